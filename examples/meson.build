@@ -1,0 +1,3 @@
+foreach folder : ['jacobi']
+  subdir(folder)
+endforeach

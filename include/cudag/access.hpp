@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cudag/detail/bind.hpp>
+
+namespace cudag {
+
+namespace detail {
+/// A `Buffer`, a `GraphBuffer`, a `Param<Buffer>`, or one of them inside `reads` or `writes`.
+template <class B>
+concept BufferLike = requires { typename Binder<std::remove_cvref_t<B>>::Element; };
+}  // namespace detail
+
+/// A buffer, with what a node does to it. `reads` and `writes` make one.
+template <class B>
+struct Accessed {
+  B buffer;
+  detail::Access access;
+};
+
+/// Says that a node only reads `buffer`, whatever its signature allows.
+template <detail::BufferLike B>
+Accessed<B> reads(const B& buffer) {
+  return {buffer, detail::Access::read};
+}
+
+/// Says that a node writes `buffer`, and may read it too.
+template <detail::BufferLike B>
+Accessed<B> writes(const B& buffer) {
+  return {buffer, detail::Access::write};
+}
+
+namespace detail {
+template <class B>
+struct Binder<Accessed<B>> {
+  using Element = typename Binder<B>::Element;
+  using Resolved = Element*;
+  static void bind(Op& op, Site site, const Accessed<B>& accessed) {
+    Binder<B>::bind(op, {site.position, site.argument, accessed.access}, accessed.buffer);
+  }
+  // A copy or a fill knows what it does to its operands.
+  static void bind_region(Op& op, Site site, const Accessed<B>& accessed) {
+    Binder<B>::bind_region(op, site, accessed.buffer);
+  }
+};
+}  // namespace detail
+
+}  // namespace cudag

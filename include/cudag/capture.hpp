@@ -1,0 +1,76 @@
+#pragma once
+
+#include <cudag/detail/callable.hpp>
+#include <cudag/detail/node_fields.hpp>
+#include <cudag/flow.hpp>
+#include <cudag/stream.hpp>
+#include <optional>
+
+namespace cudag {
+
+/// Which threads CUDA forbids to make unsafe calls, such as `cudaMalloc`, during a capture.
+enum class CaptureMode : unsigned char {
+  global,       ///< All of them.
+  this_thread,  ///< The one that captures.
+  relaxed,      ///< None.
+};
+
+struct CaptureOptions {
+  /// The stream to capture, for a library that is bound to one. By default, a private stream.
+  std::optional<Stream> stream = {};
+  CaptureMode mode = CaptureMode::this_thread;
+  /// Capturing nothing usually means that the work went to another stream, so it is an error.
+  bool allow_empty = false;
+
+  friend bool operator==(const CaptureOptions&, const CaptureOptions&) = default;
+};
+
+namespace detail {
+class OpenCapture;
+}
+
+/// An open capture, from `GraphDef::begin_capture`. If it goes without `end`, the capture is
+/// abandoned and the graph stays as it was. It must end on the thread that began it.
+class CUDAG_API Capture {
+ public:
+  Capture(Capture&&) noexcept;
+  Capture& operator=(Capture&&) noexcept;
+  ~Capture();
+
+  /// The stream to queue the work in.
+  [[nodiscard]] cudaStream_t stream() const;
+
+  /// Adds the captured work to the graph. Throws `Errc::capture` if the capture failed or has ended.
+  Flow end();
+
+ private:
+  friend class GraphDef;
+  explicit Capture(std::unique_ptr<detail::OpenCapture> open) noexcept;
+
+  std::unique_ptr<detail::OpenCapture> open_;
+};
+
+/// Stream work that each exec captures for itself, and captures again when an argument changes.
+class CUDAG_API TaskNode : public detail::CallNode<TaskNode, NodeKind::task> {
+ public:
+  using CallNode::CallNode;
+
+  /// Makes each exec capture it again at its next update.
+  void invalidate() const;
+
+  [[nodiscard]] CaptureOptions options() const;
+  void set_options(const CaptureOptions& options) const;
+
+  /// Replaces the function and its arguments.
+  template <class F, class... A>
+    requires detail::StreamFunction<F, A...>
+  void set_function(F fn, A&&... args) const {
+    replace_call(
+        detail::stream_op(detail::StreamSignature<F, A...>{}, std::move(fn), std::forward<A>(args)...));
+  }
+
+ private:
+  void replace_call(detail::Op&& call) const;
+};
+
+}  // namespace cudag

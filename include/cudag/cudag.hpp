@@ -1,0 +1,12 @@
+#pragma once
+
+// Everything that a usual program needs.
+
+#include <cudag/access.hpp>
+#include <cudag/buffer.hpp>
+#include <cudag/error.hpp>
+#include <cudag/graph_def.hpp>
+#include <cudag/graph_memory.hpp>
+#include <cudag/pack.hpp>
+#include <cudag/param.hpp>
+#include <cudag/pitched.hpp>

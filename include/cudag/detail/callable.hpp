@@ -1,0 +1,97 @@
+#pragma once
+
+#include <driver_types.h>
+
+#include <cudag/detail/bind.hpp>
+
+namespace cudag::detail {
+
+/// Stateless callables of one type are equal, as are equal function pointers.
+template <class F>
+bool same_callable([[maybe_unused]] const F& a, [[maybe_unused]] const F& b) {
+  if constexpr (std::is_pointer_v<F>) {
+    return a == b;
+  } else {
+    return std::is_empty_v<F>;
+  }
+}
+
+[[noreturn]] CUDAG_API void refuse_null_callable();
+
+template <class F>
+F checked_callable(F f) {
+  // Function pointers and std::function can be null. A lambda that converts to a pointer cannot.
+  if constexpr (std::is_constructible_v<bool, F> && std::is_assignable_v<F&, std::nullptr_t>) {
+    if (!f) refuse_null_callable();
+  }
+  return f;
+}
+
+class CUDAG_API HostCallable : public Resource {
+ public:
+  virtual void call() const = 0;
+};
+
+template <class F>
+class HostCallableFor final : public HostCallable {
+ public:
+  explicit HostCallableFor(F f) : f_{checked_callable(std::move(f))} {}
+  void call() const override { static_cast<void>(f_()); }
+  [[nodiscard]] bool same_as(const Resource& other) const override {
+    const auto* peer = dynamic_cast<const HostCallableFor*>(&other);
+    return peer != nullptr && same_callable(f_, peer->f_);
+  }
+
+ private:
+  mutable F f_;
+};
+
+template <class F>
+ResourcePtr host_callable(F f) {
+  return std::make_shared<HostCallableFor<F>>(std::move(f));
+}
+
+/// The bytes of a task's fields that come before its arguments: the stamp that `invalidate` renews.
+inline constexpr std::uint32_t task_fields_bytes = sizeof(std::uint64_t);
+
+/// A function that queues work in a stream.
+class CUDAG_API StreamRoutine : public Routine {
+ public:
+  virtual void call(cudaStream_t stream, const Work& arguments) const = 0;
+};
+
+template <class F, class... P>
+class StreamRoutineFor final : public StreamRoutine {
+ public:
+  explicit StreamRoutineFor(F f) : f_{checked_callable(std::move(f))} {
+    parameters = Signature<P...>::parameters;
+    start = task_fields_bytes;
+  }
+  void call(cudaStream_t stream, const Work& arguments) const override {
+    call_with(Signature<P...>{}, arguments, start,
+              [&](P... args) { static_cast<void>(f_(stream, args...)); });
+  }
+  [[nodiscard]] bool same_as(const Resource& other) const override {
+    const auto* peer = dynamic_cast<const StreamRoutineFor*>(&other);
+    return peer != nullptr && same_callable(f_, peer->f_);
+  }
+
+ private:
+  mutable F f_;
+};
+
+template <class F, class... A>
+concept StreamFunction = std::is_invocable_v<F&, cudaStream_t, Resolved<A>&...>;
+
+template <class F, class... P, class... A>
+Op stream_op(Signature<P...> signature, F f, A&&... args) {
+  Op op{NodeKind::task, task_fields_bytes + Signature<P...>::bytes};
+  op.subject = std::make_shared<StreamRoutineFor<F, P...>>(std::move(f));
+  bind_arguments(signature, op, task_fields_bytes, std::forward<A>(args)...);
+  return op;
+}
+
+template <class F, class... A>
+using StreamSignature = typename Stored<DeclaredTail<F>, A...>::type;
+
+}  // namespace cudag::detail

@@ -1,0 +1,129 @@
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <cudag/detail/bind.hpp>
+#include <cudag/detail/count.hpp>
+#include <cudag/launch_config.hpp>
+
+namespace cudag::detail {
+
+/// The bytes of a kernel node's fields that come before its arguments.
+inline constexpr std::uint32_t launch_fields_bytes = 36;
+
+/// Up to this many blocks, a `for_each` kernel lets the next one start early. Beyond it, waiting
+/// blocks take the place of working ones and the chain gets slower.
+inline constexpr unsigned early_start_blocks = 512;
+
+/// A kernel that was compiled into the program.
+struct CompiledKernel {
+  const void* symbol = nullptr;  ///< Null where it has no device form.
+  /// Only the caller's copy of the CUDA runtime knows the symbol, so the caller supplies the look-up.
+  cudaError_t (*look_up)(cudaFunction_t*, const void*) = nullptr;
+  std::span<const Parameter> parameters;
+  const std::type_info* functor = nullptr;  ///< Set for `for_each`.
+  void (*host)(const Work&) = nullptr;      ///< Null where it has no host form.
+};
+
+/// The one routine for `kernel`, which lives as long as the process.
+CUDAG_API const Routine& intern(const CompiledKernel& kernel);
+
+template <class... P>
+const Routine& routine_of(void (*kernel)(P...)) {
+  return intern({reinterpret_cast<const void*>(kernel), &cudaGetFuncBySymbol, Signature<P...>::parameters});
+}
+
+/// A kernel operation, complete but for its launch configuration.
+template <class... P, class... A>
+Op kernel_op(void (*kernel)(P...), A&&... args) {
+  static_assert((DeviceValue<P> && ...), "a kernel's parameters must be trivially copyable");
+  Op op{NodeKind::kernel, launch_fields_bytes + Signature<P...>::bytes};
+  op.subject = immortal(routine_of(kernel));
+  bind_arguments(Signature<P...>{}, op, launch_fields_bytes, std::forward<A>(args)...);
+  return op;
+}
+
+/// An integer, or a `Param` or `pack` that gives one.
+template <class N>
+concept CountLike = std::integral<Resolved<N>>;
+
+struct CheckedCount {
+  std::size_t operator()(Count count) const { return count.value; }
+};
+
+template <class N>
+void bind_count(Op& op, Site site, const N& n) {
+  if constexpr (StandIn<N>) {
+    bind_value(op, site, make_pack<std::size_t>(Signature<Resolved<N>>{}, CheckedCount{}, n));
+  } else {
+    store(op.fields.data() + site.position, Count{n}.value);
+  }
+}
+
+template <class F, class... P>
+void for_each_on_host(const Work& work) {
+  call_with(Signature<std::size_t, F, P...>{}, work, launch_fields_bytes, [](std::size_t n, F f, P... args) {
+    for (std::size_t i = 0; i < n; ++i) f(i, args...);
+  });
+}
+
+// The tags keep apart the instantiations that different compilers make of one template.
+struct HostOnly {};
+struct HostAndDevice {};
+struct DeviceOnly {};
+
+#ifdef __CUDACC__
+using ForEachForms = HostAndDevice;
+
+template <class F, class... P>
+__global__ void for_each_kernel(std::size_t n, F f, P... args) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
+  // Both do nothing unless the node has a programmatic edge.
+  if (gridDim.x <= early_start_blocks) cudaTriggerProgrammaticLaunchCompletion();
+  cudaGridDependencySynchronize();
+#endif
+  const std::size_t stride = std::size_t{gridDim.x} * blockDim.x;
+  for (std::size_t i = std::size_t{blockIdx.x} * blockDim.x + threadIdx.x; i < n; i += stride) {
+    f(i, args...);
+  }
+}
+#else
+using ForEachForms = HostOnly;
+#endif
+
+template <class Forms, class F, class... P>
+CompiledKernel for_each_forms() {
+  CompiledKernel kernel{nullptr, nullptr, Signature<std::size_t, F, P...>::parameters, &typeid(F)};
+  if constexpr (!std::is_same_v<Forms, DeviceOnly>) kernel.host = &for_each_on_host<F, P...>;
+#ifdef __CUDACC__
+  kernel.symbol = reinterpret_cast<const void*>(&for_each_kernel<F, P...>);
+  kernel.look_up = &cudaGetFuncBySymbol;
+#else
+  static_assert(!std::is_same_v<Forms, DeviceOnly>, "device_for_each needs a CUDA compiler");
+#endif
+  return kernel;
+}
+
+template <class Forms, class... P, class N, class F, class... A>
+Op for_each_op(Signature<P...>, const N& n, const F& f, A&&... args) {
+  static_assert(DeviceValue<F> && (DeviceValue<P> && ...),
+                "the functor and arguments of for_each must be trivially copyable: "
+                "pass buffers as arguments instead of capturing them");
+  using All = Signature<std::size_t, F, P...>;
+  static const Routine& routine = intern(for_each_forms<Forms, F, P...>());
+  Op op{NodeKind::kernel, launch_fields_bytes + All::bytes};
+  op.subject = immortal(routine);
+  bind_arguments(All{}, op, launch_fields_bytes, std::size_t{0}, f, std::forward<A>(args)...);
+  bind_count(op, {launch_fields_bytes, 0}, n);
+  return op;
+}
+
+template <class F, class... A>
+using ForEachSignature = typename Stored<DeclaredTail<F>, A...>::type;
+
+/// Whether `f(i, args...)` compiles. Host code cannot ask that of a device lambda.
+template <class F, class... A>
+concept ElementFunctor =
+    std::is_class_v<F> && (is_device_lambda<F> || std::is_invocable_v<F&, std::size_t, Resolved<A>&...>);
+
+}  // namespace cudag::detail

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cudag/detail/op.hpp>
+#include <cudag/location.hpp>
+#include <cudag/stream.hpp>
+#include <span>
+
+namespace cudag::detail {
+
+/// One allocation. Subclasses free it.
+class CUDAG_API Memory : public Resource {
+ public:
+  enum class Type : unsigned char { device, pinned, pageable, managed };
+
+  Memory(Location where, Type memory_type) noexcept
+      : Resource{Sort::memory}, location{where}, type{memory_type} {}
+
+  Location location;
+  Type type;
+  std::byte* data = nullptr;
+  std::size_t bytes = 0;
+};
+
+/// Some bytes of an allocation, and a share in it.
+struct Slice {
+  std::shared_ptr<const Memory> memory;
+  std::byte* data = nullptr;
+  std::size_t bytes = 0;
+
+  [[nodiscard]] std::size_t offset() const noexcept {
+    return memory ? static_cast<std::size_t>(data - memory->data) : 0;
+  }
+  friend bool operator==(const Slice&, const Slice&) = default;
+};
+
+CUDAG_API Slice allocate(Location location, std::size_t bytes);
+CUDAG_API Slice allocate(const Stream& stream, std::size_t bytes);
+
+/// Both have finished on return. `stream` may be null.
+CUDAG_API void copy_in(const Slice& to, std::span<const std::byte> from, const Stream* stream);
+CUDAG_API void copy_out(std::span<std::byte> to, const Slice& from, const Stream* stream);
+
+inline void bind_slice(Op& op, Site site, const Slice& slice) {
+  store(op.fields.data() + site.position, slice.data);
+  if (!slice.memory) return;
+  op.bindings.push_back({slice.memory, slice.offset(), slice.bytes, site.position, site.argument,
+                         Binding::Form::owner, site.access});
+}
+
+}  // namespace cudag::detail

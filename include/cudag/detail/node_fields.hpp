@@ -1,0 +1,103 @@
+#pragma once
+
+#include <cudag/detail/bind.hpp>
+#include <cudag/detail/memory.hpp>
+#include <cudag/node.hpp>
+
+namespace cudag::detail {
+
+/// One value on its way into a node: its type, its bytes, and any bindings.
+struct Argument {
+  const Parameter* type;
+  const std::byte* bytes;
+  std::span<const Binding> bindings;
+};
+
+/// Parameters that `for_each` adds are reached through the indices just below zero.
+inline constexpr std::ptrdiff_t count_argument = -2;
+inline constexpr std::ptrdiff_t functor_argument = -1;
+
+/// Which argument is meant: one of the user's, or one of the two above.
+struct ArgumentIndex {
+  std::size_t index = 0;
+  std::ptrdiff_t hidden = 0;
+};
+
+CUDAG_API void set_argument(const Node& node, ArgumentIndex which, const Argument& value);
+CUDAG_API std::size_t argument_count(const Node& node);
+
+/// Writes a plain argument to `out`, or gives the object behind one that is not.
+CUDAG_API const Resource* get_argument(const Node& node, ArgumentIndex which, const Parameter& type,
+                                       std::byte* out);
+
+[[noreturn]] CUDAG_API void refuse_object_argument(const Node& node);
+
+/// The elements of the buffer that is argument `i`, which is a pointer of `type`.
+CUDAG_API Slice get_buffer_argument(const Node& node, std::size_t i, const Parameter& type);
+
+/// Calls `use` with `value` as an `Argument`.
+template <class A, class F>
+void with_argument(A&& value, F use) {
+  using R = Resolved<A>;
+  const Parameter* type = Signature<R>::parameters.data();
+  if constexpr (!StandIn<A> && Plain<R>) {
+    std::array<std::byte, Signature<R>::bytes> bytes{};
+    store<R>(bytes.data(), value);
+    use(Argument{type, bytes.data(), {}});
+  } else {
+    // With no access of its own, a buffer takes the one that its parameter declares.
+    Op op{NodeKind::empty, Signature<R>::bytes};
+    bind_argument<R>(op, {0, 0, Access::none}, std::forward<A>(value));
+    use(Argument{type, op.fields.data(), {op.bindings.data(), op.bindings.size()}});
+  }
+}
+
+template <class A>
+void set_any_argument(const Node& node, ArgumentIndex which, A&& value) {
+  with_argument(std::forward<A>(value),
+                [&](const Argument& argument) { set_argument(node, which, argument); });
+}
+
+template <class T>
+T get_any_argument(const Node& node, ArgumentIndex which) {
+  std::array<std::byte, Signature<T>::bytes> bytes{};
+  [[maybe_unused]] const Resource* object =
+      get_argument(node, which, Signature<T>::parameters[0], bytes.data());
+  if constexpr (Plain<T>) {
+    return load<T>(bytes.data());
+  } else {
+    if (object == nullptr) refuse_object_argument(node);
+    return static_cast<const Object<T>*>(object)->value;
+  }
+}
+
+/// The base of the handles whose nodes have arguments.
+template <class Derived, NodeKind Kind>
+class CallNode : public TypedNode<Derived, Kind> {
+ public:
+  using TypedNode<Derived, Kind>::TypedNode;
+
+  [[nodiscard]] std::size_t arg_count() const { return argument_count(*this); }
+
+  /// Argument `i` as the callee would get it now: a pointer for a buffer, the value of a `Param`.
+  /// `T` may also be the `Buffer` that was passed.
+  /// Throws `Errc::bad_argument` if `T` is not its type, or if only an exec can know its value.
+  template <class T>
+  [[nodiscard]] T arg(std::size_t i) const {
+    if constexpr (std::is_constructible_v<T, Slice> && StandIn<T>) {
+      return T{get_buffer_argument(*this, i, Signature<Resolved<T>>::parameters[0])};
+    } else {
+      return get_any_argument<T>(*this, {i});
+    }
+  }
+
+  /// Replaces argument `i`. Its type must be the parameter's, except that integers convert where
+  /// the value fits and pointers gain const. Where types are unknown, sizes must match.
+  /// Otherwise it throws `Errc::bad_argument`, and the node is unchanged.
+  template <class A>
+  void set_arg(std::size_t i, A&& value) const {
+    set_any_argument(*this, {i}, std::forward<A>(value));
+  }
+};
+
+}  // namespace cudag::detail

@@ -1,0 +1,132 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <cudag/detail/small_vector.hpp>
+#include <cudag/node_kind.hpp>
+#include <memory>
+
+namespace cudag::detail {
+
+/// Anything that a node can own. The model knows no more about it than its sort.
+class CUDAG_API Resource {
+ public:
+  enum class Sort : unsigned char { other, memory, allocation, condition, param, pack };
+
+  explicit Resource(Sort sort = Sort::other) noexcept : sort_{sort} {}
+  Resource(const Resource&) = delete;
+  Resource& operator=(const Resource&) = delete;
+  virtual ~Resource() = default;
+
+  [[nodiscard]] Sort sort() const noexcept { return sort_; }
+
+  /// Whether a node would do the same with `other`, a different object, in this one's place.
+  [[nodiscard]] virtual bool same_as(const Resource& /*other*/) const { return false; }
+
+ private:
+  Sort sort_;
+};
+
+using ResourcePtr = std::shared_ptr<const Resource>;
+
+/// A pointer to a resource that is never destroyed. Copying it counts no references.
+inline ResourcePtr immortal(const Resource& resource) noexcept { return {ResourcePtr{}, &resource}; }
+
+enum class Access : unsigned char { none, read, write };
+
+/// Ties a resource to a place in an operation's fields.
+struct Binding {
+  /// What lowering writes at `position`. The first two write nothing; the others are symbolic.
+  enum class Form : unsigned char {
+    owner,    ///< The bytes are already there, or there are none.
+    object,   ///< As `owner`, and the source is the live C++ object behind an argument.
+    pointer,  ///< The source's address plus `offset`.
+    region,   ///< That pointer, then the byte count.
+    value,    ///< The source's bytes.
+  };
+  static constexpr std::size_t whole = SIZE_MAX;
+  static constexpr std::uint16_t no_argument = UINT16_MAX;
+
+  ResourcePtr source;
+  std::size_t offset = 0;
+  std::size_t bytes = 0;  ///< `whole` stands for whatever size the source has at the time.
+  std::uint32_t position = 0;
+  std::uint16_t argument = no_argument;
+  Form form = Form::owner;
+  Access access = Access::none;
+
+  [[nodiscard]] bool symbolic() const noexcept { return form >= Form::pointer; }
+  friend bool operator==(const Binding&, const Binding&) = default;
+};
+
+/// What a node does. Every kind has this one form, so that copying, comparing, owning and
+/// resolving are written once.
+struct Op {
+  static constexpr std::int16_t inherited_device = -1;
+
+  NodeKind kind = NodeKind::empty;
+  bool enabled = true;
+  std::int16_t device = inherited_device;
+  ResourcePtr subject;                ///< The kernel, callable, event, allocation or condition.
+  SmallVector<std::byte, 72> fields;  ///< The kind's struct, then any arguments. Padding is zero.
+  SmallVector<Binding, 2> bindings;
+
+  Op() noexcept {}
+  explicit Op(NodeKind node_kind, std::size_t field_bytes = 0) : kind{node_kind} {
+    fields.resize(field_bytes);
+  }
+
+  [[nodiscard]] bool symbolic() const noexcept {
+    for (const Binding& binding : bindings) {
+      if (binding.symbolic()) return true;
+    }
+    return false;
+  }
+};
+
+/// Fields are packed without regard to alignment, so every access is a byte copy.
+template <class T>
+T load(const std::byte* from) noexcept {
+  union Storage {
+    Storage() noexcept {}
+    T value;
+  } storage;
+  std::memcpy(static_cast<void*>(std::addressof(storage.value)), from, sizeof(T));
+  return storage.value;
+}
+
+template <class T>
+void store(std::byte* to, const T& value) noexcept {
+#if __has_builtin(__builtin_clear_padding)
+  if constexpr (std::is_trivially_copyable_v<T> && !std::is_scalar_v<T> &&
+                !std::has_unique_object_representations_v<T>) {
+    // Stray padding would make equal values compare unequal.
+    T clean = value;
+    __builtin_clear_padding(std::addressof(clean));
+    std::memcpy(to, std::addressof(clean), sizeof(T));
+    return;
+  }
+#endif
+  if constexpr (!std::is_empty_v<T>) std::memcpy(to, std::addressof(value), sizeof(T));
+}
+
+/// An operation with its symbols resolved: what a back end runs.
+struct Work {
+  const Op* op;
+  const std::byte* fields;
+};
+
+/// Where an argument goes, and what the callee is declared to do through it.
+struct Site {
+  std::uint32_t position = 0;
+  std::uint16_t argument = Binding::no_argument;
+  Access access = Access::write;
+};
+
+/// Says how a type that stands for something else becomes an argument. A specialization has the
+/// type `Resolved` that the callee gets, and `static void bind(Op&, Site, const A&)`.
+template <class A>
+struct Binder {};
+
+}  // namespace cudag::detail

@@ -1,0 +1,107 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <memory>
+#include <type_traits>
+#include <utility>
+
+namespace cudag::detail {
+
+/// A vector that holds up to `Inline` elements in itself. Boost's is kept out of public headers.
+template <class T, std::uint32_t Inline>
+class SmallVector {
+ public:
+  SmallVector() noexcept {}
+  SmallVector(const SmallVector& other) {
+    reserve(other.size_);
+    std::uninitialized_copy_n(other.data(), other.size_, data());
+    size_ = other.size_;
+  }
+  SmallVector(SmallVector&& other) noexcept { take(other); }
+  SmallVector& operator=(const SmallVector& other) {
+    if (this != &other) *this = SmallVector{other};
+    return *this;
+  }
+  SmallVector& operator=(SmallVector&& other) noexcept {
+    if (this != &other) {
+      release();
+      take(other);
+    }
+    return *this;
+  }
+  ~SmallVector() { release(); }
+
+  [[nodiscard]] T* data() noexcept { return on_heap() ? heap_ : reinterpret_cast<T*>(local_); }
+  [[nodiscard]] const T* data() const noexcept {
+    return on_heap() ? heap_ : reinterpret_cast<const T*>(local_);
+  }
+  [[nodiscard]] std::size_t size() const noexcept { return size_; }
+  [[nodiscard]] bool empty() const noexcept { return size_ == 0; }
+  [[nodiscard]] T* begin() noexcept { return data(); }
+  [[nodiscard]] T* end() noexcept { return data() + size_; }
+  [[nodiscard]] const T* begin() const noexcept { return data(); }
+  [[nodiscard]] const T* end() const noexcept { return data() + size_; }
+  T& operator[](std::size_t i) noexcept { return data()[i]; }
+  const T& operator[](std::size_t i) const noexcept { return data()[i]; }
+
+  void reserve(std::size_t capacity) {
+    if (capacity > capacity_) grow(capacity);
+  }
+
+  /// New elements are value-initialized, so new bytes are zero.
+  void resize(std::size_t size) {
+    reserve(size);
+    if (size > size_) {
+      std::uninitialized_value_construct(end(), data() + size);
+    } else {
+      std::destroy(data() + size, end());
+    }
+    size_ = static_cast<std::uint32_t>(size);
+  }
+
+  void push_back(T&& value) {
+    if (size_ == capacity_) grow(std::size_t{2} * capacity_);
+    ::new (end()) T{std::move(value)};
+    ++size_;
+  }
+
+ private:
+  [[nodiscard]] bool on_heap() const noexcept { return capacity_ > Inline; }
+
+  void grow(std::size_t capacity) {
+    T* larger = std::allocator<T>{}.allocate(capacity);
+    std::uninitialized_move_n(data(), size_, larger);
+    release();
+    heap_ = larger;
+    capacity_ = static_cast<std::uint32_t>(capacity);
+  }
+
+  void release() noexcept {
+    std::destroy_n(data(), size_);
+    if (on_heap()) std::allocator<T>{}.deallocate(heap_, capacity_);
+  }
+
+  void take(SmallVector& other) noexcept {
+    size_ = std::exchange(other.size_, 0);
+    capacity_ = std::exchange(other.capacity_, Inline);
+    if (on_heap()) {
+      heap_ = other.heap_;
+    } else if constexpr (std::is_trivially_copyable_v<T>) {
+      std::memcpy(local_, other.local_, sizeof local_);
+    } else {
+      std::uninitialized_move_n(other.data(), size_, data());
+      std::destroy_n(other.data(), size_);
+    }
+  }
+
+  union {
+    T* heap_;
+    alignas(T) std::byte local_[Inline * sizeof(T)] = {};
+  };
+  std::uint32_t size_ = 0;
+  std::uint32_t capacity_ = Inline;
+};
+
+}  // namespace cudag::detail

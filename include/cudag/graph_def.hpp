@@ -1,0 +1,245 @@
+#pragma once
+
+#include <cudag/capture.hpp>
+#include <cudag/control_nodes.hpp>
+#include <cudag/flow.hpp>
+#include <cudag/graph_exec.hpp>
+#include <cudag/graph_range.hpp>
+#include <cudag/hazard.hpp>
+#include <cudag/kernel_node.hpp>
+#include <cudag/memory_nodes.hpp>
+#include <cudag/native_graph.hpp>
+#include <cudag/simple_nodes.hpp>
+#include <string_view>
+
+namespace cudag {
+
+/// How deep bodies may nest, and how many nodes a graph may have with its bodies after `embed`.
+/// Past either, the builder throws `Errc::unsupported`.
+inline constexpr std::size_t max_depth = 64;
+inline constexpr std::size_t max_embedded_nodes = std::size_t{1} << 20;
+
+/// A shared handle to the description of a graph. It lives in host memory and needs no GPU.
+/// A builder that throws has changed nothing.
+class CUDAG_API GraphDef {
+ public:
+  GraphDef();
+
+  // Moving copies, so that no handle is ever left empty.
+  GraphDef(const GraphDef&) = default;
+  GraphDef& operator=(const GraphDef&) = default;
+
+  /// Launches a `__global__` function. The compiler checks and converts the arguments.
+  template <class... P, class... A>
+    requires detail::accepts<detail::Signature<P...>, A...>
+  KernelNode launch(const LaunchConfig& config, void (*kernel)(P...), A&&... args) const {
+    return add_kernel(&config, detail::kernel_op(kernel, std::forward<A>(args)...));
+  }
+
+  /// Launches a `Kernel`. A wrong argument count or size throws `Errc::bad_argument`.
+  template <class... A>
+  KernelNode launch(const LaunchConfig& config, const Kernel& kernel, A&&... args) const {
+    return add_kernel(&config, detail::checked_kernel_op(Node{}, kernel, std::forward<A>(args)...));
+  }
+
+  /// Calls a `__host__ __device__` functor as `f(i, args...)` for each `i < n`.
+  /// In a file that no CUDA compiler sees, the node has a host form only.
+  template <detail::CountLike N, class F, class... A, class Forms = detail::ForEachForms>
+    requires detail::ElementFunctor<F, A...>
+  KernelNode for_each(const N& n, const F& f, A&&... args) const {
+    static_assert(!detail::is_device_lambda<F>, "a __device__ lambda needs device_for_each");
+    return add_kernel(nullptr, detail::for_each_op<Forms>(detail::ForEachSignature<F, A...>{}, n, f,
+                                                          std::forward<A>(args)...));
+  }
+
+  /// The same for a `__device__` functor. The node has no host form.
+  template <detail::CountLike N, class F, class... A>
+    requires detail::ElementFunctor<F, A...>
+  KernelNode device_for_each(const N& n, const F& f, A&&... args) const {
+    return add_kernel(nullptr, detail::for_each_op<detail::DeviceOnly>(detail::ForEachSignature<F, A...>{}, n,
+                                                                       f, std::forward<A>(args)...));
+  }
+
+  /// Copies between operands of one size and element type, which must not overlap. An operand is a
+  /// buffer, a `std::span`, a named container, or one of them inside `pitched`. The node keeps the
+  /// address of a span or container, so the caller keeps it in place.
+  template <detail::Target D, detail::SourceFor<D> S>
+  CopyNode copy(D&& dst, S&& src) const {
+    return add<CopyNode>(detail::typed<D>(detail::copy_op(dst, src)));
+  }
+
+  /// Sets every element of an operand to `value`.
+  template <detail::Target D, class V = detail::ElementOf<D>>
+    requires detail::ValueFor<V, D>
+  FillNode fill(D&& dst, V&& value) const {
+    return add<FillNode>(detail::typed<D>(detail::value_op(NodeKind::fill, dst, std::forward<V>(value))));
+  }
+
+  /// Writes, or waits for, a value in an operand of one 32- or 64-bit integer.
+  template <detail::Target W, detail::ValueFor<W> V>
+    requires detail::Word<W>
+  WriteValueNode write_value(W&& word, V&& value) const {
+    return add<WriteValueNode>(detail::typed<W>(detail::value_op(NodeKind::write_value, word, value)));
+  }
+  template <detail::Word W, detail::ValueFor<W> V>
+  WaitValueNode wait_value(W&& word, V&& value, WaitUntil until = WaitUntil::at_least) const {
+    return add_wait(
+        detail::typed<W>(detail::value_op(NodeKind::wait_value, word, value, detail::Access::read)), until);
+  }
+
+  /// Prefetches managed memory to `destination` before each launch.
+  template <detail::BufferLike B>
+  PrefetchNode prefetch(const B& buffer, Location destination) const {
+    return add_prefetch(detail::operand_op<B>(NodeKind::prefetch, 0, buffer, {0, 0, detail::Access::none}),
+                        destination);
+  }
+
+  /// Calls `callable` on the CPU. If it throws, later nodes still run and the stream's next `sync`
+  /// rethrows.
+  template <std::invocable F>
+  HostNode host(F callable) const {
+    return add_host(detail::host_callable(std::move(callable)));
+  }
+
+  EmptyNode empty() const;
+  RecordNode record(const Event& event) const;
+  WaitNode wait(const Event& event) const;
+
+  /// Adds a copy of `child`, made as `clone` makes one.
+  ChildNode embed(const GraphDef& child) const;
+
+  /// Allocates `n` elements at each launch. In a loop or branch, that happens once, outside it.
+  template <class T>
+  GraphBuffer<T> allocate(detail::Count n) const {
+    static_assert(std::is_trivially_copyable_v<T>, "a GraphBuffer holds trivially copyable elements");
+    return add_alloc(detail::byte_count(n.value, sizeof(T))).buffer<T>();
+  }
+
+  /// Frees the whole allocation that `buffer` is part of.
+  template <class T>
+  FreeNode deallocate(const GraphBuffer<T>& buffer) const {
+    return add_free(graph_slice_of(buffer));
+  }
+
+  /// A condition that takes `default_value` each time this graph or body starts.
+  [[nodiscard]] Condition condition(unsigned default_value = 0) const;
+
+  /// Each throws `Errc::bad_argument` if `condition` already controls a node, and
+  /// `Errc::foreign_node` unless this graph, or one around it, made it.
+  IfNode if_then(const Condition& condition) const;
+  IfNode if_else(const Condition& condition) const;
+  WhileNode while_loop(const Condition& condition) const;
+  SwitchNode switch_on(const Condition& condition, detail::Count branches) const;
+
+  /// Sets `condition` from a buffer of one `unsigned`.
+  template <detail::BufferLike B>
+    requires std::is_same_v<detail::ElementOf<B>, unsigned>
+  KernelNode set_condition(const Condition& condition, const B& word) const {
+    return add_set_condition(detail::loose_arguments(condition, reads(word)));
+  }
+
+  /// Calls `fn(cudaStream_t, args...)` once, now, and adds the work that it queues as ordinary
+  /// nodes, which own `args...`. Graph buffers, conditions and `Param`s arrive as placeholders,
+  /// which `fn` must only pass on. Throws `Errc::capture`, with anything that `fn` threw nested in it.
+  template <class F, class... A>
+    requires detail::StreamFunction<F, A...>
+  Flow capture(const CaptureOptions& options, F&& fn, A&&... args) const {
+    const auto call = [&fn](cudaStream_t stream, auto&... resolved) {
+      static_cast<void>(fn(stream, resolved...));
+    };
+    return capture_call(options, detail::stream_op(detail::StreamSignature<std::decay_t<F>, A...>{}, call,
+                                                   std::forward<A>(args)...));
+  }
+  template <class F, class... A>
+    requires detail::StreamFunction<F, A...>
+  Flow capture(F&& fn, A&&... args) const {
+    return capture(CaptureOptions{}, fn, std::forward<A>(args)...);
+  }
+
+  /// Opens a capture for code that does not fit in one callable. Until it ends, `instantiate` and
+  /// `update` of this graph throw `Errc::capture`.
+  [[nodiscard]] Capture begin_capture(const CaptureOptions& options = {}) const;
+
+  /// Keeps `fn`, which each exec calls as `fn(cudaStream_t, args...)` to capture its work. It must
+  /// depend on `args...` alone. A `Param` arrives as its real value.
+  template <class F, class... A>
+    requires detail::StreamFunction<F, A...>
+  TaskNode stream_task(const CaptureOptions& options, F fn, A&&... args) const {
+    return add_task(options, detail::stream_op(detail::StreamSignature<F, A...>{}, std::move(fn),
+                                               std::forward<A>(args)...));
+  }
+  template <class F, class... A>
+    requires detail::StreamFunction<F, A...>
+  TaskNode stream_task(F fn, A&&... args) const {
+    return stream_task(CaptureOptions{}, std::move(fn), std::forward<A>(args)...);
+  }
+
+  /// The nodes and edges of this graph, without those of its bodies.
+  [[nodiscard]] GraphRange<Node> nodes() const noexcept { return GraphRange<Node>{graph_}; }
+  [[nodiscard]] GraphRange<Edge> edges() const noexcept { return GraphRange<Edge>{graph_}; }
+  [[nodiscard]] std::size_t size() const noexcept;
+  [[nodiscard]] std::optional<Node> find(std::string_view name) const;
+  [[nodiscard]] std::vector<Node> find_all(std::string_view name) const;
+
+  /// False for a body whose node was destroyed.
+  [[nodiscard]] bool valid() const noexcept;
+
+  /// A copy that shares buffers, `Param`s and callables, and has its own conditions and graph buffers.
+  [[nodiscard]] GraphDef clone() const;
+
+  /// In a clone or an embedded copy, what stands for the original's node, buffer or condition.
+  /// Throws `Errc::foreign_node` or `Errc::destroyed_node` if nothing does.
+  template <std::derived_from<Node> N>
+  [[nodiscard]] N counterpart(const N& node) const {
+    return N(counterpart_of(node));
+  }
+  template <class T>
+  [[nodiscard]] GraphBuffer<T> counterpart(const GraphBuffer<T>& buffer) const {
+    return GraphBuffer<T>{counterpart_of(graph_slice_of(buffer))};
+  }
+  [[nodiscard]] Condition counterpart(const Condition& condition) const;
+
+  /// Each unordered pair of nodes that touch the same bytes, one of them writing.
+  [[nodiscard]] std::vector<Hazard> hazards() const;
+
+  /// Adds the edges that make the graph act as its nodes would, run one by one in creation order.
+  void order_by_data() const;
+
+  [[nodiscard]] GraphExec instantiate(Location location = Device::current(),
+                                      const ExecOptions& options = {}) const;
+
+  /// Reads a graph that was made elsewhere. It stays the caller's, and may be destroyed afterwards,
+  /// unless it both allocates and retains user objects.
+  /// Throws `Errc::unsupported`, naming the kind, at a node that the driver cannot describe.
+  [[nodiscard]] static GraphDef from_native(cudaGraph_t graph);
+
+  /// Lowers the graph as it is now, with its edges as written.
+  [[nodiscard]] NativeGraph to_native(Device device = Device::current()) const;
+
+  friend bool operator==(const GraphDef&, const GraphDef&) = default;
+
+ private:
+  friend struct detail::Internals;
+  explicit GraphDef(std::shared_ptr<detail::Graph> graph) noexcept : graph_{std::move(graph)} {}
+
+  template <class N>
+  N add(detail::Op&& op) const {
+    return {detail::Unchecked{}, add_node(std::move(op))};
+  }
+  Node add_node(detail::Op&& op) const;
+  KernelNode add_kernel(const LaunchConfig* config, detail::Op&& op) const;
+  KernelNode add_set_condition(detail::Op&& arguments) const;
+  WaitValueNode add_wait(detail::Op&& op, WaitUntil until) const;
+  PrefetchNode add_prefetch(detail::Op&& op, Location destination) const;
+  HostNode add_host(detail::ResourcePtr callable) const;
+  AllocNode add_alloc(std::size_t bytes) const;
+  FreeNode add_free(const detail::GraphSlice& slice) const;
+  TaskNode add_task(const CaptureOptions& options, detail::Op&& op) const;
+  Flow capture_call(const CaptureOptions& options, detail::Op&& call) const;
+  [[nodiscard]] Node counterpart_of(const Node& node) const;
+  [[nodiscard]] detail::GraphSlice counterpart_of(const detail::GraphSlice& slice) const;
+
+  std::shared_ptr<detail::Graph> graph_;
+};
+
+}  // namespace cudag

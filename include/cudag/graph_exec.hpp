@@ -1,0 +1,86 @@
+#pragma once
+
+#include <cudag/buffer.hpp>
+#include <cudag/graph_buffer.hpp>
+#include <cudag/node_set.hpp>
+#include <cudag/stream.hpp>
+#include <cudag/update.hpp>
+#include <optional>
+#include <vector>
+
+namespace cudag {
+
+namespace detail {
+class Exec;
+}
+
+/// A graph that is ready to launch. It keeps its own record of what it runs, so editing a
+/// `GraphDef` changes nothing here before `update`. Neither `update` nor `launch` waits for the
+/// GPU, and destroying an exec does not disturb its queued launches.
+class CUDAG_API GraphExec {
+ public:
+  /// An exec that is empty until its first `update`. Launching it does nothing.
+  explicit GraphExec(Location location = Device::current(), const ExecOptions& options = {});
+
+  GraphExec(GraphExec&&) noexcept;
+  GraphExec& operator=(GraphExec&&) noexcept;
+  ~GraphExec();
+
+  /// Queues one run. Launches of one exec never overlap, whatever their streams.
+  /// Throws `Errc::bad_argument` if `stream` is in another place than the exec.
+  void launch(const Stream& stream);
+
+  /// Does the part of the next launch that can be done ahead.
+  void upload(const Stream& stream);
+
+  /// Makes later launches run `graph` as it is now. Queued launches keep their old parameters.
+  /// If it throws, the exec is as it was.
+  UpdateReport update(const GraphDef& graph);
+
+  /// The same, but throws `Errc::not_updatable` where it would have to instantiate.
+  UpdateReport update(const GraphDef& graph, InPlace);
+
+  /// An allocation that the last launch did not free, borrowed until the next launch or update.
+  /// Throws `Errc::bad_argument` if there is none.
+  template <class T>
+  [[nodiscard]] Buffer<T> buffer(const GraphBuffer<T>& buffer) const {
+    return Buffer<T>{borrow(graph_slice_of(buffer))};
+  }
+
+  /// Waits for the last launch, and moves the contents of such an allocation to an owning buffer.
+  template <class T>
+  [[nodiscard]] Buffer<T> take(const GraphBuffer<T>& buffer) {
+    return Buffer<T>{take_slice(graph_slice_of(buffer))};
+  }
+
+  /// The driver's nodes for `node`, and the node for one of the driver's, until the next update.
+  /// The host has none. The exec does not keep the graph alive for `node_of`.
+  [[nodiscard]] std::vector<cudaGraphNode_t> native_handles(const Node& node) const;
+  [[nodiscard]] std::optional<Node> node_of(cudaGraphNode_t native) const;
+
+  /// The driver's exec, and the graph that it was instantiated from, until the next update.
+  /// Null on the host, or while the exec is empty.
+  [[nodiscard]] cudaGraphExec_t native_handle() const;
+  [[nodiscard]] cudaGraph_t native_graph() const;
+
+  /// The nodes whose work the last update changed.
+  [[nodiscard]] NodeSet changed_nodes() const;
+
+  [[nodiscard]] bool empty() const noexcept;
+  [[nodiscard]] Location location() const;
+  [[nodiscard]] ExecOptions options() const;
+  [[nodiscard]] CacheStats cache_stats() const;
+
+  /// Changes `ExecOptions::cache_size`, and drops the shapes that no longer fit.
+  void set_cache_size(std::size_t shapes);
+
+ private:
+  friend struct detail::Internals;
+  [[nodiscard]] detail::Exec& exec() const;
+  [[nodiscard]] detail::Slice borrow(const detail::GraphSlice& slice) const;
+  [[nodiscard]] detail::Slice take_slice(const detail::GraphSlice& slice);
+
+  std::unique_ptr<detail::Exec> exec_;
+};
+
+}  // namespace cudag

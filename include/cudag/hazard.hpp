@@ -1,0 +1,15 @@
+#pragma once
+
+#include <cudag/node.hpp>
+#include <string>
+
+namespace cudag {
+
+/// Two unordered nodes that touch the same bytes, one of them writing.
+struct Hazard {
+  Node first;  ///< The one that was created earlier.
+  Node second;
+  std::string message;
+};
+
+}  // namespace cudag

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <cudag/detail/node_fields.hpp>
+#include <cudag/kernel.hpp>
+#include <cudag/launch_config.hpp>
+
+namespace cudag {
+
+namespace detail {
+/// Checks loose arguments against `kernel`, and lays them out as it wants. `who` may be no node.
+CUDAG_API Op kernel_op(const Node& who, const Kernel& kernel, const Op& arguments,
+                       std::span<const Parameter> types);
+
+template <class... A>
+Op checked_kernel_op(const Node& who, const Kernel& kernel, A&&... args) {
+  static_assert((DeviceValue<Resolved<A>> && ...), "a kernel's arguments must be trivially copyable");
+  return kernel_op(who, kernel, loose_arguments(std::forward<A>(args)...),
+                   Signature<Resolved<A>...>::parameters);
+}
+}  // namespace detail
+
+/// A kernel launch. `arg`, `set_arg` and `arg_count` count a `for_each` node's `args...` from 0.
+class CUDAG_API KernelNode : public detail::CallNode<KernelNode, NodeKind::kernel> {
+ public:
+  using CallNode::CallNode;
+
+  /// A `for_each` node's grid follows its count until `set_config` gives it another grid or block.
+  /// It visits every index with any one-dimensional grid.
+  [[nodiscard]] LaunchConfig config() const;
+  void set_config(const LaunchConfig& config) const;
+
+  [[nodiscard]] Kernel kernel() const;
+
+  /// Replaces the kernel and its arguments, and keeps the configuration.
+  template <class... P, class... A>
+    requires detail::accepts<detail::Signature<P...>, A...>
+  void set_kernel(void (*kernel)(P...), A&&... args) const {
+    replace_call(detail::kernel_op(kernel, std::forward<A>(args)...));
+  }
+  template <class... A>
+  void set_kernel(const Kernel& kernel, A&&... args) const {
+    replace_call(detail::checked_kernel_op(*this, kernel, std::forward<A>(args)...));
+  }
+
+  /// The count and the functor of a `for_each` node. Other nodes throw `Errc::bad_argument`, as
+  /// does a functor of another type.
+  [[nodiscard]] std::size_t count() const {
+    return detail::get_any_argument<std::size_t>(*this, {0, detail::count_argument});
+  }
+  template <detail::CountLike N>
+  void set_count(const N& n) const {
+    detail::Op op{NodeKind::empty, sizeof(std::size_t)};
+    detail::bind_count(op, {0, 0}, n);
+    detail::set_argument(*this, {0, detail::count_argument},
+                         {detail::Signature<std::size_t>::parameters.data(),
+                          op.fields.data(),
+                          {op.bindings.data(), op.bindings.size()}});
+  }
+  template <class F>
+  [[nodiscard]] F functor() const {
+    return detail::get_any_argument<F>(*this, {0, detail::functor_argument});
+  }
+  template <class F>
+  void set_functor(const F& f) const {
+    detail::set_any_argument(*this, {0, detail::functor_argument}, f);
+  }
+
+ private:
+  void replace_call(detail::Op&& call) const;
+};
+
+}  // namespace cudag

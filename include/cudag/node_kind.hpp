@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cudag/detail/api.hpp>
+#include <string_view>
+
+namespace cudag {
+
+/// What a node does. Each kind has one typed handle.
+enum class NodeKind : unsigned char {
+  empty,
+  kernel,
+  copy,
+  fill,
+  host,
+  record,
+  wait,
+  child,
+  alloc,
+  free,
+  if_then,
+  while_loop,
+  switch_on,
+  task,
+  write_value,
+  wait_value,
+  prefetch,
+};
+
+/// When the later node of an edge may start. The last two join kernel nodes only.
+enum class EdgeKind : unsigned char {
+  full,               ///< After the earlier node has finished.
+  programmatic,       ///< When it triggers. The later kernel must call `cudaGridDependencySynchronize`.
+  launch_completion,  ///< When all its blocks have started. Orders no memory.
+};
+
+CUDAG_API std::string_view to_string(NodeKind kind) noexcept;
+CUDAG_API std::string_view to_string(EdgeKind kind) noexcept;
+
+}  // namespace cudag

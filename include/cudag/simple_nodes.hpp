@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cudag/detail/callable.hpp>
+#include <cudag/event.hpp>
+#include <cudag/node.hpp>
+
+namespace cudag {
+
+/// A node that only orders its neighbours.
+class EmptyNode : public detail::TypedNode<EmptyNode, NodeKind::empty> {
+ public:
+  using TypedNode::TypedNode;
+};
+
+/// A call on the CPU. On a device it runs on the driver's thread, so it must not call CUDA.
+class CUDAG_API HostNode : public detail::TypedNode<HostNode, NodeKind::host> {
+ public:
+  using TypedNode::TypedNode;
+
+  /// Something that calls the node's present callable, and keeps it alive.
+  [[nodiscard]] auto callable() const {
+    return [callable = current()] { callable->call(); };
+  }
+
+  template <std::invocable F>
+  void set_callable(F callable) const {
+    replace(detail::host_callable(std::move(callable)));
+  }
+
+ private:
+  [[nodiscard]] std::shared_ptr<const detail::HostCallable> current() const;
+  void replace(detail::ResourcePtr callable) const;
+};
+
+namespace detail {
+
+CUDAG_API Event get_event(const Node& node);
+CUDAG_API void set_event(const Node& node, const Event& event);
+
+template <class Derived, NodeKind Kind>
+class EventNode : public TypedNode<Derived, Kind> {
+ public:
+  using TypedNode<Derived, Kind>::TypedNode;
+
+  [[nodiscard]] Event event() const { return get_event(*this); }
+  void set_event(const Event& event) const { detail::set_event(*this, event); }
+};
+
+}  // namespace detail
+
+/// Records an event at each launch.
+class RecordNode : public detail::EventNode<RecordNode, NodeKind::record> {
+ public:
+  using EventNode::EventNode;
+};
+
+/// Waits for the record of an event that was the latest when the graph was launched.
+class WaitNode : public detail::EventNode<WaitNode, NodeKind::wait> {
+ public:
+  using EventNode::EventNode;
+};
+
+}  // namespace cudag

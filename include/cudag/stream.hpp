@@ -1,0 +1,54 @@
+#pragma once
+
+#include <driver_types.h>
+
+#include <cudag/event.hpp>
+#include <cudag/location.hpp>
+#include <memory>
+
+namespace cudag {
+
+namespace detail {
+struct StreamState;
+}
+
+/// A queue of work on a device, or on a thread of the host.
+class CUDAG_API Stream {
+ public:
+  /// A new stream. It does not synchronize with CUDA's legacy default stream.
+  /// On the host, the last handle waits for the queued work when it goes.
+  explicit Stream(Location location);
+
+  /// Borrows a raw stream, which stays the caller's.
+  Stream(cudaStream_t raw) noexcept : raw_{raw} {}
+
+  // Moving copies, so that a moved-from handle does not turn into the default stream.
+  Stream(const Stream&) = default;
+  Stream& operator=(const Stream&) = default;
+
+  /// Waits for the queued work, then rethrows the first exception that a host callable threw in it.
+  void sync() const;
+
+  /// Records a new event, or `event` again, after the work queued so far.
+  [[nodiscard]] Event record(EventOptions options = {}) const;
+  void record(const Event& event) const;
+
+  /// Makes later work wait for the latest record of `event`.
+  /// Throws `Errc::unsupported` if a device stream would wait for a host stream.
+  void wait(const Event& event) const;
+
+  [[nodiscard]] Location location() const;
+
+  /// Throws `Errc::unsupported` on the host, where there is none.
+  [[nodiscard]] cudaStream_t native_handle() const;
+
+  friend bool operator==(const Stream&, const Stream&) = default;
+
+ private:
+  friend struct detail::Internals;
+
+  std::shared_ptr<detail::StreamState> state_;
+  cudaStream_t raw_ = nullptr;
+};
+
+}  // namespace cudag

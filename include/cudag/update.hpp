@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstddef>
+#include <cudag/detail/api.hpp>
+#include <string>
+#include <string_view>
+
+namespace cudag {
+
+/// How an update reached the driver, from cheapest to dearest.
+enum class Route : unsigned char {
+  unchanged,  ///< Nothing differed.
+  patched,    ///< Single nodes were set, enabled or disabled.
+  whole,      ///< `cuGraphExecUpdate`. No change takes this route with today's drivers.
+  cached,     ///< A shape that the exec had run before was taken back and patched.
+  rebuilt,    ///< The graph was instantiated.
+};
+
+CUDAG_API std::string_view to_string(Route route) noexcept;
+
+struct UpdateReport {
+  Route route = Route::unchanged;
+
+  /// Nodes whose work differs from before. After a rebuild, all of them.
+  std::size_t nodes_changed = 0;
+
+  /// Calls that set, add or instantiate nodes. On the host, the calls that take their place.
+  std::size_t driver_calls = 0;
+
+  /// Why a patch was not enough, by node name. Empty if it was.
+  std::string reason;
+};
+
+/// Asks `update` to throw `Errc::not_updatable` instead of instantiating.
+struct InPlace {
+  explicit InPlace() = default;
+};
+inline constexpr InPlace in_place{};
+
+struct ExecOptions {
+  /// Sends changed kernel arguments in one small kernel before the next launch, instead of one
+  /// driver call for each node. Best when many nodes change at each step. No effect on the host.
+  bool device_patching = false;
+
+  /// How many earlier shapes to keep instantiated. The least recently used goes first.
+  std::size_t cache_size = 8;
+
+  /// Leaves out edges that other edges imply when lowering. The graph keeps them.
+  bool drop_implied_edges = true;
+
+  /// Lets a small `for_each` kernel start while the one before it ends.
+  bool programmatic_edges = true;
+
+  /// Runs kernels at their own priority instead of the stream's. A node with a priority implies it.
+  bool node_priorities = false;
+
+  /// Uploads each newly instantiated graph at once, so that its first launch is no slower.
+  bool upload = false;
+
+  /// Lets kernels launch `native_handle()`. Call `upload` first, and again after each update.
+  bool device_launch = false;
+
+  /// Throws `Errc::bad_argument` instead of running a graph that has hazards.
+  bool refuse_hazards = false;
+};
+
+struct CacheStats {
+  std::size_t hits = 0;    ///< Updates that took the `cached` route.
+  std::size_t misses = 0;  ///< Updates that replaced a shape by instantiating.
+  std::size_t size = 0;    ///< Earlier shapes kept now.
+};
+
+}  // namespace cudag

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "graph/graph.hpp"
+
+namespace cudag::detail {
+
+/// Captures the work of a task on `device`, as a graph of its own.
+GraphPtr capture_task(const Op& task, int device);
+
+}  // namespace cudag::detail

@@ -1,0 +1,198 @@
+#include "cuda/cuda_instance.hpp"
+
+#include <algorithm>
+
+#include "graph/kinds.hpp"
+#include "runtime/builtins.hpp"
+#include "support/fail.hpp"
+
+namespace cudag::detail {
+namespace {
+
+std::uint64_t next_serial() noexcept {
+  static std::atomic<std::uint64_t> last{0};
+  return last.fetch_add(1, std::memory_order_relaxed) + 1;
+}
+
+LowerOptions lower_options(int device, const ExecOptions& options) noexcept {
+  return {
+      .device = device,
+      .implied = options.drop_implied_edges ? ImpliedEdges::drop : ImpliedEdges::keep,
+      .programmatic_edges = options.programmatic_edges && !options.device_patching && !options.device_launch,
+      .keep_disabled = true};
+}
+
+}  // namespace
+
+CudaInstance::CudaInstance(Program& program, int device, const ExecOptions& options, Backend& backend,
+                           std::shared_ptr<FaultRoute> faults)
+    : program_{program},
+      backend_{backend},
+      device_{device},
+      serial_{next_serial()},
+      params_{std::move(faults)},
+      lowered_{lower(program, lower_options(device, options), params_)} {
+  if (options.device_patching) patcher_.emplace(program, lowered_, backend, device);
+  for (std::uint32_t slot = 0; slot < program.symbols.slots.size(); ++slot) {
+    const SymbolTable::Slot& symbol = program.symbols.slots[slot];
+    if (symbol.maker != none && symbol.user == none) unfreed_.push_back(slot);
+  }
+  instantiate(options);
+  backend_.calls += lowered_.driver_calls + 1;
+
+  for (StepIndex index = 0; index < program.steps.size(); ++index) {
+    const Step& step = program.steps[index];
+    const NodeKind kind = step.op.kind;
+    if (step.lowered && (kind == NodeKind::record || kind == NodeKind::wait || kind == NodeKind::prefetch))
+      attended_.push_back(index);
+    if (step.active || !step.lowered || info(kind).toggle != Toggle::patch) continue;
+    try {
+      disable(index);
+    } catch (const Refusal& refusal) {
+      fail(Errc::driver, program.label(index), " cannot be disabled: ", refusal.reason);
+    }
+  }
+}
+
+void CudaInstance::instantiate(const ExecOptions& options) {
+  bool priorities = options.node_priorities;
+  for (StepIndex index = 0; index < program_.steps.size(); ++index) {
+    const Op& op = program_.steps[index].op;
+    priorities =
+        priorities || (op.kind == NodeKind::kernel && load<LaunchFields>(op.fields.data()).priority != 0);
+    const CUgraphNodeType type = lowered_.nodes[index].type;
+    if (options.device_launch && type > CU_GRAPH_NODE_TYPE_MEMSET && type != CU_GRAPH_NODE_TYPE_EMPTY) {
+      fail(Errc::unsupported, program_.label(index), " is a ", to_string(op.kind),
+           " node, and a graph that is launched from the device holds only kernels, copies and fills");
+    }
+  }
+  auto params = zeroed<CUDA_GRAPH_INSTANTIATE_PARAMS>();
+  if (priorities) params.flags |= CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY;
+  if (options.device_launch) params.flags |= CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH;
+  if (!unfreed_.empty() && !options.device_launch)
+    params.flags |= CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH;
+  CUgraphExec exec = nullptr;
+  const CUresult result = cu::GraphInstantiateWithParams.attempt(&exec, lowered_.graph.get(), &params);
+  if (result != CUDA_SUCCESS) {
+    const StepIndex step = step_of(params.hErrNode_out);
+    throw Error{Errc::driver,
+                text("the driver cannot instantiate ", step == none ? "the graph" : program_.label(step),
+                     ": ", describe(result)),
+                result};
+  }
+  exec_ = OwnedExec{exec, {device_}};
+}
+
+void CudaInstance::accept(CUresult result, StepIndex step) {
+  ++backend_.calls;
+  if (patcher_) patcher_->note_host_call(step);
+  if (result != CUDA_SUCCESS)
+    throw Refusal{text("the driver refused to change it in place, with ", describe(result))};
+}
+
+void CudaInstance::send(StepIndex step, const CUDA_KERNEL_NODE_PARAMS& launch) {
+  accept(cu::GraphExecKernelNodeSetParams.attempt(exec_.get(), lowered_.nodes[step].handle, &launch), step);
+}
+
+void CudaInstance::send(StepIndex step, CUgraphNodeParams& params) {
+  accept(cu::GraphExecNodeSetParams.attempt(exec_.get(), lowered_.nodes[step].handle, &params), step);
+}
+
+void CudaInstance::set_enabled(StepIndex step, unsigned enabled) {
+  accept(cu::GraphNodeSetEnabled.attempt(exec_.get(), lowered_.nodes[step].handle, enabled), step);
+}
+
+void CudaInstance::set(StepIndex step, const Work& work, Extent extent) {
+  const NativeNode& node = lowered_.nodes[step];
+  if (node.type == CU_GRAPH_NODE_TYPE_EMPTY && work.op->kind != NodeKind::prefetch) {
+    throw Refusal{"it had no work when the exec was instantiated"};
+  }
+  if (work.op->kind == NodeKind::kernel) return set_kernel(step, work, extent);
+
+  const int device = device_of(program_.steps[step], device_);
+  const ContextScope scope{device};
+  CUgraphNodeParams& params = params_.describe(work, {device, node.in_body});
+  if (params.type != node.type) throw Refusal{"its new operand needs another kind of driver node"};
+  if (node.type == CU_GRAPH_NODE_TYPE_EMPTY) return;
+  if (!node.stand_in) send(step, params);
+  if (node.type != CU_GRAPH_NODE_TYPE_HOST) return;
+  if (auto old = std::exchange(lowered_.calls.find(step)->second, params_.take_call()))
+    backend_.retire(std::move(old));
+}
+
+void CudaInstance::set_kernel(StepIndex step, const Work& work, Extent extent) {
+  if (extent == Extent::arguments && broadcasts_to(step)) return patcher_->mark(step);
+  const NativeNode& node = lowered_.nodes[step];
+  const Step& before = program_.steps[step];
+  const int device = device_of(before, device_);
+  const LoadedFunction& function = as<Function>(work.op->subject).on(device);
+  if (extent == Extent::everything) {
+    prepare_launch(work, device);
+    if (node.must_wait && !function.waits_for_predecessor) {
+      throw Refusal{"it starts before its predecessor ends, and its new kernel would not wait"};
+    }
+    // A per-node call keeps the node's cluster size.
+    if (function.required_cluster != as<Function>(before.op.subject).on(device).required_cluster) {
+      throw Refusal{"its new kernel was compiled for another cluster size"};
+    }
+  }
+  if (node.stand_in) return;
+  std::optional<ContextScope> elsewhere;
+  if (device != device_) elsewhere.emplace(device);
+  send(step, params_.launch.describe(function, work));
+}
+
+void CudaInstance::refresh(StepIndex step, const Work& /*work*/) {
+  // A broadcast that is still pending may no longer reach it.
+  if (patcher_ && patcher_->has_pending()) patcher_->mark(step);
+}
+
+void CudaInstance::enable(StepIndex step, const Work& work) {
+  NativeNode& node = lowered_.nodes[step];
+  if (node.type == CU_GRAPH_NODE_TYPE_EMPTY) throw Refusal{"it had no work when the exec was instantiated"};
+  if (!node.programmatic && node.type != CU_GRAPH_NODE_TYPE_HOST) return set_enabled(step, 1);
+  node.stand_in = false;
+  set(step, work, Extent::everything);
+}
+
+void CudaInstance::disable(StepIndex step) {
+  NativeNode& node = lowered_.nodes[step];
+  if (node.type == CU_GRAPH_NODE_TYPE_EMPTY) return;
+  if (node.type == CU_GRAPH_NODE_TYPE_HOST) {
+    send(step, params_.host(nullptr));
+  } else if (node.programmatic) {
+    // The next kernel waits only for this one, so this one must still wait for the one before.
+    const Op& op = program_.steps[step].op;
+    const auto cluster = load<LaunchFields>(op.fields.data()).cluster;
+    const int device = device_of(program_.steps[step], device_);
+    const ContextScope scope{device};
+    send(step, params_.launch.describe(builtins_on(device).pass_on,
+                                       {.grid = {cluster[0], cluster[1], cluster[2]}}, nullptr, 0));
+  } else {
+    return set_enabled(step, 0);
+  }
+  node.stand_in = true;
+}
+
+void CudaInstance::suspend() {
+  if (patcher_) patcher_->spell_out_params();
+  for (auto& [step, call] : lowered_.calls) {
+    if (call) backend_.retire(std::move(call));
+  }
+}
+
+void CudaInstance::append_native_nodes(StepIndex step, std::vector<cudaGraphNode_t>& out) const {
+  if (lowered_.nodes[step].handle != nullptr) out.push_back(lowered_.nodes[step].handle);
+}
+
+StepIndex CudaInstance::step_of(cudaGraphNode_t node) const {
+  std::call_once(indexed_, [this] {
+    for (StepIndex step = 0; step < lowered_.nodes.size(); ++step) {
+      if (lowered_.nodes[step].handle != nullptr) step_of_node_.emplace(lowered_.nodes[step].handle, step);
+    }
+  });
+  const auto found = step_of_node_.find(node);
+  return found == step_of_node_.end() ? none : found->second;
+}
+
+}  // namespace cudag::detail

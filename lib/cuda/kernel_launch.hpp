@@ -1,0 +1,48 @@
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "runtime/function.hpp"
+
+namespace cudag::detail {
+
+/// The launch attributes of a captured kernel that `LaunchConfig` has no field for.
+class NativeAttributes final : public Resource {
+ public:
+  [[nodiscard]] bool same_as(const Resource& other) const override;
+
+  std::vector<std::pair<CUlaunchAttributeID, CUlaunchAttributeValue>> values;
+};
+
+/// The driver's description of one kernel launch. It points into itself and into the arguments.
+class KernelLaunch {
+ public:
+  KernelLaunch() = default;
+  KernelLaunch(const KernelLaunch&) = delete;
+  KernelLaunch& operator=(const KernelLaunch&) = delete;
+
+  /// The arguments as one block in the device's layout, which is the driver's fastest form.
+  const CUDA_KERNEL_NODE_PARAMS& describe(CUfunction function, const LaunchConfig& config,
+                                          const void* arguments, std::size_t bytes) noexcept;
+
+  const CUDA_KERNEL_NODE_PARAMS& describe(const LoadedFunction& function, const Work& work);
+
+ private:
+  CUDA_KERNEL_NODE_PARAMS params_{};
+  std::size_t bytes_ = 0;
+  std::array<void*, 5> extra_{CU_LAUNCH_PARAM_BUFFER_POINTER, nullptr, CU_LAUNCH_PARAM_BUFFER_SIZE, &bytes_,
+                              CU_LAUNCH_PARAM_END};
+  std::vector<std::byte> moved_;
+};
+
+/// Writes the arguments of `work` to `out`, which is `function.bytes` long, as the device has them.
+void write_arguments(const LoadedFunction& function, const Work& work, std::byte* out) noexcept;
+
+/// Throws if the device cannot run this launch, and opts the kernel in to what it needs.
+void prepare_launch(const Work& work, int device);
+
+/// Gives a new kernel node the attributes of `work`, and says how many calls that took.
+std::size_t set_attributes(CUgraphNode node, const Work& work);
+
+}  // namespace cudag::detail

@@ -1,0 +1,208 @@
+#include "graph/arguments.hpp"
+
+#include <algorithm>
+
+#include "graph/resolve.hpp"
+#include "graph/symbols.hpp"
+#include "support/demangle.hpp"
+#include "support/fail.hpp"
+
+namespace cudag::detail {
+namespace {
+
+using Category = Parameter::Category;
+__extension__ using WideInteger = __int128;
+
+std::string spelled(const Parameter& parameter) {
+  return text(parameter.const_pointee ? "const " : "", type_name(*parameter.type));
+}
+
+bool is_integer(const Parameter& parameter) noexcept {
+  return (parameter.category == Category::signed_integer ||
+          parameter.category == Category::unsigned_integer) &&
+         parameter.size <= sizeof(std::uint64_t);
+}
+
+bool same_representation(const Parameter& wanted, const Parameter& given) noexcept {
+  if (wanted.category == Category::untyped || given.category == Category::untyped)
+    return wanted.size == given.size;
+  if (given.const_pointee && !wanted.const_pointee) return false;
+  if (*wanted.type == *given.type) return true;
+  if (wanted.category == Category::pointer) {
+    return *given.type == typeid(std::nullptr_t) ||
+           (given.category == Category::pointer && *wanted.type == typeid(void*));
+  }
+  return *given.type == typeid(ConditionHandle) && *wanted.type == typeid(cudaGraphConditionalHandle);
+}
+
+// Every host that CUDA supports is little-endian.
+WideInteger read_integer(const Parameter& type, const std::byte* bytes) noexcept {
+  WideInteger value = 0;
+  std::memcpy(&value, bytes, type.size);
+  const WideInteger range = WideInteger{1} << (8 * type.size);
+  return type.category == Category::signed_integer && value >= range / 2 ? value - range : value;
+}
+
+bool has_bindings(const Op& op, std::uint16_t argument) noexcept {
+  return std::ranges::any_of(op.bindings,
+                             [&](const Binding& binding) { return binding.argument == argument; });
+}
+
+std::string subject(const LiveNode& node, Site site, const char* what) {
+  if (what != nullptr) return text(what, " of ", node.label());
+  return text("argument ", site.argument - as<Routine>(node.op().subject).hidden, " of ", node.label());
+}
+
+struct Slot {
+  Site site;
+  const Parameter* type;
+  const char* what;
+};
+
+Slot find_argument(const LiveNode& node, ArgumentIndex which) {
+  const auto& routine = as<Routine>(node.op().subject);
+  std::size_t index = which.index + routine.hidden;
+  const char* what = nullptr;
+  if (which.hidden != 0) {
+    what = which.hidden == count_argument ? "the count" : "the functor";
+    if (routine.hidden == 0)
+      fail(Errc::bad_argument, node.label(), " is not a for_each node, so it lacks ", what);
+    index = static_cast<std::size_t>(routine.hidden + which.hidden);
+  } else if (which.index >= routine.parameters.size() - routine.hidden) {
+    fail(Errc::bad_argument, node.label(), " has ", routine.parameters.size() - routine.hidden,
+         " arguments, so there is no argument ", which.index);
+  }
+  const Parameter& type = routine.parameters[index];
+  return {{routine.start + type.offset, static_cast<std::uint16_t>(index), type.access()}, &type, what};
+}
+
+}  // namespace
+
+std::string convert(const Parameter& wanted, const Argument& given, std::byte* out) {
+  const Parameter& type = *given.type;
+  if (same_representation(wanted, type)) {
+    std::memcpy(out, given.bytes, wanted.size);
+    return {};
+  }
+  if (wanted.category == Category::untyped)
+    return text("is ", wanted.size, " bytes, but ", type.size, " were given");
+  if (type.category == Category::untyped)
+    return text("is ", type.size, " bytes, but ", wanted.size, " were asked for");
+  if (!is_integer(wanted) || !is_integer(type) || !given.bindings.empty()) {
+    return text("is of type ", spelled(wanted), " (", wanted.size, " bytes), not ", spelled(type), " (",
+                type.size, " bytes)");
+  }
+  const WideInteger value = read_integer(type, given.bytes);
+  if (read_integer(wanted, reinterpret_cast<const std::byte*>(&value)) != value) {
+    return text("is of type ", spelled(wanted), ", which cannot hold the value");
+  }
+  std::memcpy(out, &value, wanted.size);
+  return {};
+}
+
+void rebind(Op& op, Site site, std::span<const Binding> bindings) {
+  // Bindings stay in argument order, so that equal nodes have equal lists whatever their history.
+  decltype(op.bindings) merged;
+  for (const Binding& binding : op.bindings) {
+    if (binding.argument < site.argument) merged.push_back(Binding{binding});
+  }
+  for (Binding binding : bindings) {
+    binding.position += site.position;
+    binding.argument = site.argument;
+    if (binding.access == Access::none && binding.form != Binding::Form::object) binding.access = site.access;
+    merged.push_back(std::move(binding));
+  }
+  for (const Binding& binding : op.bindings) {
+    if (binding.argument > site.argument) merged.push_back(Binding{binding});
+  }
+  std::swap(op.bindings, merged);
+}
+
+void write_field(const LiveNode& node, Site site, const Parameter& type, const Argument& value,
+                 const char* what) {
+  const bool plain = value.bindings.empty() && !has_bindings(node.op(), site.argument);
+  if (plain && type.type == value.type->type && !value.type->const_pointee) {
+    std::memcpy(node.edit().fields.data() + site.position, value.bytes, type.size);
+    return;
+  }
+  Bytes bytes;
+  bytes.resize(type.size);
+  const std::string problem = convert(type, value, bytes.data());
+  if (!problem.empty()) fail(Errc::bad_argument, subject(node, site, what), " ", problem);
+  Op& op = node.edit();
+  if (!plain) rebind(op, site, value.bindings);
+  std::ranges::copy(bytes, op.fields.data() + site.position);
+}
+
+void read_field(const LiveNode& node, Site site, const Parameter& type, const Parameter& wanted,
+                std::byte* out, const char* what) {
+  const Op& op = node.op();
+  Op argument = op;
+  argument.bindings = {};
+  for (const Binding& binding : op.bindings) {
+    if (binding.argument == site.argument) argument.bindings.push_back(Binding{binding});
+  }
+  for_each_binding(argument, [&](const Binding& binding) {
+    if (binding.source->sort() == Resource::Sort::allocation ||
+        binding.source->sort() == Resource::Sort::condition) {
+      fail(Errc::bad_argument, subject(node, site, what),
+           " holds a graph buffer or a condition, whose value only an exec knows");
+    }
+  });
+  Parameter readable = type;
+  readable.const_pointee = false;
+  Bytes scratch;
+  const Argument value{&readable, resolve(argument, WithoutExec{}, scratch).fields + site.position, {}};
+  std::string problem = convert(wanted, value, out);
+  if (problem.empty()) return;
+  if (type.category != Category::untyped)
+    problem = text("is of type ", spelled(type), ", and cannot be read as ", spelled(wanted));
+  fail(Errc::bad_argument, subject(node, site, what), " ", problem);
+}
+
+std::size_t argument_count(const Node& node) {
+  const auto& routine = as<Routine>(LiveNode{node}.op().subject);
+  return routine.parameters.size() - routine.hidden;
+}
+
+void set_argument(const Node& node, ArgumentIndex which, const Argument& value) {
+  const LiveNode live{node};
+  const Slot slot = find_argument(live, which);
+  write_field(live, slot.site, *slot.type, value, slot.what);
+}
+
+const Resource* get_argument(const Node& node, ArgumentIndex which, const Parameter& type, std::byte* out) {
+  const LiveNode live{node};
+  const Slot slot = find_argument(live, which);
+  read_field(live, slot.site, *slot.type, type, out, slot.what);
+  for (const Binding& binding : live.op().bindings) {
+    if (binding.argument == slot.site.argument && binding.form == Binding::Form::object)
+      return binding.source.get();
+  }
+  return nullptr;
+}
+
+void refuse_object_argument(const Node& node) {
+  fail(Errc::bad_argument, "the arguments of ", LiveNode{node}.label(),
+       " can be read only as trivially copyable types");
+}
+
+Slice get_buffer_argument(const Node& node, std::size_t i, const Parameter& type) {
+  std::byte* data = nullptr;
+  get_argument(node, {i}, type, reinterpret_cast<std::byte*>(&data));
+  const LiveNode live{node};
+  const Site site = find_argument(live, {i}).site;
+  for (const Binding& binding : live.op().bindings) {
+    if (binding.argument != site.argument) continue;
+    if (binding.source->sort() == Resource::Sort::param) return as<ParamState>(binding.source).value()->slice;
+    if (binding.source->sort() == Resource::Sort::memory) {
+      auto memory = std::static_pointer_cast<const Memory>(binding.source);
+      return {memory, memory->data + binding.offset, binding.bytes};
+    }
+  }
+  if (data != nullptr)
+    fail(Errc::bad_argument, subject(live, site, nullptr), " is a raw pointer, not a Buffer");
+  return {};
+}
+
+}  // namespace cudag::detail

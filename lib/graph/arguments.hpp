@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cudag/detail/node_fields.hpp>
+#include <string>
+
+#include "graph/internals.hpp"
+
+namespace cudag::detail {
+
+/// Writes `given` to `out` as a `wanted`. If it cannot, it writes nothing and gives the reason, as
+/// the rest of a sentence about the argument.
+[[nodiscard]] std::string convert(const Parameter& wanted, const Argument& given, std::byte* out);
+
+/// Replaces the bindings of the argument at `site` by `bindings`, which count positions from it.
+void rebind(Op& op, Site site, std::span<const Binding> bindings);
+
+/// Sets or reads the value of type `type` at `site`. `what` names it in messages.
+void write_field(const LiveNode& node, Site site, const Parameter& type, const Argument& value,
+                 const char* what);
+void read_field(const LiveNode& node, Site site, const Parameter& type, const Parameter& wanted,
+                std::byte* out, const char* what);
+
+}  // namespace cudag::detail

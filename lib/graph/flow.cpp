@@ -1,0 +1,131 @@
+#include <algorithm>
+#include <atomic>
+
+#include "graph/internals.hpp"
+#include "support/fail.hpp"
+
+namespace cudag {
+namespace detail {
+
+struct IdList::Block {
+  explicit Block(std::size_t capacity) : ids(capacity) {}
+
+  std::vector<NodeId> ids;
+  std::atomic<std::size_t> used{0};  // Only the list that is this long may append in place.
+};
+
+std::span<const NodeId> IdList::ids() const noexcept {
+  return {block_ ? block_->ids.data() : local_.data(), size_};
+}
+
+void IdList::append(std::span<const NodeId> more) {
+  const std::size_t size = size_ + more.size();
+  std::size_t expected = size_;
+  if (!block_ && size <= local_.size()) {
+    std::ranges::copy(more, local_.data() + size_);
+  } else if (block_ && size <= block_->ids.size() && block_->used.compare_exchange_strong(expected, size)) {
+    std::ranges::copy(more, block_->ids.data() + size_);
+  } else {
+    auto larger = std::make_shared<Block>(2 * size);
+    std::ranges::copy(more, std::ranges::copy(ids(), larger->ids.begin()).out);
+    larger->used = size;
+    block_ = std::move(larger);
+  }
+  size_ = size;
+}
+
+Flow Internals::make_flow(const GraphPtr& graph, std::span<const NodeId> nodes) {
+  Flow flow;
+  if (nodes.empty()) return flow;
+  flow.graph_ = graph;
+  flow.nodes_.append(nodes);
+  for (const NodeId& node : nodes) {
+    if (graph->topology().in(node.slot).size == 0) flow.heads_.append({&node, 1});
+    // A kernel that has only let others start early may still be running.
+    bool followed = false;
+    graph->topology().for_each_out(node.slot, [&](const EdgeRecord& edge) {
+      followed = followed || edge.kind != EdgeKind::launch_completion;
+    });
+    if (!followed) flow.tails_.append({&node, 1});
+  }
+  return flow;
+}
+
+}  // namespace detail
+
+namespace {
+
+using detail::Internals;
+using detail::NodeId;
+
+NodeSet to_set(const detail::GraphPtr& graph, const detail::IdList& list) {
+  NodeSet nodes;
+  for (const NodeId id : list.ids()) nodes.insert(Internals::make_node(graph, id));
+  return nodes;
+}
+
+void join(const detail::GraphPtr& graph, std::span<const NodeId> tails, const detail::GraphPtr& next_graph,
+          std::span<const NodeId> heads) {
+  detail::Graph::Undo undo{*graph};
+  for (const NodeId from : tails) {
+    for (const NodeId to : heads) {
+      if (graph == next_graph && graph->contains(from) && graph->contains(to)) {
+        graph->connect(from.slot, to.slot);
+      } else {
+        detail::connect(Internals::make_node(graph, from),
+                        Internals::make_node(next_graph, to));  // It throws.
+      }
+    }
+  }
+  undo.keep();
+}
+
+}  // namespace
+
+Flow::Flow(const Node& node)
+    : graph_{Internals::graph(node)}, heads_{Internals::id(node)}, tails_{heads_}, nodes_{heads_} {
+  if (!graph_) detail::refuse_destroyed(node);
+}
+
+NodeSet Flow::heads() const { return empty() ? NodeSet{} : to_set(graph_, heads_); }
+NodeSet Flow::tails() const { return empty() ? NodeSet{} : to_set(graph_, tails_); }
+NodeSet Flow::nodes() const { return empty() ? NodeSet{} : to_set(graph_, nodes_); }
+
+void Flow::add_after(const Flow& next) {
+  if (next.empty()) return;
+  if (empty()) {
+    *this = next;
+    return;
+  }
+  detail::IdList all = nodes_;
+  all.append(next.nodes_.ids());
+  join(graph_, tails_.ids(), next.graph_, next.heads_.ids());
+  nodes_ = std::move(all);
+  tails_ = next.tails_;
+}
+
+void Flow::add_after(const Node& next) {
+  if (empty() || nodes_.ids().size() > 1) return add_after(Flow{next});
+  // The common `a >> b` counts no references and allocates nothing.
+  const NodeId id = Internals::id(next);
+  join(graph_, tails_.ids(), Internals::graph(next), {&id, 1});
+  nodes_.append({&id, 1});
+  tails_ = detail::IdList{id};
+}
+
+void Flow::add_beside(const Flow& other) {
+  if (other.empty()) return;
+  if (empty()) {
+    *this = other;
+    return;
+  }
+  if (graph_ != other.graph_) {
+    detail::fail(Errc::foreign_node, "cannot put ", detail::LiveNode{heads().front()}.label(), " beside ",
+                 detail::LiveNode{other.heads().front()}.label(), ": they are in different graphs");
+  }
+  heads_.append(other.heads_.ids());
+  tails_.append(other.tails_.ids());
+  nodes_.append(other.nodes_.ids());
+}
+
+}  // namespace cudag

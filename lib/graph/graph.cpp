@@ -1,0 +1,242 @@
+#include "graph/graph.hpp"
+
+#include <algorithm>
+#include <atomic>
+
+#include "graph/algorithms.hpp"
+#include "graph/kinds.hpp"
+#include "support/fail.hpp"
+
+namespace cudag::detail {
+namespace {
+
+std::uint64_t next_graph_id() noexcept {
+  static std::atomic<std::uint64_t> last{0};
+  return last.fetch_add(1, std::memory_order_relaxed) + 1;
+}
+
+std::size_t size_with_bodies(const NodeRecord& record) noexcept {
+  std::size_t size = 1;
+  for (const GraphPtr& body : record.bodies()) size += body->total_size();
+  return size;
+}
+
+}  // namespace
+
+Graph::Graph() : id_{next_graph_id()} {}
+
+Graph::~Graph() {
+  if (!has_bodies_) return;
+  for_each_node([](std::uint32_t, const NodeRecord& record) {
+    for (const GraphPtr& body : record.bodies()) body->parent_ = nullptr;
+  });
+}
+
+std::size_t Graph::depth() const noexcept { return parent_ == nullptr ? 0 : parent_->depth() + 1; }
+
+std::size_t Graph::height() const noexcept {
+  std::size_t height = 0;
+  for_each_node([&](std::uint32_t, const NodeRecord& record) {
+    for (const GraphPtr& body : record.bodies()) height = std::max(height, body->height() + 1);
+  });
+  return height;
+}
+
+std::string Graph::label(std::uint32_t slot) const {
+  return node_label(records_[slot].name, records_[slot].op, slot);
+}
+
+void Graph::check_valid() const {
+  if (!valid_) fail(Errc::destroyed_node, "this graph was the body of a node that has been destroyed");
+}
+
+NodeId Graph::add(Op&& op, std::vector<GraphPtr> bodies) {
+  check_valid();
+  auto body_list = bodies.empty() ? nullptr : std::make_unique<std::vector<GraphPtr>>(std::move(bodies));
+  if (free_ == none) {
+    topology_.open(records_.size(), serial_ + 1);
+    records_.emplace_back();
+    free_ = records_.size() - 1;
+  } else {
+    topology_.open(free_, serial_ + 1);
+  }
+  const std::uint32_t slot = free_;
+  NodeRecord& record = records_[slot];
+  free_ = record.links.next;
+  record.op = std::move(op);
+  record.body_list = std::move(body_list);
+  record.serial = ++serial_;
+  adopt(slot);
+  reshape();
+  return {slot, record.generation};
+}
+
+void Graph::adopt(std::uint32_t slot) noexcept {
+  link_back<&NodeRecord::links>(live_, records_, slot);
+  for (const GraphPtr& body : records_[slot].bodies()) {
+    body->parent_ = this;
+    body->parent_slot_ = slot;
+    has_bodies_ = true;
+  }
+  const std::size_t added = size_with_bodies(records_[slot]);
+  for (Graph* graph = this; graph != nullptr; graph = graph->parent_) graph->total_size_ += added;
+}
+
+void Graph::add_condition(ResourcePtr condition) {
+  check_valid();
+  conditions_.push_back(std::move(condition));
+  reshape();
+}
+
+void Graph::remove(std::uint32_t slot) noexcept {
+  while (topology_.in(slot).head != none) topology_.erase(topology_.in(slot).head);
+  while (topology_.out(slot).head != none) topology_.erase(topology_.out(slot).head);
+  unlink<&NodeRecord::links>(live_, records_, slot);
+
+  // What the node owned goes last, since a destructor of the user's may come back to this graph.
+  NodeRecord& record = records_[slot];
+  const NodeRecord gone = std::move(record);
+  record.name.clear();
+  record.serial = 0;
+  // A slot that has run out of generations is never used again.
+  if (++record.generation != UINT32_MAX) record.links.next = std::exchange(free_, slot);
+
+  const std::size_t removed = size_with_bodies(gone);
+  for (Graph* graph = this; graph != nullptr; graph = graph->parent_) graph->total_size_ -= removed;
+  for (const GraphPtr& body : gone.bodies()) body->invalidate();
+}
+
+void Graph::invalidate() noexcept {
+  parent_ = nullptr;
+  valid_ = false;
+  reshape();
+  while (live_.tail != none) remove(live_.tail);
+  conditions_.clear();
+}
+
+void Graph::remove_keeping_order(std::uint32_t slot) noexcept {
+  bool plain = info(records_[slot].op.kind).toggle == Toggle::patch;
+  const auto note = [&](const EdgeRecord& edge) { plain = plain && edge.kind == EdgeKind::full; };
+  topology_.for_each_in(slot, note);
+  topology_.for_each_out(slot, note);
+  if (plain) {
+    edit(slot);
+  } else {
+    reshape();
+  }
+  remove(slot);
+}
+
+void Graph::destroy(std::uint32_t slot) noexcept {
+  if (topology_.in(slot).size > 0 && topology_.out(slot).size > 0) reshape();
+  remove_keeping_order(slot);
+}
+
+void Graph::bypass(std::uint32_t slot) {
+  // Adding edges may move the edge records, so the neighbours are listed first.
+  std::vector<std::uint32_t> before;
+  std::vector<std::uint32_t> after;
+  topology_.for_each_in(slot, [&](const EdgeRecord& edge) { before.push_back(edge.from); });
+  topology_.for_each_out(slot, [&](const EdgeRecord& edge) { after.push_back(edge.to); });
+
+  Undo undo{*this};
+  std::vector<std::uint32_t> too_weak;
+  for (const std::uint32_t from : before) {
+    for (const std::uint32_t to : after) {
+      const std::uint32_t edge = topology_.find(from, to);
+      if (edge == none) {
+        if (!topology_.add(from, to, EdgeKind::full, ++serial_)) refuse_cycle(from, to);
+      } else if (topology_.edge(edge).kind != EdgeKind::full) {
+        too_weak.push_back(edge);
+      }
+    }
+  }
+  undo.keep();
+  for (const std::uint32_t edge : too_weak) set_edge_kind(edge, EdgeKind::full);
+  remove_keeping_order(slot);
+}
+
+void Graph::truncate(std::uint64_t serial) noexcept {
+  const List& edges = topology_.all();
+  while (edges.tail != none && topology_.edge(edges.tail).serial > serial) disconnect(edges.tail);
+  while (live_.tail != none && records_[live_.tail].serial > serial) {
+    reshape();
+    remove(live_.tail);
+  }
+}
+
+NodeRecord& Graph::edit(std::uint32_t slot) noexcept {
+  constexpr std::size_t shortest_log = 256;
+  if (log_.size() >= shortest_log + live_.size / 4)
+    log_.erase(log_.begin(), log_.end() - std::ssize(log_) / 2);
+  try {
+    log_.push_back(slot);
+  } catch (const std::bad_alloc&) {
+    log_.clear();  // Readers scan the stamps instead.
+  }
+  NodeRecord& record = records_[slot];
+  record.stamp = ++version_;
+  if (parent_ != nullptr) parent_->edit(parent_slot_);
+  return record;
+}
+
+void Graph::reshape() noexcept {
+  shape_version_ = ++version_;
+  log_.clear();
+  if (parent_ != nullptr) parent_->edit(parent_slot_);
+}
+
+void Graph::begin_capture() noexcept {
+  ++open_captures_;
+  reshape();  // So that no update can pass this graph by.
+}
+
+bool Graph::connect(std::uint32_t from, std::uint32_t to, EdgeKind kind) {
+  if (from == to) refuse_cycle(from, to);
+  check_edge_kind(from, to, kind);
+  if (topology_.find(from, to) != none) return false;
+  if (!topology_.add(from, to, kind, ++serial_)) refuse_cycle(from, to);
+  reshape();
+  return true;
+}
+
+void Graph::disconnect(std::uint32_t edge) noexcept {
+  topology_.erase(edge);
+  reshape();
+}
+
+void Graph::set_edge_kind(std::uint32_t edge, EdgeKind kind) {
+  const EdgeRecord& record = topology_.edge(edge);
+  if (record.kind == kind) return;
+  check_edge_kind(record.from, record.to, kind);
+  topology_.set_kind(edge, kind);
+  reshape();
+}
+
+void Graph::check_edge_kind(std::uint32_t from, std::uint32_t to, EdgeKind kind) const {
+  if (kind == EdgeKind::full) return;
+  if (records_[from].op.kind != NodeKind::kernel || records_[to].op.kind != NodeKind::kernel) {
+    fail(Errc::bad_argument, "cannot add a ", to_string(kind), " edge ", label(from), " -> ", label(to),
+         ": only kernel nodes take one");
+  }
+}
+
+void Graph::refuse_cycle(std::uint32_t from, std::uint32_t to) const {
+  constexpr std::size_t shown_at_each_end = 8;
+  const auto bare = [this](std::uint32_t slot) {
+    return records_[slot].name.empty() ? label(slot) : records_[slot].name;
+  };
+  const std::vector<std::uint32_t> path = shortest_path(topology_, to, from);
+  std::string cycle;
+  for (std::size_t i = 0; i < path.size(); ++i) {
+    if (i < shown_at_each_end || i + shown_at_each_end >= path.size()) {
+      cycle += text(bare(path[i]), " -> ");
+    } else if (i == shown_at_each_end) {
+      cycle += text("(", path.size() - 2 * shown_at_each_end, " more) -> ");
+    }
+  }
+  fail(Errc::cycle, "cannot add edge ", label(from), " -> ", label(to), ": it closes the cycle ", cycle,
+       bare(to));
+}
+
+}  // namespace cudag::detail

@@ -1,0 +1,179 @@
+#pragma once
+
+#include <cudag/detail/op.hpp>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "graph/topology.hpp"
+
+namespace cudag::detail {
+
+using GraphPtr = std::shared_ptr<Graph>;
+
+struct NodeRecord {
+  NodeRecord() noexcept {}
+
+  [[nodiscard]] bool alive() const noexcept { return serial != 0; }
+  [[nodiscard]] std::span<const GraphPtr> bodies() const noexcept {
+    return body_list ? *body_list : std::span<const GraphPtr>{};
+  }
+
+  Op op;
+  std::string name;
+  std::unique_ptr<std::vector<GraphPtr>> body_list;
+  std::uint64_t serial = 0;  ///< Rises with creation order. 0 while the slot is free.
+  std::uint64_t stamp = 0;   ///< The graph's version at the last edit of this node or its bodies.
+  Links links;
+  std::uint32_t generation = 0;
+};
+
+/// The model behind a `GraphDef`: a registry of nodes, their edges, and a log of edits.
+class Graph : public std::enable_shared_from_this<Graph> {
+ public:
+  Graph();
+  Graph(const Graph&) = delete;
+  Graph& operator=(const Graph&) = delete;
+  ~Graph();
+
+  /// Never reused in this process.
+  [[nodiscard]] std::uint64_t id() const noexcept { return id_; }
+  /// The `id` of the graph that this one is a copy of, or 0.
+  [[nodiscard]] std::uint64_t origin() const noexcept { return origin_; }
+  /// In a copy, the last serial and the number of conditions that came from the original.
+  [[nodiscard]] std::uint64_t copied_serial() const noexcept { return copied_serial_; }
+  [[nodiscard]] std::size_t copied_conditions() const noexcept { return valid_ ? copied_conditions_ : 0; }
+  [[nodiscard]] bool valid() const noexcept { return valid_; }
+  /// For a body, the graph around it and the slot of the node that holds it.
+  [[nodiscard]] const Graph* parent() const noexcept { return parent_; }
+  [[nodiscard]] std::uint32_t parent_slot() const noexcept { return parent_slot_; }
+  /// The number of nodes, with those of all bodies.
+  [[nodiscard]] std::size_t total_size() const noexcept { return total_size_; }
+  [[nodiscard]] std::size_t depth() const noexcept;
+  [[nodiscard]] std::size_t height() const noexcept;
+
+  [[nodiscard]] const List& nodes() const noexcept { return live_; }
+  [[nodiscard]] const Topology& topology() const noexcept { return topology_; }
+  [[nodiscard]] std::uint32_t slot_count() const noexcept { return records_.size(); }
+  [[nodiscard]] std::uint64_t last_serial() const noexcept { return serial_; }
+  [[nodiscard]] const NodeRecord& operator[](std::uint32_t slot) const noexcept { return records_[slot]; }
+  [[nodiscard]] NodeId id_of(std::uint32_t slot) const noexcept { return {slot, records_[slot].generation}; }
+  [[nodiscard]] bool contains(NodeId node) const noexcept {
+    return node.slot < records_.size() && records_[node.slot].generation == node.generation &&
+           records_[node.slot].alive();
+  }
+  [[nodiscard]] std::span<const ResourcePtr> conditions() const noexcept { return conditions_; }
+
+  /// Calls `visit(slot, record)` in creation order.
+  template <class F>
+  void for_each_node(F visit) const {
+    for (auto slot = live_.head; slot != none; slot = records_[slot].links.next) visit(slot, records_[slot]);
+  }
+
+  /// How messages name a node.
+  [[nodiscard]] std::string label(std::uint32_t slot) const;
+
+  /// Throws `Errc::destroyed_node` for a body whose node is gone.
+  void check_valid() const;
+
+  NodeId add(Op&& op, std::vector<GraphPtr> bodies = {});
+  void add_condition(ResourcePtr condition);
+  void destroy(std::uint32_t slot) noexcept;
+  void bypass(std::uint32_t slot);
+
+  /// Logs an edit of the node, and gives it for editing.
+  NodeRecord& edit(std::uint32_t slot) noexcept;
+
+  /// Adds an edge unless it is there, and returns whether it did. Throws `Errc::cycle`.
+  bool connect(std::uint32_t from, std::uint32_t to, EdgeKind kind = EdgeKind::full);
+  void disconnect(std::uint32_t edge) noexcept;
+  void set_edge_kind(std::uint32_t edge, EdgeKind kind);
+
+  /// Takes back the nodes and edges added during its life, unless `keep` is called.
+  class Undo {
+   public:
+    explicit Undo(Graph& graph) noexcept : graph_{&graph}, serial_{graph.serial_} {}
+    Undo(const Undo&) = delete;
+    Undo& operator=(const Undo&) = delete;
+    ~Undo() {
+      if (graph_ != nullptr) graph_->truncate(serial_);
+    }
+    void keep() noexcept { graph_ = nullptr; }
+
+   private:
+    Graph* graph_;
+    std::uint64_t serial_;
+  };
+
+  /// Rises at every edit of this graph or its bodies.
+  [[nodiscard]] std::uint64_t version() const noexcept { return version_; }
+
+  /// Whether any edit since `version` did more than change a node, or remove one in a way that
+  /// leaves the order among the others as it was.
+  [[nodiscard]] bool reshaped_since(std::uint64_t version) const noexcept { return shape_version_ > version; }
+
+  /// Calls `visit(slot, record)` once for each node edited or removed since `version`, in time that
+  /// is in proportion to the edits. The graph must not have been reshaped since.
+  template <class F>
+  void for_each_edited(std::uint64_t version, F visit) const {
+    const std::uint64_t log_start = version_ - log_.size();
+    if (version < log_start) {
+      for (std::uint32_t slot = 0; slot < records_.size(); ++slot) {
+        if (records_[slot].stamp > version) visit(slot, records_[slot]);
+      }
+      return;
+    }
+    for (; version < version_; ++version) {
+      const std::uint32_t slot = log_[version - log_start];
+      if (records_[slot].stamp == version + 1) visit(slot, records_[slot]);
+    }
+  }
+
+  void begin_capture() noexcept;
+  void end_capture() noexcept { --open_captures_; }
+  [[nodiscard]] bool capturing() const noexcept { return open_captures_ > 0; }
+
+  /// Allocations that earlier captures made and did not free, for later captures to recognise.
+  std::vector<ResourcePtr> captured_allocations;
+
+ private:
+  friend class Cloner;
+
+  void reshape() noexcept;
+  void remove(std::uint32_t slot) noexcept;
+  void remove_keeping_order(std::uint32_t slot) noexcept;
+  void truncate(std::uint64_t serial) noexcept;
+  void invalidate() noexcept;
+  void adopt(std::uint32_t slot) noexcept;
+  void check_edge_kind(std::uint32_t from, std::uint32_t to, EdgeKind kind) const;
+  [[noreturn]] void refuse_cycle(std::uint32_t from, std::uint32_t to) const;
+
+  ChunkedVector<NodeRecord> records_;
+  Topology topology_;
+  List live_;
+  std::uint32_t free_ = none;
+  std::uint64_t serial_ = 0;
+  std::vector<ResourcePtr> conditions_;
+
+  // The slots of the latest edits, one for each version. It is bounded, and a reader that is older
+  // than the log scans the stamps instead.
+  std::vector<std::uint32_t> log_;
+  std::uint64_t version_ = 0;
+  std::uint64_t shape_version_ = 0;
+
+  std::uint64_t id_;
+  std::uint64_t origin_ = 0;
+  std::uint64_t copied_serial_ = 0;
+  std::size_t copied_conditions_ = 0;
+  Graph* parent_ = nullptr;
+  std::size_t total_size_ = 0;
+  std::uint32_t parent_slot_ = none;
+  int open_captures_ = 0;
+  bool valid_ = true;
+  bool has_bodies_ = false;
+};
+
+/// A deep copy with the same slots, and its own conditions and allocations.
+GraphPtr clone(const Graph& graph);
+
+}  // namespace cudag::detail

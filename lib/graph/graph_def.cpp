@@ -1,0 +1,105 @@
+#include "graph/internals.hpp"
+#include "graph/symbols.hpp"
+#include "support/fail.hpp"
+
+namespace cudag {
+namespace {
+
+using detail::Graph;
+using detail::GraphPtr;
+using detail::Internals;
+using detail::NodeRecord;
+
+/// The graph in `tree` that is a copy of graph `origin`, or null.
+GraphPtr find_copy(const GraphPtr& tree, std::uint64_t origin) {
+  if (tree->origin() == origin) return tree;
+  GraphPtr found;
+  tree->for_each_node([&](std::uint32_t, const NodeRecord& record) {
+    for (const GraphPtr& body : record.bodies()) {
+      if (!found) found = find_copy(body, origin);
+    }
+  });
+  return found;
+}
+
+}  // namespace
+
+GraphDef::GraphDef() : graph_{std::make_shared<Graph>()} {}
+
+Node GraphDef::add_node(detail::Op&& op) const {
+  detail::check_new_op(op);
+  return Internals::make_node(graph_, graph_->add(std::move(op)));
+}
+
+EmptyNode GraphDef::empty() const { return add<EmptyNode>(detail::Op{NodeKind::empty}); }
+
+HostNode GraphDef::add_host(detail::ResourcePtr callable) const {
+  detail::Op op{NodeKind::host};
+  op.subject = std::move(callable);
+  return add<HostNode>(std::move(op));
+}
+
+std::shared_ptr<const detail::HostCallable> HostNode::current() const {
+  return std::static_pointer_cast<const detail::HostCallable>(detail::LiveNode{*this}.op().subject);
+}
+
+void HostNode::replace(detail::ResourcePtr callable) const {
+  detail::LiveNode{*this}.edit().subject.swap(callable);
+}
+
+std::size_t GraphDef::size() const noexcept { return graph_->nodes().size; }
+
+bool GraphDef::valid() const noexcept { return graph_->valid(); }
+
+std::optional<Node> GraphDef::find(std::string_view name) const {
+  const Graph& graph = *graph_;
+  for (auto slot = graph.nodes().head; slot != detail::none; slot = graph[slot].links.next) {
+    if (graph[slot].name == name) return Internals::make_node(graph_, graph.id_of(slot));
+  }
+  return std::nullopt;
+}
+
+std::vector<Node> GraphDef::find_all(std::string_view name) const {
+  std::vector<Node> found;
+  graph_->for_each_node([&](std::uint32_t slot, const NodeRecord& record) {
+    if (record.name == name) found.push_back(Internals::make_node(graph_, graph_->id_of(slot)));
+  });
+  return found;
+}
+
+GraphDef GraphDef::clone() const { return GraphDef{detail::clone(*graph_)}; }
+
+Node GraphDef::counterpart_of(const Node& node) const {
+  const GraphPtr& original = Internals::graph(node);
+  if (!original) detail::refuse_destroyed(node);
+  const detail::NodeId id = Internals::id(node);
+  const auto label = [&] { return node.valid() ? original->label(id.slot) : "the destroyed node"; };
+  const GraphPtr copy = find_copy(graph_, original->id());
+  if (!copy)
+    detail::fail(Errc::foreign_node, label(), " has no counterpart: this graph is not a copy of its graph");
+  // Both graphs go on to use the same slots and serials for different nodes.
+  if (node.valid() && (*original)[id.slot].serial > copy->copied_serial()) {
+    detail::fail(Errc::foreign_node, label(), " has no counterpart: it was added after the copy was made");
+  }
+  if (!copy->contains(id) || (*copy)[id.slot].serial > copy->copied_serial()) {
+    detail::fail(Errc::destroyed_node, label(), " has no counterpart: it is not in the copy");
+  }
+  return Internals::make_node(copy, id);
+}
+
+detail::GraphSlice GraphDef::counterpart_of(const detail::GraphSlice& slice) const {
+  const Node node = counterpart_of(slice.node);
+  return {node, detail::LiveNode{node}.op().subject, slice.offset, slice.bytes};
+}
+
+Condition GraphDef::counterpart(const Condition& condition) const {
+  const auto& symbol = detail::as<detail::ConditionSymbol>(Internals::symbol(condition));
+  const GraphPtr copy = find_copy(graph_, symbol.maker);
+  if (!copy || symbol.index >= copy->copied_conditions()) {
+    detail::fail(Errc::foreign_node,
+                 "the condition has no counterpart: it was not in the graph that this one is a copy of");
+  }
+  return Internals::make_condition(copy->conditions()[symbol.index]);
+}
+
+}  // namespace cudag

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "support/chunked_vector.hpp"
+
+namespace cudag::detail {
+
+class Topology;
+
+/// Keeps a rank for each slot that rises along every edge, and so finds a cycle at the edge that
+/// would close it. An edge that agrees with the ranks costs nothing. One between two unconnected
+/// parts shifts a whole part at once, through a union-find of offsets. Any other moves the smaller
+/// of the two sets of nodes that are in its way.
+class Order {
+ public:
+  /// Gives `slot`, which has no edges, a rank that follows creation order.
+  void place(std::uint32_t slot, std::uint64_t serial);
+
+  [[nodiscard]] std::int64_t rank(std::uint32_t slot) const noexcept { return locate(slot).rank; }
+
+  /// Makes the ranks fit a new edge. Returns false if it would close a cycle.
+  [[nodiscard]] bool admit(const Topology& topology, std::uint32_t from, std::uint32_t to);
+
+ private:
+  struct Entry {
+    std::int64_t base = 0;
+    std::int64_t shift = 0;  // Applies to this entry and all below it in the union-find.
+    std::uint32_t parent = 0;
+    std::uint32_t weight = 1;
+  };
+  struct Place {
+    std::uint32_t root;
+    std::int64_t rank;
+  };
+  enum class Outcome : unsigned char { moved, cycle, over_budget };
+  enum class Direction : signed char { forward = 1, backward = -1 };
+
+  [[nodiscard]] Place locate(std::uint32_t slot) const noexcept {
+    std::int64_t rank = entries_[slot].base;
+    for (;; slot = entries_[slot].parent) {
+      rank += entries_[slot].shift;
+      if (entries_[slot].parent == slot) return {slot, rank};
+    }
+  }
+  Outcome push(const Topology& topology, Direction direction, std::uint32_t start, std::uint32_t past,
+               std::int64_t budget);
+
+  ChunkedVector<Entry> entries_;
+};
+
+}  // namespace cudag::detail

@@ -1,0 +1,56 @@
+#include "graph/resolve.hpp"
+
+#include <algorithm>
+
+#include "graph/symbols.hpp"
+#include "support/fail.hpp"
+
+namespace cudag::detail {
+namespace {
+
+void resolve_param(const Binding& binding, const ParamValue& value, std::byte* out) {
+  if (binding.form == Binding::Form::value) {
+    std::ranges::copy(value.bytes, out);
+    return;
+  }
+  if (binding.bytes != Binding::whole && binding.offset + binding.bytes > value.slice.bytes) {
+    fail(Errc::bad_argument, "it needs ", binding.offset + binding.bytes,
+         " bytes of a Param's buffer, which now has ", value.slice.bytes);
+  }
+  store(out, value.slice.data + binding.offset);
+  if (binding.form == Binding::Form::region) store(out + sizeof(std::byte*), value.slice.bytes);
+}
+
+}  // namespace
+
+ResourcePtr make_pack_source(Op&& call) { return std::make_shared<PackSource>(std::move(call)); }
+
+const Resource& object_of(const Op& op, std::size_t argument) {
+  return *std::ranges::find_if(op.bindings, [&](const Binding& binding) {
+            return binding.form == Binding::Form::object && binding.argument == argument;
+          })->source;
+}
+
+void resolve(const Binding& binding, const Environment& environment, std::byte* out) {
+  if (binding.source->sort() == Resource::Sort::param) {
+    resolve_param(binding, environment.value_of(as<ParamState>(binding.source)), out);
+  } else if (binding.source->sort() == Resource::Sort::pack) {
+    const Op& call = as<PackSource>(binding.source).call;
+    Bytes scratch;
+    as<PackRoutine>(call.subject).evaluate(resolve(call, environment, scratch), out);
+  } else {
+    store(out, environment.value_of(*binding.source) + binding.offset);
+  }
+}
+
+Work resolve(const Op& op, const Environment& environment, Bytes& scratch) {
+  if (!op.symbolic()) return {&op, op.fields.data()};
+  scratch.resize(op.fields.size());
+  std::ranges::copy(op.fields, scratch.begin());
+  for (const Binding& binding : op.bindings) {
+    if (binding.symbolic()) resolve(binding, environment, scratch.data() + binding.position);
+  }
+  return {&op, scratch.data()};
+}
+
+}  // namespace cudag::detail

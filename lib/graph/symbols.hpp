@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cudag/detail/bind.hpp>
+#include <cudag/node.hpp>
+
+namespace cudag::detail {
+
+/// Names a node without keeping its graph alive.
+struct WeakNode {
+  std::weak_ptr<Graph> graph;
+  NodeId id;
+};
+
+/// Stands for a graph buffer until lowering gives it an address.
+struct Allocation final : Resource {
+  Allocation() noexcept : Resource{Sort::allocation} {}
+
+  WeakNode node;
+  std::uintptr_t captured_address = 0;  ///< What the code that was captured takes its address to be.
+};
+
+/// Stands for a condition until lowering gives it a handle.
+struct ConditionSymbol final : Resource {
+  ConditionSymbol(std::uint64_t graph, std::size_t position, unsigned value) noexcept
+      : Resource{Sort::condition}, maker{graph}, index{position}, default_value{value} {}
+
+  std::uint64_t maker;  ///< The `id` of the graph that made it.
+  std::size_t index;    ///< Its place among that graph's conditions.
+  unsigned default_value;
+  mutable WeakNode controlled;  ///< The last node that it was given to.
+};
+
+/// A `pack`. The subject of `call` is a `PackRoutine`.
+struct PackSource final : Resource {
+  explicit PackSource(Op&& op) noexcept : Resource{Sort::pack}, call{std::move(op)} {}
+
+  Op call;
+};
+
+/// Keeps something of the user's alive.
+struct Owner final : Resource {
+  explicit Owner(std::shared_ptr<const void> object) noexcept : owned{std::move(object)} {}
+
+  std::shared_ptr<const void> owned;
+};
+
+/// Downcasts a resource whose type the caller knows from its sort or its node's kind.
+template <class T>
+const T& as(const ResourcePtr& resource) noexcept {
+  return static_cast<const T&>(*resource);
+}
+
+/// Calls `visit` with each binding of `op`, and in place of a pack's, with those inside it.
+template <class F>
+void for_each_binding(const Op& op, const F& visit) {
+  for (const Binding& binding : op.bindings) {
+    if (binding.source->sort() == Resource::Sort::pack) {
+      for_each_binding(as<PackSource>(binding.source).call, visit);
+    } else {
+      visit(binding);
+    }
+  }
+}
+
+/// Calls `visit` with the source of each binding of `op` that has this sort, packs included.
+template <class F>
+void for_each_source(const Op& op, Resource::Sort sort, const F& visit) {
+  for_each_binding(op, [&](const Binding& binding) {
+    if (binding.source->sort() == sort) visit(binding.source);
+  });
+}
+
+}  // namespace cudag::detail

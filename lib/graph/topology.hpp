@@ -1,0 +1,97 @@
+#pragma once
+
+#include <cudag/node.hpp>
+#include <unordered_map>
+
+#include "graph/order.hpp"
+#include "support/chunked_vector.hpp"
+
+namespace cudag::detail {
+
+/// The ends and length of a doubly linked list whose entries live in an array.
+struct List {
+  std::uint32_t head = none;
+  std::uint32_t tail = none;
+  std::uint32_t size = 0;
+};
+
+struct Links {
+  std::uint32_t previous = none;
+  std::uint32_t next = none;
+};
+
+template <auto Member, class Array>
+void link_back(List& list, Array& entries, std::uint32_t index) noexcept {
+  entries[index].*Member = {list.tail, none};
+  (list.tail == none ? list.head : (entries[list.tail].*Member).next) = index;
+  list.tail = index;
+  ++list.size;
+}
+
+template <auto Member, class Array>
+void unlink(List& list, Array& entries, std::uint32_t index) noexcept {
+  const Links links = entries[index].*Member;
+  (links.previous == none ? list.head : (entries[links.previous].*Member).next) = links.next;
+  (links.next == none ? list.tail : (entries[links.next].*Member).previous) = links.previous;
+  --list.size;
+}
+
+struct EdgeRecord {
+  std::uint32_t from = none;
+  std::uint32_t to = none;
+  Links out;
+  Links in;
+  Links all;
+  std::uint64_t serial : 56 = 0;  ///< Rises with creation order. 0 once erased.
+  EdgeKind kind : 8 = EdgeKind::full;
+};
+
+/// The edges between a graph's slots. Adding, finding and erasing one take constant time, and each
+/// list keeps insertion order.
+class Topology {
+ public:
+  /// Makes sure that `slot`, at most one past the last, exists, and puts it last in the order.
+  void open(std::uint32_t slot, std::uint64_t serial);
+
+  [[nodiscard]] std::uint32_t slot_count() const noexcept { return vertices_.size(); }
+  [[nodiscard]] const List& out(std::uint32_t slot) const noexcept { return vertices_[slot].out; }
+  [[nodiscard]] const List& in(std::uint32_t slot) const noexcept { return vertices_[slot].in; }
+  [[nodiscard]] const List& all() const noexcept { return all_; }
+  [[nodiscard]] const EdgeRecord& edge(std::uint32_t index) const noexcept { return edges_[index]; }
+
+  /// A number that rises along every edge.
+  [[nodiscard]] std::int64_t rank(std::uint32_t slot) const noexcept { return order_.rank(slot); }
+
+  /// The edge's index, or `none`.
+  [[nodiscard]] std::uint32_t find(std::uint32_t from, std::uint32_t to) const noexcept;
+
+  /// Adds an edge that is not there. Returns false, having added nothing, if it would close a cycle.
+  [[nodiscard]] bool add(std::uint32_t from, std::uint32_t to, EdgeKind kind, std::uint64_t serial);
+  void erase(std::uint32_t index) noexcept;
+  void set_kind(std::uint32_t index, EdgeKind kind) noexcept { edges_[index].kind = kind; }
+
+  template <class F>
+  void for_each_in(std::uint32_t slot, F visit) const {
+    for (auto e = in(slot).head; e != none; e = edges_[e].in.next) visit(edges_[e]);
+  }
+  template <class F>
+  void for_each_out(std::uint32_t slot, F visit) const {
+    for (auto e = out(slot).head; e != none; e = edges_[e].out.next) visit(edges_[e]);
+  }
+
+ private:
+  struct Vertex {
+    List out;
+    List in;
+  };
+
+  ChunkedVector<Vertex> vertices_;
+  ChunkedVector<EdgeRecord> edges_;
+  List all_;
+  std::uint32_t free_ = none;
+  Order order_;
+  // Holds every edge once both ends of some edge have many; until then, a scan is faster.
+  std::unordered_map<std::uint64_t, std::uint32_t> index_;
+};
+
+}  // namespace cudag::detail

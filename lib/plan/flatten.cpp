@@ -1,0 +1,185 @@
+#include "plan/flatten.hpp"
+
+#include "graph/fields.hpp"
+#include "graph/kinds.hpp"
+#include "plan/buffer_order.hpp"
+#include "support/fail.hpp"
+
+namespace cudag::detail {
+namespace {
+
+class Flattener {
+ public:
+  Flattener(TaskBodies& tasks, Program& program) noexcept : tasks_{tasks}, program_{program} {}
+
+  void add_body(BodyIndex index, const Graph& graph) {
+    check_ready(graph);
+    add_steps(index, graph);
+    StepIndex step = program_.bodies[index].first;
+    graph.for_each_node([&](std::uint32_t slot, const NodeRecord&) { add_bodies(step++, graph, slot); });
+  }
+
+  void check() {
+    BufferOrder order{program_, program_.symbols};
+    Bytes scratch;
+    for (StepIndex index = 0; index < program_.steps.size(); ++index) {
+      Step& step = program_.steps[index];
+      blaming([&] { return program_.label(index); },
+              [&] {
+                check_place(index);
+                tasks_.backend().check(step.op, step.device);
+                claim_subject(index, order);
+                order.add(index, step.op);
+                const Work work = program_.work(index, scratch);
+                // A kernel's configuration was checked when it was set, and no symbol bears on it.
+                if (step.op.kind != NodeKind::kernel) check_fields(work);
+                step.active = step.enabled && has_work(work);
+              });
+    }
+    order.check();
+  }
+
+ private:
+  void add_steps(BodyIndex index, const Graph& graph) {
+    Body& body = program_.bodies[index];
+    body.first = static_cast<StepIndex>(program_.steps.size());
+    body.first_symbol = static_cast<std::uint32_t>(program_.symbols.slots.size());
+    body.condition_count = static_cast<std::uint32_t>(graph.conditions().size());
+    for (const ResourcePtr& condition : graph.conditions()) program_.symbols.add(condition, none);
+
+    GraphPtr captured = std::move(body.source.captured);
+    Source& source = body.source = source_of(graph);
+    source.captured = std::move(captured);
+    source.ids.reserve(graph.nodes().size);
+    graph.for_each_node([&](std::uint32_t slot, const NodeRecord& record) {
+      source.position_of_slot[slot] = static_cast<std::uint32_t>(source.ids.size());
+      source.ids.push_back(graph.id_of(slot));
+      add_step(index, record);
+    });
+    body.dag.offsets.reserve(graph.nodes().size + 1);
+    body.dag.links.reserve(graph.topology().all().size);
+    for (const NodeId id : source.ids) {
+      graph.topology().for_each_in(id.slot, [&](const EdgeRecord& edge) {
+        body.dag.links.push_back({source.position_of_slot[edge.from], edge.kind});
+      });
+      body.dag.close_vertex();
+    }
+    body.dag.sort();
+  }
+
+  void add_step(BodyIndex body, const NodeRecord& record) {
+    const auto index = static_cast<StepIndex>(program_.steps.size());
+    Step& step = program_.steps.emplace_back(record.op, record.name, body);
+    step.device = record.op.device;
+    step.enabled = record.op.enabled;
+    if (const StepIndex outer = program_.bodies[body].owner; outer != none) {
+      const Step& owner = program_.steps[outer];
+      if (step.device == Op::inherited_device) step.device = owner.device;
+      step.enabled = step.enabled && owner.enabled;
+      step.lowered = owner.lowered;
+    }
+    const Toggle toggle = info(record.op.kind).toggle;
+    if (toggle == Toggle::never) step.enabled = step.lowered = true;
+    if (toggle == Toggle::rebuild && !step.enabled) step.lowered = false;
+    if (record.op.kind == NodeKind::alloc) program_.symbols.add(record.op.subject, index);
+    program_.params.expect(index, record.op);
+    program_.params.add(record.op);
+  }
+
+  void add_bodies(StepIndex step, const Graph& graph, std::uint32_t slot) {
+    const NodeKind kind = graph[slot].op.kind;
+    std::span<const GraphPtr> graphs = graph[slot].bodies();
+    if (kind == NodeKind::task) graphs = {&tasks_.any(graph, slot, program_.steps[step].device), 1};
+    if (graphs.empty()) return;
+
+    const auto first = static_cast<BodyIndex>(program_.bodies.size());
+    program_.steps[step].first_body = first;
+    program_.steps[step].body_count = static_cast<std::uint32_t>(graphs.size());
+    program_.bodies.resize(first + graphs.size());
+    for (BodyIndex i = 0; i < graphs.size(); ++i) {
+      const Body& outer = program_.bodies[program_.steps[step].body];
+      Body& body = program_.bodies[first + i];
+      body.owner = step;
+      body.conditional = outer.conditional || info(kind).conditional;
+      body.repeated = outer.repeated || kind == NodeKind::while_loop;
+      if (kind == NodeKind::task) body.source.captured = graphs[i];
+      add_body(first + i, *graphs[i]);
+    }
+  }
+
+  [[nodiscard]] const Body& body_of(StepIndex step) const {
+    return program_.bodies[program_.steps[step].body];
+  }
+
+  /// The loop or branch in the top graph that `step` is inside, or `none`.
+  [[nodiscard]] StepIndex outermost_conditional(StepIndex step) const {
+    if (!body_of(step).conditional) return none;
+    while (body_of(step).conditional) step = body_of(step).owner;
+    return step;
+  }
+
+  void check_place(StepIndex index) const {
+    const KindInfo& kind = info(program_.steps[index].op.kind);
+    if (!kind.allowed_in_body && body_of(index).conditional) {
+      fail(Errc::unsupported, "it is a ", kind.name,
+           " node, and the body of a loop or branch cannot hold one: ", "move it before or after ",
+           program_.label(outermost_conditional(index)));
+    }
+    if (program_.steps[index].op.kind != NodeKind::prefetch) return;
+    for (StepIndex step = index; step != none; step = body_of(step).owner) {
+      if (!body_of(step).dag.preds(step - body_of(step).first).empty()) {
+        fail(Errc::unsupported, "a prefetch runs before the launch, so nothing can be ordered before it");
+      }
+    }
+  }
+
+  /// Records which step frees an allocation, or is controlled by a condition.
+  void claim_subject(StepIndex index, BufferOrder& order) {
+    const Op& op = program_.steps[index].op;
+    if (op.kind != NodeKind::free && !info(op.kind).conditional) return;
+    const std::uint32_t slot = program_.symbols.slot_of(*op.subject);
+    SymbolTable::Slot& symbol = program_.symbols.slots[slot];
+    if (symbol.user != none) {
+      fail(Errc::bad_argument,
+           op.kind == NodeKind::free ? "its buffer is already freed by " : "its condition already controls ",
+           program_.label(symbol.user));
+    }
+    symbol.user = index;
+    if (op.kind != NodeKind::free) return;
+    if (body_of(index).conditional && outermost_conditional(index) != outermost_conditional(symbol.maker)) {
+      fail(Errc::unsupported, "a loop or branch can free only what it allocates: move the free after ",
+           program_.label(outermost_conditional(index)));
+    }
+    order.add_free(slot);
+  }
+
+  TaskBodies& tasks_;
+  Program& program_;
+};
+
+}  // namespace
+
+void check_ready(const Graph& graph) {
+  graph.check_valid();
+  if (graph.capturing()) fail(Errc::capture, "a capture into this graph is still open: end it first");
+}
+
+Source source_of(const Graph& graph) {
+  Source source;
+  source.graph_id = graph.id();
+  source.version = graph.version();
+  source.graph = std::const_pointer_cast<Graph>(graph.shared_from_this());
+  source.position_of_slot.assign(graph.slot_count(), none);
+  return source;
+}
+
+void flatten(const Graph& graph, TaskBodies& tasks, Program& program) {
+  program.steps.reserve(graph.total_size());
+  program.bodies.emplace_back();
+  Flattener flattener{tasks, program};
+  flattener.add_body(0, graph);
+  program.params.accept(nullptr);
+  flattener.check();
+}
+
+}  // namespace cudag::detail

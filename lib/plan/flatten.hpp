@@ -1,0 +1,17 @@
+#pragma once
+
+#include "plan/program.hpp"
+#include "plan/task_bodies.hpp"
+
+namespace cudag::detail {
+
+/// Fills an empty program from `graph`. Throws for whatever no back end could run.
+void flatten(const Graph& graph, TaskBodies& tasks, Program& program);
+
+/// Throws if `graph` is a dead body, or is being captured into.
+void check_ready(const Graph& graph);
+
+/// The source of a body that follows `graph`, without its pairing of nodes and positions.
+Source source_of(const Graph& graph);
+
+}  // namespace cudag::detail

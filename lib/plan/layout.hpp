@@ -1,0 +1,41 @@
+#pragma once
+
+#include <functional>
+
+#include "plan/program.hpp"
+
+namespace cudag::detail {
+
+/// The nodes that a back end makes for a program, in an order in which they can be made. Children
+/// and tasks are dissolved into their parents, and the allocations of loops and branches are moved
+/// out around them.
+struct Layout {
+  enum class Role : unsigned char {
+    step,             ///< Runs step `subject`.
+    join,             ///< Only orders. It stands for step `subject`, unless that is `none`.
+    reset_condition,  ///< Gives the condition in symbol slot `subject` its default.
+    idle_condition,   ///< An empty branch for a condition that controls nothing, as CUDA demands.
+  };
+
+  struct Item {
+    Role role = Role::step;
+    std::uint32_t subject = none;
+    std::uint32_t scope = 0;        ///< 0 is the top graph, and the others are arms of conditionals.
+    std::uint32_t first_scope = 0;  ///< For a conditional, the scope of its first arm.
+  };
+
+  std::vector<Item> items;
+  Dag dag;  ///< Over `items`, whose own order is topological.
+  std::uint32_t scope_count = 1;
+};
+
+enum class ImpliedEdges : unsigned char { keep, drop };
+
+Layout lay_out(const Program& program, ImpliedEdges implied);
+
+/// Makes programmatic each edge of the top graph that is the only way out of one step and the only
+/// way into another, where both are steps that `starts_early`. Gives the later steps.
+std::vector<StepIndex> add_programmatic_edges(Layout& layout,
+                                              const std::function<bool(StepIndex)>& starts_early);
+
+}  // namespace cudag::detail

@@ -1,0 +1,245 @@
+#include "plan/match.hpp"
+
+#include <algorithm>
+#include <boost/container_hash/hash.hpp>
+
+#include "graph/kinds.hpp"
+#include "plan/compare.hpp"
+#include "plan/flatten.hpp"
+#include "plan/pairing.hpp"
+#include "support/fail.hpp"
+
+namespace cudag::detail {
+namespace {
+
+template <class... Parts>
+[[noreturn, gnu::cold]] void refuse(const Parts&... parts) {
+  throw Refusal{text(parts...)};
+}
+
+/// What the nodes around a body hand down to it.
+struct Around {
+  bool enabled = true;
+  std::int16_t device = Op::inherited_device;
+  bool changed = false;  ///< So that nodes which were not edited must be looked at too.
+};
+
+class Matcher {
+ public:
+  Matcher(const Program& program, TaskBodies& tasks, Patience patience, Match& result) noexcept
+      : program_{program}, tasks_{tasks}, patience_{patience}, result_{result} {}
+
+  void match_body(BodyIndex index, const Graph& graph, Around around, const GraphPtr& captured = {}) {
+    check_ready(graph);
+    const Body& body = program_.bodies[index];
+    const Source& source = body.source;
+    if (source.graph_id != graph.id() || around.changed || program_.stripped ||
+        graph.reshaped_since(source.version)) {
+      return match_every_node(index, graph, around, captured);
+    }
+    graph.for_each_edited(source.version, [&](std::uint32_t slot, const NodeRecord& record) {
+      const StepIndex step = body.first + source.position_of_slot[slot];
+      record.alive() ? match_node(step, graph, slot, around) : remove(step);
+    });
+    result_.versions.emplace_back(index, graph.version());
+  }
+
+  void match_task(StepIndex index, const Graph& graph, std::uint32_t slot, Around inside) {
+    const Step& step = program_.steps[index];
+    GraphPtr captured = program_.bodies[step.first_body].source.captured;
+    if (step.stale) {
+      captured = tasks_.any(graph, slot, step.device);
+    } else if (!same_task(program_, step.op, graph[slot].op)) {
+      captured = tasks_.fresh(graph, slot, step.device);
+    } else if (!inside.changed) {
+      return;
+    }
+    inside.changed = true;
+    match_body(step.first_body, *captured, inside, captured);
+  }
+
+ private:
+  void match_every_node(BodyIndex index, const Graph& graph, Around around, const GraphPtr& captured) {
+    const Body& body = program_.bodies[index];
+    Source source = pair_nodes(program_, body, graph);
+    source.captured = captured;
+    match_conditions(body, graph);
+    bool same_edges = true;
+    for (std::uint32_t position = 0; position < body.dag.size(); ++position) {
+      const std::uint32_t slot = source.ids[position].slot;
+      if (slot == none) {
+        if (!program_.steps[body.first + position].removed) remove(body.first + position);
+        source.ids[position] = {body.source.ids[position].slot, none};  // Keeps its number for messages.
+        same_edges = false;
+        continue;
+      }
+      match_node(body.first + position, graph, slot, around);
+      same_edges = same_edges && same_preds(body.dag.preds(position), graph.topology(), slot, source);
+    }
+    if (!same_edges) source.edge_hash = match_order(body, graph, source);
+    if (body.source.edge_hash != unknown_edges && source.edge_hash != body.source.edge_hash)
+      result_.edges_differ = true;
+    result_.sources.emplace_back(index, std::move(source));
+  }
+
+  static bool same_preds(std::span<const Link> links, const Topology& topology, std::uint32_t slot,
+                         const Source& source) {
+    if (links.size() != topology.in(slot).size) return false;
+    const Link* link = links.data();
+    bool same = true;
+    topology.for_each_in(slot, [&](const EdgeRecord& edge) {
+      same = same && *link++ == Link{source.position_of_slot[edge.from], edge.kind};
+    });
+    return same;
+  }
+
+  static std::uint64_t edge_hash(const Dag& dag) {
+    std::uint64_t sum = 0;
+    for (std::uint32_t to = 0; to < dag.size(); ++to) {
+      for (const Link link : dag.preds(to)) {
+        std::size_t hash = 0;
+        boost::hash_combine(hash, std::uint64_t{link.from} << 32U | to);
+        sum += hash;
+      }
+    }
+    return sum;
+  }
+
+  /// Checks that the graph's edges order its nodes as the body's do, and gives a hash of them.
+  std::uint64_t match_order(const Body& body, const Graph& graph, const Source& source) const {
+    Dag now;
+    std::vector<bool> live(body.dag.size());
+    for (std::uint32_t position = 0; position < body.dag.size(); ++position) {
+      live[position] = graph.contains(source.ids[position]);
+      if (live[position]) {
+        graph.topology().for_each_in(source.ids[position].slot, [&](const EdgeRecord& edge) {
+          now.links.push_back({source.position_of_slot[edge.from], edge.kind});
+        });
+      }
+      now.close_vertex();
+    }
+    now.sort();
+
+    // Past this, comparing would take longer than instantiating.
+    constexpr std::int64_t steps_per_part = 256;
+    const std::int64_t parts = now.size() + std::ssize(now.links) + std::ssize(body.dag.links);
+    const OrderChange change = compare_order(
+        body.dag, now, live, patience_ == Patience::bounded ? steps_per_part * (parts + 1) : INT64_MAX);
+    if (change.what == OrderChange::What::nothing) return edge_hash(now) - edge_hash(body.dag);
+
+    const auto label = [&](std::uint32_t position) {
+      return live[position] ? graph.label(source.ids[position].slot) : program_.label(body.first + position);
+    };
+    const std::string from = label(change.from);
+    const std::string to = label(change.to);
+    if (change.what == OrderChange::What::added) refuse("the edge ", from, " -> ", to, " is a new ordering");
+    if (change.what == OrderChange::What::dropped) refuse(from, " is no longer ordered before ", to);
+    if (change.what == OrderChange::What::kind)
+      refuse("the edge ", from, " -> ", to, " is or was not a full edge, and changed");
+    refuse("too many edges changed to compare, the last of them into ", to);
+  }
+
+  void match_conditions(const Body& body, const Graph& graph) {
+    const auto where = [&] {
+      return body.owner == none ? "the graph" : text("the body of ", program_.label(body.owner));
+    };
+    if (graph.conditions().size() != body.condition_count)
+      refuse(where(), " has another number of conditions");
+    for (std::uint32_t i = 0; i < body.condition_count; ++i) {
+      const ResourcePtr& was = program_.symbols.slots[body.first_symbol + i].symbol;
+      if (as<ConditionSymbol>(was).default_value !=
+          as<ConditionSymbol>(graph.conditions()[i]).default_value) {
+        refuse("a condition of ", where(), " has another default");
+      }
+      take_over(body.first_symbol + i, graph.conditions()[i]);
+    }
+  }
+
+  void take_over(std::uint32_t slot, const ResourcePtr& symbol) {
+    if (program_.symbols.slots[slot].symbol == symbol) return;
+    if (!result_.symbols) result_.symbols = program_.symbols;
+    result_.symbols->replace(slot, symbol);
+  }
+
+  void remove(StepIndex step) {
+    if (info(program_.steps[step].op.kind).toggle != Toggle::patch) {
+      refuse(program_.label(step), " was removed, and is no kernel, copy or fill");
+    }
+    result_.suspects.push_back({step, false, nullptr});
+    ++result_.removed;
+  }
+
+  void match_node(StepIndex index, const Graph& graph, std::uint32_t slot, Around around) {
+    const Step& step = program_.steps[index];
+    const NodeRecord& record = graph[slot];
+    const Op& op = record.op;
+    if (op.kind != step.op.kind)
+      refuse(graph.label(slot), " takes the place of ", program_.label(index), ", of another kind");
+    const KindInfo& kind = info(op.kind);
+    const bool enabled = (around.enabled && op.enabled) || kind.toggle == Toggle::never;
+    const std::int16_t device = op.device == Op::inherited_device ? around.device : op.device;
+    if (device != step.device) refuse(graph.label(slot), " moved to another device");
+    if (enabled != step.enabled && kind.toggle == Toggle::rebuild) {
+      refuse(graph.label(slot), " was ", enabled ? "enabled" : "disabled", ", which takes a rebuild for a ",
+             kind.name, " node");
+    }
+    if (record.name != step.name) result_.renames.emplace_back(index, record.name);
+
+    if (enabled != step.enabled || step.stale || step.body_count > 0 || kind.toggle == Toggle::never ||
+        !same_frame(step.op, op) ||
+        !same_fields({&op, op.fields.data()}, {&step.op, step.op.fields.data()}) || op.symbolic()) {
+      result_.suspects.push_back({index, enabled, &op});
+    }
+    if (op.kind == NodeKind::alloc) match_allocation(index, graph, slot);
+    if (step.body_count == 0) return;
+
+    const Around inside{enabled, device, enabled != step.enabled};
+    if (op.kind == NodeKind::task) return match_task(index, graph, slot, inside);
+    if (record.bodies().size() != step.body_count)
+      refuse(graph.label(slot), " has another number of branches");
+    for (std::uint32_t i = 0; i < step.body_count; ++i)
+      match_body(step.first_body + i, *record.bodies()[i], inside);
+  }
+
+  void match_allocation(StepIndex index, const Graph& graph, std::uint32_t slot) {
+    const Step& step = program_.steps[index];
+    const ResourcePtr& symbol = graph[slot].op.subject;
+    // Nodes that were not edited, and so are not looked at, might still take the old one.
+    if (symbol != step.op.subject && !program_.stripped &&
+        program_.bodies[step.body].source.graph_id == graph.id()) {
+      refuse(graph.label(slot), " is new");
+    }
+    take_over(program_.symbols.slot_of(*step.op.subject), symbol);
+  }
+
+  const Program& program_;
+  TaskBodies& tasks_;
+  Patience patience_;
+  Match& result_;
+};
+
+}  // namespace
+
+void Match::clear() noexcept {
+  suspects.clear();
+  renames.clear();
+  versions.clear();
+  sources.clear();
+  symbols.reset();
+  removed = 0;
+  edges_differ = false;
+}
+
+void match(const Program& program, const Graph& graph, TaskBodies& tasks, Patience patience, Match& result) {
+  Matcher{program, tasks, patience, result}.match_body(0, graph, {});
+}
+
+void match_task(const Program& program, StepIndex step, TaskBodies& tasks, Patience patience, Match& result) {
+  const Step& task = program.steps[step];
+  const Body& body = program.bodies[task.body];
+  const GraphPtr graph = body.source.graph.lock();
+  Matcher{program, tasks, patience, result}.match_task(step, *graph, body.source.ids[step - body.first].slot,
+                                                       {task.enabled, task.device});
+}
+
+}  // namespace cudag::detail

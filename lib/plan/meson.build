@@ -1,0 +1,15 @@
+sources += files(
+  'buffer_order.cpp',
+  'compare.cpp',
+  'dag.cpp',
+  'flatten.cpp',
+  'layout.cpp',
+  'match.cpp',
+  'pairing.cpp',
+  'param_table.cpp',
+  'patch.cpp',
+  'program.cpp',
+  'strip.cpp',
+  'task_bodies.cpp',
+  'updater.cpp',
+)

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <unordered_map>
+#include <vector>
+
+#include "graph/param_state.hpp"
+#include "graph/symbols.hpp"
+
+namespace cudag::detail {
+
+using StepIndex = std::uint32_t;
+
+/// What one program knows of one `Param`.
+struct ParamUse : ParamWatch {
+  ParamUse(const ResourcePtr& source, ParamInbox& inbox) : ParamWatch{source, inbox}, seen{param().value()} {}
+
+  std::shared_ptr<const ParamValue> seen;  ///< The value that the program runs with.
+  std::size_t bindings = 0;
+  bool maybe_idle = false;  ///< It is listed as one that may have no bindings.
+  bool ran = false;         ///< It has been part of the program, not only expected.
+
+  /// The steps that take it. Until it is `tidy`, the list may have repeats and former users.
+  std::vector<StepIndex> users;
+  bool tidy = false;
+  std::size_t direct = 0;               ///< How many of the first users a broadcast reaches.
+  std::shared_ptr<const void> targets;  ///< Stands for the back end's list of those, while that holds.
+};
+
+/// The `Param`s that a program takes, and who takes each.
+class ParamTable {
+ public:
+  [[nodiscard]] bool any_set() const noexcept { return !inbox_.empty(); }
+
+  template <class F>
+  void for_each_set(F visit) const {
+    inbox_.for_each([&](ParamWatch& watch) { visit(static_cast<ParamUse&>(watch)); });
+  }
+
+  [[nodiscard]] ParamUse* find(const Resource& param) noexcept;
+  [[nodiscard]] const ParamValue& seen(const ParamState& param) const { return *uses_.at(&param).seen; }
+
+  /// Notes that `step` may come to run `op`. This is the part that can throw, and is harmless if
+  /// the change is then given up.
+  void expect(StepIndex step, const Op& op);
+
+  /// Counts the bindings of an op that has been expected, or takes them off again.
+  void add(const Op& op) noexcept;
+  void remove(const Op& op) noexcept;
+
+  /// At most how many values `accept` will displace.
+  [[nodiscard]] std::size_t displaced_bound(std::size_t removed_bindings) const noexcept;
+
+  /// Takes the new values, and forgets the `Param`s that nothing takes. Buffers that queued work
+  /// may still use go to `displaced`, which has room for them.
+  void accept(std::vector<std::shared_ptr<const void>>* displaced) noexcept;
+
+  /// Drops what was worked out for an instance that has been replaced.
+  void forget_targets() noexcept {
+    for (auto& [param, use] : uses_) use.tidy = false;
+  }
+
+  /// Forgets the `Param`s that were only expected.
+  void abandon() noexcept;
+
+  /// Forgets every `Param`. The values go to `displaced`, which has room for `size()` more.
+  void clear(std::vector<std::shared_ptr<const void>>& displaced) noexcept;
+  [[nodiscard]] std::size_t size() const noexcept { return uses_.size(); }
+
+ private:
+  void mark_idle(ParamUse& use) noexcept;
+
+  ParamInbox inbox_;
+  std::unordered_map<const Resource*, ParamUse> uses_;
+  std::vector<const Resource*> maybe_idle_;  // Always has room for every use.
+};
+
+}  // namespace cudag::detail

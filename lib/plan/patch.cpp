@@ -1,0 +1,305 @@
+#include "plan/patch.hpp"
+
+#include <algorithm>
+
+#include "graph/fields.hpp"
+#include "graph/kinds.hpp"
+#include "plan/buffer_order.hpp"
+#include "plan/compare.hpp"
+#include "support/fail.hpp"
+
+namespace cudag::detail {
+namespace {
+
+// With fewer users, sending each its own copy of a value is as cheap as a broadcast.
+constexpr std::size_t fewest_for_broadcast = 8;
+
+enum class Use : unsigned char { none, direct, indirect };
+
+/// Direct means that the bytes of the Param's value are whole arguments, and bear on nothing else.
+Use use_of(const Op& op, const Resource& param) {
+  std::size_t all = 0;
+  for_each_source(op, Resource::Sort::param,
+                  [&](const ResourcePtr& source) { all += source.get() == &param ? 1 : 0; });
+  const auto whole = std::ranges::count_if(op.bindings, [&](const Binding& binding) {
+    return binding.source.get() == &param &&
+           (binding.form == Binding::Form::value ||
+            (binding.form == Binding::Form::pointer && binding.bytes == Binding::whole));
+  });
+  if (all == 0) return Use::none;
+  return op.kind == NodeKind::kernel && std::cmp_equal(whole, all) ? Use::direct : Use::indirect;
+}
+
+}  // namespace
+
+/// The values that the program will have.
+class Patch::Future final : public Environment {
+ public:
+  explicit Future(const SymbolTable& symbols) noexcept : symbols_{symbols} {}
+  using Environment::value_of;
+  [[nodiscard]] std::uint64_t value_of(const Resource& symbol) const override {
+    return symbols_.slots[symbols_.slot_of(symbol)].value;
+  }
+
+ private:
+  const SymbolTable& symbols_;
+};
+
+const SymbolTable& Patch::symbols() const noexcept {
+  return match_.symbols ? *match_.symbols : program_->symbols;
+}
+
+std::string Patch::label(StepIndex step) const {
+  const auto renamed =
+      std::ranges::find(match_.renames, step, [](const auto& rename) { return rename.first; });
+  if (renamed == match_.renames.end() || renamed->second.empty()) return program_->label(step);
+  return text("\"", renamed->second, "\"");
+}
+
+void Patch::prepare(Program& program, Instance& instance, const Graph& graph, TaskBodies& tasks,
+                    Patience patience) {
+  program_ = &program;
+  instance_ = &instance;
+  changes_.clear();
+  broadcasts_.clear();
+  resolved_.clear();
+  applied_ = nodes_changed_ = displaced_params_ = 0;
+
+  match(program, graph, tasks, patience, match_);
+  if (program.params.any_set()) add_param_users(tasks, patience);
+
+  const Future future{symbols()};
+  BufferOrder order{program, symbols()};
+  StepIndex step = none;
+  blaming([&] { return label(step); },
+          [&] {
+            for (const Match::Suspect& suspect : match_.suspects) {
+              step = suspect.step;
+              if (suspect.op == nullptr) {
+                consider_removal(step);
+                continue;
+              }
+              consider(suspect, future);
+              const Op& was = program.steps[step].op;
+              if (same_frame(was, *suspect.op) && !was.symbolic()) continue;
+              tasks.backend().check(*suspect.op, program.steps[step].device);
+              if (match_.symbols || !same_frame(was, *suspect.op)) order.add(step, *suspect.op);
+            }
+          });
+  order.check();
+
+  std::size_t others = program.params.displaced_bound(displaced_params_);
+  for (const auto& [body, source] : match_.sources) others += program.bodies[body].source.captured ? 1 : 0;
+  if (others > 0 && !leftovers_) leftovers_ = std::make_unique<Leftovers>();
+  if (others > 0) leftovers_->others.reserve(others);
+  nodes_changed_ = std::min(nodes_changed_, program.steps.size());
+}
+
+void Patch::add_param_users(TaskBodies& tasks, Patience patience) {
+  std::vector<Match::Suspect>& suspects = match_.suspects;
+  if (suspected_.size() < program_->steps.size()) suspected_.resize(program_->steps.size());
+  for (const Match::Suspect& suspect : suspects) suspected_[suspect.step] = true;
+  program_->params.for_each_set([&](ParamUse& use) {
+    const ParamValue& now = *use.param().value();
+    if (now.slice == use.seen->slice && std::ranges::equal(now.bytes, use.seen->bytes)) return;
+    if (!use.tidy) tidy(use);
+    if (use.direct > 0) broadcasts_.push_back(&use.param());
+    nodes_changed_ += use.direct;
+    for (const StepIndex user : std::span{use.users}.subspan(use.direct)) {
+      if (suspected_[user]) continue;
+      const Step& step = program_->steps[user];
+      suspects.push_back({user, step.enabled, &step.op});
+      suspected_[user] = true;
+      if (step.op.kind == NodeKind::task) match_task(*program_, user, tasks, patience, match_);
+    }
+  });
+  for (const Match::Suspect& suspect : suspects) suspected_[suspect.step] = false;
+}
+
+void Patch::tidy(ParamUse& use) const {
+  std::vector<StepIndex>& users = use.users;
+  const auto how = [&](StepIndex step) { return use_of(program_->steps[step].op, use.param()); };
+  std::ranges::sort(users);
+  users.erase(std::ranges::unique(users).begin(), users.end());
+  std::erase_if(users, [&](StepIndex step) { return how(step) == Use::none; });
+  const auto rest = std::ranges::stable_partition(
+      users, [&](StepIndex step) { return instance_->broadcasts_to(step) && how(step) == Use::direct; });
+  use.direct = users.size() - rest.size();
+  if (use.direct < fewest_for_broadcast) use.direct = 0;
+  use.targets.reset();
+  use.tidy = true;
+}
+
+void Patch::consider(const Match::Suspect& suspect, const Environment& future) {
+  const Step& step = program_->steps[suspect.step];
+  const Op& op = *suspect.op;
+  const Work was = resolve(step.op, *program_, was_);
+  const Work now = resolve(op, future, now_);
+  const bool reframed = !same_frame(step.op, op);
+  if (op.subject && op.subject->sort() != Resource::Sort::other &&
+      symbols().slot_of(*op.subject) != program_->symbols.slot_of(*step.op.subject)) {
+    throw Refusal{text(label(suspect.step),
+                       op.kind == NodeKind::free ? " frees another buffer" : " has another condition")};
+  }
+
+  const bool differs =
+      !same_fields(was, now) || (reframed && (!same_subject(step.op, op) || !same_objects(step.op, op)));
+  Change change{.op = &op,
+                .step = suspect.step,
+                .resolved = none,
+                .staged = none,
+                .action = reframed ? Action::refresh : Action::nothing,
+                .enabled = suspect.enabled,
+                .active = suspect.enabled && has_work(now),
+                .counts = false};
+  if (differs || step.stale) change.action = choose(suspect.step, was, now);
+  change.counts = (differs && op.kind != NodeKind::task) || change.enabled != step.enabled;
+  if (!change.counts && change.action == Action::nothing && !differs && !step.stale) return;
+
+  if (now.fields != op.fields.data()) {
+    change.resolved = static_cast<std::uint32_t>(resolved_.size());
+    resolved_.insert(resolved_.end(), now.fields, now.fields + op.fields.size());
+  }
+  if (reframed) change.staged = stage(suspect.step, op);
+  nodes_changed_ += change.counts ? 1 : 0;
+  changes_.push_back(change);
+}
+
+Patch::Action Patch::choose(StepIndex step, const Work& was, const Work& now) const {
+  const bool lowered = program_->steps[step].lowered;
+  if (now.op->kind == NodeKind::kernel && same_launch(was, now))
+    return lowered ? Action::set_arguments : Action::nothing;
+  check_fields(now);
+  if (!lowered || program_->steps[step].body_count > 0 || !has_work(now)) return Action::nothing;
+  if (const char* reason = obstacle(was, now)) throw Refusal{text(label(step), ": ", reason)};
+  return Action::set_everything;
+}
+
+void Patch::consider_removal(StepIndex step) {
+  const std::uint32_t staged = stage(step, stripped_op(*program_, step));
+  changes_.push_back({nullptr, step, none, staged, Action::nothing, false, false, true});
+  ++nodes_changed_;
+}
+
+std::uint32_t Patch::stage(StepIndex step, Op op) {
+  if (!leftovers_) {
+    leftovers_ = std::make_unique<Leftovers>();
+    if (program_->stripped) leftovers_->ops.reserve(match_.suspects.size());
+  }
+  for_each_source(program_->steps[step].op, Resource::Sort::param,
+                  [&](const ResourcePtr&) { ++displaced_params_; });
+  program_->params.expect(step, op);
+  leftovers_->ops.push_back(std::move(op));
+  return static_cast<std::uint32_t>(leftovers_->ops.size() - 1);
+}
+
+void Patch::apply() {
+  const auto current = [&] { return label(changes_[applied_ - 1].step); };
+  try {
+    blaming(current, [&] {
+      while (applied_ < changes_.size()) apply(changes_[applied_++]);
+    });
+  } catch (const Refusal& refusal) {
+    throw Refusal{text(current(), ": ", refusal.reason)};
+  }
+  for (const Resource* param : broadcasts_) instance_->broadcast(*param);
+}
+
+void Patch::apply(const Change& change) {
+  const Step& step = program_->steps[change.step];
+  if (!step.lowered) return;
+  const bool toggles = change.active != step.active && info(step.op.kind).toggle == Toggle::patch;
+  if (change.op == nullptr) {
+    if (toggles) instance_->disable(change.step);
+    return;
+  }
+  const Work work{change.op,
+                  change.resolved == none ? change.op->fields.data() : &resolved_[change.resolved]};
+  if (change.action >= Action::set_arguments) {
+    instance_->set(change.step, work,
+                   change.action == Action::set_arguments ? Extent::arguments : Extent::everything);
+  } else if (change.action == Action::refresh) {
+    instance_->refresh(change.step, work);
+  }
+  if (toggles) change.active ? instance_->enable(change.step, work) : instance_->disable(change.step);
+}
+
+bool Patch::undo() noexcept {
+  try {
+    for (const Change& change : std::span{changes_}.first(applied_)) {
+      const Step& step = program_->steps[change.step];
+      if (!step.lowered) continue;
+      const Work work = program_->work(change.step, was_);
+      if (change.action >= Action::set_arguments && !step.stale && has_work(work)) {
+        instance_->set(change.step, work,
+                       change.action == Action::set_arguments ? Extent::arguments : Extent::everything);
+      } else if (change.action == Action::refresh) {
+        instance_->refresh(change.step, work);
+      }
+      if (change.active != step.active && info(step.op.kind).toggle == Toggle::patch) {
+        step.active ? instance_->enable(change.step, work) : instance_->disable(change.step);
+      }
+    }
+    return true;
+  } catch (...) {
+    return false;
+  }
+}
+
+std::unique_ptr<Leftovers> Patch::commit() noexcept {
+  Program& program = *program_;
+  for (const Change& change : changes_) {
+    Step& step = program.steps[change.step];
+    const bool removed = change.op == nullptr;
+    if (removed != step.removed) removed ? ++program.removed_count : --program.removed_count;
+    if (removed) program.bodies[step.body].source.edge_hash = unknown_edges;
+    step.stale = removed && goes_stale(step.op);
+    step.removed = removed;
+    step.enabled = change.enabled;
+    step.active = change.active;
+    if (change.staged != none) {
+      program.params.add(leftovers_->ops[change.staged]);
+      program.params.remove(step.op);
+      std::swap(step.op, leftovers_->ops[change.staged]);
+    } else if (change.op != &step.op) {
+      std::memcpy(step.op.fields.data(), change.op->fields.data(), step.op.fields.size());
+    }
+  }
+  for (auto& [step, name] : match_.renames) program.steps[step].name = std::move(name);
+  for (const auto& [body, version] : match_.versions) program.bodies[body].source.version = version;
+  for (auto& [body, source] : match_.sources) {
+    std::swap(program.bodies[body].source, source);
+    if (source.captured) leftovers_->others.push_back(std::move(source.captured));
+  }
+  if (match_.symbols) program.symbols = std::move(*match_.symbols);
+  program.params.accept(leftovers_ ? &leftovers_->others : nullptr);
+  program.stripped = false;
+
+  std::swap(changes_, last_changes_);
+  std::swap(broadcasts_, last_broadcasts_);
+  match_.clear();
+  program_ = nullptr;
+  return std::move(leftovers_);
+}
+
+void Patch::abandon() noexcept {
+  if (program_ != nullptr) program_->params.abandon();
+  program_ = nullptr;
+  match_.clear();
+  leftovers_.reset();
+  suspected_.clear();
+}
+
+std::vector<StepIndex> Patch::last_changed(Program& program) const {
+  std::vector<StepIndex> steps;
+  for (const Change& change : last_changes_) {
+    if (change.counts) steps.push_back(change.step);
+  }
+  for (const Resource* param : last_broadcasts_) {
+    if (const ParamUse* use = program.params.find(*param))
+      steps.insert(steps.end(), use->users.begin(), use->users.end());
+  }
+  return steps;
+}
+
+}  // namespace cudag::detail

@@ -1,0 +1,91 @@
+#include "plan/program.hpp"
+
+#include <algorithm>
+
+#include "graph/fields.hpp"
+#include "graph/internals.hpp"
+#include "graph/kinds.hpp"
+#include "support/fail.hpp"
+
+namespace cudag::detail {
+
+std::uint32_t SymbolTable::slot_of(const Resource& symbol) const {
+  const auto found = index.find(&symbol);
+  if (found != index.end()) return found->second;
+  if (symbol.sort() == Resource::Sort::condition) {
+    fail(Errc::foreign_node, "it takes a condition that neither this graph nor one of its bodies made");
+  }
+  const WeakNode& node = static_cast<const Allocation&>(symbol).node;
+  const GraphPtr graph = node.graph.lock();
+  if (graph && !graph->contains(node.id)) {
+    fail(Errc::destroyed_node, "it takes a graph buffer whose allocation node has been destroyed");
+  }
+  fail(Errc::foreign_node, "it takes a graph buffer that another graph allocates",
+       graph ? text(", at ", graph->label(node.id.slot)) : "");
+}
+
+std::uint32_t SymbolTable::add(ResourcePtr symbol, StepIndex maker) {
+  const auto slot = static_cast<std::uint32_t>(slots.size());
+  index.emplace(symbol.get(), slot);
+  slots.push_back({std::move(symbol), maker});
+  return slot;
+}
+
+void SymbolTable::replace(std::uint32_t slot, ResourcePtr symbol) {
+  const auto old = index.find(slots[slot].symbol.get());
+  if (old != index.end() && old->second == slot) index.erase(old);
+  index.insert_or_assign(symbol.get(), slot);
+  slots[slot].symbol = std::move(symbol);
+}
+
+std::string Program::label(StepIndex step) const {
+  const Body& body = bodies[steps[step].body];
+  std::string label = node_label(steps[step].name, steps[step].op, body.source.ids[step - body.first].slot);
+  if (steps[step].name.empty() && body.owner != none) label += text(" in ", this->label(body.owner));
+  return label;
+}
+
+StepIndex Program::step_of(const Node& node) const noexcept {
+  if (!Internals::graph(node)) return none;
+  const NodeId id = Internals::id(node);
+  for (const Body& body : bodies) {
+    const Source& source = body.source;
+    if (source.graph_id != Internals::graph(node)->id() || id.slot >= source.position_of_slot.size())
+      continue;
+    const std::uint32_t position = source.position_of_slot[id.slot];
+    if (position != none && source.ids[position] == id && !steps[body.first + position].removed) {
+      return body.first + position;
+    }
+  }
+  return none;
+}
+
+std::optional<Node> Program::node_of(StepIndex step) const {
+  if (steps[step].removed) return std::nullopt;
+  for (StepIndex outer = step; outer != none; outer = bodies[steps[outer].body].owner) {
+    if (steps[outer].op.kind == NodeKind::task) step = outer;
+  }
+  const Body& body = bodies[steps[step].body];
+  GraphPtr graph = body.source.graph.lock();
+  if (!graph) return std::nullopt;
+  return Internals::make_node(std::move(graph), body.source.ids[step - body.first]);
+}
+
+bool goes_stale(const Op& op) noexcept {
+  // The driver treats a kernel's arguments as mere bytes, and looks into the operands of the others.
+  return op.kind == NodeKind::host || op.kind == NodeKind::task || info(op.kind).operands > 0;
+}
+
+Op stripped_op(const Program& program, StepIndex step) {
+  const Op& op = program.steps[step].op;
+  Bytes scratch;
+  Op stripped{op.kind, op.fields.size()};
+  std::copy_n(program.work(step, scratch).fields, op.fields.size(), stripped.fields.data());
+  if (op.kind != NodeKind::host && op.kind != NodeKind::task) stripped.subject = op.subject;
+  for (const Binding& binding : op.bindings) {
+    if (op.kind == NodeKind::kernel && is_setting(binding)) stripped.bindings.push_back(Binding{binding});
+  }
+  return stripped;
+}
+
+}  // namespace cudag::detail

@@ -1,0 +1,116 @@
+#pragma once
+
+#include "graph/graph.hpp"
+#include "graph/resolve.hpp"
+#include "plan/dag.hpp"
+#include "plan/param_table.hpp"
+
+namespace cudag::detail {
+
+using BodyIndex = std::uint32_t;
+
+/// An exec's own copy of one node.
+struct Step {
+  Op op;
+  std::string name;
+  BodyIndex body = 0;        ///< The one that it is in.
+  BodyIndex first_body = 0;  ///< Those that it holds. A task holds the work that was captured.
+  std::uint32_t body_count = 0;
+  std::int16_t device = Op::inherited_device;  ///< Its own, or that of a node around it.
+  bool enabled = true;                         ///< It and every node around it are.
+  bool active = true;                          ///< It is enabled, has work, and was not removed.
+  bool lowered = true;                         ///< The back end has a node for it that can be set.
+  bool removed = false;                        ///< Its node is gone. It stays, disabled, to pass order on.
+  bool stale = false;                          ///< What the back end holds for it may have been released.
+};
+
+/// Where the steps of one body came from.
+struct Source {
+  std::uint64_t graph_id = 0;
+  std::uint64_t version = 0;
+  std::weak_ptr<Graph> graph;
+  GraphPtr captured;        ///< Owns the graph if it is a task's.
+  std::vector<NodeId> ids;  ///< By position in the body.
+  std::vector<std::uint32_t> position_of_slot;
+  std::uint64_t edge_hash = 0;  ///< 0 while the graph's edges are those of the body's `dag`.
+};
+
+/// A run of steps and the edges among them, as they were when the program was lowered.
+struct Body {
+  StepIndex owner = none;
+  StepIndex first = 0;
+  std::uint32_t first_symbol = 0;  ///< Its conditions are the symbols from here on.
+  std::uint32_t condition_count = 0;
+  bool conditional = false;  ///< It is, or is inside, the body of a loop or branch.
+  bool repeated = false;     ///< The same, of a loop.
+  Dag dag;
+  Source source;
+};
+
+/// The allocations and conditions of a program. A later graph's symbols take over the slots of
+/// those that they match, and with them the values.
+struct SymbolTable {
+  struct Slot {
+    ResourcePtr symbol;
+    StepIndex maker = none;  ///< The alloc step.
+    StepIndex user = none;   ///< The free step, or the step that a condition controls.
+    std::uint64_t value = 0;
+  };
+
+  /// Throws if the program does not make `symbol`.
+  [[nodiscard]] std::uint32_t slot_of(const Resource& symbol) const;
+  std::uint32_t add(ResourcePtr symbol, StepIndex maker);
+  void replace(std::uint32_t slot, ResourcePtr symbol);
+
+  std::vector<Slot> slots;
+  std::unordered_map<const Resource*, std::uint32_t> index;
+};
+
+/// An exec's own record of what it runs: a whole tree of graphs, flattened into steps.
+/// As an `Environment`, it gives the values that it runs with.
+class Program final : public Environment {
+ public:
+  [[nodiscard]] std::uint64_t value_of(const Resource& symbol) const override {
+    return symbols.slots[symbols.slot_of(symbol)].value;
+  }
+  [[nodiscard]] const ParamValue& value_of(const ParamState& param) const override {
+    return params.seen(param);
+  }
+
+  [[nodiscard]] Work work(StepIndex step, Bytes& scratch) const {
+    return resolve(steps[step].op, *this, scratch);
+  }
+
+  /// How messages name a step.
+  [[nodiscard]] std::string label(StepIndex step) const;
+
+  /// The step of a node, or `none`.
+  [[nodiscard]] StepIndex step_of(const Node& node) const noexcept;
+
+  /// The node of a step, or of the task that it came from. None if it or its graph is gone.
+  [[nodiscard]] std::optional<Node> node_of(StepIndex step) const;
+
+  /// Calls `visit` with `step` and with every step inside it.
+  template <class F>
+  void for_each_within(StepIndex step, const F& visit) const {
+    visit(step);
+    for (const Body& body : std::span{bodies}.subspan(steps[step].first_body, steps[step].body_count)) {
+      for (std::uint32_t i = 0; i < body.dag.size(); ++i) for_each_within(body.first + i, visit);
+    }
+  }
+
+  std::vector<Step> steps;
+  std::vector<Body> bodies;
+  SymbolTable symbols;
+  ParamTable params;
+  std::size_t removed_count = 0;
+  bool stripped = false;  ///< It waits in the cache, and has let go of what its nodes owned.
+};
+
+/// A copy of the step's op that owns no buffer or callable, with its symbols resolved.
+Op stripped_op(const Program& program, StepIndex step);
+
+/// Whether a back end must set a step again once it has been stripped.
+bool goes_stale(const Op& op) noexcept;
+
+}  // namespace cudag::detail

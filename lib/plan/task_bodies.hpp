@@ -1,0 +1,31 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "plan/backend.hpp"
+
+namespace cudag::detail {
+
+/// Supplies the captured work of tasks during one update, so that whatever routes it tries, each
+/// task is captured at most once, and only if it changed.
+class TaskBodies {
+ public:
+  /// `running` may be null.
+  TaskBodies(Backend& backend, const Program* running) noexcept : backend_{backend}, running_{running} {}
+
+  [[nodiscard]] Backend& backend() const noexcept { return backend_; }
+
+  /// The work of a task that is known to have changed.
+  const GraphPtr& fresh(const Graph& graph, std::uint32_t slot, int device);
+
+  /// The same, but takes what the running program captured for an equal task, if it has any.
+  const GraphPtr& any(const Graph& graph, std::uint32_t slot, int device);
+
+ private:
+  Backend& backend_;
+  const Program* running_;
+  std::unordered_map<const Op*, GraphPtr> decided_;
+  std::optional<std::unordered_multimap<std::size_t, StepIndex>> spare_;
+};
+
+}  // namespace cudag::detail

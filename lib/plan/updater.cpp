@@ -1,0 +1,194 @@
+#include "plan/updater.hpp"
+
+#include <array>
+#include <numeric>
+
+#include "plan/flatten.hpp"
+#include "support/fail.hpp"
+
+namespace cudag {
+
+std::string_view to_string(Route route) noexcept {
+  constexpr std::array names{"unchanged", "patched", "whole", "cached", "rebuilt"};
+  return names.at(static_cast<std::size_t>(route));
+}
+
+namespace detail {
+
+/// What one update carries from route to route.
+struct Updater::Attempt {
+  const Graph& graph;
+  MayInstantiate may_instantiate;
+  TaskBodies tasks;
+  UpdateReport report;
+};
+
+Updater::~Updater() {
+  if (backend_.idle()) return;
+  set_cache_size(0);
+  if (running_) backend_.retire(std::move(running_));
+}
+
+UpdateReport Updater::update(const Graph& graph, MayInstantiate may_instantiate) {
+  if (up_to_date(graph)) {
+    last_route_ = Route::unchanged;
+    return {};
+  }
+  const Entered entered{backend_};
+  Attempt attempt{graph, may_instantiate, {backend_, program()}, {}};
+  const std::size_t calls_before = backend_.calls;
+  try {
+    UpdateReport report = take_route(attempt);
+    report.driver_calls = backend_.calls - calls_before;
+    last_route_ = report.route;
+    return report;
+  } catch (...) {
+    patch_.abandon();
+    throw;
+  }
+}
+
+UpdateReport Updater::take_route(Attempt& attempt) {
+  UpdateReport& report = attempt.report;
+  if (!running_) {
+    report.reason = "the exec was empty";
+  } else if (repaired(); prepare(*running_, attempt)) {
+    const bool another_graph = running_->program.bodies[0].source.graph_id != attempt.graph.id();
+    if (attempt.may_instantiate == MayInstantiate::yes && too_many_removed()) {
+      report.reason = "more than a quarter of the nodes had been removed, so they are dropped";
+      patch_.abandon();
+      if (!revive(attempt)) rebuild(attempt);
+      return std::move(report);
+    }
+    // A cached shape that fits exactly runs faster than this one would with nodes disabled.
+    if (another_graph && patch_.nodes_removed() > 0 && !cache_.empty()) {
+      patch_.abandon();
+      report.reason = "the graph has fewer nodes";
+      if (revive(attempt)) return std::move(report);
+      report.reason.clear();
+      prepare(*running_, attempt);
+    }
+    if (report.reason.empty() && apply(*running_, attempt)) return std::move(report);
+  }
+  if (!revive(attempt)) rebuild(attempt);
+  return std::move(report);
+}
+
+bool Updater::too_many_removed() const noexcept {
+  constexpr std::size_t always_tolerated = 32;
+  const std::size_t removed = running_->program.removed_count + patch_.nodes_removed();
+  return patch_.nodes_removed() > 0 && removed > always_tolerated &&
+         removed > running_->program.steps.size() / 4;
+}
+
+bool Updater::prepare(Shape& shape, Attempt& attempt) {
+  try {
+    patch_.prepare(shape.program, *shape.instance, attempt.graph, attempt.tasks,
+                   attempt.may_instantiate == MayInstantiate::yes ? Patience::bounded : Patience::unbounded);
+    return true;
+  } catch (Refusal& refusal) {
+    patch_.abandon();
+    if (attempt.report.reason.empty()) attempt.report.reason = std::move(refusal.reason);
+    return false;
+  }
+}
+
+bool Updater::apply(Shape& shape, Attempt& attempt) {
+  try {
+    patch_.apply();
+  } catch (Refusal& refusal) {
+    shape.damaged = !patch_.undo();
+    patch_.abandon();
+    if (attempt.report.reason.empty()) attempt.report.reason = std::move(refusal.reason);
+    return false;
+  } catch (...) {
+    shape.damaged = !patch_.undo();
+    throw;
+  }
+  attempt.report.route = patch_.changes_anything() ? Route::patched : Route::unchanged;
+  attempt.report.nodes_changed = patch_.nodes_changed();
+  if (auto leftovers = patch_.commit()) backend_.retire(std::move(leftovers));
+  return true;
+}
+
+bool Updater::revive(Attempt& attempt) {
+  reserve_more(cache_, 1);
+  for (std::size_t i = cache_.size(); i-- > 0;) {
+    Shape& shape = *cache_[i];
+    const Program& program = shape.program;
+    const std::size_t size = attempt.graph.nodes().size;
+    const std::size_t steps = program.bodies[0].dag.size();
+    if (shape.damaged || size > steps || size + program.removed_count < steps || !prepare(shape, attempt))
+      continue;
+    if (patch_.nodes_removed() > 0) {
+      patch_.abandon();
+    } else if (apply(shape, attempt)) {
+      std::unique_ptr<Shape> revived = std::move(cache_[i]);
+      cache_.erase(cache_.begin() + static_cast<std::ptrdiff_t>(i));
+      replace_running(std::move(revived));
+      attempt.report.route = Route::cached;
+      ++hits_;
+      return true;
+    }
+  }
+  return false;
+}
+
+void Updater::rebuild(Attempt& attempt) {
+  auto shape = std::make_unique<Shape>();
+  flatten(attempt.graph, attempt.tasks, shape->program);
+  if (attempt.may_instantiate == MayInstantiate::no) {
+    fail(Errc::not_updatable, "cannot update in place: ", attempt.report.reason);
+  }
+  shape->instance = backend_.instantiate(shape->program);
+  attempt.report.route = Route::rebuilt;
+  attempt.report.nodes_changed = shape->program.steps.size();
+  if (running_) ++misses_;
+  replace_running(std::move(shape));
+}
+
+void Updater::replace_running(std::unique_ptr<Shape> shape) noexcept {
+  std::swap(running_, shape);
+  if (!shape) return;
+  if (cache_size_ > 0 && !shape->damaged) {
+    try {
+      shape->instance->suspend();
+      backend_.retire(strip(shape->program));
+      cache_.push_back(std::move(shape));  // `revive` made room.
+      return set_cache_size(cache_size_);
+    } catch (...) {  // NOLINT(bugprone-empty-catch): the update has succeeded, and caching is optional.
+    }
+  }
+  backend_.retire(std::move(shape));
+}
+
+void Updater::set_cache_size(std::size_t shapes) noexcept {
+  cache_size_ = shapes;
+  while (cache_.size() > shapes) {
+    backend_.retire(std::move(cache_.front()));
+    cache_.erase(cache_.begin());
+  }
+}
+
+Instance* Updater::repaired() {
+  if (!running_) return nullptr;
+  if (running_->damaged) {
+    auto old = std::make_unique<Shape>();
+    old->instance = std::exchange(running_->instance, backend_.instantiate(running_->program));
+    running_->program.params.forget_targets();
+    running_->damaged = false;
+    backend_.retire(std::move(old));
+  }
+  return running_->instance.get();
+}
+
+std::vector<StepIndex> Updater::last_changed() const {
+  if (last_route_ == Route::unchanged) return {};
+  if (last_route_ != Route::rebuilt) return patch_.last_changed(running_->program);
+  std::vector<StepIndex> all(running_->program.steps.size());
+  std::iota(all.begin(), all.end(), 0U);
+  return all;
+}
+
+}  // namespace detail
+}  // namespace cudag

@@ -1,0 +1,68 @@
+#pragma once
+
+#include "plan/patch.hpp"
+
+namespace cudag::detail {
+
+/// A program and what it was lowered to.
+struct Shape final : Retired {
+  Program program;
+  std::unique_ptr<Instance> instance;
+  bool damaged = false;  ///< A patch could not be undone, so the instance must be made again.
+};
+
+enum class MayInstantiate : unsigned char { no, yes };
+
+/// Chooses the route of each update, and keeps the running shape and the cached ones.
+class Updater {
+ public:
+  Updater(Backend& backend, std::size_t cache_size) noexcept : backend_{backend}, cache_size_{cache_size} {}
+  Updater(const Updater&) = delete;
+  Updater& operator=(const Updater&) = delete;
+  ~Updater();
+
+  /// Whether an update from `graph` would find nothing to look at.
+  [[nodiscard]] bool up_to_date(const Graph& graph) const noexcept {
+    if (!running_) return false;
+    const Source& source = running_->program.bodies[0].source;
+    return source.graph_id == graph.id() && source.version == graph.version() &&
+           !running_->program.params.any_set();
+  }
+
+  UpdateReport update(const Graph& graph, MayInstantiate may_instantiate);
+
+  /// Null until the first update.
+  [[nodiscard]] const Program* program() const noexcept { return running_ ? &running_->program : nullptr; }
+  [[nodiscard]] const Instance* instance() const noexcept {
+    return running_ ? running_->instance.get() : nullptr;
+  }
+
+  /// The instance, made again from the program if it was damaged.
+  Instance* repaired();
+
+  [[nodiscard]] std::vector<StepIndex> last_changed() const;
+  [[nodiscard]] CacheStats cache_stats() const noexcept { return {hits_, misses_, cache_.size()}; }
+  void set_cache_size(std::size_t shapes) noexcept;
+
+ private:
+  struct Attempt;
+
+  UpdateReport take_route(Attempt& attempt);
+  bool prepare(Shape& shape, Attempt& attempt);
+  bool apply(Shape& shape, Attempt& attempt);
+  bool revive(Attempt& attempt);
+  void rebuild(Attempt& attempt);
+  [[nodiscard]] bool too_many_removed() const noexcept;
+  void replace_running(std::unique_ptr<Shape> shape) noexcept;
+
+  Backend& backend_;
+  std::unique_ptr<Shape> running_;
+  std::vector<std::unique_ptr<Shape>> cache_;  // The most recently used is last.
+  std::size_t cache_size_;
+  std::size_t hits_ = 0;
+  std::size_t misses_ = 0;
+  Route last_route_ = Route::unchanged;
+  Patch patch_;
+};
+
+}  // namespace cudag::detail

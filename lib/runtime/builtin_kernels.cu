@@ -1,0 +1,84 @@
+// The library's own kernels. They are compiled to a fat binary that is embedded in the library and
+// loaded through the driver, so that cudag needs no copy of the CUDA runtime.
+
+#include <cuda_runtime.h>
+
+#include "builtin_arguments.hpp"
+
+using namespace cudag::detail;
+
+namespace {
+
+__device__ std::size_t thread_index() { return std::size_t{blockIdx.x} * blockDim.x + threadIdx.x; }
+
+template <class Unit>
+__device__ void fill_units(const FillShape& shape, const std::byte* pattern) {
+  const std::size_t width = shape.width / sizeof(Unit);
+  const std::size_t period = shape.pattern_bytes / sizeof(Unit);
+  const std::size_t rows = shape.height * shape.depth;
+  for (std::size_t i = thread_index(); i < width * rows; i += std::size_t{gridDim.x} * blockDim.x) {
+    std::byte* start = shape.data;
+    std::size_t column = i;
+    if (rows > 1) {
+      const std::size_t row = i / width;
+      start += row / shape.height * shape.slice + row % shape.height * shape.row;
+      column = i % width;
+    }
+    reinterpret_cast<Unit*>(start)[column] =
+        reinterpret_cast<const Unit*>(pattern)[period == 1 ? 0 : column % period];
+  }
+}
+
+__device__ void fill(const FillShape& shape, const std::byte* pattern) {
+  if (shape.unit == sizeof(uint4)) return fill_units<uint4>(shape, pattern);
+  if (shape.unit == sizeof(uint2)) return fill_units<uint2>(shape, pattern);
+  if (shape.unit == sizeof(unsigned)) return fill_units<unsigned>(shape, pattern);
+  fill_units<std::byte>(shape, pattern);
+}
+
+// A lost patch would be a wrong result, and a trap is at least reported.
+__device__ void set_argument(void* node, std::size_t offset, const std::byte* value, std::size_t bytes) {
+  if (cudaGraphKernelNodeSetParam(static_cast<cudaGraphDeviceNode_t>(node), offset, value, bytes) !=
+      cudaSuccess)
+    __trap();
+}
+
+}  // namespace
+
+extern "C" {
+
+__global__ void cudag_fill(FillShape shape, const __grid_constant__ Blob<small_pattern> pattern) {
+  fill(shape, pattern.bytes);
+}
+
+__global__ void cudag_fill_large(FillShape shape, const __grid_constant__ Blob<large_pattern> pattern) {
+  fill(shape, pattern.bytes);
+}
+
+__global__ void cudag_set_condition(cudaGraphConditionalHandle condition, const unsigned* word) {
+  cudaGraphSetConditional(condition, *word);
+}
+
+__global__ void cudag_reset_condition(cudaGraphConditionalHandle condition, unsigned value) {
+  cudaGraphSetConditional(condition, value);
+}
+
+__global__ void cudag_pass_on() {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
+  cudaGridDependencySynchronize();
+#endif
+}
+
+__global__ void cudag_patch_nodes(const NodePatch* patches, std::size_t count) {
+  if (thread_index() >= count) return;
+  const NodePatch patch = patches[thread_index()];
+  set_argument(patch.node, 0, reinterpret_cast<const std::byte*>(patches) + patch.data, patch.bytes);
+}
+
+__global__ void cudag_broadcast(const PatchTarget* targets, std::size_t count,
+                                Blob<largest_broadcast> value) {
+  if (thread_index() >= count) return;
+  const PatchTarget target = targets[thread_index()];
+  set_argument(target.node, target.offset, value.bytes, target.bytes);
+}
+}

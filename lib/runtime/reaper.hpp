@@ -1,0 +1,23 @@
+#pragma once
+
+#include "support/retired.hpp"
+
+namespace cudag::detail {
+
+/// Starts the release thread, unless it runs. `retire` needs it.
+void start_reaper();
+
+/// Destroys `garbage` on the release thread once its fence, if it has one, has passed.
+void retire(std::unique_ptr<Retired> garbage) noexcept;
+
+/// Destroys now, on this thread, what the release thread would destroy next.
+void release_passed() noexcept;
+
+/// Whether this thread is destroying retired things. Nothing may then wait for a device: the driver
+/// would hold up every other thread's launches meanwhile.
+[[nodiscard]] bool releasing() noexcept;
+
+/// Ends the release thread. What queued work may still use is left to the operating system.
+void stop_reaper() noexcept;
+
+}  // namespace cudag::detail

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+namespace cudag::detail {
+
+/// Marks a point in some queue of work.
+class Fence {
+ public:
+  Fence() = default;
+  Fence(const Fence&) = delete;
+  Fence& operator=(const Fence&) = delete;
+  virtual ~Fence() = default;
+
+  /// True also after a fault, when the work will never run.
+  [[nodiscard]] virtual bool passed() const noexcept = 0;
+
+  /// Fences with the same lane, if it is not 0, pass in the order in which they were set.
+  std::uint64_t lane = 0;
+};
+
+/// Something that queued work may still use. It carries its own list link, so that retiring it
+/// cannot fail.
+class Retired {
+ public:
+  Retired() = default;
+  Retired(const Retired&) = delete;
+  Retired& operator=(const Retired&) = delete;
+  virtual ~Retired() = default;
+
+  std::shared_ptr<const Fence> fence;
+  Retired* next = nullptr;
+};
+
+}  // namespace cudag::detail
