@@ -6,31 +6,36 @@ project(
   default_options: ['cpp_std=c++20', 'buildtype=release', 'warning_level=2'],
 )
 
-nvcc = find_program('nvcc', '/usr/local/cuda/bin/nvcc')
-cuda_include = include_directories('/usr/local/cuda/include', is_system: true)
+fs = import('fs')
+cpp = meson.get_compiler('cpp')
 
-gencode_args = []
-foreach architecture : get_option('gpu_architectures')
-  number = architecture.split('-')[0]
-  if not architecture.endswith('-virtual')
-    gencode_args += '-gencode=arch=compute_@0@,code=sm_@0@'.format(number)
-  endif
-  if not architecture.endswith('-real')
-    gencode_args += '-gencode=arch=compute_@0@,code=compute_@0@'.format(number)
-  endif
-endforeach
-
+subdir('toolkit')
 subdir('lib')
+if not meson.is_subproject()
+  subdir('packaging')
+endif
 
+# A part left on auto is built when cudag is the main project and the part's framework is installed.
 wanted = {}
-foreach part : ['tests', 'benchmarks', 'examples']
-  wanted += {part: get_option(part).disable_auto_if(meson.is_subproject()).allowed()}
+foreach part, frameworks : {'tests': ['catch2'], 'benchmarks': ['benchmark'], 'examples': []}
+  feature = get_option(part).disable_auto_if(meson.is_subproject())
+  possible = feature.allowed()
+  foreach framework : frameworks
+    possible = possible and dependency(framework, required: feature).found()
+  endforeach
+  wanted += {part: possible}
 endforeach
 
 if wanted['tests'] or wanted['benchmarks'] or wanted['examples']
-  add_languages('cuda', native: false)
+  if not add_languages('cuda', native: false, required: false)
+    error(
+      'The tests, benchmarks and examples need a working nvcc on PATH. Add',
+      fs.parent(nvcc.full_path()),
+      'to PATH, or build the library alone with -Dauto_features=disabled.',
+    )
+  endif
   # What every CUDA program in this project is built with.
-  program_cuda_args = ['-std=c++20', '--extended-lambda'] + gencode_args
+  program_cuda_args = ['-std=c++20', '--extended-lambda'] + gencode_args + nvcc_werror_args
   program_deps = [cudag_dep, dependency('cuda', modules: ['cudart'])]
 endif
 if wanted['tests']
@@ -42,3 +47,6 @@ endif
 if wanted['examples']
   subdir('examples')
 endif
+
+summary({'CUDA Toolkit': cuda_version, 'GPU architectures': get_option('gpu_architectures')}, list_sep: ', ')
+summary(wanted, bool_yn: true)

@@ -7,7 +7,7 @@ builtin_kernels = custom_target(
   input: 'runtime/builtin_kernels.cu',
   output: 'builtin_kernels.fatbin',
   depend_files: 'runtime/builtin_arguments.hpp',
-  command: [nvcc, '-std=c++20', '-O2', '-fatbin', gencode_args, '@INPUT@', '-o', '@OUTPUT@'],
+  command: [nvcc, '-std=c++20', '-O2', '-fatbin', gencode_args, nvcc_werror_args, '@INPUT@', '-o', '@OUTPUT@'],
 )
 sources += custom_target(
   input: builtin_kernels,
@@ -15,14 +15,27 @@ sources += custom_target(
   command: [find_program('../scripts/embed.py'), '@INPUT@', '@OUTPUT@'],
 )
 
+# Boost.Graph and range-v3 are used as headers alone, so nothing of them reaches a user's build.
+header_libraries = [dependency('boost', version: '>=1.74'), dependency('range-v3')]
+
+# A subproject's default_options do not always reach it.
+library_options = ['cpp_std=c++20']
+if get_option('single_unit')
+  library_options += ['unity=on', 'unity_size=1000']
+endif
+
 public_include = include_directories('../include')
 cudag = library(
   'cudag',
   sources,
   include_directories: [public_include, cuda_include],
-  dependencies: [dependency('threads'), dependency('dl'), dependency('boost'), dependency('range-v3')],
+  dependencies: [dependency('threads'), dependency('dl'), header_libraries],
   gnu_symbol_visibility: 'inlineshidden',
-  install: true,
+  link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
+  link_depends: 'exports.map',
+  override_options: library_options,
+  # A parent's installed programs need the shared library, and nothing else.
+  install: not meson.is_subproject() or get_option('default_library') != 'static',
 )
 cudag_dep = declare_dependency(link_with: cudag, include_directories: [public_include, cuda_include])
 meson.override_dependency('cudag', cudag_dep)
