@@ -3,6 +3,8 @@
 #include "graph/internals.hpp"
 #include "graph/kinds.hpp"
 #include "host/host_backend.hpp"
+#include "inspect/hazards.hpp"
+#include "inspect/nvtx.hpp"
 #include "runtime/reaper.hpp"
 #include "runtime/stream_state.hpp"
 #include "support/fail.hpp"
@@ -28,7 +30,10 @@ detail::Exec::Exec(Location where, const ExecOptions& exec_options)
 namespace {
 
 UpdateReport update_from(Exec& exec, const GraphDef& graph, detail::MayInstantiate may_instantiate) {
-  return exec.updater.update(*Internals::graph(graph), may_instantiate);
+  const detail::NvtxRange range{"update"};
+  const detail::Graph& model = *Internals::graph(graph);
+  if (exec.options.refuse_hazards && !exec.updater.up_to_date(model)) detail::refuse_hazards(model);
+  return exec.updater.update(model, may_instantiate);
 }
 
 std::uint32_t slot_of_unfreed(const Exec& exec, const detail::GraphSlice& slice) {
@@ -48,6 +53,7 @@ std::uint32_t slot_of_unfreed(const Exec& exec, const detail::GraphSlice& slice)
 }  // namespace
 
 GraphExec GraphDef::instantiate(Location location, const ExecOptions& options) const {
+  const detail::NvtxRange range{"instantiate"};
   GraphExec exec{location, options};
   exec.update(*this);
   return exec;
@@ -65,6 +71,7 @@ Exec& GraphExec::exec() const {
 }
 
 void GraphExec::launch(const Stream& stream) {
+  const detail::NvtxRange range{"launch"};
   Exec& self = exec();
   detail::check_stream(stream, self.location);
   const Entered entered{*self.backend};

@@ -1,1 +1,1 @@
-sources += files()
+sources += files('hazards.cpp', 'history.cpp', 'order_by_data.cpp', 'precedence.cpp', 'uses.cpp')

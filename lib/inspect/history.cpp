@@ -1,0 +1,109 @@
+#include "inspect/history.hpp"
+
+namespace cudag::detail {
+
+void History::add(const Use& use) {
+  const auto space = reinterpret_cast<std::uintptr_t>(use.symbol);
+  const Key from{space, use.begin};
+  const Key to{space, use.end};
+  const auto first = split(segments_.lower_bound(from), from);
+  auto last = first;
+  while (last != segments_.end() && last->first < to) ++last;
+  last = split(last, to);
+
+  const auto first_covered = static_cast<std::uint32_t>(covered_.size());
+  entries_.push_back({use, first_covered});
+  if (use.writes) {
+    write(first, last);
+  } else {
+    read(first, last);
+  }
+  entries_.back().end_covered = static_cast<std::uint32_t>(covered_.size());
+}
+
+void History::clear() noexcept {
+  segments_.clear();
+  entries_.clear();
+  cells_.clear();
+  covered_.clear();
+}
+
+History::Segments::iterator History::split(Segments::iterator not_before, Key key) {
+  if (not_before != segments_.end() && not_before->first == key) return not_before;
+  return segments_.emplace_hint(not_before, key,
+                                not_before == segments_.begin() ? Segment{} : std::prev(not_before)->second);
+}
+
+std::uint32_t History::prepend(std::uint32_t entry, std::uint32_t list) {
+  cells_.push_back({entry, list});
+  return static_cast<std::uint32_t>(cells_.size() - 1);
+}
+
+/// Asks about one entry, and queues what it covers if it is not ordered.
+bool History::ask(std::uint32_t entry) {
+  Entry& earlier = entries_[entry];
+  const Use& later = entries_.back().use;
+  if (earlier.asked_by == newest()) return earlier.ordered;
+  earlier.asked_by = newest();
+  earlier.ordered = earlier.use.position == later.position || ordered_(earlier.use, later);
+  if (!earlier.ordered) {
+    pending_.insert(pending_.end(), covered_.begin() + earlier.first_covered,
+                    covered_.begin() + earlier.end_covered);
+  } else if (later.writes) {
+    covered_.push_back(entry);
+  }
+  return earlier.ordered;
+}
+
+/// Asks about an entry and, as far as it must, about those under it.
+bool History::settle(std::uint32_t entry) {
+  const bool ordered = ask(entry);
+  const Use& later = entries_.back().use;
+  while (!pending_.empty()) {
+    const std::uint32_t next = pending_.back();
+    pending_.pop_back();
+    const Use& earlier = entries_[next].use;
+    if ((earlier.writes || later.writes) && earlier.begin < later.end && later.begin < earlier.end) ask(next);
+  }
+  return ordered;
+}
+
+/// The entries of `list` that the newest, a write, does not cover.
+std::uint32_t History::cover(std::uint32_t list) {
+  std::uint32_t left = none;
+  for (; list != none; list = cells_[list].next) {
+    if (!settle(cells_[list].entry)) left = prepend(cells_[list].entry, left);
+  }
+  return left;
+}
+
+void History::read(Segments::iterator segment, Segments::iterator end) {
+  const std::uint32_t position = entries_.back().use.position;
+  for (; segment != end; ++segment) {
+    auto& [writes, reads] = segment->second;
+    for (auto cell = writes; cell != none; cell = cells_[cell].next) settle(cells_[cell].entry);
+    // A second read of the same bytes by the same node adds nothing.
+    const Use* last = reads == none ? nullptr : &entries_[cells_[reads].entry].use;
+    const Use& use = entries_.back().use;
+    if (last != nullptr && last->position == position && last->begin <= use.begin && use.end <= last->end) {
+      continue;
+    }
+    reads = prepend(newest(), reads);
+  }
+}
+
+void History::write(Segments::iterator segment, Segments::iterator end) {
+  bool after_clean = false;
+  while (segment != end) {
+    const Segment left{cover(segment->second.writes), cover(segment->second.reads)};
+    const bool clean = left.writes == none && left.reads == none;
+    if (clean && after_clean) {
+      segment = segments_.erase(segment);
+    } else {
+      (segment++)->second = {prepend(newest(), left.writes), left.reads};
+    }
+    after_clean = clean;
+  }
+}
+
+}  // namespace cudag::detail

@@ -1,0 +1,41 @@
+#pragma once
+
+#if __has_include(<nvtx3/nvToolsExt.h>)
+#include <nvtx3/nvToolsExt.h>
+#endif
+
+namespace cudag::detail {
+
+/// Marks its own life as a range in the NVTX domain "cudag". With no tool attached it tests one pointer.
+class NvtxRange {
+ public:
+  NvtxRange(const NvtxRange&) = delete;
+  NvtxRange& operator=(const NvtxRange&) = delete;
+
+#if __has_include(<nvtx3/nvToolsExt.h>)
+  explicit NvtxRange(const char* name) noexcept {
+    if (domain_ == nullptr) return;
+    nvtxEventAttributes_t attributes{};
+    attributes.version = NVTX_VERSION;
+    attributes.size = sizeof attributes;
+    attributes.messageType = NVTX_MESSAGE_TYPE_ASCII;
+    attributes.message.ascii = name;
+    nvtxDomainRangePushEx(domain_, &attributes);
+  }
+  ~NvtxRange() {
+    if (domain_ != nullptr) nvtxDomainRangePop(domain_);
+  }
+
+ private:
+  static nvtxDomainHandle_t domain() noexcept {
+    static auto* const handle = nvtxDomainCreateA("cudag");
+    return handle;
+  }
+
+  nvtxDomainHandle_t domain_ = domain();
+#else
+  explicit NvtxRange(const char* /*name*/) noexcept {}
+#endif
+};
+
+}  // namespace cudag::detail
