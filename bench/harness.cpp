@@ -22,6 +22,7 @@ constexpr const char* usage =
 struct Session {
   std::vector<void (*)(const Options&)> suites;
   Options options;
+  std::any kept;
   std::size_t left_out = 0;
   bool failed = false;
 };
@@ -190,6 +191,8 @@ void add(const std::string& name, Needs needs, std::function<void(Contest&)> bod
       ->Unit(benchmark::kMicrosecond);
 }
 
+std::any& kept() { return session().kept; }
+
 void require(bool holds, std::string_view what) {
   if (!holds) throw std::runtime_error{"expected that " + std::string{what}};
 }
@@ -210,6 +213,7 @@ int main(int argc, char** argv) {
     return 2;
   }
   benchmark::RunSpecifiedBenchmarks();
+  session.kept.reset();
   benchmark::Shutdown();
   return session.failed ? 1 : 0;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <any>
 #include <chrono>
 #include <cstddef>
 #include <functional>
@@ -88,6 +89,9 @@ enum class Needs : unsigned char { cpu, gpu };
 /// out where there is none, and otherwise starts with device 0 current. bench/run gives each first
 /// part of a name, up to the slash, a process of its own.
 void add(const std::string& name, Needs needs, std::function<void(Contest&)> body);
+
+/// A place for what is slow to make and serves the next benchmark too. It is emptied before `main` ends.
+std::any& kept();
 
 /// Throws, saying `what` should have held, unless it does.
 void require(bool holds, std::string_view what);

@@ -95,4 +95,5 @@ TARGETS = [
     Target("The model, against a tenth of the nodes", "model/scale/*", "large.host", "small.host", Within(15)),
     Target("Memory of a kernel node and its edge", "model/memory/*", "bytes", None, AtMost(400, "B")),
     Target("Heap growth over a million updates", "*/growth", "bytes", None, AtMost(65536, "B")),
+    Target("Planning alone, on `Host{}`", "plan/*", "cudag.host"),
 ]

@@ -1,0 +1,169 @@
+// What it costs to launch a graph, and how long the device takes to run it.
+#include "workload.hpp"
+
+namespace bench {
+namespace {
+
+using namespace cudag;
+
+constexpr Device device{0};
+
+void launch_ten(Contest& contest) {
+  for (const Entrant& entrant : {cudag_entrant("cudag"), raw_entrant(Arguments::packed)}) {
+    contest.enter(entrant.name, [runner = entrant.start({device, 10})](Laps& laps) {
+      constexpr std::size_t launches = 16;
+      const auto all_launches = [&] {
+        for (std::size_t i = 0; i < launches; ++i) runner->launch();
+      };
+      runner->run(laps);
+      laps.time("queued", all_launches, launches);
+      runner->cells().expect(launches);
+      runner->cells().check();
+    });
+  }
+  contest.run();
+}
+
+void run_implied(Contest& contest) {
+  const auto enter = [&](std::string name, const Entrant& entrant, std::size_t reach) {
+    contest.enter(std::move(name), [runner = entrant.start({device, 1'000, 1, reach})](Laps& laps) {
+      Cells& cells = runner->cells();
+      cells.expect(cells.track.time_queued(laps, [&] { runner->launch(); }));
+      cells.check();
+    });
+  };
+  enter("cudag", cudag_entrant({}), Workload::max_reach);
+  enter("raw", raw_entrant(Arguments::packed), Workload::max_reach);
+  enter("reduced", raw_entrant(Arguments::packed), 1);
+  contest.run();
+}
+
+constexpr unsigned loop_passes = 500;
+
+/// Counts a pass, and says whether another follows.
+__device__ bool count_pass(unsigned* passes) { return ++*passes % loop_passes != 0; }
+
+__global__ void graph_pass(unsigned* passes, cudaGraphConditionalHandle again) {
+  cudaGraphSetConditional(again, count_pass(passes) ? 1 : 0);
+}
+
+__global__ void stream_pass(unsigned* passes) { count_pass(passes); }
+
+RawGraph raw_loop(unsigned* passes) {
+  RawGraph graph = empty_raw_graph();
+  CUgraphNodeParams loop{};
+  loop.type = CU_GRAPH_NODE_TYPE_CONDITIONAL;
+  loop.conditional.type = CU_GRAPH_COND_TYPE_WHILE;
+  loop.conditional.size = 1;
+  cu::CtxGetCurrent(&loop.conditional.ctx);
+  cu::GraphConditionalHandleCreate(&loop.conditional.handle, graph.get(), loop.conditional.ctx, 1,
+                                   CU_GRAPH_COND_ASSIGN_DEFAULT);
+  CUgraphNode node = nullptr;
+  cu::GraphAddNode(&node, graph.get(), nullptr, nullptr, 0, &loop);
+  std::array<void*, 2> arguments{&passes, &loop.conditional.handle};
+  CUDA_KERNEL_NODE_PARAMS pass = raw_launch(graph_pass);
+  pass.kernelParams = arguments.data();
+  cu::GraphAddKernelNode(&node, loop.conditional.phGraph_out[0], nullptr, 0, &pass);
+  return graph;
+}
+
+void run_loop(Contest& contest) {
+  const Track track{device};
+  const Buffer<unsigned> passes{device, std::vector{0U}};
+  const auto enter = [&](std::string name, const std::function<void()>& launch) {
+    contest.enter(std::move(name), [&, launch](Laps& laps) {
+      passes.assign({0U}, track.stream);
+      const std::size_t launches = track.time_queued(laps, launch, loop_passes);
+      require(passes.to_vector(track.stream).front() == launches * loop_passes, "the loop makes every pass");
+    });
+  };
+
+  const GraphDef graph;
+  const Condition again = graph.condition(1);
+  graph.while_loop(again).body().launch({}, graph_pass, passes, again);
+  GraphExec exec = graph.instantiate(device);
+  enter("cudag", [&] { exec.launch(track.stream); });
+
+  const RawGraph raw_graph = raw_loop(passes.data());
+  const RawExec raw = instantiate(raw_graph);
+  enter("raw", [&] { cu::GraphLaunch(raw.get(), track.raw); });
+
+  const Buffer<unsigned> pinned{Host{}, 1};
+  enter("host_loop", [&, kernel = raw_launch(stream_pass).func] {
+    unsigned* counter = passes.data();
+    std::array<void*, 1> arguments{&counter};
+    for (unsigned pass = 0; pass < loop_passes; ++pass) {
+      cu::LaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, track.raw, arguments.data(), nullptr);
+      cu::MemcpyDtoHAsync(pinned.data(), reinterpret_cast<CUdeviceptr>(counter), sizeof(unsigned), track.raw);
+      cu::StreamSynchronize(track.raw);
+      if (*pinned.data() % loop_passes == 0) break;
+    }
+  });
+  contest.run();
+}
+
+constexpr std::size_t chain_length = 500;
+
+struct Increment {
+  __host__ __device__ void operator()(std::size_t i, float* x) const { x[i] += 1; }
+};
+
+__global__ void increment(std::size_t n, float* x) {
+  const std::size_t i = std::size_t{blockIdx.x} * blockDim.x + threadIdx.x;
+  if (i < n) Increment{}(i, x);
+}
+
+RawGraph raw_increments(std::size_t n, float* x) {
+  constexpr unsigned block = 256;
+  std::array<void*, 2> arguments{&n, &x};
+  CUDA_KERNEL_NODE_PARAMS params =
+      raw_launch(increment, static_cast<unsigned>((n + block - 1) / block), block);
+  params.kernelParams = arguments.data();
+  RawGraph graph = empty_raw_graph();
+  CUgraphNode node = nullptr;
+  for (std::size_t i = 0; i < chain_length; ++i) {
+    CUgraphNode last = node;
+    cu::GraphAddKernelNode(&node, graph.get(), i > 0 ? &last : nullptr, i > 0 ? 1 : 0, &params);
+  }
+  return graph;
+}
+
+void run_for_each(Contest& contest, std::size_t n) {
+  const Track track{device};
+  const Buffer<float> x{device, std::vector<float>(n)};
+  const GraphDef graph;
+  Node last = graph.for_each(n, Increment{}, x);
+  for (std::size_t i = 1; i < chain_length; ++i) {
+    const Node node = graph.for_each(n, Increment{}, x);
+    last >> node;
+    last = node;
+  }
+  GraphExec automatic = graph.instantiate(device);
+  GraphExec ordinary = graph.instantiate(device, {.programmatic_edges = false});
+  const RawExec raw = instantiate(raw_increments(n, x.data()));
+
+  // A float stops counting at 2^24, and there the CPU's sum stops too.
+  std::size_t launches = 0;
+  const auto enter = [&](std::string name, const std::function<void()>& launch) {
+    contest.enter(std::move(name), [&, launch](Laps& laps) { launches += track.time_queued(laps, launch); });
+  };
+  enter("cudag", [&] { automatic.launch(track.stream); });
+  enter("ordinary", [&] { ordinary.launch(track.stream); });
+  enter("ordinary_raw", [&] { cu::GraphLaunch(raw.get(), track.raw); });
+  contest.run();
+  const auto expected = static_cast<float>(std::min(launches * chain_length, std::size_t{1} << 24U));
+  require(x.to_vector(track.stream) == std::vector(n, expected), "every node increments every element");
+}
+
+const Suite suite{[](const Options&) {
+  add("run/launch/10", Needs::gpu, launch_ten);
+  add("run/implied/1000", Needs::gpu, run_implied);
+  add("run/loop/500", Needs::gpu, run_loop);
+  for (const unsigned bits : {10U, 14U, 16U, 17U, 18U, 20U, 23U}) {
+    const std::size_t n = std::size_t{1} << bits;
+    add("run/for_each/" + std::to_string(n), Needs::gpu, [n](Contest& contest) { run_for_each(contest, n); });
+  }
+}};
+
+}  // namespace
+}  // namespace bench
