@@ -6,15 +6,16 @@ bench_sources = files(
   'workload.cu',
 )
 
-# A peer, measured where it is installed. -Dcmake_prefix_path names a place that is not searched anyway.
-taskflow = dependency('Taskflow', method: 'cmake', version: '>=4', required: false, include_type: 'system')
-if taskflow.found()
+bench_includes = []
+if get_option('taskflow') != ''
   bench_sources += files('taskflow.cu')
+  bench_includes += include_directories(get_option('taskflow') / 'include', is_system: true)
 endif
 
 cudag_bench = executable(
   'cudag_bench',
   bench_sources,
+  include_directories: bench_includes,
   cuda_args: program_cuda_args,
-  dependencies: [program_deps, dependency('benchmark'), dependency('threads'), taskflow],
+  dependencies: [program_deps, dependency('benchmark'), dependency('threads')],
 )

@@ -1,4 +1,4 @@
-// The workload with Taskflow, which is built only where its headers are found.
+// The workload with Taskflow, which is built only with the `taskflow` option.
 #include <taskflow/cuda/cudaflow.hpp>
 
 #include "workload.hpp"
