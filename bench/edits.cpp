@@ -1,4 +1,6 @@
 // Changes of shape, and how the model scales.
+#include <malloc.h>
+
 #include <numeric>
 #include <random>
 
@@ -200,9 +202,10 @@ Wiring hub(std::size_t edges) {
   return wiring;
 }
 
-/// Builds, wires and destroys a graph.
+/// Builds, wires and destroys a graph, twice. The allocator keeps a small graph's pages for the next
+/// one and returns a large graph's, so only the first time, from a trimmed heap, is alike for both.
 void wire(Laps& laps, const Wiring& wiring, const Buffer<unsigned>& cell) {
-  laps.time("host", [&] {
+  const auto once = [&] {
     const GraphDef graph;
     std::vector<Node> nodes;
     nodes.reserve(wiring.size() + 1);
@@ -210,7 +213,10 @@ void wire(Laps& laps, const Wiring& wiring, const Buffer<unsigned>& cell) {
     std::size_t added = 0;
     for (const auto& [from, to] : wiring) added += nodes[from].succ().insert(nodes[to]) ? 1 : 0;
     require(added == wiring.size() && graph.size() == nodes.size(), "every node and edge is added");
-  });
+  };
+  malloc_trim(0);
+  laps.time("host", once);
+  if (wiring.size() < 1'000'000) laps.time("again", once);
 }
 
 void add_scaling(const std::string& name, Wiring (*wiring_of)(std::size_t), std::size_t edges) {

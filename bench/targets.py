@@ -93,6 +93,7 @@ TARGETS = [
     Target("Run 500 `for_each` nodes", "run/for_each/1024", "cudag.device", "ordinary*.device", Faster(1.4)),
     Target("Run 500 `for_each` nodes", "run/for_each/*", "cudag.device", "ordinary*.device", Within(1.03)),
     Target("The model, against a tenth of the nodes", "model/scale/*", "large.host", "small.host", Within(15)),
+    Target("The same on a used heap", "model/scale/*", "large.again", "small.again"),
     Target("Memory of a kernel node and its edge", "model/memory/*", "bytes", None, AtMost(400, "B")),
     Target("Heap growth over a million updates", "*/growth", "bytes", None, AtMost(65536, "B")),
     Target("Planning alone, on `Host{}`", "plan/*", "cudag.host"),
