@@ -7,6 +7,11 @@
 #include <cudag/error.hpp>
 #include <cudag/graph_def.hpp>
 #include <cudag/graph_memory.hpp>
+#include <cudag/kernel_attributes.hpp>
+#include <cudag/managed_buffer.hpp>
+#include <cudag/measure.hpp>
+#include <cudag/module.hpp>
+#include <cudag/occupancy.hpp>
 #include <cudag/pack.hpp>
 #include <cudag/param.hpp>
 #include <cudag/pitched.hpp>

@@ -1,15 +1,19 @@
 #pragma once
 
 #include <cudag/detail/kernel_op.hpp>
+#include <cudag/device.hpp>
 #include <string>
 
 namespace cudag {
+
+class KernelAttributes;
+class Occupancy;
 
 namespace detail {
 struct Internals;
 }
 
-/// A shared handle to a kernel, whose arguments are checked at run time.
+/// A shared handle to a kernel, whose arguments are checked at run time. It keeps its module loaded.
 class CUDAG_API Kernel {
  public:
   /// Names a `__global__` function.
@@ -21,6 +25,15 @@ class CUDAG_API Kernel {
 
   /// The demangled name, where one can be found.
   [[nodiscard]] std::string name() const;
+
+  /// What the driver reports about the kernel on `device`. Needs <cudag/kernel_attributes.hpp>.
+  [[nodiscard]] KernelAttributes attributes(Device device = Device::current()) const;
+
+  /// How much of the kernel `device` runs at once. Needs <cudag/occupancy.hpp>.
+  [[nodiscard]] Occupancy occupancy(Device device = Device::current()) const;
+
+  /// A configuration with a thread for each of `n` elements, as `Occupancy::config_for` chooses it.
+  [[nodiscard]] LaunchConfig config_for(detail::Count n, Device device = Device::current()) const;
 
   /// The driver's function on the current device.
   [[nodiscard]] cudaFunction_t native_handle() const;

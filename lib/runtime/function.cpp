@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cudag/kernel.hpp>
+#include <map>
 #include <mutex>
 
 #include "graph/symbols.hpp"
@@ -21,10 +22,42 @@ Parameter untyped(std::size_t offset, std::size_t size) noexcept {
   return {.offset = static_cast<std::uint32_t>(offset), .size = static_cast<std::uint32_t>(size)};
 }
 
+/// Every loaded function by its handle. A kernel that was also captured has several for one handle,
+/// and a change made through one must reach the caches of all.
+struct Registry {
+  static Registry& instance() {
+    static auto& registry = *new Registry;
+    return registry;
+  }
+
+  /// The caller holds `mutex`.
+  [[nodiscard]] CUresult set(CUfunction handle, CUfunction_attribute attribute, int value) const {
+    const CUresult result = cu::FuncSetAttribute.attempt(handle, attribute, value);
+    if (result != CUDA_SUCCESS) return result;
+    const int kept = attribute_of(handle, attribute);
+    for (auto [entry, end] = functions.equal_range(handle); entry != end; ++entry) {
+      entry->second->attributes.replace(attribute, kept);
+    }
+    return result;
+  }
+
+  void remove(const LoadedFunction* loaded) noexcept {
+    const std::scoped_lock lock{mutex};
+    const auto [first, end] = functions.equal_range(loaded->handle);
+    functions.erase(std::find_if(first, end, [loaded](const auto& entry) { return entry.second == loaded; }));
+  }
+
+  std::mutex mutex;
+  std::multimap<CUfunction, const LoadedFunction*> functions;
+};
+
 }  // namespace
 
 Function::~Function() {
-  for (const auto* loaded = loaded_.load(); loaded != nullptr;) delete std::exchange(loaded, loaded->next);
+  for (const auto* loaded = loaded_.load(); loaded != nullptr;) {
+    Registry::instance().remove(loaded);
+    delete std::exchange(loaded, loaded->next);
+  }
 }
 
 const LoadedFunction& Function::load(int device) const {
@@ -54,18 +87,30 @@ const LoadedFunction& Function::load(int device) const {
   loaded->bytes = end_of(loaded->layout);
 
   // Two threads may both get here. Their entries are equal, so both may stay.
-  loaded->next = loaded_.load(std::memory_order_acquire);
-  while (!loaded_.compare_exchange_weak(loaded->next, loaded.get(), std::memory_order_acq_rel)) {
-  }
+  Registry& registry = Registry::instance();
+  const std::scoped_lock lock{registry.mutex};
+  registry.functions.emplace(handle, loaded.get());
+  loaded->next = loaded_.load(std::memory_order_relaxed);
+  loaded_.store(loaded.get(), std::memory_order_release);
   return *loaded.release();
 }
 
 void Function::raise(int device, CUfunction_attribute attribute, int value) const {
+  // The driver is asked, not the cache, since the program may have set the attribute through CUDA.
   CUfunction handle = on(device).handle;
   if (attribute_of(handle, attribute) >= value) return;
-  static std::mutex mutex;
-  const std::scoped_lock lock{mutex};
-  if (attribute_of(handle, attribute) < value) cu::FuncSetAttribute(handle, attribute, value);
+  Registry& registry = Registry::instance();
+  const std::scoped_lock lock{registry.mutex};
+  if (attribute_of(handle, attribute) >= value) return;
+  const CUresult result = registry.set(handle, attribute, value);
+  if (result != CUDA_SUCCESS) fail_driver("cuFuncSetAttribute", result);
+}
+
+CUresult Function::set(int device, CUfunction_attribute attribute, int value) const {
+  CUfunction handle = on(device).handle;
+  Registry& registry = Registry::instance();
+  const std::scoped_lock lock{registry.mutex};
+  return registry.set(handle, attribute, value);
 }
 
 std::vector<Parameter> parameters_of(CUfunction function) {

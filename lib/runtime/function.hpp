@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <cudag/kernel_attributes.hpp>
 #include <vector>
 
 #include "graph/fields.hpp"
@@ -23,6 +24,8 @@ struct LoadedFunction {
   std::size_t bytes = 0;
   bool same_layout = true;
 
+  mutable KernelFacts attributes;
+
   const LoadedFunction* next = nullptr;
 };
 
@@ -42,6 +45,9 @@ class Function : public KernelRoutine {
 
   /// Raises one of the function's attributes to at least `value`. The device must be current.
   void raise(int device, CUfunction_attribute attribute, int value) const;
+
+  /// Sets one, and keeps the cached attributes true. The device must be current.
+  [[nodiscard]] CUresult set(int device, CUfunction_attribute attribute, int value) const;
 
  protected:
   /// Called with `device` current.

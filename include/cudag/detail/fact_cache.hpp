@@ -1,0 +1,44 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+
+namespace cudag::detail {
+
+/// `Size` integers that are costly to ask for. Any thread may call any member, and none takes a lock.
+/// A value and the mark that it is known share one word, so a hit is one load and needs no ordering.
+template <std::size_t Size>
+class FactCache {
+ public:
+  static constexpr std::size_t size = Size;
+
+  /// The fact at `index`, or else what `miss()` gives. An index past the end always misses.
+  template <class Miss>
+  int find(std::size_t index, const Miss& miss) const {
+    const std::uint64_t word = index < Size ? words_[index].load(std::memory_order_relaxed) : 0;
+    return __builtin_expect(word != 0, 1) ? value_of(word) : miss();
+  }
+
+  /// Keeps `value` unless the fact is known by now, and gives what is kept. So a slow reader never
+  /// brings back a value that was replaced meanwhile.
+  int remember(std::size_t index, int value) noexcept {
+    std::uint64_t word = 0;
+    const bool first = words_[index].compare_exchange_strong(word, word_of(value), std::memory_order_relaxed);
+    return first ? value : value_of(word);
+  }
+
+  void replace(std::size_t index, int value) noexcept {
+    words_[index].store(word_of(value), std::memory_order_relaxed);
+  }
+
+ private:
+  static constexpr std::uint64_t known = std::uint64_t{1} << 32;
+  static std::uint64_t word_of(int value) noexcept { return known | static_cast<std::uint32_t>(value); }
+  static int value_of(std::uint64_t word) noexcept { return static_cast<int>(word); }
+
+  std::array<std::atomic<std::uint64_t>, Size> words_{};
+};
+
+}  // namespace cudag::detail

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace cudag::detail {
+
+/// A copy of a cubin, a fatbin or PTX that the driver, which takes no length, can read to its end.
+/// Throws `Errc::bad_argument` if `image` is none of them, or is cut short.
+std::vector<std::byte> checked_image(std::span<const std::byte> image);
+
+/// Throws `Errc::bad_argument`, with the system's reason, if the file cannot be read.
+std::vector<std::byte> read_image(const std::string& path);
+
+}  // namespace cudag::detail

@@ -1,0 +1,169 @@
+#include <cuda.h>
+#include <dlfcn.h>
+#include <nvrtc.h>
+
+#include <algorithm>
+#include <cudag/compile.hpp>
+#include <cudag/device.hpp>
+#include <memory>
+
+#include "support/fail.hpp"
+
+namespace cudag {
+
+using detail::fail;
+using detail::text;
+
+namespace {
+
+/// NVRTC is some hundred megabytes, and not every machine has it, so it is not linked.
+class Nvrtc {
+ public:
+  /// A load that fails is tried again by the next call.
+  static const Nvrtc& instance() {
+    static const Nvrtc nvrtc;
+    return nvrtc;
+  }
+
+  void check(nvrtcResult result) const {
+    if (result != NVRTC_SUCCESS) fail(Errc::driver, "NVRTC failed with ", describe(result));
+  }
+
+ private:
+  static void* open() {
+    const std::string name = text("libnvrtc.so.", CUDA_VERSION / 1000);
+    void* library = dlopen(name.c_str(), RTLD_NOW);
+    if (library == nullptr) {
+      fail(Errc::unsupported, "compiling at run time needs ", name,
+           ", which cannot be loaded: install it, or add its folder to LD_LIBRARY_PATH");
+    }
+    return library;
+  }
+
+  template <class F>
+  F* find(const char* name) const {
+    void* function = dlsym(library_, name);
+    if (function == nullptr) fail(Errc::unsupported, "this NVRTC lacks ", name);
+    return reinterpret_cast<F*>(function);
+  }
+
+  void* library_ = open();
+
+ public:
+#define CUDAG_NVRTC(member, name) decltype(name)* member = find<decltype(name)>(#name)
+  CUDAG_NVRTC(describe, nvrtcGetErrorString);
+  CUDAG_NVRTC(create, nvrtcCreateProgram);
+  CUDAG_NVRTC(destroy, nvrtcDestroyProgram);
+  CUDAG_NVRTC(add_instance, nvrtcAddNameExpression);
+  CUDAG_NVRTC(compile, nvrtcCompileProgram);
+  CUDAG_NVRTC(symbol_of, nvrtcGetLoweredName);
+  CUDAG_NVRTC(log_size, nvrtcGetProgramLogSize);
+  CUDAG_NVRTC(log, nvrtcGetProgramLog);
+  CUDAG_NVRTC(cubin_size, nvrtcGetCUBINSize);
+  CUDAG_NVRTC(cubin, nvrtcGetCUBIN);
+  CUDAG_NVRTC(ptx_size, nvrtcGetPTXSize);
+  CUDAG_NVRTC(ptx, nvrtcGetPTX);
+#undef CUDAG_NVRTC
+};
+
+/// NVRTC would take a null as the end, and compile the first part without a word.
+const char* whole(const std::string& string, std::string_view what) {
+  if (string.find('\0') != std::string::npos) fail(Errc::bad_argument, what, " has a null character in it");
+  return string.c_str();
+}
+
+class Program {
+ public:
+  Program(const std::string& source, const CompileOptions& options) {
+    std::vector<const char*> names;
+    std::vector<const char*> texts;
+    for (const CompileOptions::Header& header : options.headers) {
+      names.push_back(whole(header.name, "a header's name"));
+      texts.push_back(whole(header.text, header.name));
+    }
+    nvrtc_.check(nvrtc_.create(&handle_, whole(source, options.name), options.name.c_str(),
+                               static_cast<int>(names.size()), texts.data(), names.data()));
+  }
+  Program(const Program&) = delete;
+  Program& operator=(const Program&) = delete;
+  ~Program() { nvrtc_.destroy(&handle_); }
+
+  operator nvrtcProgram() const noexcept { return handle_; }
+
+  template <class Size, class Get>
+  [[nodiscard]] std::string output(Size get_size, Get get) const {
+    std::size_t size = 0;
+    nvrtc_.check(get_size(handle_, &size));
+    std::string bytes(size, '\0');
+    if (size > 0) nvrtc_.check(get(handle_, bytes.data()));
+    return bytes;
+  }
+
+  /// The same without the closing null.
+  template <class Size, class Get>
+  [[nodiscard]] std::string text_output(Size get_size, Get get) const {
+    std::string bytes = output(get_size, get);
+    if (bytes.ends_with('\0')) bytes.pop_back();
+    return bytes;
+  }
+
+ private:
+  const Nvrtc& nvrtc_ = Nvrtc::instance();
+  nvrtcProgram handle_ = nullptr;
+};
+
+std::vector<std::string> flags_of(const CompileOptions& options) {
+  std::vector<std::string> flags = options.flags;
+  const auto given = [&](std::string_view short_form, std::string_view long_form) {
+    return std::ranges::any_of(options.flags, [&](const std::string& flag) {
+      return flag.starts_with(short_form) || flag.starts_with(long_form);
+    });
+  };
+  if (!given("-std", "--std")) flags.emplace_back("-std=c++20");
+  if (!options.architecture.empty()) {
+    flags.push_back("-arch=" + options.architecture);
+  } else if (!given("-arch", "--gpu-architecture")) {
+    const ComputeCapability capability =
+        detail::blaming([] { return "CompileOptions::architecture is empty, so the current device decides"; },
+                        [] { return Device::current().compute_capability(); });
+    flags.push_back(text("-arch=sm_", capability.major, capability.minor));
+  }
+  return flags;
+}
+
+}  // namespace
+
+CompiledCode compile(std::string_view source, const CompileOptions& options) {
+  const std::vector<std::string> flags = flags_of(options);
+  std::vector<const char*> arguments;
+  arguments.reserve(flags.size());
+  for (const std::string& flag : flags) arguments.push_back(whole(flag, "a flag"));
+
+  const Nvrtc& nvrtc = Nvrtc::instance();
+  const Program program{std::string{source}, options};
+  for (const std::string& name : options.instances) {
+    nvrtc.check(nvrtc.add_instance(program, whole(name, "an instance's name")));
+  }
+  const nvrtcResult result = nvrtc.compile(program, static_cast<int>(arguments.size()), arguments.data());
+  CompiledCode code;
+  code.log = program.text_output(nvrtc.log_size, nvrtc.log);
+  if (result != NVRTC_SUCCESS) {
+    fail(Errc::bad_argument, "\"", options.name, "\" does not compile (", nvrtc.describe(result), "):\n",
+         code.log);
+  }
+
+  std::string image = program.output(nvrtc.cubin_size, nvrtc.cubin);
+  if (image.empty()) image = program.text_output(nvrtc.ptx_size, nvrtc.ptx);
+  if (image.empty())
+    fail(Errc::bad_argument, "the flags for \"", options.name, "\" give neither a cubin nor PTX");
+  const auto* first = reinterpret_cast<const std::byte*>(image.data());
+  code.image.assign(first, first + image.size());
+  for (const std::string& name : options.instances) {
+    const char* symbol = nullptr;
+    nvrtc.check(nvrtc.symbol_of(program, name.c_str(), &symbol));
+    code.instances.push_back({name, symbol});
+  }
+  return code;
+}
+
+}  // namespace cudag
