@@ -1,5 +1,6 @@
 bench_sources = files(
   'edits.cpp',
+  'facts_bench.cpp',
   'harness.cpp',
   'runs.cu',
   'updates.cpp',

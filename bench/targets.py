@@ -95,6 +95,9 @@ TARGETS = [
     Target("The model, against a tenth of the nodes", "model/scale/*", "large.host", "small.host", Within(15)),
     Target("The same on a used heap", "model/scale/*", "large.again", "small.again"),
     Target("Memory of a kernel node and its edge", "model/memory/*", "bytes", None, AtMost(400, "B")),
+    Target("A cached fact or kernel attribute", "facts/read/*", "cudag.host", "raw.host", Faster(5)),
+    Target("The same through a new attributes object", "facts/read/kernel_registers", "fresh.host", "raw.host"),
+    Target("Data that fits in L2, warm against cold", "facts/cache", "warm.device", "cold.device", Faster(1.1)),
     Target("Heap growth over a million updates", "*/growth", "bytes", None, AtMost(65536, "B")),
     Target("Planning alone, on `Host{}`", "plan/*", "cudag.host"),
 ]

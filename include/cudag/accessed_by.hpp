@@ -59,8 +59,8 @@ class CUDAG_API AccessedBy {
   [[nodiscard]] Location front() const { return members().front(); }
 
   /// Each returns whether the set changed.
-  bool insert(Location location) const { return insert({location}) != 0; }
-  bool erase(Location location) const { return contains(location) && erase({location}) != 0; }
+  bool insert(Location location) const { return insert(LocationSet{location}) != 0; }
+  bool erase(Location location) const { return contains(location) && erase(LocationSet{location}) != 0; }
 
   /// Each returns how many members it added or removed.
   std::size_t insert(LocationSet locations) const { return change_to(members() | locations); }

@@ -21,6 +21,7 @@ struct ComputeCapability {
   int major = 0;
   int minor = 0;
 
+  friend constexpr bool operator==(const ComputeCapability&, const ComputeCapability&) = default;
   friend constexpr auto operator<=>(const ComputeCapability&, const ComputeCapability&) = default;
 };
 

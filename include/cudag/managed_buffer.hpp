@@ -31,9 +31,11 @@ struct ManagedPages : Slice {
   ManagedPages(const ManagedBuffer<T>& buffer) : Slice{slice_of(buffer)} {}
 };
 
-/// A braced list of managed buffers of any element types, or a range of them.
+/// One managed buffer, a braced list of them with any element types, or a range.
 struct ManagedBatch {
-  ManagedBatch(std::initializer_list<ManagedPages> list) : buffers{list} {}
+  template <class T>
+  ManagedBatch(const ManagedBuffer<T>& buffer) : buffers(1, buffer) {}
+  ManagedBatch(std::initializer_list<ManagedPages> list) : buffers(list) {}
   template <RangeOf<ManagedPages> R>
   ManagedBatch(R&& range) {
     for (const auto& buffer : range) buffers.emplace_back(buffer);
@@ -45,8 +47,8 @@ struct ManagedBatch {
 /// One location for a whole batch, or a braced list or a range with one for each buffer.
 struct Destinations {
   template <std::convertible_to<Location> L>
-  Destinations(L location) : locations{location}, one_for_all{true} {}
-  Destinations(std::initializer_list<Location> list) : locations{list} {}
+  Destinations(L location) : locations(1, location), one_for_all{true} {}
+  Destinations(std::initializer_list<Location> list) : locations(list) {}
   template <LocationRange R>
   Destinations(R&& range) {
     for (const Location location : range) locations.push_back(location);
@@ -109,13 +111,13 @@ class ManagedBuffer : public Buffer<T> {
   [[nodiscard]] AccessedBy accessed_by() const noexcept { return AccessedBy{pages()}; }
 
   /// Moves the pages, in the order of `stream`. In a graph, use `GraphDef::prefetch`.
-  Hint prefetch(Location to, const Stream& stream) const { return cudag::prefetch({*this}, to, stream); }
+  Hint prefetch(Location to, const Stream& stream) const { return cudag::prefetch(*this, to, stream); }
 
   /// Makes the contents undefined, so that they need not be moved. A page that reaches past either end
   /// of the buffer keeps its contents.
-  Hint discard(const Stream& stream) const { return cudag::discard({*this}, stream); }
+  Hint discard(const Stream& stream) const { return cudag::discard(*this, stream); }
   Hint discard_prefetch(Location to, const Stream& stream) const {
-    return cudag::discard_prefetch({*this}, to, stream);
+    return cudag::discard_prefetch(*this, to, stream);
   }
 
   /// The place that the last prefetch asked for, which need not be where the pages are now.

@@ -72,9 +72,9 @@ const char* whole(const std::string& string, std::string_view what) {
   return string.c_str();
 }
 
-class Program {
+class Compilation {
  public:
-  Program(const std::string& source, const CompileOptions& options) {
+  Compilation(const std::string& source, const CompileOptions& options) {
     std::vector<const char*> names;
     std::vector<const char*> texts;
     for (const CompileOptions::Header& header : options.headers) {
@@ -84,9 +84,9 @@ class Program {
     nvrtc_.check(nvrtc_.create(&handle_, whole(source, options.name), options.name.c_str(),
                                static_cast<int>(names.size()), texts.data(), names.data()));
   }
-  Program(const Program&) = delete;
-  Program& operator=(const Program&) = delete;
-  ~Program() { nvrtc_.destroy(&handle_); }
+  Compilation(const Compilation&) = delete;
+  Compilation& operator=(const Compilation&) = delete;
+  ~Compilation() { nvrtc_.destroy(&handle_); }
 
   operator nvrtcProgram() const noexcept { return handle_; }
 
@@ -140,7 +140,7 @@ CompiledCode compile(std::string_view source, const CompileOptions& options) {
   for (const std::string& flag : flags) arguments.push_back(whole(flag, "a flag"));
 
   const Nvrtc& nvrtc = Nvrtc::instance();
-  const Program program{std::string{source}, options};
+  const Compilation program{std::string{source}, options};
   for (const std::string& name : options.instances) {
     nvrtc.check(nvrtc.add_instance(program, whole(name, "an instance's name")));
   }

@@ -37,6 +37,20 @@ namespace {
       result};
 }
 
+/// "scale<float>" from "void scale<float>(float*, float)".
+std::string_view plain_name(std::string_view signature) noexcept {
+  if (signature.starts_with("void ")) signature.remove_prefix(std::string_view{"void "}.size());
+  if (!signature.ends_with(')')) return signature;
+  int depth = 0;
+  for (std::size_t i = signature.size(); i-- > 0;) {
+    if (signature[i] == ')') ++depth;
+    if (signature[i] == '(' && --depth == 0) return signature.substr(0, i);
+  }
+  return signature;
+}
+
+}  // namespace
+
 /// The driver's module on one device.
 class LoadedModule {
  public:
@@ -63,9 +77,9 @@ class LoadedModule {
 };
 
 /// The image, and the driver's modules that were made from it.
-class Code {
+class ModuleCode {
  public:
-  explicit Code(std::span<const std::byte> image) : image_{checked_image(image)} {}
+  explicit ModuleCode(std::span<const std::byte> image) : image_{checked_image(image)} {}
 
   [[nodiscard]] CUmodule on(int device) {
     const std::scoped_lock lock{mutex_};
@@ -81,7 +95,7 @@ class Code {
 /// It is a part of its module, and a `Kernel` points to it with a share in the whole. So there is no cycle.
 class ModuleFunction final : public Function {
  public:
-  ModuleFunction(Code& code, std::string symbol, int device) : code_{code}, symbol_{std::move(symbol)} {
+  ModuleFunction(ModuleCode& code, std::string symbol, int device) : code_{code}, symbol_{std::move(symbol)} {
     const DeviceScope scope{device};
     CUfunction function = find(device);
     cu::FuncLoad(function);
@@ -98,24 +112,10 @@ class ModuleFunction final : public Function {
     return function;
   }
 
-  Code& code_;
+  ModuleCode& code_;
   std::string symbol_;
   std::vector<Parameter> layout_;
 };
-
-/// "scale<float>" from "void scale<float>(float*, float)".
-std::string_view plain_name(std::string_view signature) noexcept {
-  if (signature.starts_with("void ")) signature.remove_prefix(std::string_view{"void "}.size());
-  if (!signature.ends_with(')')) return signature;
-  int depth = 0;
-  for (std::size_t i = signature.size(); i-- > 0;) {
-    if (signature[i] == ')') ++depth;
-    if (signature[i] == '(' && --depth == 0) return signature.substr(0, i);
-  }
-  return signature;
-}
-
-}  // namespace
 
 class ModuleState {
  public:
@@ -144,7 +144,7 @@ class ModuleState {
     return functions_.try_emplace(symbol, code, symbol, home_).first->second;
   }
 
-  Code code;
+  ModuleCode code;
   std::vector<Entry> entries;
   std::vector<CompiledCode::Instance> instances;
 

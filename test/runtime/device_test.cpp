@@ -213,7 +213,7 @@ TEST_CASE("a pointer that is not managed, an absent device and a miscounted batc
 
 TEST_CASE("a wrapped pointer's owner lives as long as a node needs it", "[gpu]") {
   int* data = nullptr;
-  REQUIRE(cudaMallocManaged(&data, 1024 * sizeof(int)) == cudaSuccess);
+  REQUIRE(cudaMallocManaged(reinterpret_cast<void**>(&data), 1024 * sizeof(int)) == cudaSuccess);
   std::shared_ptr<int> owner{data, cudaFree};
   const std::weak_ptr<int> watcher = owner;
   check_refused(Errc::bad_argument, {"ends"}, [&] { (void)ManagedBuffer<int>{data + 1, 1 << 30}; });

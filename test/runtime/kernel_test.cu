@@ -51,10 +51,10 @@ __global__ void count_visits(unsigned* visits, std::size_t n) {
 }
 __global__ void nothing() {}
 
-unsigned stored_by(const Module& module) {
+unsigned stored_by(const Module& loaded) {
   const auto word = filled(1, 0U);
   const GraphDef graph;
-  graph.launch({}, module.kernel("store"), word, 7U);
+  graph.launch({}, loaded.kernel("store"), word, 7U);
   run(graph);
   return first_of(word);
 }
@@ -167,14 +167,14 @@ TEST_CASE("a kernel that is compiled at run time runs in a graph", "[gpu]") {
   const Buffer<float> x{Device{0}, std::vector<float>(1000, 2.0F)};
   const GraphDef graph;
   // [snippet: module-from-source]
-  const Module module = Module::from_source(R"(
+  const Module loaded = Module::from_source(R"(
       template <class T>
       __global__ void scale(T* x, T a, size_t n) {
         const size_t i = size_t{blockIdx.x} * blockDim.x + threadIdx.x;
         if (i < n) x[i] *= a;
       })",
                                             {.instances = {"scale<float>"}});
-  const Kernel scale = module.kernel("scale<float>");
+  const Kernel scale = loaded.kernel("scale<float>");
   graph.launch(scale.config_for(x.size()), scale, x, 3.0F, x.size());
   // [end]
   run(graph);
@@ -182,29 +182,29 @@ TEST_CASE("a kernel that is compiled at run time runs in a graph", "[gpu]") {
 }
 
 TEST_CASE("a kernel is found by any of its names, and a wrong name lists the right ones", "[gpu]") {
-  const Module module = Module::from_source(
+  const Module loaded = Module::from_source(
       "namespace blur { __global__ void rows(float*) {} }\n"
       "__global__ void sum(int) {} __global__ void sum(float) {} extern \"C\" __global__ void f() {}");
-  CHECK(module.kernel_names() == Names{"blur::rows(float*)", "f", "sum(float)", "sum(int)"});
-  CHECK(module.kernel("blur::rows") == module.kernel("_ZN4blur4rowsEPf"));
-  CHECK(module.kernel("sum(int)").name() == "sum(int)");
+  CHECK(loaded.kernel_names() == Names{"blur::rows(float*)", "f", "sum(float)", "sum(int)"});
+  CHECK(loaded.kernel("blur::rows") == loaded.kernel("_ZN4blur4rowsEPf"));
+  CHECK(loaded.kernel("sum(int)").name() == "sum(int)");
   check_refused(Errc::bad_argument, {"\"row\"", "blur::rows(float*)", "sum(int)"},
-                [&] { (void)module.kernel("row"); });
+                [&] { (void)loaded.kernel("row"); });
   check_refused(Errc::bad_argument, {"overloaded", "sum(float)", "sum(int)"},
-                [&] { (void)module.kernel("sum"); });
+                [&] { (void)loaded.kernel("sum"); });
   const GraphDef graph;
-  graph.launch({}, module.kernel("f"));
+  graph.launch({}, loaded.kernel("f"));
   run(graph);
 }
 
 TEST_CASE("launch and set_kernel check the arguments of a module's kernel", "[gpu]") {
-  const Module module = Module::from_source(store_source);
-  const Kernel add = module.kernel("add");
+  const Module loaded = Module::from_source(store_source);
+  const Kernel add = loaded.kernel("add");
   const auto word = filled(1, 0U);
   const GraphDef graph;
   check_refused(Errc::bad_argument, {"\"add\" takes 3 arguments, but 1"},
                 [&] { graph.launch({}, add, word); });
-  const KernelNode node = graph.launch({}, module.kernel("store"), word, 1U).named("first");
+  const KernelNode node = graph.launch({}, loaded.kernel("store"), word, 1U).named("first");
   GraphExec exec = graph.instantiate();
   check_refused(Errc::bad_argument, {"argument 2", "first", "is 8 bytes, but 4"},
                 [&] { node.set_kernel(add, word, '\1', 2); });
@@ -215,22 +215,22 @@ TEST_CASE("launch and set_kernel check the arguments of a module's kernel", "[gp
 }
 
 TEST_CASE("a module's variable is a buffer that keeps the module loaded", "[gpu]") {
-  std::optional<Module> module = Module::from_source(store_source);
-  const auto calls = module->variable<unsigned>("calls");
-  check_refused(Errc::bad_argument, {"no variable \"cals\""}, [&] { (void)module->variable<int>("cals"); });
-  check_refused(Errc::bad_argument, {"4 bytes"}, [&] { (void)module->variable<double>("calls"); });
+  std::optional<Module> loaded = Module::from_source(store_source);
+  const auto calls = loaded->variable<unsigned>("calls");
+  check_refused(Errc::bad_argument, {"no variable \"cals\""}, [&] { (void)loaded->variable<int>("cals"); });
+  check_refused(Errc::bad_argument, {"4 bytes"}, [&] { (void)loaded->variable<double>("calls"); });
   calls.assign({41U});
-  stored_by(*module);
-  module.reset();
+  stored_by(*loaded);
+  loaded.reset();
   CHECK(first_of(calls) == 42);
 }
 
 TEST_CASE("a kernel, its attributes and a node each keep the module loaded, and nothing else does", "[gpu]") {
   const auto word = filled(1, 0U);
-  std::optional<Module> module = Module::from_source(store_source);
-  const unsigned* witness = module->variable<unsigned>("calls").data();
-  std::optional<Kernel> kernel = module->kernel("store");
-  module.reset();
+  std::optional<Module> loaded = Module::from_source(store_source);
+  const unsigned* witness = loaded->variable<unsigned>("calls").data();
+  std::optional<Kernel> kernel = loaded->kernel("store");
+  loaded.reset();
   CHECK(is_allocated(witness));
 
   SECTION("attributes") {
@@ -316,19 +316,19 @@ TEST_CASE("cached attributes follow a set, a launch that opts in, and a captured
 }
 
 TEST_CASE("threads find kernels and read attributes while another sets them", "[gpu][threads]") {
-  const Module module = Module::from_source(store_source);
+  const Module loaded = Module::from_source(store_source);
   std::atomic<int> backward{0};
   std::vector<std::jthread> readers;
   for (int i = 0; i < 4; ++i) {
     readers.emplace_back([&] {
       for (int last = -1; last < 100;) {
-        const int seen = module.kernel("add").attributes().shared_carveout();
+        const int seen = loaded.kernel("add").attributes().shared_carveout();
         if (seen < std::exchange(last, seen)) ++backward;
       }
     });
   }
   for (int share = 0; share <= 100; ++share)
-    module.kernel("add").attributes().set(KernelAttribute::shared_carveout, share);
+    loaded.kernel("add").attributes().set(KernelAttribute::shared_carveout, share);
   readers.clear();
   CHECK(backward == 0);
 }
