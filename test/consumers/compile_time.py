@@ -1,0 +1,33 @@
+#!/usr/bin/env python3
+"""Compares nvcc's time for ten lines of cudag and for a bare CUDA file: compile_time.py NVCC_FLAG...
+
+It counts processor time and takes the best of several turns, so other load matters little.
+"""
+
+import resource
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+LIMIT = 5
+TURNS = 3
+
+
+def processor_seconds():
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def cost(source):
+    with tempfile.TemporaryDirectory() as scratch:
+        start = processor_seconds()
+        command = ["nvcc", "-std=c++20", *sys.argv[1:], "-c", Path(__file__).parent / source]
+        subprocess.run([*command, "-o", f"{scratch}/out.o"], check=True)
+        return processor_seconds() - start
+
+
+turns = [(cost("ten_lines.cu"), cost("bare.cu")) for _ in range(TURNS)]
+cudag, bare = map(min, zip(*turns))
+print(f"ten lines of cudag {cudag:.2f} s, a bare CUDA file {bare:.2f} s: {cudag / bare:.1f} times, limit {LIMIT}")
+sys.exit(cudag > LIMIT * bare)

@@ -1,0 +1,11 @@
+# It sets no cpp_std for the project, so cudag has to choose its own.
+project('consumer', 'cpp', 'cuda')
+
+cudag = dependency('cudag')
+plain = executable('plain', 'plain.cpp', dependencies: cudag, override_options: 'cpp_std=c++20')
+ten_lines = executable('ten_lines', 'ten_lines.cu', dependencies: cudag, cuda_args: '-std=c++20')
+test('plain', plain)
+test('ten_lines', ten_lines)
+
+# It does not use cudag, so nothing of cudag's may show in its command line.
+executable('bystander', 'bystander.cpp', build_by_default: false)
