@@ -14,10 +14,10 @@ namespace {
 // With fewer users, sending each its own copy of a value is as cheap as a broadcast.
 constexpr std::size_t fewest_for_broadcast = 8;
 
-enum class Use : unsigned char { none, direct, indirect };
+enum class Reliance : unsigned char { none, direct, indirect };
 
 /// Direct means that the bytes of the Param's value are whole arguments, and bear on nothing else.
-Use use_of(const Op& op, const Resource& param) {
+Reliance use_of(const Op& op, const Resource& param) {
   std::size_t all = 0;
   for_each_source(op, Resource::Sort::param,
                   [&](const ResourcePtr& source) { all += source.get() == &param ? 1 : 0; });
@@ -26,8 +26,8 @@ Use use_of(const Op& op, const Resource& param) {
            (binding.form == Binding::Form::value ||
             (binding.form == Binding::Form::pointer && binding.bytes == Binding::whole));
   });
-  if (all == 0) return Use::none;
-  return op.kind == NodeKind::kernel && std::cmp_equal(whole, all) ? Use::direct : Use::indirect;
+  if (all == 0) return Reliance::none;
+  return op.kind == NodeKind::kernel && std::cmp_equal(whole, all) ? Reliance::direct : Reliance::indirect;
 }
 
 }  // namespace
@@ -99,7 +99,7 @@ void Patch::add_param_users(TaskBodies& tasks, Patience patience) {
   std::vector<Match::Suspect>& suspects = match_.suspects;
   if (suspected_.size() < program_->steps.size()) suspected_.resize(program_->steps.size());
   for (const Match::Suspect& suspect : suspects) suspected_[suspect.step] = true;
-  program_->params.for_each_set([&](ParamUse& use) {
+  program_->params.for_each_set([&](Reliance& use) {
     const ParamValue& now = *use.param().value();
     if (now.slice == use.seen->slice && std::ranges::equal(now.bytes, use.seen->bytes)) return;
     if (!use.tidy) tidy(use);
@@ -116,14 +116,14 @@ void Patch::add_param_users(TaskBodies& tasks, Patience patience) {
   for (const Match::Suspect& suspect : suspects) suspected_[suspect.step] = false;
 }
 
-void Patch::tidy(ParamUse& use) const {
+void Patch::tidy(Reliance& use) const {
   std::vector<StepIndex>& users = use.users;
   const auto how = [&](StepIndex step) { return use_of(program_->steps[step].op, use.param()); };
   std::ranges::sort(users);
   users.erase(std::ranges::unique(users).begin(), users.end());
-  std::erase_if(users, [&](StepIndex step) { return how(step) == Use::none; });
+  std::erase_if(users, [&](StepIndex step) { return how(step) == Reliance::none; });
   const auto rest = std::ranges::stable_partition(
-      users, [&](StepIndex step) { return instance_->broadcasts_to(step) && how(step) == Use::direct; });
+      users, [&](StepIndex step) { return instance_->broadcasts_to(step) && how(step) == Reliance::direct; });
   use.direct = users.size() - rest.size();
   if (use.direct < fewest_for_broadcast) use.direct = 0;
   use.targets.reset();
@@ -296,7 +296,7 @@ std::vector<StepIndex> Patch::last_changed(Program& program) const {
     if (change.counts) steps.push_back(change.step);
   }
   for (const Resource* param : last_broadcasts_) {
-    if (const ParamUse* use = program.params.find(*param))
+    if (const Reliance* use = program.params.find(*param))
       steps.insert(steps.end(), use->users.begin(), use->users.end());
   }
   return steps;
