@@ -99,7 +99,7 @@ void Patch::add_param_users(TaskBodies& tasks, Patience patience) {
   std::vector<Match::Suspect>& suspects = match_.suspects;
   if (suspected_.size() < program_->steps.size()) suspected_.resize(program_->steps.size());
   for (const Match::Suspect& suspect : suspects) suspected_[suspect.step] = true;
-  program_->params.for_each_set([&](Reliance& use) {
+  program_->params.for_each_set([&](ParamUse& use) {
     const ParamValue& now = *use.param().value();
     if (now.slice == use.seen->slice && std::ranges::equal(now.bytes, use.seen->bytes)) return;
     if (!use.tidy) tidy(use);
@@ -116,7 +116,7 @@ void Patch::add_param_users(TaskBodies& tasks, Patience patience) {
   for (const Match::Suspect& suspect : suspects) suspected_[suspect.step] = false;
 }
 
-void Patch::tidy(Reliance& use) const {
+void Patch::tidy(ParamUse& use) const {
   std::vector<StepIndex>& users = use.users;
   const auto how = [&](StepIndex step) { return use_of(program_->steps[step].op, use.param()); };
   std::ranges::sort(users);
@@ -296,7 +296,7 @@ std::vector<StepIndex> Patch::last_changed(Program& program) const {
     if (change.counts) steps.push_back(change.step);
   }
   for (const Resource* param : last_broadcasts_) {
-    if (const Reliance* use = program.params.find(*param))
+    if (const ParamUse* use = program.params.find(*param))
       steps.insert(steps.end(), use->users.begin(), use->users.end());
   }
   return steps;
