@@ -70,7 +70,7 @@ struct RawChain {
   void launch() const { cu::GraphLaunch(exec.get(), cells.track.raw); }
 
   Cells cells;
-  RawMix params{Arguments::packed};
+  RawMix params{RawForm::packed};
   RawDescription made;
   RawExec exec;
 };
@@ -103,7 +103,7 @@ void alternate_shapes(Contest& contest, const Workload& workload) {
     graphs.push_back(describe(*shapes.back()).graph);
     require_route(exec.update(graphs.back()), Route::rebuilt);
     if (!workload.on_gpu()) continue;
-    RawMix params{Arguments::packed};
+    RawMix params{RawForm::packed};
     raw_graphs.push_back(describe_raw(*shapes.back(), params).graph);
   }
   contest.enter("cudag", [&, turn = std::size_t{0}](Laps& laps) mutable {

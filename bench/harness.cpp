@@ -193,9 +193,7 @@ void add(const std::string& name, Needs needs, std::function<void(Contest&)> bod
 
 std::any& kept() { return session().kept; }
 
-void require(bool holds, std::string_view what) {
-  if (!holds) throw std::runtime_error{"expected that " + std::string{what}};
-}
+void unmet(std::string_view what) { throw std::runtime_error{"expected that " + std::string{what}}; }
 
 Suite::Suite(void (*add_benchmarks)(const Options&)) noexcept { session().suites.push_back(add_benchmarks); }
 

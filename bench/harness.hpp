@@ -93,8 +93,12 @@ void add(const std::string& name, Needs needs, std::function<void(Contest&)> bod
 /// A place for what is slow to make and serves the next benchmark too. It is emptied before `main` ends.
 std::any& kept();
 
+[[noreturn]] void unmet(std::string_view what);
+
 /// Throws, saying `what` should have held, unless it does.
-void require(bool holds, std::string_view what);
+inline void require(bool holds, std::string_view what) {
+  if (!holds) unmet(what);
+}
 
 /// A file defines one of these at namespace scope, with the function that adds its benchmarks.
 struct Suite {

@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 
 from targets import TARGETS, AtMost
 
+HEADS = ["Work", "Benchmark", "cudag, µs", "Baseline, µs", "Ratio"]
 PEER_COLUMNS = {"cudag": "cudag", "raw*": "Raw driver", "taskflow": "Taskflow", "cuda_core": "cuda.core"}
 
 
@@ -116,9 +117,11 @@ class Results:
         rows = (self.row(target, name) for target in TARGETS for name in self.matching(target.benchmarks))
         return [row for row in rows if row]
 
-    def target_table(self, keep=lambda row: True):
-        heads = ["Work", "Benchmark", "cudag, µs", "Baseline, µs", "Ratio", "Target", "Result"]
-        return table(heads, filter(keep, self.rows()))
+    def target_table(self):
+        return table([*HEADS, "Target", "Result"], [row for row in self.rows() if row[-2]])
+
+    def other_table(self):
+        return table(HEADS, [row[:-2] for row in self.rows() if not row[-2]])
 
     def tally(self):
         verdicts = [row[-1] for row in self.rows() if row[-2]]
@@ -129,13 +132,15 @@ class Results:
         rows = [[name, *(str(self.figure(name, f"{peer}.host") or "") for peer in PEER_COLUMNS)] for name in names]
         rows = [row for row in rows if any(row[3:])]
         if not rows:
-            return "No peer took part.\n"
-        return table(["Host time, µs", *PEER_COLUMNS.values()], rows)
+            return "No peer took part.\n" + self.peer_versions()
+        return table(["Host time, µs", *PEER_COLUMNS.values()], rows) + "\n" + self.peer_versions()
+
+    def peer_versions(self):
+        peers = [self.context[key] for key in ("taskflow", "peers") if key in self.context]
+        return f"Peers: {', '.join(peers)}.\n" if peers else ""
 
     def report(self):
-        sections = [self.machine(), self.target_table(), self.tally(), self.peer_table()]
-        if "peers" in self.context:
-            sections.append(f"Python peer: {self.context['peers']}.\n")
+        sections = [self.machine(), self.other_table(), self.peer_table(), self.target_table(), self.tally()]
         sections += [f"FAILED {name}: {cause}\n" for name, cause in self.failures.items()]
         return "\n".join(sections)
 

@@ -9,7 +9,7 @@ using namespace cudag;
 constexpr Device device{0};
 
 void launch_ten(Contest& contest) {
-  for (const Entrant& entrant : {cudag_entrant("cudag"), raw_entrant(Arguments::packed)}) {
+  for (const Entrant& entrant : {cudag_entrant("cudag"), raw_entrant(RawForm::packed)}) {
     contest.enter(entrant.name, [runner = entrant.start({device, 10})](Laps& laps) {
       constexpr std::size_t launches = 16;
       const auto all_launches = [&] {
@@ -25,6 +25,7 @@ void launch_ten(Contest& contest) {
 }
 
 void run_implied(Contest& contest) {
+  constexpr std::size_t implied = 8;
   const auto enter = [&](std::string name, const Entrant& entrant, std::size_t reach) {
     contest.enter(std::move(name), [runner = entrant.start({device, 1'000, 1, reach})](Laps& laps) {
       Cells& cells = runner->cells();
@@ -32,9 +33,9 @@ void run_implied(Contest& contest) {
       cells.check();
     });
   };
-  enter("cudag", cudag_entrant({}), Workload::max_reach);
-  enter("raw", raw_entrant(Arguments::packed), Workload::max_reach);
-  enter("reduced", raw_entrant(Arguments::packed), 1);
+  enter("cudag", cudag_entrant({}), implied);
+  enter("raw", raw_entrant(RawForm::packed), implied);
+  enter("reduced", raw_entrant(RawForm::packed), 1);
   contest.run();
 }
 

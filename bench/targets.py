@@ -84,6 +84,8 @@ TARGETS = [
     Target("The same, steps queued", "param/queued/chain/*", "patching.step", "raw*.step", Within(1.05)),
     Target("All values differ, device patching", "update/*/10000/100%", "patching.total", "raw*.total", Faster(4)),
     Target("One change, device patching", "update/chain/*/one", "patching.total", "raw*.total"),
+    Target("The device's time with device patching", "update/*/10000/one", "patching.device", "raw*.device"),
+    Target("Build with device patching", "build/*/10000", "patching.host", "raw*.host"),
     Target("Bypass a node, `update`", "edit/bypass/1000", "cudag.host", "raw.host", Faster(20)),
     Target("Destroy a leaf, `update`", "edit/destroy/1000", "cudag.host", "raw.host", Faster(20)),
     Target("Bypass against disabling by hand", "edit/bypass/1000", "cudag.host", "disable.host"),

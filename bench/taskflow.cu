@@ -1,4 +1,6 @@
 // The workload with Taskflow, which is built only with the `taskflow` option.
+#include <benchmark/benchmark.h>
+
 #include <taskflow/cuda/cudaflow.hpp>
 
 #include "workload.hpp"
@@ -36,6 +38,7 @@ class TaskflowRunner final : public Runner {
 };
 
 const Suite suite{[](const Options&) {
+  benchmark::AddCustomContext("taskflow", std::string{"Taskflow "} + tf::version());
   peers().push_back({"taskflow", [](std::shared_ptr<Cells> cells) {
                        return std::make_unique<TaskflowRunner>(std::move(cells));
                      }});

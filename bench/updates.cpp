@@ -1,4 +1,6 @@
 // What it costs the host to build a graph and to change it. Under "plan/", cudag's side runs on Host{}.
+#include <malloc.h>
+
 #include <thread>
 
 #include "workload.hpp"
@@ -8,15 +10,12 @@ namespace {
 
 using namespace cudag;
 
-constexpr std::array argument_forms{Arguments::packed, Arguments::listed};
-
 /// From this size on, only cudag and raw per-node calls take part, since each entrant costs seconds.
 constexpr std::size_t huge = 100'000;
 
 std::vector<Entrant> with_raw(const Workload& workload, std::vector<Entrant> entrants) {
-  if (workload.on_gpu()) {
-    for (const Arguments form : argument_forms) entrants.push_back(raw_entrant(form));
-  }
+  if (workload.on_gpu())
+    entrants.insert(entrants.end(), {raw_entrant(RawForm::packed), raw_entrant(RawForm::listed)});
   return entrants;
 }
 
@@ -103,9 +102,12 @@ void change_often(Contest& contest, Location where) {
 }
 
 void build(Contest& contest, const Workload& workload) {
-  for (const Entrant& entrant : builders(workload)) {
+  std::vector<Entrant> entrants = builders(workload);
+  if (workload.on_gpu() && workload.size < huge) entrants.push_back(raw_entrant(RawForm::edges_after));
+  for (const Entrant& entrant : entrants) {
     contest.enter(entrant.name, [entrant, cells = std::make_shared<Cells>(workload)](Laps& laps) {
       std::unique_ptr<Runner> runner;
+      malloc_trim(0);  // Or the time would depend on which pages the last contender left behind.
       laps.time("host", [&] { runner = entrant.build(cells); });
       runner->run(laps);
     });
@@ -185,7 +187,7 @@ void describe_again(Contest& contest, const Workload& workload) {
   const auto change = [](Cells& cells) { cells.change(1); };
   enter_describer(contest, "cudag", workload, change,
                   [](const Cells& cells) { return describe(cells).graph; });
-  for (const Arguments form : argument_forms) {
+  for (const RawForm form : {RawForm::packed, RawForm::listed, RawForm::edges_after}) {
     if (!workload.on_gpu()) break;
     enter_raw_describer(contest, raw_entrant(form).name, workload, change,
                         [params = std::make_shared<RawMix>(form)](const Cells& cells) {
@@ -199,7 +201,7 @@ constexpr std::size_t task_kernels = 10;
 
 /// Stands for a library call. All contenders capture the same code.
 void queue_task(cudaStream_t stream, unsigned* cell, unsigned value) {
-  static RawMix params{Arguments::packed};
+  static RawMix params{RawForm::packed};
   const CUDA_KERNEL_NODE_PARAMS* launch = params.with(cell, value);
   for (std::size_t i = 0; i < task_kernels; ++i) {
     cu::LaunchKernel(launch->func, 1, 1, 1, 1, 1, 1, 0, stream, nullptr, launch->extra);

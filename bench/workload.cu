@@ -95,7 +95,7 @@ class CudagRunner final : public Runner {
 
 class RawRunner : public Runner {
  public:
-  RawRunner(std::shared_ptr<Cells> cells, Arguments form)
+  RawRunner(std::shared_ptr<Cells> cells, RawForm form)
       : Runner{std::move(cells)},
         params_{form},
         description_{describe_raw(this->cells(), params_)},
@@ -198,14 +198,13 @@ Description describe(const Cells& cells, const std::optional<Param<unsigned>>& s
   return describe_with(cells, [&](std::size_t node) { return cells.values[node]; });
 }
 
-void require_route(const UpdateReport& report, Route route) {
-  if (report.route == route) return;
-  require(false, "the route is " + std::string{to_string(route)} + ", not " +
-                     std::string{to_string(report.route)} + " (" + report.reason + ')');
+void wrong_route(const UpdateReport& report, Route route) {
+  unmet("the route is " + std::string{to_string(route)} + ", not " + std::string{to_string(report.route)} +
+        " (" + report.reason + ')');
 }
 
-RawMix::RawMix(Arguments form) : params_{raw_launch(mix)} {
-  if (form == Arguments::packed) {
+RawMix::RawMix(RawForm wanted) : form{wanted}, params_{raw_launch(mix)} {
+  if (form == RawForm::packed) {
     params_.extra = extra_.data();
   } else {
     params_.kernelParams = list_.data();
@@ -214,13 +213,18 @@ RawMix::RawMix(Arguments form) : params_{raw_launch(mix)} {
 
 RawDescription describe_raw(const Cells& cells, RawMix& params) {
   RawDescription made{empty_raw_graph(), std::vector<CUgraphNode>(cells.workload.size)};
-  std::array<CUgraphNode, Workload::max_reach + 1> parents{};
+  const bool edges_after = params.form == RawForm::edges_after;
+  std::vector<CUgraphNode> from;
+  std::vector<CUgraphNode> to;
   for (std::size_t i = 0; i < made.nodes.size(); ++i) {
-    std::size_t count = 0;
-    cells.workload.for_parents(i, [&](std::size_t parent) { parents[count++] = made.nodes[parent]; });
-    cu::GraphAddKernelNode(&made.nodes[i], made.graph.get(), count > 0 ? parents.data() : nullptr, count,
+    if (!edges_after) from.clear();
+    cells.workload.for_parents(i, [&](std::size_t parent) { from.push_back(made.nodes[parent]); });
+    const std::size_t parents = edges_after ? 0 : from.size();
+    cu::GraphAddKernelNode(&made.nodes[i], made.graph.get(), parents > 0 ? from.data() : nullptr, parents,
                            params.of(cells, i));
+    if (edges_after) to.resize(from.size(), made.nodes[i]);
   }
+  if (edges_after) cu::GraphAddDependencies(made.graph.get(), from.data(), to.data(), nullptr, to.size());
   return made;
 }
 
@@ -246,14 +250,15 @@ Entrant cudag_entrant(std::string name, const ExecOptions& options, Values value
           }};
 }
 
-Entrant raw_entrant(Arguments form) {
-  return {form == Arguments::packed ? "raw" : "raw_listed",
+Entrant raw_entrant(RawForm form) {
+  constexpr std::array names{"raw", "raw_listed", "raw_edges_after"};
+  return {names.at(static_cast<std::size_t>(form)),
           [=](std::shared_ptr<Cells> cells) { return std::make_unique<RawRunner>(std::move(cells), form); }};
 }
 
 Entrant whole_entrant() {
   return {"whole", [](std::shared_ptr<Cells> cells) {
-            return std::make_unique<WholeRunner>(std::move(cells), Arguments::packed);
+            return std::make_unique<WholeRunner>(std::move(cells), RawForm::packed);
           }};
 }
 

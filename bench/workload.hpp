@@ -20,9 +20,7 @@ struct Workload {
   cudag::Location where;
   std::size_t size;
   std::size_t width = 1;  ///< A power of two. One gives a chain.
-  std::size_t reach = 1;  ///< How many nodes above it a node follows, up to `max_reach`.
-
-  static constexpr std::size_t max_reach = 8;
+  std::size_t reach = 1;  ///< How many nodes above it a node follows.
 
   [[nodiscard]] bool on_gpu() const { return where != cudag::Location{cudag::Host{}}; }
   [[nodiscard]] std::size_t lane(std::size_t node) const { return node & (width - 1); }
@@ -103,16 +101,24 @@ struct Description {
 /// The workload as a cudag graph. Each node takes its own value, or `shared` if there is one.
 Description describe(const Cells& cells, const std::optional<cudag::Param<unsigned>>& shared = {});
 
-/// Throws unless an update took `route`.
-void require_route(const cudag::UpdateReport& report, cudag::Route route);
+[[noreturn]] void wrong_route(const cudag::UpdateReport& report, cudag::Route route);
 
-/// The driver takes a kernel's arguments one by one, or packed in one block.
-enum class Arguments : unsigned char { listed, packed };
+/// Throws unless an update took `route`.
+inline void require_route(const cudag::UpdateReport& report, cudag::Route route) {
+  if (report.route != route) wrong_route(report, route);
+}
+
+/// The ways to write the raw code.
+enum class RawForm : unsigned char {
+  packed,       ///< A kernel's arguments in one block, and its edges given with it.
+  listed,       ///< The arguments one by one.
+  edges_after,  ///< The same, with all edges added in one call at the end.
+};
 
 /// Driver parameters for a `mix` node, made once so that a baseline only stores two words for each call.
 class RawMix {
  public:
-  explicit RawMix(Arguments form);
+  explicit RawMix(RawForm wanted);
   RawMix(const RawMix&) = delete;
   RawMix& operator=(const RawMix&) = delete;
 
@@ -123,6 +129,8 @@ class RawMix {
   const CUDA_KERNEL_NODE_PARAMS* of(const Cells& cells, std::size_t node) {
     return with(cells.address(node), cells.values[node]);
   }
+
+  const RawForm form;
 
  private:
   struct Block {
@@ -186,8 +194,8 @@ enum class Values : unsigned char { own, shared };
 
 Entrant cudag_entrant(std::string name, const cudag::ExecOptions& options = {}, Values values = Values::own);
 
-/// Raw per-node calls. "raw" packs the arguments and "raw_listed" does not.
-Entrant raw_entrant(Arguments form);
+/// Raw per-node calls, under a name that starts with "raw".
+Entrant raw_entrant(RawForm form);
 
 /// Sets nodes in the raw graph and calls `cuGraphExecUpdate`.
 Entrant whole_entrant();
