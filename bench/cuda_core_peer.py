@@ -52,6 +52,8 @@ class Workload:
         self.nodes = self.graph = self.definition = None
 
     def change(self, nodes):
+        """Moves `nodes` on to others, and gives those new values."""
+        nodes[:] = sorted((node + 7919) % len(self.values) for node in nodes)
         for node in nodes:
             self.values[node] += numpy.uint32(1)
 
