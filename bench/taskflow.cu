@@ -1,4 +1,6 @@
 // The workload with Taskflow, which is built only with the `taskflow` option.
+#if __has_include(<taskflow/cuda/cudaflow.hpp>)  // The linter reads this file in any case.
+
 #include <benchmark/benchmark.h>
 
 #include <taskflow/cuda/cudaflow.hpp>
@@ -46,3 +48,5 @@ const Suite suite{[](const Options&) {
 
 }  // namespace
 }  // namespace bench
+
+#endif
