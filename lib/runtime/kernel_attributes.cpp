@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cudag/kernel_attributes.hpp>
 #include <cudag/occupancy.hpp>
+#include <numeric>
 
 #include "graph/internals.hpp"
 #include "graph/symbols.hpp"
@@ -13,7 +14,6 @@
 namespace cudag {
 
 namespace detail::cu {
-CUDAG_ENTRY_POINT(OccupancyAvailableDynamicSMemPerBlock, 10020);
 CUDAG_ENTRY_POINT(OccupancyMaxActiveClusters, 11070);
 CUDAG_ENTRY_POINT(OccupancyMaxPotentialBlockSize, 6050);
 CUDAG_ENTRY_POINT(OccupancyMaxPotentialClusterSize, 11070);
@@ -227,11 +227,14 @@ std::size_t Occupancy::available_shared_bytes(Dim block, int blocks) const {
     fail(Errc::bad_argument, "a multiprocessor holds 1 to ", most, " such blocks of ", label(kernel_),
          ", not ", blocks);
   }
-  const Question question{kernel_, device_};
-  static_cast<void>(question.shared(question.most_shared_bytes()));
-  std::size_t bytes = 0;
-  cu::OccupancyAvailableDynamicSMemPerBlock(&bytes, question.handle(), blocks, question.threads(block));
-  return bytes;
+  // The driver's own answer leaves out the shared memory that it reserves for each block, and is too large.
+  std::size_t fits = 0;
+  std::size_t too_much = Question{kernel_, device_}.most_shared_bytes() + 1;
+  while (too_much - fits > 1) {
+    const std::size_t bytes = std::midpoint(fits, too_much);
+    (blocks_per_multiprocessor(block, bytes) >= blocks ? fits : too_much) = bytes;
+  }
+  return fits;
 }
 
 int Occupancy::max_cluster_size(const LaunchConfig& config) const {

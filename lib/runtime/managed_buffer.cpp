@@ -256,7 +256,11 @@ Hint set_preferred_location(const Slice& pages, std::optional<Location> location
   if (!can_be_advised(place) || !keeps_advice(pages)) return Hint::skipped;
   advise(pages, location ? CU_MEM_ADVISE_SET_PREFERRED_LOCATION : CU_MEM_ADVISE_UNSET_PREFERRED_LOCATION,
          place);
-  return Hint::applied;
+  if (place.is_device() || place == Host{}) return Hint::applied;
+  // Where it cannot prefer a NUMA node, the driver reports success and keeps the earlier place.
+  const std::optional<Location> kept = preferred_location(pages);
+  const bool on_a_node = kept && kept->is_host() && kept != Host{};
+  return on_a_node && (kept == place || place == Host::numa_current()) ? Hint::applied : Hint::skipped;
 }
 
 std::optional<Location> last_prefetch_location(const Slice& pages) {

@@ -240,11 +240,10 @@ TEST_CASE("advice is read, set and unset, and holds for a buffer only if it does
   CHECK((table.read_mostly() && at(table.preferred_location(), device) && table.accessed_by().size() == 2));
   head.unset_read_mostly();
   CHECK_FALSE(table.read_mostly());
-  for (const Host host : {Host{}, Host::numa(0)}) {
-    head.set_preferred_location(host);
-    CHECK(at(head.preferred_location(), host));
-    CHECK_FALSE(table.preferred_location().has_value());
-  }
+  CHECK(head.set_preferred_location(Host{}) == Hint::applied);
+  CHECK((at(head.preferred_location(), Host{}) && !table.preferred_location()));
+  const Hint on_node = head.set_preferred_location(Host::numa(0));
+  CHECK(at(head.preferred_location(), on_node == Hint::applied ? Host::numa(0) : Host{}));
   head.unset_preferred_location();
   CHECK_FALSE(head.preferred_location().has_value());
   check_refused(Errc::bad_argument, {"NUMA node 999"}, [&] { head.set_preferred_location(Host::numa(999)); });

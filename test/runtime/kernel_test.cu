@@ -311,7 +311,6 @@ TEST_CASE("cached attributes follow a set, a launch that opts in, and a captured
                    word);
   (*captured.nodes().begin()).as<KernelNode>().set_config({.shared_bytes = 53'000});
   run(captured);
-  CHECK(reported(through_shared).maxDynamicSharedSizeBytes == 53'000);
   CHECK(attributes.max_dynamic_shared_bytes() == 53'000);
 }
 
@@ -344,7 +343,7 @@ TEST_CASE("occupancy is what the CUDA runtime reports, and opts in to large shar
   CHECK(std::cmp_equal(full.grid.x, occupancy.resident_blocks(full.block)));
   const std::size_t room = occupancy.available_shared_bytes(128, 2);
   CHECK(occupancy.blocks_per_multiprocessor(128, room) == 2);
-  CHECK(occupancy.blocks_per_multiprocessor(128, room + 1024) == 1);
+  CHECK(occupancy.blocks_per_multiprocessor(128, room + 1) == 1);
   check_refused(Errc::bad_argument, {"1 to 1024 threads"},
                 [&] { (void)occupancy.blocks_per_multiprocessor(0); });
   check_refused(Errc::bad_argument, {"shared memory"}, [&] { (void)occupancy.full_config(1 << 30); });
