@@ -1,6 +1,5 @@
 #include <cuda.h>
 #include <dlfcn.h>
-#include <nvrtc.h>
 
 #include <algorithm>
 #include <cudag/compile.hpp>
@@ -16,17 +15,24 @@ using detail::text;
 
 namespace {
 
-/// NVRTC is some hundred megabytes, and not every machine has it, so it is not linked.
+/// NVRTC is some hundred megabytes, and not every machine has it, so neither it nor its header
+/// is needed for a build.
 class Nvrtc {
  public:
+  enum class Result : int { success };
+  struct Opaque;
+  using Handle = Opaque*;
+  using GetSize = Result (*)(Handle, std::size_t*);
+  using Get = Result (*)(Handle, char*);
+
   /// A load that fails is tried again by the next call.
   static const Nvrtc& instance() {
     static const Nvrtc nvrtc;
     return nvrtc;
   }
 
-  void check(nvrtcResult result) const {
-    if (result != NVRTC_SUCCESS) fail(Errc::driver, "NVRTC failed with ", describe(result));
+  void check(Result result) const {
+    if (result != Nvrtc::Result::success) fail(Errc::driver, "NVRTC failed with ", describe(result));
   }
 
  private:
@@ -40,30 +46,37 @@ class Nvrtc {
     return library;
   }
 
-  template <class F>
-  F* find(const char* name) const {
+  /// Converts to a pointer to any function.
+  struct Symbol {
+    template <class F>
+    operator F*() const noexcept {
+      return reinterpret_cast<F*>(function);
+    }
+    void* function;
+  };
+
+  Symbol find(const char* name) const {
     void* function = dlsym(library_, name);
     if (function == nullptr) fail(Errc::unsupported, "this NVRTC lacks ", name);
-    return reinterpret_cast<F*>(function);
+    return {function};
   }
 
   void* library_ = open();
 
  public:
-#define CUDAG_NVRTC(member, name) decltype(name)* member = find<decltype(name)>(#name)
-  CUDAG_NVRTC(describe, nvrtcGetErrorString);
-  CUDAG_NVRTC(create, nvrtcCreateProgram);
-  CUDAG_NVRTC(destroy, nvrtcDestroyProgram);
-  CUDAG_NVRTC(add_instance, nvrtcAddNameExpression);
-  CUDAG_NVRTC(compile, nvrtcCompileProgram);
-  CUDAG_NVRTC(symbol_of, nvrtcGetLoweredName);
-  CUDAG_NVRTC(log_size, nvrtcGetProgramLogSize);
-  CUDAG_NVRTC(log, nvrtcGetProgramLog);
-  CUDAG_NVRTC(cubin_size, nvrtcGetCUBINSize);
-  CUDAG_NVRTC(cubin, nvrtcGetCUBIN);
-  CUDAG_NVRTC(ptx_size, nvrtcGetPTXSize);
-  CUDAG_NVRTC(ptx, nvrtcGetPTX);
-#undef CUDAG_NVRTC
+  const char* (*describe)(Result) = find("nvrtcGetErrorString");
+  Result (*create)(Handle*, const char*, const char*, int, const char* const*,
+                   const char* const*) = find("nvrtcCreateProgram");
+  Result (*destroy)(Handle*) = find("nvrtcDestroyProgram");
+  Result (*add_instance)(Handle, const char*) = find("nvrtcAddNameExpression");
+  Result (*compile)(Handle, int, const char* const*) = find("nvrtcCompileProgram");
+  Result (*symbol_of)(Handle, const char*, const char**) = find("nvrtcGetLoweredName");
+  GetSize log_size = find("nvrtcGetProgramLogSize");
+  Get log = find("nvrtcGetProgramLog");
+  GetSize cubin_size = find("nvrtcGetCUBINSize");
+  Get cubin = find("nvrtcGetCUBIN");
+  GetSize ptx_size = find("nvrtcGetPTXSize");
+  Get ptx = find("nvrtcGetPTX");
 };
 
 /// NVRTC would take a null as the end, and compile the first part without a word.
@@ -88,10 +101,9 @@ class Compilation {
   Compilation& operator=(const Compilation&) = delete;
   ~Compilation() { nvrtc_.destroy(&handle_); }
 
-  operator nvrtcProgram() const noexcept { return handle_; }
+  operator Nvrtc::Handle() const noexcept { return handle_; }
 
-  template <class Size, class Get>
-  [[nodiscard]] std::string output(Size get_size, Get get) const {
+  [[nodiscard]] std::string output(Nvrtc::GetSize get_size, Nvrtc::Get get) const {
     std::size_t size = 0;
     nvrtc_.check(get_size(handle_, &size));
     std::string bytes(size, '\0');
@@ -100,8 +112,7 @@ class Compilation {
   }
 
   /// The same without the closing null.
-  template <class Size, class Get>
-  [[nodiscard]] std::string text_output(Size get_size, Get get) const {
+  [[nodiscard]] std::string text_output(Nvrtc::GetSize get_size, Nvrtc::Get get) const {
     std::string bytes = output(get_size, get);
     if (bytes.ends_with('\0')) bytes.pop_back();
     return bytes;
@@ -109,7 +120,7 @@ class Compilation {
 
  private:
   const Nvrtc& nvrtc_ = Nvrtc::instance();
-  nvrtcProgram handle_ = nullptr;
+  Nvrtc::Handle handle_ = nullptr;
 };
 
 std::vector<std::string> flags_of(const CompileOptions& options) {
@@ -144,10 +155,10 @@ CompiledCode compile(std::string_view source, const CompileOptions& options) {
   for (const std::string& name : options.instances) {
     nvrtc.check(nvrtc.add_instance(program, whole(name, "an instance's name")));
   }
-  const nvrtcResult result = nvrtc.compile(program, static_cast<int>(arguments.size()), arguments.data());
+  const Nvrtc::Result result = nvrtc.compile(program, static_cast<int>(arguments.size()), arguments.data());
   CompiledCode code;
   code.log = program.text_output(nvrtc.log_size, nvrtc.log);
-  if (result != NVRTC_SUCCESS) {
+  if (result != Nvrtc::Result::success) {
     fail(Errc::bad_argument, "\"", options.name, "\" does not compile (", nvrtc.describe(result), "):\n",
          code.log);
   }

@@ -13,13 +13,21 @@ namespace cudag {
 namespace detail {
 
 namespace cu {
+CUDAG_ENTRY_POINT(DriverGetVersion, 2020);
 CUDAG_ENTRY_POINT(MemAdvise, 12020);
 CUDAG_ENTRY_POINT(MemAllocManaged, 6000);
-CUDAG_ENTRY_POINT(MemDiscardAndPrefetchBatchAsync, 13000);
-CUDAG_ENTRY_POINT(MemDiscardBatchAsync, 13000);
 CUDAG_ENTRY_POINT(MemGetAddressRange, 3020);
-CUDAG_ENTRY_POINT(MemPrefetchBatchAsync, 13000);
 CUDAG_ENTRY_POINT(MemRangeGetAttribute, 8000);
+
+// The batch calls are spelled out, so that a build with an older toolkit has them too.
+constexpr int batch_version = 13000;
+using MoveBatch = EntryPoint<CUresult (*)(CUdeviceptr*, std::size_t*, std::size_t, CUmemLocation*,
+                                          std::size_t*, std::size_t, unsigned long long, CUstream)>;
+using DiscardBatch =
+    EntryPoint<CUresult (*)(CUdeviceptr*, std::size_t*, std::size_t, unsigned long long, CUstream)>;
+constinit MoveBatch MemPrefetchBatchAsync{"cuMemPrefetchBatchAsync", batch_version};
+constinit MoveBatch MemDiscardAndPrefetchBatchAsync{"cuMemDiscardAndPrefetchBatchAsync", batch_version};
+constinit DiscardBatch MemDiscardBatchAsync{"cuMemDiscardBatchAsync", batch_version};
 }  // namespace cu
 
 namespace {
@@ -111,7 +119,7 @@ class Batch {
 
   Hint prefetch() {
     if (!heeded_) return Hint::skipped;
-    if (locations_.size() > 1 && all_devices_take_hints()) {
+    if (locations_.size() > 1 && has_batch_calls()) {
       return move_with(cu::MemPrefetchBatchAsync, "cuMemPrefetchBatchAsync");
     }
     for (std::size_t i = 0; i < locations_.size(); ++i) {
@@ -123,15 +131,14 @@ class Batch {
   }
 
   Hint discard() {
-    if (!heeded_ || !all_devices_take_hints() || whole_pages_.starts.empty()) return Hint::skipped;
+    if (!heeded_ || !has_batch_calls() || whole_pages_.starts.empty()) return Hint::skipped;
     return outcome(cu::MemDiscardBatchAsync.attempt(whole_pages_.starts.data(), whole_pages_.sizes.data(),
                                                     whole_pages_.starts.size(), 0, stream_),
                    "cuMemDiscardBatchAsync");
   }
 
   Hint discard_prefetch() {
-    if (!heeded_ || !all_devices_take_hints()) return Hint::skipped;
-    if (whole_pages_ == all_) {
+    if (heeded_ && has_batch_calls() && whole_pages_ == all_) {
       return move_with(cu::MemDiscardAndPrefetchBatchAsync, "cuMemDiscardAndPrefetchBatchAsync");
     }
     discard();
@@ -139,11 +146,13 @@ class Batch {
   }
 
  private:
-  static bool all_devices_take_hints() {
+  static bool has_batch_calls() {
     for (int device = 0; device < device_count(); ++device) {
       if (!takes_hints(Device{device})) return false;
     }
-    return true;
+    int version = 0;
+    cu::DriverGetVersion(&version);
+    return version >= cu::batch_version;
   }
 
   void add(const Slice& pages, Location destination) {
@@ -166,8 +175,7 @@ class Batch {
     if (stream_ == nullptr || stream_ == CU_STREAM_LEGACY) stream_ = CU_STREAM_PER_THREAD;
   }
 
-  template <class Call>
-  Hint move_with(Call& call, const char* name) {
+  Hint move_with(cu::MoveBatch& call, const char* name) {
     std::vector<CUmemLocation> runs;
     std::vector<std::size_t> firsts;
     for (std::size_t i = 0; i < locations_.size(); ++i) {

@@ -322,7 +322,8 @@ TEST_CASE("threads find kernels and read attributes while another sets them", "[
     readers.emplace_back([&] {
       for (int last = -1; last < 100;) {
         const int seen = loaded.kernel("add").attributes().shared_carveout();
-        if (seen < std::exchange(last, seen)) ++backward;
+        if (seen < last) ++backward;
+        last = seen;
       }
     });
   }
