@@ -1,6 +1,4 @@
 // The workload with Taskflow, which is built only with the `taskflow` option.
-#if __has_include(<taskflow/cuda/cudaflow.hpp>)  // The linter reads this file in any case.
-
 #include <benchmark/benchmark.h>
 
 #include <taskflow/cuda/cudaflow.hpp>
@@ -48,5 +46,3 @@ const Suite suite{[](const Options&) {
 
 }  // namespace
 }  // namespace bench
-
-#endif
