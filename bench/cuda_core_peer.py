@@ -90,7 +90,8 @@ def measure_update(workload, count):
     workload.run()
     views = [workload.graph[node] for node in workload.nodes]
     nodes = [i * len(views) // count for i in range(count)]
-    return measure(workload, lambda: workload.change(nodes), lambda: workload.set(views, nodes), 3 if count > 1000 else 15)
+    steps = 3 if count > 1000 else 15
+    return measure(workload, lambda: workload.change(nodes), lambda: workload.set(views, nodes), steps)
 
 
 def main(names):

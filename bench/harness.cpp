@@ -66,7 +66,7 @@ std::vector<std::size_t> numbers(const std::string& flag, const std::string& lis
 Options parse(const std::vector<std::string>& arguments) {
   Options options;
   if (std::ranges::count(arguments, "--quick") > 0) {
-    options = {.sizes = {1'000, 10'000}, .shares = {100}, .rounds = 3, .quick = true};
+    options = {.shapes = {"chain"}, .sizes = {1'000, 10'000}, .shares = {100}, .rounds = 3, .quick = true};
   }
   for (const std::string& argument : arguments) {
     const std::string flag = argument.substr(0, argument.find('='));

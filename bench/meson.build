@@ -20,3 +20,15 @@ cudag_bench = executable(
   cuda_args: program_cuda_args,
   dependencies: [program_deps, dependency('benchmark'), dependency('threads')],
 )
+
+if wanted['tests']
+  # Checks routes and outputs on small graphs. No time decides it.
+  test(
+    'bench (cpu)',
+    find_program('run'),
+    args: ['--program', cudag_bench, '--out', meson.current_build_dir() / 'smoke', '--sizes=100', '--rounds=1',
+           '--filter=^plan/(?!growth)'],
+    suite: 'cpu',
+    timeout: 120,
+  )
+endif

@@ -95,6 +95,8 @@ class Results:
         text = f"{where}, toolkit {context.get('toolkit', 'unknown')}, {context.get('processor', 'unknown processor')}."
         if int(context.get("left_out", 0)) > 0:
             text += f" The {context['left_out']} benchmarks that need a GPU were left out."
+        if "unfinished" in context:
+            text += " The run was stopped before its end."
         return text + "\n"
 
     def row(self, target, benchmark):
@@ -132,7 +134,7 @@ class Results:
         rows = [[name, *(str(self.figure(name, f"{peer}.host") or "") for peer in PEER_COLUMNS)] for name in names]
         rows = [row for row in rows if any(row[3:])]
         if not rows:
-            return "No peer took part.\n" + self.peer_versions()
+            return "No peer took part.\n" + (self.peer_versions() if "card" in self.context else "")
         return table(["Host time, µs", *PEER_COLUMNS.values()], rows) + "\n" + self.peer_versions()
 
     def peer_versions(self):

@@ -279,6 +279,7 @@ const Suite suite{[](const Options& options) {
   }
   add("describe/capture/1000", Needs::gpu,
       [](Contest& contest) { capture_again(contest, {Device{0}, 1'000}); });
+  if (options.quick) return;
   add("memory/growth", Needs::gpu, [](Contest& contest) { change_often(contest, Device{0}); });
   add("plan/growth", Needs::cpu, [](Contest& contest) { change_often(contest, Host{}); });
 }};
