@@ -147,6 +147,8 @@ void Placeholders::bind(Op& op, Site site, const Range& range, CUdeviceptr addre
                   .access = bytes ? site.access : range.access};
   if (range.source->sort() != Sort::memory) {
     binding.form = Binding::Form::pointer;
+    // As in `launch`, a kernel that takes the buffer of a Param takes it at any size.
+    if (!bytes && binding.offset == 0 && range.source->sort() == Sort::param) binding.bytes = Binding::whole;
     store(op.fields.data() + site.position, CUdeviceptr{0});
   } else if (!bytes && address == range.end) {
     return;  // It may as well be the start of some other allocation.
