@@ -1,3 +1,34 @@
 foreach folder : ['jacobi']
   subdir(folder)
 endforeach
+
+# The pipelines, each with what it needs beyond the CUDA runtime. One that lacks something is left out.
+pipelines = {
+  'decoder': [dependency('cuda', modules: ['cublas'], required: false)],
+  'conjugate_gradients': [dependency('cuda', modules: ['cublas', 'cusparse'], required: false)],
+  'signal_stream': [dependency('cuda', modules: ['cufft'], required: false)],
+  'many_devices': [],
+  'all_reduce': [
+    dependency('cuda', modules: ['nccl'], required: false),
+    dependency('mpi', language: 'cpp', required: false),
+  ],
+}
+foreach name, needs : pipelines
+  complete = true
+  foreach need : needs
+    complete = complete and need.found()
+  endforeach
+  if not complete
+    message('Leaving out the example @0@, for want of an optional dependency'.format(name))
+    continue
+  endif
+  pipeline = executable(
+    name.replace('_', '-'),
+    name / name + '.cu',
+    cuda_args: program_cuda_args,
+    dependencies: [program_deps, needs],
+  )
+  if wanted['tests']
+    test(name + ' (gpu)', pipeline, args: '--quick', suite: 'gpu', is_parallel: false, timeout: 300)
+  endif
+endforeach
