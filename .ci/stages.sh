@@ -40,7 +40,7 @@ stage_sanitizers() {
   "$clang" -std=c++20 -Wall -Wextra -Werror -gline-tables-only "${flags[@]}" -fsanitize=fuzzer -Iinclude -Itest \
     -isystem "$CUDA_PATH/include" test/fuzz/calls_fuzzer.cpp "$folder/lib/libcudag.a" -o "$folder/calls_fuzzer"
   "$folder/calls_fuzzer" -seed=1 -runs=20000 -max_total_time=30 -timeout=60 -len_control=0 -max_len=512 \
-    -verbosity=0 -print_final_stats=1 -artifact_prefix="$folder/"
+    -verbosity=0 -print_funcs=0 -print_final_stats=1 -artifact_prefix="$folder/"
 }
 
 # The CPU cases tagged [threads] under TSan. Only the files that have such a case are compiled.
