@@ -29,7 +29,8 @@ detail::Exec::Exec(Location where, const ExecOptions& exec_options)
 
 namespace {
 
-UpdateReport update_from(Exec& exec, const GraphDef& graph, detail::MayInstantiate may_instantiate) {
+[[gnu::hot]] UpdateReport update_from(Exec& exec, const GraphDef& graph,
+                                      detail::MayInstantiate may_instantiate) {
   const detail::NvtxRange range{"update"};
   const detail::Graph& model = *Internals::graph(graph);
   if (exec.options.refuse_hazards && !exec.updater.up_to_date(model)) detail::refuse_hazards(model);
@@ -65,7 +66,7 @@ GraphExec::GraphExec(GraphExec&&) noexcept = default;
 GraphExec& GraphExec::operator=(GraphExec&&) noexcept = default;
 GraphExec::~GraphExec() = default;
 
-Exec& GraphExec::exec() const {
+[[gnu::hot]] Exec& GraphExec::exec() const {
   if (!exec_) fail(Errc::bad_argument, "the GraphExec has been moved from");
   return *exec_;
 }
@@ -85,11 +86,11 @@ void GraphExec::upload(const Stream& stream) {
   self.backend->upload(self.updater.repaired(), stream);
 }
 
-UpdateReport GraphExec::update(const GraphDef& graph) {
+[[gnu::hot]] UpdateReport GraphExec::update(const GraphDef& graph) {
   return update_from(exec(), graph, detail::MayInstantiate::yes);
 }
 
-UpdateReport GraphExec::update(const GraphDef& graph, InPlace /*unused*/) {
+[[gnu::hot]] UpdateReport GraphExec::update(const GraphDef& graph, InPlace /*unused*/) {
   return update_from(exec(), graph, detail::MayInstantiate::no);
 }
 

@@ -31,7 +31,9 @@ cudag = library(
   include_directories: [public_include, cuda_include],
   dependencies: [dependency('threads'), dependency('dl'), header_libraries],
   gnu_symbol_visibility: 'inlineshidden',
-  link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
+  # Calls inside the library go straight to their targets, and may be inlined.
+  cpp_args: '-fno-semantic-interposition',
+  link_args: ['-Wl,-Bsymbolic-functions', '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map'],
   link_depends: 'exports.map',
   override_options: library_options,
   # A parent's installed programs need the shared library, and nothing else.

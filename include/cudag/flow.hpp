@@ -29,13 +29,18 @@ class CUDAG_API Flow {
   [[nodiscard]] NodeSet nodes() const;
   [[nodiscard]] bool empty() const noexcept { return graph_ == nullptr; }
 
+  /// `first >> second`.
+  static Flow sequence(const Node& first, const Node& second);
+
   /// What `>>` and `|` do, in place.
   void add_after(const Flow& next);
-  void add_after(const Node& next);
+
   void add_beside(const Flow& other);
 
  private:
   friend struct detail::Internals;
+  Flow(const std::shared_ptr<detail::Graph>& graph, detail::NodeId head, detail::NodeId tail) noexcept
+      : graph_{graph}, heads_{head}, tails_{tail}, nodes_{head, tail} {}
 
   std::shared_ptr<detail::Graph> graph_;
   detail::IdList heads_;
@@ -56,9 +61,14 @@ concept SetOfNodes =
 /// and has then added none.
 template <detail::FlowLike A, detail::FlowLike B>
 Flow operator>>(A&& first, B&& second) {
-  Flow flow(std::forward<A>(first));
-  flow.add_after(second);
-  return flow;
+  if constexpr (std::is_base_of_v<Node, std::remove_cvref_t<A>> &&
+                std::is_base_of_v<Node, std::remove_cvref_t<B>>) {
+    return Flow::sequence(first, second);
+  } else {
+    Flow flow(std::forward<A>(first));
+    flow.add_after(second);
+    return flow;
+  }
 }
 
 /// Puts two parts side by side, and adds no edge. Between two sets, `|` is their union instead.

@@ -187,7 +187,7 @@ class CUDAG_API GraphDef {
   /// A copy that shares buffers, `Param`s and callables, and has its own conditions and graph buffers.
   [[nodiscard]] GraphDef clone() const;
 
-  /// In a clone or an embedded copy, what stands for the original's node, buffer or condition.
+  /// In a clone or an embedded copy, what stands for the original's node, buffer, condition or body.
   /// Throws `Errc::foreign_node` or `Errc::destroyed_node` if nothing does.
   template <std::derived_from<Node> N>
   [[nodiscard]] N counterpart(const N& node) const {
@@ -198,6 +198,7 @@ class CUDAG_API GraphDef {
     return GraphBuffer<T>{counterpart_of(graph_slice_of(buffer))};
   }
   [[nodiscard]] Condition counterpart(const Condition& condition) const;
+  [[nodiscard]] GraphDef counterpart(const GraphDef& body) const;
 
   /// Each unordered pair of nodes that touch the same bytes, one of them writing.
   [[nodiscard]] std::vector<Hazard> hazards() const;

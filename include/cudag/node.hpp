@@ -27,6 +27,8 @@ struct NodeId {
   std::uint32_t slot = none;
   std::uint32_t generation = 0;
 
+  // nvcc does not emit the == that a defaulted <=> implies.
+  friend constexpr bool operator==(NodeId, NodeId) = default;
   friend constexpr auto operator<=>(NodeId, NodeId) = default;
 };
 

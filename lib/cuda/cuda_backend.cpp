@@ -3,6 +3,7 @@
 #include "cuda/capture.hpp"
 #include "cuda/cuda_instance.hpp"
 #include "graph/internals.hpp"
+#include "runtime/builtins.hpp"
 #include "runtime/event_state.hpp"
 #include "runtime/memory.hpp"
 #include "runtime/reaper.hpp"
@@ -57,21 +58,33 @@ struct LiveAllocations final : Retired {
 
 class CudaBackend final : public Backend {
  public:
-  CudaBackend(int device, const ExecOptions& options) : device_{device}, options_{options} {
+  CudaBackend(int device, const ExecOptions& options)
+      : device_{device}, options_{options}, context_{context_of(device)} {
     static std::atomic<std::uint64_t> last_lane{0};
     lane_ = ++last_lane;
-    context_of(device);
+    // Loading a module waits for the device, so it must not be left to some later update.
+    quietly_on(device, [device] { builtins_on(device); });
   }
 
   ~CudaBackend() override {
     if (!live_->entries.empty() && !idle()) retire(std::move(live_));
   }
 
-  void enter() override {
-    if (scope_) fail(Errc::unsupported, "a task or a pack cannot use the exec that is calling it");
-    scope_.emplace(device_);
+  [[gnu::hot]] void enter(Calls which) override {
+    if (current_) fail(Errc::unsupported, "a task or a pack cannot use the exec that is calling it");
+    current_.emplace(context_);
+    if (which == Calls::set_arguments) return;
+    try {
+      relaxed_.emplace(CU_STREAM_CAPTURE_MODE_RELAXED);
+    } catch (...) {
+      leave();
+      throw;
+    }
   }
-  void leave() noexcept override { scope_.reset(); }
+  [[gnu::hot]] void leave() noexcept override {
+    relaxed_.reset();
+    current_.reset();
+  }
 
   GraphPtr capture(const Op& task, int device) override {
     return capture_task(task, device == Op::inherited_device ? device_ : device);
@@ -97,7 +110,7 @@ class CudaBackend final : public Backend {
       if (cuda.has_host_nodes() && faults != routed_to_) route_faults(faults, raw);
       for (const StepIndex step : cuda.attended()) attend(cuda.program(), step, raw, faults);
       live_->entries.reserve(cuda.unfreed().size());
-      cu::GraphLaunch(cuda.native_exec(), raw);
+      start(cuda, raw);
       launched_ = cuda.serial();
       note_live_allocations(cuda);
     });
@@ -172,6 +185,13 @@ class CudaBackend final : public Backend {
     if (const CUresult result = set_fence(); result != CUDA_SUCCESS) fail_driver("cuEventRecord", result);
   }
 
+  void start(const CudaInstance& instance, CUstream stream) const {
+    const CUresult result = cu::GraphLaunch.attempt(instance.native_exec(), stream);
+    // The driver would keep all the memory that it took in trying.
+    if (result == CUDA_ERROR_OUT_OF_MEMORY) cu::DeviceGraphMemTrim.quietly(device_);
+    if (result != CUDA_SUCCESS) fail_driver("cuGraphLaunch", result);
+  }
+
   void wait_for_last(CUstream stream) {
     if (waited_) return;
     CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
@@ -235,7 +255,9 @@ class CudaBackend final : public Backend {
   int device_;
   ExecOptions options_;
   std::uint64_t lane_;
-  std::optional<DeviceScope> scope_;
+  CUcontext context_;
+  std::optional<ContextScope> current_;
+  std::optional<CaptureModeScope> relaxed_;
 
   // One event marks the latest launch. It is recorded again unless somebody else has come to hold it.
   std::shared_ptr<LaunchFence> fence_;

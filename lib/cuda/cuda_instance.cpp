@@ -14,6 +14,22 @@ std::uint64_t next_serial() noexcept {
   return last.fetch_add(1, std::memory_order_relaxed) + 1;
 }
 
+[[noreturn, gnu::cold]] void refuse(CUresult result) {
+  throw Refusal{text("the driver refused to change it in place, with ", describe(result))};
+}
+
+[[noreturn, gnu::cold]] void refuse_empty() {
+  throw Refusal{"it had no work when the exec was instantiated"};
+}
+
+/// Whether the driver's own switch may disable the node. The others get harmless work instead: a host
+/// node has no switch, a disabled memset lets its successor overtake its predecessor, and a kernel
+/// with a programmatic edge must go on waiting, since the next one waits only for it.
+bool has_switch(const NativeNode& node) noexcept {
+  return node.type == CU_GRAPH_NODE_TYPE_MEMCPY ||
+         (node.type == CU_GRAPH_NODE_TYPE_KERNEL && !node.programmatic);
+}
+
 LowerOptions lower_options(int device, const ExecOptions& options) noexcept {
   return {
       .device = device,
@@ -83,46 +99,55 @@ void CudaInstance::instantiate(const ExecOptions& options) {
   exec_ = OwnedExec{exec, {device_}};
 }
 
-void CudaInstance::accept(CUresult result, StepIndex step) {
+[[gnu::hot]] void CudaInstance::accept(CUresult result, StepIndex step) {
   ++backend_.calls;
   if (patcher_) patcher_->note_host_call(step);
-  if (result != CUDA_SUCCESS)
-    throw Refusal{text("the driver refused to change it in place, with ", describe(result))};
+  if (result != CUDA_SUCCESS) refuse(result);
 }
 
-void CudaInstance::send(StepIndex step, const CUDA_KERNEL_NODE_PARAMS& launch) {
+[[gnu::hot]] void CudaInstance::send(StepIndex step, const CUDA_KERNEL_NODE_PARAMS& launch) {
   accept(cu::GraphExecKernelNodeSetParams.attempt(exec_.get(), lowered_.nodes[step].handle, &launch), step);
 }
 
 void CudaInstance::send(StepIndex step, CUgraphNodeParams& params) {
-  accept(cu::GraphExecNodeSetParams.attempt(exec_.get(), lowered_.nodes[step].handle, &params), step);
+  const NativeNode& node = lowered_.nodes[step];
+  CUgraphNode handle = params.type == CU_GRAPH_NODE_TYPE_HOST ? node.host_part : node.handle;
+  accept(cu::GraphExecNodeSetParams.attempt(exec_.get(), handle, &params), step);
 }
 
 void CudaInstance::set_enabled(StepIndex step, unsigned enabled) {
   accept(cu::GraphNodeSetEnabled.attempt(exec_.get(), lowered_.nodes[step].handle, enabled), step);
 }
 
-void CudaInstance::set(StepIndex step, const Work& work, Extent extent) {
+[[gnu::hot]] void CudaInstance::set(StepIndex step, const Work& work, Extent extent) {
   const NativeNode& node = lowered_.nodes[step];
-  if (node.type == CU_GRAPH_NODE_TYPE_EMPTY && work.op->kind != NodeKind::prefetch) {
-    throw Refusal{"it had no work when the exec was instantiated"};
+  if (extent == Extent::arguments && broadcasts_to(step)) return patcher_->mark(step);
+  if (extent == Extent::arguments && node.function != nullptr && !node.stand_in) {
+    return send(step, params_.launch.describe(node.function, config_of(work),
+                                              work.fields + launch_fields_bytes, node.argument_bytes));
   }
-  if (work.op->kind == NodeKind::kernel) return set_kernel(step, work, extent);
+  if (node.type == CU_GRAPH_NODE_TYPE_EMPTY && work.op->kind != NodeKind::prefetch) refuse_empty();
+  work.op->kind == NodeKind::kernel ? set_kernel(step, work, extent) : set_other(step, work);
+}
 
+void CudaInstance::set_other(StepIndex step, const Work& work) {
+  const NativeNode& node = lowered_.nodes[step];
   const int device = device_of(program_.steps[step], device_);
   const ContextScope scope{device};
   CUgraphNodeParams& params = params_.describe(work, {device, node.in_body});
-  if (params.type != node.type) throw Refusal{"its new operand needs another kind of driver node"};
-  if (node.type == CU_GRAPH_NODE_TYPE_EMPTY) return;
-  if (!node.stand_in) send(step, params);
-  if (node.type != CU_GRAPH_NODE_TYPE_HOST) return;
+  if (params.type != node.type || params_.staging() != node.staging || node.staging == Staging::by_driver) {
+    throw Refusal{"its operand is or was pageable memory, or needs another kind of driver node"};
+  }
+  const bool on_device = node.type != CU_GRAPH_NODE_TYPE_EMPTY && node.type != CU_GRAPH_NODE_TYPE_HOST;
+  if (on_device && (!node.stand_in || has_switch(node))) send(step, params);
+  if (node.host_part == nullptr) return;
+  if (!node.stand_in) send(step, params_.host_part());
   if (auto old = std::exchange(lowered_.calls.find(step)->second, params_.take_call()))
     backend_.retire(std::move(old));
 }
 
 void CudaInstance::set_kernel(StepIndex step, const Work& work, Extent extent) {
-  if (extent == Extent::arguments && broadcasts_to(step)) return patcher_->mark(step);
-  const NativeNode& node = lowered_.nodes[step];
+  NativeNode& node = lowered_.nodes[step];
   const Step& before = program_.steps[step];
   const int device = device_of(before, device_);
   const LoadedFunction& function = as<Function>(work.op->subject).on(device);
@@ -140,6 +165,7 @@ void CudaInstance::set_kernel(StepIndex step, const Work& work, Extent extent) {
   std::optional<ContextScope> elsewhere;
   if (device != device_) elsewhere.emplace(device);
   send(step, params_.launch.describe(function, work));
+  if (!elsewhere) note_function(node, function, work);
 }
 
 void CudaInstance::refresh(StepIndex step, const Work& /*work*/) {
@@ -149,27 +175,32 @@ void CudaInstance::refresh(StepIndex step, const Work& /*work*/) {
 
 void CudaInstance::enable(StepIndex step, const Work& work) {
   NativeNode& node = lowered_.nodes[step];
-  if (node.type == CU_GRAPH_NODE_TYPE_EMPTY) throw Refusal{"it had no work when the exec was instantiated"};
-  if (!node.programmatic && node.type != CU_GRAPH_NODE_TYPE_HOST) return set_enabled(step, 1);
-  node.stand_in = false;
-  set(step, work, Extent::everything);
+  if (node.type == CU_GRAPH_NODE_TYPE_EMPTY) refuse_empty();
+  if (has_switch(node)) set_enabled(step, 1);
+  if (std::exchange(node.stand_in, false)) set(step, work, Extent::everything);
 }
 
 void CudaInstance::disable(StepIndex step) {
   NativeNode& node = lowered_.nodes[step];
   if (node.type == CU_GRAPH_NODE_TYPE_EMPTY) return;
-  if (node.type == CU_GRAPH_NODE_TYPE_HOST) {
+  if (has_switch(node)) set_enabled(step, 0);
+  if (has_switch(node) && node.host_part == nullptr) return;
+
+  const int device = device_of(program_.steps[step], device_);
+  const ContextScope scope{device};
+  if (node.host_part != nullptr) {
     send(step, params_.host(nullptr));
-  } else if (node.programmatic) {
-    // The next kernel waits only for this one, so this one must still wait for the one before.
-    const Op& op = program_.steps[step].op;
-    const auto cluster = load<LaunchFields>(op.fields.data()).cluster;
-    const int device = device_of(program_.steps[step], device_);
-    const ContextScope scope{device};
+  } else if (node.type == CU_GRAPH_NODE_TYPE_MEMSET) {
+    CUgraphNodeParams& params = params_.blank(CU_GRAPH_NODE_TYPE_MEMSET);
+    params.memset.dst = builtins_on(device).spare_word;
+    params.memset.elementSize = sizeof(unsigned);
+    params.memset.width = params.memset.height = 1;
+    params.memset.ctx = context_of(device);
+    send(step, params);
+  } else {
+    const auto cluster = load<LaunchFields>(program_.steps[step].op.fields.data()).cluster;
     send(step, params_.launch.describe(builtins_on(device).pass_on,
                                        {.grid = {cluster[0], cluster[1], cluster[2]}}, nullptr, 0));
-  } else {
-    return set_enabled(step, 0);
   }
   node.stand_in = true;
 }
@@ -182,13 +213,17 @@ void CudaInstance::suspend() {
 }
 
 void CudaInstance::append_native_nodes(StepIndex step, std::vector<cudaGraphNode_t>& out) const {
-  if (lowered_.nodes[step].handle != nullptr) out.push_back(lowered_.nodes[step].handle);
+  const NativeNode& node = lowered_.nodes[step];
+  if (node.handle != nullptr) out.push_back(node.handle);
+  if (node.host_part != nullptr && node.host_part != node.handle) out.push_back(node.host_part);
 }
 
 StepIndex CudaInstance::step_of(cudaGraphNode_t node) const {
   std::call_once(indexed_, [this] {
     for (StepIndex step = 0; step < lowered_.nodes.size(); ++step) {
-      if (lowered_.nodes[step].handle != nullptr) step_of_node_.emplace(lowered_.nodes[step].handle, step);
+      for (CUgraphNode handle : {lowered_.nodes[step].handle, lowered_.nodes[step].host_part}) {
+        if (handle != nullptr) step_of_node_.emplace(handle, step);
+      }
     }
   });
   const auto found = step_of_node_.find(node);

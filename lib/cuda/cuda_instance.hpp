@@ -44,6 +44,7 @@ class CudaInstance final : public Instance {
  private:
   void instantiate(const ExecOptions& options);
   void set_kernel(StepIndex step, const Work& work, Extent extent);
+  void set_other(StepIndex step, const Work& work);
   void send(StepIndex step, const CUDA_KERNEL_NODE_PARAMS& launch);
   void send(StepIndex step, CUgraphNodeParams& params);
   void set_enabled(StepIndex step, unsigned enabled);

@@ -6,8 +6,8 @@
 
 namespace cudag::detail {
 
-HostCall::HostCall(const Work& work, std::shared_ptr<FaultRoute> route)
-    : op_{work.op->kind, work.op->fields.size()}, route_{std::move(route)} {
+HostCall::HostCall(const Work& work, std::shared_ptr<FaultRoute> route, ResourcePtr staging)
+    : op_{work.op->kind, work.op->fields.size()}, route_{std::move(route)}, staging_{std::move(staging)} {
   op_.subject = work.op->subject;
   std::copy_n(work.fields, op_.fields.size(), op_.fields.data());
 }

@@ -24,10 +24,10 @@ class FaultRoute {
   std::shared_ptr<FaultBox> box_;
 };
 
-/// What the driver's host node points to: a host callable, or a fill of pageable memory.
+/// What the driver's host node points to: a host callable, or a fill or copy of pageable memory.
 class HostCall final : public Retired {
  public:
-  HostCall(const Work& work, std::shared_ptr<FaultRoute> route);
+  HostCall(const Work& work, std::shared_ptr<FaultRoute> route, ResourcePtr staging = {});
 
   /// The function of the driver's node. With null, it does nothing.
   static void run(void* call) noexcept;
@@ -35,6 +35,7 @@ class HostCall final : public Retired {
  private:
   Op op_;
   std::shared_ptr<FaultRoute> route_;
+  ResourcePtr staging_;
 };
 
 }  // namespace cudag::detail

@@ -83,8 +83,10 @@ bool NativeAttributes::same_as(const Resource& other) const {
          });
 }
 
-const CUDA_KERNEL_NODE_PARAMS& KernelLaunch::describe(CUfunction function, const LaunchConfig& config,
-                                                      const void* arguments, std::size_t bytes) noexcept {
+[[gnu::hot]] const CUDA_KERNEL_NODE_PARAMS& KernelLaunch::describe(CUfunction function,
+                                                                   const LaunchConfig& config,
+                                                                   const void* arguments,
+                                                                   std::size_t bytes) noexcept {
   params_.func = function;
   params_.gridDimX = config.grid.x;
   params_.gridDimY = config.grid.y;
@@ -93,6 +95,7 @@ const CUDA_KERNEL_NODE_PARAMS& KernelLaunch::describe(CUfunction function, const
   params_.blockDimY = config.block.y;
   params_.blockDimZ = config.block.z;
   params_.sharedMemBytes = static_cast<unsigned>(config.shared_bytes);
+  params_.kernelParams = nullptr;
   params_.extra = bytes == 0 ? nullptr : extra_.data();
   extra_[1] = const_cast<void*>(arguments);  // The driver only reads it.
   bytes_ = bytes;
@@ -106,7 +109,17 @@ const CUDA_KERNEL_NODE_PARAMS& KernelLaunch::describe(const LoadedFunction& func
     write_arguments(function, work, moved_.data());
     arguments = moved_.data();
   }
-  return describe(function.handle, config_of(work), arguments, function.bytes);
+  const LaunchConfig config = config_of(work);
+  describe(function.handle, config, arguments, function.bytes);
+  if (config.cooperative) {
+    // The driver refuses the flag on a node whose arguments came as one block.
+    pointers_.clear();
+    for (const Parameter& parameter : function.layout)
+      pointers_.push_back(static_cast<std::byte*>(extra_[1]) + parameter.offset);
+    params_.kernelParams = pointers_.data();
+    params_.extra = nullptr;
+  }
+  return params_;
 }
 
 void write_arguments(const LoadedFunction& function, const Work& work, std::byte* out) noexcept {

@@ -34,6 +34,7 @@ class KernelLaunch {
   std::array<void*, 5> extra_{CU_LAUNCH_PARAM_BUFFER_POINTER, nullptr, CU_LAUNCH_PARAM_BUFFER_SIZE, &bytes_,
                               CU_LAUNCH_PARAM_END};
   std::vector<std::byte> moved_;
+  std::vector<void*> pointers_;
 };
 
 /// Writes the arguments of `work` to `out`, which is `function.bytes` long, as the device has them.

@@ -86,6 +86,13 @@ class Lowerer {
 
   /// Adds the driver's node for item `index`.
   CUgraphNode add(std::uint32_t index, CUgraphNodeParams& params) {
+    if (handles_[index] != nullptr) {
+      // It is the second node of its item.
+      CUgraphNode first = handles_[index];
+      cu::GraphAddNode(&handles_[index], scopes_[layout_.items[index].scope], &first, nullptr, 1, &params);
+      ++result_.driver_calls;
+      return handles_[index];
+    }
     dependencies_.clear();
     edges_.clear();
     bool all_full = true;
@@ -179,10 +186,16 @@ class Lowerer {
     NativeNode& node = native(index);
     node.type = params.type;
     node.in_body = place.in_body;
+    if (node.type == CU_GRAPH_NODE_TYPE_MEMCPY) node.staging = params_.staging();
+    if (node.staging == Staging::before) node.host_part = add(index, params_.host_part());
     node.handle = add(index, params);
+    if (node.staging == Staging::after) node.host_part = add(index, params_.host_part());
+    if (node.type == CU_GRAPH_NODE_TYPE_HOST) node.host_part = node.handle;
+
     if (node.type == CU_GRAPH_NODE_TYPE_KERNEL && step.op.kind == NodeKind::kernel) {
+      if (!elsewhere) note_function(node, as<Function>(step.op.subject).on(place.device), work);
       result_.driver_calls += set_attributes(node.handle, work);
-    } else if (node.type == CU_GRAPH_NODE_TYPE_HOST) {
+    } else if (node.host_part != nullptr) {
       result_.calls[item.subject] = params_.take_call();
     } else if (node.type == CU_GRAPH_NODE_TYPE_MEM_ALLOC) {
       symbol_of(step).value = params.alloc.dptr;

@@ -9,12 +9,23 @@ namespace cudag::detail {
 /// The driver's node for one step.
 struct NativeNode {
   CUgraphNode handle = nullptr;
+  CUgraphNode host_part =
+      nullptr;  ///< The handle itself if it is a host node, or the one that stages its copy.
+  CUfunction function = nullptr;  ///< Of a kernel whose arguments can go to the driver just as they lie.
+  std::uint32_t argument_bytes = 0;
+  Staging staging = Staging::none;
   CUgraphNodeType type = CU_GRAPH_NODE_TYPE_EMPTY;
   bool in_body = false;
   bool programmatic = false;  ///< It has an edge that is not full.
   bool must_wait = false;     ///< It was given a programmatic predecessor that the user did not ask for.
   bool stand_in = false;      ///< It is disabled by running something that does nothing.
 };
+
+/// Notes in `node` what setting only the arguments of `work` takes.
+inline void note_function(NativeNode& node, const LoadedFunction& function, const Work& work) noexcept {
+  node.function = function.same_layout && !config_of(work).cooperative ? function.handle : nullptr;
+  node.argument_bytes = static_cast<std::uint32_t>(function.bytes);
+}
 
 /// A driver graph, and what its nodes point to.
 struct Lowered {

@@ -13,18 +13,19 @@
 namespace cudag::detail {
 namespace {
 
-bool is_pageable(const Work& work, Site site) {
+Memory::Type type_of(const Work& work, Site site) {
   for (const Binding& binding : work.op->bindings) {
     if (binding.argument != site.argument) continue;
     // The driver does not know the address of an allocation that has not run yet.
-    if (binding.source->sort() == Resource::Sort::allocation) return false;
-    if (binding.source->sort() == Resource::Sort::memory)
-      return as<Memory>(binding.source).type == Memory::Type::pageable;
+    if (binding.source->sort() == Resource::Sort::allocation) return Memory::Type::device;
+    if (binding.source->sort() == Resource::Sort::memory) return as<Memory>(binding.source).type;
   }
   const bool captured_fill = work.op->kind == NodeKind::fill && !work.op->subject;
-  return !captured_fill &&
-         memory_type_of(load<Region>(work.fields + site.position).data) == Memory::Type::pageable;
+  return captured_fill ? Memory::Type::device
+                       : memory_type_of(load<Region>(work.fields + site.position).data);
 }
+
+bool is_pageable(const Work& work, Site site) { return type_of(work, site) == Memory::Type::pageable; }
 
 [[noreturn]] void refuse_pageable(const char* where) {
   fail(Errc::unsupported, "it takes pageable host memory, which ", where, " cannot: use a Buffer on Host{}");
@@ -50,8 +51,10 @@ CUgraphNodeParams& NodeParams::kernel(const CUDA_KERNEL_NODE_PARAMS& description
 }
 
 CUgraphNodeParams& NodeParams::host(HostCall* call) noexcept {
-  blank(CU_GRAPH_NODE_TYPE_HOST).host = {&HostCall::run, call};
-  return params_;
+  host_params_ = zeroed<CUgraphNodeParams>();
+  host_params_.type = CU_GRAPH_NODE_TYPE_HOST;
+  host_params_.host = {&HostCall::run, call};
+  return host_params_;
 }
 
 CUgraphNodeParams& NodeParams::on_host(const Work& work) {
@@ -61,6 +64,7 @@ CUgraphNodeParams& NodeParams::on_host(const Work& work) {
 
 CUgraphNodeParams& NodeParams::describe(const Work& work, Placement place) {
   call_.reset();
+  staging_ = Staging::none;
   switch (work.op->kind) {
     case NodeKind::kernel:
       prepare_launch(work, place.device);
@@ -94,17 +98,36 @@ CUgraphNodeParams& NodeParams::describe(const Work& work, Placement place) {
 }
 
 CUgraphNodeParams& NodeParams::copy(const Work& work, Placement place) {
-  if (place.in_body && (is_pageable(work, target_site) || is_pageable(work, source_site))) {
-    refuse_pageable("a node in a loop or branch");
+  using enum Memory::Type;
+  const Memory::Type to = type_of(work, target_site);
+  const Memory::Type from = type_of(work, source_site);
+  Region dst = target_of(work);
+  Region src = source_of(work);
+  if (to != pageable && from != pageable) return copy_regions(dst, src, place.device);
+  if (place.in_body) refuse_pageable("a node in a loop or branch");
+  if (!work.op->subject) {
+    staging_ = Staging::by_driver;
+    return copy_regions(dst, src, place.device);
   }
-  const Region dst = target_of(work);
-  const Region src = source_of(work);
+  if ((to == pageable || to == pinned) && (from == pageable || from == pinned)) return on_host(work);
+
+  staging_ = from == pageable ? Staging::before : Staging::after;
+  const Slice between = allocate(Host{}, volume(rows_of(dst)));
+  const Region middle{between.data, between.bytes, {}};
+  const std::array<Region, 2> on_the_host{from == pageable ? middle : dst, from == pageable ? src : middle};
+  call_ = std::make_unique<HostCall>(Work{work.op, reinterpret_cast<const std::byte*>(on_the_host.data())},
+                                     faults_, between.memory);
+  (from == pageable ? src : dst) = middle;
+  return copy_regions(dst, src, place.device);
+}
+
+CUgraphNodeParams& NodeParams::copy_regions(const Region& dst, const Region& src, int device) {
   Pitch to = rows_of(dst, src);
   Pitch from = rows_of(src, dst);
   if (merged(to) == merged(from)) to = from = merged(to);
 
   CUDA_MEMCPY_NODE_PARAMS& node = blank(CU_GRAPH_NODE_TYPE_MEMCPY).memcpy;
-  node.copyCtx = context_of(place.device);
+  node.copyCtx = context_of(device);
   CUDA_MEMCPY3D& copy = node.copyParams;
   copy.srcMemoryType = copy.dstMemoryType = CU_MEMORYTYPE_UNIFIED;
   copy.srcDevice = address(src.data);
@@ -129,13 +152,14 @@ CUgraphNodeParams& NodeParams::fill(const Work& work, Placement place) {
   const Region dst = target_of(work);
   const Pitch rows = merged(rows_of(dst));
   const std::span<const std::byte> value = value_of(work);
+  // The driver has a 2D memset too, but cannot change its extent.
   const bool is_word = value.size() <= sizeof(unsigned) && std::has_single_bit(value.size());
-  if (!is_word || address(dst.data) % value.size() != 0 || rows.depth > 1)
+  if (!is_word || address(dst.data) % value.size() != 0 || rows.height * rows.depth > 1)
     return fill_kernel(work, place.device);
 
   CUDA_MEMSET_NODE_PARAMS_v2& node = blank(CU_GRAPH_NODE_TYPE_MEMSET).memset;
   node.dst = address(dst.data);
-  node.pitch = rows.row;
+
   std::memcpy(&node.value, value.data(), value.size());
   node.elementSize = static_cast<unsigned>(value.size());
   node.width = rows.width / value.size();

@@ -11,6 +11,15 @@ struct Placement {
   bool in_body = false;  ///< Of a loop or branch.
 };
 
+/// How a copy reaches pageable memory. The driver's own way makes a launch wait for the device, and
+/// faults after a per-node call. So a host node moves the bytes through pinned memory.
+enum class Staging : unsigned char {
+  none,
+  before,  ///< The host node comes first.
+  after,
+  by_driver,  ///< It was captured, so its addresses may be of memory that the driver does not know yet.
+};
+
 /// Describes one node at a time to the driver, both for adding it and for setting it. A description
 /// points into this object and into the work, and holds until the next.
 class NodeParams {
@@ -22,6 +31,11 @@ class NodeParams {
 
   CUgraphNodeParams& blank(CUgraphNodeType type) noexcept;
   CUgraphNodeParams& kernel(const CUDA_KERNEL_NODE_PARAMS& launch) noexcept;
+  /// Of the last description, which was of a copy.
+  [[nodiscard]] Staging staging() const noexcept { return staging_; }
+
+  /// A host node that makes the last description's call, or does nothing.
+  CUgraphNodeParams& host_part() noexcept { return host(call_.get()); }
   CUgraphNodeParams& host(HostCall* call) noexcept;
 
   /// What the last description of a host node points to. Its taker keeps it while the node can run.
@@ -31,6 +45,7 @@ class NodeParams {
 
  private:
   CUgraphNodeParams& copy(const Work& work, Placement place);
+  CUgraphNodeParams& copy_regions(const Region& dst, const Region& src, int device);
   CUgraphNodeParams& fill(const Work& work, Placement place);
   CUgraphNodeParams& fill_kernel(const Work& work, int device);
   CUgraphNodeParams& on_host(const Work& work);
@@ -38,6 +53,8 @@ class NodeParams {
 
   std::shared_ptr<FaultRoute> faults_;
   CUgraphNodeParams params_{};
+  CUgraphNodeParams host_params_{};
+  Staging staging_ = Staging::none;
   CUstreamBatchMemOpParams operation_{};
   std::vector<std::byte> arguments_;
   std::unique_ptr<HostCall> call_;

@@ -59,7 +59,7 @@ struct Slot {
   const char* what;
 };
 
-Slot find_argument(const LiveNode& node, ArgumentIndex which) {
+[[gnu::always_inline]] inline Slot find_argument(const LiveNode& node, ArgumentIndex which) {
   const auto& routine = as<Routine>(node.op().subject);
   std::size_t index = which.index + routine.hidden;
   const char* what = nullptr;
@@ -121,15 +121,13 @@ void rebind(Op& op, Site site, std::span<const Binding> bindings) {
 void write_field(const LiveNode& node, Site site, const Parameter& type, const Argument& value,
                  const char* what) {
   const bool plain = value.bindings.empty() && !has_bindings(node.op(), site.argument);
-  if (plain && type.type == value.type->type && !value.type->const_pointee) {
-    std::memcpy(node.edit().fields.data() + site.position, value.bytes, type.size);
-    return;
-  }
   Bytes bytes;
   bytes.resize(type.size);
   const std::string problem = convert(type, value, bytes.data());
   if (!problem.empty()) fail(Errc::bad_argument, subject(node, site, what), " ", problem);
-  Op& op = node.edit();
+  // A count bears on the grid too.
+  const bool only_bytes = plain && node.op().kind == NodeKind::kernel && what == nullptr;
+  Op& op = only_bytes ? node.graph->edit_arguments(node.slot).op : node.edit();
   if (!plain) rebind(op, site, value.bindings);
   std::ranges::copy(bytes, op.fields.data() + site.position);
 }
@@ -165,10 +163,18 @@ std::size_t argument_count(const Node& node) {
   return routine.parameters.size() - routine.hidden;
 }
 
-void set_argument(const Node& node, ArgumentIndex which, const Argument& value) {
+[[gnu::hot]] void set_argument(const Node& node, ArgumentIndex which, const Argument& value) {
   const LiveNode live{node};
   const Slot slot = find_argument(live, which);
-  write_field(live, slot.site, *slot.type, value, slot.what);
+  const Parameter& type = *slot.type;
+  if (type.type == value.type->type && type.category != Category::pointer &&
+      live.op().kind == NodeKind::kernel && which.hidden == 0 && value.bindings.empty() &&
+      !has_bindings(live.op(), slot.site.argument)) {
+    std::memcpy(live.graph->edit_arguments(live.slot).op.fields.data() + slot.site.position, value.bytes,
+                type.size);
+  } else {
+    write_field(live, slot.site, type, value, slot.what);
+  }
 }
 
 const Resource* get_argument(const Node& node, ArgumentIndex which, const Parameter& type, std::byte* out) {

@@ -11,6 +11,9 @@ namespace {
 std::string spelled(Dim size) { return text("(", size.x, ", ", size.y, ", ", size.z, ")"); }
 
 void check_kernel(const Work& work) {
+  const auto fields = load<LaunchFields>(work.fields);
+  const auto is_line = [](Dim size) { return size.x != 0 && size.y == 1 && size.z == 1; };
+  if (is_line(fields.grid) && is_line(fields.block) && fields.cluster == LaunchFields{}.cluster) return;
   const LaunchConfig config = config_of(work);
   for (const auto& [what, size] :
        {std::pair{"grid", config.grid}, {"block", config.block}, {"cluster", config.cluster}}) {
@@ -81,7 +84,7 @@ void check_word(const Work& work) {
 
 }  // namespace
 
-LaunchConfig config_of(const Work& work) noexcept {
+[[gnu::hot]] LaunchConfig config_of(const Work& work) noexcept {
   const auto fields = load<LaunchFields>(work.fields);
   LaunchConfig config{fields.grid,
                       fields.block,

@@ -104,13 +104,9 @@ void Flow::add_after(const Flow& next) {
   tails_ = next.tails_;
 }
 
-void Flow::add_after(const Node& next) {
-  if (empty() || nodes_.ids().size() > 1) return add_after(Flow{next});
-  // The common `a >> b` counts no references and allocates nothing.
-  const NodeId id = Internals::id(next);
-  join(graph_, tails_.ids(), Internals::graph(next), {&id, 1});
-  nodes_.append({&id, 1});
-  tails_ = detail::IdList{id};
+Flow Flow::sequence(const Node& first, const Node& second) {
+  detail::connect(first, second);
+  return {Internals::graph(first), Internals::id(first), Internals::id(second)};
 }
 
 void Flow::add_beside(const Flow& other) {

@@ -166,6 +166,12 @@ void Graph::truncate(std::uint64_t serial) noexcept {
 }
 
 NodeRecord& Graph::edit(std::uint32_t slot) noexcept {
+  NodeRecord& record = edit_arguments(slot);
+  for (Graph* graph = this; graph != nullptr; graph = graph->parent_) graph->other_version_ = graph->version_;
+  return record;
+}
+
+[[gnu::hot]] NodeRecord& Graph::edit_arguments(std::uint32_t slot) noexcept {
   constexpr std::size_t shortest_log = 256;
   if (log_.size() >= shortest_log + live_.size / 4)
     log_.erase(log_.begin(), log_.end() - std::ssize(log_) / 2);
@@ -176,12 +182,12 @@ NodeRecord& Graph::edit(std::uint32_t slot) noexcept {
   }
   NodeRecord& record = records_[slot];
   record.stamp = ++version_;
-  if (parent_ != nullptr) parent_->edit(parent_slot_);
+  if (parent_ != nullptr) parent_->edit_arguments(parent_slot_);
   return record;
 }
 
 void Graph::reshape() noexcept {
-  shape_version_ = ++version_;
+  shape_version_ = other_version_ = ++version_;
   log_.clear();
   if (parent_ != nullptr) parent_->edit(parent_slot_);
 }

@@ -84,6 +84,9 @@ class Graph : public std::enable_shared_from_this<Graph> {
   /// Logs an edit of the node, and gives it for editing.
   NodeRecord& edit(std::uint32_t slot) noexcept;
 
+  /// The same for an edit that changes only the bytes of a kernel's plain arguments.
+  NodeRecord& edit_arguments(std::uint32_t slot) noexcept;
+
   /// Adds an edge unless it is there, and returns whether it did. Throws `Errc::cycle`.
   bool connect(std::uint32_t from, std::uint32_t to, EdgeKind kind = EdgeKind::full);
   void disconnect(std::uint32_t edge) noexcept;
@@ -111,6 +114,11 @@ class Graph : public std::enable_shared_from_this<Graph> {
   /// Whether any edit since `version` did more than change a node, or remove one in a way that
   /// leaves the order among the others as it was.
   [[nodiscard]] bool reshaped_since(std::uint64_t version) const noexcept { return shape_version_ > version; }
+
+  /// Whether every edit since `version` came through `edit_arguments`.
+  [[nodiscard]] bool only_arguments_since(std::uint64_t version) const noexcept {
+    return other_version_ <= version;
+  }
 
   /// Calls `visit(slot, record)` once for each node edited or removed since `version`, in time that
   /// is in proportion to the edits. The graph must not have been reshaped since.
@@ -160,6 +168,7 @@ class Graph : public std::enable_shared_from_this<Graph> {
   std::vector<std::uint32_t> log_;
   std::uint64_t version_ = 0;
   std::uint64_t shape_version_ = 0;
+  std::uint64_t other_version_ = 0;
 
   std::uint64_t id_;
   std::uint64_t origin_ = 0;

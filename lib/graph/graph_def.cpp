@@ -92,6 +92,12 @@ detail::GraphSlice GraphDef::counterpart_of(const detail::GraphSlice& slice) con
   return {node, detail::LiveNode{node}.op().subject, slice.offset, slice.bytes};
 }
 
+GraphDef GraphDef::counterpart(const GraphDef& body) const {
+  GraphPtr copy = find_copy(graph_, body.graph_->id());
+  if (!copy) detail::fail(Errc::foreign_node, "the body has no counterpart: this graph holds no copy of it");
+  return GraphDef{std::move(copy)};
+}
+
 Condition GraphDef::counterpart(const Condition& condition) const {
   const auto& symbol = detail::as<detail::ConditionSymbol>(Internals::symbol(condition));
   const GraphPtr copy = find_copy(graph_, symbol.maker);

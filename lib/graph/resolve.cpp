@@ -43,14 +43,12 @@ void resolve(const Binding& binding, const Environment& environment, std::byte* 
   }
 }
 
-Work resolve(const Op& op, const Environment& environment, Bytes& scratch) {
-  if (!op.symbolic()) return {&op, op.fields.data()};
-  scratch.resize(op.fields.size());
-  std::ranges::copy(op.fields, scratch.begin());
+void resolve_fields(const Op& op, const Environment& environment, Bytes& out) {
+  out.resize(op.fields.size());
+  std::ranges::copy(op.fields, out.begin());
   for (const Binding& binding : op.bindings) {
-    if (binding.symbolic()) resolve(binding, environment, scratch.data() + binding.position);
+    if (binding.symbolic()) resolve(binding, environment, out.data() + binding.position);
   }
-  return {&op, scratch.data()};
 }
 
 }  // namespace cudag::detail

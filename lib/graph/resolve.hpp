@@ -30,7 +30,14 @@ class WithoutExec final : public Environment {
 /// Writes the value of one symbolic binding to `out`.
 void resolve(const Binding& binding, const Environment& environment, std::byte* out);
 
+/// Writes the fields of `op` to `out`, with its symbols resolved.
+void resolve_fields(const Op& op, const Environment& environment, Bytes& out);
+
 /// `op` with its symbols resolved. The result may point into `scratch`.
-Work resolve(const Op& op, const Environment& environment, Bytes& scratch);
+inline Work resolve(const Op& op, const Environment& environment, Bytes& scratch) {
+  if (!op.symbolic()) return {&op, op.fields.data()};
+  resolve_fields(op, environment, scratch);
+  return {&op, scratch.data()};
+}
 
 }  // namespace cudag::detail

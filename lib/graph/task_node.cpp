@@ -12,7 +12,10 @@ using detail::LiveNode;
 namespace {
 
 Binding as_setting(const CaptureOptions& options) {
-  return {.source = std::make_shared<detail::Object<CaptureOptions>>(options), .form = Binding::Form::object};
+  using Setting = detail::Object<CaptureOptions>;
+  static const Setting& usual = *new Setting{{}};
+  return {.source = options == usual.value ? detail::immortal(usual) : std::make_shared<Setting>(options),
+          .form = Binding::Form::object};
 }
 
 }  // namespace

@@ -48,6 +48,9 @@ class Instance {
   [[nodiscard]] virtual cudaGraph_t native_graph() const noexcept { return nullptr; }
 };
 
+/// Which calls a back end is entered for. Setting arguments needs less preparing.
+enum class Calls : unsigned char { set_arguments, any };
+
 /// Applies plans in one place, for one exec.
 class Backend {
  public:
@@ -57,7 +60,7 @@ class Backend {
   virtual ~Backend() = default;
 
   /// The other members, and those of instances, are called between these two.
-  virtual void enter() {}
+  virtual void enter(Calls /*which*/) {}
   virtual void leave() noexcept {}
 
   /// Throws if this place cannot run `op`, with `Param`s as they are now.
@@ -93,7 +96,7 @@ class Backend {
 /// Holds a back end between `enter` and `leave`.
 class Entered {
  public:
-  explicit Entered(Backend& backend) : backend_{backend} { backend.enter(); }
+  explicit Entered(Backend& backend, Calls which = Calls::any) : backend_{backend} { backend.enter(which); }
   Entered(const Entered&) = delete;
   Entered& operator=(const Entered&) = delete;
   ~Entered() { backend_.leave(); }

@@ -79,6 +79,8 @@ bool same_launch(const Work& a, const Work& b) {
 }
 
 bool same_task(const Program& program, const Op& was, const Op& now) {
+  if (same_frame(was, now) && !now.symbolic())
+    return same_fields({&was, was.fields.data()}, {&now, now.fields.data()});
   if (!same_subject(was, now) || !same_objects(was, now) || symbol_bindings(was) != symbol_bindings(now))
     return false;
   Bytes before;

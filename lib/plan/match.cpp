@@ -46,13 +46,13 @@ class Matcher {
 
   void match_task(StepIndex index, const Graph& graph, std::uint32_t slot, Around inside) {
     const Step& step = program_.steps[index];
+    const bool same = !step.stale && same_task(program_, step.op, graph[slot].op);
+    if (same && !inside.changed) return;
     GraphPtr captured = program_.bodies[step.first_body].source.captured;
     if (step.stale) {
       captured = tasks_.any(graph, slot, step.device);
-    } else if (!same_task(program_, step.op, graph[slot].op)) {
+    } else if (!same) {
       captured = tasks_.fresh(graph, slot, step.device);
-    } else if (!inside.changed) {
-      return;
     }
     inside.changed = true;
     match_body(step.first_body, *captured, inside, captured);
@@ -185,7 +185,7 @@ class Matcher {
     }
     if (record.name != step.name) result_.renames.emplace_back(index, record.name);
 
-    if (enabled != step.enabled || step.stale || step.body_count > 0 || kind.toggle == Toggle::never ||
+    if (enabled != step.enabled || step.stale || kind.conditional || kind.toggle == Toggle::never ||
         !same_frame(step.op, op) ||
         !same_fields({&op, op.fields.data()}, {&step.op, step.op.fields.data()}) || op.symbolic()) {
       result_.suspects.push_back({index, enabled, &op});

@@ -1,4 +1,5 @@
 sources += files(
+  'argument_patch.cpp',
   'buffer_order.cpp',
   'compare.cpp',
   'dag.cpp',

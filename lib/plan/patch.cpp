@@ -30,6 +30,11 @@ Reliance use_of(const Op& op, const Resource& param) {
   return op.kind == NodeKind::kernel && std::cmp_equal(whole, all) ? Reliance::direct : Reliance::indirect;
 }
 
+void adopt_bindings(Program& program, Step& step, const Op& op) noexcept {
+  for (const Binding& binding : op.bindings) step.op.bindings.push_back(Binding{binding});
+  program.params.add(op);
+}
+
 }  // namespace
 
 /// The values that the program will have.
@@ -160,7 +165,13 @@ void Patch::consider(const Match::Suspect& suspect, const Environment& future) {
     change.resolved = static_cast<std::uint32_t>(resolved_.size());
     resolved_.insert(resolved_.end(), now.fields, now.fields + op.fields.size());
   }
-  if (reframed) change.staged = stage(suspect.step, op);
+  change.adopts = reframed && step.op.bindings.empty() && op.bindings.size() <= step.op.bindings.capacity() &&
+                  op.subject == step.op.subject && op.fields.size() == step.op.fields.size();
+  if (change.adopts) {
+    program_->params.expect(suspect.step, op);
+  } else if (reframed) {
+    change.staged = stage(suspect.step, op);
+  }
   nodes_changed_ += change.counts ? 1 : 0;
   changes_.push_back(change);
 }
@@ -182,10 +193,9 @@ void Patch::consider_removal(StepIndex step) {
 }
 
 std::uint32_t Patch::stage(StepIndex step, Op op) {
-  if (!leftovers_) {
-    leftovers_ = std::make_unique<Leftovers>();
-    if (program_->stripped) leftovers_->ops.reserve(match_.suspects.size());
-  }
+  if (!leftovers_) leftovers_ = std::make_unique<Leftovers>();
+  // Where several nodes are reframed, as after a fresh capture, usually all are.
+  if (leftovers_->ops.size() == 4) leftovers_->ops.reserve(match_.suspects.size());
   for_each_source(program_->steps[step].op, Resource::Sort::param,
                   [&](const ResourcePtr&) { ++displaced_params_; });
   program_->params.expect(step, op);
@@ -263,6 +273,7 @@ std::unique_ptr<Leftovers> Patch::commit() noexcept {
       std::swap(step.op, leftovers_->ops[change.staged]);
     } else if (change.op != &step.op) {
       std::memcpy(step.op.fields.data(), change.op->fields.data(), step.op.fields.size());
+      if (change.adopts) adopt_bindings(program, step, *change.op);
     }
   }
   for (auto& [step, name] : match_.renames) program.steps[step].name = std::move(name);

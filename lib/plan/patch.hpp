@@ -50,6 +50,7 @@ class Patch {
     bool enabled;
     bool active;
     bool counts;
+    bool adopts = false;  ///< It was stripped, and takes the bindings of `op` into the room that it has.
   };
 
   class Future;

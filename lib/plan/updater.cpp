@@ -29,11 +29,27 @@ Updater::~Updater() {
   if (running_) backend_.retire(std::move(running_));
 }
 
-UpdateReport Updater::update(const Graph& graph, MayInstantiate may_instantiate) {
+[[gnu::hot]] UpdateReport Updater::update(const Graph& graph, MayInstantiate may_instantiate) {
   if (up_to_date(graph)) {
     last_route_ = Route::unchanged;
     return {};
   }
+  if (running_ && !running_->damaged && ArgumentPatch::is_enough(running_->program, graph)) {
+    const Entered entered{backend_, Calls::set_arguments};
+    const std::size_t calls_before = backend_.calls;
+    const ArgumentPatch::Outcome outcome = arguments_.apply(running_->program, *running_->instance, graph);
+    if (outcome == ArgumentPatch::Outcome::done) {
+      const std::size_t changed = arguments_.last_changed().size();
+      last_only_arguments_ = true;
+      last_route_ = changed > 0 ? Route::patched : Route::unchanged;
+      return {last_route_, changed, backend_.calls - calls_before, {}};
+    }
+    running_->damaged = outcome == ArgumentPatch::Outcome::damaged;
+  }
+  return update_fully(graph, may_instantiate);
+}
+
+UpdateReport Updater::update_fully(const Graph& graph, MayInstantiate may_instantiate) {
   const Entered entered{backend_};
   Attempt attempt{graph, may_instantiate, {backend_, program()}, {}};
   const std::size_t calls_before = backend_.calls;
@@ -41,6 +57,7 @@ UpdateReport Updater::update(const Graph& graph, MayInstantiate may_instantiate)
     UpdateReport report = take_route(attempt);
     report.driver_calls = backend_.calls - calls_before;
     last_route_ = report.route;
+    last_only_arguments_ = false;
     return report;
   } catch (...) {
     patch_.abandon();
@@ -50,28 +67,37 @@ UpdateReport Updater::update(const Graph& graph, MayInstantiate may_instantiate)
 
 UpdateReport Updater::take_route(Attempt& attempt) {
   UpdateReport& report = attempt.report;
-  if (!running_) {
+  if (repaired() == nullptr) {
     report.reason = "the exec was empty";
-  } else if (repaired(); prepare(*running_, attempt)) {
-    const bool another_graph = running_->program.bodies[0].source.graph_id != attempt.graph.id();
+    rebuild(attempt);
+    return std::move(report);
+  }
+  // For another graph, a cached shape of just its size is likelier to match than the running one, and
+  // runs faster than that one would with nodes disabled.
+  const bool cache_first = running_->program.bodies[0].source.graph_id != attempt.graph.id() &&
+                           fit(running_->program, attempt.graph) != Fit::exact;
+  if (cache_first && revive(attempt, Fit::exact)) {
+    report.reason = "the graph has another number of nodes or edges";
+    return std::move(report);
+  }
+  report.reason.clear();
+  if (prepare(*running_, attempt)) {
     if (attempt.may_instantiate == MayInstantiate::yes && too_many_removed()) {
       report.reason = "more than a quarter of the nodes had been removed, so they are dropped";
       patch_.abandon();
-      if (!revive(attempt)) rebuild(attempt);
+    } else if (apply(*running_, attempt)) {
       return std::move(report);
     }
-    // A cached shape that fits exactly runs faster than this one would with nodes disabled.
-    if (another_graph && patch_.nodes_removed() > 0 && !cache_.empty()) {
-      patch_.abandon();
-      report.reason = "the graph has fewer nodes";
-      if (revive(attempt)) return std::move(report);
-      report.reason.clear();
-      prepare(*running_, attempt);
-    }
-    if (report.reason.empty() && apply(*running_, attempt)) return std::move(report);
   }
-  if (!revive(attempt)) rebuild(attempt);
+  if ((cache_first || !revive(attempt, Fit::exact)) && !revive(attempt, Fit::possible)) rebuild(attempt);
   return std::move(report);
+}
+
+Updater::Fit Updater::fit(const Program& program, const Graph& graph) noexcept {
+  const Dag& dag = program.bodies[0].dag;
+  const std::size_t nodes = graph.nodes().size;
+  if (nodes > dag.size() || nodes + program.removed_count < dag.size()) return Fit::impossible;
+  return nodes == dag.size() && graph.topology().all().size == dag.links.size() ? Fit::exact : Fit::possible;
 }
 
 bool Updater::too_many_removed() const noexcept {
@@ -111,15 +137,11 @@ bool Updater::apply(Shape& shape, Attempt& attempt) {
   return true;
 }
 
-bool Updater::revive(Attempt& attempt) {
+bool Updater::revive(Attempt& attempt, Fit wanted) {
   reserve_more(cache_, 1);
   for (std::size_t i = cache_.size(); i-- > 0;) {
     Shape& shape = *cache_[i];
-    const Program& program = shape.program;
-    const std::size_t size = attempt.graph.nodes().size;
-    const std::size_t steps = program.bodies[0].dag.size();
-    if (shape.damaged || size > steps || size + program.removed_count < steps || !prepare(shape, attempt))
-      continue;
+    if (shape.damaged || fit(shape.program, attempt.graph) != wanted || !prepare(shape, attempt)) continue;
     if (patch_.nodes_removed() > 0) {
       patch_.abandon();
     } else if (apply(shape, attempt)) {
@@ -184,6 +206,7 @@ Instance* Updater::repaired() {
 
 std::vector<StepIndex> Updater::last_changed() const {
   if (last_route_ == Route::unchanged) return {};
+  if (last_only_arguments_) return arguments_.last_changed();
   if (last_route_ != Route::rebuilt) return patch_.last_changed(running_->program);
   std::vector<StepIndex> all(running_->program.steps.size());
   std::iota(all.begin(), all.end(), 0U);

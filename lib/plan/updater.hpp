@@ -1,5 +1,6 @@
 #pragma once
 
+#include "plan/argument_patch.hpp"
 #include "plan/patch.hpp"
 
 namespace cudag::detail {
@@ -47,10 +48,15 @@ class Updater {
  private:
   struct Attempt;
 
+  /// What the numbers of nodes and edges say of a shape.
+  enum class Fit : unsigned char { impossible, possible, exact };
+
+  UpdateReport update_fully(const Graph& graph, MayInstantiate may_instantiate);
   UpdateReport take_route(Attempt& attempt);
   bool prepare(Shape& shape, Attempt& attempt);
   bool apply(Shape& shape, Attempt& attempt);
-  bool revive(Attempt& attempt);
+  bool revive(Attempt& attempt, Fit wanted);
+  [[nodiscard]] static Fit fit(const Program& program, const Graph& graph) noexcept;
   void rebuild(Attempt& attempt);
   [[nodiscard]] bool too_many_removed() const noexcept;
   void replace_running(std::unique_ptr<Shape> shape) noexcept;
@@ -62,6 +68,8 @@ class Updater {
   std::size_t hits_ = 0;
   std::size_t misses_ = 0;
   Route last_route_ = Route::unchanged;
+  bool last_only_arguments_ = false;
+  ArgumentPatch arguments_;
   Patch patch_;
 };
 

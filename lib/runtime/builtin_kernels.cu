@@ -47,6 +47,8 @@ __device__ void set_argument(void* node, std::size_t offset, const std::byte* va
 
 extern "C" {
 
+__device__ unsigned cudag_spare_word;
+
 __global__ void cudag_fill(FillShape shape, const __grid_constant__ Blob<small_pattern> pattern) {
   fill(shape, pattern.bytes);
 }

@@ -24,6 +24,8 @@ Builtins load_builtins(int device) {
         return "cudag's own kernels cannot be loaded, perhaps since it was built for other architectures";
       },
       [&] { cu::ModuleLoadData(&module, image); });
+  CUdeviceptr spare_word = 0;
+  cu::ModuleGetGlobal(&spare_word, nullptr, module, "cudag_spare_word");
   const auto find = [module](const char* name) {
     CUfunction function = nullptr;
     cu::ModuleGetFunction(&function, module, name);
@@ -33,7 +35,7 @@ Builtins load_builtins(int device) {
   return {find("cudag_fill"),          find("cudag_fill_large"),
           find("cudag_set_condition"), find("cudag_reset_condition"),
           find("cudag_pass_on"),       find("cudag_patch_nodes"),
-          find("cudag_broadcast")};
+          find("cudag_broadcast"),     spare_word};
 }
 
 class SetCondition final : public Function {

@@ -14,6 +14,7 @@ struct Builtins {
   CUfunction pass_on = nullptr;  ///< Does nothing but wait for a programmatic predecessor.
   CUfunction patch_nodes = nullptr;
   CUfunction broadcast = nullptr;
+  CUdeviceptr spare_word = 0;  ///< Anybody may write it, and nobody reads it.
 };
 
 /// Loads them at the first call for a device, and keeps them until exit.

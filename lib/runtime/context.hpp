@@ -10,7 +10,8 @@ CUcontext context_of(int device);
 /// Makes a device current for its own life.
 class ContextScope {
  public:
-  explicit ContextScope(int device) : context_{context_of(device)} {
+  explicit ContextScope(int device) : ContextScope{context_of(device)} {}
+  explicit ContextScope(CUcontext context) : context_{context} {
     cu::CtxGetCurrent(&previous_);
     if (previous_ != context_) cu::CtxSetCurrent(context_);
   }

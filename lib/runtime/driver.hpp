@@ -135,6 +135,7 @@ CUDAG_ENTRY_POINT(MemHostUnregister, 4000);
 CUDAG_ENTRY_POINT(MemPrefetchAsync, 12020);
 CUDAG_ENTRY_POINT(MemcpyAsync, 4000);
 CUDAG_ENTRY_POINT(ModuleGetFunction, 2000);
+CUDAG_ENTRY_POINT(ModuleGetGlobal, 3020);
 CUDAG_ENTRY_POINT(ModuleLoadData, 2000);
 CUDAG_ENTRY_POINT(OccupancyMaxActiveBlocksPerMultiprocessor, 6050);
 CUDAG_ENTRY_POINT(PointerGetAttributes, 7000);

@@ -17,7 +17,6 @@ namespace detail {
 namespace cu {
 CUDAG_ENTRY_POINT(ModuleEnumerateFunctions, 12040);
 CUDAG_ENTRY_POINT(ModuleGetFunctionCount, 12040);
-CUDAG_ENTRY_POINT(ModuleGetGlobal, 3020);
 CUDAG_ENTRY_POINT(ModuleLoadDataEx, 2010);
 CUDAG_ENTRY_POINT(ModuleUnload, 2000);
 }  // namespace cu

@@ -144,15 +144,18 @@ struct ConvertTo {
 template <class P>
 void bind_object(Op& op, Site site, P value) {
   auto object = std::make_shared<Object<P>>(std::move(value));
-  if constexpr (is_host_device_lambda<P>) {
+  if constexpr (is_host_device_lambda<P> && sizeof(P) >= sizeof(void*)) {
     // nvcc's host wrapper is the captures, which the device sees, and then a pointer to a private
     // heap copy. A last word that differs between two copies is that pointer, and no part of the value.
     constexpr std::size_t tail = sizeof(P) - sizeof(void*);
-    const P twin = object->value;
-    const auto* bytes = reinterpret_cast<const std::byte*>(&object->value);
-    const bool private_tail =
-        std::memcmp(bytes + tail, reinterpret_cast<const std::byte*>(&twin) + tail, sizeof(void*)) != 0;
-    std::memcpy(op.fields.data() + site.position, bytes, private_tail ? tail : sizeof(P));
+    alignas(P) std::array<std::byte, sizeof(P)> twin{};
+    asm volatile("" : : "r"(twin.data()) : "memory");  // Keeps the zeros, which become the padding.
+    const P* copy = ::new (twin.data()) P(object->value);
+    asm volatile("" : : "r"(twin.data()) : "memory");
+    const auto* original = reinterpret_cast<const std::byte*>(&object->value);
+    const bool private_tail = std::memcmp(twin.data() + tail, original + tail, sizeof(void*)) != 0;
+    std::memcpy(op.fields.data() + site.position, twin.data(), private_tail ? tail : sizeof(P));
+    copy->~P();
   }
   op.bindings.push_back({std::move(object), 0, 0, site.position, site.argument, Binding::Form::object});
 }

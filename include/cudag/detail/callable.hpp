@@ -27,6 +27,18 @@ F checked_callable(F f) {
   return f;
 }
 
+/// `f` inside a `Holder`. All stateless callables of one type share one, which saves an allocation
+/// and makes them quick to compare.
+template <class Holder, class F>
+ResourcePtr hold(F f) {
+  if constexpr (std::is_empty_v<F> && std::is_trivially_copyable_v<F>) {
+    static const Holder& only = *new Holder{f};
+    return immortal(only);
+  } else {
+    return std::make_shared<Holder>(std::move(f));
+  }
+}
+
 class CUDAG_API HostCallable : public Resource {
  public:
   virtual void call() const = 0;
@@ -48,7 +60,7 @@ class HostCallableFor final : public HostCallable {
 
 template <class F>
 ResourcePtr host_callable(F f) {
-  return std::make_shared<HostCallableFor<F>>(std::move(f));
+  return hold<HostCallableFor<F>>(std::move(f));
 }
 
 /// The bytes of a task's fields that come before its arguments: the stamp that `invalidate` renews.
@@ -86,7 +98,7 @@ concept StreamFunction = std::is_invocable_v<F&, cudaStream_t, Resolved<A>&...>;
 template <class F, class... P, class... A>
 Op stream_op(Signature<P...> signature, F f, A&&... args) {
   Op op{NodeKind::task, task_fields_bytes + Signature<P...>::bytes};
-  op.subject = std::make_shared<StreamRoutineFor<F, P...>>(std::move(f));
+  op.subject = hold<StreamRoutineFor<F, P...>>(std::move(f));
   bind_arguments(signature, op, task_fields_bytes, std::forward<A>(args)...);
   return op;
 }

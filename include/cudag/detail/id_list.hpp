@@ -12,6 +12,7 @@ class IdList {
  public:
   IdList() = default;
   explicit IdList(NodeId id) noexcept : local_{id}, size_{1} {}
+  IdList(NodeId first, NodeId second) noexcept : local_{first, second}, size_{2} {}
 
   [[nodiscard]] std::span<const NodeId> ids() const noexcept;
   void append(std::span<const NodeId> more);

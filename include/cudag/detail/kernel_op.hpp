@@ -83,6 +83,8 @@ __global__ void for_each_kernel(std::size_t n, F f, P... args) {
   cudaGridDependencySynchronize();
 #endif
   const std::size_t stride = std::size_t{gridDim.x} * blockDim.x;
+  // Unrolling would cost a 64-bit division, for a loop that seldom has a second pass.
+#pragma unroll 1
   for (std::size_t i = std::size_t{blockIdx.x} * blockDim.x + threadIdx.x; i < n; i += stride) {
     f(i, args...);
   }

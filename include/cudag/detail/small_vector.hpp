@@ -13,8 +13,10 @@ namespace cudag::detail {
 template <class T, std::uint32_t Inline>
 class SmallVector {
  public:
-  SmallVector() noexcept {}
-  SmallVector(const SmallVector& other) {
+  SmallVector() noexcept {
+    if constexpr (moves_whole) std::memset(local_, 0, sizeof local_);
+  }
+  SmallVector(const SmallVector& other) : SmallVector{} {
     reserve(other.size_);
     std::uninitialized_copy_n(other.data(), other.size_, data());
     size_ = other.size_;
@@ -38,6 +40,7 @@ class SmallVector {
     return on_heap() ? heap_ : reinterpret_cast<const T*>(local_);
   }
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
+  [[nodiscard]] std::size_t capacity() const noexcept { return capacity_; }
   [[nodiscard]] bool empty() const noexcept { return size_ == 0; }
   [[nodiscard]] T* begin() noexcept { return data(); }
   [[nodiscard]] T* end() noexcept { return data() + size_; }
@@ -68,6 +71,9 @@ class SmallVector {
   }
 
  private:
+  // A few bytes are moved faster all at once than counted.
+  static constexpr bool moves_whole = std::is_trivially_copyable_v<T> && Inline * sizeof(T) <= 128;
+
   [[nodiscard]] bool on_heap() const noexcept { return capacity_ > Inline; }
 
   void grow(std::size_t capacity) {
@@ -88,7 +94,7 @@ class SmallVector {
     capacity_ = std::exchange(other.capacity_, Inline);
     if (on_heap()) {
       heap_ = other.heap_;
-    } else if constexpr (std::is_trivially_copyable_v<T>) {
+    } else if constexpr (moves_whole) {
       std::memcpy(local_, other.local_, sizeof local_);
     } else {
       std::uninitialized_move_n(other.data(), size_, data());
@@ -98,7 +104,7 @@ class SmallVector {
 
   union {
     T* heap_;
-    alignas(T) std::byte local_[Inline * sizeof(T)] = {};
+    alignas(T) std::byte local_[Inline * sizeof(T)];
   };
   std::uint32_t size_ = 0;
   std::uint32_t capacity_ = Inline;
