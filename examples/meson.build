@@ -1,4 +1,4 @@
-foreach folder : ['jacobi']
+foreach folder : ['axpy', 'jacobi']
   subdir(folder)
 endforeach
 
