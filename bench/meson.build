@@ -2,6 +2,7 @@ bench_sources = files(
   'edits.cpp',
   'facts_bench.cpp',
   'harness.cpp',
+  'hazard_bench.cu',
   'runs.cu',
   'updates.cpp',
   'workload.cu',

@@ -1,4 +1,4 @@
-foreach folder : ['axpy', 'jacobi']
+foreach folder : ['axpy', 'jacobi', 'picture']
   subdir(folder)
 endforeach
 

@@ -4,6 +4,7 @@
 
 #include <cudag/access.hpp>
 #include <cudag/buffer.hpp>
+#include <cudag/diff.hpp>
 #include <cudag/error.hpp>
 #include <cudag/graph_def.hpp>
 #include <cudag/graph_memory.hpp>
@@ -14,4 +15,9 @@
 #include <cudag/occupancy.hpp>
 #include <cudag/pack.hpp>
 #include <cudag/param.hpp>
+#include <cudag/picture.hpp>
 #include <cudag/pitched.hpp>
+#include <cudag/print.hpp>
+#include <cudag/profile.hpp>
+#include <cudag/traversal.hpp>
+#include <cudag/unknown_accesses.hpp>

@@ -24,12 +24,13 @@ std::vector<Conflict> find_conflicts(const Graph& graph, NumberedGraph& numbered
   Precedence precedence{dag.size()};
   std::vector<Conflict> conflicts;
   std::vector<std::uint32_t> conflicts_with(dag.size(), none);
-  History history{[&](const Use& earlier, const Use& later) {
+  std::deque<Use> remembered;
+  History history{[&](History::Party earlier, History::Party later) {
     if (conflicts_with[earlier.position] == later.position) return false;
     if (precedence.precedes(dag.rank[earlier.position])) return true;
     conflicts_with[earlier.position] = later.position;
-    conflicts.push_back(earlier.position < later.position ? Conflict{earlier, later}
-                                                          : Conflict{later, earlier});
+    if (later.position < earlier.position) std::swap(earlier, later);
+    conflicts.emplace_back(remembered[earlier.use], remembered[later.use]);
     return false;
   }};
   std::vector<Use> uses;
@@ -37,10 +38,11 @@ std::vector<Conflict> find_conflicts(const Graph& graph, NumberedGraph& numbered
     for (const Link link : dag.preds(position)) precedence.link(dag.rank[link.from], link.kind);
     if (barriers[dag.rank[position]]) {
       history.clear();
+      remembered.clear();
     } else {
       uses.clear();
       append_uses(graph, numbered.slots[position], position, Purpose::hazards, uses);
-      for (const Use& use : uses) history.add(use);
+      for (const Use& use : uses) history.add(remembered.emplace_back(use));
     }
     if (wanted == Wanted::any && !conflicts.empty()) break;
     precedence.close();

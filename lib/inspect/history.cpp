@@ -12,13 +12,12 @@ void History::add(const Use& use) {
   last = split(last, to);
 
   const auto first_covered = static_cast<std::uint32_t>(covered_.size());
-  entries_.push_back({use, first_covered});
+  entries_.push_back({use.begin, use.end, use.position, first_covered, none, use.writes});
   if (use.writes) {
     write(first, last);
   } else {
     read(first, last);
   }
-  entries_.back().end_covered = static_cast<std::uint32_t>(covered_.size());
 }
 
 void History::clear() noexcept {
@@ -42,13 +41,14 @@ std::uint32_t History::prepend(std::uint32_t entry, std::uint32_t list) {
 /// Asks about one entry, and queues what it covers if it is not ordered.
 bool History::ask(std::uint32_t entry) {
   Entry& earlier = entries_[entry];
-  const Use& later = entries_.back().use;
+  const Entry& later = entries_.back();
   if (earlier.asked_by == newest()) return earlier.ordered;
   earlier.asked_by = newest();
-  earlier.ordered = earlier.use.position == later.position || ordered_(earlier.use, later);
+  earlier.ordered =
+      earlier.position == later.position || ordered_({earlier.position, entry}, {later.position, newest()});
   if (!earlier.ordered) {
     pending_.insert(pending_.end(), covered_.begin() + earlier.first_covered,
-                    covered_.begin() + earlier.end_covered);
+                    covered_.begin() + entries_[entry + 1].first_covered);
   } else if (later.writes) {
     covered_.push_back(entry);
   }
@@ -58,11 +58,11 @@ bool History::ask(std::uint32_t entry) {
 /// Asks about an entry and, as far as it must, about those under it.
 bool History::settle(std::uint32_t entry) {
   const bool ordered = ask(entry);
-  const Use& later = entries_.back().use;
+  const Entry& later = entries_.back();
   while (!pending_.empty()) {
     const std::uint32_t next = pending_.back();
     pending_.pop_back();
-    const Use& earlier = entries_[next].use;
+    const Entry& earlier = entries_[next];
     if ((earlier.writes || later.writes) && earlier.begin < later.end && later.begin < earlier.end) ask(next);
   }
   return ordered;
@@ -78,13 +78,13 @@ std::uint32_t History::cover(std::uint32_t list) {
 }
 
 void History::read(Segments::iterator segment, Segments::iterator end) {
-  const std::uint32_t position = entries_.back().use.position;
+  const std::uint32_t position = entries_.back().position;
   for (; segment != end; ++segment) {
     auto& [writes, reads] = segment->second;
     for (auto cell = writes; cell != none; cell = cells_[cell].next) settle(cells_[cell].entry);
     // A second read of the same bytes by the same node adds nothing.
-    const Use* last = reads == none ? nullptr : &entries_[cells_[reads].entry].use;
-    const Use& use = entries_.back().use;
+    const Entry* last = reads == none ? nullptr : &entries_[cells_[reads].entry];
+    const Entry& use = entries_.back();
     if (last != nullptr && last->position == position && last->begin <= use.begin && use.end <= last->end) {
       continue;
     }

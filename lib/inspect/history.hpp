@@ -13,8 +13,13 @@ namespace cudag::detail {
 /// a use that is ordered after the write never looks at those.
 class History {
  public:
-  /// Is given an earlier use, and says whether it is ordered before the new one.
-  using Ordered = std::function<bool(const Use& earlier, const Use& later)>;
+  struct Party {
+    std::uint32_t position;
+    std::uint32_t use;  ///< Counts the uses added since the last `clear`.
+  };
+
+  /// Says whether an earlier use is ordered before the new one.
+  using Ordered = std::function<bool(Party earlier, Party later)>;
 
   explicit History(Ordered ordered) : ordered_{std::move(ordered)} {}
 
@@ -27,10 +32,13 @@ class History {
 
  private:
   struct Entry {
-    Use use;
-    std::uint32_t first_covered = 0;  // A range of `covered_`.
-    std::uint32_t end_covered = 0;
+    std::uintptr_t begin;
+    std::uintptr_t end;
+    std::uint32_t position;
+    std::uint32_t first_covered;  // In `covered_`, up to the next entry's.
+
     std::uint32_t asked_by = none;
+    bool writes = false;
     bool ordered = false;  // The answer that `asked_by` got.
   };
 

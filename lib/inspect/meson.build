@@ -1,1 +1,21 @@
-sources += files('hazards.cpp', 'history.cpp', 'order_by_data.cpp', 'precedence.cpp', 'uses.cpp')
+sources += files(
+  'cupti.cpp',
+  'cupti_timer.cpp',
+  'diff.cpp',
+  'dot.cpp',
+  'driver_dot.cpp',
+  'event_timer.cpp',
+  'field_diff.cpp',
+  'hazards.cpp',
+  'history.cpp',
+  'mermaid.cpp',
+  'order_by_data.cpp',
+  'precedence.cpp',
+  'print.cpp',
+  'profile.cpp',
+  'profile_output.cpp',
+  'scene.cpp',
+  'traversal.cpp',
+  'uses.cpp',
+  'wording.cpp',
+)

@@ -52,7 +52,7 @@ std::vector<Pair> find_demands(const Graph& graph, NumberedGraph& numbered) {
       std::ranges::is_sorted(dag.order) ? find_barriers(dag) : std::vector<bool>(dag.size());
   std::vector<Pair> demands;
   std::vector<std::uint32_t> demanded_by(dag.size(), none);
-  History history{[&](const Use& earlier, const Use& later) {
+  History history{[&](History::Party earlier, History::Party later) {
     if (std::exchange(demanded_by[earlier.position], later.position) != later.position) {
       demands.emplace_back(earlier.position, later.position);
     }
@@ -70,7 +70,7 @@ std::vector<Pair> find_demands(const Graph& graph, NumberedGraph& numbered) {
   }
   const auto in_order = std::ssize(demands);
   lifetimes.append_demands(demands);
-  if (std::ssize(demands) > in_order) std::ranges::stable_sort(demands, {}, &Pair::second);
+  if (std::ssize(demands) > in_order) std::ranges::sort(demands, {}, &Pair::second);
   return demands;
 }
 

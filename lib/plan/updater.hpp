@@ -41,6 +41,9 @@ class Updater {
   /// The instance, made again from the program if it was damaged.
   Instance* repaired();
 
+  /// Makes the next launch instantiate the program again. The exec must not be empty.
+  void instantiate_again() noexcept { running_->damaged = true; }
+
   [[nodiscard]] std::vector<StepIndex> last_changed() const;
   [[nodiscard]] CacheStats cache_stats() const noexcept { return {hits_, misses_, cache_.size()}; }
   void set_cache_size(std::size_t shapes) noexcept;

@@ -1,5 +1,3 @@
-#include <dlfcn.h>
-
 #include <map>
 #include <mutex>
 
@@ -7,6 +5,7 @@
 #include "runtime/function.hpp"
 #include "support/demangle.hpp"
 #include "support/fail.hpp"
+#include "support/symbol_table.hpp"
 
 namespace cudag::detail {
 namespace {
@@ -24,12 +23,10 @@ class CompiledFunction final : public Function {
 
   [[nodiscard]] std::string name() const override {
     const std::scoped_lock lock{mutex_};
-    if (!name_.empty()) return name_;
-    Dl_info found{};
-    if (kernel_.functor != nullptr) {
-      name_ = type_name(*kernel_.functor);
-    } else if (dladdr(kernel_.symbol, &found) != 0 && found.dli_saddr == kernel_.symbol) {
-      name_ = symbol_name(found.dli_sname);
+    if (name_.empty() && !std::exchange(searched_, true)) {
+      // The host stub of a __global__ function has the kernel's own name.
+      name_ =
+          is_for_each() ? type_name(*kernel_.functor) : symbol_name(function_symbol(kernel_.symbol).c_str());
     }
     return name_;
   }
@@ -59,6 +56,7 @@ class CompiledFunction final : public Function {
   CompiledKernel kernel_;
   mutable std::mutex mutex_;
   mutable std::string name_;
+  mutable bool searched_ = false;
 };
 
 const CompiledFunction& find_or_add(const CompiledKernel& kernel) {

@@ -1,3 +1,4 @@
 sources += files(
   'error.cpp',
+  'symbol_table.cpp',
 )

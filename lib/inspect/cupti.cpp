@@ -1,0 +1,159 @@
+#include "inspect/cupti.hpp"
+
+#include <dlfcn.h>
+
+#include <array>
+#include <atomic>
+#include <cstdlib>
+#include <utility>
+
+#include "support/fail.hpp"
+
+#if __has_include(<cupti.h>)
+#include <cupti.h>
+#endif
+
+namespace cudag::detail {
+namespace {
+
+[[noreturn]] void refuse(std::string_view why) {
+  fail(Errc::unsupported, "cannot profile with CUPTI: ", why,
+       ". Pass TimeSource::events to time by events instead");
+}
+
+}  // namespace
+
+#if __has_include(<cupti.h>)
+namespace {
+
+constexpr std::array recorded_kinds{CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
+                                    CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET};
+
+/// CUPTI's callbacks take no argument of ours, and it keeps them until the process ends.
+struct Inbox {
+  std::mutex turn;
+  std::mutex mutex;
+  std::vector<Activity> activities;
+  bool incomplete = false;
+  std::atomic<decltype(&cuptiActivityGetNextRecord)> next_record{nullptr};
+};
+
+Inbox& inbox() {
+  static auto& instance = *new Inbox;
+  return instance;
+}
+
+/// CUPTI hooks into the driver, so it is never unloaded.
+void* load_library() {
+  // NOLINTBEGIN(concurrency-mt-unsafe): cudag never sets the environment, and dlerror is per thread.
+  const std::string name = text("libcupti.so.", CUDA_VERSION / 1000);
+  std::vector<std::string> paths{name, "/usr/local/cuda/lib64/" + name,
+                                 "/usr/local/cuda/extras/CUPTI/lib64/" + name};
+  if (const char* chosen = secure_getenv("CUDAG_CUPTI_LIBRARY")) paths = {chosen};
+  std::string problem;
+  for (const std::string& path : paths) {
+    if (void* library = dlopen(path.c_str(), RTLD_NOW)) return library;
+    if (problem.empty()) problem = dlerror();
+  }
+  // NOLINTEND(concurrency-mt-unsafe)
+  refuse(text("it cannot be loaded (", problem, "), and CUDAG_CUPTI_LIBRARY can give its path"));
+}
+
+template <class Function>
+Function find(void* library, const char* name) {
+  void* address = dlsym(library, name);
+  if (address == nullptr) refuse(text("the library has no ", name));
+  return reinterpret_cast<Function>(address);
+}
+
+#define CUDAG_CUPTI(name) find<decltype(&(name))>(library_, #name)
+
+void check(void* library, CUptiResult result) {
+  if (result == CUPTI_SUCCESS) return;
+  const char* name = "an unknown error";
+  find<decltype(&cuptiGetResultString)>(library, "cuptiGetResultString")(result, &name);
+  refuse(text("it answers ", name));
+}
+
+void CUPTIAPI lend_buffer(std::uint8_t** buffer, std::size_t* bytes, std::size_t* max_records) {
+  constexpr std::size_t size = std::size_t{1} << 20U;
+  *buffer = new (std::nothrow) std::uint8_t[size];
+  *bytes = *buffer != nullptr ? size : 0;
+  *max_records = 0;
+}
+
+template <class Record>
+void keep(const CUpti_Activity* activity) {
+  const auto& record = *reinterpret_cast<const Record*>(activity);
+  if (record.graphId == 0) return;
+  inbox().activities.push_back({record.graphId, record.graphNodeId, record.start, record.end});
+  if constexpr (requires { record.gridX; }) inbox().activities.back().grid_width = record.gridX;
+}
+
+void CUPTIAPI take_buffer(CUcontext /*context*/, std::uint32_t /*stream*/, std::uint8_t* buffer,
+                          std::size_t /*bytes*/, std::size_t filled) {
+  const std::scoped_lock lock{inbox().mutex};
+  try {
+    // Later versions of these records only add fields at the end.
+    for (CUpti_Activity* record = nullptr;
+         inbox().next_record.load()(buffer, filled, &record) == CUPTI_SUCCESS;) {
+      if (record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) keep<CUpti_ActivityKernel9>(record);
+      if (record->kind == CUPTI_ACTIVITY_KIND_MEMCPY) keep<CUpti_ActivityMemcpy5>(record);
+      if (record->kind == CUPTI_ACTIVITY_KIND_MEMCPY2) keep<CUpti_ActivityMemcpyPtoP4>(record);
+      if (record->kind == CUPTI_ACTIVITY_KIND_MEMSET) keep<CUpti_ActivityMemset4>(record);
+    }
+  } catch (const std::bad_alloc&) {
+    inbox().incomplete = true;
+  }
+  delete[] buffer;
+}
+
+void stop_recording(void* library) noexcept {
+  const auto disable =
+      reinterpret_cast<decltype(&cuptiActivityDisable)>(dlsym(library, "cuptiActivityDisable"));
+  if (disable == nullptr) return;
+  for (const CUpti_ActivityKind kind : recorded_kinds) disable(kind);
+}
+
+}  // namespace
+
+CuptiSession::CuptiSession() : turn_{inbox().turn}, library_{load_library()} {
+  inbox().next_record = CUDAG_CUPTI(cuptiActivityGetNextRecord);
+  check(library_, CUDAG_CUPTI(cuptiActivityRegisterCallbacks)(&lend_buffer, &take_buffer));
+  try {
+    for (const CUpti_ActivityKind kind : recorded_kinds)
+      check(library_, CUDAG_CUPTI(cuptiActivityEnable)(kind));
+    static_cast<void>(collect());  // What a session that failed has left.
+  } catch (...) {
+    stop_recording(library_);
+    throw;
+  }
+}
+
+CuptiSession::~CuptiSession() { stop_recording(library_); }
+
+std::uint32_t CuptiSession::id_of(CUgraphExec exec) const {
+  std::uint32_t id = 0;
+  check(library_, CUDAG_CUPTI(cuptiGetGraphExecId)(exec, &id));
+  return id;
+}
+
+std::vector<Activity> CuptiSession::collect() const {
+  check(library_, CUDAG_CUPTI(cuptiActivityFlushAll)(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED));
+  std::size_t dropped = 0;
+  check(library_, CUDAG_CUPTI(cuptiActivityGetNumDroppedRecords)(nullptr, 0, &dropped));
+  const std::scoped_lock lock{inbox().mutex};
+  std::vector<Activity> activities = std::exchange(inbox().activities, {});
+  if (std::exchange(inbox().incomplete, false) || dropped > 0)
+    refuse("it ran out of memory and dropped records");
+  return activities;
+}
+
+#else
+CuptiSession::CuptiSession() { refuse("cudag was built without its headers"); }
+CuptiSession::~CuptiSession() = default;
+std::uint32_t CuptiSession::id_of(CUgraphExec /*exec*/) const { return 0; }
+std::vector<Activity> CuptiSession::collect() const { return {}; }
+#endif
+
+}  // namespace cudag::detail

@@ -1,0 +1,82 @@
+#include "exec.hpp"
+#include "graph/fields.hpp"
+#include "graph/internals.hpp"
+#include "inspect/cupti.hpp"
+#include "inspect/timers.hpp"
+#include "plan/layout.hpp"
+#include "runtime/context.hpp"
+#include "support/fail.hpp"
+
+namespace cudag::detail {
+namespace {
+
+/// The step behind each node of the driver's exec, or `none`. The lower half of CUPTI's id for a node
+/// indexes it: nodes come in the order in which they were added, scope by scope as `Layout` has them.
+std::vector<StepIndex> steps_by_number(const Program& program, const ExecOptions& options) {
+  const Layout layout =
+      lay_out(program, options.drop_implied_edges ? ImpliedEdges::drop : ImpliedEdges::keep);
+  std::vector<std::vector<StepIndex>> scopes(layout.scope_count);
+  for (const Layout::Item& item : layout.items) {
+    scopes[item.scope].push_back(item.role == Layout::Role::step ? item.subject : none);
+  }
+  std::vector<StepIndex> steps;
+  for (const std::vector<StepIndex>& scope : scopes) steps.insert(steps.end(), scope.begin(), scope.end());
+  return steps;
+}
+
+/// No document promises that numbering, so a record that does not fit its step ends the profile.
+void check_fits(const Program& program, StepIndex step, const Activity& activity) {
+  Bytes scratch;
+  if (activity.start == 0 || activity.end < activity.start) {
+    fail(Errc::unsupported, "cannot profile with CUPTI: it has no times for ", program.label(step),
+         ". Pass TimeSource::events to time by events instead");
+  }
+  const NodeKind kind = program.steps[step].op.kind;
+  if (kind == NodeKind::kernel ? config_of(program.work(step, scratch)).grid.x == activity.grid_width
+                               : program.steps[step].body_count == 0) {
+    return;
+  }
+  fail(Errc::unsupported, "cannot profile with CUPTI: its record for ", program.label(step),
+       " describes other work. Pass TimeSource::events to time by events instead");
+}
+
+}  // namespace
+
+std::vector<StepRun> time_by_cupti(GraphExec& exec, const Stream& stream) {
+  if (exec.location().is_host()) {
+    fail(Errc::unsupported,
+         "CUPTI times only a device, and the exec is on the host: pass TimeSource::events");
+  }
+  Exec& self = Internals::exec(exec);
+  const DeviceScope scope{self.location.device().ordinal()};
+  const CuptiSession session;
+  {
+    const Entered entered{*self.backend};
+    self.backend->wait();
+  }
+  // CUPTI loses records from the loops and branches of an exec that was instantiated before it was loaded.
+  if (std::ranges::any_of(self.updater.program()->bodies, &Body::conditional))
+    self.updater.instantiate_again();
+  exec.launch(stream);
+  stream.sync();
+  const std::vector<Activity> activities = session.collect();
+
+  const Program& program = *self.updater.program();
+  const std::vector<StepIndex> steps = steps_by_number(program, self.options);
+  const std::uint32_t graph = session.id_of(exec.native_handle());
+  std::vector<StepRun> runs;
+  for (const Activity& activity : activities) {
+    const auto number = static_cast<std::uint32_t>(activity.node);
+    const StepIndex step = activity.graph == graph && number < steps.size() ? steps[number] : none;
+    if (step == none || !program.steps[step].active) continue;
+    check_fits(program, step, activity);
+    // A double cannot hold a whole timestamp to the nanosecond.
+    const auto relative = [&](std::uint64_t time) {
+      return static_cast<double>(static_cast<std::int64_t>(time - activities[0].start)) / 1000;
+    };
+    runs.push_back({step, {relative(activity.start), relative(activity.end)}});
+  }
+  return runs;
+}
+
+}  // namespace cudag::detail

@@ -1,0 +1,134 @@
+#include <cudag/profile.hpp>
+
+#include "exec.hpp"
+#include "graph/internals.hpp"
+#include "graph/kinds.hpp"
+#include "graph/symbols.hpp"
+#include "inspect/timers.hpp"
+
+namespace cudag::detail {
+namespace {
+
+/// Makes a graph that does what a program does, with an event before and after each step.
+class TimedCopy {
+ public:
+  struct Stopwatch {
+    StepIndex step;
+    Event start;
+    Event end;
+  };
+
+  explicit TimedCopy(const Program& program) : program_{program} { graph = copy(program.bodies[0]); }
+
+  GraphPtr graph;
+  std::vector<Stopwatch> stopwatches;
+
+ private:
+  struct Ends {
+    std::uint32_t entry;
+    std::uint32_t exit;
+  };
+
+  GraphPtr copy(const Body& body) {
+    auto result = std::make_shared<Graph>();
+    for (std::uint32_t i = 0; i < body.condition_count; ++i) {
+      result->add_condition(program_.symbols.slots[body.first_symbol + i].symbol);
+    }
+    std::vector<Ends> ends(body.dag.size());
+    for (const std::uint32_t position : body.dag.order) {
+      ends[position] = add(*result, body.first + position);
+      for (const Link link : body.dag.preds(position))
+        result->connect(ends[link.from].exit, ends[position].entry);
+    }
+    return result;
+  }
+
+  Ends add(Graph& into, StepIndex index) {
+    const Step& step = program_.steps[index];
+    const NodeKind kind = step.op.kind;
+    const bool has_own_work = kind != NodeKind::empty && kind != NodeKind::prefetch &&
+                              kind != NodeKind::child && kind != NodeKind::record;
+    if (!step.active || !has_own_work || !takes_events(program_.bodies[step.body])) {
+      const std::uint32_t slot = add_work(into, step);
+      return {slot, slot};
+    }
+    const Stopwatch stopwatch = stopwatches.emplace_back(index, Event{}, Event{});
+    const std::uint32_t entry = add_record(into, stopwatch.start);
+    const std::uint32_t work = add_work(into, step);
+    const std::uint32_t exit = add_record(into, stopwatch.end);
+    into.connect(entry, work);
+    into.connect(work, exit);
+    return {entry, exit};
+  }
+
+  /// A task is timed as a whole, and the body of a loop or branch cannot hold a record node.
+  [[nodiscard]] bool takes_events(const Body& body) const {
+    if (body.owner == none) return true;
+    const Step& owner = program_.steps[body.owner];
+    return owner.op.kind == NodeKind::child && takes_events(program_.bodies[owner.body]);
+  }
+
+  static std::uint32_t add_record(Graph& into, const Event& event) {
+    return Internals::id(Internals::make_graph(into.shared_from_this()).record(event)).slot;
+  }
+
+  std::uint32_t add_work(Graph& into, const Step& step) {
+    if (step.removed) return into.add(Op{NodeKind::empty}).slot;
+    // The program already holds what a task captured.
+    Op op = step.op.kind == NodeKind::task ? Op{NodeKind::child} : step.op;
+    op.enabled = step.enabled;
+    op.device = step.device;
+    freeze_params(op);
+    std::vector<GraphPtr> bodies;
+    bodies.reserve(step.body_count);
+    for (std::uint32_t arm = 0; arm < step.body_count; ++arm)
+      bodies.push_back(copy(program_.bodies[step.first_body + arm]));
+    const std::uint32_t slot = into.add(std::move(op), std::move(bodies)).slot;
+    into.edit(slot).name = step.name;
+    return slot;
+  }
+
+  /// A `Param` may have been set since the last update, and the exec does not run that value yet.
+  void freeze_params(Op& op) const {
+    for (Binding& binding : op.bindings) {
+      if (binding.source->sort() == Resource::Sort::param) {
+        binding.source = std::make_shared<ParamState>(program_.value_of(as<ParamState>(binding.source)));
+      } else if (binding.source->sort() == Resource::Sort::pack) {
+        Op call = as<PackSource>(binding.source).call;
+        freeze_params(call);
+        binding.source = make_pack_source(std::move(call));
+      }
+    }
+  }
+
+  const Program& program_;
+};
+
+}  // namespace
+
+std::vector<StepRun> time_by_events(const GraphExec& exec, const Stream& stream) {
+  Exec& original = Internals::exec(exec);
+  const Program& program = *original.updater.program();
+  const TimedCopy copy{program};
+  GraphExec timed =
+      Internals::make_graph(copy.graph)
+          .instantiate(original.location, {.node_priorities = original.options.node_priorities});
+  {
+    const Entered entered{*original.backend};
+    original.backend->wait();
+  }
+  timed.upload(stream);
+  const Event origin = stream.record();
+  timed.launch(stream);
+  stream.sync();
+
+  std::vector<StepRun> runs;
+  runs.reserve(copy.stopwatches.size());
+  for (const auto& [step, start, end] : copy.stopwatches) {
+    const double from = Microseconds{start.elapsed_since(origin)}.count();
+    runs.push_back({step, {from, from + Microseconds{end.elapsed_since(start)}.count()}});
+  }
+  return runs;
+}
+
+}  // namespace cudag::detail

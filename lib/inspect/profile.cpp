@@ -1,0 +1,165 @@
+#include <cudag/profile.hpp>
+
+#include "exec.hpp"
+#include "graph/internals.hpp"
+#include "inspect/timers.hpp"
+#include "inspect/wording.hpp"
+#include "runtime/stream_state.hpp"
+#include "support/fail.hpp"
+
+namespace cudag {
+namespace detail {
+namespace {
+
+/// Turns the spans of steps into the times of nodes.
+class ProfileBuilder {
+ public:
+  ProfileBuilder(const Program& program, std::vector<StepRun> runs)
+      : program_{program}, spans_(program.steps.size()), passes_(spans_.size()), critical_(spans_.size()) {
+    std::ranges::sort(runs, {}, [](const StepRun& run) { return run.span.start; });
+    for (const auto& [step, span] : runs) {
+      spans_[step].include(span);
+      for (StepIndex inner = step; body_of(inner).repeated; inner = body_of(inner).owner) {
+        std::vector<Span>& passes = passes_[inner];
+        if (inner == step || passes.empty() || passes.back().end <= span.start) passes.emplace_back();
+        passes.back().include(span);
+      }
+    }
+  }
+
+  void fill(Profile& profile) && {
+    const Body& top = program_.bodies[0];
+    const Span whole = settle(top, Span{}.end);
+    profile.total = Microseconds{whole.length()};
+    origin_ = whole.start;
+    mark_critical_path(top);
+    list(top, 0, profile.nodes);
+  }
+
+ private:
+  [[nodiscard]] const Body& body_of(StepIndex step) const {
+    return program_.bodies[program_.steps[step].body];
+  }
+
+  [[nodiscard]] std::span<const Body> bodies_of(StepIndex step) const {
+    return std::span{program_.bodies}.subspan(program_.steps[step].first_body,
+                                              program_.steps[step].body_count);
+  }
+
+  /// Gives each step with bodies the span of its contents, and gives the span of `body`.
+  /// A kernel that was lowered to start early only waits until its predecessor has ended, so that
+  /// wait is taken out. No step of `body` does any work before `ready`.
+  Span settle(const Body& body, double ready) {
+    Span whole;
+    std::vector<double> done(body.dag.size(), ready);
+    for (const std::uint32_t position : body.dag.order) {
+      for (const Link link : body.dag.preds(position)) {
+        if (link.kind == EdgeKind::full && !body.repeated)
+          done[position] = std::max(done[position], done[link.from]);
+      }
+      Span& span = spans_[body.first + position];
+      if (!span.empty()) span.start = std::min(span.end, std::max(span.start, done[position]));
+      for (const Body& inner : bodies_of(body.first + position)) span.include(settle(inner, done[position]));
+      done[position] = std::max(done[position], span.end);
+      whole.include(span);
+    }
+    return whole;
+  }
+
+  void mark_critical_path(const Body& body) {
+    if (body.dag.size() == 0) return;
+    std::vector<double> longest(body.dag.size());
+    std::vector<std::uint32_t> before(body.dag.size(), none);
+    for (const std::uint32_t position : body.dag.order) {
+      for (const Link link : body.dag.preds(position)) {
+        if (longest[link.from] <= longest[position]) continue;
+        longest[position] = longest[link.from];
+        before[position] = link.from;
+      }
+      longest[position] += spans_[body.first + position].length();
+    }
+    auto position = static_cast<std::uint32_t>(std::ranges::max_element(longest) - longest.begin());
+    for (; position != none; position = before[position]) {
+      const StepIndex step = body.first + position;
+      critical_[step] = true;
+      if (program_.steps[step].op.kind == NodeKind::child) mark_critical_path(bodies_of(step)[0]);
+    }
+  }
+
+  [[nodiscard]] std::string name_of(const Body& body, std::uint32_t position) const {
+    const Step& step = program_.steps[body.first + position];
+    if (!step.name.empty()) return step.name;
+    const std::string kernel = step.op.kind == NodeKind::kernel ? short_kernel_name(step.op) : "";
+    return text(kernel.empty() ? to_string(step.op.kind) : kernel, " #", body.source.ids[position].slot);
+  }
+
+  void list(const Body& body, std::size_t depth, std::vector<NodeTime>& nodes) const {
+    std::vector<std::uint32_t> positions = body.dag.order;
+    std::ranges::sort(positions, {}, [&](std::uint32_t position) {
+      return std::pair{spans_[body.first + position].start, body.dag.rank[position]};
+    });
+    for (const std::uint32_t position : positions) {
+      const StepIndex step = body.first + position;
+      const Span& span = spans_[step];
+      if (span.empty()) continue;
+      const NodeKind kind = program_.steps[step].op.kind;
+      NodeTime time{program_.node_of(step).value_or(Node{}),
+                    name_of(body, position),
+                    kind,
+                    depth,
+                    Microseconds{span.start - origin_},
+                    {},
+                    critical_[step],
+                    {}};
+      for (const Span& run : body.repeated ? std::span{passes_[step]} : std::span{&span, 1}) {
+        time.runs.push_back({Microseconds{run.start - origin_}, Microseconds{run.length()}});
+        time.duration += time.runs.back().duration;
+      }
+      nodes.push_back(std::move(time));
+      // What a task captured has no nodes of the user's.
+      if (kind == NodeKind::task) continue;
+      for (const Body& inner : bodies_of(step)) list(inner, depth + 1, nodes);
+    }
+  }
+
+  const Program& program_;
+  std::vector<Span> spans_;
+  std::vector<std::vector<Span>> passes_;  // In a loop, the times when a step or its contents work.
+  std::vector<bool> critical_;
+  double origin_ = 0;
+};
+
+}  // namespace
+}  // namespace detail
+
+Profile profile(GraphExec& exec, const Stream& stream) {
+  return profile(exec, stream, exec.location().is_host() ? TimeSource::events : TimeSource::cupti);
+}
+
+Profile profile(GraphExec& exec, const Stream& stream, TimeSource source) {
+  detail::check_stream(stream, exec.location());
+  if (exec.empty())
+    detail::fail(Errc::bad_argument, "the exec is empty, so there is nothing to profile: update it first");
+  std::vector<detail::StepRun> runs = source == TimeSource::cupti ? detail::time_by_cupti(exec, stream)
+                                                                  : detail::time_by_events(exec, stream);
+  Profile result;
+  result.source = source;
+  detail::ProfileBuilder{*detail::Internals::exec(exec).updater.program(), std::move(runs)}.fill(result);
+  return result;
+}
+
+const NodeTime& Profile::at(const Node& node) const {
+  const auto found = std::ranges::find(nodes, node, &NodeTime::node);
+  if (found != nodes.end() && node != Node{}) return *found;
+  detail::fail(Errc::bad_argument, detail::LiveNode{node}.label(),
+               " has no time in this profile: it did not run, or this timing does not see such a node");
+}
+
+std::vector<NodeTime> Profile::critical_path() const {
+  std::vector<NodeTime> path;
+  std::ranges::copy_if(nodes, std::back_inserter(path),
+                       [](const NodeTime& time) { return time.critical && time.kind != NodeKind::child; });
+  return path;
+}
+
+}  // namespace cudag

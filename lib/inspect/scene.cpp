@@ -1,0 +1,103 @@
+#include "inspect/scene.hpp"
+
+#include <algorithm>
+
+#include "graph/fields.hpp"
+#include "graph/internals.hpp"
+#include "graph/kinds.hpp"
+#include "graph/resolve.hpp"
+#include "graph/symbols.hpp"
+#include "inspect/uses.hpp"
+#include "inspect/wording.hpp"
+#include "support/fail.hpp"
+
+namespace cudag::detail {
+namespace {
+
+/// The work of a node as far as a picture shows it. Packs are evaluated only for a count.
+Work shown_work(const Op& op, Bytes& scratch) {
+  scratch.resize(op.fields.size());
+  std::ranges::copy(op.fields, scratch.begin());
+  const bool for_each = op.kind == NodeKind::kernel && as<KernelRoutine>(op.subject).is_for_each();
+  for (const Binding& binding : op.bindings) {
+    if (binding.form == Binding::Form::region || (for_each && binding.symbolic() && binding.argument == 0)) {
+      resolve(binding, WithoutExec{}, scratch.data() + binding.position);
+    }
+  }
+  return {&op, scratch.data()};
+}
+
+std::string details(const Op& op) {
+  Bytes scratch;
+  const Work work = shown_work(op, scratch);
+  const std::string_view kind = to_string(op.kind);
+  if (op.kind == NodeKind::alloc) return text(kind, " ", bytes_text(allocation_bytes(op)));
+  if (info(op.kind).operands > 0) return text(kind, " ", bytes_text(volume(rows_of(target_of(work)))));
+  if (op.kind != NodeKind::kernel) return std::string{kind};
+  std::string name = short_kernel_name(op);
+  if (as<KernelRoutine>(op.subject).is_for_each()) {
+    name += text(" for each of ", load<std::size_t>(work.fields + launch_fields_bytes));
+  }
+  return text(name.empty() ? kind : name, "\n", config_text(config_of(work)));
+}
+
+const char* fill_of(const NodeRecord& record) noexcept {
+  const NodeKind kind = record.op.kind;
+  if (!record.bodies().empty()) return "#f6f8fa";
+  if (kind == NodeKind::kernel || kind == NodeKind::task) return "#dafbe1";
+  if (kind == NodeKind::alloc || kind == NodeKind::free) return "#fbefff";
+  if (kind == NodeKind::host) return "#fff8c5";
+  return info(kind).operands > 0 ? "#ddf4ff" : "#eaeef2";
+}
+
+std::string title_of(const NodeRecord& record, std::size_t arm) {
+  if (record.op.kind == NodeKind::switch_on) return text("case ", arm);
+  if (record.bodies().size() == 1) return {};
+  return arm == 0 ? "then" : "else";
+}
+
+/// `around` is the figure that holds `graph`, if one does.
+void compose(const Graph& graph, const Figure* around, Panel& panel, Scene& scene) {
+  const NumberedGraph numbered{graph};
+  panel.figures.resize(numbered.slots.size());
+  for (std::uint32_t position = 0; position < numbered.slots.size(); ++position) {
+    const NodeRecord& record = graph[numbered.slots[position]];
+    Figure& figure = panel.figures[position];
+    figure.id = text("n", scene.figures.size());
+    scene.figures.emplace(node_at(graph, numbered.slots[position]), &figure);
+
+    std::string label =
+        record.name.empty() ? details(record.op) : text(record.name, "\n", details(record.op));
+    if (record.op.device != Op::inherited_device) label += text("\non device ", record.op.device);
+    if (!record.op.enabled) label += "\ndisabled";
+    figure.lines = lines_of(label);
+    figure.disabled = !record.op.enabled || (around != nullptr && around->disabled);
+    figure.fill = figure.disabled ? "#ffffff" : fill_of(record);
+
+    for (const Link link : numbered.dag.preds(position)) {
+      panel.arrows.push_back({link.from, position, link.kind});
+      figure.root = panel.figures[link.from].leaf = false;
+    }
+    figure.bodies.resize(record.bodies().size());
+    for (std::size_t arm = 0; arm < figure.bodies.size(); ++arm) {
+      figure.bodies[arm].title = title_of(record, arm);
+      compose(*record.bodies()[arm], &figure, figure.bodies[arm], scene);
+    }
+  }
+}
+
+}  // namespace
+
+Scene::Scene(const GraphDef& graph, const PictureOptions& options) : left_to_right{options.left_to_right} {
+  Internals::graph(graph)->check_valid();
+  compose(*Internals::graph(graph), nullptr, top, *this);
+  for (const Node& node : options.marked) {
+    if (const auto found = figures.find(node); found != figures.end()) found->second->marked = true;
+  }
+  if (!options.hazards) return;
+  for (const Hazard& hazard : graph.hazards()) {
+    hazards.emplace_back(figures.at(hazard.first), figures.at(hazard.second));
+  }
+}
+
+}  // namespace cudag::detail

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cudag/picture.hpp>
+#include <string_view>
+#include <unordered_map>
+
+namespace cudag::detail {
+
+struct Figure;
+
+/// A graph or a body, as it is drawn.
+struct Panel {
+  struct Arrow {
+    std::uint32_t from;  ///< Both index `figures`.
+    std::uint32_t to;
+    EdgeKind kind;
+  };
+
+  std::string title;  ///< Of an arm of a branch.
+  std::vector<Figure> figures;
+  std::vector<Arrow> arrows;
+};
+
+/// A node, as it is drawn. One with bodies is a box around them.
+struct Figure {
+  std::string id;
+  std::vector<std::string> lines;  ///< Printable, but not escaped.
+  std::string fill;
+  bool disabled = false;
+  bool marked = false;
+  bool critical = false;
+  bool root = true;
+  bool leaf = true;
+  std::vector<Panel> bodies;
+};
+
+/// All that a picture shows, in no particular language.
+struct Scene {
+  static constexpr std::string_view ink = "#57606a";
+  static constexpr std::string_view faint = "#8c959f";
+  static constexpr std::string_view mark = "#0550ae";
+  static constexpr std::string_view alarm = "#cf222e";
+
+  Scene(const GraphDef& graph, const PictureOptions& options);
+  Scene(const Scene&) = delete;
+  Scene& operator=(const Scene&) = delete;
+
+  Panel top;
+  std::unordered_map<Node, Figure*> figures;
+  std::vector<std::pair<const Figure*, const Figure*>> hazards;
+  bool left_to_right;
+};
+
+std::string draw_dot(const Scene& scene);
+
+}  // namespace cudag::detail

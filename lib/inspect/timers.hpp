@@ -1,0 +1,33 @@
+#pragma once
+
+#include <algorithm>
+#include <cudag/graph_exec.hpp>
+#include <limits>
+#include <vector>
+
+namespace cudag::detail {
+
+/// From the first start to the last end of some work, in microseconds from any origin.
+struct Span {
+  double start = std::numeric_limits<double>::infinity();
+  double end = -std::numeric_limits<double>::infinity();
+
+  [[nodiscard]] bool empty() const noexcept { return end < start; }
+  [[nodiscard]] double length() const noexcept { return empty() ? 0 : end - start; }
+  void include(const Span& other) noexcept {
+    start = std::min(start, other.start);
+    end = std::max(end, other.end);
+  }
+};
+
+/// One run of a step of an exec's program. A step in a loop has many.
+struct StepRun {
+  std::uint32_t step;
+  Span span;
+};
+
+/// Each runs the work of `exec`, which is not empty, once.
+std::vector<StepRun> time_by_cupti(GraphExec& exec, const Stream& stream);
+std::vector<StepRun> time_by_events(const GraphExec& exec, const Stream& stream);
+
+}  // namespace cudag::detail

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cudag/detail/op.hpp>
+#include <cudag/launch_config.hpp>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// The pieces of text that pictures, tables and traces share.
+
+namespace cudag::detail {
+
+/// `text` as valid UTF-8 in which a newline is the only control character. The others become their
+/// pictures, and bytes that are no character become U+FFFD.
+std::string printable(std::string_view text);
+
+/// The printable lines of `text`. Very long ones are broken, since Graphviz cannot lay them out.
+std::vector<std::string> lines_of(std::string_view text);
+
+std::size_t character_count(std::string_view utf8) noexcept;
+
+/// A kernel's demangled name, without its return type and parameters, and cut if it is very long.
+std::string short_kernel_name(const Op& kernel);
+
+/// Such as "128" or "8x8".
+std::string dim_text(Dim size);
+std::string config_text(const LaunchConfig& config);
+
+/// Such as "512 B" or "1.5 MiB".
+std::string bytes_text(std::size_t bytes);
+
+/// With a point and this many decimals, in any locale.
+std::string fixed(double value, int decimals);
+
+}  // namespace cudag::detail
