@@ -9,8 +9,8 @@ from pathlib import Path
 library, include = sys.argv[1:]
 headers = "\n".join(path.read_text() for path in Path(include).rglob("*.hpp"))
 classes = re.findall(r"(?:class|struct) CUDAG_API (\w+)", headers)
-functions = re.findall(r"CUDAG_API[^;{]*?(operator[^\s(]+|\w+)\(", headers)
-public = set(classes + functions)
+functions_and_variables = re.findall(r"CUDAG_API[^;{]*?(operator[^\s(]+|\w+)(?:\(|;|\[\w*\];)", headers)
+public = set(classes + functions_and_variables)
 
 command = ["nm", "--dynamic", "--defined-only", "--demangle", "--format=just-symbols", library]
 symbols = subprocess.run(command, check=True, text=True, stdout=subprocess.PIPE).stdout.splitlines()
