@@ -99,13 +99,13 @@ void CudaInstance::instantiate(const ExecOptions& options) {
   exec_ = OwnedExec{exec, {device_}};
 }
 
-[[gnu::hot]] void CudaInstance::accept(CUresult result, StepIndex step) {
+inline void CudaInstance::accept(CUresult result, StepIndex step) {
   ++backend_.calls;
   if (patcher_) patcher_->note_host_call(step);
   if (result != CUDA_SUCCESS) refuse(result);
 }
 
-[[gnu::hot]] void CudaInstance::send(StepIndex step, const CUDA_KERNEL_NODE_PARAMS& launch) {
+inline void CudaInstance::send(StepIndex step, const CUDA_KERNEL_NODE_PARAMS& launch) {
   accept(cu::GraphExecKernelNodeSetParams.attempt(exec_.get(), lowered_.nodes[step].handle, &launch), step);
 }
 
@@ -130,7 +130,7 @@ void CudaInstance::set_enabled(StepIndex step, unsigned enabled) {
   work.op->kind == NodeKind::kernel ? set_kernel(step, work, extent) : set_other(step, work);
 }
 
-void CudaInstance::set_other(StepIndex step, const Work& work) {
+[[gnu::noinline]] void CudaInstance::set_other(StepIndex step, const Work& work) {
   const NativeNode& node = lowered_.nodes[step];
   const int device = device_of(program_.steps[step], device_);
   const ContextScope scope{device};
@@ -146,7 +146,7 @@ void CudaInstance::set_other(StepIndex step, const Work& work) {
     backend_.retire(std::move(old));
 }
 
-void CudaInstance::set_kernel(StepIndex step, const Work& work, Extent extent) {
+[[gnu::noinline]] void CudaInstance::set_kernel(StepIndex step, const Work& work, Extent extent) {
   NativeNode& node = lowered_.nodes[step];
   const Step& before = program_.steps[step];
   const int device = device_of(before, device_);

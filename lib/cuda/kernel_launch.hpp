@@ -24,7 +24,21 @@ class KernelLaunch {
 
   /// The arguments as one block in the device's layout, which is the driver's fastest form.
   const CUDA_KERNEL_NODE_PARAMS& describe(CUfunction function, const LaunchConfig& config,
-                                          const void* arguments, std::size_t bytes) noexcept;
+                                          const void* arguments, std::size_t bytes) noexcept {
+    params_.func = function;
+    params_.gridDimX = config.grid.x;
+    params_.gridDimY = config.grid.y;
+    params_.gridDimZ = config.grid.z;
+    params_.blockDimX = config.block.x;
+    params_.blockDimY = config.block.y;
+    params_.blockDimZ = config.block.z;
+    params_.sharedMemBytes = static_cast<unsigned>(config.shared_bytes);
+    params_.kernelParams = nullptr;
+    params_.extra = bytes == 0 ? nullptr : extra_.data();
+    extra_[1] = const_cast<void*>(arguments);  // The driver only reads it.
+    bytes_ = bytes;
+    return params_;
+  }
 
   const CUDA_KERNEL_NODE_PARAMS& describe(const LoadedFunction& function, const Work& work);
 

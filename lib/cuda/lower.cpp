@@ -1,5 +1,7 @@
 #include "cuda/lower.hpp"
 
+#include <bit>
+
 #include "graph/kinds.hpp"
 #include "runtime/builtins.hpp"
 #include "support/fail.hpp"
@@ -105,8 +107,15 @@ class Lowerer {
       edges_.push_back(edge_data(special ? link.kind : EdgeKind::full));
       all_full = all_full && !special;
     }
-    cu::GraphAddNode(&handles_[index], scopes_[layout_.items[index].scope], dependencies_.data(),
-                     all_full ? nullptr : edges_.data(), dependencies_.size(), &params);
+    CUgraph scope = scopes_[layout_.items[index].scope];
+    if (all_full && params.type == CU_GRAPH_NODE_TYPE_KERNEL) {
+      // The call for kernels alone is the faster one.
+      const auto launch = std::bit_cast<CUDA_KERNEL_NODE_PARAMS>(params.kernel);
+      cu::GraphAddKernelNode(&handles_[index], scope, dependencies_.data(), dependencies_.size(), &launch);
+    } else {
+      cu::GraphAddNode(&handles_[index], scope, dependencies_.data(), all_full ? nullptr : edges_.data(),
+                       dependencies_.size(), &params);
+    }
     ++result_.driver_calls;
     return handles_[index];
   }

@@ -118,8 +118,8 @@ void rebind(Op& op, Site site, std::span<const Binding> bindings) {
   std::swap(op.bindings, merged);
 }
 
-void write_field(const LiveNode& node, Site site, const Parameter& type, const Argument& value,
-                 const char* what) {
+[[gnu::noinline]] void write_field(const LiveNode& node, Site site, const Parameter& type,
+                                   const Argument& value, const char* what) {
   const bool plain = value.bindings.empty() && !has_bindings(node.op(), site.argument);
   Bytes bytes;
   bytes.resize(type.size);

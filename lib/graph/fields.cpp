@@ -84,22 +84,6 @@ void check_word(const Work& work) {
 
 }  // namespace
 
-[[gnu::hot]] LaunchConfig config_of(const Work& work) noexcept {
-  const auto fields = load<LaunchFields>(work.fields);
-  LaunchConfig config{fields.grid,
-                      fields.block,
-                      fields.shared_bytes,
-                      {fields.cluster[0], fields.cluster[1], fields.cluster[2]},
-                      (fields.flags & LaunchFields::cooperative) != 0,
-                      fields.priority};
-  if ((fields.flags & LaunchFields::grid_follows_count) != 0) {
-    const auto count = load<std::size_t>(work.fields + launch_fields_bytes);
-    const std::size_t blocks = count / config.block.x + (count % config.block.x != 0 ? 1 : 0);
-    config.grid.x = static_cast<unsigned>(std::clamp<std::size_t>(blocks, 1, INT32_MAX));
-  }
-  return config;
-}
-
 Pitch make_pitch(const PitchedShape& shape, std::size_t element_bytes) {
   const std::size_t row = shape.row_pitch == 0 ? std::max<std::size_t>(shape.width, 1) : shape.row_pitch;
   if (row < shape.width) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cudag/capture.hpp>
 #include <cudag/detail/kernel_op.hpp>
@@ -34,7 +35,21 @@ struct LaunchFields {
 static_assert(sizeof(LaunchFields) == launch_fields_bytes);
 
 /// The configuration that a kernel runs with.
-LaunchConfig config_of(const Work& work) noexcept;
+inline LaunchConfig config_of(const Work& work) noexcept {
+  const auto fields = load<LaunchFields>(work.fields);
+  LaunchConfig config{fields.grid,
+                      fields.block,
+                      fields.shared_bytes,
+                      {fields.cluster[0], fields.cluster[1], fields.cluster[2]},
+                      (fields.flags & LaunchFields::cooperative) != 0,
+                      fields.priority};
+  if ((fields.flags & LaunchFields::grid_follows_count) != 0) {
+    const auto count = load<std::size_t>(work.fields + launch_fields_bytes);
+    const std::size_t blocks = count / config.block.x + (count % config.block.x != 0 ? 1 : 0);
+    config.grid.x = static_cast<unsigned>(std::clamp<std::size_t>(blocks, 1, INT32_MAX));
+  }
+  return config;
+}
 
 inline Region target_of(const Work& work) noexcept { return load<Region>(work.fields); }
 inline Region source_of(const Work& work) noexcept {

@@ -1,60 +1,61 @@
 #include "plan/argument_patch.hpp"
 
+#include <range/v3/range/conversion.hpp>
+#include <range/v3/view/map.hpp>
+
 namespace cudag::detail {
 
 [[gnu::hot]] ArgumentPatch::Outcome ArgumentPatch::apply(Program& program, Instance& instance,
                                                          const Graph& graph) noexcept {
-  steps_.clear();
+  changes_.clear();
   versions_.clear();
-  used_ = 0;
   try {
-    apply(program, instance, 0, graph);
+    send(program, instance, 0, graph);
   } catch (...) {
     return undo(program, instance);
   }
+  for (const auto& [step, fields] : changes_) {
+    auto& own = program.steps[step].op.fields;
+    std::memcpy(own.data(), fields, own.size());
+  }
   program.bodies[0].source.version = graph.version();
   for (const auto& [body, version] : versions_) program.bodies[body].source.version = version;
-  steps_.swap(last_steps_);
+  changes_.swap(last_changes_);
   return Outcome::done;
 }
 
-[[gnu::hot]] void ArgumentPatch::apply(Program& program, Instance& instance, BodyIndex body,
-                                       const Graph& graph) {
+[[gnu::hot]] void ArgumentPatch::send(const Program& program, Instance& instance, BodyIndex body,
+                                      const Graph& graph) {
   const Source& source = program.bodies[body].source;
   const StepIndex first = program.bodies[body].first;
   graph.for_each_edited(source.version, [&](std::uint32_t slot, const NodeRecord& record) {
     const StepIndex index = first + source.position_of_slot[slot];
-    Step& step = program.steps[index];
-    for (std::uint32_t i = 0; i < step.body_count; ++i) {
-      versions_.emplace_back(step.first_body + i, record.bodies()[i]->version());
-      apply(program, instance, step.first_body + i, *record.bodies()[i]);
+    const Step& step = program.steps[index];
+    if (record.op.kind != NodeKind::kernel) {
+      for (std::uint32_t i = 0; i < step.body_count; ++i) {
+        versions_.emplace_back(step.first_body + i, record.bodies()[i]->version());
+        send(program, instance, step.first_body + i, *record.bodies()[i]);
+      }
+    } else if (std::memcmp(step.op.fields.data(), record.op.fields.data(), step.op.fields.size()) != 0) {
+      changes_.emplace_back(index, record.op.fields.data());
+      if (step.lowered) instance.set(index, resolve(record.op, program, scratch_), Extent::arguments);
     }
-    const std::size_t bytes = step.op.fields.size();
-    std::byte* fields = step.op.fields.data();
-    if (bytes == 0 || std::memcmp(fields, record.op.fields.data(), bytes) == 0) return;
-
-    if (used_ + bytes > old_fields_.size()) old_fields_.resize(2 * (used_ + bytes));
-    steps_.push_back(index);
-    std::memcpy(&old_fields_[std::exchange(used_, used_ + bytes)], fields, bytes);
-    std::memcpy(fields, record.op.fields.data(), bytes);
-    if (step.lowered) instance.set(index, program.work(index, scratch_), Extent::arguments);
   });
 }
 
-ArgumentPatch::Outcome ArgumentPatch::undo(Program& program, Instance& instance) noexcept {
-  Outcome outcome = Outcome::undone;
-  const std::byte* old = old_fields_.data();
-  for (const StepIndex index : steps_) {
-    Step& step = program.steps[index];
-    std::memcpy(step.op.fields.data(), old, step.op.fields.size());
-    old += step.op.fields.size();
-    try {
-      if (step.lowered) instance.set(index, program.work(index, scratch_), Extent::arguments);
-    } catch (...) {
-      outcome = Outcome::damaged;
+ArgumentPatch::Outcome ArgumentPatch::undo(const Program& program, Instance& instance) noexcept {
+  try {
+    for (const auto& [step, fields] : changes_) {
+      if (program.steps[step].lowered) instance.set(step, program.work(step, scratch_), Extent::arguments);
     }
+    return Outcome::undone;
+  } catch (...) {
+    return Outcome::damaged;
   }
-  return outcome;
+}
+
+std::vector<StepIndex> ArgumentPatch::last_changed() const {
+  return ranges::views::keys(last_changes_) | ranges::to_vector;
 }
 
 }  // namespace cudag::detail

@@ -23,16 +23,15 @@ class ArgumentPatch {
   [[nodiscard]] Outcome apply(Program& program, Instance& instance, const Graph& graph) noexcept;
 
   /// The steps that the last patch that was done changed.
-  [[nodiscard]] const std::vector<StepIndex>& last_changed() const noexcept { return last_steps_; }
+  [[nodiscard]] std::vector<StepIndex> last_changed() const;
+  [[nodiscard]] std::size_t last_count() const noexcept { return last_changes_.size(); }
 
  private:
-  void apply(Program& program, Instance& instance, BodyIndex body, const Graph& graph);
-  [[nodiscard]] Outcome undo(Program& program, Instance& instance) noexcept;
+  void send(const Program& program, Instance& instance, BodyIndex body, const Graph& graph);
+  [[nodiscard]] Outcome undo(const Program& program, Instance& instance) noexcept;
 
-  std::vector<StepIndex> steps_;
-  std::vector<StepIndex> last_steps_;
-  std::vector<std::byte> old_fields_;  // Those of `steps_`, one after another. It only grows.
-  std::size_t used_ = 0;
+  std::vector<std::pair<StepIndex, const std::byte*>> changes_;  // With the new fields, in the graph.
+  std::vector<std::pair<StepIndex, const std::byte*>> last_changes_;
   std::vector<std::pair<BodyIndex, std::uint64_t>> versions_;  // Of the inner bodies.
   Bytes scratch_;
 };

@@ -37,7 +37,7 @@ std::vector<Binding> symbol_bindings(const Op& op) {
 const char* kernel_obstacle(const Work& was, const Work& now) {
   const LaunchConfig before = config_of(was);
   const LaunchConfig after = config_of(now);
-  // A whole update reports success for a new cluster size and keeps the old one.
+  // A whole update reports success for a new cluster size, and on some cards keeps the old one.
   if (before.cluster != after.cluster) return "its cluster size changed";
   if (before.cooperative != after.cooperative) return "its cooperative flag changed";
   if (before.priority != after.priority) return "its priority changed";

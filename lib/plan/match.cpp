@@ -24,6 +24,14 @@ struct Around {
   bool changed = false;  ///< So that nodes which were not edited must be looked at too.
 };
 
+bool may_differ(const Op& was, const Op& now) {
+  if (now.symbolic() || !same_fields({&was, was.fields.data()}, {&now, now.fields.data()})) return true;
+  // No back end points to a task's function, so an equal one need not take its place.
+  if (now.kind == NodeKind::task)
+    return !std::ranges::equal(was.bindings, now.bindings) || !same_subject(was, now);
+  return !same_frame(was, now);
+}
+
 class Matcher {
  public:
   Matcher(const Program& program, TaskBodies& tasks, Patience patience, Match& result) noexcept
@@ -186,8 +194,7 @@ class Matcher {
     if (record.name != step.name) result_.renames.emplace_back(index, record.name);
 
     if (enabled != step.enabled || step.stale || kind.conditional || kind.toggle == Toggle::never ||
-        !same_frame(step.op, op) ||
-        !same_fields({&op, op.fields.data()}, {&step.op, step.op.fields.data()}) || op.symbolic()) {
+        may_differ(step.op, op)) {
       result_.suspects.push_back({index, enabled, &op});
     }
     if (op.kind == NodeKind::alloc) match_allocation(index, graph, slot);

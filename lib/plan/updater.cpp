@@ -39,7 +39,7 @@ Updater::~Updater() {
     const std::size_t calls_before = backend_.calls;
     const ArgumentPatch::Outcome outcome = arguments_.apply(running_->program, *running_->instance, graph);
     if (outcome == ArgumentPatch::Outcome::done) {
-      const std::size_t changed = arguments_.last_changed().size();
+      const std::size_t changed = arguments_.last_count();
       last_only_arguments_ = true;
       last_route_ = changed > 0 ? Route::patched : Route::unchanged;
       return {last_route_, changed, backend_.calls - calls_before, {}};

@@ -411,12 +411,6 @@ TEST_CASE("a whole update carries out none of the changes that per-node calls ca
   };
   REQUIRE(whole_update() == cudaSuccess);
 
-  SECTION("a new cluster size is accepted and ignored") {
-    kernel.set_config({.grid = 8, .cluster = 4});
-    whole_update();
-    run(exec);
-    CHECK(first_of(out) == 2);
-  }
   SECTION("a priority") {
     kernel.set_config({.grid = 8, .cluster = 2, .priority = -1});
     CHECK(whole_update() == cudaErrorGraphExecUpdateFailure);
