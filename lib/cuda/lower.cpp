@@ -80,8 +80,7 @@ class Lowerer {
     return blaming([&] { return program_.label(index); },
                    [&] {
                      const LaunchConfig config = config_of(program_.work(index, scratch_));
-                     return config.grid.x <= early_start_blocks && config.cluster.volume() == 1 &&
-                            !config.cooperative &&
+                     return config.cluster.volume() == 1 && !config.cooperative &&
                             as<Function>(step.op.subject).on(options_.device).waits_for_predecessor;
                    });
   }

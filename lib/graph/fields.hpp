@@ -45,7 +45,9 @@ inline LaunchConfig config_of(const Work& work) noexcept {
                       fields.priority};
   if ((fields.flags & LaunchFields::grid_follows_count) != 0) {
     const auto count = load<std::size_t>(work.fields + launch_fields_bytes);
-    const std::size_t blocks = count / config.block.x + (count % config.block.x != 0 ? 1 : 0);
+    std::size_t blocks = count / config.block.x + (count % config.block.x != 0 ? 1 : 0);
+    // Once the device is busy, starting a block costs more than a second element for each thread.
+    if (blocks > early_start_blocks) blocks = std::max<std::size_t>(early_start_blocks, (blocks + 1) / 2);
     config.grid.x = static_cast<unsigned>(std::clamp<std::size_t>(blocks, 1, INT32_MAX));
   }
   return config;

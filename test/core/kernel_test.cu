@@ -226,7 +226,7 @@ TEST_CASE("the more urgent of two kernels ends first", "[gpu]") {
   CHECK(after(Route::rebuilt, exec, g, last) == 1);
 }
 
-TEST_CASE("small for_each chains get programmatic edges, and keep their order through every patch", "[gpu]") {
+TEST_CASE("for_each chains get programmatic edges, and keep their order through every patch", "[gpu]") {
   const auto out = filled(1 << 20, 0U);
   const GraphDef g;
   const auto slow = [] __host__ __device__(std::size_t, unsigned* p) {
@@ -250,7 +250,7 @@ TEST_CASE("small for_each chains get programmatic edges, and keep their order th
   CHECK(after(Route::patched, exec, g, out) == 143);
   second.set_count(out.size());
   CHECK(after(Route::patched, exec, g, out) == 143);
-  CHECK(programmatic_edges(g.instantiate(place())) == 0);
+  CHECK(out.to_vector().back() == 4);
   third.set_config({.block = 1});
   third.set_kernel(overload<unsigned*, unsigned>(scale), out, 2);
   CHECK(after(Route::rebuilt, exec, g, out) == 28);
