@@ -24,6 +24,9 @@ if get_option('single_unit')
   library_options += ['unity=on', 'unity_size=1000']
 endif
 
+# Before 1.0, each minor version may break the one before.
+version_parts = meson.project_version().split('.')
+
 public_include = include_directories('../include')
 cudag = library(
   'cudag',
@@ -36,6 +39,8 @@ cudag = library(
   link_args: ['-Wl,-Bsymbolic-functions', '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map'],
   link_depends: 'exports.map',
   override_options: library_options,
+  version: meson.project_version(),
+  soversion: '@0@.@1@'.format(version_parts[0], version_parts[1]),
   # A parent's installed programs need the shared library, and nothing else.
   install: not meson.is_subproject() or get_option('default_library') != 'static',
 )
