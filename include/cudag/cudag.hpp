@@ -1,5 +1,9 @@
 #pragma once
 
+#if __cplusplus < 202002L
+#error "cudag needs C++20: compile with -std=c++20"
+#endif
+
 // Everything that a usual program needs.
 
 #include <cudag/access.hpp>
