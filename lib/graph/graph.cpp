@@ -95,11 +95,11 @@ void Graph::remove(std::uint32_t slot) noexcept {
 
   // What the node owned goes last, since a destructor of the user's may come back to this graph.
   NodeRecord& record = records_[slot];
-  const NodeRecord gone = std::move(record);
-  record.name.clear();
-  record.serial = 0;
+  const NodeRecord gone = std::exchange(record, {});
+  record.stamp = gone.stamp;
+  record.generation = gone.generation + 1;
   // A slot that has run out of generations is never used again.
-  if (++record.generation != UINT32_MAX) record.links.next = std::exchange(free_, slot);
+  if (record.generation != UINT32_MAX) record.links.next = std::exchange(free_, slot);
 
   const std::size_t removed = size_with_bodies(gone);
   for (Graph* graph = this; graph != nullptr; graph = graph->parent_) graph->total_size_ -= removed;

@@ -57,8 +57,7 @@ void quietly_on(int device, const F& action) noexcept {
   try {
     const DeviceScope scope{device};
     action();
-  } catch (
-      ...) {  // NOLINT(bugprone-empty-catch): after a fault or at exit, there is nothing left to release.
+  } catch (...) {  // NOLINT(bugprone-empty-catch): after a fault or at exit, nothing is left to release.
   }
 }
 
