@@ -48,7 +48,7 @@ struct ExecOptions {
   /// Leaves out edges that other edges imply when lowering. The graph keeps them.
   bool drop_implied_edges = true;
 
-  /// Lets a small `for_each` kernel start while the one before it ends.
+  /// Lets a `for_each` kernel in a chain start while the one before it ends.
   bool programmatic_edges = true;
 
   /// Runs kernels at their own priority instead of the stream's. A node with a priority implies it.

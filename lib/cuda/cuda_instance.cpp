@@ -136,6 +136,8 @@ void CudaInstance::set_enabled(StepIndex step, unsigned enabled) {
   const ContextScope scope{device};
   CUgraphNodeParams& params = params_.describe(work, {device, node.in_body});
   if (params.type != node.type || params_.staging() != node.staging || node.staging == Staging::by_driver) {
+    // Freeing its staging memory here would wait for the device.
+    if (auto unused = params_.take_call()) backend_.retire(std::move(unused));
     throw Refusal{"its operand is or was pageable memory, or needs another kind of driver node"};
   }
   const bool on_device = node.type != CU_GRAPH_NODE_TYPE_EMPTY && node.type != CU_GRAPH_NODE_TYPE_HOST;

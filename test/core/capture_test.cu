@@ -388,6 +388,11 @@ TEST_CASE("a native child is read as a child, and a conditional is refused by ki
   run(read);
   CHECK(first_of(out) == 3);
 
+  // cudag hands the driver its arguments as one block, as cuBLAS does. They can still be set singly.
+  read.nodes().front().as<ChildNode>().body().nodes().front().as<KernelNode>().set_arg(3, 10U);
+  run(read);
+  CHECK(first_of(out) == 13);
+
   g.if_then(g.condition());
   check_refused(Errc::unsupported, {"conditional"},
                 [&] { (void)GraphDef::from_native(g.to_native().native_handle()); });

@@ -290,6 +290,14 @@ TEST_CASE("memory operations write a value and wait for one") {
   exec.update(g);
   release_with(std::uint64_t{3} << 39);
   CHECK(out.to_vector() == std::vector<unsigned>{7, 8});
+  wait.set_word(Buffer<std::uint64_t>{place(), {std::uint64_t{1} << 40}});
+  write.set_value(9);
+  *flag.data() = 0;
+  exec.update(g, in_place);
+  run(exec);
+  CHECK(out.to_vector() == std::vector<unsigned>{7, 9});
+  CHECK(wait.until() == WaitUntil::any_bit);
+  CHECK(wait.word().bytes + write.word().bytes == 12);
   check_refused(Errc::bad_argument, {"one word"}, [&] { g.write_value(out, 1); });
 }
 
@@ -323,6 +331,27 @@ TEST_CASE("a graph buffer must be used between its allocation and its free") {
   check_refused(Errc::bad_argument, {"\"left\"", "4 bytes"}, [&] { exec.update(g); });
   scratch.node().destroy();
   check_refused(Errc::destroyed_node, {"\"left\""}, instantiate);
+}
+
+TEST_CASE("an allocation can be resized, and a free given another buffer") {
+  const GraphDef g;
+  const auto first = g.allocate<unsigned>(1).named("first");
+  const auto second = g.allocate<unsigned>(1).named("second");
+  const auto fill = g.fill(second, 4U);
+  const auto free = g.deallocate(second);
+  first.node() >> second.node() >> fill >> free;
+  GraphExec exec = g.instantiate(place());
+  run(exec);
+  check_refused(Errc::bad_argument, {"\"second\"", "frees"}, [&] { (void)exec.buffer(second); });
+
+  free.set_buffer(first);
+  CHECK(exec.update(g).route == Route::rebuilt);
+  second.node().set_size_bytes(3 * sizeof(unsigned));
+  const auto larger = second.node().buffer<unsigned>();
+  fill.set_dst(larger);
+  CHECK(exec.update(g).reason.find("\"second\": its size changed") != std::string::npos);
+  run(exec);
+  CHECK(exec.buffer(larger).to_vector() == std::vector<unsigned>(3, 4));
 }
 
 TEST_CASE("an allocation that is not freed can be borrowed or taken") {

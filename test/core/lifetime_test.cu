@@ -195,6 +195,12 @@ TEST_CASE("a host callable's exception goes to the stream that launched it, and 
   exec.launch(streams[0].native_handle());
   CHECK_NOTHROW(streams[0].sync());
   CHECK_THROWS_AS(exec.launch(streams[0].native_handle()), std::out_of_range);
+
+  const GraphDef failing;
+  failing.host([] { throw std::out_of_range{"frame lost"}; });
+  const NativeGraph native = failing.to_native();
+  run(GraphDef::from_native(native.native_handle()));
+  CHECK_THROWS_AS(native.rethrow_host_error(), std::out_of_range);
 }
 
 TEST_CASE("buffers are read and written whole, in slices and in streams") {

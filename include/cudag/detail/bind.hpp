@@ -180,7 +180,8 @@ template <class S, class... A>
 inline constexpr bool accepts = false;
 template <class... P, class... A>
   requires(sizeof...(P) == sizeof...(A))
-inline constexpr bool accepts<Signature<P...>, A...> = (std::is_convertible_v<Resolved<A>, P> && ...);
+inline constexpr bool accepts<Signature<P...>, A...> =
+    std::conjunction_v<std::is_convertible<Resolved<A>, P>...>;
 
 template <class S>
 struct WithoutFirst {};
