@@ -23,7 +23,8 @@ stage_tests() {
 # usage: configure_sanitized FOLDER FLAG...
 configure_sanitized() {
   local folder=$1 flags=(-gline-tables-only -D_GLIBCXX_ASSERTIONS "${@:2}")
-  local through_nvcc=("${flags[@]/#/-Xcompiler=}")
+  # nvcc's own wrapper for a lambda without captures has a deprecated copy constructor.
+  local through_nvcc=("${flags[@]/#/-Xcompiler=}" -Xcompiler=-Wno-deprecated-copy)
   export NVCC_CCBIN=$clang
   CXX=$clang configure "$folder" --buildtype=plain --default-library=static -Dwerror=true -Dsingle_unit=true \
     -Dgpu_architectures=75-virtual -Dauto_features=disabled -Dtests=enabled \

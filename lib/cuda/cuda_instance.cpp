@@ -14,7 +14,7 @@ std::uint64_t next_serial() noexcept {
   return last.fetch_add(1, std::memory_order_relaxed) + 1;
 }
 
-[[noreturn, gnu::cold]] void refuse(CUresult result) {
+[[noreturn, gnu::cold]] void refuse_call(CUresult result) {
   throw Refusal{text("the driver refused to change it in place, with ", describe(result))};
 }
 
@@ -102,7 +102,7 @@ void CudaInstance::instantiate(const ExecOptions& options) {
 inline void CudaInstance::accept(CUresult result, StepIndex step) {
   ++backend_.calls;
   if (patcher_) patcher_->note_host_call(step);
-  if (result != CUDA_SUCCESS) refuse(result);
+  if (result != CUDA_SUCCESS) refuse_call(result);
 }
 
 inline void CudaInstance::send(StepIndex step, const CUDA_KERNEL_NODE_PARAMS& launch) {

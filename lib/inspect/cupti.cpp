@@ -16,7 +16,7 @@
 namespace cudag::detail {
 namespace {
 
-[[noreturn]] void refuse(std::string_view why) {
+[[noreturn]] void refuse_profile(std::string_view why) {
   fail(Errc::unsupported, "cannot profile with CUPTI: ", why,
        ". Pass TimeSource::events to time by events instead");
 }
@@ -56,13 +56,13 @@ void* load_library() {
     if (problem.empty()) problem = dlerror();
   }
   // NOLINTEND(concurrency-mt-unsafe)
-  refuse(text("it cannot be loaded (", problem, "), and CUDAG_CUPTI_LIBRARY can give its path"));
+  refuse_profile(text("it cannot be loaded (", problem, "), and CUDAG_CUPTI_LIBRARY can give its path"));
 }
 
 template <class Function>
 Function find(void* library, const char* name) {
   void* address = dlsym(library, name);
-  if (address == nullptr) refuse(text("the library has no ", name));
+  if (address == nullptr) refuse_profile(text("the library has no ", name));
   return reinterpret_cast<Function>(address);
 }
 
@@ -72,7 +72,7 @@ void check(void* library, CUptiResult result) {
   if (result == CUPTI_SUCCESS) return;
   const char* name = "an unknown error";
   find<decltype(&cuptiGetResultString)>(library, "cuptiGetResultString")(result, &name);
-  refuse(text("it answers ", name));
+  refuse_profile(text("it answers ", name));
 }
 
 void CUPTIAPI lend_buffer(std::uint8_t** buffer, std::size_t* bytes, std::size_t* max_records) {
@@ -145,12 +145,12 @@ std::vector<Activity> CuptiSession::collect() const {
   const std::scoped_lock lock{inbox().mutex};
   std::vector<Activity> activities = std::exchange(inbox().activities, {});
   if (std::exchange(inbox().incomplete, false) || dropped > 0)
-    refuse("it ran out of memory and dropped records");
+    refuse_profile("it ran out of memory and dropped records");
   return activities;
 }
 
 #else
-CuptiSession::CuptiSession() { refuse("cudag was built without its headers"); }
+CuptiSession::CuptiSession() { refuse_profile("cudag was built without its headers"); }
 CuptiSession::~CuptiSession() = default;
 std::uint32_t CuptiSession::id_of(CUgraphExec /*exec*/) const { return 0; }
 std::vector<Activity> CuptiSession::collect() const { return {}; }

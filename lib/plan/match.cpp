@@ -13,7 +13,7 @@ namespace cudag::detail {
 namespace {
 
 template <class... Parts>
-[[noreturn, gnu::cold]] void refuse(const Parts&... parts) {
+[[noreturn, gnu::cold]] void refuse_shape(const Parts&... parts) {
   throw Refusal{text(parts...)};
 }
 
@@ -140,11 +140,12 @@ class Matcher {
     };
     const std::string from = label(change.from);
     const std::string to = label(change.to);
-    if (change.what == OrderChange::What::added) refuse("the edge ", from, " -> ", to, " is a new ordering");
-    if (change.what == OrderChange::What::dropped) refuse(from, " is no longer ordered before ", to);
+    if (change.what == OrderChange::What::added)
+      refuse_shape("the edge ", from, " -> ", to, " is a new ordering");
+    if (change.what == OrderChange::What::dropped) refuse_shape(from, " is no longer ordered before ", to);
     if (change.what == OrderChange::What::kind)
-      refuse("the edge ", from, " -> ", to, " is or was not a full edge, and changed");
-    refuse("too many edges changed to compare, the last of them into ", to);
+      refuse_shape("the edge ", from, " -> ", to, " is or was not a full edge, and changed");
+    refuse_shape("too many edges changed to compare, the last of them into ", to);
   }
 
   void match_conditions(const Body& body, const Graph& graph) {
@@ -152,12 +153,12 @@ class Matcher {
       return body.owner == none ? "the graph" : text("the body of ", program_.label(body.owner));
     };
     if (graph.conditions().size() != body.condition_count)
-      refuse(where(), " has another number of conditions");
+      refuse_shape(where(), " has another number of conditions");
     for (std::uint32_t i = 0; i < body.condition_count; ++i) {
       const ResourcePtr& was = program_.symbols.slots[body.first_symbol + i].symbol;
       if (as<ConditionSymbol>(was).default_value !=
           as<ConditionSymbol>(graph.conditions()[i]).default_value) {
-        refuse("a condition of ", where(), " has another default");
+        refuse_shape("a condition of ", where(), " has another default");
       }
       take_over(body.first_symbol + i, graph.conditions()[i]);
     }
@@ -171,7 +172,7 @@ class Matcher {
 
   void remove(StepIndex step) {
     if (info(program_.steps[step].op.kind).toggle != Toggle::patch) {
-      refuse(program_.label(step), " was removed, and is no kernel, copy or fill");
+      refuse_shape(program_.label(step), " was removed, and is no kernel, copy or fill");
     }
     result_.suspects.push_back({step, false, nullptr});
     ++result_.removed;
@@ -182,14 +183,14 @@ class Matcher {
     const NodeRecord& record = graph[slot];
     const Op& op = record.op;
     if (op.kind != step.op.kind)
-      refuse(graph.label(slot), " takes the place of ", program_.label(index), ", of another kind");
+      refuse_shape(graph.label(slot), " takes the place of ", program_.label(index), ", of another kind");
     const KindInfo& kind = info(op.kind);
     const bool enabled = (around.enabled && op.enabled) || kind.toggle == Toggle::never;
     const std::int16_t device = op.device == Op::inherited_device ? around.device : op.device;
-    if (device != step.device) refuse(graph.label(slot), " moved to another device");
+    if (device != step.device) refuse_shape(graph.label(slot), " moved to another device");
     if (enabled != step.enabled && kind.toggle == Toggle::rebuild) {
-      refuse(graph.label(slot), " was ", enabled ? "enabled" : "disabled", ", which takes a rebuild for a ",
-             kind.name, " node");
+      refuse_shape(graph.label(slot), " was ", enabled ? "enabled" : "disabled",
+                   ", which takes a rebuild for a ", kind.name, " node");
     }
     if (record.name != step.name) result_.renames.emplace_back(index, record.name);
 
@@ -203,7 +204,7 @@ class Matcher {
     const Around inside{enabled, device, enabled != step.enabled};
     if (op.kind == NodeKind::task) return match_task(index, graph, slot, inside);
     if (record.bodies().size() != step.body_count)
-      refuse(graph.label(slot), " has another number of branches");
+      refuse_shape(graph.label(slot), " has another number of branches");
     for (std::uint32_t i = 0; i < step.body_count; ++i)
       match_body(step.first_body + i, *record.bodies()[i], inside);
   }
@@ -214,7 +215,7 @@ class Matcher {
     // Nodes that were not edited, and so are not looked at, might still take the old one.
     if (symbol != step.op.subject && !program_.stripped &&
         program_.bodies[step.body].source.graph_id == graph.id()) {
-      refuse(graph.label(slot), " is new");
+      refuse_shape(graph.label(slot), " is new");
     }
     take_over(program_.symbols.slot_of(*step.op.subject), symbol);
   }
