@@ -73,15 +73,22 @@ void check_like_plain_stream(std::size_t in_words, std::size_t out_words, const 
   const WhileNode loop = looped.while_loop(again);
   looped.fill(passes, 0U) >> loop;
   loop.body().capture(call, from, to) >> loop.body().for_each(1, CountTo{}, passes, 3, again);
-  for (const GraphDef& graph : {embedded, tasked, looped}) {
+  const auto check_moved = [&](const GraphDef& graph) {
     for (std::size_t i = 0; i < 2; ++i) {
       from.set(in[i]);
       to.set(out[i]);
       if (i == 1) CHECK(exec.update(graph).route == Route::patched);
       CHECK(matches(graph, i));
     }
+  };
+  SECTION("in a child and in a task") {
+    check_moved(embedded);
+    check_moved(tasked);
   }
-  CHECK(first_of(passes) == 3);
+  SECTION("in a loop") {
+    check_moved(looped);
+    CHECK(first_of(passes) == 3);
+  }
 }
 
 struct Blas {

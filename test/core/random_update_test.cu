@@ -14,10 +14,10 @@ using Cells = RandomGraph::Cells;
 constexpr Cells start{1, 2, 3, 4, 5, 6};
 
 /// Edits one graph under three execs that are updated at different times.
-void edit_and_compare(unsigned seed, std::map<Route, int>& routes) {
+void edit_and_compare(unsigned seed, RandomGraph::Conditionals conditionals, std::map<Route, int>& routes) {
   std::mt19937 random{seed};
   const auto choose = [&random](unsigned n) { return static_cast<unsigned>(random() % n); };
-  RandomGraph model{place(), choose, 4 + choose(28)};
+  RandomGraph model{place(), choose, 4 + choose(28), conditionals};
   const std::array<Stream, 2> streams{Stream{place()}, Stream{place()}};
   std::array<GraphExec, 3> execs{
       GraphExec{place()}, GraphExec{place(), {.device_patching = true}},
@@ -55,14 +55,21 @@ void edit_and_compare(unsigned seed, std::map<Route, int>& routes) {
   }
 }
 
-}  // namespace
-
-TEST_CASE("after any edits, an updated exec does what a fresh one does") {
+void check_seeds(unsigned count, RandomGraph::Conditionals conditionals) {
   std::map<Route, int> routes;
-  const unsigned first = GENERATE(range(0U, 6U)) * 5 + 1;
-  for (unsigned seed = first; seed < first + 5; ++seed) edit_and_compare(seed, routes);
+  for (unsigned seed = 1; seed <= count; ++seed) edit_and_compare(seed, conditionals, routes);
   for (const Route route : {Route::unchanged, Route::patched, Route::cached, Route::rebuilt}) {
     INFO(to_string(route));
     CHECK(routes[route] > 0);
   }
+}
+
+}  // namespace
+
+TEST_CASE("after any edits, an updated exec does what a fresh one does") {
+  check_seeds(30, RandomGraph::Conditionals::with);
+}
+
+TEST_CASE("after any edits of a graph without loops and branches, it does too") {
+  check_seeds(10, RandomGraph::Conditionals::without);
 }

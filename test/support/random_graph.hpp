@@ -41,8 +41,14 @@ class RandomGraph {
   /// Gives a number below its argument.
   using Choose = std::function<unsigned(unsigned)>;
 
-  RandomGraph(Location where, Choose choose, unsigned nodes)
-      : where_{where}, choose_{std::move(choose)}, cells_{where, cell_count + deepest + 1}, moving_{cell(0)} {
+  enum class Conditionals : unsigned char { with, without };
+
+  RandomGraph(Location where, Choose choose, unsigned nodes, Conditionals conditionals = Conditionals::with)
+      : where_{where},
+        conditionals_{conditionals},
+        choose_{std::move(choose)},
+        cells_{where, cell_count + deepest + 1},
+        moving_{cell(0)} {
     for (unsigned i = 0; i < nodes; ++i) add(top_);
     order_conflicts(top_);
   }
@@ -144,6 +150,8 @@ class RandomGraph {
     const bool has_device = false;
 #endif
     if (kind >= Kind::launch) return has_device ? kind : Kind::copy;
+    if (kind >= Kind::if_then && kind <= Kind::loop && conditionals_ == Conditionals::without)
+      return Kind::copy;
     if (kind >= Kind::host) return scope.conditional ? Kind::fill : kind;
     return kind >= Kind::child && scope.depth == deepest ? Kind::mix : kind;
   }
@@ -390,6 +398,7 @@ class RandomGraph {
   }
 
   Location where_;
+  Conditionals conditionals_;
   Choose choose_;
   Buffer<unsigned> cells_;  // Then one counter for each depth of loop.
   Buffer<unsigned> pinned_{Host{}, 1};
