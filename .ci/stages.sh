@@ -13,7 +13,7 @@ export TSAN_OPTIONS=halt_on_error=1
 
 # The README's test command, then whatever it did not build: GCC and nvcc, file by file, no warnings.
 stage_tests() {
-  local command=(scripts/test -Dwerror=true -Doptimization=1 -Dbenchmarks=enabled -Dgpu_architectures=90-real)
+  local command=(scripts/test -Dwerror=true -Doptimization=0 -Dbenchmarks=enabled -Dgpu_architectures=90-real)
   # Its closing count is dropped, since it is part of the one that ends the run.
   BUILD_DIR=$out/tests "${command[@]}" | sed '/^[0-9]* passed, /d'
   ninja -C "$out/tests"

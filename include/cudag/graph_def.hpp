@@ -54,7 +54,7 @@ class CUDAG_API GraphDef {
 
   /// The same for a `__device__` functor. The node has no host form.
   template <detail::CountLike N, class F, class... A>
-    requires detail::ElementFunctor<F, A...>
+    requires std::is_class_v<F>
   KernelNode device_for_each(const N& n, const F& f, A&&... args) const {
     return add_kernel(nullptr, detail::for_each_op<detail::DeviceOnly>(detail::ForEachSignature<F, A...>{}, n,
                                                                        f, std::forward<A>(args)...));

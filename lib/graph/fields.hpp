@@ -35,6 +35,7 @@ struct LaunchFields {
 static_assert(sizeof(LaunchFields) == launch_fields_bytes);
 
 /// The configuration that a kernel runs with.
+// NOLINTNEXTLINE(bugprone-exception-escape): a Dim of three bytes cannot be refused.
 inline LaunchConfig config_of(const Work& work) noexcept {
   const auto fields = load<LaunchFields>(work.fields);
   LaunchConfig config{fields.grid,

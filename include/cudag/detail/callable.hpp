@@ -81,7 +81,7 @@ class StreamRoutineFor final : public StreamRoutine {
   }
   void call(cudaStream_t stream, const Work& arguments) const override {
     call_with(Signature<P...>{}, arguments, start,
-              [&](P... args) { static_cast<void>(f_(stream, args...)); });
+              [&](P&&... args) { static_cast<void>(f_(stream, args...)); });
   }
   [[nodiscard]] bool same_as(const Resource& other) const override {
     const auto* peer = dynamic_cast<const StreamRoutineFor*>(&other);
