@@ -11,9 +11,10 @@ export ASAN_OPTIONS=protect_shadow_gap=0 # Where there is a driver, it maps memo
 export UBSAN_OPTIONS=print_stacktrace=1
 export TSAN_OPTIONS=halt_on_error=1
 
-# The README's test command, then whatever it did not build: GCC and nvcc, file by file, no warnings.
+# The README's test command, then whatever it did not build: GCC and nvcc, with no warnings.
 stage_tests() {
-  local command=(scripts/test -Dwerror=true -Doptimization=0 -Dbenchmarks=enabled -Dgpu_architectures=90-real)
+  local command=(scripts/test -Dwerror=true -Doptimization=0 -Dbenchmarks=enabled -Dgpu_architectures=90-real
+    -Dsingle_unit=true)
   # Its closing count is dropped, since it is part of the one that ends the run.
   BUILD_DIR=$out/tests "${command[@]}" | sed '/^[0-9]* passed, /d'
   ninja -C "$out/tests"

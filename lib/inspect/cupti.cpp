@@ -9,8 +9,9 @@
 
 #include "support/fail.hpp"
 
-#if __has_include(<cupti.h>)
-#include <cupti.h>
+// <cupti.h> would also bring in a description of every call, which fits one toolkit only.
+#if __has_include(<cupti_activity.h>)
+#include <cupti_activity.h>
 #endif
 
 namespace cudag::detail {
@@ -23,7 +24,7 @@ namespace {
 
 }  // namespace
 
-#if __has_include(<cupti.h>)
+#if __has_include(<cupti_activity.h>)
 namespace {
 
 constexpr std::array recorded_kinds{CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
