@@ -48,6 +48,7 @@ ResourcePtr freeable(const Graph& graph, const GraphSlice& slice) {
 
 template <class T>
 void append_field(Op& op, const T& value) {
+  static_assert(std::has_unique_object_representations_v<T>);
   op.fields.resize(op.fields.size() + sizeof(T));
   store(op.fields.end() - sizeof(T), value);
 }
@@ -106,7 +107,7 @@ void WaitValueNode::set_until(WaitUntil until) const {
 }
 
 PrefetchNode GraphDef::add_prefetch(Op&& op, Location destination) const {
-  detail::append_field(op, destination);
+  detail::append_field(op, detail::Destination{destination});
   return add<PrefetchNode>(std::move(op));
 }
 
@@ -116,7 +117,8 @@ Location PrefetchNode::destination() const {
 }
 
 void PrefetchNode::set_destination(Location destination) const {
-  detail::store(LiveNode{*this}.edit().fields.end() - sizeof destination, destination);
+  const detail::Destination field{destination};
+  detail::store(LiveNode{*this}.edit().fields.end() - sizeof field, field);
 }
 
 AllocNode GraphDef::add_alloc(std::size_t bytes) const {

@@ -3,6 +3,7 @@
 #include <cuda.h>
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 #include <latch>
 #include <numeric>
@@ -192,6 +193,25 @@ TEST_CASE("hints say whether they were skipped, and results are the same either 
   CHECK((to.to_vector() == from.to_vector()));
   CHECK(to.data()[77] == 77);
   CHECK(to.last_prefetch_location().has_value() == takes_hints(place()));
+}
+
+TEST_CASE("a prefetch node gives back its destination, and an equal one is no change") {
+  const ManagedBuffer<int> buffer{4};
+  const GraphDef graph;
+  const PrefetchNode node = graph.prefetch(buffer, Host{});
+  for (const Location to : std::vector<Location>{Device{0}, Device{3}, Host::numa(0), Host::numa(3),
+                                                 Host::numa_current(), Host{}}) {
+    node.set_destination(to);
+    CHECK(node.destination() == to);
+  }
+  GraphExec exec = graph.instantiate(place());
+  // The last bytes of a Location are padding.
+  auto bytes = std::bit_cast<std::array<unsigned char, sizeof(Location)>>(Location{Host{}});
+  for (const unsigned char stray : {0x11, 0xEE}) {
+    bytes.back() = stray;
+    node.set_destination(std::bit_cast<Location>(bytes));
+    CHECK(exec.update(graph).route == Route::unchanged);
+  }
 }
 
 TEST_CASE("a pointer that is not managed, an absent device and a miscounted batch are refused") {
