@@ -374,6 +374,8 @@ TEST_CASE("a thread has one flush buffer, which goes when the thread does", "[gp
   const auto flush_often = [&] {
     for (int i = 0; i < 8; ++i) flush_l2(stream);
   };
+  // The first exec loads cudag's kernels, which stay. So all is done once before memory is counted.
+  Gate{stream}.open();
   on_threads(1, [&](int) { flush_often(), stream.sync(); });
   const std::size_t before = gpu.free_memory_bytes();
   const auto buffers = [&] { return (before - std::min(before, gpu.free_memory_bytes())) / gpu.l2_bytes(); };
@@ -390,9 +392,11 @@ TEST_CASE("a thread has one flush buffer, which goes when the thread does", "[gp
   on_threads(2, [&](int) { flush_often(); });
   CHECK(gate.holding());
   CHECK(buffers() == 2);
+  const std::size_t while_queued = missing();
   gate.open();
   stream.sync();
   eventually([&] { return missing() < drivers_own; });
+  CAPTURE(while_queued, gpu.l2_bytes());
   CHECK(missing() < drivers_own);
 }
 
