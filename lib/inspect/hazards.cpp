@@ -16,6 +16,38 @@ namespace {
 using Conflict = std::pair<Use, Use>;
 enum class Wanted : unsigned char { any, all };
 
+/// Finds a use again by its number, so that none need be kept in case it turns out to conflict.
+class UseFinder {
+ public:
+  UseFinder(const Graph& graph, const NumberedGraph& numbered)
+      : graph_{graph}, numbered_{numbered}, first_numbers_(numbered.slots.size()) {}
+
+  /// The uses of the node at `position`, which are numbered from `first_number`.
+  std::span<const Use> list(std::uint32_t position, std::uint32_t first_number) {
+    first_numbers_[position] = first_number;
+    latest_.clear();
+    append(position, latest_);
+    return latest_;
+  }
+
+  const Use& find(History::Party party) {
+    std::vector<Use>& uses = found_[party.position];
+    if (uses.empty()) append(party.position, uses);
+    return uses[party.use - first_numbers_[party.position]];
+  }
+
+ private:
+  void append(std::uint32_t position, std::vector<Use>& uses) const {
+    append_uses(graph_, numbered_.slots[position], position, Purpose::hazards, uses);
+  }
+
+  const Graph& graph_;
+  const NumberedGraph& numbered_;
+  std::vector<std::uint32_t> first_numbers_;
+  std::vector<Use> latest_;
+  std::unordered_map<std::uint32_t, std::vector<Use>> found_;
+};
+
 /// One conflict for each unordered pair of the graph's own nodes.
 std::vector<Conflict> find_conflicts(const Graph& graph, NumberedGraph& numbered, Wanted wanted) {
   Dag& dag = numbered.dag;
@@ -24,25 +56,22 @@ std::vector<Conflict> find_conflicts(const Graph& graph, NumberedGraph& numbered
   Precedence precedence{dag.size()};
   std::vector<Conflict> conflicts;
   std::vector<std::uint32_t> conflicts_with(dag.size(), none);
-  std::deque<Use> remembered;
-  History history{[&](History::Party earlier, History::Party later) {
+  UseFinder uses{graph, numbered};
+  const auto ordered = [&](History::Party earlier, History::Party later) {
     if (conflicts_with[earlier.position] == later.position) return false;
     if (precedence.precedes(dag.rank[earlier.position])) return true;
     conflicts_with[earlier.position] = later.position;
     if (later.position < earlier.position) std::swap(earlier, later);
-    conflicts.emplace_back(remembered[earlier.use], remembered[later.use]);
+    conflicts.emplace_back(uses.find(earlier), uses.find(later));
     return false;
-  }};
-  std::vector<Use> uses;
+  };
+  History history{dag.size(), ordered};
   for (const std::uint32_t position : dag.order) {
     for (const Link link : dag.preds(position)) precedence.link(dag.rank[link.from], link.kind);
     if (barriers[dag.rank[position]]) {
       history.clear();
-      remembered.clear();
     } else {
-      uses.clear();
-      append_uses(graph, numbered.slots[position], position, Purpose::hazards, uses);
-      for (const Use& use : uses) history.add(remembered.emplace_back(use));
+      for (const Use& use : uses.list(position, history.size())) history.add(use);
     }
     if (wanted == Wanted::any && !conflicts.empty()) break;
     precedence.close();

@@ -3,14 +3,7 @@
 namespace cudag::detail {
 
 void History::add(const Use& use) {
-  const auto space = reinterpret_cast<std::uintptr_t>(use.symbol);
-  const Key from{space, use.begin};
-  const Key to{space, use.end};
-  const auto first = split(segments_.lower_bound(from), from);
-  auto last = first;
-  while (last != segments_.end() && last->first < to) ++last;
-  last = split(last, to);
-
+  const auto [first, last] = segments_.segments_of(use);
   const auto first_covered = static_cast<std::uint32_t>(covered_.size());
   entries_.push_back({use.begin, use.end, use.position, first_covered, none, use.writes});
   if (use.writes) {
@@ -25,12 +18,6 @@ void History::clear() noexcept {
   entries_.clear();
   cells_.clear();
   covered_.clear();
-}
-
-History::Segments::iterator History::split(Segments::iterator not_before, Key key) {
-  if (not_before != segments_.end() && not_before->first == key) return not_before;
-  return segments_.emplace_hint(not_before, key,
-                                not_before == segments_.begin() ? Segment{} : std::prev(not_before)->second);
 }
 
 std::uint32_t History::prepend(std::uint32_t entry, std::uint32_t list) {
@@ -77,7 +64,7 @@ std::uint32_t History::cover(std::uint32_t list) {
   return left;
 }
 
-void History::read(Segments::iterator segment, Segments::iterator end) {
+void History::read(Iterator segment, Iterator end) {
   const std::uint32_t position = entries_.back().position;
   for (; segment != end; ++segment) {
     auto& [writes, reads] = segment->second;
@@ -92,13 +79,13 @@ void History::read(Segments::iterator segment, Segments::iterator end) {
   }
 }
 
-void History::write(Segments::iterator segment, Segments::iterator end) {
+void History::write(Iterator segment, Iterator end) {
   bool after_clean = false;
   while (segment != end) {
     const Segment left{cover(segment->second.writes), cover(segment->second.reads)};
     const bool clean = left.writes == none && left.reads == none;
     if (clean && after_clean) {
-      segment = segments_.erase(segment);
+      segment = segments_.merge_back(segment);
     } else {
       (segment++)->second = {prepend(newest(), left.writes), left.reads};
     }

@@ -2,10 +2,8 @@
 
 #include <deque>
 #include <functional>
-#include <map>
-#include <memory_resource>
 
-#include "inspect/uses.hpp"
+#include "inspect/byte_map.hpp"
 
 namespace cudag::detail {
 
@@ -21,11 +19,15 @@ class History {
   /// Says whether an earlier use is ordered before the new one.
   using Ordered = std::function<bool(Party earlier, Party later)>;
 
-  explicit History(Ordered ordered) : ordered_{std::move(ordered)} {}
+  /// `nodes` is about how many will add their uses.
+  History(std::uint32_t nodes, Ordered ordered) : ordered_{std::move(ordered)}, segments_{nodes} {}
 
   /// Asks about every use by another node that conflicts with `use`, except those under a write
   /// that is ordered before it. Then remembers `use`.
   void add(const Use& use);
+
+  /// The number of uses added since the last `clear`.
+  [[nodiscard]] std::uint32_t size() const noexcept { return static_cast<std::uint32_t>(entries_.size()); }
 
   /// Forgets everything.
   void clear() noexcept;
@@ -48,28 +50,23 @@ class History {
     std::uint32_t next;
   };
 
-  /// The uncovered uses of the bytes from one key up to the next.
+  /// The uncovered uses of a segment's bytes.
   struct Segment {
     std::uint32_t writes = none;
     std::uint32_t reads = none;
   };
-  using Key = std::pair<std::uintptr_t, std::uintptr_t>;
-  using Segments = std::pmr::map<Key, Segment>;
+  using Iterator = ByteMap<Segment>::Iterator;
 
-  [[nodiscard]] std::uint32_t newest() const noexcept {
-    return static_cast<std::uint32_t>(entries_.size() - 1);
-  }
-  Segments::iterator split(Segments::iterator not_before, Key key);
+  [[nodiscard]] std::uint32_t newest() const noexcept { return size() - 1; }
   std::uint32_t prepend(std::uint32_t entry, std::uint32_t list);
   bool ask(std::uint32_t entry);
   bool settle(std::uint32_t entry);
   std::uint32_t cover(std::uint32_t list);
-  void read(Segments::iterator segment, Segments::iterator end);
-  void write(Segments::iterator segment, Segments::iterator end);
+  void read(Iterator segment, Iterator end);
+  void write(Iterator segment, Iterator end);
 
   Ordered ordered_;
-  std::pmr::unsynchronized_pool_resource pool_;
-  Segments segments_{&pool_};
+  ByteMap<Segment> segments_;
   std::deque<Entry> entries_;
   std::vector<Cell> cells_;
   std::vector<std::uint32_t> covered_;
