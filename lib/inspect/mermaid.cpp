@@ -9,25 +9,42 @@ using detail::Panel;
 using detail::Scene;
 using detail::text;
 
-/// Mermaid finds HTML, Markdown, formulas and icons even between quotes, so all punctuation that is
-/// not known to be harmless goes as an entity.
+bool is_alphanumeric(char c) noexcept {
+  return (c >= '0' && c <= '9') || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
+}
+
+/// Mermaid finds HTML, Markdown, links, formulas and icons even between quotes, so all punctuation
+/// that is not known to be harmless goes as an entity.
+std::string escaped(std::string_view line) {
+  constexpr std::string_view no_break_space = "#160;";
+  constexpr std::string_view word_joiner = "#8288;";
+  std::string result;
+  for (std::size_t i = 0; i < line.size(); ++i) {
+    const char c = line[i];
+    const std::string_view so_far = line.substr(0, i + 1);
+    const bool inside = i > 0 && i + 1 < line.size();
+    const bool inside_word = inside && is_alphanumeric(line[i - 1]) && is_alphanumeric(line[i + 1]);
+    const bool harmless = is_alphanumeric(c) || static_cast<unsigned char>(c) >= 0x80 || c == ',' ||
+                          (inside_word && (c == '_' || c == '-'));
+    if (c == ' ') {
+      result += inside && line[i - 1] != ' ' ? " " : no_break_space;
+    } else if (harmless && !so_far.ends_with("direction")) {  // It is a keyword anywhere in a line.
+      result += c;
+    } else {
+      result += text("#", int{c}, ";");
+    }
+    // With the character after it, each of these is what Mermaid turns entities into meanwhile.
+    if (so_far.ends_with("\uFB02") || so_far.ends_with("\u00B6")) result += word_joiner;
+  }
+  return result;
+}
+
+/// The separator must not be a `<br>`: where a label has a tag, Mermaid undoes its entities too early.
 std::string quoted(const std::vector<std::string>& lines, std::string_view separator) {
   std::string result = "\"";
   for (const std::string& line : lines) {
     if (&line != lines.data()) result += separator;
-    for (std::size_t i = 0; i < line.size(); ++i) {
-      const auto plain = [&](std::size_t at) {
-        const auto c = static_cast<unsigned char>(line[at]);
-        return c >= 0x80 || (c >= '0' && c <= '9') || ((c | 0x20U) >= 'a' && (c | 0x20U) <= 'z');
-      };
-      const bool inside_word = i > 0 && plain(i - 1) && plain(i + 1);
-      if (plain(i) || line[i] == ' ' || line[i] == ',' ||
-          (inside_word && (line[i] == '_' || line[i] == '.' || line[i] == '-'))) {
-        result += line[i];
-      } else {
-        result += text("#", int{line[i]}, ";");
-      }
-    }
+    result += escaped(line.empty() ? " " : line);
   }
   return result + '"';
 }
@@ -36,7 +53,7 @@ void write(const Panel& panel, const std::string& indent, std::string& out);
 
 void write(const Figure& figure, const std::string& indent, std::string& out) {
   if (figure.bodies.empty()) {
-    out += text(indent, figure.id, "(", quoted(figure.lines, "<br/>"), ")\n");
+    out += text(indent, figure.id, "(", quoted(figure.lines, "\n"), ")\n");
   } else {
     out += text(indent, "subgraph ", figure.id, " [", quoted(figure.lines, ", "), "]\n");
     for (std::size_t arm = 0; arm < figure.bodies.size(); ++arm) {

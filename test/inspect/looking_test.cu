@@ -163,13 +163,30 @@ TEST_CASE("any name stays text in a picture") {
   g.empty().named(std::string(40'000, '\\'));
 
   const std::string mermaid = to_mermaid(g);
-  check_mentions(mermaid, {"say #34;hi#34;", "#60;b#62;", "größe 矩阵 🙂", "two<br/>lines", "fa#58;fa-car"});
+  check_mentions(mermaid, {"say #34;hi#34;", "#60;b#62;", "größe 矩阵 🙂", "two\nlines", "fa#58;fa-car"});
   CHECK(mermaid.find_first_of("`&\\%${}") == std::string::npos);
   if (!draws()) return;
   const std::string text = drawn_text(to_dot(g));
   for (const std::string& name : awkward_names) check_mentions(text, {name + '\n'});
   check_mentions(text, {"two\nlines\n", "nul␀ esc␛ bad���\n"});
   CHECK(std::count(text.begin(), text.end(), '\\') == 40'000 + 2 * 4);
+}
+
+TEST_CASE("Mermaid is given no keyword, link, tag or placeholder of its own in a name") {
+  const auto [name, label] = GENERATE(table<std::string, std::string>({
+      {"flip direction LR", "flip directio#110; LR"},
+      {"www.example.org", "www#46;example#46;org"},
+      {"a_b-c __d__", "a_b-c #95;#95;d#95;#95;"},
+      {"—_a_—", "—#95;a#95;—"},
+      {"1. a\n\n- b", "1#46; a\n#160;\n#45; b"},
+      {"  a  b ", "#160;#160;a #160;b#160;"},
+      {"ﬂ°lt¶ß", "ﬂ#8288;°lt¶#8288;ß"},
+  }));
+  const GraphDef g;
+  g.empty().named(name);
+  const std::string mermaid = to_mermaid(g);
+  check_mentions(mermaid, {"n0(\"" + label + "\nempty\")"});
+  CHECK(mermaid.find('<') == std::string::npos);
 }
 
 TEST_CASE("the driver's dump needs a driver graph") {
