@@ -16,3 +16,15 @@ test_programs += {
   ),
   'suites': ['cpu', 'gpu'],
 }
+
+# Without NVTX's header the library marks no ranges.
+if cpp.has_header('nvtx3/nvToolsExt.h', include_directories: cuda_include)
+  nvtx_tool = shared_module('nvtx_tool', 'nvtx_tool.cpp', include_directories: cuda_include)
+  test(
+    'nvtx (cpu)',
+    executable('nvtx_test', 'nvtx_test.cpp', dependencies: [cudag_dep, dependency('dl')]),
+    env: {'NVTX_INJECTION64_PATH': nvtx_tool.full_path()},
+    depends: nvtx_tool,
+    suite: 'cpu',
+  )
+endif
