@@ -16,7 +16,11 @@ sources += custom_target(
 )
 
 # Boost.Graph and range-v3 are used as headers alone, so nothing of them reaches a user's build.
-header_libraries = [dependency('boost', version: '>=1.74'), dependency('range-v3')]
+# range-v3 describes itself to CMake only. Where that is missing, its headers on the usual path will do.
+header_libraries = [
+  dependency('boost', version: '>=1.74'),
+  dependency('range-v3', required: not cpp.has_header('range/v3/version.hpp')),
+]
 
 # A subproject's default_options do not always reach it.
 library_options = ['cpp_std=c++20']

@@ -1,5 +1,5 @@
 inspect_args = []
-inspect_deps = [test_support, dependency('boost'), dependency('range-v3')]
+inspect_deps = [test_support, header_libraries]
 # A minimal toolkit has neither library, and then the one test that needs them is left out.
 solvers = dependency('cuda', modules: ['cublas', 'cusolver'], required: false)
 if solvers.found()
