@@ -37,6 +37,13 @@ if wanted['tests'] or wanted['benchmarks'] or wanted['examples']
   # What every CUDA program in this project is built with.
   program_cuda_args = ['-std=c++20', '--extended-lambda'] + gencode_args + nvcc_werror_args
   program_deps = [cudag_dep, dependency('cuda', modules: ['cudart'])]
+  # Not every installer tells the loader where the toolkit's libraries are.
+  foreach folder : [fs.parent(cuda_includedir) / 'lib64', fs.parent(cuda_includedir) / 'lib']
+    if fs.exists(folder / 'libcudart.so')
+      program_deps += declare_dependency(link_args: '-Wl,-rpath,' + folder)
+      break
+    endif
+  endforeach
 endif
 if wanted['tests']
   subdir('test')

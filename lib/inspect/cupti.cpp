@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "support/fail.hpp"
+#include "support/toolkit_library.hpp"
 
 // <cupti.h> would also bring in a description of every call, which fits one toolkit only.
 #if __has_include(<cupti_activity.h>)
@@ -45,19 +46,14 @@ Inbox& inbox() {
 }
 
 /// CUPTI hooks into the driver, so it is never unloaded.
-void* load_library() {
-  // NOLINTBEGIN(concurrency-mt-unsafe): cudag never sets the environment, and dlerror is per thread.
-  const std::string name = text("libcupti.so.", CUDA_VERSION / 1000);
-  std::vector<std::string> paths{name, "/usr/local/cuda/lib64/" + name,
-                                 "/usr/local/cuda/extras/CUPTI/lib64/" + name};
-  if (const char* chosen = secure_getenv("CUDAG_CUPTI_LIBRARY")) paths = {chosen};
-  std::string problem;
-  for (const std::string& path : paths) {
-    if (void* library = dlopen(path.c_str(), RTLD_NOW)) return library;
-    if (problem.empty()) problem = dlerror();
-  }
-  // NOLINTEND(concurrency-mt-unsafe)
-  refuse_profile(text("it cannot be loaded (", problem, "), and CUDAG_CUPTI_LIBRARY can give its path"));
+void* load_cupti() {
+  const char* chosen = secure_getenv("CUDAG_CUPTI_LIBRARY");
+  const LoadedLibrary library = chosen != nullptr
+                                    ? load_library(chosen)
+                                    : load_toolkit_library(text("libcupti.so.", CUDA_VERSION / 1000));
+  if (library.handle != nullptr) return library.handle;
+  refuse_profile(
+      text("it cannot be loaded (", library.problem, "), and CUDAG_CUPTI_LIBRARY can give its path"));
 }
 
 template <class Function>
@@ -118,7 +114,7 @@ void stop_recording(void* library) noexcept {
 
 }  // namespace
 
-CuptiSession::CuptiSession() : turn_{inbox().turn}, library_{load_library()} {
+CuptiSession::CuptiSession() : turn_{inbox().turn}, library_{load_cupti()} {
   inbox().next_record = CUDAG_CUPTI(cuptiActivityGetNextRecord);
   check(library_, CUDAG_CUPTI(cuptiActivityRegisterCallbacks)(&lend_buffer, &take_buffer));
   try {

@@ -7,6 +7,7 @@
 #include <memory>
 
 #include "support/fail.hpp"
+#include "support/toolkit_library.hpp"
 
 namespace cudag {
 
@@ -36,14 +37,23 @@ class Nvrtc {
   }
 
  private:
+  // NVRTC asks the loader for its other half by name alone, which finds it if it is loaded already.
+  Nvrtc() {
+    Result (*version)(int*, int*) = find("nvrtcVersion");
+    int major = 0;
+    int minor = 0;
+    check(version(&major, &minor));
+    detail::load_toolkit_library(text("libnvrtc-builtins.so.", major, ".", minor));
+  }
+
   static void* open() {
     const std::string name = text("libnvrtc.so.", CUDA_VERSION / 1000);
-    void* library = dlopen(name.c_str(), RTLD_NOW);
-    if (library == nullptr) {
-      fail(Errc::unsupported, "compiling at run time needs ", name,
-           ", which cannot be loaded: install it, or add its folder to LD_LIBRARY_PATH");
+    const detail::LoadedLibrary library = detail::load_toolkit_library(name);
+    if (library.handle == nullptr) {
+      fail(Errc::unsupported, "compiling at run time needs ", name, ", which cannot be loaded (",
+           library.problem, "): install it, or set CUDA_PATH to its toolkit");
     }
-    return library;
+    return library.handle;
   }
 
   /// Converts to a pointer to any function.

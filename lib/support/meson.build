@@ -1,4 +1,5 @@
 sources += files(
   'error.cpp',
   'symbol_table.cpp',
+  'toolkit_library.cpp',
 )
