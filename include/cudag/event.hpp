@@ -2,8 +2,8 @@
 
 #include <driver_types.h>
 
-#include <chrono>
 #include <cudag/detail/api.hpp>
+#include <cudag/detail/duration.hpp>
 #include <memory>
 
 namespace cudag {

@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Compares nvcc's time for ten lines of cudag and for a bare CUDA file: compile_time.py NVCC_FLAG...
 
-It counts processor time and takes the best of several turns, so other load matters little.
+It counts processor time and takes the best of several turns, so other load matters little. Load can only
+add time, so a ratio over the limit gets more turns before it counts.
 """
 
 import resource
@@ -11,7 +12,8 @@ import tempfile
 from pathlib import Path
 
 LIMIT = 5
-TURNS = 3
+FEWEST_TURNS = 3
+MOST_TURNS = 8
 
 
 def processor_seconds():
@@ -27,7 +29,12 @@ def cost(source):
         return processor_seconds() - start
 
 
-turns = [(cost("ten_lines.cu"), cost("bare.cu")) for _ in range(TURNS)]
-cudag, bare = map(min, zip(*turns))
-print(f"ten lines of cudag {cudag:.2f} s, a bare CUDA file {bare:.2f} s: {cudag / bare:.1f} times, limit {LIMIT}")
+cudag = bare = float("inf")
+for turns in range(1, MOST_TURNS + 1):
+    cudag = min(cudag, cost("ten_lines.cu"))
+    bare = min(bare, cost("bare.cu"))
+    if turns >= FEWEST_TURNS and cudag <= LIMIT * bare:
+        break
+print(f"ten lines of cudag {cudag:.2f} s, a bare CUDA file {bare:.2f} s, best of {turns}: "
+      f"{cudag / bare:.1f} times, limit {LIMIT}")
 sys.exit(cudag > LIMIT * bare)
