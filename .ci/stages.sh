@@ -26,11 +26,11 @@ configure_sanitized() {
   local folder=$1 flags=(-gline-tables-only -D_GLIBCXX_ASSERTIONS "${@:2}")
   # nvcc's own wrapper for a lambda without captures has a deprecated copy constructor.
   local through_nvcc=("${flags[@]/#/-Xcompiler=}" -Xcompiler=-Wno-deprecated-copy)
-  export NVCC_CCBIN=$clang
+  # Through the environment, since Meson 1.7 fails on -Dcuda_link_args for a language that is added late.
+  export NVCC_CCBIN=$clang NVCC_APPEND_FLAGS="${through_nvcc[*]}"
   CXX=$clang configure "$folder" --buildtype=plain --default-library=static -Dwerror=true -Dsingle_unit=true \
     -Dgpu_architectures=75-virtual -Dauto_features=disabled -Dtests=enabled \
-    -Dcpp_args="${flags[*]}" -Dcpp_link_args="${flags[*]}" \
-    -Dcuda_args="${through_nvcc[*]}" -Dcuda_link_args="${through_nvcc[*]}"
+    -Dcpp_args="${flags[*]}" -Dcpp_link_args="${flags[*]}"
 }
 
 # The CPU tests under ASan and UBSan. The same library, with its coverage counters, serves the fuzzer.
@@ -60,7 +60,7 @@ stage_threads() {
   ninja -C "$folder" lib/libcudag.a "${objects[@]}"
   read -ra catch2 <<<"$(pkg-config --libs catch2)"
   cd "$folder" || return
-  nvcc -Xcompiler=-fsanitize=thread "${objects[@]}" lib/libcudag.a "${catch2[@]}" -o threads_test
+  nvcc "${objects[@]}" lib/libcudag.a "${catch2[@]}" -o threads_test
   timeout 300 ./threads_test '[threads]'
 }
 

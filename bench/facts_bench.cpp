@@ -39,7 +39,7 @@ Contest::Step reading(Subject subject, Read read) {
       for (std::size_t i = 0; i < reads; ++i) {
         benchmark::DoNotOptimize(&subject);
         benchmark::ClobberMemory();
-        const int value = read(subject);
+        int value = read(subject);
         benchmark::DoNotOptimize(value);
       }
     };
