@@ -3,7 +3,7 @@
 
 # Longest first, so that the processors finish together.
 # shellcheck disable=SC2034
-stages=(tests sanitizers lint threads installed headers oldest_toolkit subproject compile_time docs)
+stages=(tests sanitizers lint threads installed headers oldest_toolkit subproject docs compile_time)
 out=$PWD/build-ci
 
 clang='clang++-19'

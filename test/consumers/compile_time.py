@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Compares nvcc's time for ten lines of cudag and for a bare CUDA file: compile_time.py NVCC_FLAG...
 
-It counts processor time and takes the best of several turns, so other load matters little. Load can only
-add time, so a ratio over the limit gets more turns before it counts.
+It counts processor time and takes the best of several turns. Other load can only add time, so
+a ratio over the limit gets more turns before it counts.
 """
 
 import resource
