@@ -37,11 +37,11 @@ class CUDAG_API Host {
 /// A `Device` or a `Host`.
 class CUDAG_API Location {
  public:
-  constexpr Location(Device device) noexcept : index_{device.ordinal()}, is_device_{true} {}
-  constexpr Location(Host host) noexcept : index_{host.node_}, is_device_{false} {}
+  constexpr Location(Device device) noexcept : index_{device.ordinal()}, sort_{Sort::device} {}
+  constexpr Location(Host host) noexcept : index_{host.node_}, sort_{Sort::host} {}
 
-  [[nodiscard]] constexpr bool is_device() const noexcept { return is_device_; }
-  [[nodiscard]] constexpr bool is_host() const noexcept { return !is_device_; }
+  [[nodiscard]] constexpr bool is_device() const noexcept { return sort_ == Sort::device; }
+  [[nodiscard]] constexpr bool is_host() const noexcept { return sort_ == Sort::host; }
 
   /// Each throws `Errc::bad_argument` if the location is of the other sort.
   [[nodiscard]] Device device() const;
@@ -50,8 +50,11 @@ class CUDAG_API Location {
   friend constexpr bool operator==(Location, Location) = default;
 
  private:
+  // As wide as the index, since nodes compare their fields by bytes and padding could differ.
+  enum class Sort : int { host, device };
+
   int index_;
-  bool is_device_;
+  Sort sort_;
 };
 
 /// Device 0, or `Host{}` where there is none.

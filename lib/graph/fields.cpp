@@ -100,24 +100,6 @@ Pitch make_pitch(const PitchedShape& shape, std::size_t element_bytes) {
           slice * element_bytes};
 }
 
-Destination::Destination(Location location) {
-  if (location.is_device()) {
-    sort = Sort::device;
-    number = location.device().ordinal();
-  } else if (const auto node = location.host().numa_node()) {
-    sort = Sort::numa_node;
-    number = *node;
-  } else if (location == Host::numa_current()) {
-    sort = Sort::current_numa_node;
-  }
-}
-
-Location Destination::location() const {
-  if (sort == Sort::device) return Device{number};
-  if (sort == Sort::numa_node) return Host::numa(number);
-  return sort == Sort::host ? Host{} : Host::numa_current();
-}
-
 Pitch rows_of(const Region& region, const Region& like) noexcept {
   if (is_pitched(region)) return region.pitch;
   if (!is_pitched(like)) return {region.bytes, 1, 1, region.bytes, region.bytes};

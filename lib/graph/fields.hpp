@@ -81,19 +81,8 @@ inline WaitUntil until_of(const Work& work) noexcept {
   return load<WaitUntil>(work.fields + work.op->fields.size() - sizeof(WaitUntil));
 }
 
-/// A prefetch node's `Location`, with no padding, which not every compiler can clear.
-struct Destination {
-  enum class Sort : std::int32_t { device, host, numa_node, current_numa_node };
-
-  explicit Destination(Location location);
-  [[nodiscard]] Location location() const;
-
-  Sort sort = Sort::host;
-  std::int32_t number = 0;
-};
-
-inline Location destination_of(const Work& work) {
-  return load<Destination>(work.fields + sizeof(Region)).location();
+inline Location destination_of(const Work& work) noexcept {
+  return load<Location>(work.fields + sizeof(Region));
 }
 
 inline std::size_t allocation_bytes(const Op& op) noexcept { return load<std::size_t>(op.fields.data()); }

@@ -107,7 +107,7 @@ void WaitValueNode::set_until(WaitUntil until) const {
 }
 
 PrefetchNode GraphDef::add_prefetch(Op&& op, Location destination) const {
-  detail::append_field(op, detail::Destination{destination});
+  detail::append_field(op, destination);
   return add<PrefetchNode>(std::move(op));
 }
 
@@ -117,8 +117,7 @@ Location PrefetchNode::destination() const {
 }
 
 void PrefetchNode::set_destination(Location destination) const {
-  const detail::Destination field{destination};
-  detail::store(LiveNode{*this}.edit().fields.end() - sizeof field, field);
+  detail::store(LiveNode{*this}.edit().fields.end() - sizeof destination, destination);
 }
 
 AllocNode GraphDef::add_alloc(std::size_t bytes) const {

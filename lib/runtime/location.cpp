@@ -27,12 +27,12 @@ Host Host::numa(int node) {
 }
 
 Device Location::device() const {
-  if (!is_device_) fail(Errc::bad_argument, "the location is the host, not a device");
+  if (is_host()) fail(Errc::bad_argument, "the location is the host, not a device");
   return Device{index_};
 }
 
 Host Location::host() const {
-  if (is_device_) fail(Errc::bad_argument, "the location is device ", index_, ", not the host");
+  if (is_device()) fail(Errc::bad_argument, "the location is device ", index_, ", not the host");
   return Host{index_};
 }
 

@@ -3,7 +3,6 @@
 #include <cuda.h>
 
 #include <algorithm>
-#include <bit>
 #include <cstring>
 #include <latch>
 #include <numeric>
@@ -205,13 +204,9 @@ TEST_CASE("a prefetch node gives back its destination, and an equal one is no ch
     CHECK(node.destination() == to);
   }
   GraphExec exec = graph.instantiate(place());
-  // The last bytes of a Location are padding.
-  auto bytes = std::bit_cast<std::array<unsigned char, sizeof(Location)>>(Location{Host{}});
-  for (const unsigned char stray : {0x11, 0xEE}) {
-    bytes.back() = stray;
-    node.set_destination(std::bit_cast<Location>(bytes));
-    CHECK(exec.update(graph).route == Route::unchanged);
-  }
+  STATIC_REQUIRE(std::has_unique_object_representations_v<Location>);
+  node.set_destination(Host{});
+  CHECK(exec.update(graph).route == Route::unchanged);
 }
 
 TEST_CASE("a pointer that is not managed, an absent device and a miscounted batch are refused") {
