@@ -75,12 +75,12 @@ class CUDAG_API AccessedBy {
   const AccessedBy& operator&=(LocationSet locations) const { return become(members() & locations); }
   const AccessedBy& operator-=(LocationSet locations) const { return become(members() - locations); }
   const AccessedBy& operator^=(LocationSet locations) const { return become(members() ^ locations); }
-  template <std::convertible_to<Location> L>
-  const AccessedBy& operator|=(L location) const {
+  template <std::convertible_to<Location> Place>
+  const AccessedBy& operator|=(Place location) const {
     return *this |= LocationSet{location};
   }
-  template <std::convertible_to<Location> L>
-  const AccessedBy& operator-=(L location) const {
+  template <std::convertible_to<Location> Place>
+  const AccessedBy& operator-=(Place location) const {
     erase(Location{location});
     return *this;
   }

@@ -26,14 +26,14 @@ class CUDAG_API AdjacencySet {
   void operator=(const AdjacencySet& other) && { assign(other); }
   void operator=(std::initializer_list<Node> nodes) & { assign(nodes); }
   void operator=(std::initializer_list<Node> nodes) && { assign(nodes); }
-  template <detail::NodeRange R>
-    requires(!std::is_same_v<std::remove_cvref_t<R>, AdjacencySet>)
-  void operator=(R&& nodes) && {
+  template <detail::NodeRange Range>
+    requires(!std::is_same_v<std::remove_cvref_t<Range>, AdjacencySet>)
+  void operator=(Range&& nodes) && {
     assign(NodeSet{nodes});
   }
-  template <detail::NodeRange R>
-    requires(!std::is_same_v<std::remove_cvref_t<R>, AdjacencySet>)
-  void operator=(R&& nodes) & {
+  template <detail::NodeRange Range>
+    requires(!std::is_same_v<std::remove_cvref_t<Range>, AdjacencySet>)
+  void operator=(Range&& nodes) & {
     assign(NodeSet{nodes});
   }
   // NOLINTEND(misc-unconventional-assign-operator)
@@ -74,12 +74,12 @@ class CUDAG_API AdjacencySet {
   const AdjacencySet& operator-=(const NodeSet& nodes) const;
   const AdjacencySet& operator^=(const NodeSet& nodes) const;
 
-  template <std::derived_from<Node> N>
-  const AdjacencySet& operator|=(const N& node) const {
+  template <std::derived_from<Node> Handle>
+  const AdjacencySet& operator|=(const Handle& node) const {
     return *this |= NodeSet{node};
   }
-  template <std::derived_from<Node> N>
-  const AdjacencySet& operator-=(const N& node) const {
+  template <std::derived_from<Node> Handle>
+  const AdjacencySet& operator-=(const Handle& node) const {
     return *this -= NodeSet{node};
   }
 

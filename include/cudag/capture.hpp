@@ -62,11 +62,11 @@ class CUDAG_API TaskNode : public detail::CallNode<TaskNode, NodeKind::task> {
   void set_options(const CaptureOptions& options) const;
 
   /// Replaces the function and its arguments.
-  template <class F, class... A>
-    requires detail::StreamFunction<F, A...>
-  void set_function(F fn, A&&... args) const {
+  template <class Fn, class... Arg>
+    requires detail::StreamFunction<Fn, Arg...>
+  void set_function(Fn fn, Arg&&... args) const {
     replace_call(
-        detail::stream_op(detail::StreamSignature<F, A...>{}, std::move(fn), std::forward<A>(args)...));
+        detail::stream_op(detail::StreamSignature<Fn, Arg...>{}, std::move(fn), std::forward<Arg>(args)...));
   }
 
  private:

@@ -13,13 +13,13 @@ class CUDAG_API Flow {
   Flow(const Node& node);
 
   /// The nodes or flows of a range, side by side.
-  template <class R>
-    requires requires(R& range) {
+  template <class Range>
+    requires requires(Range& range) {
       { *std::begin(range) } -> std::convertible_to<const Node&>;
-    } || requires(R& range) {
+    } || requires(Range& range) {
       requires std::same_as<std::remove_cvref_t<decltype(*std::begin(range))>, Flow>;
     }
-  Flow(R&& parts) {
+  Flow(Range&& parts) {
     for (auto&& part : parts) add_beside(part);
   }
 
@@ -54,33 +54,33 @@ class CUDAG_API Flow {
 };
 
 namespace detail {
-template <class T>
-concept FlowLike = std::is_convertible_v<T, Flow>;
+template <class Part>
+concept FlowLike = std::is_convertible_v<Part, Flow>;
 
-template <class T>
-concept SetOfNodes =
-    std::is_same_v<std::remove_cvref_t<T>, NodeSet> || std::is_same_v<std::remove_cvref_t<T>, AdjacencySet>;
+template <class Part>
+concept SetOfNodes = std::is_same_v<std::remove_cvref_t<Part>, NodeSet> ||
+                     std::is_same_v<std::remove_cvref_t<Part>, AdjacencySet>;
 }  // namespace detail
 
 /// Adds an edge from each tail of `first` to each head of `second`. Throws as `AdjacencySet` does,
 /// and has then added none.
-template <detail::FlowLike A, detail::FlowLike B>
-Flow operator>>(A&& first, B&& second) {
-  if constexpr (std::is_base_of_v<Node, std::remove_cvref_t<A>> &&
-                std::is_base_of_v<Node, std::remove_cvref_t<B>>) {
+template <detail::FlowLike Left, detail::FlowLike Right>
+Flow operator>>(Left&& first, Right&& second) {
+  if constexpr (std::is_base_of_v<Node, std::remove_cvref_t<Left>> &&
+                std::is_base_of_v<Node, std::remove_cvref_t<Right>>) {
     return Flow::sequence(first, second);
   } else {
-    Flow flow(std::forward<A>(first));
+    Flow flow(std::forward<Left>(first));
     flow.add_after(second);
     return flow;
   }
 }
 
 /// Puts two parts side by side, and adds no edge. Between two sets, `|` is their union instead.
-template <detail::FlowLike A, detail::FlowLike B>
-  requires(!detail::SetOfNodes<A> || !detail::SetOfNodes<B>)
-[[nodiscard]] Flow operator|(A&& left, B&& right) {
-  Flow flow(std::forward<A>(left));
+template <detail::FlowLike Left, detail::FlowLike Right>
+  requires(!detail::SetOfNodes<Left> || !detail::SetOfNodes<Right>)
+[[nodiscard]] Flow operator|(Left&& left, Right&& right) {
+  Flow flow(std::forward<Left>(left));
   flow.add_beside(right);
   return flow;
 }

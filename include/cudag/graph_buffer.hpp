@@ -5,7 +5,7 @@
 
 namespace cudag {
 
-template <class T>
+template <class Value>
 class GraphBuffer;
 
 namespace detail {
@@ -25,10 +25,10 @@ class CUDAG_API AllocNode : public detail::TypedNode<AllocNode, NodeKind::alloc>
  public:
   using TypedNode::TypedNode;
 
-  /// The whole allocation, as elements of `T`.
-  template <class T>
-  [[nodiscard]] GraphBuffer<T> buffer() const {
-    return GraphBuffer<T>{whole()}.slice(0, size_bytes() / sizeof(T));
+  /// The whole allocation, as elements of `Value`.
+  template <class Value>
+  [[nodiscard]] GraphBuffer<Value> buffer() const {
+    return GraphBuffer<Value>{whole()}.slice(0, size_bytes() / sizeof(Value));
   }
 
   [[nodiscard]] std::size_t size_bytes() const;
@@ -41,17 +41,17 @@ class CUDAG_API AllocNode : public detail::TypedNode<AllocNode, NodeKind::alloc>
 };
 
 /// An array that a graph allocates each time it runs. It serves wherever a `Buffer` does.
-template <class T>
+template <class Value>
 class GraphBuffer {
  public:
-  using value_type = T;
+  using value_type = Value;
 
   explicit GraphBuffer(detail::GraphSlice slice) noexcept : slice_{std::move(slice)} {}
   GraphBuffer(const GraphBuffer&) = default;
   GraphBuffer& operator=(const GraphBuffer&) = default;
 
   [[nodiscard]] AllocNode node() const { return {detail::Unchecked{}, Node{slice_.node}}; }
-  [[nodiscard]] std::size_t size() const noexcept { return slice_.bytes / sizeof(T); }
+  [[nodiscard]] std::size_t size() const noexcept { return slice_.bytes / sizeof(Value); }
   [[nodiscard]] std::size_t size_bytes() const noexcept { return slice_.bytes; }
 
   /// Names the allocation's node.
@@ -63,7 +63,8 @@ class GraphBuffer {
   /// `n` elements from `offset` on. Throws `Errc::bad_argument` past the end.
   [[nodiscard]] GraphBuffer slice(std::size_t offset, std::size_t n) const {
     detail::check_slice(offset, n, size());
-    return GraphBuffer{{slice_.node, slice_.symbol, slice_.offset + offset * sizeof(T), n * sizeof(T)}};
+    return GraphBuffer{
+        {slice_.node, slice_.symbol, slice_.offset + offset * sizeof(Value), n * sizeof(Value)}};
   }
 
   friend bool operator==(const GraphBuffer&, const GraphBuffer&) = default;
@@ -83,8 +84,8 @@ class CUDAG_API FreeNode : public detail::TypedNode<FreeNode, NodeKind::free> {
   /// The node whose allocation this frees. Throws `Errc::destroyed_node` if it is gone.
   [[nodiscard]] AllocNode allocation() const;
 
-  template <class T>
-  void set_buffer(const GraphBuffer<T>& buffer) const {
+  template <class Value>
+  void set_buffer(const GraphBuffer<Value>& buffer) const {
     set_slice(graph_slice_of(buffer));
   }
 
@@ -93,16 +94,16 @@ class CUDAG_API FreeNode : public detail::TypedNode<FreeNode, NodeKind::free> {
 };
 
 namespace detail {
-template <class T>
-struct Binder<GraphBuffer<T>> {
-  using Element = T;
-  using Resolved = T*;
-  static void bind(Op& op, Site site, const GraphBuffer<T>& buffer) {
+template <class Value>
+struct Binder<GraphBuffer<Value>> {
+  using Element = Value;
+  using Resolved = Value*;
+  static void bind(Op& op, Site site, const GraphBuffer<Value>& buffer) {
     const GraphSlice& slice = graph_slice_of(buffer);
     op.bindings.push_back({slice.symbol, slice.offset, slice.bytes, site.position, site.argument,
                            Binding::Form::pointer, site.access});
   }
-  static void bind_region(Op& op, Site site, const GraphBuffer<T>& buffer) {
+  static void bind_region(Op& op, Site site, const GraphBuffer<Value>& buffer) {
     bind(op, site, buffer);
     store(op.fields.data() + site.position + sizeof(Resolved), buffer.size_bytes());
   }

@@ -30,74 +30,76 @@ class CUDAG_API GraphDef {
   GraphDef& operator=(const GraphDef&) = default;
 
   /// Launches a `__global__` function. The compiler checks and converts the arguments.
-  template <class... P, class... A>
-    requires detail::accepts<detail::Signature<P...>, A...>
-  KernelNode launch(const LaunchConfig& config, void (*kernel)(P...), A&&... args) const {
-    return add_kernel(&config, detail::kernel_op(kernel, std::forward<A>(args)...));
+  template <class... Formal, class... Arg>
+    requires detail::accepts<detail::Signature<Formal...>, Arg...>
+  KernelNode launch(const LaunchConfig& config, void (*kernel)(Formal...), Arg&&... args) const {
+    return add_kernel(&config, detail::kernel_op(kernel, std::forward<Arg>(args)...));
   }
 
   /// Launches a `Kernel`. A wrong argument count or size throws `Errc::bad_argument`.
-  template <class... A>
-  KernelNode launch(const LaunchConfig& config, const Kernel& kernel, A&&... args) const {
-    return add_kernel(&config, detail::checked_kernel_op(Node{}, kernel, std::forward<A>(args)...));
+  template <class... Arg>
+  KernelNode launch(const LaunchConfig& config, const Kernel& kernel, Arg&&... args) const {
+    return add_kernel(&config, detail::checked_kernel_op(Node{}, kernel, std::forward<Arg>(args)...));
   }
 
   /// Calls a `__host__ __device__` functor as `f(i, args...)` for each `i < n`.
   /// In a file that no CUDA compiler sees, the node has a host form only.
-  template <detail::CountLike N, class F, class... A, class Forms = detail::ForEachForms>
-    requires detail::ElementFunctor<F, A...>
-  KernelNode for_each(const N& n, const F& f, A&&... args) const {
-    static_assert(!detail::is_device_lambda<F>, "a __device__ lambda needs device_for_each");
-    return add_kernel(nullptr, detail::for_each_op<Forms>(detail::ForEachSignature<F, A...>{}, n, f,
-                                                          std::forward<A>(args)...));
+  template <detail::CountLike Number, class Fn, class... Arg, class Forms = detail::ForEachForms>
+    requires detail::ElementFunctor<Fn, Arg...>
+  KernelNode for_each(const Number& n, const Fn& f, Arg&&... args) const {
+    static_assert(!detail::is_device_lambda<Fn>, "a __device__ lambda needs device_for_each");
+    return add_kernel(nullptr, detail::for_each_op<Forms>(detail::ForEachSignature<Fn, Arg...>{}, n, f,
+                                                          std::forward<Arg>(args)...));
   }
 
   /// The same for a `__device__` functor. The node has no host form.
-  template <detail::CountLike N, class F, class... A>
-    requires std::is_class_v<F>
-  KernelNode device_for_each(const N& n, const F& f, A&&... args) const {
-    return add_kernel(nullptr, detail::for_each_op<detail::DeviceOnly>(detail::ForEachSignature<F, A...>{}, n,
-                                                                       f, std::forward<A>(args)...));
+  template <detail::CountLike Number, class Fn, class... Arg>
+    requires std::is_class_v<Fn>
+  KernelNode device_for_each(const Number& n, const Fn& f, Arg&&... args) const {
+    return add_kernel(nullptr, detail::for_each_op<detail::DeviceOnly>(detail::ForEachSignature<Fn, Arg...>{},
+                                                                       n, f, std::forward<Arg>(args)...));
   }
 
   /// Copies between operands of one size and element type, which must not overlap. An operand is a
   /// buffer, a `std::span`, a named container, or one of them inside `pitched`. The node keeps the
   /// address of a span or container, so the caller keeps it in place.
-  template <detail::Target D, detail::SourceFor<D> S>
-  CopyNode copy(D&& dst, S&& src) const {
-    return add<CopyNode>(detail::typed<D>(detail::copy_op(dst, src)));
+  template <detail::Target Dst, detail::SourceFor<Dst> Src>
+  CopyNode copy(Dst&& dst, Src&& src) const {
+    return add<CopyNode>(detail::typed<Dst>(detail::copy_op(dst, src)));
   }
 
   /// Sets every element of an operand to `value`.
-  template <detail::Target D, class V = detail::ElementOf<D>>
-    requires detail::ValueFor<V, D>
-  FillNode fill(D&& dst, V&& value) const {
-    return add<FillNode>(detail::typed<D>(detail::value_op(NodeKind::fill, dst, std::forward<V>(value))));
+  template <detail::Target Dst, class Value = detail::ElementOf<Dst>>
+    requires detail::ValueFor<Value, Dst>
+  FillNode fill(Dst&& dst, Value&& value) const {
+    return add<FillNode>(
+        detail::typed<Dst>(detail::value_op(NodeKind::fill, dst, std::forward<Value>(value))));
   }
 
   /// Writes, or waits for, a value in an operand of one 32- or 64-bit integer.
-  template <detail::Target W, detail::ValueFor<W> V>
-    requires detail::Word<W>
-  WriteValueNode write_value(W&& word, V&& value) const {
-    return add<WriteValueNode>(detail::typed<W>(detail::value_op(NodeKind::write_value, word, value)));
+  template <detail::Target Cell, detail::ValueFor<Cell> Value>
+    requires detail::Word<Cell>
+  WriteValueNode write_value(Cell&& word, Value&& value) const {
+    return add<WriteValueNode>(detail::typed<Cell>(detail::value_op(NodeKind::write_value, word, value)));
   }
-  template <detail::Word W, detail::ValueFor<W> V>
-  WaitValueNode wait_value(W&& word, V&& value, WaitUntil until = WaitUntil::at_least) const {
+  template <detail::Word Cell, detail::ValueFor<Cell> Value>
+  WaitValueNode wait_value(Cell&& word, Value&& value, WaitUntil until = WaitUntil::at_least) const {
     return add_wait(
-        detail::typed<W>(detail::value_op(NodeKind::wait_value, word, value, detail::Access::read)), until);
+        detail::typed<Cell>(detail::value_op(NodeKind::wait_value, word, value, detail::Access::read)),
+        until);
   }
 
   /// Prefetches managed memory to `destination` before each launch.
-  template <detail::BufferLike B>
-  PrefetchNode prefetch(const B& buffer, Location destination) const {
-    return add_prefetch(detail::operand_op<B>(NodeKind::prefetch, 0, buffer, {0, 0, detail::Access::none}),
+  template <detail::BufferLike Buf>
+  PrefetchNode prefetch(const Buf& buffer, Location destination) const {
+    return add_prefetch(detail::operand_op<Buf>(NodeKind::prefetch, 0, buffer, {0, 0, detail::Access::none}),
                         destination);
   }
 
   /// Calls `callable` on the CPU. If it throws, later nodes still run and the stream's next `sync`
   /// rethrows.
-  template <std::invocable F>
-  HostNode host(F callable) const {
+  template <std::invocable Fn>
+  HostNode host(Fn callable) const {
     return add_host(detail::host_callable(std::move(callable)));
   }
 
@@ -109,15 +111,15 @@ class CUDAG_API GraphDef {
   ChildNode embed(const GraphDef& child) const;
 
   /// Allocates `n` elements at each launch. In a loop or branch, that happens once, outside it.
-  template <class T>
-  GraphBuffer<T> allocate(detail::Count n) const {
-    static_assert(std::is_trivially_copyable_v<T>, "a GraphBuffer holds trivially copyable elements");
-    return add_alloc(detail::byte_count(n.value, sizeof(T))).buffer<T>();
+  template <class Value>
+  GraphBuffer<Value> allocate(detail::Count n) const {
+    static_assert(std::is_trivially_copyable_v<Value>, "a GraphBuffer holds trivially copyable elements");
+    return add_alloc(detail::byte_count(n.value, sizeof(Value))).buffer<Value>();
   }
 
   /// Frees the whole allocation that `buffer` is part of.
-  template <class T>
-  FreeNode deallocate(const GraphBuffer<T>& buffer) const {
+  template <class Value>
+  FreeNode deallocate(const GraphBuffer<Value>& buffer) const {
     return add_free(graph_slice_of(buffer));
   }
 
@@ -132,28 +134,28 @@ class CUDAG_API GraphDef {
   SwitchNode switch_on(const Condition& condition, detail::Count branches) const;
 
   /// Sets `condition` from a buffer of one `unsigned`.
-  template <detail::BufferLike B>
-    requires std::is_same_v<detail::ElementOf<B>, unsigned>
-  KernelNode set_condition(const Condition& condition, const B& word) const {
+  template <detail::BufferLike Buf>
+    requires std::is_same_v<detail::ElementOf<Buf>, unsigned>
+  KernelNode set_condition(const Condition& condition, const Buf& word) const {
     return add_set_condition(detail::loose_arguments(condition, reads(word)));
   }
 
   /// Calls `fn(cudaStream_t, args...)` once, now, and adds the work that it queues as ordinary
   /// nodes, which own `args...`. Graph buffers, conditions and `Param`s arrive as placeholders,
   /// which `fn` must only pass on. Throws `Errc::capture`, with anything that `fn` threw nested in it.
-  template <class F, class... A>
-    requires detail::StreamFunction<F, A...>
-  Flow capture(const CaptureOptions& options, F&& fn, A&&... args) const {
+  template <class Fn, class... Arg>
+    requires detail::StreamFunction<Fn, Arg...>
+  Flow capture(const CaptureOptions& options, Fn&& fn, Arg&&... args) const {
     const auto call = [&fn](cudaStream_t stream, auto&... resolved) {
       static_cast<void>(fn(stream, resolved...));
     };
-    return capture_call(options, detail::stream_op(detail::StreamSignature<std::decay_t<F>, A...>{}, call,
-                                                   std::forward<A>(args)...));
+    return capture_call(options, detail::stream_op(detail::StreamSignature<std::decay_t<Fn>, Arg...>{}, call,
+                                                   std::forward<Arg>(args)...));
   }
-  template <class F, class... A>
-    requires detail::StreamFunction<F, A...>
-  Flow capture(F&& fn, A&&... args) const {
-    return capture(CaptureOptions{}, fn, std::forward<A>(args)...);
+  template <class Fn, class... Arg>
+    requires detail::StreamFunction<Fn, Arg...>
+  Flow capture(Fn&& fn, Arg&&... args) const {
+    return capture(CaptureOptions{}, fn, std::forward<Arg>(args)...);
   }
 
   /// Opens a capture for code that does not fit in one callable. Until it ends, `instantiate` and
@@ -162,16 +164,16 @@ class CUDAG_API GraphDef {
 
   /// Keeps `fn`, which each exec calls as `fn(cudaStream_t, args...)` to capture its work. It must
   /// depend on `args...` alone. A `Param` arrives as its real value.
-  template <class F, class... A>
-    requires detail::StreamFunction<F, A...>
-  TaskNode stream_task(const CaptureOptions& options, F fn, A&&... args) const {
-    return add_task(options, detail::stream_op(detail::StreamSignature<F, A...>{}, std::move(fn),
-                                               std::forward<A>(args)...));
+  template <class Fn, class... Arg>
+    requires detail::StreamFunction<Fn, Arg...>
+  TaskNode stream_task(const CaptureOptions& options, Fn fn, Arg&&... args) const {
+    return add_task(options, detail::stream_op(detail::StreamSignature<Fn, Arg...>{}, std::move(fn),
+                                               std::forward<Arg>(args)...));
   }
-  template <class F, class... A>
-    requires detail::StreamFunction<F, A...>
-  TaskNode stream_task(F fn, A&&... args) const {
-    return stream_task(CaptureOptions{}, std::move(fn), std::forward<A>(args)...);
+  template <class Fn, class... Arg>
+    requires detail::StreamFunction<Fn, Arg...>
+  TaskNode stream_task(Fn fn, Arg&&... args) const {
+    return stream_task(CaptureOptions{}, std::move(fn), std::forward<Arg>(args)...);
   }
 
   /// The nodes and edges of this graph, without those of its bodies.
@@ -189,13 +191,13 @@ class CUDAG_API GraphDef {
 
   /// In a clone or an embedded copy, what stands for the original's node, buffer, condition or body.
   /// Throws `Errc::foreign_node` or `Errc::destroyed_node` if nothing does.
-  template <std::derived_from<Node> N>
-  [[nodiscard]] N counterpart(const N& node) const {
-    return N(counterpart_of(node));
+  template <std::derived_from<Node> Handle>
+  [[nodiscard]] Handle counterpart(const Handle& node) const {
+    return Handle(counterpart_of(node));
   }
-  template <class T>
-  [[nodiscard]] GraphBuffer<T> counterpart(const GraphBuffer<T>& buffer) const {
-    return GraphBuffer<T>{counterpart_of(graph_slice_of(buffer))};
+  template <class Value>
+  [[nodiscard]] GraphBuffer<Value> counterpart(const GraphBuffer<Value>& buffer) const {
+    return GraphBuffer<Value>{counterpart_of(graph_slice_of(buffer))};
   }
   [[nodiscard]] Condition counterpart(const Condition& condition) const;
   [[nodiscard]] GraphDef counterpart(const GraphDef& body) const;
@@ -223,8 +225,8 @@ class CUDAG_API GraphDef {
   friend struct detail::Internals;
   explicit GraphDef(std::shared_ptr<detail::Graph> graph) noexcept : graph_{std::move(graph)} {}
 
-  template <class N>
-  N add(detail::Op&& op) const {
+  template <class Handle>
+  Handle add(detail::Op&& op) const {
     return {detail::Unchecked{}, add_node(std::move(op))};
   }
   Node add_node(detail::Op&& op) const;

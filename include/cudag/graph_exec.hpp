@@ -42,15 +42,15 @@ class CUDAG_API GraphExec {
 
   /// An allocation that the last launch did not free, borrowed until the next launch or update.
   /// Throws `Errc::bad_argument` if there is none.
-  template <class T>
-  [[nodiscard]] Buffer<T> buffer(const GraphBuffer<T>& buffer) const {
-    return Buffer<T>{borrow(graph_slice_of(buffer))};
+  template <class Value>
+  [[nodiscard]] Buffer<Value> buffer(const GraphBuffer<Value>& buffer) const {
+    return Buffer<Value>{borrow(graph_slice_of(buffer))};
   }
 
   /// Waits for the last launch, and moves the contents of such an allocation to an owning buffer.
-  template <class T>
-  [[nodiscard]] Buffer<T> take(const GraphBuffer<T>& buffer) {
-    return Buffer<T>{take_slice(graph_slice_of(buffer))};
+  template <class Value>
+  [[nodiscard]] Buffer<Value> take(const GraphBuffer<Value>& buffer) {
+    return Buffer<Value>{take_slice(graph_slice_of(buffer))};
   }
 
   /// The driver's nodes for `node`, and the node for one of the driver's, until the next update.

@@ -6,11 +6,11 @@ namespace cudag {
 
 /// A live view of a graph's nodes or edges, in creation order. The graph may be edited during a
 /// loop over it: the loop visits, once, each original member that is still there.
-template <class T>
+template <class Member>
 class GraphRange {
  public:
-  using value_type = T;
-  using iterator = detail::CursorIterator<T>;
+  using value_type = Member;
+  using iterator = detail::CursorIterator<Member>;
 
   GraphRange() = default;
   explicit GraphRange(std::shared_ptr<detail::Graph> graph) noexcept : graph_{std::move(graph)} {}
@@ -21,20 +21,20 @@ class GraphRange {
   [[nodiscard]] bool empty() const noexcept { return size() == 0; }
 
   /// Throws `Errc::bad_argument` if there is none.
-  [[nodiscard]] T front() const { return *begin(); }
+  [[nodiscard]] Member front() const { return *begin(); }
 
  private:
   static constexpr auto list =
-      std::is_same_v<T, Node> ? detail::Cursor::List::nodes : detail::Cursor::List::edges;
+      std::is_same_v<Member, Node> ? detail::Cursor::List::nodes : detail::Cursor::List::edges;
 
   std::shared_ptr<detail::Graph> graph_;
 };
 
 }  // namespace cudag
 
-template <class T>
-inline constexpr bool std::ranges::enable_view<cudag::GraphRange<T>> = true;
-template <class T>
-inline constexpr bool std::ranges::enable_borrowed_range<cudag::GraphRange<T>> = true;
-template <class T>
-struct ranges::ext::enable_view<cudag::GraphRange<T>> : std::true_type {};
+template <class Member>
+inline constexpr bool std::ranges::enable_view<cudag::GraphRange<Member>> = true;
+template <class Member>
+inline constexpr bool std::ranges::enable_borrowed_range<cudag::GraphRange<Member>> = true;
+template <class Member>
+struct ranges::ext::enable_view<cudag::GraphRange<Member>> : std::true_type {};

@@ -17,8 +17,8 @@ struct Internals;
 class CUDAG_API Kernel {
  public:
   /// Names a `__global__` function.
-  template <class... P>
-  explicit Kernel(void (*function)(P...)) : routine_{detail::immortal(detail::routine_of(function))} {}
+  template <class... Formal>
+  explicit Kernel(void (*function)(Formal...)) : routine_{detail::immortal(detail::routine_of(function))} {}
 
   Kernel(const Kernel&) = default;
   Kernel& operator=(const Kernel&) = default;

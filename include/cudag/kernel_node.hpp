@@ -12,11 +12,11 @@ namespace detail {
 CUDAG_API Op kernel_op(const Node& who, const Kernel& kernel, const Op& arguments,
                        std::span<const Parameter> types);
 
-template <class... A>
-Op checked_kernel_op(const Node& who, const Kernel& kernel, A&&... args) {
-  static_assert((DeviceValue<Resolved<A>> && ...), "a kernel's arguments must be trivially copyable");
-  return kernel_op(who, kernel, loose_arguments(std::forward<A>(args)...),
-                   Signature<Resolved<A>...>::parameters);
+template <class... Arg>
+Op checked_kernel_op(const Node& who, const Kernel& kernel, Arg&&... args) {
+  static_assert((DeviceValue<Resolved<Arg>> && ...), "a kernel's arguments must be trivially copyable");
+  return kernel_op(who, kernel, loose_arguments(std::forward<Arg>(args)...),
+                   Signature<Resolved<Arg>...>::parameters);
 }
 }  // namespace detail
 
@@ -38,14 +38,14 @@ class CUDAG_API KernelNode : public detail::CallNode<KernelNode, NodeKind::kerne
   void set_arg_bytes(std::size_t i, std::span<const std::byte> bytes) const;
 
   /// Replaces the kernel and its arguments, and keeps the configuration.
-  template <class... P, class... A>
-    requires detail::accepts<detail::Signature<P...>, A...>
-  void set_kernel(void (*kernel)(P...), A&&... args) const {
-    replace_call(detail::kernel_op(kernel, std::forward<A>(args)...));
+  template <class... Formal, class... Arg>
+    requires detail::accepts<detail::Signature<Formal...>, Arg...>
+  void set_kernel(void (*kernel)(Formal...), Arg&&... args) const {
+    replace_call(detail::kernel_op(kernel, std::forward<Arg>(args)...));
   }
-  template <class... A>
-  void set_kernel(const Kernel& kernel, A&&... args) const {
-    replace_call(detail::checked_kernel_op(*this, kernel, std::forward<A>(args)...));
+  template <class... Arg>
+  void set_kernel(const Kernel& kernel, Arg&&... args) const {
+    replace_call(detail::checked_kernel_op(*this, kernel, std::forward<Arg>(args)...));
   }
 
   /// The count and the functor of a `for_each` node. Other nodes throw `Errc::bad_argument`, as
@@ -53,8 +53,8 @@ class CUDAG_API KernelNode : public detail::CallNode<KernelNode, NodeKind::kerne
   [[nodiscard]] std::size_t count() const {
     return detail::get_any_argument<std::size_t>(*this, {0, detail::count_argument});
   }
-  template <detail::CountLike N>
-  void set_count(const N& n) const {
+  template <detail::CountLike Number>
+  void set_count(const Number& n) const {
     detail::Op op{NodeKind::empty, sizeof(std::size_t)};
     detail::bind_count(op, {0, 0}, n);
     detail::set_argument(*this, {0, detail::count_argument},
@@ -62,12 +62,12 @@ class CUDAG_API KernelNode : public detail::CallNode<KernelNode, NodeKind::kerne
                           op.fields.data(),
                           {op.bindings.data(), op.bindings.size()}});
   }
-  template <class F>
-  [[nodiscard]] F functor() const {
-    return detail::get_any_argument<F>(*this, {0, detail::functor_argument});
+  template <class Fn>
+  [[nodiscard]] Fn functor() const {
+    return detail::get_any_argument<Fn>(*this, {0, detail::functor_argument});
   }
-  template <class F>
-  void set_functor(const F& f) const {
+  template <class Fn>
+  void set_functor(const Fn& f) const {
     detail::set_any_argument(*this, {0, detail::functor_argument}, f);
   }
 

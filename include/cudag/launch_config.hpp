@@ -21,8 +21,9 @@ struct Dim {
 
   constexpr Dim() noexcept = default;
   constexpr Dim(dim3 size) noexcept : x{size.x}, y{size.y}, z{size.z} {}
-  template <std::integral X, std::integral Y = unsigned, std::integral Z = unsigned>
-  constexpr Dim(X width, Y height = 1, Z depth = 1) : x{narrow(width)}, y{narrow(height)}, z{narrow(depth)} {}
+  template <std::integral Width, std::integral Height = unsigned, std::integral Depth = unsigned>
+  constexpr Dim(Width width, Height height = 1, Depth depth = 1)
+      : x{narrow(width)}, y{narrow(height)}, z{narrow(depth)} {}
 
   constexpr operator dim3() const noexcept { return {x, y, z}; }
   [[nodiscard]] constexpr std::size_t volume() const noexcept { return std::size_t{x} * y * z; }
@@ -30,8 +31,8 @@ struct Dim {
   friend constexpr bool operator==(Dim, Dim) = default;
 
  private:
-  template <class N>
-  static constexpr unsigned narrow(N n) {
+  template <class Number>
+  static constexpr unsigned narrow(Number n) {
     if (static_cast<unsigned long long>(n) > ~0U) detail::refuse_dimension();
     return static_cast<unsigned>(n);
   }

@@ -11,8 +11,8 @@
 namespace cudag {
 
 namespace detail {
-template <class R>
-concept LocationRange = requires(R& range) {
+template <class Range>
+concept LocationRange = requires(Range& range) {
   { *std::begin(range) } -> std::convertible_to<Location>;
 };
 }  // namespace detail
@@ -55,9 +55,9 @@ class CUDAG_API LocationSet {
   LocationSet(std::initializer_list<Location> locations) {
     for (const Location location : locations) members_ |= bit_of(location);
   }
-  template <detail::LocationRange R>
-    requires(!std::is_same_v<std::remove_cvref_t<R>, LocationSet>)
-  LocationSet(R&& locations) {
+  template <detail::LocationRange Range>
+    requires(!std::is_same_v<std::remove_cvref_t<Range>, LocationSet>)
+  LocationSet(Range&& locations) {
     for (const Location location : locations) members_ |= bit_of(location);
   }
 

@@ -13,7 +13,7 @@ enum class Hint : unsigned char { applied, skipped };
 /// An exec anywhere else skips its prefetch nodes.
 [[nodiscard]] CUDAG_API bool takes_hints(Location location);
 
-template <class T>
+template <class Value>
 class ManagedBuffer;
 
 namespace detail {
@@ -27,17 +27,17 @@ CUDAG_API Hint set_preferred_location(const Slice& pages, std::optional<Location
 CUDAG_API std::optional<Location> last_prefetch_location(const Slice& pages);
 
 struct ManagedPages : Slice {
-  template <class T>
-  ManagedPages(const ManagedBuffer<T>& buffer) : Slice{slice_of(buffer)} {}
+  template <class Value>
+  ManagedPages(const ManagedBuffer<Value>& buffer) : Slice{slice_of(buffer)} {}
 };
 
 /// One managed buffer, a braced list of them with any element types, or a range.
 struct ManagedBatch {
-  template <class T>
-  ManagedBatch(const ManagedBuffer<T>& buffer) : buffers(1, buffer) {}
+  template <class Value>
+  ManagedBatch(const ManagedBuffer<Value>& buffer) : buffers(1, buffer) {}
   ManagedBatch(std::initializer_list<ManagedPages> list) : buffers(list) {}
-  template <RangeOf<ManagedPages> R>
-  ManagedBatch(R&& range) {
+  template <RangeOf<ManagedPages> Range>
+  ManagedBatch(Range&& range) {
     for (const auto& buffer : range) buffers.emplace_back(buffer);
   }
 
@@ -46,11 +46,11 @@ struct ManagedBatch {
 
 /// One location for a whole batch, or a braced list or a range with one for each buffer.
 struct Destinations {
-  template <std::convertible_to<Location> L>
-  Destinations(L location) : locations(1, location), one_for_all{true} {}
+  template <std::convertible_to<Location> Place>
+  Destinations(Place location) : locations(1, location), one_for_all{true} {}
   Destinations(std::initializer_list<Location> list) : locations(list) {}
-  template <LocationRange R>
-  Destinations(R&& range) {
+  template <LocationRange Range>
+  Destinations(Range&& range) {
     for (const Location location : range) locations.push_back(location);
   }
 
@@ -71,27 +71,27 @@ CUDAG_API Hint discard_prefetch(const detail::ManagedBatch& buffers, const detai
 
 /// A buffer that the host and the devices share, and whose pages move to whoever uses them. Hints and
 /// their answers are by page, so slices that share a page share them.
-template <class T>
-class ManagedBuffer : public Buffer<T> {
+template <class Value>
+class ManagedBuffer : public Buffer<Value> {
  public:
   ManagedBuffer() = default;
 
   /// `n` elements. On a machine with no device they are plain host memory, and every hint is skipped.
   explicit ManagedBuffer(detail::Count n)
-      : Buffer<T>{detail::allocate_managed(std::nullopt, detail::byte_count(n.value, sizeof(T)))} {}
+      : Buffer<Value>{detail::allocate_managed(std::nullopt, detail::byte_count(n.value, sizeof(Value)))} {}
 
   /// The same, with `device` as the `location()` in place of the current one.
   ManagedBuffer(Device device, detail::Count n)
-      : Buffer<T>{detail::allocate_managed(device, detail::byte_count(n.value, sizeof(T)))} {}
+      : Buffer<Value>{detail::allocate_managed(device, detail::byte_count(n.value, sizeof(Value)))} {}
 
   /// `n` elements that somebody else allocated. `owner` lives while a handle, node or launch needs them.
   /// Throws `Errc::bad_argument` unless they lie in one managed allocation.
-  ManagedBuffer(T* data, detail::Count n, std::shared_ptr<const void> owner = nullptr)
-      : Buffer<T>{detail::wrap_managed(reinterpret_cast<std::byte*>(data),
-                                       detail::byte_count(n.value, sizeof(T)), std::move(owner))} {}
+  ManagedBuffer(Value* data, detail::Count n, std::shared_ptr<const void> owner = nullptr)
+      : Buffer<Value>{detail::wrap_managed(reinterpret_cast<std::byte*>(data),
+                                           detail::byte_count(n.value, sizeof(Value)), std::move(owner))} {}
 
   [[nodiscard]] ManagedBuffer slice(std::size_t offset, std::size_t n) const {
-    return ManagedBuffer{Buffer<T>::slice(offset, n)};
+    return ManagedBuffer{Buffer<Value>::slice(offset, n)};
   }
 
   /// Whether every page is copied, not moved, to those that read it.
@@ -127,7 +127,7 @@ class ManagedBuffer : public Buffer<T> {
   }
 
  private:
-  explicit ManagedBuffer(const Buffer<T>& part) noexcept : Buffer<T>(part) {}
+  explicit ManagedBuffer(const Buffer<Value>& part) noexcept : Buffer<Value>(part) {}
   [[nodiscard]] const detail::Slice& pages() const noexcept { return slice_of(*this); }
 };
 

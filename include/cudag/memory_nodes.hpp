@@ -33,23 +33,23 @@ CUDAG_API void set_value(const Node& node, const Argument& value);
 CUDAG_API void get_value(const Node& node, const Parameter& type, std::byte* out);
 
 /// Records the element type of a copy, fill or memory operation, which its setters check.
-template <class T>
+template <class Value>
 class ElementType final : public Routine {
  public:
-  ElementType() { parameters = Signature<T>::parameters; }
+  ElementType() { parameters = Signature<Value>::parameters; }
 };
 
-template <class O>
+template <class Given>
 Op typed(Op op) {
-  static const auto& type = *new ElementType<std::remove_const_t<ElementOf<O>>>;
+  static const auto& type = *new ElementType<std::remove_const_t<ElementOf<Given>>>;
   op.subject = immortal(type);
   return op;
 }
 
-template <class O>
-void set_any_operand(const Node& node, Site site, const std::remove_reference_t<O>& operand) {
-  set_operand(node, site, operand_op<O>(NodeKind::empty, 0, operand, {0, site.argument, site.access}),
-              Signature<std::remove_const_t<ElementOf<O>>>::parameters[0]);
+template <class Given>
+void set_any_operand(const Node& node, Site site, const std::remove_reference_t<Given>& operand) {
+  set_operand(node, site, operand_op<Given>(NodeKind::empty, 0, operand, {0, site.argument, site.access}),
+              Signature<std::remove_const_t<ElementOf<Given>>>::parameters[0]);
 }
 
 /// The base of the handles whose nodes have a value of their operand's element type.
@@ -59,15 +59,15 @@ class ValueNode : public TypedNode<Derived, Kind> {
   using TypedNode<Derived, Kind>::TypedNode;
 
   /// Types are checked as `KernelNode::arg` and `set_arg` check them. A `Param` serves as a value.
-  template <class T>
-  [[nodiscard]] T value() const {
-    std::array<std::byte, Signature<T>::bytes> bytes{};
-    get_value(*this, Signature<T>::parameters[0], bytes.data());
-    return load<T>(bytes.data());
+  template <class Value>
+  [[nodiscard]] Value value() const {
+    std::array<std::byte, Signature<Value>::bytes> bytes{};
+    get_value(*this, Signature<Value>::parameters[0], bytes.data());
+    return load<Value>(bytes.data());
   }
-  template <class V>
-  void set_value(V&& value) const {
-    with_argument(std::forward<V>(value),
+  template <class Value>
+  void set_value(Value&& value) const {
+    with_argument(std::forward<Value>(value),
                   [&](const Argument& argument) { detail::set_value(*this, argument); });
   }
 };
@@ -82,19 +82,19 @@ class CopyNode : public detail::TypedNode<CopyNode, NodeKind::copy> {
   [[nodiscard]] OperandInfo dst() const { return detail::get_operand(*this, detail::target_site); }
   [[nodiscard]] OperandInfo src() const { return detail::get_operand(*this, detail::source_site); }
 
-  template <detail::Target D>
-  void set_dst(D&& dst) const {
-    detail::set_any_operand<D>(*this, detail::target_site, dst);
+  template <detail::Target Dst>
+  void set_dst(Dst&& dst) const {
+    detail::set_any_operand<Dst>(*this, detail::target_site, dst);
   }
-  template <detail::Operand S>
-  void set_src(S&& src) const {
-    detail::set_any_operand<S>(*this, detail::source_site, src);
+  template <detail::Operand Src>
+  void set_src(Src&& src) const {
+    detail::set_any_operand<Src>(*this, detail::source_site, src);
   }
 
   /// Replaces both sides at once, which is how a copy changes its size.
-  template <detail::Target D, detail::SourceFor<D> S>
-  void set_operands(D&& dst, S&& src) const {
-    detail::set_operands(*this, detail::typed<D>(detail::copy_op(dst, src)));
+  template <detail::Target Dst, detail::SourceFor<Dst> Src>
+  void set_operands(Dst&& dst, Src&& src) const {
+    detail::set_operands(*this, detail::typed<Dst>(detail::copy_op(dst, src)));
   }
 };
 
@@ -106,9 +106,9 @@ class FillNode : public detail::ValueNode<FillNode, NodeKind::fill> {
   [[nodiscard]] OperandInfo dst() const { return detail::get_operand(*this, detail::target_site); }
 
   /// The new operand may have any size, and must have the same element type.
-  template <detail::Target D>
-  void set_dst(D&& dst) const {
-    detail::set_any_operand<D>(*this, detail::target_site, dst);
+  template <detail::Target Dst>
+  void set_dst(Dst&& dst) const {
+    detail::set_any_operand<Dst>(*this, detail::target_site, dst);
   }
 };
 
@@ -118,9 +118,9 @@ class WriteValueNode : public detail::ValueNode<WriteValueNode, NodeKind::write_
   using ValueNode::ValueNode;
 
   [[nodiscard]] OperandInfo word() const { return detail::get_operand(*this, detail::target_site); }
-  template <detail::Target W>
-  void set_word(W&& word) const {
-    detail::set_any_operand<W>(*this, detail::target_site, word);
+  template <detail::Target Cell>
+  void set_word(Cell&& word) const {
+    detail::set_any_operand<Cell>(*this, detail::target_site, word);
   }
 };
 
@@ -131,9 +131,9 @@ class CUDAG_API WaitValueNode : public detail::ValueNode<WaitValueNode, NodeKind
   using ValueNode::ValueNode;
 
   [[nodiscard]] OperandInfo word() const { return detail::get_operand(*this, detail::target_site); }
-  template <detail::Operand W>
-  void set_word(W&& word) const {
-    detail::set_any_operand<W>(*this, {0, 0, detail::Access::read}, word);
+  template <detail::Operand Cell>
+  void set_word(Cell&& word) const {
+    detail::set_any_operand<Cell>(*this, {0, 0, detail::Access::read}, word);
   }
 
   [[nodiscard]] WaitUntil until() const;
@@ -147,9 +147,9 @@ class CUDAG_API PrefetchNode : public detail::TypedNode<PrefetchNode, NodeKind::
   using TypedNode::TypedNode;
 
   [[nodiscard]] OperandInfo range() const { return detail::get_operand(*this, detail::target_site); }
-  template <detail::BufferLike B>
-  void set_range(const B& buffer) const {
-    detail::set_any_operand<B>(*this, {0, 0, detail::Access::none}, buffer);
+  template <detail::BufferLike Buf>
+  void set_range(const Buf& buffer) const {
+    detail::set_any_operand<Buf>(*this, {0, 0, detail::Access::none}, buffer);
   }
 
   [[nodiscard]] Location destination() const;

@@ -40,9 +40,9 @@ class CUDAG_API Module {
 
   /// The `__device__` or `__constant__` variable with this symbol, as a buffer that keeps the module
   /// loaded. Throws `Errc::bad_argument` if there is none, or if it is no whole number of elements.
-  template <class T>
-  [[nodiscard]] Buffer<T> variable(const std::string& symbol, Device device = Device::current()) const {
-    return Buffer<T>{find_variable(symbol, sizeof(T), device)};
+  template <class Value>
+  [[nodiscard]] Buffer<Value> variable(const std::string& symbol, Device device = Device::current()) const {
+    return Buffer<Value>{find_variable(symbol, sizeof(Value), device)};
   }
 
   /// The driver's `CUmodule` on the current device.

@@ -55,9 +55,9 @@ class CUDAG_API Node {
   [[nodiscard]] AdjacencySet succ() const;
 
   /// The typed handle. Throws `Errc::bad_argument` if the node is of another kind.
-  template <std::derived_from<Node> T>
-  [[nodiscard]] T as() const {
-    return T(*this);
+  template <std::derived_from<Node> Handle>
+  [[nodiscard]] Handle as() const {
+    return Handle(*this);
   }
 
   /// Removes the node and its edges, without joining its neighbours. Does nothing a second time.
@@ -76,16 +76,16 @@ class CUDAG_API Node {
   [[nodiscard]] std::optional<Device> device() const;
 
   /// Keeps `owner` while a graph, an exec or a queued launch can run this node.
-  template <class T>
-  Node keep_alive(std::shared_ptr<T> owner) const {
+  template <class Value>
+  Node keep_alive(std::shared_ptr<Value> owner) const {
     add_owner(std::move(owner));
     return *this;
   }
 
   /// Declares and owns buffers that the node touches without taking them as arguments.
   /// One that is not inside `reads` counts as written.
-  template <detail::BufferLike... B>
-  Node uses(const B&... buffers) const {
+  template <detail::BufferLike... Buf>
+  Node uses(const Buf&... buffers) const {
     add_uses(detail::loose_arguments(buffers...));
     return *this;
   }
@@ -137,14 +137,14 @@ class TypedNode : public Node {
     return static_cast<Derived&&>(*this);
   }
 
-  template <class T>
-  Derived keep_alive(std::shared_ptr<T> owner) const {
+  template <class Value>
+  Derived keep_alive(std::shared_ptr<Value> owner) const {
     add_owner(std::move(owner));
     return static_cast<const Derived&>(*this);
   }
 
-  template <BufferLike... B>
-  Derived uses(const B&... buffers) const {
+  template <BufferLike... Buf>
+  Derived uses(const Buf&... buffers) const {
     add_uses(loose_arguments(buffers...));
     return static_cast<const Derived&>(*this);
   }
@@ -163,7 +163,7 @@ struct Edge {
 
 }  // namespace cudag
 
-template <std::derived_from<cudag::Node> N>
-struct std::hash<N> {
+template <std::derived_from<cudag::Node> Handle>
+struct std::hash<Handle> {
   std::size_t operator()(const cudag::Node& node) const noexcept { return node.hash(); }
 };

@@ -8,8 +8,8 @@
 namespace cudag {
 
 namespace detail {
-template <class R>
-concept NodeRange = requires(R& range) {
+template <class Range>
+concept NodeRange = requires(Range& range) {
   { *std::begin(range) } -> std::convertible_to<Node>;
   std::end(range);
 };
@@ -25,9 +25,9 @@ class CUDAG_API NodeSet {
   NodeSet(std::initializer_list<Node> nodes) {
     for (const Node& node : nodes) insert(node);
   }
-  template <class R>
-    requires(!std::is_same_v<std::remove_cvref_t<R>, NodeSet> && detail::NodeRange<R>)
-  NodeSet(R&& nodes) {
+  template <class Range>
+    requires(!std::is_same_v<std::remove_cvref_t<Range>, NodeSet> && detail::NodeRange<Range>)
+  NodeSet(Range&& nodes) {
     for (auto&& node : nodes) insert(node);
   }
 

@@ -4,8 +4,8 @@
 
 namespace cudag {
 
-/// An argument of type `R` that is computed from others. `pack` makes one.
-template <class R>
+/// An argument of type `Computed` that is computed from others. `pack` makes one.
+template <class Computed>
 class Pack {
  public:
   explicit Pack(detail::ResourcePtr source) noexcept : source_{std::move(source)} {}
@@ -21,20 +21,20 @@ class Pack {
 /// An argument whose value is `fn(args...)`, with `args...` resolved as a kernel's are. They stay
 /// owned, tracked and updated. `fn` runs on the host, any number of times, and must depend on
 /// `args...` alone.
-template <class F, class... A>
-  requires std::invocable<const F&, detail::Resolved<A>...>
-auto pack(F fn, A&&... args) {
-  using Result = std::decay_t<std::invoke_result_t<const F&, detail::Resolved<A>...>>;
+template <class Fn, class... Arg>
+  requires std::invocable<const Fn&, detail::Resolved<Arg>...>
+auto pack(Fn fn, Arg&&... args) {
+  using Result = std::decay_t<std::invoke_result_t<const Fn&, detail::Resolved<Arg>...>>;
   static_assert(detail::Plain<Result>, "the function of a pack must give a trivially copyable value");
-  using Stored = typename detail::Stored<detail::Declared<F>, A...>::type;
-  return Pack<Result>{detail::make_pack<Result>(Stored{}, std::move(fn), std::forward<A>(args)...)};
+  using Stored = typename detail::Stored<detail::Declared<Fn>, Arg...>::type;
+  return Pack<Result>{detail::make_pack<Result>(Stored{}, std::move(fn), std::forward<Arg>(args)...)};
 }
 
 namespace detail {
-template <class R>
-struct Binder<Pack<R>> {
-  using Resolved = R;
-  static void bind(Op& op, Site site, const Pack<R>& pack) { bind_value(op, site, pack.source_); }
+template <class Computed>
+struct Binder<Pack<Computed>> {
+  using Resolved = Computed;
+  static void bind(Op& op, Site site, const Pack<Computed>& pack) { bind_value(op, site, pack.source_); }
 };
 }  // namespace detail
 

@@ -34,15 +34,15 @@ class CUDAG_API ParamHandle {
 
 /// A value that many nodes share, in any number of graphs. An exec sees a new value at its next
 /// `update`. It serves as an argument, a `for_each` count or a fill value.
-template <class T>
+template <class Value>
 class Param {
-  static_assert(detail::Plain<T>, "a Param holds a trivially copyable value or a Buffer");
+  static_assert(detail::Plain<Value>, "a Param holds a trivially copyable value or a Buffer");
 
  public:
-  explicit Param(const T& value) : handle_{bytes_of(value)} {}
+  explicit Param(const Value& value) : handle_{bytes_of(value)} {}
 
-  void set(const T& value) const { handle_.set(bytes_of(value)); }
-  [[nodiscard]] T get() const { return detail::load<T>(handle_.bytes()); }
+  void set(const Value& value) const { handle_.set(bytes_of(value)); }
+  [[nodiscard]] Value get() const { return detail::load<Value>(handle_.bytes()); }
 
   /// Whether both name the same parameter.
   friend bool operator==(const Param&, const Param&) = default;
@@ -50,8 +50,8 @@ class Param {
  private:
   friend struct detail::Binder<Param>;
 
-  static auto bytes_of(const T& value) {
-    std::array<std::byte, detail::describe<T>().size> bytes{};
+  static auto bytes_of(const Value& value) {
+    std::array<std::byte, detail::describe<Value>().size> bytes{};
     detail::store(bytes.data(), value);
     return bytes;
   }
@@ -60,13 +60,13 @@ class Param {
 };
 
 /// A buffer that can be swapped or regrown everywhere at once. It serves wherever a `Buffer` does.
-template <class T>
-class Param<Buffer<T>> {
+template <class Value>
+class Param<Buffer<Value>> {
  public:
-  explicit Param(const Buffer<T>& buffer) : handle_{slice_of(buffer)} {}
+  explicit Param(const Buffer<Value>& buffer) : handle_{slice_of(buffer)} {}
 
-  void set(const Buffer<T>& buffer) const { handle_.set(slice_of(buffer)); }
-  [[nodiscard]] Buffer<T> get() const { return Buffer<T>{handle_.slice()}; }
+  void set(const Buffer<Value>& buffer) const { handle_.set(slice_of(buffer)); }
+  [[nodiscard]] Buffer<Value> get() const { return Buffer<Value>{handle_.slice()}; }
 
   friend bool operator==(const Param&, const Param&) = default;
 
@@ -78,22 +78,24 @@ class Param<Buffer<T>> {
 
 namespace detail {
 
-template <class T>
-struct Binder<Param<T>> {
-  using Resolved = T;
-  static void bind(Op& op, Site site, const Param<T>& param) { bind_value(op, site, param.handle_.source()); }
+template <class Value>
+struct Binder<Param<Value>> {
+  using Resolved = Value;
+  static void bind(Op& op, Site site, const Param<Value>& param) {
+    bind_value(op, site, param.handle_.source());
+  }
 };
 
-template <class T>
-struct Binder<Param<Buffer<T>>> {
-  using Element = T;
-  using Resolved = T*;
-  static void bind(Op& op, Site site, const Param<Buffer<T>>& param,
+template <class Value>
+struct Binder<Param<Buffer<Value>>> {
+  using Element = Value;
+  using Resolved = Value*;
+  static void bind(Op& op, Site site, const Param<Buffer<Value>>& param,
                    Binding::Form form = Binding::Form::pointer) {
     op.bindings.push_back(
         {param.handle_.source(), 0, Binding::whole, site.position, site.argument, form, site.access});
   }
-  static void bind_region(Op& op, Site site, const Param<Buffer<T>>& param) {
+  static void bind_region(Op& op, Site site, const Param<Buffer<Value>>& param) {
     bind(op, site, param, Binding::Form::region);
   }
 };

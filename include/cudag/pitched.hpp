@@ -17,19 +17,19 @@ struct PitchedShape {
 };
 
 /// An operand of `copy` or `fill` that skips the gaps between rows. `pitched` makes one.
-template <class O>
+template <class Given>
 struct Pitched {
-  O operand;
+  Given operand;
   PitchedShape shape;
 };
 
 /// The block of `operand` that starts at its first element. Slice it to start elsewhere.
-template <detail::Operand O>
-auto pitched(O&& operand, PitchedShape shape) {
-  if constexpr (detail::BufferLike<O>) {
-    return Pitched<std::remove_cvref_t<O>>{operand, shape};
+template <detail::Operand Given>
+auto pitched(Given&& operand, PitchedShape shape) {
+  if constexpr (detail::BufferLike<Given>) {
+    return Pitched<std::remove_cvref_t<Given>>{operand, shape};
   } else {
-    return Pitched<std::span<detail::ElementOf<O>>>{{std::data(operand), std::size(operand)}, shape};
+    return Pitched<std::span<detail::ElementOf<Given>>>{{std::data(operand), std::size(operand)}, shape};
   }
 }
 
@@ -38,12 +38,12 @@ namespace detail {
 /// Fills in the defaults and converts to bytes. Throws `Errc::bad_argument` if rows or slices overlap.
 CUDAG_API Pitch make_pitch(const PitchedShape& shape, std::size_t element_bytes);
 
-template <class O>
-struct OperandTraits<Pitched<O>> {
-  using Element = ElementOf<O>;
+template <class Given>
+struct OperandTraits<Pitched<Given>> {
+  using Element = ElementOf<Given>;
   static constexpr bool borrowed = true;
-  static void bind(Op& op, Site site, const Pitched<O>& pitched) {
-    OperandTraits<O>::bind(op, site, pitched.operand);
+  static void bind(Op& op, Site site, const Pitched<Given>& pitched) {
+    OperandTraits<Given>::bind(op, site, pitched.operand);
     store(op.fields.data() + site.position + offsetof(Region, pitch),
           make_pitch(pitched.shape, sizeof(Element)));
   }

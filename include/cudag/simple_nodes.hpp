@@ -22,8 +22,8 @@ class CUDAG_API HostNode : public detail::TypedNode<HostNode, NodeKind::host> {
     return [callable = current()] { callable->call(); };
   }
 
-  template <std::invocable F>
-  void set_callable(F callable) const {
+  template <std::invocable Fn>
+  void set_callable(Fn callable) const {
     replace(detail::host_callable(std::move(callable)));
   }
 

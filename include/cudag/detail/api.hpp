@@ -5,6 +5,6 @@
 
 namespace ranges::ext {
 // range-v3's hook for declaring a view, named here so that cudag's headers need not include it.
-template <typename T>
+template <typename Value>
 struct enable_view;
 }  // namespace ranges::ext

@@ -7,21 +7,21 @@
 namespace cudag::detail {
 
 /// A type that stands for what the callee gets, such as a `Buffer` or a `Param`.
-template <class A>
-concept StandIn = requires { typename Binder<std::remove_cvref_t<A>>::Resolved; };
+template <class Arg>
+concept StandIn = requires { typename Binder<std::remove_cvref_t<Arg>>::Resolved; };
 
-template <class A>
+template <class Arg>
 struct Resolve {
-  using type = std::decay_t<A>;
+  using type = std::decay_t<Arg>;
 };
-template <StandIn A>
-struct Resolve<A> {
-  using type = typename Binder<std::remove_cvref_t<A>>::Resolved;
+template <StandIn Arg>
+struct Resolve<Arg> {
+  using type = typename Binder<std::remove_cvref_t<Arg>>::Resolved;
 };
 
-/// The type that a callee gets for an argument of type `A`.
-template <class A>
-using Resolved = typename Resolve<A>::type;
+/// The type that a callee gets for an argument of type `Arg`.
+template <class Arg>
+using Resolved = typename Resolve<Arg>::type;
 
 /// Whether converting `From` to `To` leaves the bytes as they are.
 template <class From, class To>
@@ -31,43 +31,43 @@ inline constexpr bool same_bytes<From*, To*> =
     std::is_void_v<To> || std::is_same_v<std::remove_cv_t<From>, std::remove_cv_t<To>>;
 
 /// An argument that is more than its bytes.
-template <class T>
+template <class Value>
 class Object final : public Resource {
  public:
-  explicit Object(T object) : value{std::move(object)} {}
+  explicit Object(Value object) : value{std::move(object)} {}
 
   [[nodiscard]] bool same_as(const Resource& other) const override {
     const auto* peer = dynamic_cast<const Object*>(&other);
-    if constexpr (is_host_device_lambda<T>) {
+    if constexpr (is_host_device_lambda<Value>) {
       return peer != nullptr;  // Its captures are compared with the fields.
-    } else if constexpr (std::equality_comparable<T>) {
+    } else if constexpr (std::equality_comparable<Value>) {
       return peer != nullptr && value == peer->value;
     } else {
       return false;
     }
   }
 
-  T value;
+  Value value;
 };
 
 /// The live object behind an argument.
 CUDAG_API const Resource& object_of(const Op& op, std::size_t argument);
 
-template <class T>
-T load_argument(const Work& work, std::size_t position, std::size_t argument) {
-  if constexpr (Plain<T>) {
-    return load<T>(work.fields + position);
+template <class Value>
+Value load_argument(const Work& work, std::size_t position, std::size_t argument) {
+  if constexpr (Plain<Value>) {
+    return load<Value>(work.fields + position);
   } else {
-    return static_cast<const Object<T>&>(object_of(*work.op, argument)).value;
+    return static_cast<const Object<Value>&>(object_of(*work.op, argument)).value;
   }
 }
 
 /// Calls `f` with the arguments of `work`, which begin at `start`.
-template <class... P, class F>
-decltype(auto) call_with(Signature<P...>, const Work& work, std::size_t start, F&& f) {
-  return [&]<std::size_t... I>(std::index_sequence<I...>) -> decltype(auto) {
-    return f(load_argument<P>(work, start + Signature<P...>::parameters[I].offset, I)...);
-  }(std::index_sequence_for<P...>{});
+template <class... Formal, class Fn>
+decltype(auto) call_with(Signature<Formal...>, const Work& work, std::size_t start, Fn&& f) {
+  return [&]<std::size_t... Index>(std::index_sequence<Index...>) -> decltype(auto) {
+    return f(load_argument<Formal>(work, start + Signature<Formal...>::parameters[Index].offset, Index)...);
+  }(std::index_sequence_for<Formal...>{});
 }
 
 /// Computes an argument from others, each time they are resolved.
@@ -77,19 +77,19 @@ class CUDAG_API PackRoutine : public Routine {
   virtual void evaluate(const Work& arguments, std::byte* result) const = 0;
 };
 
-template <class F, class R, class... P>
+template <class Fn, class Result, class... Formal>
 class PackRoutineFor final : public PackRoutine {
  public:
-  explicit PackRoutineFor(F f) : f_{std::move(f)} {
-    parameters = Signature<P...>::parameters;
-    result_bytes = describe<R>().size;
+  explicit PackRoutineFor(Fn f) : f_{std::move(f)} {
+    parameters = Signature<Formal...>::parameters;
+    result_bytes = describe<Result>().size;
   }
   void evaluate(const Work& arguments, std::byte* result) const override {
-    store<R>(result, call_with(Signature<P...>{}, arguments, 0, f_));
+    store<Result>(result, call_with(Signature<Formal...>{}, arguments, 0, f_));
   }
 
  private:
-  F f_;
+  Fn f_;
 };
 
 /// Wraps a `PackRoutine` and its arguments as the source of a binding.
@@ -100,36 +100,37 @@ inline void bind_value(Op& op, Site site, ResourcePtr source) {
       {std::move(source), 0, 0, site.position, site.argument, Binding::Form::value, site.access});
 }
 
-template <class P, class A>
-void bind_argument(Op& op, Site site, A&& argument);
+template <class Formal, class Arg>
+void bind_argument(Op& op, Site site, Arg&& argument);
 
-/// Writes `args...` as parameters `P...` from `start` on.
-template <class... P, class... A>
-void bind_arguments(Signature<P...>, [[maybe_unused]] Op& op, [[maybe_unused]] std::uint32_t start,
-                    A&&... args) {
-  [&]<std::size_t... I>(std::index_sequence<I...>) {
-    (bind_argument<P>(op,
-                      {start + Signature<P...>::parameters[I].offset, static_cast<std::uint16_t>(I),
-                       Signature<P...>::parameters[I].access()},
-                      std::forward<A>(args)),
+/// Writes `args...` as parameters `Formal...` from `start` on.
+template <class... Formal, class... Arg>
+void bind_arguments(Signature<Formal...>, [[maybe_unused]] Op& op, [[maybe_unused]] std::uint32_t start,
+                    Arg&&... args) {
+  [&]<std::size_t... Index>(std::index_sequence<Index...>) {
+    (bind_argument<Formal>(
+         op,
+         {start + Signature<Formal...>::parameters[Index].offset, static_cast<std::uint16_t>(Index),
+          Signature<Formal...>::parameters[Index].access()},
+         std::forward<Arg>(args)),
      ...);
-  }(std::index_sequence_for<P...>{});
+  }(std::index_sequence_for<Formal...>{});
 }
 
 /// `args...` in their own types, for a callee whose parameters are known only at run time.
-template <class... A>
-Op loose_arguments(A&&... args) {
-  using Loose = Signature<Resolved<A>...>;
+template <class... Arg>
+Op loose_arguments(Arg&&... args) {
+  using Loose = Signature<Resolved<Arg>...>;
   Op op{NodeKind::empty, Loose::bytes};
-  bind_arguments(Loose{}, op, 0, std::forward<A>(args)...);
+  bind_arguments(Loose{}, op, 0, std::forward<Arg>(args)...);
   return op;
 }
 
-template <class R, class F, class... P, class... A>
-ResourcePtr make_pack(Signature<P...> signature, F f, A&&... args) {
-  Op call{NodeKind::empty, Signature<P...>::bytes};
-  call.subject = std::make_shared<PackRoutineFor<F, R, P...>>(std::move(f));
-  bind_arguments(signature, call, 0, std::forward<A>(args)...);
+template <class Result, class Fn, class... Formal, class... Arg>
+ResourcePtr make_pack(Signature<Formal...> signature, Fn f, Arg&&... args) {
+  Op call{NodeKind::empty, Signature<Formal...>::bytes};
+  call.subject = std::make_shared<PackRoutineFor<Fn, Result, Formal...>>(std::move(f));
+  bind_arguments(signature, call, 0, std::forward<Arg>(args)...);
   return make_pack_source(std::move(call));
 }
 
@@ -141,71 +142,71 @@ struct ConvertTo {
   }
 };
 
-template <class P>
-void bind_object(Op& op, Site site, P value) {
-  auto object = std::make_shared<Object<P>>(std::move(value));
-  if constexpr (is_host_device_lambda<P> && sizeof(P) >= sizeof(void*)) {
+template <class Formal>
+void bind_object(Op& op, Site site, Formal value) {
+  auto object = std::make_shared<Object<Formal>>(std::move(value));
+  if constexpr (is_host_device_lambda<Formal> && sizeof(Formal) >= sizeof(void*)) {
     // nvcc's host wrapper is the captures, which the device sees, and then a pointer to a private
     // heap copy. A last word that differs between two copies is that pointer, and no part of the value.
-    constexpr std::size_t tail = sizeof(P) - sizeof(void*);
-    alignas(P) std::array<std::byte, sizeof(P)> twin{};
+    constexpr std::size_t tail = sizeof(Formal) - sizeof(void*);
+    alignas(Formal) std::array<std::byte, sizeof(Formal)> twin{};
     asm volatile("" : : "r"(twin.data()) : "memory");  // Keeps the zeros, which become the padding.
-    const P* copy = ::new (twin.data()) P(object->value);
+    const Formal* copy = ::new (twin.data()) Formal(object->value);
     asm volatile("" : : "r"(twin.data()) : "memory");
     const auto* original = reinterpret_cast<const std::byte*>(&object->value);
     const bool private_tail = std::memcmp(twin.data() + tail, original + tail, sizeof(void*)) != 0;
-    std::memcpy(op.fields.data() + site.position, twin.data(), private_tail ? tail : sizeof(P));
-    copy->~P();
+    std::memcpy(op.fields.data() + site.position, twin.data(), private_tail ? tail : sizeof(Formal));
+    copy->~Formal();
   }
   op.bindings.push_back({std::move(object), 0, 0, site.position, site.argument, Binding::Form::object});
 }
 
-template <class P, class A>
-void bind_argument(Op& op, Site site, A&& argument) {
-  if constexpr (!StandIn<A>) {
-    if constexpr (Plain<P>) {
-      store<P>(op.fields.data() + site.position, static_cast<P>(std::forward<A>(argument)));
+template <class Formal, class Arg>
+void bind_argument(Op& op, Site site, Arg&& argument) {
+  if constexpr (!StandIn<Arg>) {
+    if constexpr (Plain<Formal>) {
+      store<Formal>(op.fields.data() + site.position, static_cast<Formal>(std::forward<Arg>(argument)));
     } else {
-      bind_object<P>(op, site, std::forward<A>(argument));
+      bind_object<Formal>(op, site, std::forward<Arg>(argument));
     }
-  } else if constexpr (same_bytes<Resolved<A>, P>) {
-    Binder<std::remove_cvref_t<A>>::bind(op, site, argument);
+  } else if constexpr (same_bytes<Resolved<Arg>, Formal>) {
+    Binder<std::remove_cvref_t<Arg>>::bind(op, site, argument);
   } else {
-    bind_value(op, site, make_pack<P>(Signature<Resolved<A>>{}, ConvertTo<P>{}, argument));
+    bind_value(op, site, make_pack<Formal>(Signature<Resolved<Arg>>{}, ConvertTo<Formal>{}, argument));
   }
 }
 
-/// Whether arguments `A...` convert, one for one, to the parameters of `S`.
-template <class S, class... A>
+/// Whether arguments `Arg...` convert, one for one, to the parameters of `List`.
+template <class List, class... Arg>
 inline constexpr bool accepts = false;
-template <class... P, class... A>
-  requires(sizeof...(P) == sizeof...(A))
-inline constexpr bool accepts<Signature<P...>, A...> =
-    std::conjunction_v<std::is_convertible<Resolved<A>, P>...>;
+template <class... Formal, class... Arg>
+  requires(sizeof...(Formal) == sizeof...(Arg))
+inline constexpr bool accepts<Signature<Formal...>, Arg...> =
+    std::conjunction_v<std::is_convertible<Resolved<Arg>, Formal>...>;
 
-template <class S>
+template <class List>
 struct WithoutFirst {};
-template <class First, class... P>
-struct WithoutFirst<Signature<First, P...>> {
-  using type = Signature<P...>;
+template <class First, class... Formal>
+struct WithoutFirst<Signature<First, Formal...>> {
+  using type = Signature<Formal...>;
 };
 
-/// The types in which `A...` are kept: `Wanted`'s where it has a list that fits, else their own.
-template <class Wanted, class... A>
+/// The types in which `Arg...` are kept: `Wanted`'s where it has a list that fits, else their own.
+template <class Wanted, class... Arg>
 struct Stored {
-  using type = Signature<Resolved<A>...>;
+  using type = Signature<Resolved<Arg>...>;
 };
-template <class Wanted, class... A>
-  requires accepts<typename Wanted::type, A...>
-struct Stored<Wanted, A...> {
+template <class Wanted, class... Arg>
+  requires accepts<typename Wanted::type, Arg...>
+struct Stored<Wanted, Arg...> {
   using type = typename Wanted::type;
 };
 
-/// The declared parameters of `F` after its first, which is an index or a stream.
-template <class F>
+/// The declared parameters of `Fn` after its first, which is an index or a stream.
+template <class Fn>
 struct DeclaredTail {};
-template <class F>
-  requires requires { typename Declared<F>::type; }
-struct DeclaredTail<F> : WithoutFirst<typename Declared<F>::type> {};
+template <class Fn>
+  requires requires { typename Declared<Fn>::type; }
+struct DeclaredTail<Fn> : WithoutFirst<typename Declared<Fn>::type> {};
 
 }  // namespace cudag::detail

@@ -7,21 +7,21 @@
 namespace cudag::detail {
 
 /// Stateless callables of one type are equal, as are equal function pointers.
-template <class F>
-bool same_callable([[maybe_unused]] const F& a, [[maybe_unused]] const F& b) {
-  if constexpr (std::is_pointer_v<F>) {
+template <class Fn>
+bool same_callable([[maybe_unused]] const Fn& a, [[maybe_unused]] const Fn& b) {
+  if constexpr (std::is_pointer_v<Fn>) {
     return a == b;
   } else {
-    return std::is_empty_v<F>;
+    return std::is_empty_v<Fn>;
   }
 }
 
 [[noreturn]] CUDAG_API void refuse_null_callable();
 
-template <class F>
-F checked_callable(F f) {
+template <class Fn>
+Fn checked_callable(Fn f) {
   // Function pointers and std::function can be null. A lambda that converts to a pointer cannot.
-  if constexpr (std::is_constructible_v<bool, F> && std::is_assignable_v<F&, std::nullptr_t>) {
+  if constexpr (std::is_constructible_v<bool, Fn> && std::is_assignable_v<Fn&, std::nullptr_t>) {
     if (!f) refuse_null_callable();
   }
   return f;
@@ -35,14 +35,14 @@ CUDAG_API const Resource& shared_holder(AnyFunction function, HolderMaker make);
 
 /// `f` inside a `Holder`. Equal function pointers share one, as do stateless callables of one type,
 /// which saves an allocation and makes them quick to compare.
-template <class Holder, class F>
-ResourcePtr hold(F f) {
-  if constexpr (std::is_empty_v<F> && std::is_trivially_copyable_v<F>) {
+template <class Holder, class Fn>
+ResourcePtr hold(Fn f) {
+  if constexpr (std::is_empty_v<Fn> && std::is_trivially_copyable_v<Fn>) {
     static const Holder& only = *new Holder{f};
     return immortal(only);
-  } else if constexpr (std::is_pointer_v<F>) {
+  } else if constexpr (std::is_pointer_v<Fn>) {
     return immortal(shared_holder(reinterpret_cast<AnyFunction>(f), [](AnyFunction function) -> ResourcePtr {
-      return std::make_shared<Holder>(reinterpret_cast<F>(function));
+      return std::make_shared<Holder>(reinterpret_cast<Fn>(function));
     }));
   } else {
     return std::make_shared<Holder>(std::move(f));
@@ -54,10 +54,10 @@ class CUDAG_API HostCallable : public Resource {
   virtual void call() const = 0;
 };
 
-template <class F>
+template <class Fn>
 class HostCallableFor final : public HostCallable {
  public:
-  explicit HostCallableFor(F f) : f_{checked_callable(std::move(f))} {}
+  explicit HostCallableFor(Fn f) : f_{checked_callable(std::move(f))} {}
   void call() const override { static_cast<void>(f_()); }
   [[nodiscard]] bool same_as(const Resource& other) const override {
     const auto* peer = dynamic_cast<const HostCallableFor*>(&other);
@@ -65,12 +65,12 @@ class HostCallableFor final : public HostCallable {
   }
 
  private:
-  mutable F f_;
+  mutable Fn f_;
 };
 
-template <class F>
-ResourcePtr host_callable(F f) {
-  return hold<HostCallableFor<F>>(std::move(f));
+template <class Fn>
+ResourcePtr host_callable(Fn f) {
+  return hold<HostCallableFor<Fn>>(std::move(f));
 }
 
 /// The bytes of a task's fields that come before its arguments: the stamp that `invalidate` renews.
@@ -82,16 +82,16 @@ class CUDAG_API StreamRoutine : public Routine {
   virtual void call(cudaStream_t stream, const Work& arguments) const = 0;
 };
 
-template <class F, class... P>
+template <class Fn, class... Formal>
 class StreamRoutineFor final : public StreamRoutine {
  public:
-  explicit StreamRoutineFor(F f) : f_{checked_callable(std::move(f))} {
-    parameters = Signature<P...>::parameters;
+  explicit StreamRoutineFor(Fn f) : f_{checked_callable(std::move(f))} {
+    parameters = Signature<Formal...>::parameters;
     start = task_fields_bytes;
   }
   void call(cudaStream_t stream, const Work& arguments) const override {
-    call_with(Signature<P...>{}, arguments, start,
-              [&](P&&... args) { static_cast<void>(f_(stream, args...)); });
+    call_with(Signature<Formal...>{}, arguments, start,
+              [&](Formal&&... args) { static_cast<void>(f_(stream, args...)); });
   }
   [[nodiscard]] bool same_as(const Resource& other) const override {
     const auto* peer = dynamic_cast<const StreamRoutineFor*>(&other);
@@ -99,21 +99,21 @@ class StreamRoutineFor final : public StreamRoutine {
   }
 
  private:
-  mutable F f_;
+  mutable Fn f_;
 };
 
-template <class F, class... A>
-concept StreamFunction = std::is_invocable_v<F&, cudaStream_t, Resolved<A>&...>;
+template <class Fn, class... Arg>
+concept StreamFunction = std::is_invocable_v<Fn&, cudaStream_t, Resolved<Arg>&...>;
 
-template <class F, class... P, class... A>
-Op stream_op(Signature<P...> signature, F f, A&&... args) {
-  Op op{NodeKind::task, task_fields_bytes + Signature<P...>::bytes};
-  op.subject = hold<StreamRoutineFor<F, P...>>(std::move(f));
-  bind_arguments(signature, op, task_fields_bytes, std::forward<A>(args)...);
+template <class Fn, class... Formal, class... Arg>
+Op stream_op(Signature<Formal...> signature, Fn f, Arg&&... args) {
+  Op op{NodeKind::task, task_fields_bytes + Signature<Formal...>::bytes};
+  op.subject = hold<StreamRoutineFor<Fn, Formal...>>(std::move(f));
+  bind_arguments(signature, op, task_fields_bytes, std::forward<Arg>(args)...);
   return op;
 }
 
-template <class F, class... A>
-using StreamSignature = typename Stored<DeclaredTail<F>, A...>::type;
+template <class Fn, class... Arg>
+using StreamSignature = typename Stored<DeclaredTail<Fn>, Arg...>::type;
 
 }  // namespace cudag::detail

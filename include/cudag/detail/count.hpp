@@ -10,9 +10,9 @@ namespace cudag::detail {
 
 /// A number of elements, of any integer type. A negative one throws `Errc::bad_argument`.
 struct Count {
-  template <std::integral N>
-  Count(N n) : value{static_cast<std::size_t>(n)} {
-    if constexpr (std::signed_integral<N>) {
+  template <std::integral Number>
+  Count(Number n) : value{static_cast<std::size_t>(n)} {
+    if constexpr (std::signed_integral<Number>) {
       if (n < 0) refuse_negative_count(n);
     }
   }

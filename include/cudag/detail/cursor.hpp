@@ -43,25 +43,25 @@ class CUDAG_API Cursor {
   List list_ = List::nodes;
 };
 
-template <class T>
+template <class Member>
 class CursorIterator {
  public:
-  using value_type = T;
-  using reference = T;
+  using value_type = Member;
+  using reference = Member;
   using difference_type = std::ptrdiff_t;
   using iterator_concept = std::forward_iterator_tag;
   using iterator_category = std::input_iterator_tag;
 
   struct pointer {
-    T value;
-    const T* operator->() const noexcept { return &value; }
+    Member value;
+    const Member* operator->() const noexcept { return &value; }
   };
 
   CursorIterator() = default;
   explicit CursorIterator(Cursor cursor) noexcept : cursor_{std::move(cursor)} {}
 
-  T operator*() const {
-    T value;
+  Member operator*() const {
+    Member value;
     cursor_.read(value);
     return value;
   }

@@ -28,43 +28,45 @@ struct CompiledKernel {
 /// The one routine for `kernel`, which lives as long as the process.
 CUDAG_API const Routine& intern(const CompiledKernel& kernel);
 
-template <class... P>
-const Routine& routine_of(void (*kernel)(P...)) {
-  return intern({reinterpret_cast<const void*>(kernel), &cudaGetFuncBySymbol, Signature<P...>::parameters});
+template <class... Formal>
+const Routine& routine_of(void (*kernel)(Formal...)) {
+  return intern(
+      {reinterpret_cast<const void*>(kernel), &cudaGetFuncBySymbol, Signature<Formal...>::parameters});
 }
 
 /// A kernel operation, complete but for its launch configuration.
-template <class... P, class... A>
-Op kernel_op(void (*kernel)(P...), A&&... args) {
-  static_assert((DeviceValue<P> && ...), "a kernel's parameters must be trivially copyable");
-  Op op{NodeKind::kernel, launch_fields_bytes + Signature<P...>::bytes};
+template <class... Formal, class... Arg>
+Op kernel_op(void (*kernel)(Formal...), Arg&&... args) {
+  static_assert((DeviceValue<Formal> && ...), "a kernel's parameters must be trivially copyable");
+  Op op{NodeKind::kernel, launch_fields_bytes + Signature<Formal...>::bytes};
   op.subject = immortal(routine_of(kernel));
-  bind_arguments(Signature<P...>{}, op, launch_fields_bytes, std::forward<A>(args)...);
+  bind_arguments(Signature<Formal...>{}, op, launch_fields_bytes, std::forward<Arg>(args)...);
   return op;
 }
 
 /// An integer, or a `Param` or `pack` that gives one.
-template <class N>
-concept CountLike = std::integral<Resolved<N>>;
+template <class Number>
+concept CountLike = std::integral<Resolved<Number>>;
 
 struct CheckedCount {
   std::size_t operator()(Count count) const { return count.value; }
 };
 
-template <class N>
-void bind_count(Op& op, Site site, const N& n) {
-  if constexpr (StandIn<N>) {
-    bind_value(op, site, make_pack<std::size_t>(Signature<Resolved<N>>{}, CheckedCount{}, n));
+template <class Number>
+void bind_count(Op& op, Site site, const Number& n) {
+  if constexpr (StandIn<Number>) {
+    bind_value(op, site, make_pack<std::size_t>(Signature<Resolved<Number>>{}, CheckedCount{}, n));
   } else {
     store(op.fields.data() + site.position, Count{n}.value);
   }
 }
 
-template <class F, class... P>
+template <class Fn, class... Formal>
 void for_each_on_host(const Work& work) {
-  call_with(Signature<std::size_t, F, P...>{}, work, launch_fields_bytes, [](std::size_t n, F f, P... args) {
-    for (std::size_t i = 0; i < n; ++i) f(i, args...);
-  });
+  call_with(Signature<std::size_t, Fn, Formal...>{}, work, launch_fields_bytes,
+            [](std::size_t n, Fn f, Formal... args) {
+              for (std::size_t i = 0; i < n; ++i) f(i, args...);
+            });
 }
 
 // The tags keep apart the instantiations that different compilers make of one template.
@@ -75,8 +77,8 @@ struct DeviceOnly {};
 #ifdef __CUDACC__
 using ForEachForms = HostAndDevice;
 
-template <class F, class... P>
-__global__ void for_each_kernel(std::size_t n, F f, P... args) {
+template <class Fn, class... Formal>
+__global__ void for_each_kernel(std::size_t n, Fn f, Formal... args) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
   // Both do nothing unless the node has a programmatic edge.
   if (gridDim.x <= early_start_blocks) cudaTriggerProgrammaticLaunchCompletion();
@@ -93,12 +95,12 @@ __global__ void for_each_kernel(std::size_t n, F f, P... args) {
 using ForEachForms = HostOnly;
 #endif
 
-template <class Forms, class F, class... P>
+template <class Forms, class Fn, class... Formal>
 CompiledKernel for_each_forms() {
-  CompiledKernel kernel{nullptr, nullptr, Signature<std::size_t, F, P...>::parameters, &typeid(F)};
-  if constexpr (!std::is_same_v<Forms, DeviceOnly>) kernel.host = &for_each_on_host<F, P...>;
+  CompiledKernel kernel{nullptr, nullptr, Signature<std::size_t, Fn, Formal...>::parameters, &typeid(Fn)};
+  if constexpr (!std::is_same_v<Forms, DeviceOnly>) kernel.host = &for_each_on_host<Fn, Formal...>;
 #ifdef __CUDACC__
-  kernel.symbol = reinterpret_cast<const void*>(&for_each_kernel<F, P...>);
+  kernel.symbol = reinterpret_cast<const void*>(&for_each_kernel<Fn, Formal...>);
   kernel.look_up = &cudaGetFuncBySymbol;
 #else
   static_assert(!std::is_same_v<Forms, DeviceOnly>, "device_for_each needs a CUDA compiler");
@@ -106,26 +108,26 @@ CompiledKernel for_each_forms() {
   return kernel;
 }
 
-template <class Forms, class... P, class N, class F, class... A>
-Op for_each_op(Signature<P...>, const N& n, const F& f, A&&... args) {
-  static_assert(DeviceValue<F> && (DeviceValue<P> && ...),
+template <class Forms, class... Formal, class Number, class Fn, class... Arg>
+Op for_each_op(Signature<Formal...>, const Number& n, const Fn& f, Arg&&... args) {
+  static_assert(DeviceValue<Fn> && (DeviceValue<Formal> && ...),
                 "the functor and arguments of for_each must be trivially copyable: "
                 "pass buffers as arguments instead of capturing them");
-  using All = Signature<std::size_t, F, P...>;
-  static const Routine& routine = intern(for_each_forms<Forms, F, P...>());
+  using All = Signature<std::size_t, Fn, Formal...>;
+  static const Routine& routine = intern(for_each_forms<Forms, Fn, Formal...>());
   Op op{NodeKind::kernel, launch_fields_bytes + All::bytes};
   op.subject = immortal(routine);
-  bind_arguments(All{}, op, launch_fields_bytes, std::size_t{0}, f, std::forward<A>(args)...);
+  bind_arguments(All{}, op, launch_fields_bytes, std::size_t{0}, f, std::forward<Arg>(args)...);
   bind_count(op, {launch_fields_bytes, 0}, n);
   return op;
 }
 
-template <class F, class... A>
-using ForEachSignature = typename Stored<DeclaredTail<F>, A...>::type;
+template <class Fn, class... Arg>
+using ForEachSignature = typename Stored<DeclaredTail<Fn>, Arg...>::type;
 
 /// Whether `f(i, args...)` compiles. Host code cannot ask that of a device lambda.
-template <class F, class... A>
+template <class Fn, class... Arg>
 concept ElementFunctor =
-    std::is_class_v<F> && (is_device_lambda<F> || std::is_invocable_v<F&, std::size_t, Resolved<A>&...>);
+    std::is_class_v<Fn> && (is_device_lambda<Fn> || std::is_invocable_v<Fn&, std::size_t, Resolved<Arg>&...>);
 
 }  // namespace cudag::detail

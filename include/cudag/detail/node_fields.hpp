@@ -36,38 +36,38 @@ CUDAG_API const Resource* get_argument(const Node& node, ArgumentIndex which, co
 CUDAG_API Slice get_buffer_argument(const Node& node, std::size_t i, const Parameter& type);
 
 /// Calls `use` with `value` as an `Argument`.
-template <class A, class F>
-void with_argument(A&& value, F use) {
-  using R = Resolved<A>;
-  const Parameter* type = Signature<R>::parameters.data();
-  if constexpr (!StandIn<A> && Plain<R>) {
-    std::array<std::byte, Signature<R>::bytes> bytes{};
-    store<R>(bytes.data(), value);
+template <class Arg, class Fn>
+void with_argument(Arg&& value, Fn use) {
+  using Passed = Resolved<Arg>;
+  const Parameter* type = Signature<Passed>::parameters.data();
+  if constexpr (!StandIn<Arg> && Plain<Passed>) {
+    std::array<std::byte, Signature<Passed>::bytes> bytes{};
+    store<Passed>(bytes.data(), value);
     use(Argument{type, bytes.data(), {}});
   } else {
     // With no access of its own, a buffer takes the one that its parameter declares.
-    Op op{NodeKind::empty, Signature<R>::bytes};
-    bind_argument<R>(op, {0, 0, Access::none}, std::forward<A>(value));
+    Op op{NodeKind::empty, Signature<Passed>::bytes};
+    bind_argument<Passed>(op, {0, 0, Access::none}, std::forward<Arg>(value));
     use(Argument{type, op.fields.data(), {op.bindings.data(), op.bindings.size()}});
   }
 }
 
-template <class A>
-void set_any_argument(const Node& node, ArgumentIndex which, A&& value) {
-  with_argument(std::forward<A>(value),
+template <class Arg>
+void set_any_argument(const Node& node, ArgumentIndex which, Arg&& value) {
+  with_argument(std::forward<Arg>(value),
                 [&](const Argument& argument) { set_argument(node, which, argument); });
 }
 
-template <class T>
-T get_any_argument(const Node& node, ArgumentIndex which) {
-  std::array<std::byte, Signature<T>::bytes> bytes{};
+template <class Value>
+Value get_any_argument(const Node& node, ArgumentIndex which) {
+  std::array<std::byte, Signature<Value>::bytes> bytes{};
   [[maybe_unused]] const Resource* object =
-      get_argument(node, which, Signature<T>::parameters[0], bytes.data());
-  if constexpr (Plain<T>) {
-    return load<T>(bytes.data());
+      get_argument(node, which, Signature<Value>::parameters[0], bytes.data());
+  if constexpr (Plain<Value>) {
+    return load<Value>(bytes.data());
   } else {
     if (object == nullptr) refuse_object_argument(node);
-    return static_cast<const Object<T>*>(object)->value;
+    return static_cast<const Object<Value>*>(object)->value;
   }
 }
 
@@ -80,23 +80,23 @@ class CallNode : public TypedNode<Derived, Kind> {
   [[nodiscard]] std::size_t arg_count() const { return argument_count(*this); }
 
   /// Argument `i` as the callee would get it now: a pointer for a buffer, the value of a `Param`.
-  /// `T` may also be the `Buffer` that was passed.
-  /// Throws `Errc::bad_argument` if `T` is not its type, or if only an exec can know its value.
-  template <class T>
-  [[nodiscard]] T arg(std::size_t i) const {
-    if constexpr (std::is_constructible_v<T, Slice> && StandIn<T>) {
-      return T{get_buffer_argument(*this, i, Signature<Resolved<T>>::parameters[0])};
+  /// `Value` may also be the `Buffer` that was passed.
+  /// Throws `Errc::bad_argument` if `Value` is not its type, or if only an exec can know its value.
+  template <class Value>
+  [[nodiscard]] Value arg(std::size_t i) const {
+    if constexpr (std::is_constructible_v<Value, Slice> && StandIn<Value>) {
+      return Value{get_buffer_argument(*this, i, Signature<Resolved<Value>>::parameters[0])};
     } else {
-      return get_any_argument<T>(*this, {i});
+      return get_any_argument<Value>(*this, {i});
     }
   }
 
   /// Replaces argument `i`. Its type must be the parameter's, except that integers convert where
   /// the value fits and pointers gain const. Where types are unknown, sizes must match.
   /// Otherwise it throws `Errc::bad_argument`, and the node is unchanged.
-  template <class A>
-  void set_arg(std::size_t i, A&& value) const {
-    set_any_argument(*this, {i}, std::forward<A>(value));
+  template <class Arg>
+  void set_arg(std::size_t i, Arg&& value) const {
+    set_any_argument(*this, {i}, std::forward<Arg>(value));
   }
 };
 

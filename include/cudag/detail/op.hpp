@@ -86,29 +86,29 @@ struct Op {
 };
 
 /// Fields are packed without regard to alignment, so every access is a byte copy.
-template <class T>
-T load(const std::byte* from) noexcept {
+template <class Value>
+Value load(const std::byte* from) noexcept {
   union Storage {
     Storage() noexcept {}
-    T value;
+    Value value;
   } storage;
-  std::memcpy(static_cast<void*>(std::addressof(storage.value)), from, sizeof(T));
+  std::memcpy(static_cast<void*>(std::addressof(storage.value)), from, sizeof(Value));
   return storage.value;
 }
 
-template <class T>
-void store(std::byte* to, const T& value) noexcept {
+template <class Value>
+void store(std::byte* to, const Value& value) noexcept {
 #if __has_builtin(__builtin_clear_padding)
-  if constexpr (std::is_trivially_copyable_v<T> && !std::is_scalar_v<T> &&
-                !std::has_unique_object_representations_v<T>) {
+  if constexpr (std::is_trivially_copyable_v<Value> && !std::is_scalar_v<Value> &&
+                !std::has_unique_object_representations_v<Value>) {
     // Stray padding would make equal values compare unequal.
-    T clean = value;
+    Value clean = value;
     __builtin_clear_padding(std::addressof(clean));
-    std::memcpy(to, std::addressof(clean), sizeof(T));
+    std::memcpy(to, std::addressof(clean), sizeof(Value));
     return;
   }
 #endif
-  if constexpr (!std::is_empty_v<T>) std::memcpy(to, std::addressof(value), sizeof(T));
+  if constexpr (!std::is_empty_v<Value>) std::memcpy(to, std::addressof(value), sizeof(Value));
 }
 
 /// An operation with its symbols resolved: what a back end runs.
@@ -125,8 +125,8 @@ struct Site {
 };
 
 /// Says how a type that stands for something else becomes an argument. A specialization has the
-/// type `Resolved` that the callee gets, and `static void bind(Op&, Site, const A&)`.
-template <class A>
+/// type `Resolved` that the callee gets, and `static void bind(Op&, Site, const Arg&)`.
+template <class Arg>
 struct Binder {};
 
 }  // namespace cudag::detail

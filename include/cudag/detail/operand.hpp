@@ -28,77 +28,78 @@ struct Region {
 inline constexpr Site target_site{0, 0, Access::write};
 inline constexpr Site source_site{sizeof(Region), 1, Access::read};
 
-template <class O>
+template <class Given>
 struct OperandTraits {};
 
-template <BufferLike B>
-struct OperandTraits<B> {
-  using Element = typename Binder<B>::Element;
+template <BufferLike Buf>
+struct OperandTraits<Buf> {
+  using Element = typename Binder<Buf>::Element;
   static constexpr bool borrowed = true;
-  static void bind(Op& op, Site site, const B& buffer) { Binder<B>::bind_region(op, site, buffer); }
+  static void bind(Op& op, Site site, const Buf& buffer) { Binder<Buf>::bind_region(op, site, buffer); }
 };
 
-template <class C>
-concept Container = !BufferLike<C> && requires(C& container) { std::span{container}; };
+template <class Range>
+concept Container = !BufferLike<Range> && requires(Range& container) { std::span{container}; };
 
-template <Container C>
-struct OperandTraits<C> {
-  using Element = std::remove_pointer_t<decltype(std::data(std::declval<C&>()))>;
-  static constexpr bool borrowed = std::ranges::enable_borrowed_range<std::remove_cv_t<C>>;
-  static void bind(Op& op, Site site, const C& container) {
+template <Container Range>
+struct OperandTraits<Range> {
+  using Element = std::remove_pointer_t<decltype(std::data(std::declval<Range&>()))>;
+  static constexpr bool borrowed = std::ranges::enable_borrowed_range<std::remove_cv_t<Range>>;
+  static void bind(Op& op, Site site, const Range& container) {
     store(op.fields.data() + site.position, std::data(container));
     store(op.fields.data() + site.position + offsetof(Region, bytes), std::size(container) * sizeof(Element));
   }
 };
 
 // A container's constness reaches its elements, and a handle's does not.
-template <class O>
-using TraitsOf =
-    OperandTraits<std::conditional_t<Container<O>, std::remove_reference_t<O>, std::remove_cvref_t<O>>>;
+template <class Given>
+using TraitsOf = OperandTraits<
+    std::conditional_t<Container<Given>, std::remove_reference_t<Given>, std::remove_cvref_t<Given>>>;
 
-template <class O>
-using ElementOf = typename TraitsOf<O>::Element;
+template <class Given>
+using ElementOf = typename TraitsOf<Given>::Element;
 
 /// A buffer, a span or a named container. A temporary container would be gone before the launch.
-template <class O>
-concept Operand = requires { typename TraitsOf<O>::Element; } && std::is_trivially_copyable_v<ElementOf<O>> &&
-                  (std::is_lvalue_reference_v<O> || TraitsOf<O>::borrowed);
+template <class Given>
+concept Operand =
+    requires { typename TraitsOf<Given>::Element; } && std::is_trivially_copyable_v<ElementOf<Given>> &&
+    (std::is_lvalue_reference_v<Given> || TraitsOf<Given>::borrowed);
 
-template <class O>
-concept Target = Operand<O> && !std::is_const_v<ElementOf<O>>;
+template <class Given>
+concept Target = Operand<Given> && !std::is_const_v<ElementOf<Given>>;
 
-template <class S, class D>
-concept SourceFor = Operand<S> && std::is_same_v<std::remove_const_t<ElementOf<S>>, ElementOf<D>>;
+template <class Src, class Dst>
+concept SourceFor = Operand<Src> && std::is_same_v<std::remove_const_t<ElementOf<Src>>, ElementOf<Dst>>;
 
-template <class V, class D>
-concept ValueFor = std::is_convertible_v<Resolved<V>, ElementOf<D>>;
+template <class Value, class Dst>
+concept ValueFor = std::is_convertible_v<Resolved<Value>, ElementOf<Dst>>;
 
 /// A one-element operand of a memory operation.
-template <class O>
-concept Word = Operand<O> && std::is_integral_v<ElementOf<O>> &&
-               (sizeof(ElementOf<O>) == 4 || sizeof(ElementOf<O>) == 8);
+template <class Given>
+concept Word = Operand<Given> && std::is_integral_v<ElementOf<Given>> &&
+               (sizeof(ElementOf<Given>) == 4 || sizeof(ElementOf<Given>) == 8);
 
-template <class O>
-Op operand_op(NodeKind kind, std::size_t more_bytes, const std::remove_reference_t<O>& operand,
+template <class Given>
+Op operand_op(NodeKind kind, std::size_t more_bytes, const std::remove_reference_t<Given>& operand,
               Site site = target_site) {
   Op op{kind, sizeof(Region) + more_bytes};
-  TraitsOf<O>::bind(op, site, operand);
+  TraitsOf<Given>::bind(op, site, operand);
   return op;
 }
 
-template <class D, class S>
-Op copy_op(D&& dst, S&& src) {
-  Op op = operand_op<D>(NodeKind::copy, sizeof(Region), dst);
-  TraitsOf<S>::bind(op, source_site, src);
+template <class Dst, class Src>
+Op copy_op(Dst&& dst, Src&& src) {
+  Op op = operand_op<Dst>(NodeKind::copy, sizeof(Region), dst);
+  TraitsOf<Src>::bind(op, source_site, src);
   return op;
 }
 
 /// A fill or a memory operation. The size of its fields gives the size of an element.
-template <class D, class V>
-Op value_op(NodeKind kind, D&& dst, V&& value, Access access = Access::write) {
-  using Element = std::remove_const_t<ElementOf<D>>;
-  Op op = operand_op<D>(kind, describe<Element>().size, dst, {0, 0, access});
-  bind_argument<Element>(op, source_site, std::forward<V>(value));
+template <class Dst, class Value>
+Op value_op(NodeKind kind, Dst&& dst, Value&& value, Access access = Access::write) {
+  using Element = std::remove_const_t<ElementOf<Dst>>;
+  Op op = operand_op<Dst>(kind, describe<Element>().size, dst, {0, 0, access});
+  bind_argument<Element>(op, source_site, std::forward<Value>(value));
   return op;
 }
 

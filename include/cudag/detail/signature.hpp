@@ -25,52 +25,52 @@ struct Parameter {
 };
 
 #if defined(__NVCC__) && defined(__CUDACC_EXTENDED_LAMBDA__)
-template <class T>
-inline constexpr bool is_host_device_lambda = __nv_is_extended_host_device_lambda_closure_type(T);
-template <class T>
-inline constexpr bool is_device_lambda = __nv_is_extended_device_lambda_closure_type(T);
+template <class Value>
+inline constexpr bool is_host_device_lambda = __nv_is_extended_host_device_lambda_closure_type(Value);
+template <class Value>
+inline constexpr bool is_device_lambda = __nv_is_extended_device_lambda_closure_type(Value);
 #else
-template <class T>
+template <class Value>
 inline constexpr bool is_host_device_lambda = false;
-template <class T>
+template <class Value>
 inline constexpr bool is_device_lambda = false;
 #endif
 
 /// A value that is nothing but its bytes.
-template <class T>
-concept Plain = !is_host_device_lambda<T> &&
-                (is_device_lambda<T> ||
-                 (std::is_trivially_copy_constructible_v<T> && std::is_trivially_destructible_v<T>));
+template <class Value>
+concept Plain = !is_host_device_lambda<Value> &&
+                (is_device_lambda<Value> ||
+                 (std::is_trivially_copy_constructible_v<Value> && std::is_trivially_destructible_v<Value>));
 
 /// A value that a kernel can take.
-template <class T>
-concept DeviceValue = Plain<T> || is_host_device_lambda<T>;
+template <class Value>
+concept DeviceValue = Plain<Value> || is_host_device_lambda<Value>;
 
-template <class T>
+template <class Value>
 constexpr Parameter describe(std::uint32_t offset = 0) noexcept {
   using enum Parameter::Category;
-  constexpr std::uint32_t size = sizeof(T);  // NOLINT(bugprone-sizeof-expression)
-  if constexpr (std::is_pointer_v<T>) {
-    using Pointee = std::remove_pointer_t<T>;
+  constexpr std::uint32_t size = sizeof(Value);  // NOLINT(bugprone-sizeof-expression)
+  if constexpr (std::is_pointer_v<Value>) {
+    using Pointee = std::remove_pointer_t<Value>;
     return {&typeid(std::remove_cv_t<Pointee>*), offset, size, pointer, std::is_const_v<Pointee>};
-  } else if constexpr (std::is_integral_v<T> && !std::is_same_v<T, bool>) {
-    return {&typeid(T), offset, size, std::is_signed_v<T> ? signed_integer : unsigned_integer};
+  } else if constexpr (std::is_integral_v<Value> && !std::is_same_v<Value, bool>) {
+    return {&typeid(Value), offset, size, std::is_signed_v<Value> ? signed_integer : unsigned_integer};
   } else {
-    return {&typeid(T), offset, size, other};
+    return {&typeid(Value), offset, size, other};
   }
 }
 
-/// The layout of parameters `P...`, which is the one that a kernel has.
-template <class... P>
+/// The layout of parameters `Formal...`, which is the one that a kernel has.
+template <class... Formal>
 struct Signature {
-  static constexpr std::array<Parameter, sizeof...(P)> parameters = [] {
+  static constexpr std::array<Parameter, sizeof...(Formal)> parameters = [] {
     [[maybe_unused]] std::uint32_t end = 0;
     [[maybe_unused]] const auto place = [&end](Parameter parameter, std::uint32_t alignment) {
       parameter.offset = (end + alignment - 1) / alignment * alignment;
       end = parameter.offset + parameter.size;
       return parameter;
     };
-    return std::array<Parameter, sizeof...(P)>{place(describe<P>(), alignof(P))...};
+    return std::array<Parameter, sizeof...(Formal)>{place(describe<Formal>(), alignof(Formal))...};
   }();
   static constexpr std::uint32_t bytes =
       parameters.empty() ? 0 : parameters.back().offset + parameters.back().size;
@@ -88,18 +88,18 @@ class CUDAG_API Routine : public Resource {
 };
 
 /// The declared parameter types of a callable that has exactly one call operator.
-template <class F>
+template <class Fn>
 struct Declared {};
-template <class R, class... P, bool Noexcept>
-struct Declared<R (*)(P...) noexcept(Noexcept)> {
-  using type = Signature<std::remove_cvref_t<P>...>;
+template <class Result, class... Formal, bool Noexcept>
+struct Declared<Result (*)(Formal...) noexcept(Noexcept)> {
+  using type = Signature<std::remove_cvref_t<Formal>...>;
 };
-template <class R, class C, class... P, bool Noexcept>
-struct Declared<R (C::*)(P...) noexcept(Noexcept)> : Declared<R (*)(P...)> {};
-template <class R, class C, class... P, bool Noexcept>
-struct Declared<R (C::*)(P...) const noexcept(Noexcept)> : Declared<R (*)(P...)> {};
-template <class F>
-  requires(!is_device_lambda<F> && requires { &F::operator(); })
-struct Declared<F> : Declared<decltype(&F::operator())> {};
+template <class Result, class Class, class... Formal, bool Noexcept>
+struct Declared<Result (Class::*)(Formal...) noexcept(Noexcept)> : Declared<Result (*)(Formal...)> {};
+template <class Result, class Class, class... Formal, bool Noexcept>
+struct Declared<Result (Class::*)(Formal...) const noexcept(Noexcept)> : Declared<Result (*)(Formal...)> {};
+template <class Fn>
+  requires(!is_device_lambda<Fn> && requires { &Fn::operator(); })
+struct Declared<Fn> : Declared<decltype(&Fn::operator())> {};
 
 }  // namespace cudag::detail

@@ -10,7 +10,7 @@
 namespace cudag::detail {
 
 /// A vector that holds up to `Inline` elements in itself. Boost's is kept out of public headers.
-template <class T, std::uint32_t Inline>
+template <class Value, std::uint32_t Inline>
 class SmallVector {
  public:
   SmallVector() noexcept {
@@ -35,19 +35,19 @@ class SmallVector {
   }
   ~SmallVector() { release(); }
 
-  [[nodiscard]] T* data() noexcept { return on_heap() ? heap_ : reinterpret_cast<T*>(local_); }
-  [[nodiscard]] const T* data() const noexcept {
-    return on_heap() ? heap_ : reinterpret_cast<const T*>(local_);
+  [[nodiscard]] Value* data() noexcept { return on_heap() ? heap_ : reinterpret_cast<Value*>(local_); }
+  [[nodiscard]] const Value* data() const noexcept {
+    return on_heap() ? heap_ : reinterpret_cast<const Value*>(local_);
   }
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
   [[nodiscard]] std::size_t capacity() const noexcept { return capacity_; }
   [[nodiscard]] bool empty() const noexcept { return size_ == 0; }
-  [[nodiscard]] T* begin() noexcept { return data(); }
-  [[nodiscard]] T* end() noexcept { return data() + size_; }
-  [[nodiscard]] const T* begin() const noexcept { return data(); }
-  [[nodiscard]] const T* end() const noexcept { return data() + size_; }
-  T& operator[](std::size_t i) noexcept { return data()[i]; }
-  const T& operator[](std::size_t i) const noexcept { return data()[i]; }
+  [[nodiscard]] Value* begin() noexcept { return data(); }
+  [[nodiscard]] Value* end() noexcept { return data() + size_; }
+  [[nodiscard]] const Value* begin() const noexcept { return data(); }
+  [[nodiscard]] const Value* end() const noexcept { return data() + size_; }
+  Value& operator[](std::size_t i) noexcept { return data()[i]; }
+  const Value& operator[](std::size_t i) const noexcept { return data()[i]; }
 
   void reserve(std::size_t capacity) {
     if (capacity > capacity_) grow(capacity);
@@ -64,20 +64,20 @@ class SmallVector {
     size_ = static_cast<std::uint32_t>(size);
   }
 
-  void push_back(T&& value) {
+  void push_back(Value&& value) {
     if (size_ == capacity_) grow(std::size_t{2} * capacity_);
-    ::new (end()) T{std::move(value)};
+    ::new (end()) Value{std::move(value)};
     ++size_;
   }
 
  private:
   // A few bytes are moved faster all at once than counted.
-  static constexpr bool moves_whole = std::is_trivially_copyable_v<T> && Inline * sizeof(T) <= 128;
+  static constexpr bool moves_whole = std::is_trivially_copyable_v<Value> && Inline * sizeof(Value) <= 128;
 
   [[nodiscard]] bool on_heap() const noexcept { return capacity_ > Inline; }
 
   void grow(std::size_t capacity) {
-    T* larger = std::allocator<T>{}.allocate(capacity);
+    Value* larger = std::allocator<Value>{}.allocate(capacity);
     std::uninitialized_move_n(data(), size_, larger);
     release();
     heap_ = larger;
@@ -86,7 +86,7 @@ class SmallVector {
 
   void release() noexcept {
     std::destroy_n(data(), size_);
-    if (on_heap()) std::allocator<T>{}.deallocate(heap_, capacity_);
+    if (on_heap()) std::allocator<Value>{}.deallocate(heap_, capacity_);
   }
 
   void take(SmallVector& other) noexcept {
@@ -103,8 +103,8 @@ class SmallVector {
   }
 
   union {
-    T* heap_;
-    alignas(T) std::byte local_[Inline * sizeof(T)];
+    Value* heap_;
+    alignas(Value) std::byte local_[Inline * sizeof(Value)];
   };
   std::uint32_t size_ = 0;
   std::uint32_t capacity_ = Inline;
