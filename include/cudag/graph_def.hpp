@@ -146,8 +146,8 @@ class CUDAG_API GraphDef {
   template <class Fn, class... Arg>
     requires detail::StreamFunction<Fn, Arg...>
   Flow capture(const CaptureOptions& options, Fn&& fn, Arg&&... args) const {
-    const auto call = [&fn](cudaStream_t stream, auto&... resolved) {
-      static_cast<void>(fn(stream, resolved...));
+    const auto call = [&fn](cudaStream_t stream, auto&... resolved) -> decltype(auto) {
+      return fn(stream, resolved...);
     };
     return capture_call(options, detail::stream_op(detail::StreamSignature<std::decay_t<Fn>, Arg...>{}, call,
                                                    std::forward<Arg>(args)...));

@@ -12,4 +12,5 @@ sources += files(
   'placeholders.cpp',
   'read_graph.cpp',
   'read_node.cpp',
+  'status.cpp',
 )

@@ -3,6 +3,7 @@
 #include <driver_types.h>
 
 #include <cudag/detail/bind.hpp>
+#include <cudag/detail/status.hpp>
 
 namespace cudag::detail {
 
@@ -90,8 +91,9 @@ class StreamRoutineFor final : public StreamRoutine {
     start = task_fields_bytes;
   }
   void call(cudaStream_t stream, const Work& arguments) const override {
-    call_with(Signature<Formal...>{}, arguments, start,
-              [&](Formal&&... args) { static_cast<void>(f_(stream, args...)); });
+    call_with(Signature<Formal...>{}, arguments, start, [&](Formal&&... args) {
+      call_checking_status([&]() -> decltype(auto) { return f_(stream, args...); });
+    });
   }
   [[nodiscard]] bool same_as(const Resource& other) const override {
     const auto* peer = dynamic_cast<const StreamRoutineFor*>(&other);

@@ -80,9 +80,10 @@ using ForEachForms = HostAndDevice;
 template <class Fn, class... Formal>
 __global__ void for_each_kernel(std::size_t n, Fn f, Formal... args) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
-  // Both do nothing unless the node has a programmatic edge.
-  if (gridDim.x <= early_start_blocks) cudaTriggerProgrammaticLaunchCompletion();
+  // Both do nothing unless the node has a programmatic edge. In the other order, a whole chain would
+  // become resident and wait there.
   cudaGridDependencySynchronize();
+  if (gridDim.x <= early_start_blocks) cudaTriggerProgrammaticLaunchCompletion();
 #endif
   const std::size_t stride = std::size_t{gridDim.x} * blockDim.x;
   // Unrolling would cost a 64-bit division, for a loop that seldom has a second pass.
