@@ -1,5 +1,6 @@
 #pragma once
 
+#include "cuda/raw_pointers.hpp"
 #include "plan/updater.hpp"
 
 namespace cudag::detail {
@@ -13,6 +14,8 @@ class Exec {
   ExecOptions options;
   std::unique_ptr<Backend> backend;
   Updater updater;
+  bool checked;
+  std::optional<RawPointers> raw_pointers;  ///< In checked mode on a device.
 };
 
 }  // namespace cudag::detail

@@ -7,6 +7,7 @@
 #include "inspect/nvtx.hpp"
 #include "runtime/reaper.hpp"
 #include "runtime/stream_state.hpp"
+#include "support/checked.hpp"
 #include "support/fail.hpp"
 
 namespace cudag {
@@ -23,17 +24,27 @@ detail::Exec::Exec(Location where, const ExecOptions& exec_options)
     : location{where},
       options{exec_options},
       backend{where.is_host() ? make_host_backend(options) : make_cuda_backend(where.device(), options)},
-      updater{*backend, options.cache_size} {
+      updater{*backend, options.cache_size},
+      checked{is_checked(options)} {
+  if (checked && where.is_device()) raw_pointers.emplace(where.device().ordinal());
   start_reaper();
 }
 
 namespace {
 
+[[gnu::noinline]] UpdateReport update_checking(Exec& exec, const detail::Graph& model,
+                                               detail::MayInstantiate may_instantiate) {
+  if (!exec.updater.up_to_date(model)) detail::refuse_hazards(model);
+  UpdateReport report = exec.updater.update(model, may_instantiate);
+  if (exec.raw_pointers) exec.raw_pointers->note(*exec.updater.program());
+  return report;
+}
+
 [[gnu::hot]] UpdateReport update_from(Exec& exec, const GraphDef& graph,
                                       detail::MayInstantiate may_instantiate) {
   const detail::NvtxRange range{"update"};
   const detail::Graph& model = *Internals::graph(graph);
-  if (exec.options.refuse_hazards && !exec.updater.up_to_date(model)) detail::refuse_hazards(model);
+  if (exec.options.refuse_hazards || exec.checked) return update_checking(exec, model, may_instantiate);
   return exec.updater.update(model, may_instantiate);
 }
 
@@ -75,8 +86,16 @@ void GraphExec::launch(const Stream& stream) {
   const detail::NvtxRange range{"launch"};
   Exec& self = exec();
   detail::check_stream(stream, self.location);
+  if (self.raw_pointers && !empty()) self.raw_pointers->check(*self.updater.program());
   const Entered entered{*self.backend};
   self.backend->launch(self.updater.repaired(), stream);
+}
+
+UpdateReport GraphExec::launch(const GraphDef& graph, const Stream& stream) {
+  detail::check_stream(stream, exec().location);
+  UpdateReport report = update(graph);
+  launch(stream);
+  return report;
 }
 
 void GraphExec::upload(const Stream& stream) {

@@ -21,6 +21,9 @@ struct CaptureOptions {
   CaptureMode mode = CaptureMode::this_thread;
   /// Capturing nothing usually means that the work went to another stream, so it is an error.
   bool allow_empty = false;
+  /// Refuses work in a default stream, and calls a function that takes a `Param` again, with the real
+  /// values, to compare the work. `CUDAG_CHECK=1` in the environment does the same.
+  bool checked = false;
 
   friend bool operator==(const CaptureOptions&, const CaptureOptions&) = default;
 };

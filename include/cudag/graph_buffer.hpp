@@ -33,6 +33,10 @@ class CUDAG_API AllocNode : public detail::TypedNode<AllocNode, NodeKind::alloc>
 
   [[nodiscard]] std::size_t size_bytes() const;
 
+  /// The address that captured code or a native graph had for it, to tell which one it is, or null.
+  /// Each exec gives it another: reach it through `buffer`.
+  [[nodiscard]] const std::byte* captured_address() const;
+
   /// Resizes the allocation. Handles and nodes keep the byte ranges that they were given.
   void set_size_bytes(std::size_t bytes) const;
 

@@ -15,7 +15,7 @@ class Exec;
 }
 
 /// A graph that is ready to launch. It keeps its own record of what it runs, so editing a
-/// `GraphDef` changes nothing here before `update`. Neither `update` nor `launch` waits for the
+/// `GraphDef` changes nothing here before `update`. Neither a patch nor `launch` waits for the
 /// GPU, and destroying an exec does not disturb its queued launches.
 class CUDAG_API GraphExec {
  public:
@@ -29,6 +29,9 @@ class CUDAG_API GraphExec {
   /// Queues one run. Launches of one exec never overlap, whatever their streams.
   /// Throws `Errc::bad_argument` if `stream` is in another place than the exec.
   void launch(const Stream& stream);
+
+  /// `update` and then `launch`, so that an edit cannot be forgotten.
+  UpdateReport launch(const GraphDef& graph, const Stream& stream);
 
   /// Does the part of the next launch that can be done ahead.
   void upload(const Stream& stream);

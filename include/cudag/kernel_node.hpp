@@ -33,6 +33,8 @@ class CUDAG_API KernelNode : public detail::CallNode<KernelNode, NodeKind::kerne
   [[nodiscard]] Kernel kernel() const;
 
   /// An argument of a captured or loaded kernel, whose size only the driver knows, as its bytes.
+  /// Memory that captured code allocated appears at its captured address. It, and any buffer or `Param`
+  /// inside the argument, stays bound where its bytes are set again as they were.
   /// Both throw `Errc::bad_argument` where the parameter's type is known: use `arg` and `set_arg`.
   [[nodiscard]] std::vector<std::byte> arg_bytes(std::size_t i) const;
   void set_arg_bytes(std::size_t i, std::span<const std::byte> bytes) const;

@@ -26,11 +26,12 @@ enum class NodeKind : unsigned char {
   prefetch,
 };
 
-/// When the later node of an edge may start. The last two join kernel nodes only.
+/// When the later node of an edge may start. All but the first join kernel nodes only.
 enum class EdgeKind : unsigned char {
-  full,               ///< After the earlier node has finished.
-  programmatic,       ///< When it triggers. The later kernel must call `cudaGridDependencySynchronize`.
-  launch_completion,  ///< When all its blocks have started. Orders no memory.
+  full,                    ///< After the earlier node has finished.
+  programmatic,            ///< When it triggers. The later kernel must call `cudaGridDependencySynchronize`.
+  launch_completion,       ///< When all its blocks have started. Orders no memory.
+  programmatic_on_launch,  ///< As `programmatic`, and all its blocks trigger as they start.
 };
 
 CUDAG_API std::string_view to_string(NodeKind kind) noexcept;

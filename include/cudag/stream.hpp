@@ -10,7 +10,10 @@ namespace cudag {
 
 namespace detail {
 struct StreamState;
-}
+
+/// What stream 0 means in the file that names it.
+enum class StreamZero : unsigned char { legacy, per_thread };
+}  // namespace detail
 
 /// A queue of work on a device, or on a thread of the host.
 class CUDAG_API Stream {
@@ -19,8 +22,14 @@ class CUDAG_API Stream {
   /// On the host, the last handle waits for the queued work when it goes.
   explicit Stream(Location location);
 
-  /// Borrows a raw stream, which stays the caller's.
-  Stream(cudaStream_t raw) noexcept : raw_{raw} {}
+  /// Borrows a raw stream, which stays the caller's. Stream 0 means what it does in the caller's file.
+#ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM
+  Stream(cudaStream_t raw, detail::StreamZero zero = detail::StreamZero::per_thread) noexcept
+#else
+  Stream(cudaStream_t raw, detail::StreamZero zero = detail::StreamZero::legacy) noexcept
+#endif
+      : raw_{raw == nullptr && zero == detail::StreamZero::per_thread ? cudaStreamPerThread : raw} {
+  }
 
   // Moving copies, so that a moved-from handle does not turn into the default stream.
   Stream(const Stream&) = default;

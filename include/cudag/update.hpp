@@ -62,6 +62,10 @@ struct ExecOptions {
 
   /// Throws `Errc::bad_argument` instead of running a graph that has hazards.
   bool refuse_hazards = false;
+
+  /// Refuses hazards, checks the captures of tasks, and refuses a launch if the memory behind a raw pointer
+  /// has been freed. `CUDAG_CHECK=1` in the environment does the same.
+  bool checked = false;
 };
 
 struct CacheStats {

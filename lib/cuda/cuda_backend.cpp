@@ -4,6 +4,7 @@
 #include "cuda/cuda_instance.hpp"
 #include "graph/internals.hpp"
 #include "runtime/builtins.hpp"
+#include "runtime/capture_status.hpp"
 #include "runtime/event_state.hpp"
 #include "runtime/memory.hpp"
 #include "runtime/reaper.hpp"
@@ -87,7 +88,7 @@ class CudaBackend final : public Backend {
   }
 
   GraphPtr capture(const Op& task, int device) override {
-    return capture_task(task, device == Op::inherited_device ? device_ : device);
+    return capture_task(task, device == Op::inherited_device ? device_ : device, options_);
   }
 
   std::unique_ptr<Instance> instantiate(Program& program) override {
@@ -101,6 +102,7 @@ class CudaBackend final : public Backend {
 
   void launch(Instance* instance, const Stream& stream) override {
     raw_stream_faults_->rethrow();
+    check_usable(stream);
     if (instance == nullptr) return;
     auto& cuda = static_cast<CudaInstance&>(*instance);
     const auto& state = Internals::state(stream);
@@ -117,6 +119,7 @@ class CudaBackend final : public Backend {
   }
 
   void upload(Instance* instance, const Stream& stream) override {
+    check_usable(stream);
     if (instance == nullptr) return;
     auto& cuda = static_cast<CudaInstance&>(*instance);
     submit(cuda, Internals::raw(stream), [&](CUstream raw) {
@@ -154,10 +157,27 @@ class CudaBackend final : public Backend {
   }
 
  private:
+  void check_usable(const Stream& stream) const {
+    CUstream raw = Internals::raw(stream);
+    if (is_capturing(raw)) {
+      fail(Errc::capture,
+           "an exec cannot be launched into a stream that is being captured: embed its graph instead");
+    }
+    if (Internals::state(stream)) return;
+    CUcontext context = nullptr;
+    cu::StreamGetCtx(raw, &context);
+    // The driver would launch there and then refuse the fence, unless the context is a green one.
+    if (context == context_ || cu::EventRecord.attempt(SpareEvent{device_}, raw) == CUDA_SUCCESS) return;
+    fail(Errc::bad_argument, "the stream belongs to another context, of device ", device_of(context),
+         ", and the exec runs in the primary context of device ", device_,
+         ": launch it in a stream of that one");
+  }
+
   /// Queues pending patches and then `action`, after all earlier launches, and sets the fence.
   template <class F>
   void submit(CudaInstance& instance, CUstream stream, const F& action) {
     if (!next_fence_) next_fence_ = std::make_shared<LaunchFence>(device_, lane_);
+    instance.hold_back();
     waited_ = false;
     bool staged = false;
     const auto set_fence = [&] {
@@ -194,12 +214,6 @@ class CudaBackend final : public Backend {
 
   void wait_for_last(CUstream stream) {
     if (waited_) return;
-    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
-    cu::StreamIsCapturing(stream, &status);
-    if (status != CU_STREAM_CAPTURE_STATUS_NONE) {
-      fail(Errc::capture,
-           "an exec cannot be launched into a stream that is being captured: embed its graph instead");
-    }
     if (fence_) cu::StreamWaitEvent(stream, fence_->event, 0);
     waited_ = true;
   }

@@ -22,20 +22,13 @@ std::uint64_t next_serial() noexcept {
   throw Refusal{"it had no work when the exec was instantiated"};
 }
 
-/// Whether the driver's own switch may disable the node. The others get harmless work instead: a host
-/// node has no switch, a disabled memset lets its successor overtake its predecessor, and a kernel
-/// with a programmatic edge must go on waiting, since the next one waits only for it.
-bool has_switch(const NativeNode& node) noexcept {
-  return node.type == CU_GRAPH_NODE_TYPE_MEMCPY ||
-         (node.type == CU_GRAPH_NODE_TYPE_KERNEL && !node.programmatic);
-}
-
 LowerOptions lower_options(int device, const ExecOptions& options) noexcept {
   return {
       .device = device,
       .implied = options.drop_implied_edges ? ImpliedEdges::drop : ImpliedEdges::keep,
       .programmatic_edges = options.programmatic_edges && !options.device_patching && !options.device_launch,
-      .keep_disabled = true};
+      .keep_disabled = true,
+      .device_launch = options.device_launch};
 }
 
 }  // namespace
@@ -47,7 +40,8 @@ CudaInstance::CudaInstance(Program& program, int device, const ExecOptions& opti
       device_{device},
       serial_{next_serial()},
       params_{std::move(faults)},
-      lowered_{lower(program, lower_options(device, options), params_)} {
+      lowered_{lower(program, lower_options(device, options), params_)},
+      checks_{program, device} {
   if (options.device_patching) patcher_.emplace(program, lowered_, backend, device);
   for (std::uint32_t slot = 0; slot < program.symbols.slots.size(); ++slot) {
     const SymbolTable::Slot& symbol = program.symbols.slots[slot];
@@ -103,10 +97,16 @@ void CudaInstance::instantiate(const ExecOptions& options) {
     result = cu::GraphInstantiateWithParams.attempt(&exec, lowered_.graph.get(), &params);
   if (result != CUDA_SUCCESS) {
     const StepIndex step = step_of(params.hErrNode_out);
-    throw Error{Errc::driver,
-                text("the driver cannot instantiate ", step == none ? "the graph" : program_.label(step),
-                     ": ", describe(result)),
-                result};
+    const bool confined = step != none && program_.steps[step].op.kind == NodeKind::kernel &&
+                          (lowered_.nodes[step].in_body || options.device_launch);
+    throw Error{
+        Errc::driver,
+        text("the driver cannot instantiate ", step == none ? "the graph" : program_.label(step), ": ",
+             describe(result),
+             confined ? ". A kernel that uses dynamic parallelism or launches graphs cannot be in a loop, "
+                        "a branch or a graph that is launched from the device: move it out"
+                      : ""),
+        result};
   }
   exec_ = OwnedExec{exec, {device_}};
 }
@@ -128,22 +128,28 @@ void CudaInstance::send(StepIndex step, CUgraphNodeParams& params) {
 }
 
 void CudaInstance::set_enabled(StepIndex step, unsigned enabled) {
+  const Step& own = program_.steps[step];
+  const ContextScope scope{context_for(own.op, device_of(own, device_))};
   accept(cu::GraphNodeSetEnabled.attempt(exec_.get(), lowered_.nodes[step].handle, enabled), step);
 }
 
 [[gnu::hot]] void CudaInstance::set(StepIndex step, const Work& work, Extent extent) {
   const NativeNode& node = lowered_.nodes[step];
+  if (checks_.needed()) checks_.check(step, work);
   if (extent == Extent::arguments && broadcasts_to(step)) return patcher_->mark(step);
   if (extent == Extent::arguments && node.function != nullptr && !node.stand_in) {
-    return send(step, params_.launch.describe(node.function, config_of(work),
-                                              work.fields + launch_fields_bytes, node.argument_bytes));
+    const CUDA_KERNEL_NODE_PARAMS& launch = params_.launch.describe(
+        node.function, config_of(work), work.fields + launch_fields_bytes, node.argument_bytes);
+    const CUresult result = cu::GraphExecKernelNodeSetParams.attempt(exec_.get(), node.handle, &launch);
+    // A library may have lowered its kernel's limit of shared memory, which the longer way mends.
+    if (result == CUDA_SUCCESS) return accept(result, step);
   }
   if (node.type == CU_GRAPH_NODE_TYPE_EMPTY && work.op->kind != NodeKind::prefetch) refuse_empty();
   work.op->kind == NodeKind::kernel ? set_kernel(step, work, extent) : set_other(step, work);
 }
 
 [[gnu::noinline]] void CudaInstance::set_other(StepIndex step, const Work& work) {
-  const NativeNode& node = lowered_.nodes[step];
+  NativeNode& node = lowered_.nodes[step];
   const int device = device_of(program_.steps[step], device_);
   const ContextScope scope{device};
   CUgraphNodeParams& params = params_.describe(work, {device, node.in_body});
@@ -153,6 +159,7 @@ void CudaInstance::set_enabled(StepIndex step, unsigned enabled) {
     throw Refusal{"its operand is or was pageable memory, or needs another kind of driver node"};
   }
   const bool on_device = node.type != CU_GRAPH_NODE_TYPE_EMPTY && node.type != CU_GRAPH_NODE_TYPE_HOST;
+  node.was_set = true;
   if (on_device && (!node.stand_in || has_switch(node))) send(step, params);
   if (node.host_part == nullptr) return;
   if (!node.stand_in) send(step, params_.host_part());
@@ -165,21 +172,42 @@ void CudaInstance::set_enabled(StepIndex step, unsigned enabled) {
   const Step& before = program_.steps[step];
   const int device = device_of(before, device_);
   const LoadedFunction& function = as<Function>(work.op->subject).on(device);
+  if (extent == Extent::everything || config_of(work).shared_bytes > 0) prepare_launch(work, device);
   if (extent == Extent::everything) {
-    prepare_launch(work, device);
-    if (node.must_wait && !function.waits_for_predecessor) {
+    if (node.waits_for != none && !function.waits_for_predecessor) {
       throw Refusal{"it starts before its predecessor ends, and its new kernel would not wait"};
     }
     // A per-node call keeps the node's cluster size.
     if (function.required_cluster != as<Function>(before.op.subject).on(device).required_cluster) {
       throw Refusal{"its new kernel was compiled for another cluster size"};
     }
+    if (node.waits_for != none && lowered_.nodes[node.waits_for].trigger == Trigger::early &&
+        crowds_device(work, device)) {
+      held_back_.push_back(node.waits_for);
+      lowered_.nodes[node.waits_for].trigger = Trigger::at_end;
+      lowered_.nodes[node.waits_for].function = nullptr;
+    }
   }
   if (node.stand_in) return;
   std::optional<ContextScope> elsewhere;
-  if (device != device_) elsewhere.emplace(device);
-  send(step, params_.launch.describe(function, work));
+  if (CUcontext context = context_for(*work.op, device); context != context_of(device_))
+    elsewhere.emplace(context);
+  send(step, params_.launch.describe(function, work,
+                                     function.waits_for_predecessor ? node.trigger : Trigger::early));
   if (!elsewhere) note_function(node, function, work);
+}
+
+void CudaInstance::hold_back() {
+  Bytes scratch;
+  for (; !held_back_.empty(); held_back_.pop_back()) {
+    const StepIndex step = held_back_.back();
+    if (!program_.steps[step].active) continue;
+    try {
+      set_kernel(step, program_.work(step, scratch), Extent::arguments);
+    } catch (const Refusal& refusal) {
+      fail(Errc::driver, program_.label(step), ": ", refusal.reason);
+    }
+  }
 }
 
 void CudaInstance::refresh(StepIndex step, const Work& /*work*/) {
@@ -191,17 +219,24 @@ void CudaInstance::enable(StepIndex step, const Work& work) {
   NativeNode& node = lowered_.nodes[step];
   if (node.type == CU_GRAPH_NODE_TYPE_EMPTY) refuse_empty();
   if (has_switch(node)) set_enabled(step, 1);
-  if (std::exchange(node.stand_in, false)) set(step, work, Extent::everything);
+  node.stand_in = false;
+  // The driver forgets what was set before it launched a node disabled. Only a copy is spared where it
+  // can be, since the driver cannot set every kind of copy.
+  if (node.type != CU_GRAPH_NODE_TYPE_MEMCPY || node.host_part != nullptr || node.was_set)
+    set(step, work, Extent::everything);
 }
 
 void CudaInstance::disable(StepIndex step) {
   NativeNode& node = lowered_.nodes[step];
   if (node.type == CU_GRAPH_NODE_TYPE_EMPTY) return;
   if (has_switch(node)) set_enabled(step, 0);
-  if (has_switch(node) && node.host_part == nullptr) return;
+  if (!has_switch(node) || node.host_part != nullptr) send_stand_in(step);
+}
 
+void CudaInstance::send_stand_in(StepIndex step) {
+  NativeNode& node = lowered_.nodes[step];
   const int device = device_of(program_.steps[step], device_);
-  const ContextScope scope{device};
+  const ContextScope scope{context_for(program_.steps[step].op, device)};
   if (node.host_part != nullptr) {
     send(step, params_.host(nullptr));
   } else if (node.type == CU_GRAPH_NODE_TYPE_MEMSET) {
@@ -212,9 +247,7 @@ void CudaInstance::disable(StepIndex step) {
     params.memset.ctx = context_of(device);
     send(step, params);
   } else {
-    const auto cluster = load<LaunchFields>(program_.steps[step].op.fields.data()).cluster;
-    send(step, params_.launch.describe(builtins_on(device).pass_on,
-                                       {.grid = {cluster[0], cluster[1], cluster[2]}}, nullptr, 0));
+    send(step, params_.launch.stand_in(program_.steps[step].op, device));
   }
   node.stand_in = true;
 }
@@ -230,6 +263,13 @@ void CudaInstance::append_native_nodes(StepIndex step, std::vector<cudaGraphNode
   const NativeNode& node = lowered_.nodes[step];
   if (node.handle != nullptr) out.push_back(node.handle);
   if (node.host_part != nullptr && node.host_part != node.handle) out.push_back(node.host_part);
+}
+
+std::vector<StepIndex> CudaInstance::steps_as_added() const {
+  std::vector<StepIndex> steps;
+  for (const std::vector<StepIndex>& scope : lowered_.added)
+    steps.insert(steps.end(), scope.begin(), scope.end());
+  return steps;
 }
 
 StepIndex CudaInstance::step_of(cudaGraphNode_t node) const {

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "cuda/device_patcher.hpp"
+#include "cuda/symbol_checks.hpp"
 
 namespace cudag::detail {
 
@@ -26,6 +27,7 @@ class CudaInstance final : public Instance {
 
   void append_native_nodes(StepIndex step, std::vector<cudaGraphNode_t>& out) const override;
   [[nodiscard]] StepIndex step_of(cudaGraphNode_t node) const override;
+  [[nodiscard]] std::vector<StepIndex> steps_as_added() const override;
   [[nodiscard]] cudaGraphExec_t native_exec() const noexcept override { return exec_.get(); }
   [[nodiscard]] cudaGraph_t native_graph() const noexcept override { return lowered_.graph.get(); }
 
@@ -34,6 +36,10 @@ class CudaInstance final : public Instance {
   [[nodiscard]] const Program& program() const noexcept { return program_; }
   [[nodiscard]] DevicePatcher* patcher() noexcept { return patcher_ ? &*patcher_ : nullptr; }
   [[nodiscard]] bool has_host_nodes() const noexcept { return !lowered_.calls.empty(); }
+
+  /// Tells the kernels whose successors have grown large not to trigger early. That waits for a launch,
+  /// since only the program of a finished update has their work.
+  void hold_back();
 
   /// The steps that a launch has to attend to itself: records, waits and prefetches.
   [[nodiscard]] std::span<const StepIndex> attended() const noexcept { return attended_; }
@@ -47,6 +53,7 @@ class CudaInstance final : public Instance {
   void set_other(StepIndex step, const Work& work);
   void send(StepIndex step, const CUDA_KERNEL_NODE_PARAMS& launch);
   void send(StepIndex step, CUgraphNodeParams& params);
+  void send_stand_in(StepIndex step);
   void set_enabled(StepIndex step, unsigned enabled);
   void accept(CUresult result, StepIndex step);
 
@@ -56,10 +63,12 @@ class CudaInstance final : public Instance {
   std::uint64_t serial_;
   NodeParams params_;
   Lowered lowered_;
+  SymbolChecks checks_;
   std::optional<DevicePatcher> patcher_;
   OwnedExec exec_;
   std::vector<StepIndex> attended_;
   std::vector<std::uint32_t> unfreed_;
+  std::vector<StepIndex> held_back_;
 
   mutable std::once_flag indexed_;
   mutable std::unordered_map<CUgraphNode, StepIndex> step_of_node_;

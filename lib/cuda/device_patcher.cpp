@@ -34,7 +34,8 @@ DevicePatcher::DevicePatcher(Program& program, Lowered& lowered, Backend& backen
   for (StepIndex step = 0; step < program.steps.size(); ++step) {
     const NativeNode& node = lowered.nodes[step];
     if (program.steps[step].op.kind != NodeKind::kernel || node.type != CU_GRAPH_NODE_TYPE_KERNEL ||
-        node.in_body || node.programmatic || device_of(program.steps[step], device) != device) {
+        node.in_body || !has_switch(node) ||
+        context_for(program.steps[step].op, device_of(program.steps[step], device)) != context_of(device)) {
       continue;
     }
     auto value = zeroed<CUlaunchAttributeValue>();

@@ -4,6 +4,7 @@
 
 #include "cuda/owned_graph.hpp"
 #include "graph/symbols.hpp"
+#include "runtime/builtins.hpp"
 #include "support/fail.hpp"
 
 namespace cudag::detail {
@@ -27,10 +28,10 @@ void check_shape(const LaunchConfig& config, const LoadedFunction& function) {
 }
 
 void prepare_shared_memory(const LaunchConfig& config, const Function& function, int device) {
-  constexpr std::size_t without_opt_in = std::size_t{48} << 10;
+  // Small sizes too, since a library may have lowered the limit to what its last launch needed.
+  if (config.shared_bytes == 0) return;
   const std::size_t total =
       config.shared_bytes + static_cast<std::size_t>(function.on(device).static_shared_bytes);
-  if (total <= without_opt_in) return;
   if (std::cmp_greater(total, limits_of(device).shared_bytes)) {
     fail(Errc::bad_argument, "it needs ", total, " bytes of shared memory, and a block on device ", device,
          " can have ", limits_of(device).shared_bytes);
@@ -45,9 +46,11 @@ void prepare_cluster(const LaunchConfig& config, const Function& function, int d
   constexpr std::size_t largest = 16;
   const Dim required = function.on(device).required_cluster;
   const Dim grid = config.grid;
+  const bool splits_a_cluster =
+      function.on(device).cluster_must_be_set && required.volume() != 0 &&
+      (grid.x % required.x != 0 || grid.y % required.y != 0 || grid.z % required.z != 0);
   if (required.volume() != 0 &&
-      (grid.x % required.x != 0 || grid.y % required.y != 0 || grid.z % required.z != 0 ||
-       (config.cluster.volume() > 1 && config.cluster != required))) {
+      (splits_a_cluster || (config.cluster.volume() > 1 && config.cluster != required))) {
     fail(Errc::bad_argument, "its kernel was compiled for a cluster of ", required.x, " x ", required.y,
          " x ", required.z, ", which its grid or cluster does not fit");
   }
@@ -62,12 +65,16 @@ void prepare_cluster(const LaunchConfig& config, const Function& function, int d
   function.raise(device, CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1);
 }
 
-void check_cooperative(const LaunchConfig& config, const LoadedFunction& function) {
+int resident_blocks(const LaunchConfig& config, const LoadedFunction& function) {
   const DeviceScope scope{function.device};
   int per_multiprocessor = 0;
   cu::OccupancyMaxActiveBlocksPerMultiprocessor(&per_multiprocessor, function.handle,
                                                 static_cast<int>(config.block.volume()), config.shared_bytes);
-  const int resident = per_multiprocessor * limits_of(function.device).multiprocessors;
+  return per_multiprocessor * limits_of(function.device).multiprocessors;
+}
+
+void check_cooperative(const LaunchConfig& config, const LoadedFunction& function) {
+  const int resident = resident_blocks(config, function);
   if (std::cmp_greater(config.grid.volume(), resident)) {
     fail(Errc::bad_argument, "a cooperative grid must be resident all at once, but it has ",
          config.grid.volume(), " blocks and device ", function.device, " holds ", resident);
@@ -78,16 +85,19 @@ void check_cooperative(const LaunchConfig& config, const LoadedFunction& functio
 
 bool NativeAttributes::same_as(const Resource& other) const {
   const auto* peer = dynamic_cast<const NativeAttributes*>(&other);
-  return peer != nullptr && std::ranges::equal(values, peer->values, [](const auto& a, const auto& b) {
+  return peer != nullptr && green_context == peer->green_context &&
+         std::ranges::equal(values, peer->values, [](const auto& a, const auto& b) {
            return a.first == b.first && std::ranges::equal(a.second.pad, b.second.pad);
          });
 }
 
-const CUDA_KERNEL_NODE_PARAMS& KernelLaunch::describe(const LoadedFunction& function, const Work& work) {
+const CUDA_KERNEL_NODE_PARAMS& KernelLaunch::describe(const LoadedFunction& function, const Work& work,
+                                                      Trigger trigger) {
   const std::byte* arguments = work.fields + launch_fields_bytes;
-  if (!function.same_layout) {
+  if (!function.same_layout || trigger == Trigger::at_end) {
     moved_.resize(function.bytes);
     write_arguments(function, work, moved_.data());
+    if (trigger == Trigger::at_end) store(moved_.data(), load<std::size_t>(arguments) | trigger_at_end);
     arguments = moved_.data();
   }
   const LaunchConfig config = config_of(work);
@@ -101,6 +111,14 @@ const CUDA_KERNEL_NODE_PARAMS& KernelLaunch::describe(const LoadedFunction& func
     params_.extra = nullptr;
   }
   return params_;
+}
+
+const CUDA_KERNEL_NODE_PARAMS& KernelLaunch::stand_in(const Op& op, int device) {
+  // A node keeps its cluster size, also one that came with its kernel.
+  const auto given = load<LaunchFields>(op.fields.data()).cluster;
+  const Dim required = as<Function>(op.subject).on(device).required_cluster;
+  const Dim grid = required.volume() != 0 ? required : Dim{given[0], given[1], given[2]};
+  return describe(builtins_on(device).pass_on, {.grid = grid}, nullptr, 0);
 }
 
 void write_arguments(const LoadedFunction& function, const Work& work, std::byte* out) noexcept {
@@ -123,6 +141,11 @@ void prepare_launch(const Work& work, int device) {
   check_shape(config, function.on(device));
   prepare_shared_memory(config, function, device);
   prepare_cluster(config, function, device);
+  const LoadedFunction& loaded = function.on(device);
+  if (loaded.cluster_must_be_set && loaded.required_cluster.volume() == 0 && config.cluster.volume() == 1 &&
+      setting_of(*work.op) == nullptr) {
+    fail(Errc::bad_argument, "its kernel was compiled to run in clusters: give one in the LaunchConfig");
+  }
   if (config.cooperative) check_cooperative(config, function.on(device));
   // The driver would clamp it without a word.
   if (config.priority > 0 ||
@@ -130,6 +153,18 @@ void prepare_launch(const Work& work, int device) {
     fail(Errc::bad_argument, "its priority is ", config.priority, ", and device ", device, " has ",
          limits_of(device).most_urgent_priority, " to 0");
   }
+}
+
+CUcontext context_for(const Op& op, int device) {
+  CUcontext green = op.kind == NodeKind::kernel ? green_context_of(op) : nullptr;
+  return green != nullptr ? green : context_of(device);
+}
+
+bool crowds_device(const Work& work, int device) {
+  const LaunchConfig config = config_of(work);
+  const std::size_t twice = 2 * config.grid.volume();
+  return std::cmp_greater(twice, limits_of(device).multiprocessors) &&
+         std::cmp_greater(twice, resident_blocks(config, as<Function>(work.op->subject).on(device)));
 }
 
 std::size_t set_attributes(CUgraphNode node, const Work& work) {

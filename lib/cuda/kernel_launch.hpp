@@ -13,7 +13,19 @@ class NativeAttributes final : public Resource {
   [[nodiscard]] bool same_as(const Resource& other) const override;
 
   std::vector<std::pair<CUlaunchAttributeID, CUlaunchAttributeValue>> values;
+  CUcontext green_context = nullptr;  ///< The part of the device that it keeps to. Its maker keeps it alive.
 };
+
+inline CUcontext green_context_of(const Op& kernel) noexcept {
+  const auto* attributes = static_cast<const NativeAttributes*>(setting_of(kernel));
+  return attributes != nullptr ? attributes->green_context : nullptr;
+}
+
+/// The context that must be current when the node of `op` is added or set.
+CUcontext context_for(const Op& op, int device);
+
+/// Whether a `for_each` kernel lets its programmatic successor start before it ends.
+enum class Trigger : unsigned char { early, at_end };
 
 /// The driver's description of one kernel launch. It points into itself and into the arguments.
 class KernelLaunch {
@@ -40,7 +52,11 @@ class KernelLaunch {
     return params_;
   }
 
-  const CUDA_KERNEL_NODE_PARAMS& describe(const LoadedFunction& function, const Work& work);
+  const CUDA_KERNEL_NODE_PARAMS& describe(const LoadedFunction& function, const Work& work,
+                                          Trigger trigger = Trigger::early);
+
+  /// A launch that does nothing, and that the driver takes in the place of the kernel of `op`.
+  const CUDA_KERNEL_NODE_PARAMS& stand_in(const Op& op, int device);
 
  private:
   CUDA_KERNEL_NODE_PARAMS params_{};
@@ -56,6 +72,9 @@ void write_arguments(const LoadedFunction& function, const Work& work, std::byte
 
 /// Throws if the device cannot run this launch, and opts the kernel in to what it needs.
 void prepare_launch(const Work& work, int device);
+
+/// Whether the blocks of this launch, waiting on the device, would leave little room for other work.
+bool crowds_device(const Work& work, int device);
 
 /// Gives a new kernel node the attributes of `work`, and says how many calls that took.
 std::size_t set_attributes(CUgraphNode node, const Work& work);

@@ -1,9 +1,13 @@
 #include "cuda/lower.hpp"
 
 #include <bit>
+#include <set>
 
+#include "cuda/symbol_checks.hpp"
 #include "graph/kinds.hpp"
 #include "runtime/builtins.hpp"
+#include "runtime/event_state.hpp"
+#include "runtime/memory.hpp"
 #include "support/fail.hpp"
 
 namespace cudag::detail {
@@ -17,6 +21,9 @@ CUgraphEdgeData edge_data(EdgeKind kind) noexcept {
     data.type = CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC;
     data.from_port = CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC;
   } else if (kind == EdgeKind::launch_completion) {
+    data.from_port = CU_GRAPH_KERNEL_NODE_PORT_LAUNCH_ORDER;
+  } else if (kind == EdgeKind::programmatic_on_launch) {
+    data.type = CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC;
     data.from_port = CU_GRAPH_KERNEL_NODE_PORT_LAUNCH_ORDER;
   }
   return data;
@@ -33,24 +40,34 @@ class Lowerer {
       : program_{program}, options_{options}, params_{params}, layout_{lay_out(program, options.implied)} {
     result_.graph = make_graph(options.device);
     result_.nodes.resize(program.steps.size());
+    result_.added.resize(layout_.scope_count);
     scopes_.resize(layout_.scope_count, result_.graph.get());
+    scope_owners_.resize(layout_.scope_count, none);
     handles_.resize(layout_.items.size());
   }
 
   Lowered run() && {
     make_conditions();
-    if (options_.programmatic_edges) {
-      for (const StepIndex step :
-           add_programmatic_edges(layout_, [this](StepIndex s) { return starts_early(s); })) {
-        result_.nodes[step].must_wait = true;
-      }
-    }
+    if (options_.programmatic_edges) start_kernels_early();
+    if (device_count() > 1) survey_devices();
     for (std::uint32_t i = 0; i < layout_.items.size(); ++i) {
       const Layout::Item& item = layout_.items[i];
       if (item.role == Role::step) {
         blaming([&] { return program_.label(item.subject); }, [&] { add_step(i); });
       } else {
         add_helper(i);
+      }
+    }
+    if (options_.device_launch && layout_.items.empty()) {
+      // The driver refuses a graph without work.
+      CUgraphNode node = nullptr;
+      cu::GraphAddNode(&node, scopes_[0], nullptr, nullptr, 0, &nothing(options_.device));
+    }
+    if (const SymbolChecks checks{program_, options_.device}; checks.needed()) {
+      for (StepIndex step = 0; step < program_.steps.size(); ++step) {
+        if (program_.steps[step].removed) continue;
+        blaming([&] { return program_.label(step); },
+                [&] { checks.check(step, program_.work(step, scratch_)); });
       }
     }
     return std::move(result_);
@@ -71,6 +88,30 @@ class Lowerer {
     }
   }
 
+  /// An event belongs to the first device that uses it, which must be the one that records it.
+  void survey_devices() {
+    for (const Step& step : program_.steps) {
+      const int device = device_of(step, options_.device);
+      devices_.insert(device);
+      if (step.op.kind == NodeKind::record && step.lowered)
+        static_cast<void>(as<EventState>(step.op.subject).on(device));
+    }
+  }
+
+  void start_kernels_early() {
+    for (const auto& [first, second] :
+         add_programmatic_edges(layout_, [this](StepIndex s) { return starts_early(s); })) {
+      result_.nodes[second].waits_for = first;
+      const bool crowds = blaming([&, step = second] { return program_.label(step); },
+                                  [&, step = second] {
+                                    const Work work = program_.work(step, scratch_);
+                                    prepare_launch(work, options_.device);
+                                    return crowds_device(work, options_.device);
+                                  });
+      if (crowds) result_.nodes[first].trigger = Trigger::at_end;
+    }
+  }
+
   bool starts_early(StepIndex index) {
     const Step& step = program_.steps[index];
     if (step.op.kind != NodeKind::kernel || !as<Function>(step.op.subject).is_for_each() || step.removed ||
@@ -85,8 +126,30 @@ class Lowerer {
                    });
   }
 
+  [[nodiscard]] int device_of_scope(std::uint32_t scope) const {
+    return scope == 0 ? options_.device : device_of(program_.steps[scope_owners_[scope]], options_.device);
+  }
+
+  CUgraphNodeParams& nothing(int device) {
+    return params_.kernel(params_.launch.describe(builtins_on(device).pass_on, {}, nullptr, 0));
+  }
+
   /// Adds the driver's node for item `index`.
   CUgraphNode add(std::uint32_t index, CUgraphNodeParams& params) {
+    const Layout::Item& item = layout_.items[index];
+    const bool works = item.role == Role::step && params.type != CU_GRAPH_NODE_TYPE_EMPTY &&
+                       params.type != CU_GRAPH_NODE_TYPE_HOST;
+    result_.added[item.scope].push_back(works ? item.subject : none);
+    // Empty nodes in the bodies of nested loops and branches can fault the device, and a graph that the
+    // device launches cannot have any.
+    if (params.type != CU_GRAPH_NODE_TYPE_EMPTY || (item.scope == 0 && !options_.device_launch))
+      return add_linked(index, params, params.type);
+    const ContextScope scope{device_of_scope(item.scope)};
+    return add_linked(index, nothing(device_of_scope(item.scope)), CU_GRAPH_NODE_TYPE_EMPTY);
+  }
+
+  /// `type` is what the node stands for.
+  CUgraphNode add_linked(std::uint32_t index, CUgraphNodeParams& params, CUgraphNodeType type) {
     if (handles_[index] != nullptr) {
       // It is the second node of its item.
       CUgraphNode first = handles_[index];
@@ -100,7 +163,7 @@ class Lowerer {
     for (const Link link : layout_.dag.preds(index)) {
       dependencies_.push_back(handles_[link.from]);
       // Either end may have become an empty node, which takes only full edges.
-      const bool special = link.kind != EdgeKind::full && params.type == CU_GRAPH_NODE_TYPE_KERNEL &&
+      const bool special = link.kind != EdgeKind::full && type == CU_GRAPH_NODE_TYPE_KERNEL &&
                            native(link.from).type == CU_GRAPH_NODE_TYPE_KERNEL;
       if (special) native(link.from).programmatic = native(index).programmatic = true;
       edges_.push_back(edge_data(special ? link.kind : EdgeKind::full));
@@ -135,6 +198,7 @@ class Lowerer {
       add(index, conditional(slot.value, CU_GRAPH_COND_TYPE_IF, 1, device));
       return;
     }
+    const ContextScope scope{device};
     const std::array<std::uint64_t, 2> arguments{slot.value, as<ConditionSymbol>(slot.symbol).default_value};
     add(index,
         params_.kernel(params_.launch.describe(builtins_on(device).reset_condition, {}, arguments.data(),
@@ -166,8 +230,23 @@ class Lowerer {
     }
     CUgraphNodeParams& params = params_.blank(CU_GRAPH_NODE_TYPE_MEM_ALLOC);
     params.alloc.poolProps.allocType = CU_MEM_ALLOCATION_TYPE_PINNED;
-    params.alloc.poolProps.location = {CU_MEM_LOCATION_TYPE_DEVICE, device};
+    params.alloc.poolProps.location = native_location(Device{device});
     params.alloc.bytesize = bytes;
+    peers_.clear();
+    // A captured allocation has its properties after its size, and then who may access it.
+    if (const auto& fields = step.op.fields; fields.size() > sizeof bytes) {
+      const std::byte* at = fields.data() + sizeof bytes;
+      params.alloc.poolProps = load<CUmemPoolProps>(at);
+      for (at += sizeof(CUmemPoolProps); at < fields.end(); at += sizeof(CUmemAccessDesc))
+        peers_.push_back(load<CUmemAccessDesc>(at));
+    } else {
+      for (const int peer : devices_) {
+        if (peer != device && can_reach(peer, device))
+          peers_.push_back({native_location(Device{peer}), CU_MEM_ACCESS_FLAGS_PROT_READWRITE});
+      }
+    }
+    params.alloc.accessDescs = peers_.empty() ? nullptr : peers_.data();
+    params.alloc.accessDescCount = peers_.size();
     return params;
   }
 
@@ -182,19 +261,33 @@ class Lowerer {
     return params_.describe(work, place);
   }
 
+  void check_in_body(const Step& step, std::uint32_t scope) const {
+    const int device = device_of_scope(scope);
+    if (context_for(step.op, device_of(step, options_.device)) == context_of(device)) return;
+    fail(Errc::unsupported, "it runs on another device or in a green context, and ",
+         program_.label(scope_owners_[scope]), " can hold only work for all of device ", device,
+         ": move it out");
+  }
+
   void add_step(std::uint32_t index) {
     const Layout::Item& item = layout_.items[index];
     const Step& step = program_.steps[item.subject];
     const Placement place{device_of(step, options_.device), item.scope != 0};
     std::optional<ContextScope> elsewhere;
-    if (place.device != options_.device) elsewhere.emplace(place.device);
+    if (CUcontext context = context_for(step.op, place.device); context != context_)
+      elsewhere.emplace(context);
+    if (place.in_body) check_in_body(step, item.scope);
 
     const Work work = program_.work(item.subject, scratch_);
     CUgraphNodeParams& params = describe(step, work, place);
     NativeNode& node = native(index);
     node.type = params.type;
     node.in_body = place.in_body;
-    if (node.type == CU_GRAPH_NODE_TYPE_MEMCPY) node.staging = params_.staging();
+    if (step.op.kind == NodeKind::copy && node.type != CU_GRAPH_NODE_TYPE_EMPTY)
+      node.staging = params_.staging();
+    if (node.trigger == Trigger::at_end && node.type == CU_GRAPH_NODE_TYPE_KERNEL)
+      params_.kernel(
+          params_.launch.describe(as<Function>(step.op.subject).on(place.device), work, node.trigger));
     if (node.staging == Staging::before) node.host_part = add(index, params_.host_part());
     node.handle = add(index, params);
     if (node.staging == Staging::after) node.host_part = add(index, params_.host_part());
@@ -202,6 +295,7 @@ class Lowerer {
 
     if (node.type == CU_GRAPH_NODE_TYPE_KERNEL && step.op.kind == NodeKind::kernel) {
       if (!elsewhere) note_function(node, as<Function>(step.op.subject).on(place.device), work);
+      node.cooperative = config_of(work).cooperative;
       result_.driver_calls += set_attributes(node.handle, work);
     } else if (node.host_part != nullptr) {
       result_.calls[item.subject] = params_.take_call();
@@ -209,6 +303,7 @@ class Lowerer {
       symbol_of(step).value = params.alloc.dptr;
     } else if (node.type == CU_GRAPH_NODE_TYPE_CONDITIONAL) {
       std::copy_n(params.conditional.phGraph_out, step.body_count, &scopes_[item.first_scope]);
+      std::fill_n(&scope_owners_[item.first_scope], step.body_count, item.subject);
     }
   }
 
@@ -217,7 +312,11 @@ class Lowerer {
   NodeParams& params_;
   Layout layout_;
   Lowered result_;
+  CUcontext context_ = context_of(options_.device);
+  std::set<int> devices_;  // That steps run on, where there are several.
+  std::vector<CUmemAccessDesc> peers_;
   std::vector<CUgraph> scopes_;
+  std::vector<StepIndex> scope_owners_;
   std::vector<CUgraphNode> handles_;
   std::vector<CUgraphNode> dependencies_;
   std::vector<CUgraphEdgeData> edges_;

@@ -32,6 +32,7 @@ GraphDef GraphDef::from_native(cudaGraph_t graph) {
   const auto owner = std::make_shared<detail::NativeOwner>();
   detail::Placeholders placeholders{device};
   detail::read_graph(graph, device, placeholders, owner, *result.graph_);
+  placeholders.finish();
   // A clone shares what the graph retains. The driver cannot clone one that allocates.
   if (CUgraph clone = nullptr; cu::GraphClone.attempt(&clone, graph) == CUDA_SUCCESS)
     owner->graph = {clone, {device}};

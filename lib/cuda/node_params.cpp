@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <tuple>
 
 #include "cuda/owned_graph.hpp"
 #include "graph/symbols.hpp"
@@ -13,19 +14,21 @@
 namespace cudag::detail {
 namespace {
 
-Memory::Type type_of(const Work& work, Site site) {
-  for (const Binding& binding : work.op->bindings) {
-    if (binding.argument != site.argument) continue;
-    // The driver does not know the address of an allocation that has not run yet.
-    if (binding.source->sort() == Resource::Sort::allocation) return Memory::Type::device;
-    if (binding.source->sort() == Resource::Sort::memory) return as<Memory>(binding.source).type;
-  }
-  const bool captured_fill = work.op->kind == NodeKind::fill && !work.op->subject;
-  return captured_fill ? Memory::Type::device
-                       : memory_type_of(load<Region>(work.fields + site.position).data);
+using Reach = DeviceOperand::Kind;
+
+/// A grid for one of the library's kernels that strides over `units`.
+LaunchConfig striding_over(std::size_t units) {
+  constexpr std::size_t block = 256;
+  constexpr std::size_t most_blocks = 1 << 16;
+  return {.grid = std::min(most_blocks, (units + block - 1) / block), .block = block};
 }
 
-bool is_pageable(const Work& work, Site site) { return type_of(work, site) == Memory::Type::pageable; }
+/// A device without concurrent access refuses managed memory under the tag that otherwise serves for all.
+CUmemorytype memory_tag(const DeviceOperand& operand, int device) {
+  if (operand.kind == Reach::array) return CU_MEMORYTYPE_ARRAY;
+  const bool apart = operand.kind == Reach::managed && !limits_of(device).concurrent_managed_access;
+  return apart ? CU_MEMORYTYPE_DEVICE : CU_MEMORYTYPE_UNIFIED;
+}
 
 [[noreturn]] void refuse_pageable(const char* where) {
   fail(Errc::unsupported, "it takes pageable host memory, which ", where, " cannot: use a Buffer on Host{}");
@@ -77,7 +80,7 @@ CUgraphNodeParams& NodeParams::describe(const Work& work, Placement place) {
       return on_host(work);
     case NodeKind::record:
       blank(CU_GRAPH_NODE_TYPE_EVENT_RECORD).eventRecord.event =
-          as<EventState>(work.op->subject).on(place.device);
+          as<EventState>(work.op->subject).to_record_on(place.device);
       return params_;
     case NodeKind::wait:
       blank(CU_GRAPH_NODE_TYPE_WAIT_EVENT).eventWait.event =
@@ -98,64 +101,96 @@ CUgraphNodeParams& NodeParams::describe(const Work& work, Placement place) {
 }
 
 CUgraphNodeParams& NodeParams::copy(const Work& work, Placement place) {
-  using enum Memory::Type;
-  const Memory::Type to = type_of(work, target_site);
-  const Memory::Type from = type_of(work, source_site);
-  Region dst = target_of(work);
-  Region src = source_of(work);
-  if (to != pageable && from != pageable) return copy_regions(dst, src, place.device);
-  if (place.in_body) refuse_pageable("a node in a loop or branch");
-  if (!work.op->subject) {
-    staging_ = Staging::by_driver;
-    return copy_regions(dst, src, place.device);
+  DeviceOperand dst = operand_on(place.device, work, target_site);
+  DeviceOperand src = operand_on(place.device, work, source_site);
+  const auto either = [&](Reach kind) { return dst.kind == kind || src.kind == kind; };
+  if (place.in_body && either(Reach::pageable)) refuse_pageable("a node in a loop or branch");
+  if (place.in_body && either(Reach::array)) {
+    fail(Errc::unsupported, "it copies a CUDA array, which a node in a loop or branch cannot: move it out");
   }
-  if ((to == pageable || to == pinned) && (from == pageable || from == pinned)) return on_host(work);
-
-  staging_ = from == pageable ? Staging::before : Staging::after;
-  const Slice between = allocate(Host{}, volume(rows_of(dst)));
-  const Region middle{between.data, between.bytes, {}};
-  const std::array<Region, 2> on_the_host{from == pageable ? middle : dst, from == pageable ? src : middle};
-  call_ = std::make_unique<HostCall>(Work{work.op, reinterpret_cast<const std::byte*>(on_the_host.data())},
-                                     faults_, between.memory);
-  (from == pageable ? src : dst) = middle;
-  return copy_regions(dst, src, place.device);
+  if (either(Reach::array) || (either(Reach::pageable) && !work.op->subject && !either(Reach::unmapped))) {
+    staging_ = Staging::by_driver;
+    return copy_node(dst, src, place.device);
+  }
+  if (either(Reach::pageable)) {
+    if (dst.on_host() && src.on_host()) return on_host(work);
+    const bool before = src.kind == Reach::pageable;
+    staging_ = before ? Staging::before : Staging::after;
+    const Slice between = allocate(Host{}, volume(rows_of(dst.region)));
+    const Region middle{between.data, between.bytes, {}};
+    const std::array<Region, 2> on_the_host{before ? middle : dst.region, before ? src.region : middle};
+    call_ = std::make_unique<HostCall>(Work{work.op, reinterpret_cast<const std::byte*>(on_the_host.data())},
+                                       faults_, between.memory);
+    (before ? src : dst) = {Reach::pinned, middle};
+  }
+  // The driver would take addresses without memory for the host's.
+  return either(Reach::unmapped) ? copy_kernel(dst.region, src.region, place.device)
+                                 : copy_node(dst, src, place.device);
 }
 
-CUgraphNodeParams& NodeParams::copy_regions(const Region& dst, const Region& src, int device) {
-  Pitch to = rows_of(dst, src);
-  Pitch from = rows_of(src, dst);
-  if (merged(to) == merged(from)) to = from = merged(to);
+CUgraphNodeParams& NodeParams::copy_node(const DeviceOperand& dst, const DeviceOperand& src, int device) {
+  Pitch to = rows_of(dst.region, src.region);
+  Pitch from = rows_of(src.region, dst.region);
+  if (merged(to) == merged(from) && dst.array == nullptr && src.array == nullptr) to = from = merged(to);
 
   CUDA_MEMCPY_NODE_PARAMS& node = blank(CU_GRAPH_NODE_TYPE_MEMCPY).memcpy;
   node.copyCtx = context_of(device);
   CUDA_MEMCPY3D& copy = node.copyParams;
-  copy.srcMemoryType = copy.dstMemoryType = CU_MEMORYTYPE_UNIFIED;
-  copy.srcDevice = address(src.data);
-  copy.dstDevice = address(dst.data);
   copy.WidthInBytes = to.width;
   copy.Height = to.height;
   copy.Depth = to.depth;
-  if (to.row != 0) {
+  copy.srcMemoryType = memory_tag(src, device);
+  copy.dstMemoryType = memory_tag(dst, device);
+  if (const ArrayOperand* at = src.array) {
+    std::tie(copy.srcArray, copy.srcXInBytes, copy.srcY, copy.srcZ) =
+        std::tie(at->array, at->x, at->y, at->z);
+  } else {
+    copy.srcDevice = address(src.region.data);
     copy.srcPitch = from.row;
+    copy.srcHeight = from.row != 0 ? from.slice / from.row : 0;
+  }
+  if (const ArrayOperand* at = dst.array) {
+    std::tie(copy.dstArray, copy.dstXInBytes, copy.dstY, copy.dstZ) =
+        std::tie(at->array, at->x, at->y, at->z);
+  } else {
+    copy.dstDevice = address(dst.region.data);
     copy.dstPitch = to.row;
-    copy.srcHeight = from.slice / from.row;
-    copy.dstHeight = to.slice / to.row;
+    copy.dstHeight = to.row != 0 ? to.slice / to.row : 0;
   }
   return params_;
 }
 
+CUgraphNodeParams& NodeParams::copy_kernel(const Region& dst, const Region& src, int device) {
+  constexpr std::size_t widest = 16;
+  const Pitch to = rows_of(dst, src);
+  const Pitch from = rows_of(src, dst);
+  const std::size_t bits = address(dst.data) | address(src.data) | to.width | to.row | from.row;
+  const std::size_t unit = bits % widest == 0 ? widest : 1;
+  arguments_.resize(sizeof(CopyShape));
+  store(arguments_.data(), CopyShape{{dst.data, to.row, to.slice},
+                                     {src.data, from.row, from.slice},
+                                     to.width,
+                                     to.height,
+                                     to.depth,
+                                     unit});
+  return kernel(launch.describe(builtins_on(device).copy, striding_over(volume(to) / unit), arguments_.data(),
+                                arguments_.size()));
+}
+
 CUgraphNodeParams& NodeParams::fill(const Work& work, Placement place) {
-  if (is_pageable(work, target_site)) {
+  const DeviceOperand operand = operand_on(place.device, work, target_site);
+  if (operand.kind == Reach::pageable) {
     if (place.in_body) refuse_pageable("a node in a loop or branch");
     return on_host(work);
   }
-  const Region dst = target_of(work);
+  const Region& dst = operand.region;
   const Pitch rows = merged(rows_of(dst));
   const std::span<const std::byte> value = value_of(work);
   // The driver has a 2D memset too, but cannot change its extent.
   const bool is_word = value.size() <= sizeof(unsigned) && std::has_single_bit(value.size());
-  if (!is_word || address(dst.data) % value.size() != 0 || rows.height * rows.depth > 1)
-    return fill_kernel(work, place.device);
+  if (!is_word || address(dst.data) % value.size() != 0 || rows.height * rows.depth > 1 ||
+      operand.kind == Reach::unmapped)
+    return fill_kernel(dst, value, place.device);
 
   CUDA_MEMSET_NODE_PARAMS_v2& node = blank(CU_GRAPH_NODE_TYPE_MEMSET).memset;
   node.dst = address(dst.data);
@@ -168,13 +203,9 @@ CUgraphNodeParams& NodeParams::fill(const Work& work, Placement place) {
   return params_;
 }
 
-CUgraphNodeParams& NodeParams::fill_kernel(const Work& work, int device) {
-  constexpr std::size_t block = 256;
-  constexpr std::size_t most_blocks = 1 << 16;
+CUgraphNodeParams& NodeParams::fill_kernel(const Region& dst, std::span<const std::byte> value, int device) {
   constexpr std::size_t widest_store = 16;
-  const Region dst = target_of(work);
   const Pitch rows = merged(rows_of(dst));
-  const std::span<const std::byte> value = value_of(work);
   if (value.size() > large_pattern) {
     fail(Errc::unsupported, "its value is ", value.size(), " bytes, and a device fills with at most ",
          large_pattern);
@@ -188,20 +219,26 @@ CUgraphNodeParams& NodeParams::fill_kernel(const Work& work, int device) {
   store(arguments_.data(), FillShape{dst.data, rows.width, rows.height, rows.depth, rows.row, rows.slice,
                                      static_cast<std::uint32_t>(value.size()), unit, 0});
   std::ranges::copy(value, arguments_.data() + sizeof(FillShape));
-  const LaunchConfig config{.grid = std::min(most_blocks, (volume(rows) / unit + block - 1) / block),
-                            .block = block};
+  const LaunchConfig config = striding_over(volume(rows) / unit);
   const Builtins& builtins = builtins_on(device);
   return kernel(launch.describe(large ? builtins.fill_large : builtins.fill, config, arguments_.data(),
                                 arguments_.size()));
 }
 
 CUgraphNodeParams& NodeParams::memory_operation(const Work& work, int device) {
-  if (is_pageable(work, target_site)) refuse_pageable("a memory operation");
+  const DeviceOperand word = operand_on(device, work, target_site);
+  if (word.kind == Reach::pageable) refuse_pageable("a memory operation");
   const std::span<const std::byte> value = value_of(work);
+  if (!takes_memory_operations(word)) {
+    if (work.op->kind == NodeKind::write_value) return fill_kernel(word.region, value, device);
+    fail(Errc::unsupported,
+         "the driver cannot wait for a word of stream-ordered, managed, graph or unmapped ",
+         "memory: use a Buffer that was made with a location");
+  }
   const bool wide = value.size() == sizeof(std::uint64_t);
   const auto describe = [&](auto& operation, CUstreamBatchMemOpType type) {
     operation.operation = type;
-    operation.address = address(target_of(work).data);
+    operation.address = address(word.region.data);
     std::memcpy(&operation.value64, value.data(), value.size());
   };
   operation_ = zeroed<CUstreamBatchMemOpParams>();

@@ -2,6 +2,7 @@
 
 #include "cuda/host_call.hpp"
 #include "cuda/kernel_launch.hpp"
+#include "cuda/operands.hpp"
 
 namespace cudag::detail {
 
@@ -17,7 +18,7 @@ enum class Staging : unsigned char {
   none,
   before,  ///< The host node comes first.
   after,
-  by_driver,  ///< It was captured, so its addresses may be of memory that the driver does not know yet.
+  by_driver,  ///< It was captured, or copies a CUDA array, and is never set.
 };
 
 /// Describes one node at a time to the driver, both for adding it and for setting it. A description
@@ -45,9 +46,10 @@ class NodeParams {
 
  private:
   CUgraphNodeParams& copy(const Work& work, Placement place);
-  CUgraphNodeParams& copy_regions(const Region& dst, const Region& src, int device);
+  CUgraphNodeParams& copy_node(const DeviceOperand& dst, const DeviceOperand& src, int device);
+  CUgraphNodeParams& copy_kernel(const Region& dst, const Region& src, int device);
   CUgraphNodeParams& fill(const Work& work, Placement place);
-  CUgraphNodeParams& fill_kernel(const Work& work, int device);
+  CUgraphNodeParams& fill_kernel(const Region& dst, std::span<const std::byte> value, int device);
   CUgraphNodeParams& on_host(const Work& work);
   CUgraphNodeParams& memory_operation(const Work& work, int device);
 

@@ -25,13 +25,18 @@ std::vector<CUgraphNode> nodes_of(CUgraph graph) {
   return nodes;
 }
 
-/// A programmatic edge from a kernel's end orders no less than a full one.
 EdgeKind kind_of(const CUgraphEdgeData& data) {
-  if (data.from_port == CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC) return EdgeKind::programmatic;
-  if (data.from_port == CU_GRAPH_KERNEL_NODE_PORT_LAUNCH_ORDER) return EdgeKind::launch_completion;
-  if (data.from_port != 0 || data.to_port != 0)
-    fail(Errc::unsupported, "the graph has an edge of a kind that cudag does not know");
-  return EdgeKind::full;
+  const bool programmatic = data.type == CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC;
+  if (data.to_port == 0 && (programmatic || data.type == CU_GRAPH_DEPENDENCY_TYPE_DEFAULT) &&
+      std::ranges::all_of(data.reserved, [](unsigned char byte) { return byte == 0; })) {
+    // A programmatic edge from a kernel's end orders no more than a full one.
+    if (data.from_port == CU_GRAPH_KERNEL_NODE_PORT_DEFAULT) return EdgeKind::full;
+    if (data.from_port == CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC) return EdgeKind::programmatic;
+    if (data.from_port == CU_GRAPH_KERNEL_NODE_PORT_LAUNCH_ORDER)
+      return programmatic ? EdgeKind::programmatic_on_launch : EdgeKind::launch_completion;
+  }
+  fail(Errc::unsupported, "the graph has an edge of type ", data.type, " from port ", data.from_port,
+       " to port ", data.to_port, ", which cudag does not know");
 }
 
 std::vector<NativeEdge> edges_of(CUgraph graph, const std::vector<CUgraphNode>& nodes) {

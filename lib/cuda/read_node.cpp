@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
-#include "cuda/kernel_launch.hpp"
+#include "cuda/operands.hpp"
+#include "cuda/read_attributes.hpp"
 #include "runtime/event_state.hpp"
+#include "runtime/memory.hpp"
 #include "support/demangle.hpp"
 #include "support/fail.hpp"
 
@@ -77,6 +79,19 @@ std::span<const std::byte> packed_arguments(void** extra) {
   return {static_cast<const std::byte*>(block), bytes};
 }
 
+/// One side of the driver's description of a copy.
+struct NativeSide {
+  CUmemorytype type;
+  const void* host;
+  CUdeviceptr device;
+  CUarray array;
+  std::size_t x;
+  std::size_t y;
+  std::size_t z;
+  std::size_t pitch;
+  std::size_t height;
+};
+
 Region region_of(CUdeviceptr start, std::size_t width, std::size_t height, std::size_t depth, std::size_t row,
                  std::size_t slice_rows) {
   if (height * depth <= 1) return {pointer(start), width * height * depth, {}};
@@ -104,6 +119,7 @@ CUgraph NodeReader::read(CUgraphNode node, std::vector<Op>& ops) {
       ops.push_back(fill(node));
       break;
     case CU_GRAPH_NODE_TYPE_HOST:
+      check_later_fields(node);
       cu::GraphHostNodeGetParams(node, &host);
       ops.push_back(with_subject(NodeKind::host, std::make_shared<CapturedCallable>(host)));
       break;
@@ -119,6 +135,7 @@ CUgraph NodeReader::read(CUgraphNode node, std::vector<Op>& ops) {
       ops.push_back(with_subject(NodeKind::wait, std::make_shared<EventState>(event, device_)));
       break;
     case CU_GRAPH_NODE_TYPE_EVENT_RECORD:
+      check_later_fields(node);
       cu::GraphEventRecordNodeGetEvent(node, &event);
       ops.push_back(with_subject(NodeKind::record, std::make_shared<EventState>(event, device_)));
       break;
@@ -142,16 +159,59 @@ CUgraph NodeReader::read(CUgraphNode node, std::vector<Op>& ops) {
   return child;
 }
 
+NodeReader::Place NodeReader::place_of(CUcontext context) {
+  if (context == nullptr || context == context_of(device_)) return {device_, nullptr};
+  if (const auto known = places_.find(context); known != places_.end()) return known->second;
+  Place place{device_of(context), nullptr};
+  if (context != context_of(place.device)) {
+    const ContextScope scope{context};
+    CUgreenCtx green = nullptr;
+    cu::StreamGetGreenCtx(make_stream().get(), &green);
+    if (green == nullptr)
+      refuse_kind("work of a context that is neither a device's primary one nor a green one");
+    place.green_context = context;
+  }
+  return places_[context] = place;
+}
+
+void NodeReader::put_on(int device, Op& op) const noexcept {
+  if (device != device_) op.device = static_cast<std::int16_t>(device);
+}
+
+/// Drivers from CUDA 13.2 on tell more about a node than the calls for each kind do.
+void NodeReader::check_later_fields(CUgraphNode node) const {
+  constexpr int version = 13020;
+  static constinit EntryPoint<CUresult (*)(CUgraphNode, CUgraphNodeParams*)> get{"cuGraphNodeGetParams",
+                                                                                 version};
+  int present = 0;
+  cu::DriverGetVersion(&present);
+  if (present < version) return;
+  auto params = zeroed<CUgraphNodeParams>();
+  get(node, &params);
+  // A host node has its function, its data, a mode and a context. A record node has its event and a context.
+  const auto words = load<std::array<std::uintptr_t, 4>>(reinterpret_cast<const std::byte*>(&params.host));
+  const bool on_host = params.type == CU_GRAPH_NODE_TYPE_HOST;
+  if (on_host && static_cast<unsigned>(words[2]) != 0) refuse_kind("a host node that spins while it waits");
+  if (const std::uintptr_t context = words[on_host ? 3 : 1];
+      context != 0 && context != address(context_of(device_)))
+    refuse_kind("a host or record node of another context");
+}
+
 Op NodeReader::kernel(CUgraphNode node) {
   auto params = zeroed<CUDA_KERNEL_NODE_PARAMS>();
   cu::GraphKernelNodeGetParams(node, &params);
+  const Place place = place_of(params.ctx);
+  std::optional<ContextScope> elsewhere;
+  if (place.device != device_) elsewhere.emplace(place.device);
   if (params.func == nullptr) cu::KernelGetFunction(&params.func, params.kern);
   ResourcePtr& function = functions_[params.func];
-  if (!function) function = std::make_shared<CapturedFunction>(params.func, device_);
+  if (!function) function = std::make_shared<CapturedFunction>(params.func, place.device);
 
   const std::span<const Parameter> parameters = as<Routine>(function).parameters;
   Op op{NodeKind::kernel, launch_fields_bytes + end_of(parameters)};
   op.subject = function;
+  put_on(place.device, op);
+  const auto label = [&] { return text("the kernel ", as<Routine>(function).name()); };
   const std::span<const std::byte> packed = packed_arguments(params.extra);
   for (std::size_t i = 0; i < parameters.size(); ++i) {
     const Parameter& parameter = parameters[i];
@@ -163,82 +223,38 @@ Op NodeReader::kernel(CUgraphNode node) {
                   std::min<std::size_t>(parameter.size, packed.size() - parameter.offset),
                   op.fields.data() + site.position);
     }
-    placeholders_.scan(op, site, parameter.size);
+    blaming([&] { return text("argument ", i, " of ", label()); },
+            [&] { placeholders_.scan(op, site, parameter.size); });
   }
-  read_attributes(node, op, params);
+  blaming(label,
+          [&] { read_attributes(node, params, place.device, place.green_context, placeholders_, op); });
   return op;
-}
-
-void NodeReader::read_attributes(CUgraphNode node, Op& op, const CUDA_KERNEL_NODE_PARAMS& params) const {
-  const auto get = [node](CUlaunchAttributeID id) {
-    auto value = zeroed<CUlaunchAttributeValue>();
-    cu::GraphKernelNodeGetAttribute(node, id, &value);
-    return value;
-  };
-  std::shared_ptr<NativeAttributes> others;
-  const auto keep_if = [&](CUlaunchAttributeID id, const auto& is_set) {
-    const CUlaunchAttributeValue value = get(id);
-    if (!is_set(value)) return;
-    if (!others) others = std::make_shared<NativeAttributes>();
-    others->values.emplace_back(id, value);
-  };
-
-  LaunchFields fields{.grid = {params.gridDimX, params.gridDimY, params.gridDimZ},
-                      .block = {params.blockDimX, params.blockDimY, params.blockDimZ},
-                      .shared_bytes = params.sharedMemBytes,
-                      .priority = get(CU_LAUNCH_ATTRIBUTE_PRIORITY).priority};
-  if (get(CU_LAUNCH_ATTRIBUTE_COOPERATIVE).cooperative != 0) fields.flags = LaunchFields::cooperative;
-  if (get(CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE).deviceUpdatableKernelNode.deviceUpdatable != 0) {
-    refuse_kind("a kernel node that another kernel updates");
-  }
-  keep_if(CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW,
-          [](const auto& value) { return value.accessPolicyWindow.num_bytes != 0; });
-  keep_if(CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT,
-          [](const auto& value) { return value.sharedMemCarveout != 0; });
-  if (const int major = limits_of(device_).major; major >= 9) {
-    keep_if(CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN,
-            [](const auto& value) { return value.memSyncDomain != CU_LAUNCH_MEM_SYNC_DOMAIN_DEFAULT; });
-    keep_if(CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN_MAP, [](const auto& value) {
-      return value.memSyncDomainMap.default_ != 0 || value.memSyncDomainMap.remote != 1;
-    });
-    const CUlaunchAttributeValue cluster = get(CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION);
-    if (const auto size = cluster.clusterDim; size.x != 0) {
-      fields.cluster = {static_cast<std::uint8_t>(size.x), static_cast<std::uint8_t>(size.y),
-                        static_cast<std::uint8_t>(size.z)};
-      // A kernel can tell a cluster of one block from none, and LaunchConfig cannot.
-      if (size.x * size.y * size.z == 1)
-        keep_if(CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, [](const auto&) { return true; });
-      keep_if(CU_LAUNCH_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE, [](const auto& value) {
-        return value.clusterSchedulingPolicyPreference == CU_CLUSTER_SCHEDULING_POLICY_LOAD_BALANCING;
-      });
-      if (major >= 10) {
-        keep_if(CU_LAUNCH_ATTRIBUTE_PREFERRED_CLUSTER_DIMENSION,
-                [](const auto& value) { return value.preferredClusterDim.x != 0; });
-      }
-    }
-  }
-  store(op.fields.data(), fields);
-  if (others) op.bindings.push_back({.source = std::move(others), .form = Binding::Form::object});
 }
 
 Op NodeReader::copy(CUgraphNode node) {
   auto copy = zeroed<CUDA_MEMCPY3D>();
   cu::GraphMemcpyNodeGetParams(node, &copy);
-  if (copy.srcMemoryType == CU_MEMORYTYPE_ARRAY || copy.dstMemoryType == CU_MEMORYTYPE_ARRAY)
-    refuse_kind("a copy to or from a CUDA array");
-  const CUdeviceptr from =
-      (copy.srcMemoryType == CU_MEMORYTYPE_HOST ? address(copy.srcHost) : copy.srcDevice) +
-      (copy.srcZ * copy.srcHeight + copy.srcY) * copy.srcPitch + copy.srcXInBytes;
-  const CUdeviceptr to = (copy.dstMemoryType == CU_MEMORYTYPE_HOST ? address(copy.dstHost) : copy.dstDevice) +
-                         (copy.dstZ * copy.dstHeight + copy.dstY) * copy.dstPitch + copy.dstXInBytes;
   Op op{NodeKind::copy, 2 * sizeof(Region)};
-  const auto add = [&](Site site, const Region& region) {
+  const auto add = [&](Site site, const NativeSide& side) {
+    const bool array = side.type == CU_MEMORYTYPE_ARRAY;
+    const CUdeviceptr start = (side.type == CU_MEMORYTYPE_HOST ? address(side.host) : side.device) +
+                              (side.z * side.height + side.y) * side.pitch + side.x;
+    Region region = region_of(start, copy.WidthInBytes, copy.Height, copy.Depth, side.pitch, side.height);
+    if (array) region = region_of(0, copy.WidthInBytes, copy.Height, copy.Depth, 0, 0);
     store(op.fields.data() + site.position, region);
-    placeholders_.scan_operand(op, site, region.bytes);
+    if (array) {
+      op.bindings.push_back({std::make_shared<ArrayOperand>(side.array, side.x, side.y, side.z), 0, 0,
+                             site.position, site.argument, Binding::Form::object});
+      return;
+    }
+    blaming([] { return "a copy"; }, [&] { placeholders_.scan_operand(op, site, region.bytes); });
+    if (site.access == Access::read)
+      placeholders_.note_source({region.data, is_pitched(region) ? region.pitch.width : region.bytes});
   };
-  add(target_site, region_of(to, copy.WidthInBytes, copy.Height, copy.Depth, copy.dstPitch, copy.dstHeight));
-  add(source_site,
-      region_of(from, copy.WidthInBytes, copy.Height, copy.Depth, copy.srcPitch, copy.srcHeight));
+  add(target_site, {copy.dstMemoryType, copy.dstHost, copy.dstDevice, copy.dstArray, copy.dstXInBytes,
+                    copy.dstY, copy.dstZ, copy.dstPitch, copy.dstHeight});
+  add(source_site, {copy.srcMemoryType, copy.srcHost, copy.srcDevice, copy.srcArray, copy.srcXInBytes,
+                    copy.srcY, copy.srcZ, copy.srcPitch, copy.srcHeight});
   return op;
 }
 
@@ -247,17 +263,25 @@ Op NodeReader::valued(NodeKind kind, const Region& region, const void* value, st
   Op op{kind, sizeof(Region) + bytes + (kind == NodeKind::wait_value ? sizeof(WaitUntil) : 0)};
   store(op.fields.data(), region);
   std::memcpy(op.fields.data() + source_site.position, value, bytes);
-  placeholders_.scan_operand(op, {target_site.position, target_site.argument, access}, region.bytes);
-  placeholders_.scan(op, source_site, bytes);
+  blaming([kind] { return text("a ", to_string(kind)); },
+          [&] {
+            placeholders_.scan_operand(op, {target_site.position, target_site.argument, access},
+                                       region.bytes);
+            placeholders_.scan(op, source_site, bytes);
+          });
   return op;
 }
 
 Op NodeReader::fill(CUgraphNode node) {
   auto fill = zeroed<CUDA_MEMSET_NODE_PARAMS>();
   cu::GraphMemsetNodeGetParams(node, &fill);
-  return valued(NodeKind::fill,
-                region_of(fill.dst, fill.width * fill.elementSize, fill.height, 1, fill.pitch, 0),
-                &fill.value, fill.elementSize, Access::write);
+  Op op = valued(NodeKind::fill,
+                 region_of(fill.dst, fill.width * fill.elementSize, fill.height, 1, fill.pitch, 0),
+                 &fill.value, fill.elementSize, Access::write);
+  // The driver does not tell a fill's context, and only the memory's own device is sure to reach it.
+  if (device_count() > 1 && !op.symbolic() && memory_type_of(pointer(fill.dst)) == Memory::Type::device)
+    put_on(pointer_attribute<int>(CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, pointer(fill.dst)), op);
+  return op;
 }
 
 Op NodeReader::allocation(CUgraphNode node) {
@@ -265,11 +289,26 @@ Op NodeReader::allocation(CUgraphNode node) {
   cu::GraphMemAllocNodeGetParams(node, &params);
   auto symbol = std::make_shared<Allocation>();
   symbol->captured_address = params.dptr;
-  Op op{NodeKind::alloc, sizeof params.bytesize};
+  blaming([] { return "an allocation"; }, [&] { placeholders_.check_size(params.bytesize); });
+  const CUmemPoolProps& properties = params.poolProps;
+  const bool on_device = properties.location.type == CU_MEM_LOCATION_TYPE_DEVICE;
+  const std::span peers{params.accessDescs, params.accessDescCount};
+  auto usual = zeroed<CUmemPoolProps>();
+  usual.allocType = CU_MEM_ALLOCATION_TYPE_PINNED;
+  usual.location = properties.location;
+  const auto is_owner = [&](const CUmemAccessDesc& peer) {
+    return peer.location.type == CU_MEM_LOCATION_TYPE_DEVICE && peer.location.id == properties.location.id;
+  };
+  const bool plain = on_device && std::ranges::all_of(peers, is_owner) &&
+                     std::memcmp(&usual, &properties, sizeof usual) == 0;
+  Op op{NodeKind::alloc, sizeof params.bytesize + (plain ? 0 : sizeof properties + peers.size_bytes())};
   op.subject = std::move(symbol);
-  if (params.poolProps.location.id != device_)
-    op.device = static_cast<std::int16_t>(params.poolProps.location.id);
+  if (on_device) put_on(properties.location.id, op);
   store(op.fields.data(), params.bytesize);
+  if (!plain) {
+    store(op.fields.data() + sizeof params.bytesize, properties);
+    std::ranges::copy(std::as_bytes(peers), op.fields.end() - peers.size_bytes());
+  }
   placeholders_.add_allocation(op.subject, params.bytesize);
   return op;
 }
@@ -285,12 +324,16 @@ Op NodeReader::free(CUgraphNode node) {
 void NodeReader::memory_operations(CUgraphNode node, std::vector<Op>& ops) {
   auto batch = zeroed<CUDA_BATCH_MEM_OP_NODE_PARAMS>();
   cu::GraphBatchMemOpNodeGetParams(node, &batch);
+  if (batch.flags != 0) refuse_kind(text("memory operations with flags ", batch.flags).c_str());
   for (const CUstreamBatchMemOpParams& operation : std::span{batch.paramArray, batch.count}) {
     const CUstreamBatchMemOpType type = operation.operation;
     const bool wide = type == CU_STREAM_MEM_OP_WAIT_VALUE_64 || type == CU_STREAM_MEM_OP_WRITE_VALUE_64;
     const std::size_t bytes = wide ? sizeof(std::uint64_t) : sizeof(std::uint32_t);
     if (type == CU_STREAM_MEM_OP_WRITE_VALUE_32 || type == CU_STREAM_MEM_OP_WRITE_VALUE_64) {
       const auto& write = operation.writeValue;
+      // A barrier that was not asked for does no harm.
+      if (write.flags > CU_STREAM_WRITE_VALUE_NO_MEMORY_BARRIER)
+        refuse_kind(text("a write with flags ", write.flags).c_str());
       ops.push_back(valued(NodeKind::write_value, {pointer(write.address), bytes, {}}, &write.value64, bytes,
                            Access::write));
     } else if ((type == CU_STREAM_MEM_OP_WAIT_VALUE_32 || wide) &&
@@ -300,8 +343,9 @@ void NodeReader::memory_operations(CUgraphNode node, std::vector<Op>& ops) {
                                        &wait.value64, bytes, Access::read));
       store(op.fields.end() - sizeof(WaitUntil), static_cast<WaitUntil>(wait.flags));
     } else {
-      refuse_kind("a memory barrier or flush operation");
+      refuse_kind("a memory barrier, flush or reduction operation");
     }
+    put_on(place_of(batch.ctx).device, ops.back());
   }
   if (ops.empty()) ops.emplace_back(NodeKind::empty);
 }

@@ -17,8 +17,15 @@ class NodeReader {
   CUgraph read(CUgraphNode node, std::vector<Op>& ops);
 
  private:
+  struct Place {
+    int device;
+    CUcontext green_context;
+  };
+
+  Place place_of(CUcontext context);
+  void put_on(int device, Op& op) const noexcept;
+  void check_later_fields(CUgraphNode node) const;
   Op kernel(CUgraphNode node);
-  void read_attributes(CUgraphNode node, Op& op, const CUDA_KERNEL_NODE_PARAMS& params) const;
   Op copy(CUgraphNode node);
   Op fill(CUgraphNode node);
   Op allocation(CUgraphNode node);
@@ -29,6 +36,7 @@ class NodeReader {
   int device_;
   Placeholders& placeholders_;
   std::unordered_map<CUfunction, ResourcePtr> functions_;
+  std::unordered_map<CUcontext, Place> places_;
 };
 
 }  // namespace cudag::detail

@@ -2,7 +2,7 @@
 #include <array>
 #include <cudag/detail/status.hpp>
 
-#include "runtime/driver.hpp"
+#include "cuda/capture_guards.hpp"
 #include "support/demangle.hpp"
 #include "support/fail.hpp"
 
@@ -28,10 +28,11 @@ void check_status(const std::type_info& type, long long value) {
   if (warning || !is_status(name)) return;
   // The runtime and the driver number their errors alike.
   const int code = name.starts_with("cudaError") ? static_cast<int>(value) : 0;
-  throw Error{Errc::capture,
-              text("it returned ", code != 0 ? describe(static_cast<CUresult>(code)) : text(name, " ", value),
-                   ", so some of its work may be missing. To pass over a status, return nothing"),
-              code};
+  throw FailedStatus{Errc::capture,
+                     text("the captured function returned ",
+                          code != 0 ? describe(static_cast<CUresult>(code)) : text(name, " ", value),
+                          ", so some of its work may be missing"),
+                     code};
 }
 
 }  // namespace cudag::detail

@@ -23,6 +23,11 @@ bool is_integer(const Parameter& parameter) noexcept {
          parameter.size <= sizeof(std::uint64_t);
 }
 
+bool has_room_for_address(const Parameter& parameter) noexcept {
+  return parameter.size >= sizeof(std::uintptr_t) && !is_integer(parameter) &&
+         (parameter.type == nullptr || *parameter.type != typeid(double));
+}
+
 bool same_representation(const Parameter& wanted, const Parameter& given) noexcept {
   if (wanted.category == Category::untyped || given.category == Category::untyped)
     return wanted.size == given.size;
@@ -127,7 +132,9 @@ void rebind(Op& op, Site site, std::span<const Binding> bindings) {
   if (!problem.empty()) fail(Errc::bad_argument, subject(node, site, what), " ", problem);
   // A count bears on the grid too.
   const bool only_bytes = plain && node.op().kind == NodeKind::kernel && what == nullptr;
-  Op& op = only_bytes ? node.graph->edit_arguments(node.slot).op : node.edit();
+  NodeRecord& record = only_bytes ? node.graph->edit_arguments(node.slot) : node.graph->edit(node.slot);
+  if (has_room_for_address(type)) ++record.address_sets;
+  Op& op = record.op;
   if (!plain) rebind(op, site, value.bindings);
   std::ranges::copy(bytes, op.fields.data() + site.position);
 }
@@ -170,8 +177,9 @@ std::size_t argument_count(const Node& node) {
   if (type.type == value.type->type && type.size == value.type->size && type.category != Category::pointer &&
       live.op().kind == NodeKind::kernel && which.hidden == 0 && value.bindings.empty() &&
       !has_bindings(live.op(), slot.site.argument)) {
-    std::memcpy(live.graph->edit_arguments(live.slot).op.fields.data() + slot.site.position, value.bytes,
-                type.size);
+    NodeRecord& record = live.graph->edit_arguments(live.slot);
+    if (has_room_for_address(type)) ++record.address_sets;
+    std::memcpy(record.op.fields.data() + slot.site.position, value.bytes, type.size);
   } else {
     write_field(live, slot.site, type, value, slot.what);
   }

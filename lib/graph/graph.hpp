@@ -27,6 +27,7 @@ struct NodeRecord {
   std::uint64_t stamp = 0;   ///< The graph's version at the last edit of this node or its bodies.
   Links links;
   std::uint32_t generation = 0;
+  std::uint32_t address_sets = 0;  ///< Counts the edits that may have given it a pointer.
 };
 
 /// The model behind a `GraphDef`: a registry of nodes, their edges, and a log of edits.

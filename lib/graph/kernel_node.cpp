@@ -126,19 +126,6 @@ void KernelNode::set_config(const LaunchConfig& config) const {
 
 Kernel KernelNode::kernel() const { return detail::Internals::make_kernel(LiveNode{*this}.op().subject); }
 
-std::vector<std::byte> KernelNode::arg_bytes(std::size_t i) const {
-  const detail::Parameter& parameter = detail::untyped_parameter(*this, i);
-  std::vector<std::byte> bytes(parameter.size);
-  detail::get_argument(*this, {i}, parameter, bytes.data());
-  return bytes;
-}
-
-void KernelNode::set_arg_bytes(std::size_t i, std::span<const std::byte> bytes) const {
-  detail::Parameter given = detail::untyped_parameter(*this, i);
-  given.size = static_cast<std::uint32_t>(std::min<std::size_t>(bytes.size(), UINT32_MAX));
-  detail::set_argument(*this, {i}, {&given, bytes.data(), {}});
-}
-
 void KernelNode::replace_call(Op&& call) const {
   detail::store(call.fields.data(), packed(config()));
   LiveNode{*this}.replace_call(std::move(call));

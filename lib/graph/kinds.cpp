@@ -10,7 +10,7 @@ namespace cudag {
 std::string_view to_string(NodeKind kind) noexcept { return detail::info(kind).name; }
 
 std::string_view to_string(EdgeKind kind) noexcept {
-  constexpr std::array names{"full", "programmatic", "launch_completion"};
+  constexpr std::array names{"full", "programmatic", "launch_completion", "programmatic_on_launch"};
   return names.at(static_cast<std::size_t>(kind));
 }
 

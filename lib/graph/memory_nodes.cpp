@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <bit>
 
 #include "graph/arguments.hpp"
 #include "graph/fields.hpp"
@@ -131,6 +132,11 @@ AllocNode GraphDef::add_alloc(std::size_t bytes) const {
 }
 
 std::size_t AllocNode::size_bytes() const { return detail::allocation_bytes(LiveNode{*this}.op()); }
+
+const std::byte* AllocNode::captured_address() const {
+  return std::bit_cast<const std::byte*>(
+      detail::as<Allocation>(LiveNode{*this}.op().subject).captured_address);
+}
 
 void AllocNode::set_size_bytes(std::size_t bytes) const {
   const std::size_t checked = detail::byte_count(bytes, 1);

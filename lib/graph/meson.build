@@ -1,6 +1,7 @@
 sources += files(
   'adjacency_set.cpp',
   'algorithms.cpp',
+  'argument_bytes.cpp',
   'arguments.cpp',
   'callable.cpp',
   'clone.cpp',

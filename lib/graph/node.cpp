@@ -38,7 +38,9 @@ void check_new_op(const Op& op, std::string_view name, std::uint32_t slot) {
 
 void LiveNode::replace(Op op) const {
   check_new_op(op, record().name, slot);
-  std::swap(edit(), op);
+  NodeRecord& edited = graph->edit(slot);
+  ++edited.address_sets;
+  std::swap(edited.op, op);
 }
 
 void LiveNode::replace_call(Op call) const {

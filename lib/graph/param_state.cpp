@@ -21,6 +21,7 @@ ParamState::ParamState(ParamValue value)
     : Resource{Sort::param}, value_{std::make_shared<ParamValue>(std::move(value))} {}
 
 void ParamState::set(ParamValue value) const {
+  ++sets_;
   if (value.slice == value_->slice && std::ranges::equal(value.bytes, value_->bytes)) return;
   value_ = std::make_shared<ParamValue>(std::move(value));
   const std::scoped_lock lock{mutex_};

@@ -21,6 +21,9 @@ class ParamState final : public Resource {
 
   [[nodiscard]] const std::shared_ptr<const ParamValue>& value() const noexcept { return value_; }
 
+  /// How often it has been set, also to the value that it had.
+  [[nodiscard]] std::uint64_t sets() const noexcept { return sets_; }
+
   /// Replaces the value, and tells each watcher.
   void set(ParamValue value) const;
 
@@ -28,6 +31,7 @@ class ParamState final : public Resource {
   friend class ParamWatch;
 
   mutable std::shared_ptr<const ParamValue> value_;
+  mutable std::uint64_t sets_ = 0;
   // Execs come and go on other threads, also while the value is only being read.
   mutable std::mutex mutex_;
   mutable std::vector<ParamWatch*> watches_;

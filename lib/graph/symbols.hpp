@@ -44,6 +44,12 @@ struct Owner final : Resource {
   std::shared_ptr<const void> owned;
 };
 
+/// The source of a binding that marks a captured word as the address of memory that was already freed.
+inline const Resource& stale_word() {
+  static const auto& mark = *new Resource;
+  return mark;
+}
+
 /// Downcasts a resource whose type the caller knows from its sort or its node's kind.
 template <class T>
 const T& as(const ResourcePtr& resource) noexcept {

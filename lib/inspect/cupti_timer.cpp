@@ -3,28 +3,14 @@
 #include "graph/internals.hpp"
 #include "inspect/cupti.hpp"
 #include "inspect/timers.hpp"
-#include "plan/layout.hpp"
 #include "runtime/context.hpp"
 #include "support/fail.hpp"
 
 namespace cudag::detail {
 namespace {
 
-/// The step behind each node of the driver's exec, or `none`. The lower half of CUPTI's id for a node
-/// indexes it: nodes come in the order in which they were added, scope by scope as `Layout` has them.
-std::vector<StepIndex> steps_by_number(const Program& program, const ExecOptions& options) {
-  const Layout layout =
-      lay_out(program, options.drop_implied_edges ? ImpliedEdges::drop : ImpliedEdges::keep);
-  std::vector<std::vector<StepIndex>> scopes(layout.scope_count);
-  for (const Layout::Item& item : layout.items) {
-    scopes[item.scope].push_back(item.role == Layout::Role::step ? item.subject : none);
-  }
-  std::vector<StepIndex> steps;
-  for (const std::vector<StepIndex>& scope : scopes) steps.insert(steps.end(), scope.begin(), scope.end());
-  return steps;
-}
-
-/// No document promises that numbering, so a record that does not fit its step ends the profile.
+/// The lower half of CUPTI's id for a node counts the nodes as they were added. No document promises that,
+/// so a record that does not fit its step ends the profile.
 void check_fits(const Program& program, StepIndex step, const Activity& activity) {
   Bytes scratch;
   if (activity.start == 0 || activity.end < activity.start) {
@@ -62,7 +48,7 @@ std::vector<StepRun> time_by_cupti(GraphExec& exec, const Stream& stream) {
   const std::vector<Activity> activities = session.collect();
 
   const Program& program = *self.updater.program();
-  const std::vector<StepIndex> steps = steps_by_number(program, self.options);
+  const std::vector<StepIndex> steps = self.updater.instance()->steps_as_added();
   const std::uint32_t graph = session.id_of(exec.native_handle());
   std::vector<StepRun> runs;
   for (const Activity& activity : activities) {

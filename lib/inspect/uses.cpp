@@ -57,6 +57,12 @@ void append_operand(const Op& op, Site site, Use use, std::vector<Use>& uses) {
   use.begin = number_of(region.data);
   for (const Binding& binding : op.bindings) {
     if (binding.argument != site.argument) continue;
+    if (binding.form == Binding::Form::object) return;  // A CUDA array has no addresses.
+    if (binding.form == Binding::Form::value) {
+      resolve(binding, WithoutExec{}, reinterpret_cast<std::byte*>(&use.begin));
+      continue;
+    }
+    if (binding.source->sort() == Sort::other) continue;
     use.begin = 0;
     use = located(use, binding);
     if (binding.form == Binding::Form::region) region.bytes = use.end - use.begin;
@@ -141,6 +147,8 @@ bool has_unknown_accesses(const Op& op) {
   });
   if (declared) return false;
   if (op.kind == NodeKind::host) return true;
+  if (op.kind == NodeKind::copy)
+    return std::ranges::find(op.bindings, Binding::Form::object, &Binding::form) != op.bindings.end();
   if (op.kind == NodeKind::task && op.bindings.size() == 1) return true;  // It has only its options.
   return (op.kind == NodeKind::kernel || op.kind == NodeKind::task) && takes_untracked_memory(op);
 }

@@ -46,6 +46,9 @@ class Instance {
   [[nodiscard]] virtual StepIndex step_of(cudaGraphNode_t /*node*/) const { return none; }
   [[nodiscard]] virtual cudaGraphExec_t native_exec() const noexcept { return nullptr; }
   [[nodiscard]] virtual cudaGraph_t native_graph() const noexcept { return nullptr; }
+
+  /// The step whose work each of the driver's nodes does on the device, or `none`, scope by scope.
+  [[nodiscard]] virtual std::vector<StepIndex> steps_as_added() const { return {}; }
 };
 
 /// Which calls a back end is entered for. Setting arguments needs less preparing.

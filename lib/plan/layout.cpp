@@ -130,12 +130,12 @@ class Arranger {
 
 Layout lay_out(const Program& program, ImpliedEdges implied) { return Arranger{program, implied}.run(); }
 
-std::vector<StepIndex> add_programmatic_edges(Layout& layout,
-                                              const std::function<bool(StepIndex)>& starts_early) {
+std::vector<std::pair<StepIndex, StepIndex>> add_programmatic_edges(
+    Layout& layout, const std::function<bool(StepIndex)>& starts_early) {
   std::vector<std::uint32_t> ways_out(layout.items.size());
   for (const Link link : layout.dag.links) ++ways_out[link.from];
   std::vector<bool> eligible(layout.items.size());
-  std::vector<StepIndex> waiting;
+  std::vector<std::pair<StepIndex, StepIndex>> pairs;
   for (std::uint32_t i = 0; i < layout.items.size(); ++i) {
     const Layout::Item& item = layout.items[i];
     eligible[i] = item.role == Role::step && item.scope == 0 && starts_early(item.subject);
@@ -143,9 +143,9 @@ std::vector<StepIndex> add_programmatic_edges(Layout& layout,
     Link& link = layout.dag.links[layout.dag.offsets[i]];
     if (link.kind != EdgeKind::full || !eligible[link.from] || ways_out[link.from] != 1) continue;
     link.kind = EdgeKind::programmatic;
-    waiting.push_back(item.subject);
+    pairs.emplace_back(layout.items[link.from].subject, item.subject);
   }
-  return waiting;
+  return pairs;
 }
 
 }  // namespace cudag::detail

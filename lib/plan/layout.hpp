@@ -34,8 +34,8 @@ enum class ImpliedEdges : unsigned char { keep, drop };
 Layout lay_out(const Program& program, ImpliedEdges implied);
 
 /// Makes programmatic each edge of the top graph that is the only way out of one step and the only
-/// way into another, where both are steps that `starts_early`. Gives the later steps.
-std::vector<StepIndex> add_programmatic_edges(Layout& layout,
-                                              const std::function<bool(StepIndex)>& starts_early);
+/// way into another, where both are steps that `starts_early`. Gives each pair of steps.
+std::vector<std::pair<StepIndex, StepIndex>> add_programmatic_edges(
+    Layout& layout, const std::function<bool(StepIndex)>& starts_early);
 
 }  // namespace cudag::detail

@@ -20,6 +20,22 @@ struct FillShape {
   std::uint64_t unused;
 };
 
+/// One side of a copy kernel, in bytes.
+struct CopySide {
+  std::byte* data;
+  std::size_t row;
+  std::size_t slice;
+};
+
+struct CopyShape {
+  CopySide to;
+  CopySide from;
+  std::size_t width;
+  std::size_t height;
+  std::size_t depth;
+  std::size_t unit;  ///< Bytes in each move: 1, or 16 if that divides all of the above.
+};
+
 template <std::size_t Bytes>
 struct alignas(16) Blob {
   std::byte bytes[Bytes];  // NOLINT(*-avoid-c-arrays): device code cannot call std::array.

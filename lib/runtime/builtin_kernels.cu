@@ -36,6 +36,19 @@ __device__ void fill(const FillShape& shape, const std::byte* pattern) {
   fill_units<std::byte>(shape, pattern);
 }
 
+template <class Unit>
+__device__ void copy_units(const CopyShape& shape) {
+  const std::size_t width = shape.width / sizeof(Unit);
+  for (std::size_t i = thread_index(); i < width * shape.height * shape.depth;
+       i += std::size_t{gridDim.x} * blockDim.x) {
+    const auto at = [&, row = i / width](const CopySide& side) -> Unit& {
+      std::byte* start = side.data + row / shape.height * side.slice + row % shape.height * side.row;
+      return reinterpret_cast<Unit*>(start)[i % width];
+    };
+    at(shape.to) = at(shape.from);
+  }
+}
+
 // A lost patch would be a wrong result, and a trap is at least reported.
 __device__ void set_argument(void* node, std::size_t offset, const std::byte* value, std::size_t bytes) {
   if (cudaGraphKernelNodeSetParam(static_cast<cudaGraphDeviceNode_t>(node), offset, value, bytes) !=
@@ -55,6 +68,10 @@ __global__ void cudag_fill(FillShape shape, const __grid_constant__ Blob<small_p
 
 __global__ void cudag_fill_large(FillShape shape, const __grid_constant__ Blob<large_pattern> pattern) {
   fill(shape, pattern.bytes);
+}
+
+__global__ void cudag_copy(CopyShape shape) {
+  shape.unit == sizeof(uint4) ? copy_units<uint4>(shape) : copy_units<std::byte>(shape);
 }
 
 __global__ void cudag_set_condition(cudaGraphConditionalHandle condition, const unsigned* word) {

@@ -32,10 +32,9 @@ Builtins load_builtins(int device) {
     cu::FuncLoad(function);
     return function;
   };
-  return {find("cudag_fill"),          find("cudag_fill_large"),
-          find("cudag_set_condition"), find("cudag_reset_condition"),
-          find("cudag_pass_on"),       find("cudag_patch_nodes"),
-          find("cudag_broadcast"),     spare_word};
+  return {find("cudag_fill"),          find("cudag_fill_large"),      find("cudag_copy"),
+          find("cudag_set_condition"), find("cudag_reset_condition"), find("cudag_pass_on"),
+          find("cudag_patch_nodes"),   find("cudag_broadcast"),       spare_word};
 }
 
 class SetCondition final : public Function {

@@ -9,6 +9,7 @@ namespace cudag::detail {
 struct Builtins {
   CUfunction fill = nullptr;
   CUfunction fill_large = nullptr;
+  CUfunction copy = nullptr;
   CUfunction set_condition = nullptr;
   CUfunction reset_condition = nullptr;
   CUfunction pass_on = nullptr;  ///< Does nothing but wait for a programmatic predecessor.

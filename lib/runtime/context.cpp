@@ -82,6 +82,29 @@ CUcontext context_of(int device) { return state_of(device).context.load(std::mem
 
 const DeviceLimits& limits_of(int device) { return state_of(device).limits; }
 
+int device_of(CUcontext context) {
+  const ContextScope scope{context};
+  CUdevice device = 0;
+  cu::CtxGetDevice(&device);
+  return device;
+}
+
+bool can_reach(int device, int peer) {
+  int possible = 0;
+  cu::DeviceCanAccessPeer(&possible, device, peer);
+  return possible != 0;
+}
+
+OwnedStream make_stream() {
+  CUstream stream = nullptr;
+  cu::StreamCreate(&stream, CU_STREAM_NON_BLOCKING);
+  return OwnedStream{stream};
+}
+
+void SpareStream::reset_attributes() const {
+  if (stream_ != nullptr) cu::StreamCopyAttributes(stream_, SpareStream{device_});
+}
+
 SpareStream::SpareStream(int device)
     : device_{device}, stream_{state_of(device).streams.take([](CUstream* stream) {
         cu::StreamCreate(stream, CU_STREAM_NON_BLOCKING);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <memory>
+
 #include "runtime/driver.hpp"
 
 namespace cudag::detail {
@@ -71,6 +73,9 @@ class SpareStream {
 
   operator CUstream() const noexcept { return stream_; }
 
+  /// Takes back the priority, access window and the like that somebody else's code may have set.
+  void reset_attributes() const;
+
   /// Keeps a stream that is no longer idle from being lent again.
   void discard() noexcept { stream_ = nullptr; }
 
@@ -78,6 +83,14 @@ class SpareStream {
   int device_;
   CUstream stream_;
 };
+
+struct DestroyStream {
+  void operator()(CUstream stream) const noexcept { cu::StreamDestroy.quietly(stream); }
+};
+using OwnedStream = std::unique_ptr<CUstream_st, DestroyStream>;
+
+/// A new stream of the current context. Work that is queued in it outlives it.
+OwnedStream make_stream();
 
 /// An event without timing, on loan. The device must be current.
 class SpareEvent {
@@ -105,5 +118,11 @@ struct DeviceLimits {
 };
 
 const DeviceLimits& limits_of(int device);
+
+/// The device of any context.
+int device_of(CUcontext context);
+
+/// Whether `device` can be given access to the memory of `peer`.
+bool can_reach(int device, int peer);
 
 }  // namespace cudag::detail

@@ -1,4 +1,5 @@
 #include "graph/internals.hpp"
+#include "runtime/capture_status.hpp"
 #include "runtime/context.hpp"
 #include "runtime/event_state.hpp"
 #include "runtime/reaper.hpp"
@@ -55,6 +56,28 @@ CUevent EventState::on(int device) const {
     device_ = device;
   }
   return native_;
+}
+
+CUevent EventState::to_record_on(int device) const {
+  CUevent native = on(device);
+  if (owned_ && device_ != device) {
+    fail(Errc::unsupported, "its event belongs to device ", device_, ", which used it first, and cannot be ",
+         "recorded on device ", device,
+         ": record it there before any graph that waits for it is instantiated");
+  }
+  return native;
+}
+
+void EventState::record(int device, CUstream stream) const {
+  CUevent native = on(device);
+  if (!owned_ || device_ == device || is_capturing(stream)) return cu::EventRecord(native, stream);
+  // Graphs may hold the driver's event, so it stays, and a stream of its own device follows this one.
+  const SpareEvent here{device};
+  cu::EventRecord(here, stream);
+  const DeviceScope home{device_};
+  const OwnedStream follower = make_stream();
+  cu::StreamWaitEvent(follower.get(), here, 0);
+  cu::EventRecord(native, follower.get());
 }
 
 void EventState::recorded(std::shared_ptr<const HostMark> mark,

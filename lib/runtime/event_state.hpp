@@ -39,6 +39,12 @@ class EventState final : public Resource, public std::enable_shared_from_this<Ev
   /// The driver's event, made on `device` if there is none yet.
   [[nodiscard]] CUevent on(int device) const;
 
+  /// The same for a node that records it. Throws `Errc::unsupported` if it belongs to another device.
+  [[nodiscard]] CUevent to_record_on(int device) const;
+
+  /// Queues a record in a stream of `device`, which is current.
+  void record(int device, CUstream stream) const;
+
   /// Notes a record that was just queued. `mark` is null on a device.
   void recorded(std::shared_ptr<const HostMark> mark, std::shared_ptr<FaultBox> faults) const noexcept;
 

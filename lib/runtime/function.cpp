@@ -22,6 +22,22 @@ Parameter untyped(std::size_t offset, std::size_t size) noexcept {
   return {.offset = static_cast<std::uint32_t>(offset), .size = static_cast<std::uint32_t>(size)};
 }
 
+/// The kernel that `function` is the loaded form of, or null. Only a graph's node tells.
+CUkernel kernel_of(const LoadedFunction& function) {
+  std::vector<std::byte> zeros(function.bytes);
+  std::vector<void*> arguments(function.layout.size(), zeros.data());
+  const Dim grid = function.required_cluster.volume() != 0 ? function.required_cluster : Dim{};
+  CUDA_KERNEL_NODE_PARAMS launch{function.handle,  grid.x,  grid.y,  grid.z, 1, 1, 1, 0,
+                                 arguments.data(), nullptr, nullptr, nullptr};
+  CUgraph graph = nullptr;
+  CUgraphNode node = nullptr;
+  cu::GraphCreate(&graph, 0);
+  if (cu::GraphAddKernelNode.attempt(&node, graph, nullptr, 0, &launch) == CUDA_SUCCESS)
+    cu::GraphKernelNodeGetParams.quietly(node, &launch);
+  cu::GraphDestroy(graph);
+  return launch.kern;
+}
+
 /// Every loaded function by its handle. A kernel that was also captured has several for one handle,
 /// and a change made through one must reach the caches of all.
 struct Registry {
@@ -31,8 +47,16 @@ struct Registry {
   }
 
   /// The caller holds `mutex`.
-  [[nodiscard]] CUresult set(CUfunction handle, CUfunction_attribute attribute, int value) const {
-    const CUresult result = cu::FuncSetAttribute.attempt(handle, attribute, value);
+  [[nodiscard]] CUresult set(const LoadedFunction& function, CUfunction_attribute attribute,
+                             int value) const {
+    // The runtime sets attributes on the kernel, and one that is set on the function overrides them for good.
+    CUfunction handle = function.handle;
+    CUkernel kernel = kernel_of(function);
+    CUresult result = kernel != nullptr
+                          ? cu::KernelSetAttribute.attempt(attribute, value, kernel, function.device)
+                          : CUDA_SUCCESS;
+    if (result == CUDA_SUCCESS && (kernel == nullptr || attribute_of(handle, attribute) != value))
+      result = cu::FuncSetAttribute.attempt(handle, attribute, value);
     if (result != CUDA_SUCCESS) return result;
     const int kept = attribute_of(handle, attribute);
     for (auto [entry, end] = functions.equal_range(handle); entry != end; ++entry) {
@@ -73,6 +97,7 @@ const LoadedFunction& Function::load(int device) const {
     constexpr int first_that_waits = 90;
     loaded->waits_for_predecessor =
         is_for_each() && attribute_of(handle, CU_FUNC_ATTRIBUTE_PTX_VERSION) >= first_that_waits;
+    loaded->cluster_must_be_set = attribute_of(handle, CU_FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET) != 0;
     loaded->required_cluster = {attribute_of(handle, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH),
                                 attribute_of(handle, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT),
                                 attribute_of(handle, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH)};
@@ -102,15 +127,15 @@ void Function::raise(int device, CUfunction_attribute attribute, int value) cons
   Registry& registry = Registry::instance();
   const std::scoped_lock lock{registry.mutex};
   if (attribute_of(handle, attribute) >= value) return;
-  const CUresult result = registry.set(handle, attribute, value);
+  const CUresult result = registry.set(on(device), attribute, value);
   if (result != CUDA_SUCCESS) fail_driver("cuFuncSetAttribute", result);
 }
 
 CUresult Function::set(int device, CUfunction_attribute attribute, int value) const {
-  CUfunction handle = on(device).handle;
+  const LoadedFunction& function = on(device);
   Registry& registry = Registry::instance();
   const std::scoped_lock lock{registry.mutex};
-  return registry.set(handle, attribute, value);
+  return registry.set(function, attribute, value);
 }
 
 std::vector<Parameter> parameters_of(CUfunction function) {

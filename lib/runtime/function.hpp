@@ -16,6 +16,7 @@ struct LoadedFunction {
   int max_threads = 0;
   int static_shared_bytes = 0;
   Dim required_cluster{0, 0, 0};
+  bool cluster_must_be_set = false;    ///< Without it, a required cluster is the unit of the grid.
   bool waits_for_predecessor = false;  ///< So that a programmatic edge may lead to it.
 
   /// Where the device has each parameter. It differs from the host's layout only for the lambdas

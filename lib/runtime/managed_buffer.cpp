@@ -13,7 +13,6 @@ namespace cudag {
 namespace detail {
 
 namespace cu {
-CUDAG_ENTRY_POINT(DriverGetVersion, 2020);
 CUDAG_ENTRY_POINT(MemAdvise, 12020);
 CUDAG_ENTRY_POINT(MemAllocManaged, 6000);
 CUDAG_ENTRY_POINT(MemGetAddressRange, 3020);
@@ -123,18 +122,22 @@ class Batch {
       return move_with(cu::MemPrefetchBatchAsync, "cuMemPrefetchBatchAsync");
     }
     for (std::size_t i = 0; i < locations_.size(); ++i) {
-      check_hint(cu::MemPrefetchAsync.attempt(all_.starts[i], all_.sizes[i], native_location(locations_[i]),
-                                              0, stream_),
-                 "cuMemPrefetchAsync", {&locations_[i], 1});
+      const auto queue = [&](CUstream stream) {
+        return cu::MemPrefetchAsync.attempt(all_.starts[i], all_.sizes[i], native_location(locations_[i]), 0,
+                                            stream);
+      };
+      check_hint(in_stream(queue), "cuMemPrefetchAsync", {&locations_[i], 1});
     }
     return Hint::applied;
   }
 
   Hint discard() {
     if (!heeded_ || !has_batch_calls() || whole_pages_.starts.empty()) return Hint::skipped;
-    return outcome(cu::MemDiscardBatchAsync.attempt(whole_pages_.starts.data(), whole_pages_.sizes.data(),
-                                                    whole_pages_.starts.size(), 0, stream_),
-                   "cuMemDiscardBatchAsync");
+    const auto queue = [this](CUstream stream) {
+      return cu::MemDiscardBatchAsync.attempt(whole_pages_.starts.data(), whole_pages_.sizes.data(),
+                                              whole_pages_.starts.size(), 0, stream);
+    };
+    return outcome(in_stream(queue), "cuMemDiscardBatchAsync");
   }
 
   Hint discard_prefetch() {
@@ -171,8 +174,22 @@ class Batch {
     if (is_capturing(stream_)) {
       fail(Errc::capture, "the driver cannot capture a prefetch or a discard: use GraphDef::prefetch");
     }
-    // The batch calls refuse the legacy stream. It synchronizes with this one, so the order is the same.
-    if (stream_ == nullptr || stream_ == CU_STREAM_LEGACY) stream_ = CU_STREAM_PER_THREAD;
+  }
+
+  /// Calls `queue(stream)`. The batch calls refuse the legacy stream, so another is ordered in its place.
+  template <class Queue>
+  CUresult in_stream(const Queue& queue) const {
+    if (stream_ != nullptr && stream_ != CU_STREAM_LEGACY) return queue(stream_);
+    const SpareEvent event{Device::current().ordinal()};
+    const OwnedStream other = make_stream();
+    const auto order = [&](CUstream first, CUstream second) {
+      cu::EventRecord(event, first);
+      cu::StreamWaitEvent(second, event, 0);
+    };
+    order(stream_, other.get());
+    const CUresult result = queue(other.get());
+    order(other.get(), stream_);
+    return result;
   }
 
   Hint move_with(cu::MoveBatch& call, const char* name) {
@@ -183,9 +200,11 @@ class Batch {
       runs.push_back(native_location(locations_[i]));
       firsts.push_back(i);
     }
-    return outcome(call.attempt(all_.starts.data(), all_.sizes.data(), locations_.size(), runs.data(),
-                                firsts.data(), runs.size(), 0, stream_),
-                   name);
+    const auto queue = [&](CUstream stream) {
+      return call.attempt(all_.starts.data(), all_.sizes.data(), locations_.size(), runs.data(),
+                          firsts.data(), runs.size(), 0, stream);
+    };
+    return outcome(in_stream(queue), name);
   }
 
   Hint outcome(CUresult result, const char* call) const {

@@ -3,6 +3,7 @@
 #include <linux/mempolicy.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include <array>
@@ -274,6 +275,15 @@ Memory::Type memory_type_of(const void* pointer) {
   if (managed != 0) return Memory::Type::managed;
   if (type == CU_MEMORYTYPE_HOST) return Memory::Type::pinned;
   return type == 0 ? Memory::Type::pageable : Memory::Type::device;
+}
+
+bool is_host_memory(const std::byte* pointer) {
+  if (const Memory::Type type = memory_type_of(pointer); type != Memory::Type::pageable)
+    return type == Memory::Type::pinned;
+  std::byte first{};
+  const iovec to{&first, 1};
+  const iovec from{const_cast<std::byte*>(pointer), 1};  // It is only read.
+  return process_vm_readv(getpid(), &to, 1, &from, 1, 0) == 1 || errno != EFAULT;
 }
 
 void free_without_waiting(int device, CUdeviceptr memory) noexcept {

@@ -70,7 +70,7 @@ void Stream::record(const Event& event) const {
   if (state_ && state_->queue) return state.recorded(state_->queue->push(), state_->faults);
   const int device = location().device().ordinal();
   const DeviceScope scope{device};
-  cu::EventRecord(state.on(device), raw_);
+  state.record(device, raw_);
   state.recorded(nullptr, state_ ? state_->faults : nullptr);
 }
 
@@ -83,7 +83,8 @@ void Stream::wait(const Event& event) const {
   const int device = location().device().ordinal();
   const DeviceScope scope{device};
   state->check_device_can_wait();
-  cu::StreamWaitEvent(raw_, state->on(device), 0);
+  // Without a record there is nothing to wait for, and the event must be left to the device that makes one.
+  if (CUevent native = state->latest().native) cu::StreamWaitEvent(raw_, native, 0);
 }
 
 Location Stream::location() const {
@@ -91,10 +92,11 @@ Location Stream::location() const {
   const Device current = Device::current();
   if (Device::count() == 1 || raw_ == nullptr || raw_ == CU_STREAM_LEGACY || raw_ == CU_STREAM_PER_THREAD)
     return current;
+  // Asking for the device itself would spoil a capture of the stream.
   const DeviceScope scope{current.ordinal()};
-  CUdevice device = 0;
-  cu::StreamGetDevice(raw_, &device);
-  return Device{device};
+  CUcontext context = nullptr;
+  cu::StreamGetCtx(raw_, &context);
+  return Device{detail::device_of(context)};
 }
 
 cudaStream_t Stream::native_handle() const {

@@ -3,6 +3,7 @@
 #include <driver_types.h>
 
 #include <cudag/detail/bind.hpp>
+#include <cudag/detail/runtime.hpp>
 #include <cudag/detail/status.hpp>
 
 namespace cudag::detail {
@@ -81,6 +82,8 @@ inline constexpr std::uint32_t task_fields_bytes = sizeof(std::uint64_t);
 class CUDAG_API StreamRoutine : public Routine {
  public:
   virtual void call(cudaStream_t stream, const Work& arguments) const = 0;
+
+  ErrorCalls errors;
 };
 
 template <class Fn, class... Formal>
@@ -89,6 +92,7 @@ class StreamRoutineFor final : public StreamRoutine {
   explicit StreamRoutineFor(Fn f) : f_{checked_callable(std::move(f))} {
     parameters = Signature<Formal...>::parameters;
     start = task_fields_bytes;
+    errors = {&weak_peek_at_error, &weak_take_error};
   }
   void call(cudaStream_t stream, const Work& arguments) const override {
     call_with(Signature<Formal...>{}, arguments, start, [&](Formal&&... args) {

@@ -15,6 +15,9 @@ inline constexpr std::uint32_t launch_fields_bytes = 36;
 /// blocks take the place of working ones and the chain gets slower.
 inline constexpr unsigned early_start_blocks = 512;
 
+/// A bit in the count of a `for_each` kernel that holds the next one back, since that would fill the device.
+inline constexpr std::size_t trigger_at_end = std::size_t{1} << 63U;
+
 /// A kernel that was compiled into the program.
 struct CompiledKernel {
   const void* symbol = nullptr;  ///< Null where it has no device form.
@@ -83,7 +86,8 @@ __global__ void for_each_kernel(std::size_t n, Fn f, Formal... args) {
   // Both do nothing unless the node has a programmatic edge. In the other order, a whole chain would
   // become resident and wait there.
   cudaGridDependencySynchronize();
-  if (gridDim.x <= early_start_blocks) cudaTriggerProgrammaticLaunchCompletion();
+  if (gridDim.x <= early_start_blocks && n < trigger_at_end) cudaTriggerProgrammaticLaunchCompletion();
+  n &= ~trigger_at_end;
 #endif
   const std::size_t stride = std::size_t{gridDim.x} * blockDim.x;
   // Unrolling would cost a 64-bit division, for a loop that seldom has a second pass.

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "plan/program.hpp"
+
+namespace cudag::detail {
+
+/// Refuses the uses of graph buffers and conditions that can be judged only once they have their values.
+class SymbolChecks {
+ public:
+  /// `program` has been lowered for an exec on `device`.
+  SymbolChecks(const Program& program, int device);
+
+  /// False for most programs, in which nothing could be refused.
+  [[nodiscard]] bool needed() const noexcept { return needed_; }
+
+  /// Throws if `step` must not run `work`.
+  void check(StepIndex step, const Work& work) const;
+
+ private:
+  /// Where captured code took an allocation to be, which is elsewhere now.
+  struct Moved {
+    std::uintptr_t begin;
+    std::uintptr_t end;
+    std::uint32_t slot;
+  };
+
+  void check_addresses(const Work& work) const;
+  void check_devices(StepIndex step, const Op& op) const;
+
+  const Program& program_;
+  int device_;
+  std::vector<Moved> moved_;  // In the order of `begin`.
+  std::size_t largest_ = 0;
+  bool several_devices_ = false;
+  bool needed_ = false;
+};
+
+}  // namespace cudag::detail
