@@ -111,7 +111,22 @@ void alternate_shapes(Contest& contest, const Workload& workload) {
     laps.time("host", [&] { require_route(exec.update(graphs[shape]), Route::cached); });
     shapes[shape]->run(laps, [&] { exec.launch(shapes[shape]->track.stream); });
   });
+  std::vector<GraphExec> execs;
+  execs.reserve(graphs.size());
+  for (const GraphDef& graph : graphs) execs.push_back(graph.instantiate(workload.where));
+  contest.enter("each", [&, turn = std::size_t{0}](Laps& laps) mutable {
+    const std::size_t shape = turn++ % shapes.size();
+    laps.time("host", [&] { require_route(execs[shape].update(graphs[shape]), Route::unchanged); });
+    shapes[shape]->run(laps, [&] { execs[shape].launch(shapes[shape]->track.stream); });
+  });
+  std::vector<RawExec> raw_execs;
   if (workload.on_gpu()) {
+    std::ranges::transform(raw_graphs, std::back_inserter(raw_execs), instantiate);
+    contest.enter("kept", [&, turn = std::size_t{0}](Laps& laps) mutable {
+      const std::size_t shape = turn++ % shapes.size();
+      laps.record("host", 0);  // Its step is the launch call alone.
+      shapes[shape]->run(laps, [&] { cu::GraphLaunch(raw_execs[shape].get(), shapes[shape]->track.raw); });
+    });
     contest.enter("raw", [&, turn = std::size_t{0}](Laps& laps) mutable {
       const std::size_t shape = turn++ % shapes.size();
       RawExec raw;

@@ -114,17 +114,43 @@ __global__ void increment(std::size_t n, float* x) {
   if (i < n) Increment{}(i, x);
 }
 
-RawGraph raw_increments(std::size_t n, float* x) {
+/// When a kernel with programmatic edges lets the next one start. Which is faster depends on the grid.
+enum class Trigger : unsigned char { before_waiting, after_waiting, at_end };
+
+template <Trigger When>
+__global__ void overlapping_increment(std::size_t n, float* x) {
+#if __CUDA_ARCH__ >= 900
+  if (When == Trigger::before_waiting) cudaTriggerProgrammaticLaunchCompletion();
+  cudaGridDependencySynchronize();
+  if (When == Trigger::after_waiting) cudaTriggerProgrammaticLaunchCompletion();
+#endif
+  const std::size_t i = std::size_t{blockIdx.x} * blockDim.x + threadIdx.x;
+  if (i < n) Increment{}(i, x);
+}
+
+/// Whether the code that the card runs for those kernels has the wait in it.
+bool can_overlap() {
+  cudaFuncAttributes attributes{};
+  return cudaFuncGetAttributes(&attributes, overlapping_increment<Trigger::at_end>) == cudaSuccess &&
+         attributes.ptxVersion >= 90;
+}
+
+RawGraph raw_increments(void (*kernel)(std::size_t, float*), EdgeKind edges, std::size_t n, float* x) {
   constexpr unsigned block = 256;
   std::array<void*, 2> arguments{&n, &x};
-  CUDA_KERNEL_NODE_PARAMS params =
-      raw_launch(increment, static_cast<unsigned>((n + block - 1) / block), block);
+  CUDA_KERNEL_NODE_PARAMS params = raw_launch(kernel, static_cast<unsigned>((n + block - 1) / block), block);
   params.kernelParams = arguments.data();
   RawGraph graph = empty_raw_graph();
+  CUgraphEdgeData edge{};
+  if (edges == EdgeKind::programmatic) {
+    edge.type = CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC;
+    edge.from_port = CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC;
+  }
   CUgraphNode node = nullptr;
   for (std::size_t i = 0; i < chain_length; ++i) {
     CUgraphNode last = node;
-    cu::GraphAddKernelNode(&node, graph.get(), i > 0 ? &last : nullptr, i > 0 ? 1 : 0, &params);
+    cu::GraphAddKernelNode(&node, graph.get(), nullptr, 0, &params);
+    if (i > 0) cu::GraphAddDependencies(graph.get(), &last, &node, &edge, 1);
   }
   return graph;
 }
@@ -141,7 +167,7 @@ void run_for_each(Contest& contest, std::size_t n) {
   }
   GraphExec automatic = graph.instantiate(device);
   GraphExec ordinary = graph.instantiate(device, {.programmatic_edges = false});
-  const RawExec raw = instantiate(raw_increments(n, x.data()));
+  const RawExec raw = instantiate(raw_increments(increment, EdgeKind::full, n, x.data()));
 
   // A float stops counting at 2^24, and there the CPU's sum stops too.
   std::size_t launches = 0;
@@ -151,6 +177,16 @@ void run_for_each(Contest& contest, std::size_t n) {
   enter("cudag", [&] { automatic.launch(track.stream); });
   enter("ordinary", [&] { ordinary.launch(track.stream); });
   enter("ordinary_raw", [&] { cu::GraphLaunch(raw.get(), track.raw); });
+  const auto enter_overlapping = [&](const std::string& when, void (*kernel)(std::size_t, float*)) {
+    const auto exec =
+        std::make_shared<RawExec>(instantiate(raw_increments(kernel, EdgeKind::programmatic, n, x.data())));
+    enter("programmatic_" + when, [&, exec] { cu::GraphLaunch(exec->get(), track.raw); });
+  };
+  if (can_overlap()) {
+    enter_overlapping("before_waiting", overlapping_increment<Trigger::before_waiting>);
+    enter_overlapping("after_waiting", overlapping_increment<Trigger::after_waiting>);
+    enter_overlapping("at_end", overlapping_increment<Trigger::at_end>);
+  }
   contest.run();
   const auto expected = static_cast<float>(std::min(launches * chain_length, std::size_t{1} << 24U));
   require(x.to_vector(track.stream) == std::vector(n, expected), "every node increments every element");

@@ -117,8 +117,10 @@ void build(Contest& contest, const Workload& workload) {
 
 std::vector<Entrant> param_entrants(const Workload& workload) {
   std::vector<Entrant> entrants{cudag_entrant("cudag", {}, Values::shared)};
-  if (workload.on_gpu())
+  if (workload.on_gpu()) {
     entrants.push_back(cudag_entrant("patching", {.device_patching = true}, Values::shared));
+    entrants.push_back(indirect_entrant());
+  }
   return with_raw(workload, std::move(entrants));
 }
 

@@ -127,6 +127,40 @@ class WholeRunner final : public RawRunner {
   }
 };
 
+__global__ void mix_indirect(unsigned* cell, const unsigned* value) { Mix{}(0, cell, *value); }
+
+class IndirectRunner final : public Runner {
+ public:
+  explicit IndirectRunner(std::shared_ptr<Cells> given)
+      : Runner{std::move(given)}, value_{cells().workload.where, std::vector{1U}} {
+    std::ranges::fill(cells().values, 1U);
+    unsigned* cell = nullptr;
+    unsigned* value = value_.data();
+    std::array<void*, 2> arguments{&cell, &value};
+    CUDA_KERNEL_NODE_PARAMS params = raw_launch(mix_indirect);
+    params.kernelParams = arguments.data();
+    const RawGraph graph = empty_raw_graph();
+    std::vector<CUgraphNode> nodes(cells().workload.size);
+    for (std::size_t i = 0; i < nodes.size(); ++i) {
+      std::vector<CUgraphNode> parents;
+      cells().workload.for_parents(i, [&](std::size_t parent) { parents.push_back(nodes[parent]); });
+      cell = cells().address(i);
+      cu::GraphAddKernelNode(&nodes[i], graph.get(), parents.data(), parents.size(), &params);
+    }
+    exec_ = instantiate(graph);
+  }
+
+  void set(std::span<const std::size_t>) override { unmet("all nodes change together"); }
+  void set_all(unsigned value) override {
+    cu::MemsetD32Async(reinterpret_cast<CUdeviceptr>(value_.data()), value, 1, cells().track.raw);
+  }
+  void launch() override { cu::GraphLaunch(exec_.get(), cells().track.raw); }
+
+ private:
+  Buffer<unsigned> value_;
+  RawExec exec_;
+};
+
 }  // namespace
 
 __global__ void mix(unsigned* cell, unsigned value) { Mix{}(0, cell, value); }
@@ -260,6 +294,11 @@ Entrant whole_entrant() {
   return {"whole", [](std::shared_ptr<Cells> cells) {
             return std::make_unique<WholeRunner>(std::move(cells), RawForm::packed);
           }};
+}
+
+Entrant indirect_entrant() {
+  return {"indirect",
+          [](std::shared_ptr<Cells> cells) { return std::make_unique<IndirectRunner>(std::move(cells)); }};
 }
 
 std::vector<Entrant>& peers() {

@@ -200,6 +200,9 @@ Entrant raw_entrant(RawForm form);
 /// Sets nodes in the raw graph and calls `cuGraphExecUpdate`.
 Entrant whole_entrant();
 
+/// Raw code whose kernels read one value from device memory. It has `set_all` only.
+Entrant indirect_entrant();
+
 /// The other libraries that were found when the program was built.
 std::vector<Entrant>& peers();
 
