@@ -1,76 +1,53 @@
-#include <map>
-#include <random>
-
-#include "support/random_graph.hpp"
-#include "support/test.hpp"
+#include "support/random_rounds.hpp"
 
 using namespace cudag;
 using namespace cudag::test;
+using namespace cudag::test::randomized;
 
 namespace {
 
-using Cells = RandomGraph::Cells;
-
-constexpr Cells start{1, 2, 3, 4, 5, 6};
-
-/// Edits one graph under three execs that are updated at different times.
-void edit_and_compare(unsigned seed, RandomGraph::Kinds kinds, std::map<Route, int>& routes) {
-  std::mt19937 random{seed};
-  const auto choose = [&random](unsigned n) { return static_cast<unsigned>(random() % n); };
-  RandomGraph model{place(), choose, 4 + choose(28), kinds};
-  const std::array<Stream, 2> streams{Stream{place()}, Stream{place()}};
-  std::array<GraphExec, 3> execs{
-      GraphExec{place()}, GraphExec{place(), {.device_patching = true}},
+/// Edits one graph under several execs that are updated at different times.
+void edit_and_compare(RandomGraph& model, const Choose& choose, std::map<Route, int>& routes) {
+  constexpr std::array names{"default options", "device patching", "no cache and no passes"};
+  const Features& features = model.features();
+  const ExecOptions defaults{.programmatic_edges = features.programmatic_edges};
+  ExecOptions patching = defaults;
+  patching.device_patching = features.device_patching;
+  std::array<GraphExec, names.size()> execs{
+      GraphExec{place(), defaults}, GraphExec{place(), patching},
       GraphExec{place(), {.cache_size = 0, .drop_implied_edges = false, .programmatic_edges = false}}};
-
-  // Going there and back is what takes the cached route.
-  const GraphDef detour;
-  detour.empty().named("detour");
-
+  Rounds<GraphExec> rounds{model, choose, routes};
   for (int round = 0; round < 40; ++round) {
-    const unsigned which = choose(3);
-    INFO("seed " << seed << ", round " << round << ", exec " << which);
-    model.write(start);
-    Cells expected = start;
-    for (unsigned launches = 1 + choose(3); launches > 0;) {
-      if (choose(6) == 0) execs[which].update(detour);
-      for (unsigned edits = choose(3); edits > 0; --edits) model.edit();
-      ++routes[execs[which].update(model.graph()).route];
-      if (choose(4) == 0) continue;
-      execs[which].launch(streams[choose(2)]);
-      model.compute(expected);
-      --launches;
-    }
-    for (const Stream& stream : streams) stream.sync();
-    REQUIRE(model.read() == expected);
-    REQUIRE(execs[which].update(model.graph()).route == Route::unchanged);
+    const unsigned which = choose(names.size());
+    model.note("round " + std::to_string(round) + ", on the exec with " + names.at(which));
+    rounds.play(execs.at(which));
 
     if (round % 8 != 0) continue;
-    model.write(start);
-    run(execs[which]);
-    const Cells updated = model.read();
-    model.write(start);
-    run(model.graph());
-    REQUIRE(model.read() == updated);
+    Cells expected = first_values;
+    model.compute(expected);
+    model.write(first_values);
+    model.note("launch a fresh exec");
+    GraphExec fresh = model.graph().instantiate(place(), defaults);
+    run(fresh);
+    require_cells(model.read(), expected, "from a fresh exec");
   }
 }
 
-void check_seeds(unsigned count, RandomGraph::Kinds kinds) {
+void check_seeds(unsigned count, Sizes sizes, const Features& features) {
   std::map<Route, int> routes;
-  for (unsigned seed = 1; seed <= (sanitized() ? count / 5 : count); ++seed)
-    edit_and_compare(seed, kinds, routes);
-  for (const Route route : {Route::unchanged, Route::patched, Route::cached, Route::rebuilt}) {
-    INFO(to_string(route));
-    CHECK(routes[route] > 0);
-  }
+  for_each_seed(count, sizes, features,
+                [&](RandomGraph& model, const Choose& choose) { edit_and_compare(model, choose, routes); });
+  check_routes(routes);
 }
 
 }  // namespace
 
-TEST_CASE("after any edits, an updated exec does what a fresh one does") {
-  check_seeds(30, RandomGraph::Kinds::all);
+TEST_CASE("after any edits, an updated exec does what a fresh one does", "[random]") {
+  check_seeds(20, {2, 31}, features_from_environment());
 }
 
-TEST_CASE("after any edits of a graph of kernels, copies and fills, it does too") {
-  check_seeds(20, RandomGraph::Kinds::device_work);
+TEST_CASE("after any edits of a graph of kernels, copies and fills, it does too", "[random]") {
+  Features features = features_from_environment();
+  features.host_work = false;
+  check_seeds(10, {2, 48}, features);
 }

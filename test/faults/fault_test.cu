@@ -1,16 +1,15 @@
 // Makes each allocation, and each back-end step, of an edit or an update fail in turn.
 
 #include <new>
-#include <random>
 
-#include "exec.hpp"
+#include "broadcasting_backend.hpp"
+#include "failing_backend.hpp"
 #include "failing_heap.hpp"
-#include "graph/internals.hpp"
-#include "support/random_graph.hpp"
-#include "support/test.hpp"
+#include "support/random_rounds.hpp"
 
 using namespace cudag;
 using namespace cudag::test;
+using namespace cudag::test::randomized;
 
 namespace {
 
@@ -44,82 +43,63 @@ std::string contents(const GraphDef& g) {
   return text;
 }
 
-using Cells = RandomGraph::Cells;
-constexpr Cells start{1, 2, 3, 4, 5, 6};
-
-Cells result_of(GraphExec& exec, const RandomGraph& model) {
-  model.write(start);
-  run(exec);
+template <class Exec>
+Cells result_of(Exec& exec, const RandomGraph& model) {
+  const Stream stream{place()};
+  model.write(first_values);
+  exec.launch(stream);
+  stream.sync();
   return model.read();
 }
 
-/// Passes calls on to the real back end, and fails one of them on request.
-class FailingBackend final : public detail::Backend {
- public:
-  explicit FailingBackend(Backend& real) : real_{real} {}
+Cells expected_of(const RandomGraph& model) {
+  Cells cells = first_values;
+  model.compute(cells);
+  return cells;
+}
 
-  /// Steps succeed this many more times, and then `failures` of them fail.
-  long steps_left = -1;
-  int failures = 0;
-  bool refuse = false;
-
-  void step() {
-    if (steps_left < 0 || (steps_left > 0 && steps_left-- > 0) || failures-- <= 0) return;
-    if (refuse && in_patch_) throw detail::Refusal{"refused on request"};
-    throw Error{Errc::driver, "failed on request"};
-  }
-
-  void enter(detail::Calls which) override { real_.enter(which); }
-  void leave() noexcept override { real_.leave(); }
-  detail::GraphPtr capture(const detail::Op& task, int device) override {
-    return real_.capture(task, device);
-  }
-  std::unique_ptr<detail::Instance> instantiate(detail::Program& program) override {
-    in_patch_ = false;
-    step();
-    return std::make_unique<Wrapped>(*this, real_.instantiate(program));
-  }
-  void launch(detail::Instance* instance, const Stream& stream) override {
-    real_.launch(static_cast<Wrapped*>(instance)->real.get(), stream);
-  }
-  void upload(detail::Instance* instance, const Stream& stream) override {
-    real_.upload(static_cast<Wrapped*>(instance)->real.get(), stream);
-  }
-  void retire(std::unique_ptr<detail::Retired> garbage) noexcept override {
-    real_.retire(std::move(garbage));
-  }
-  [[nodiscard]] bool idle() const noexcept override { return real_.idle(); }
-  [[nodiscard]] detail::Slice borrow(const detail::Instance& instance, std::uint32_t slot) const override {
-    return real_.borrow(*static_cast<const Wrapped&>(instance).real, slot);
-  }
-  void wait() const override { real_.wait(); }
-  void release(std::uint32_t slot) override { real_.release(slot); }
-
- private:
-  struct Wrapped final : detail::Instance {
-    Wrapped(FailingBackend& owner, std::unique_ptr<Instance> instance)
-        : backend{owner}, real{std::move(instance)} {}
-
-    Instance& next() {
-      backend.in_patch_ = true;
-      backend.step();
-      return *real;
+/// Makes each step of many updates fail in turn. Gives the number of failures.
+int fail_each_step(detail::Backend& real, RandomGraph& model, const Choose& choose) {
+  FailingBackend backend{real};
+  WrappedExec exec{backend};
+  const auto succeeds = [&](long steps, int failures) {
+    backend.steps_left = steps;
+    backend.failures = failures;
+    bool done = true;
+    try {
+      exec.update(model.graph());
+    } catch (const Error& error) {
+      if (std::string_view{error.what()}.find(FailingBackend::message) == std::string_view::npos) throw;
+      done = false;
     }
-    void set(detail::StepIndex step, const detail::Work& work, detail::Extent extent) override {
-      next().set(step, work, extent);
-    }
-    void enable(detail::StepIndex step, const detail::Work& work) override { next().enable(step, work); }
-    void disable(detail::StepIndex step) override { next().disable(step); }
-    void refresh(detail::StepIndex step, const detail::Work& work) override { next().refresh(step, work); }
-    void suspend() override { next().suspend(); }
-
-    FailingBackend& backend;
-    std::unique_ptr<Instance> real;
+    backend.steps_left = -1;
+    model.note(done ? "update" : "update, failing after " + std::to_string(steps) + " steps");
+    return done;
   };
 
-  Backend& real_;
-  bool in_patch_ = false;
-};
+  exec.update(model.graph());
+  int failed = 0;
+  for (int round = 0; round < 30; ++round) {
+    const Cells before = expected_of(model);
+    if (round % 10 < 5) {
+      for (int i = 0; i < 3; ++i) model.edit();
+    } else {
+      if (choose(2) == 0) model.set_focused();
+      choose(4) == 0 ? model.remove_focused() : model.toggle_focused();
+    }
+    if (choose(3) == 0) model.set_params();
+    // A second failure hits the undoing, and a refusal sends the update on to the next route.
+    backend.refuse = round % 3 == 0;
+    for (long steps = 0; !succeeds(steps, 1 + round % 2); ++steps) {
+      ++failed;
+      // Without a launch, what the failure left waits for the next update.
+      if (choose(4) != 0) require_cells(result_of(exec, model), before, "after a failed update");
+    }
+    if (choose(4) != 0) require_cells(result_of(exec, model), expected_of(model), "after an update");
+  }
+  require_cells(result_of(exec, model), expected_of(model), "at the end");
+  return failed;
+}
 
 }  // namespace
 
@@ -152,7 +132,8 @@ TEST_CASE("an edit that runs out of memory changes nothing") {
 TEST_CASE("an update that runs out of memory leaves the exec as it was, and leaks nothing") {
   const auto exercise = [](unsigned seed) {
     std::mt19937 random{seed};
-    RandomGraph model{place(), [&random](unsigned n) { return static_cast<unsigned>(random() % n); }, 6};
+    RandomGraph model{place(), [&random](unsigned n) { return static_cast<unsigned>(random() % n); }, 6,
+                      features_from_environment()};
     GraphExec exec = model.graph().instantiate(place(), {.device_patching = seed % 2 == 0});
     bool intact = true;
     for (int round = 0; round < 12; ++round) {
@@ -161,9 +142,7 @@ TEST_CASE("an update that runs out of memory leaves the exec as it was, and leak
       model.edit();
       fail_each_allocation([&] { exec.update(model.graph()); },
                            [&] { intact = intact && result_of(exec, model) == before; });
-      Cells expected = start;
-      model.compute(expected);
-      intact = intact && result_of(exec, model) == expected;
+      intact = intact && result_of(exec, model) == expected_of(model);
     }
     return intact;
   };
@@ -178,49 +157,23 @@ TEST_CASE("an update that runs out of memory leaves the exec as it was, and leak
   CHECK(freed);
 }
 
-TEST_CASE("an update whose back end fails at any step leaves the exec as it was") {
-  const unsigned seed = GENERATE(range(1U, 7U));
-  std::mt19937 random{seed};
-  RandomGraph model{place(), [&random](unsigned n) { return static_cast<unsigned>(random() % n); }, 12};
-  const GraphExec owner{place()};
-  FailingBackend backend{*detail::Internals::exec(owner).backend};
-  detail::Updater updater{backend, 2};
-  const Stream stream{place()};
-  const auto update = [&] {
-    updater.update(*detail::Internals::graph(model.graph()), detail::MayInstantiate::yes);
-  };
-  const auto result = [&] {
-    model.write(start);
-    const detail::Entered entered{backend};
-    backend.launch(updater.repaired(), stream);
-    stream.sync();
-    return model.read();
-  };
-
-  update();
+TEST_CASE("an update whose back end fails at any step leaves the exec as it was", "[random]") {
   int failed = 0;
-  for (int round = 0; round < 30; ++round) {
-    INFO("seed " << seed << ", round " << round);
-    const Cells before = result();
-    for (int i = 0; i < 3; ++i) model.edit();
-    // A second failure hits the undoing, and a refusal sends the update on to the next route.
-    backend.refuse = round % 3 == 0;
-    for (long allowed = 0;; ++allowed) {
-      backend.steps_left = allowed;
-      backend.failures = 1 + round % 2;
-      try {
-        update();
-        break;
-      } catch (const Error&) {
-        backend.steps_left = -1;
-        ++failed;
-      }
-      REQUIRE(result() == before);
-    }
-    backend.steps_left = -1;
-    Cells expected = start;
-    model.compute(expected);
-    REQUIRE(result() == expected);
-  }
+  for_each_seed(6, {8, 16}, features_from_environment(), [&](RandomGraph& model, const Choose& choose) {
+    const GraphExec owner{place()};
+    failed += fail_each_step(backend_of(owner), model, choose);
+  });
+  CHECK(failed > 0);
+}
+
+TEST_CASE("with device patching, an update whose back end fails leaves the exec as it was too", "[random]") {
+  int failed = 0;
+  constexpr Sizes enough_for_broadcasts{40, 70};
+  for_each_seed(4, enough_for_broadcasts, features_from_environment(),
+                [&](RandomGraph& model, const Choose& choose) {
+                  const GraphExec owner{place(), {.device_patching = true}};
+                  BroadcastingBackend on_host{backend_of(owner)};
+                  failed += fail_each_step(place().is_host() ? on_host : backend_of(owner), model, choose);
+                });
   CHECK(failed > 0);
 }

@@ -7,14 +7,14 @@
 #include "support/random_graph.hpp"
 
 using namespace cudag;
-using cudag::test::RandomGraph;
+using namespace cudag::test::randomized;
 
 namespace {
 
 /// Calls on a second graph with any handles at all, dead and foreign ones too. Each may be refused.
 class Scratchpad {
  public:
-  explicit Scratchpad(RandomGraph::Choose choose) : choose_{std::move(choose)} {}
+  explicit Scratchpad(Choose choose) : choose_{std::move(choose)} {}
 
   void call() try {
     const GraphDef g = pick(graphs_);
@@ -58,7 +58,7 @@ class Scratchpad {
     return node;
   }
 
-  RandomGraph::Choose choose_;
+  Choose choose_;
   std::vector<GraphDef> graphs_{GraphDef{}};
   std::vector<GraphBuffer<unsigned>> buffers_{graphs_[0].allocate<unsigned>(1)};
   std::vector<Condition> conditions_{graphs_[0].condition()};
@@ -82,11 +82,14 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   Scratchpad scratchpad{choose};
   const Stream stream{Host{}};
   std::array<GraphExec, 2> execs{GraphExec{Host{}}, GraphExec{Host{}, {.cache_size = 1}}};
-  RandomGraph::Cells expected{1, 2, 3, 4, 5, 6};
+  Cells expected = first_values;
   model.write(expected);
   while (!input.empty()) {
-    const unsigned what = choose(8);
-    if (what >= 5) scratchpad.call();
+    const unsigned what = choose(12);
+    if (what == 11) model.remove_focused();
+    if (what == 9 || what == 10) model.toggle_focused();
+    if (what == 8) model.set_focused();
+    if (what >= 5 && what < 8) scratchpad.call();
     if (what >= 2 && what < 5) model.edit();
     if (what >= 2) continue;
     execs.at(what).update(model.graph());

@@ -1,0 +1,100 @@
+#pragma once
+
+#include "exec.hpp"
+#include "graph/internals.hpp"
+
+// The means to stand between an updater and a real back end.
+
+namespace cudag::test {
+
+/// Passes every call on to another instance.
+class WrappedInstance : public detail::Instance {
+ public:
+  explicit WrappedInstance(std::unique_ptr<Instance> real) : real_{std::move(real)} {}
+
+  [[nodiscard]] Instance& real() const { return *real_; }
+
+  /// Comes before each launch and upload.
+  virtual void flush() {}
+
+  void set(detail::StepIndex step, const detail::Work& work, detail::Extent extent) override {
+    real_->set(step, work, extent);
+  }
+  void enable(detail::StepIndex step, const detail::Work& work) override { real_->enable(step, work); }
+  void disable(detail::StepIndex step) override { real_->disable(step); }
+  void refresh(detail::StepIndex step, const detail::Work& work) override { real_->refresh(step, work); }
+  [[nodiscard]] bool broadcasts_to(detail::StepIndex step) const noexcept override {
+    return real_->broadcasts_to(step);
+  }
+  void broadcast(const detail::Resource& param) override { real_->broadcast(param); }
+  void suspend() override { real_->suspend(); }
+
+ private:
+  std::unique_ptr<Instance> real_;
+};
+
+/// Passes every call on to another back end. Its `instantiate` must give a `WrappedInstance`.
+class WrappedBackend : public detail::Backend {
+ public:
+  explicit WrappedBackend(Backend& real) : real_{real} {}
+
+  void enter(detail::Calls which) override { real_.enter(which); }
+  void leave() noexcept override { real_.leave(); }
+  void check(const detail::Op& op, int device) const override { real_.check(op, device); }
+  detail::GraphPtr capture(const detail::Op& task, int device) override {
+    return real_.capture(task, device);
+  }
+  void launch(detail::Instance* instance, const Stream& stream) override {
+    real_.launch(flushed(instance), stream);
+  }
+  void upload(detail::Instance* instance, const Stream& stream) override {
+    real_.upload(flushed(instance), stream);
+  }
+  void retire(std::unique_ptr<detail::Retired> garbage) noexcept override {
+    real_.retire(std::move(garbage));
+  }
+  [[nodiscard]] bool idle() const noexcept override { return real_.idle(); }
+  [[nodiscard]] detail::Slice borrow(const detail::Instance& instance, std::uint32_t slot) const override {
+    return real_.borrow(static_cast<const WrappedInstance&>(instance).real(), slot);
+  }
+  void wait() const override { real_.wait(); }
+  void release(std::uint32_t slot) override { real_.release(slot); }
+
+ protected:
+  [[nodiscard]] Backend& real() const { return real_; }
+
+ private:
+  static detail::Instance* flushed(detail::Instance* instance) {
+    auto& wrapped = static_cast<WrappedInstance&>(*instance);
+    wrapped.flush();
+    return &wrapped.real();
+  }
+
+  Backend& real_;
+};
+
+inline detail::Backend& backend_of(const GraphExec& exec) { return *detail::Internals::exec(exec).backend; }
+
+/// What a `GraphExec` does, over any back end. It must be updated before it is launched.
+class WrappedExec {
+ public:
+  explicit WrappedExec(detail::Backend& backend) : backend_{backend}, updater_{backend, 2} {}
+
+  UpdateReport update(const GraphDef& graph) {
+    return updater_.update(*detail::Internals::graph(graph), detail::MayInstantiate::yes);
+  }
+  void launch(const Stream& stream) {
+    const detail::Entered entered{backend_};
+    backend_.launch(updater_.repaired(), stream);
+  }
+  void upload(const Stream& stream) {
+    const detail::Entered entered{backend_};
+    backend_.upload(updater_.repaired(), stream);
+  }
+
+ private:
+  detail::Backend& backend_;
+  detail::Updater updater_;
+};
+
+}  // namespace cudag::test

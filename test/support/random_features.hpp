@@ -1,0 +1,73 @@
+#pragma once
+
+#include <array>
+#include <string_view>
+#include <utility>
+
+namespace cudag::test::randomized {
+
+/// What a random test may do. Leaving some out narrows a failure down.
+struct Features {
+  /// Host, event, value, prefetch and array nodes, scratch, pageable memory, loops and branches.
+  /// Without them a graph is one that the device could launch, and is instantiated in another way.
+  bool host_work = true;
+  bool conditionals = true;
+  bool nesting = true;  ///< Loops and branches inside others.
+  /// Special edges, cooperative and cluster kernels and managed cells inside loops and branches.
+  bool rich_bodies = true;
+  bool special_edges = true;
+  bool cooperative = true;
+  bool clusters = true;
+  bool pageable = true;
+  bool pooled = true;
+  bool managed = true;
+  bool prefetch = true;
+  bool scratch = true;
+  bool params = true;  ///< `Param`s and packs.
+  bool tasks = true;
+  bool captures = true;  ///< The next three need it.
+  bool capture_params = true;
+  bool capture_scratch = true;
+  bool arrays = true;
+
+  bool disabling = true;  ///< Also lengths of zero.
+  bool removing = true;
+  bool uploads = true;
+  bool detours = true;   ///< Updates to another shape and back.
+  bool queueing = true;  ///< Without it, each launch and upload is waited for.
+  bool two_streams = true;
+  bool device_patching = true;
+  bool programmatic_edges = true;  ///< Those that cudag itself puts between `for_each` nodes.
+};
+
+inline constexpr auto feature_names = std::to_array<std::pair<std::string_view, bool Features::*>>({
+    {"host_work", &Features::host_work},
+    {"conditionals", &Features::conditionals},
+    {"nesting", &Features::nesting},
+    {"rich_bodies", &Features::rich_bodies},
+    {"special_edges", &Features::special_edges},
+    {"cooperative", &Features::cooperative},
+    {"clusters", &Features::clusters},
+    {"pageable", &Features::pageable},
+    {"pooled", &Features::pooled},
+    {"managed", &Features::managed},
+    {"prefetch", &Features::prefetch},
+    {"scratch", &Features::scratch},
+    {"params", &Features::params},
+    {"tasks", &Features::tasks},
+    {"captures", &Features::captures},
+    {"capture_params", &Features::capture_params},
+    {"capture_scratch", &Features::capture_scratch},
+    {"arrays", &Features::arrays},
+    {"disabling", &Features::disabling},
+    {"removing", &Features::removing},
+    {"uploads", &Features::uploads},
+    {"detours", &Features::detours},
+    {"queueing", &Features::queueing},
+    {"two_streams", &Features::two_streams},
+    {"device_patching", &Features::device_patching},
+    {"programmatic_edges", &Features::programmatic_edges},
+});
+static_assert(feature_names.size() == sizeof(Features), "each feature needs a name");
+
+}  // namespace cudag::test::randomized

@@ -1,0 +1,112 @@
+#pragma once
+
+#include "support/random_seeds.hpp"
+
+namespace cudag::test::randomized {
+
+/// Edits a random graph between the updates, uploads and launches of an exec. A round waits only at its end,
+/// where the cells must be what all its launches make of them.
+template <class Exec>
+class Rounds {
+ public:
+  Rounds(RandomGraph& model, Choose choose, std::map<Route, int>& routes)
+      : model_{model}, choose_{std::move(choose)}, routes_{routes} {
+    detour_.empty().named("detour");
+  }
+  Rounds(const Rounds&) = delete;
+  Rounds& operator=(const Rounds&) = delete;
+
+  void play(Exec& exec) {
+    model_.write(first_values);
+    expected_ = first_values;
+    try {
+      for (const char step : choose_(2) == 0 ? any_edits() : burst()) take(exec, step);
+      take(exec, 'L');
+    } catch (...) {
+      // Queued launches use the model's memory. After a device fault, this throws the better error.
+      wait();
+      throw;
+    }
+    wait();
+    require_cells(model_.read(), expected_, "after a round");
+    if (exec.update(model_.graph()).route != Route::unchanged)
+      throw std::runtime_error{"an update with no edit found a change"};
+  }
+
+ private:
+  // A round is a string of steps. Capitals act on the exec, and each begins with an update.
+  //   e  any edit            N  nothing more
+  //   p  set the Params      U  upload
+  //   f  focus on a node     L  launch
+  //   s  set it              D  go to another shape, so that the next comes from the cache
+  //   t  toggle it
+  //   r  remove it
+
+  std::string steps_from(std::string_view letters, unsigned count) const {
+    std::string steps;
+    while (steps.size() < count) steps += letters[choose_(static_cast<unsigned>(letters.size()))];
+    return steps;
+  }
+
+  [[nodiscard]] std::string any_edits() const { return steps_from("eeeeeepNNULLLD", 2 + choose_(10)); }
+
+  /// Many steps on one node. A driver may lose a change that it holds when the node is disabled.
+  [[nodiscard]] std::string burst() const {
+    constexpr std::array known{"LsNtLtL", "LstLtL",  "tLsLtL",   "tNUsNtLtNtNtL",
+                               "LpNtLtL", "LsNrLsL", "LsNtDLtL", "LtDsLDtL"};
+    if (choose_(2) == 0) return std::string{"f"} + known.at(choose_(known.size()));
+    return 'f' + steps_from("sssttttrpNNNULLLLD", 6 + choose_(12));
+  }
+
+  void take(Exec& exec, char step) {
+    if (step == 'e') return model_.edit();
+    if (step == 'f') return model_.focus();
+    if (step == 's') return model_.set_focused();
+    if (step == 't') return model_.toggle_focused();
+    if (step == 'r') return model_.remove_focused();
+    if (step == 'p') return model_.set_params();
+    const Features& features = model_.features();
+    const unsigned lane = choose_(2) == 1 && features.two_streams ? 1 : 0;
+    const Stream& stream = streams_.at(lane);
+    count(exec.update(model_.graph()));
+    if (step == 'D' && features.detours) {
+      model_.note("go to another shape");
+      exec.update(detour_);
+    } else if (step == 'U' && features.uploads) {
+      model_.note("upload in stream " + std::to_string(lane));
+      exec.upload(stream);
+    } else if (step == 'L') {
+      model_.note("launch in stream " + std::to_string(lane));
+      exec.launch(stream);
+      model_.compute(expected_);
+    }
+    if (!features.queueing) wait();
+  }
+
+  void count(const UpdateReport& report) {
+    model_.note("update: " + std::string{to_string(report.route)} + ' ' + report.reason);
+    ++routes_[report.route];
+  }
+
+  void wait() const {
+    for (const Stream& stream : streams_) stream.sync();
+  }
+
+  RandomGraph& model_;
+  Choose choose_;
+  std::map<Route, int>& routes_;
+  std::array<Stream, 2> streams_{Stream{model_.where()}, Stream{model_.where()}};
+  GraphDef detour_;
+  Cells expected_{};
+};
+
+/// Checks that the usual seeds take every route.
+inline void check_routes(std::map<Route, int>& routes) {
+  if (!usual_seeds()) return;
+  for (const Route route : {Route::unchanged, Route::patched, Route::cached, Route::rebuilt}) {
+    INFO(to_string(route));
+    CHECK(routes[route] > 0);
+  }
+}
+
+}  // namespace cudag::test::randomized
