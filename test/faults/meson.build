@@ -1,13 +1,14 @@
-# It reaches inside the library, so it takes the objects instead of the exported symbols.
+# These reach inside the library, so they take the objects instead of the exported symbols.
+library_inside = {
+  'objects': cudag.extract_all_objects(recursive: false),
+  'include_directories': include_directories('../../lib'),
+  'dependencies': [test_support, dependency('dl')],
+}
 test_programs += {
-  'exe': executable(
-    'fault_test',
-    'failing_heap.cpp',
-    'fault_test.cu',
-    cuda_args: program_cuda_args,
-    objects: cudag.extract_all_objects(recursive: false),
-    include_directories: '../../lib',
-    dependencies: [test_support, dependency('dl')],
-  ),
+  'exe': executable('fault_test', 'failing_heap.cpp', 'fault_test.cu', cuda_args: program_cuda_args, kwargs: library_inside),
   'suites': ['cpu', 'gpu'],
+}
+test_programs += {
+  'exe': executable('broadcast_test', 'broadcast_test.cpp', kwargs: library_inside),
+  'suites': ['cpu'],
 }
