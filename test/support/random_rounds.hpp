@@ -52,8 +52,8 @@ class Rounds {
 
   /// Many steps on one node. A driver may lose a change that it holds when the node is disabled.
   [[nodiscard]] std::string burst() const {
-    constexpr std::array known{"LsNtLtL", "LstLtL",  "tLsLtL",   "tNUsNtLtNtNtL",
-                               "LpNtLtL", "LsNrLsL", "LsNtDLtL", "LtDsLDtL"};
+    constexpr std::array known{"LsNtLtL", "LstLtL",   "tLsLtL",   "tNUsNtLtNtNtL", "LpNtLtL",
+                               "LsNrLsL", "LsNtDLtL", "LtDsLDtL", "pLsLpLsNpL",    "pLsNpNsLpL"};
     if (choose_(2) == 0) return std::string{"f"} + known.at(choose_(known.size()));
     return 'f' + steps_from("sssttttrpNNNULLLLD", 6 + choose_(12));
   }
