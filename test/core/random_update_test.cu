@@ -8,13 +8,15 @@ namespace {
 
 /// Edits one graph under several execs that are updated at different times.
 void edit_and_compare(RandomGraph& model, const Choose& choose, std::map<Route, int>& routes) {
-  constexpr std::array names{"default options", "device patching", "no cache and no passes"};
+  constexpr std::array names{"default options", "device patching", "checks", "no cache and no passes"};
   const Features& features = model.features();
   const ExecOptions defaults{.programmatic_edges = features.programmatic_edges};
   ExecOptions patching = defaults;
   patching.device_patching = features.device_patching;
+  ExecOptions checking = defaults;
+  checking.checked = features.checked;
   std::array<GraphExec, names.size()> execs{
-      GraphExec{place(), defaults}, GraphExec{place(), patching},
+      GraphExec{place(), defaults}, GraphExec{place(), patching}, GraphExec{place(), checking},
       GraphExec{place(), {.cache_size = 0, .drop_implied_edges = false, .programmatic_edges = false}}};
   Rounds<GraphExec> rounds{model, choose, routes};
   for (int round = 0; round < 40; ++round) {

@@ -87,6 +87,11 @@ class WrappedExec {
     const detail::Entered entered{backend_};
     backend_.launch(updater_.repaired(), stream);
   }
+  UpdateReport launch(const GraphDef& graph, const Stream& stream) {
+    UpdateReport report = update(graph);
+    launch(stream);
+    return report;
+  }
   void upload(const Stream& stream) {
     const detail::Entered entered{backend_};
     backend_.upload(updater_.repaired(), stream);

@@ -63,6 +63,10 @@ class Chooser {
     if (item.kind == Kind::compiled_cluster) item.cluster = compiled_cluster_blocks;
   }
 
+  [[nodiscard]] bool checked(Kind kind) const {
+    return kind >= Kind::task && choose_(2) == 0 && features_.checked;
+  }
+
   [[nodiscard]] EdgeKind edge(const Scope& scope, const Item& from, const Item& to) const {
     const bool special =
         features_.special_edges && rich(scope) && facts(from.kind).waits && facts(to.kind).waits;

@@ -36,6 +36,8 @@ struct Features {
   bool detours = true;   ///< Updates to another shape and back.
   bool queueing = true;  ///< Without it, each launch and upload is waited for.
   bool two_streams = true;
+  bool launch_with_graph = true;  ///< `launch(graph, stream)` in place of `update` and `launch`.
+  bool checked = true;            ///< Some captures and one exec are checked, which must find nothing.
   bool device_patching = true;
   bool programmatic_edges = true;  ///< Those that cudag itself puts between `for_each` nodes.
 };
@@ -65,6 +67,8 @@ inline constexpr auto feature_names = std::to_array<std::pair<std::string_view, 
     {"detours", &Features::detours},
     {"queueing", &Features::queueing},
     {"two_streams", &Features::two_streams},
+    {"launch_with_graph", &Features::launch_with_graph},
+    {"checked", &Features::checked},
     {"device_patching", &Features::device_patching},
     {"programmatic_edges", &Features::programmatic_edges},
 });

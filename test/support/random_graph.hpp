@@ -136,6 +136,7 @@ class RandomGraph {
     Item item;
     item.kind = kind;
     item.number = ++items_made_;
+    item.checked = choose_.checked(kind);
     choose_.cells(scope, item);
     choose_.values(item);
     note(scope.conditional ? "add, in a loop or branch," : "add", item);

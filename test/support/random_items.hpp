@@ -135,6 +135,7 @@ struct Item {
   unsigned cluster = 0;  ///< The blocks in its cluster, which its kernel adds to the value.
   bool moving = false;   ///< It reads the cell that a `Param` names.
   bool idle = false;     ///< Its length is zero.
+  bool checked = false;  ///< If it is captured, then in checked mode.
   bool enabled = true;
   std::vector<Scope> bodies;
 };

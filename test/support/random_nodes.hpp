@@ -90,6 +90,8 @@ class NodeMaker {
  private:
   [[nodiscard]] const Buffer<unsigned>& cell(unsigned i) const { return memory_.buffer(i); }
 
+  [[nodiscard]] static CaptureOptions options_of(const Item& item) { return {.checked = item.checked}; }
+
   static LaunchConfig config_of(const Item& item) {
     return {.grid = 4, .block = 32, .cluster = item.cluster};
   }
@@ -142,21 +144,24 @@ class NodeMaker {
       case Kind::compiled_cluster:
         return g.launch({.grid = 4, .block = 32}, compiled_cluster_kernel, any, any, 0U);
       case Kind::task:
-        return g.stream_task(queue_mix, any, any, 0U);
+        return g.stream_task(options_of(item), queue_mix, any, any, 0U);
       case Kind::captured:
         return capture(g, item, queue_mix).nodes().front();
       case Kind::captured_wide:
         return capture(g, item, queue_wide).nodes().front();
       case Kind::captured_copy:
-        return with_input(item, [&](const auto& from) { return g.capture(queue_copy, cell(item.to), from); })
+        return with_input(item,
+                          [&](const auto& from) {
+                            return g.capture(options_of(item), queue_copy, cell(item.to), from);
+                          })
             .nodes()
             .front();
       case Kind::captured_scratch:
         return capture_scratch(g.embed(GraphDef{}), item);
       case Kind::to_array:
-        return g.capture(queue_to_array, memory_.array(), cell(item.from)).nodes().front();
+        return g.capture(options_of(item), queue_to_array, memory_.array(), cell(item.from)).nodes().front();
       case Kind::from_array:
-        return g.capture(queue_from_array, cell(item.to), memory_.array()).nodes().front();
+        return g.capture(options_of(item), queue_from_array, cell(item.to), memory_.array()).nodes().front();
 #endif
       default:
         return g.empty();
@@ -175,8 +180,9 @@ class NodeMaker {
 #ifdef __CUDACC__
   template <class Fn>
   Flow capture(const GraphDef& g, const Item& item, Fn fn) const {
-    return with_arguments(
-        item, [&](const auto& from, const auto& value) { return g.capture(fn, cell(item.to), from, value); });
+    return with_arguments(item, [&](const auto& from, const auto& value) {
+      return g.capture(options_of(item), fn, cell(item.to), from, value);
+    });
   }
 
   Node capture_scratch(const ChildNode& child, Item& item) const {

@@ -68,7 +68,8 @@ class Rounds {
     const Features& features = model_.features();
     const unsigned lane = choose_(2) == 1 && features.two_streams ? 1 : 0;
     const Stream& stream = streams_.at(lane);
-    count(exec.update(model_.graph()));
+    const bool in_one_call = step == 'L' && choose_(2) == 0 && features.launch_with_graph;
+    if (!in_one_call) count(exec.update(model_.graph()));
     if (step == 'D' && features.detours) {
       model_.note("go to another shape");
       exec.update(detour_);
@@ -76,8 +77,9 @@ class Rounds {
       model_.note("upload in stream " + std::to_string(lane));
       exec.upload(stream);
     } else if (step == 'L') {
-      model_.note("launch in stream " + std::to_string(lane));
-      exec.launch(stream);
+      model_.note((in_one_call ? "update and launch in stream " : "launch in stream ") +
+                  std::to_string(lane));
+      in_one_call ? count(exec.launch(model_.graph(), stream)) : exec.launch(stream);
       model_.compute(expected_);
     }
     if (!features.queueing) wait();

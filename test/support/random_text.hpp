@@ -13,7 +13,7 @@ inline std::string describe(const Item& item) {
   return '#' + std::to_string(item.number) + ' ' + std::string{facts(item.kind).name} + ": " +
          (item.moving ? "moving" : std::to_string(item.from)) + " to " + std::to_string(item.to) + ", " +
          sources.at(static_cast<unsigned>(item.source)) + (item.idle ? ", idle" : "") +
-         (item.enabled ? "" : ", disabled");
+         (item.checked ? ", checked" : "") + (item.enabled ? "" : ", disabled");
 }
 
 /// A line for each item, with the edges into it, and its bodies indented below it.
