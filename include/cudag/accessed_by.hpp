@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cudag/detail/memory.hpp>
+#include <cudag/detail/range_v3.hpp>
 #include <cudag/location_set.hpp>
 
 namespace cudag {
@@ -102,5 +103,3 @@ template <>
 inline constexpr bool std::ranges::enable_view<cudag::AccessedBy> = true;
 template <>
 inline constexpr bool std::ranges::enable_borrowed_range<cudag::AccessedBy> = true;
-template <>
-struct ranges::ext::enable_view<cudag::AccessedBy> : std::true_type {};

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cudag/detail/cursor.hpp>
+#include <cudag/detail/range_v3.hpp>
 #include <cudag/node_set.hpp>
 
 namespace cudag {
@@ -98,5 +99,3 @@ template <>
 inline constexpr bool std::ranges::enable_view<cudag::AdjacencySet> = true;
 template <>
 inline constexpr bool std::ranges::enable_borrowed_range<cudag::AdjacencySet> = true;
-template <>
-struct ranges::ext::enable_view<cudag::AdjacencySet> : std::true_type {};

@@ -219,6 +219,8 @@ class CUDAG_API GraphDef {
   /// Lowers the graph as it is now, with its edges as written.
   [[nodiscard]] NativeGraph to_native(Device device = Device::current()) const;
 
+  [[nodiscard]] std::size_t hash() const noexcept { return std::hash<detail::Graph*>{}(graph_.get()); }
+
   friend bool operator==(const GraphDef&, const GraphDef&) = default;
 
  private:
@@ -246,3 +248,8 @@ class CUDAG_API GraphDef {
 };
 
 }  // namespace cudag
+
+template <>
+struct std::hash<cudag::GraphDef> {
+  std::size_t operator()(const cudag::GraphDef& graph) const noexcept { return graph.hash(); }
+};

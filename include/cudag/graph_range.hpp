@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cudag/detail/cursor.hpp>
+#include <cudag/detail/range_v3.hpp>
 
 namespace cudag {
 
@@ -36,5 +37,3 @@ template <class Member>
 inline constexpr bool std::ranges::enable_view<cudag::GraphRange<Member>> = true;
 template <class Member>
 inline constexpr bool std::ranges::enable_borrowed_range<cudag::GraphRange<Member>> = true;
-template <class Member>
-struct ranges::ext::enable_view<cudag::GraphRange<Member>> : std::true_type {};

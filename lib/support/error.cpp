@@ -53,5 +53,9 @@ void check_slice(std::size_t offset, std::size_t count, std::size_t size) {
   }
 }
 
+#ifdef _GLIBCXX_DEBUG
+void needs_a_library_built_with_GLIBCXX_DEBUG() {}
+#endif
+
 }  // namespace detail
 }  // namespace cudag
