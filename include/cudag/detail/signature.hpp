@@ -42,9 +42,15 @@ concept Plain = !is_host_device_lambda<Value> &&
                 (is_device_lambda<Value> ||
                  (std::is_trivially_copy_constructible_v<Value> && std::is_trivially_destructible_v<Value>));
 
-/// A value that a kernel can take.
+/// A value that a kernel can take. Only nvcc's pass for the device sees what a lambda captures. One that
+/// owns something, such as a `Buffer`, would call host code there, which nvcc turns into an empty kernel.
 template <class Value>
+#ifdef __CUDA_ARCH__
+concept DeviceValue =
+    (Plain<Value> || is_host_device_lambda<Value>) && std::is_trivially_destructible_v<Value>;
+#else
 concept DeviceValue = Plain<Value> || is_host_device_lambda<Value>;
+#endif
 
 template <class Value>
 constexpr Parameter describe(std::uint32_t offset = 0) noexcept {
