@@ -16,11 +16,12 @@ struct CompileOptions {
 
   /// What messages call the source.
   std::string name = "source.cu";
-  /// Such as "sm_90a" for a cubin, or "compute_75" for PTX. Empty means a cubin for the current device.
+  /// Such as "sm_90a" for a cubin, or "compute_75" for PTX. Empty means a cubin for the current device,
+  /// or PTX if that is newer than NVRTC.
   std::string architecture = {};
   /// The instances of kernel templates to compile, such as "scale<float>".
   std::vector<std::string> instances = {};
-  /// What `#include` finds without a file.
+  /// What `#include` finds without a file. It finds the toolkit's headers too.
   std::vector<Header> headers = {};
   /// NVRTC's own options, such as "-DN=4" or "-I/some/folder". The language is C++20 unless one says.
   std::vector<std::string> flags = {};

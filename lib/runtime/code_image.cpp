@@ -59,8 +59,16 @@ void check_fatbin(Image image) {
 
 }  // namespace
 
+std::string_view without_byte_order_mark(std::string_view source) noexcept {
+  constexpr std::string_view mark = "\xEF\xBB\xBF";
+  if (source.starts_with(mark)) source.remove_prefix(mark.size());
+  return source;
+}
+
 std::vector<std::byte> checked_image(Image image) {
-  const std::string_view bytes{reinterpret_cast<const char*>(image.data()), image.size()};
+  const std::string_view bytes =
+      without_byte_order_mark({reinterpret_cast<const char*>(image.data()), image.size()});
+  image = image.last(bytes.size());
   if (bytes.starts_with(ELFMAG)) {
     check_cubin(image);
   } else if (bytes.starts_with("\x50\xed\x55\xba")) {

@@ -3,9 +3,13 @@
 #include <cstddef>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace cudag::detail {
+
+/// `source` without the UTF-8 byte order mark that some editors put first.
+std::string_view without_byte_order_mark(std::string_view source) noexcept;
 
 /// A copy of a cubin, a fatbin or PTX that the driver, which takes no length, can read to its end.
 /// Throws `Errc::bad_argument` if `image` is none of them, or is cut short.

@@ -1,11 +1,14 @@
 #include <cuda.h>
 #include <dlfcn.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cudag/compile.hpp>
 #include <cudag/device.hpp>
 #include <memory>
 
+#include "runtime/architecture.hpp"
+#include "runtime/code_image.hpp"
 #include "support/fail.hpp"
 #include "support/toolkit_library.hpp"
 
@@ -44,6 +47,27 @@ class Nvrtc {
     int minor = 0;
     check(version(&major, &minor));
     detail::load_toolkit_library(text("libnvrtc-builtins.so.", major, ".", minor));
+
+    int count = 0;
+    check(architecture_count(&count));
+    architectures.resize(static_cast<std::size_t>(count));
+    check(list_architectures(architectures.data()));
+    include_folder = find_headers(reinterpret_cast<const void*>(version));
+  }
+
+  /// Those beside NVRTC come first, since another toolkit's may be too new for it.
+  static std::string find_headers(const void* inside_nvrtc) {
+    std::vector<std::string> roots = detail::toolkit_roots();
+    Dl_info loaded{};
+    dladdr(inside_nvrtc, &loaded);
+    const std::string_view path = loaded.dli_fname;
+    const std::string_view folder = path.substr(0, path.rfind('/'));
+    // The second is for a folder such as /usr/lib/x86_64-linux-gnu.
+    roots.insert(roots.begin(), {text(folder, "/.."), text(folder, "/../..")});
+    for (const std::string& root : roots) {
+      if (access(text(root, "/include/cuda_fp16.h").c_str(), R_OK) == 0) return root + "/include";
+    }
+    return {};
   }
 
   static void* open() {
@@ -87,12 +111,21 @@ class Nvrtc {
   Get cubin = find("nvrtcGetCUBIN");
   GetSize ptx_size = find("nvrtcGetPTXSize");
   Get ptx = find("nvrtcGetPTX");
+  Result (*architecture_count)(int*) = find("nvrtcGetNumSupportedArchs");
+  Result (*list_architectures)(int*) = find("nvrtcGetSupportedArchs");
+
+  std::vector<int> architectures;
+  std::string include_folder;  ///< The toolkit's, or empty if it has none.
 };
 
 /// NVRTC would take a null as the end, and compile the first part without a word.
 const char* whole(const std::string& string, std::string_view what) {
   if (string.find('\0') != std::string::npos) fail(Errc::bad_argument, what, " has a null character in it");
   return string.c_str();
+}
+
+const char* whole_source(const std::string& source, std::string_view what) {
+  return whole(source, what) + (source.size() - detail::without_byte_order_mark(source).size());
 }
 
 class Compilation {
@@ -102,9 +135,9 @@ class Compilation {
     std::vector<const char*> texts;
     for (const CompileOptions::Header& header : options.headers) {
       names.push_back(whole(header.name, "a header's name"));
-      texts.push_back(whole(header.text, header.name));
+      texts.push_back(whole_source(header.text, header.name));
     }
-    nvrtc_.check(nvrtc_.create(&handle_, whole(source, options.name), options.name.c_str(),
+    nvrtc_.check(nvrtc_.create(&handle_, whole_source(source, options.name), options.name.c_str(),
                                static_cast<int>(names.size()), texts.data(), names.data()));
   }
   Compilation(const Compilation&) = delete;
@@ -147,7 +180,13 @@ std::vector<std::string> flags_of(const CompileOptions& options) {
     const ComputeCapability capability =
         detail::blaming([] { return "CompileOptions::architecture is empty, so the current device decides"; },
                         [] { return Device::current().compute_capability(); });
-    flags.push_back(text("-arch=sm_", capability.major, capability.minor));
+    flags.push_back("-arch=" + detail::architecture_for(capability.major * 10 + capability.minor,
+                                                        Nvrtc::instance().architectures));
+  }
+  // They come after the caller's own folders. From CUDA 13 on, libcu++ and CUB are in the second.
+  if (const std::string& folder = Nvrtc::instance().include_folder; !folder.empty()) {
+    flags.push_back("-I" + folder);
+    flags.push_back("-I" + folder + "/cccl");
   }
   return flags;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 namespace cudag::detail {
 
@@ -12,8 +13,11 @@ struct LoadedLibrary {
 
 LoadedLibrary load_library(const std::string& path);
 
+/// Where a toolkit may be: `CUDA_PATH`, `CUDA_HOME` and /usr/local/cuda.
+std::vector<std::string> toolkit_roots();
+
 /// Loads a library of the CUDA Toolkit by its file name. Not every installer tells the loader where
-/// the toolkit is, so `CUDA_PATH`, `CUDA_HOME` and /usr/local/cuda are tried after the loader's path.
+/// the toolkit is, so `toolkit_roots` are tried after the loader's path.
 LoadedLibrary load_toolkit_library(const std::string& name);
 
 }  // namespace cudag::detail
