@@ -40,7 +40,12 @@ cudag = library(
   gnu_symbol_visibility: 'inlineshidden',
   # Calls inside the library go straight to their targets, and may be inlined.
   cpp_args: '-fno-semantic-interposition',
-  link_args: ['-Wl,-Bsymbolic-functions', '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map'],
+  link_args: [
+    '-Wl,-Bsymbolic-functions',
+    '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
+    # Its threads and the driver's callbacks may outlast the plugin that loaded it.
+    '-Wl,-z,nodelete',
+  ],
   link_depends: 'exports.map',
   override_options: library_options,
   version: meson.project_version(),

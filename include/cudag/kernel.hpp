@@ -38,7 +38,9 @@ class CUDAG_API Kernel {
   /// The driver's function on the current device.
   [[nodiscard]] cudaFunction_t native_handle() const;
 
-  friend bool operator==(const Kernel&, const Kernel&) = default;
+  friend bool operator==(const Kernel& a, const Kernel& b) {
+    return a.routine_ == b.routine_ || a.routine_->same_as(*b.routine_);
+  }
 
  private:
   friend struct detail::Internals;

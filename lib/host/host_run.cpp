@@ -14,7 +14,8 @@ void HostRun::operator()() {
   // waits for. Only the top graph can hold such nodes.
   const Layout& layout = plan->layout;
   std::vector<bool> done(layout.items.size());
-  for (std::size_t left = plan->scopes[0].size(); left > 0 && !exiting();) {
+  for (std::size_t left = plan->scopes[0].size(); left > 0;) {
+    pause_while_exiting();
     bool put_off = false;
     for (const std::uint32_t item : plan->scopes[0]) {
       if (done[item]) continue;
@@ -51,7 +52,10 @@ void HostRun::run(const Layout::Item& item) {
   const HostStep& step = (*steps)[item.subject];
   if (!step.active) return;
   if (step.op.kind == NodeKind::while_loop) {
-    while (plan->conditions[step.condition] != 0 && !exiting()) run_arm(item, 0);
+    while (plan->conditions[step.condition] != 0) {
+      pause_while_exiting();
+      run_arm(item, 0);
+    }
   } else if (step.condition != none) {
     const unsigned value = plan->conditions[step.condition];
     const unsigned arm = step.op.kind == NodeKind::switch_on ? value : static_cast<unsigned>(value == 0);

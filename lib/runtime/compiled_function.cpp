@@ -29,6 +29,19 @@ class CompiledFunction final : public Function {
     return name_;
   }
 
+  [[nodiscard]] bool same_as(const Resource& other) const override {
+    const auto* peer = dynamic_cast<const CompiledFunction*>(&other);
+    return peer != nullptr && !forgotten_ && !peer->forgotten_ && kernel_.symbol == peer->kernel_.symbol &&
+           kernel_.host == peer->kernel_.host && kernel_.functor == peer->kernel_.functor;
+  }
+
+  /// What it points to is being unloaded, and other code may get the same addresses.
+  void forget() const noexcept {
+    const std::scoped_lock lock{mutex_};
+    searched_ = true;
+    forgotten_ = true;
+  }
+
  private:
   [[nodiscard]] CUfunction find(int device) const override {
     if (kernel_.symbol == nullptr) {
@@ -55,18 +68,28 @@ class CompiledFunction final : public Function {
   mutable std::mutex mutex_;
   mutable std::string name_;
   mutable bool searched_ = false;
+  mutable std::atomic<bool> forgotten_{false};
 };
+
+auto& compiled_functions() {
+  static auto& table = *new InternTable<CompiledFunction, 5>;
+  return table;
+}
 
 }  // namespace
 
 const Routine& intern(const CompiledKernel& kernel) {
   if (kernel.symbol == nullptr && kernel.functor == nullptr) fail(Errc::bad_argument, "the kernel is null");
-  // A kernel is known by its symbol, and a functor without one by its host form.
-  static auto& table = *new InternTable<CompiledFunction>;
-  return table.find_or_add(
-      {reinterpret_cast<std::uintptr_t>(kernel.symbol), reinterpret_cast<std::uintptr_t>(kernel.host),
-       reinterpret_cast<std::uintptr_t>(kernel.functor)},
-      kernel);
+  // A kernel is known by its symbol, and a functor without one by its host form. The other addresses are the
+  // caller's, and keep what one shared object interned from serving another, which may outlast it.
+  const auto word = [](auto* pointer) { return reinterpret_cast<std::uintptr_t>(pointer); };
+  return compiled_functions().find_or_add({word(kernel.symbol), word(kernel.host), word(kernel.functor),
+                                           word(kernel.parameters.data()), word(kernel.look_up)},
+                                          kernel);
+}
+
+void forget_kernels(SharedObject object) noexcept {
+  compiled_functions().forget(object, [](const CompiledFunction& function) { function.forget(); });
 }
 
 }  // namespace cudag::detail

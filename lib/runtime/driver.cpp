@@ -4,11 +4,15 @@
 
 #include "runtime/exit.hpp"
 #include "support/fail.hpp"
+#include "support/fork.hpp"
 
 namespace cudag::detail {
 namespace {
 
 std::string version_text(int version) { return text(version / 1000, ".", version % 1000 / 10); }
+
+constexpr std::string_view after_fork =
+    "the process was forked after CUDA had started, and CUDA does not work in such a child";
 
 struct Driver {
   Driver() {
@@ -47,14 +51,17 @@ struct Driver {
         get_error_string(result, &meaning) != CUDA_SUCCESS) {
       return text("CUDA error ", static_cast<int>(result));
     }
-    return text(name, " (", meaning, ")");
+    return text(name, " (", meaning, ")", inherited() ? text(": ", after_fork) : "");
   }
+
+  [[nodiscard]] bool inherited() const noexcept { return count > 0 && forks != fork_count(); }
 
   PFN_cuGetProcAddress_v12000 get_address = nullptr;
   PFN_cuGetErrorName_v6000 get_error_name = nullptr;
   PFN_cuGetErrorString_v6000 get_error_string = nullptr;
   int version = 0;
   int count = 0;
+  unsigned forks = fork_count();
   std::string problem = "no NVIDIA driver is installed";
 };
 
@@ -86,7 +93,7 @@ void* find_entry_point(const char* name, int version) {
 
 int device_count() noexcept {
   try {
-    return driver().count;
+    return driver().inherited() ? 0 : driver().count;
   } catch (const std::bad_alloc&) {
     return 0;
   }
@@ -94,6 +101,7 @@ int device_count() noexcept {
 
 void check_device(int device) {
   const Driver& loaded = driver();
+  if (loaded.inherited()) fail(Errc::no_device, "there is no device ", device, ": ", after_fork);
   if (device >= 0 && device < loaded.count) return;
   fail(Errc::no_device, "there is no device ", device, ": this machine has ", loaded.count,
        loaded.count == 1 ? " device" : " devices",

@@ -2,16 +2,40 @@
 
 namespace cudag::detail {
 
-/// Arranges that when the process exits, user callables stop being called and the release thread
-/// ends, before whatever registered its own clean-up earlier.
+/// Arranges that when the process exits, queued user code is paused and the release thread ends, before
+/// whatever registered its own clean-up earlier.
 void stop_at_exit();
 
+/// Whether queued user code is paused, since statics are being destroyed and nobody has asked for it.
 [[nodiscard]] bool exiting() noexcept;
+
+/// Blocks a thread that runs queued work for as long as `exiting()`.
+void pause_while_exiting() noexcept;
+
+/// Ends the pause, for a caller that queues work or asks after it. On the exiting thread that lasts until the
+/// running destructor or handler returns.
+void resume_queued_work() noexcept;
+
+/// Held by a caller that waits for queued work. Exit pauses nothing meanwhile, as it may wait for that
+/// caller.
+class AwaitedWork {
+ public:
+  AwaitedWork() noexcept;
+  AwaitedWork(const AwaitedWork&) = delete;
+  AwaitedWork& operator=(const AwaitedWork&) = delete;
+  ~AwaitedWork();
+};
+
+/// Marks this thread as one that runs queued work. What it waits for is not thereby asked for.
+void become_queue_thread() noexcept;
+[[nodiscard]] bool on_queue_thread() noexcept;
 
 /// Held around a call of user code from a queue, so that exit does not destroy statics under it.
 class UserCall {
  public:
-  UserCall() noexcept;
+  /// Waits while `exiting()`. A thread of the driver's waits only briefly, since freeing memory and the
+  /// driver's own shutdown wait for that thread. It then throws `Errc::unsupported`.
+  UserCall();
   UserCall(const UserCall&) = delete;
   UserCall& operator=(const UserCall&) = delete;
   ~UserCall();

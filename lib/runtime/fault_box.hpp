@@ -32,12 +32,12 @@ class FaultBox {
   std::atomic<bool> filled_{false};
 };
 
-/// Runs queued user code, unless the process is exiting, and gives what it threw.
+/// Runs queued user code as `UserCall` allows, and gives what it threw.
 template <class F>
 [[nodiscard]] std::exception_ptr run_user_code(const F& code) noexcept {
-  const UserCall call;
   try {
-    if (!exiting()) code();
+    const UserCall call;
+    code();
     return nullptr;
   } catch (...) {
     return std::current_exception();

@@ -1,5 +1,7 @@
 #include "runtime/reaper.hpp"
 
+#include <pthread.h>
+
 #include <algorithm>
 #include <array>
 #include <atomic>
@@ -14,6 +16,7 @@ namespace cudag::detail {
 namespace {
 
 thread_local bool is_releasing = false;
+thread_local std::mutex* held_for_fork = nullptr;
 
 /// A first-in, first-out list of retired things.
 struct Queue {
@@ -52,16 +55,34 @@ class Reaper {
 
   void sweep() noexcept {
     if (is_releasing || count_.load(std::memory_order_acquire) == 0) return;
-    // A user's destructor may be stuck on the other thread, perhaps waiting for this one.
-    std::unique_lock sweeping{sweep_mutex_, std::try_to_lock};
-    for (int tries = 0; !sweeping && tries < 200; ++tries) {
-      std::this_thread::sleep_for(std::chrono::microseconds{50});
-      static_cast<void>(sweeping.try_lock());
-    }
+    const std::unique_lock sweeping = between_sweeps(Clock::now() + brief);
     if (!sweeping) return;
-    is_releasing = true;
-    release_waiting();
-    is_releasing = false;
+    take_arrivals(waiting_);
+    release(waiting_);
+  }
+
+  void drain() noexcept {
+    if (is_releasing || count_.load(std::memory_order_acquire) == 0) return;
+    const Clock::time_point deadline = Clock::now() + std::chrono::seconds{5};
+    // Other threads may go on retiring, so it takes what there is now. The second round takes what the
+    // destructors of the first retired.
+    for (int round = 0; round < 2; ++round) {
+      Queue taken;
+      if (const std::unique_lock sweeping = between_sweeps(deadline)) {
+        taken.splice(waiting_);
+        take_arrivals(taken);
+      }
+      for (release(taken); taken.first != nullptr && Clock::now() < deadline; release(taken)) {
+        std::this_thread::sleep_for(std::chrono::microseconds{200});
+      }
+      const std::scoped_lock lock{mutex_};
+      arrivals_.splice(taken);
+    }
+  }
+
+  /// Keeps a fork from copying the locks that a destructor holds.
+  void hold_for_fork() noexcept {
+    if (!is_releasing) held_for_fork = between_sweeps(Clock::now() + brief).release();
   }
 
   void stop() noexcept {
@@ -75,27 +96,44 @@ class Reaper {
   }
 
  private:
-  void release_waiting() noexcept {
-    {
-      const std::scoped_lock lock{mutex_};
-      waiting_.splice(arrivals_);
+  using Clock = std::chrono::steady_clock;
+  static constexpr std::chrono::milliseconds brief{10};
+
+  /// It may fail, since a user's destructor may be stuck on the other thread, perhaps waiting for this one.
+  std::unique_lock<std::mutex> between_sweeps(Clock::time_point deadline) noexcept {
+    std::unique_lock sweeping{sweep_mutex_, std::try_to_lock};
+    while (!sweeping && Clock::now() < deadline) {
+      std::this_thread::sleep_for(std::chrono::microseconds{50});
+      static_cast<void>(sweeping.try_lock());
     }
+    return sweeping;
+  }
+
+  void take_arrivals(Queue& into) noexcept {
+    const std::scoped_lock lock{mutex_};
+    into.splice(arrivals_);
+  }
+
+  /// Destroys the items whose fences have passed, and leaves the others.
+  void release(Queue& queue) noexcept {
+    is_releasing = true;
     std::array<std::uint64_t, 32> blocked{};
     std::size_t blocked_count = 0;
-    for (Retired* item = std::exchange(waiting_, {}).first; item != nullptr;) {
+    for (Retired* item = std::exchange(queue, {}).first; item != nullptr;) {
       Retired* next = item->next;
       const std::uint64_t lane = item->fence ? item->fence->lane : 0;
       if (lane != 0 && std::ranges::find(blocked, lane) != blocked.end()) {
-        waiting_.push(item);
+        queue.push(item);
       } else if (item->fence && !item->fence->passed()) {
         blocked[blocked_count++ % blocked.size()] = lane;
-        waiting_.push(item);
+        queue.push(item);
       } else {
         delete item;
         count_.fetch_sub(1, std::memory_order_release);
       }
       item = next;
     }
+    is_releasing = false;
   }
 
   void run() {
@@ -135,13 +173,31 @@ Reaper& reaper() {
   return instance;
 }
 
+void before_fork() { reaper().hold_for_fork(); }
+
+void after_fork_in_parent() {
+  if (std::mutex* held = std::exchange(held_for_fork, nullptr)) held->unlock();
+}
+
+// The thread is not in the child, and what was retired is the parent's to release.
+void after_fork_in_child() {
+  held_for_fork = nullptr;
+  std::construct_at(&reaper());
+}
+
 }  // namespace
 
-void start_reaper() { reaper().start(); }
+void start_reaper() {
+  [[maybe_unused]] static const int registered =
+      pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+  reaper().start();
+}
 
 void retire(std::unique_ptr<Retired> garbage) noexcept { reaper().add(garbage.release()); }
 
 void release_passed() noexcept { reaper().sweep(); }
+
+void release_all() noexcept { reaper().drain(); }
 
 bool releasing() noexcept { return is_releasing; }
 

@@ -13,6 +13,10 @@ void retire(std::unique_ptr<Retired> garbage) noexcept;
 /// Destroys now, on this thread, what the release thread would destroy next.
 void release_passed() noexcept;
 
+/// Destroys everything that has been retired so far, waiting for its fences. It gives up after some seconds,
+/// since what it waits for may be waiting for the caller.
+void release_all() noexcept;
+
 /// Whether this thread is destroying retired things. Nothing may then wait for a device: the driver
 /// would hold up every other thread's launches meanwhile.
 [[nodiscard]] bool releasing() noexcept;

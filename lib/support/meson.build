@@ -1,5 +1,6 @@
 sources += files(
   'error.cpp',
+  'shared_object.cpp',
   'symbol_table.cpp',
   'toolkit_library.cpp',
 )

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <concepts>
+#include <cudag/detail/comparable.hpp>
 #include <cudag/detail/signature.hpp>
+#include <cudag/detail/unload.hpp>
 #include <utility>
 
 namespace cudag::detail {
@@ -40,7 +42,7 @@ class Object final : public Resource {
     const auto* peer = dynamic_cast<const Object*>(&other);
     if constexpr (is_host_device_lambda<Value>) {
       return peer != nullptr;  // Its captures are compared with the fields.
-    } else if constexpr (std::equality_comparable<Value>) {
+    } else if constexpr (is_comparable<Value>()) {
       return peer != nullptr && value == peer->value;
     } else {
       return false;

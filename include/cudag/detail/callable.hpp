@@ -31,7 +31,7 @@ Fn checked_callable(Fn f) {
 using AnyFunction = void (*)();
 using HolderMaker = ResourcePtr (*)(AnyFunction);
 
-/// What `make` made of `function` at the first such call. It lives as long as the process.
+/// What `make` made of `function` at the first such call. It is never destroyed.
 CUDAG_API const Resource& shared_holder(AnyFunction function, HolderMaker make);
 
 /// `f` inside a `Holder`. Equal function pointers share one, as do stateless callables of one type,

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+
+namespace cudag::detail {
+
+/// The addresses that a loaded shared object takes up.
+struct SharedObject {
+  /// The one around `address`. It is empty for the program itself, which is never unloaded.
+  static SharedObject around(const void* address) noexcept;
+
+  [[nodiscard]] bool empty() const noexcept { return begin >= end; }
+  [[nodiscard]] bool contains(std::uintptr_t address) const noexcept {
+    return address >= begin && address < end;
+  }
+
+  std::uintptr_t begin = UINTPTR_MAX;
+  std::uintptr_t end = 0;
+};
+
+/// Make `intern` and `shared_holder` forget what came from `object`, since its addresses will be used again.
+void forget_kernels(SharedObject object) noexcept;
+void forget_holders(SharedObject object) noexcept;
+
+}  // namespace cudag::detail
