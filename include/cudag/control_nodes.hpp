@@ -24,10 +24,10 @@ class ConditionalNode : public TypedNode<Derived, Kind> {
  public:
   using TypedNode<Derived, Kind>::TypedNode;
 
-  [[nodiscard]] Condition condition() const { return get_condition(*this); }
+  [[nodiscard]] Condition condition() const { return get_condition(this->checked()); }
 
   /// Throws as the builder does.
-  void set_condition(const Condition& condition) const { detail::set_condition(*this, condition); }
+  void set_condition(const Condition& condition) const { detail::set_condition(this->checked(), condition); }
 };
 
 }  // namespace detail

@@ -148,6 +148,13 @@ class TypedNode : public Node {
     add_uses(loose_arguments(buffers...));
     return static_cast<const Derived&>(*this);
   }
+
+ protected:
+  /// Assigning through a `Node&` can leave a node of any kind in a typed handle.
+  [[nodiscard]] const Node& checked() const {
+    expect(Kind);
+    return *this;
+  }
 };
 
 }  // namespace detail

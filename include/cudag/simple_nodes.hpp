@@ -42,8 +42,8 @@ class EventNode : public TypedNode<Derived, Kind> {
  public:
   using TypedNode<Derived, Kind>::TypedNode;
 
-  [[nodiscard]] Event event() const { return get_event(*this); }
-  void set_event(const Event& event) const { detail::set_event(*this, event); }
+  [[nodiscard]] Event event() const { return get_event(this->checked()); }
+  void set_event(const Event& event) const { detail::set_event(this->checked(), event); }
 };
 
 }  // namespace detail

@@ -60,6 +60,7 @@ struct Slot {
 };
 
 [[gnu::always_inline]] inline Slot find_argument(const LiveNode& node, ArgumentIndex which) {
+  node.expect(which.kind);
   const auto& routine = as<Routine>(node.op().subject);
   std::size_t index = which.index + routine.hidden;
   const char* what = nullptr;
@@ -100,7 +101,7 @@ std::string convert(const Parameter& wanted, const Argument& given, std::byte* o
   return {};
 }
 
-void rebind(Op& op, Site site, std::span<const Binding> bindings) {
+decltype(Op::bindings) rebind(Op& op, Site site, std::span<const Binding> bindings) {
   // Bindings stay in argument order, so that equal nodes have equal lists whatever their history.
   decltype(op.bindings) merged;
   for (const Binding& binding : op.bindings) {
@@ -116,6 +117,7 @@ void rebind(Op& op, Site site, std::span<const Binding> bindings) {
     if (binding.argument > site.argument) merged.push_back(Binding{binding});
   }
   std::swap(op.bindings, merged);
+  return merged;
 }
 
 [[gnu::noinline]] void write_field(const LiveNode& node, Site site, const Parameter& type,
@@ -128,7 +130,8 @@ void rebind(Op& op, Site site, std::span<const Binding> bindings) {
   // A count bears on the grid too.
   const bool only_bytes = plain && node.op().kind == NodeKind::kernel && what == nullptr;
   Op& op = only_bytes ? node.graph->edit_arguments(node.slot).op : node.edit();
-  if (!plain) rebind(op, site, value.bindings);
+  // They go last, since a destructor of the user's may come back to this graph.
+  const auto displaced = plain ? decltype(op.bindings){} : rebind(op, site, value.bindings);
   std::ranges::copy(bytes, op.fields.data() + site.position);
 }
 
@@ -195,9 +198,10 @@ void refuse_object_argument(const Node& node) {
 
 Slice get_buffer_argument(const Node& node, std::size_t i, const Parameter& type) {
   std::byte* data = nullptr;
-  get_argument(node, {i}, type, reinterpret_cast<std::byte*>(&data));
   const LiveNode live{node};
-  const Site site = find_argument(live, {i}).site;
+  const ArgumentIndex which{.index = i, .kind = live.op().kind};
+  get_argument(node, which, type, reinterpret_cast<std::byte*>(&data));
+  const Site site = find_argument(live, which).site;
   for (const Binding& binding : live.op().bindings) {
     if (binding.argument != site.argument) continue;
     if (binding.source->sort() == Resource::Sort::param) return as<ParamState>(binding.source).value()->slice;

@@ -12,7 +12,8 @@ namespace cudag::detail {
 [[nodiscard]] std::string convert(const Parameter& wanted, const Argument& given, std::byte* out);
 
 /// Replaces the bindings of the argument at `site` by `bindings`, which count positions from it.
-void rebind(Op& op, Site site, std::span<const Binding> bindings);
+/// Gives the list that `op` had.
+decltype(Op::bindings) rebind(Op& op, Site site, std::span<const Binding> bindings);
 
 /// Sets or reads the value of type `type` at `site`. `what` names it in messages.
 void write_field(const LiveNode& node, Site site, const Parameter& type, const Argument& value,

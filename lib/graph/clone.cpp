@@ -20,7 +20,7 @@ class Cloner {
     to->origin_ = from.id_;
     to->topology_ = from.topology_;
     to->serial_ = to->copied_serial_ = from.serial_;
-    to->copied_conditions_ = from.conditions_.size();
+    to->conditions_made_ = to->copied_conditions_ = from.conditions_made_;
     to->free_ = from.free_;
     for (const ResourcePtr& condition : from.conditions_) {
       const auto& symbol = as<ConditionSymbol>(condition);

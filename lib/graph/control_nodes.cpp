@@ -1,5 +1,6 @@
 #include "graph/internals.hpp"
 #include "graph/symbols.hpp"
+#include "graph/used_conditions.hpp"
 #include "support/fail.hpp"
 
 namespace cudag {
@@ -29,17 +30,16 @@ void check_size(const Graph& graph, std::size_t nodes_added) {
   }
 }
 
-void check_free_to_control(const Graph& graph, const ConditionSymbol& condition) {
+void check_free_to_control(const Graph& graph, const detail::ResourcePtr& symbol) {
+  const auto& condition = detail::as<ConditionSymbol>(symbol);
   const Graph* maker = &graph;
   while (maker != nullptr && maker->id() != condition.maker) maker = maker->parent();
   if (maker == nullptr) {
     fail(Errc::foreign_node,
          "the condition was made by another graph: make it in this one, or in one around it");
   }
-  const GraphPtr holder = condition.controlled.graph.lock();
-  const detail::NodeId node = condition.controlled.id;
-  if (holder && holder->contains(node) && (*holder)[node.slot].op.subject.get() == &condition) {
-    fail(Errc::bad_argument, "the condition already controls ", holder->label(node.slot),
+  if (const GraphPtr holder = detail::controlled_graph(symbol)) {
+    fail(Errc::bad_argument, "the condition already controls ", holder->label(condition.controlled.id.slot),
          ", and serves one node only: make another");
   }
 }
@@ -48,7 +48,7 @@ template <class N>
 N add_conditional(const GraphPtr& graph, const Condition& condition, std::size_t arms) {
   graph->check_valid();
   const auto& symbol = detail::as<ConditionSymbol>(Internals::symbol(condition));
-  check_free_to_control(*graph, symbol);
+  check_free_to_control(*graph, Internals::symbol(condition));
   check_depth(*graph, 1);
   detail::Op op{N::node_kind};
   op.subject = Internals::symbol(condition);
@@ -59,8 +59,7 @@ N add_conditional(const GraphPtr& graph, const Condition& condition, std::size_t
   return {detail::Unchecked{}, Internals::make_node(graph, id)};
 }
 
-GraphDef body_of(const Node& node, std::size_t i) {
-  const LiveNode live{node};
+GraphDef body_of(const LiveNode& live, std::size_t i) {
   if (i >= live.record().bodies().size()) {
     fail(Errc::bad_argument, live.label(), " has ", live.record().bodies().size(),
          " branches, so there is no branch ", i);
@@ -78,7 +77,7 @@ ChildNode GraphDef::embed(const GraphDef& child) const {
 }
 
 Condition GraphDef::condition(unsigned default_value) const {
-  auto symbol = std::make_shared<ConditionSymbol>(graph_->id(), graph_->conditions().size(), default_value);
+  auto symbol = std::make_shared<ConditionSymbol>(graph_->id(), graph_->conditions_made(), default_value);
   graph_->add_condition(symbol);
   return Internals::make_condition(std::move(symbol));
 }
@@ -115,24 +114,23 @@ void detail::set_condition(const Node& node, const Condition& condition) {
   const LiveNode live{node};
   const ResourcePtr& symbol = Internals::symbol(condition);
   if (symbol == live.op().subject) return;
-  blaming([&] { return live.label(); },
-          [&] { check_free_to_control(*live.graph, as<ConditionSymbol>(symbol)); });
+  blaming([&] { return live.label(); }, [&] { check_free_to_control(*live.graph, symbol); });
   live.edit().subject = symbol;
   as<ConditionSymbol>(symbol).controlled = {Internals::graph(node), Internals::id(node)};
 }
 
-GraphDef ChildNode::body() const { return body_of(*this, 0); }
-GraphDef WhileNode::body() const { return body_of(*this, 0); }
-GraphDef IfNode::then_body() const { return body_of(*this, 0); }
+GraphDef ChildNode::body() const { return body_of(LiveNode{*this}, 0); }
+GraphDef WhileNode::body() const { return body_of(LiveNode{*this}, 0); }
+GraphDef IfNode::then_body() const { return body_of(LiveNode{*this}, 0); }
 bool IfNode::has_else() const { return LiveNode{*this}.record().bodies().size() > 1; }
 
 GraphDef IfNode::else_body() const {
   if (!has_else())
     fail(Errc::bad_argument, LiveNode{*this}.label(), " has no else body: make it with if_else");
-  return body_of(*this, 1);
+  return body_of(LiveNode{*this}, 1);
 }
 
-GraphDef SwitchNode::branch(std::size_t i) const { return body_of(*this, i); }
+GraphDef SwitchNode::branch(std::size_t i) const { return body_of(LiveNode{*this}, i); }
 std::size_t SwitchNode::branch_count() const { return LiveNode{*this}.record().bodies().size(); }
 
 }  // namespace cudag

@@ -5,6 +5,7 @@
 
 #include "graph/algorithms.hpp"
 #include "graph/kinds.hpp"
+#include "graph/symbols.hpp"
 #include "support/fail.hpp"
 
 namespace cudag::detail {
@@ -77,8 +78,18 @@ void Graph::adopt_bodies(std::uint32_t slot) noexcept {
 
 void Graph::add_condition(ResourcePtr condition) {
   check_valid();
+  if (conditions_.size() == conditions_.capacity()) drop_forgotten_conditions();
   conditions_.push_back(std::move(condition));
+  ++conditions_made_;
   reshape();
+}
+
+void Graph::drop_forgotten_conditions() {
+  // One that was copied can still be asked for, as the counterpart of the original's.
+  std::erase_if(conditions_, [this](const ResourcePtr& condition) {
+    return condition.use_count() == 1 && as<ConditionSymbol>(condition).index >= copied_conditions_;
+  });
+  conditions_.reserve(2 * conditions_.size());  // So that the next pass is paid for by as many additions.
 }
 
 void Graph::remove(std::uint32_t slot) noexcept {

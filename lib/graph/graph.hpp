@@ -63,7 +63,10 @@ class Graph : public std::enable_shared_from_this<Graph> {
     return node.slot < records_.size() && records_[node.slot].generation == node.generation &&
            records_[node.slot].alive();
   }
+
+  /// Those that it made, in that order, less some that nothing refers to any more.
   [[nodiscard]] std::span<const ResourcePtr> conditions() const noexcept { return conditions_; }
+  [[nodiscard]] std::size_t conditions_made() const noexcept { return conditions_made_; }
 
   /// Calls `visit(slot, record)` in creation order.
   template <class F>
@@ -165,6 +168,7 @@ class Graph : public std::enable_shared_from_this<Graph> {
   void remove_keeping_order(std::uint32_t slot) noexcept;
   void truncate(std::uint64_t serial) noexcept;
   void invalidate() noexcept;
+  void drop_forgotten_conditions();
   void adopt_bodies(std::uint32_t slot) noexcept;
   void check_edge_kind(std::uint32_t from, std::uint32_t to, EdgeKind kind) const;
   [[noreturn]] static void refuse_invalid();
@@ -176,6 +180,7 @@ class Graph : public std::enable_shared_from_this<Graph> {
   std::uint32_t free_ = none;
   std::uint64_t serial_ = 0;
   std::vector<ResourcePtr> conditions_;
+  std::size_t conditions_made_ = 0;
 
   // The slots of the latest edits, one for each version. It is bounded, and a reader that is older
   // than the log scans the stamps instead.

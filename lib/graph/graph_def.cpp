@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "graph/internals.hpp"
 #include "graph/symbols.hpp"
 #include "support/fail.hpp"
@@ -105,7 +107,10 @@ Condition GraphDef::counterpart(const Condition& condition) const {
     detail::fail(Errc::foreign_node,
                  "the condition has no counterpart: it was not in the graph that this one is a copy of");
   }
-  return Internals::make_condition(copy->conditions()[symbol.index]);
+  const auto index_of = [](const detail::ResourcePtr& other) {
+    return detail::as<detail::ConditionSymbol>(other).index;
+  };
+  return Internals::make_condition(*std::ranges::lower_bound(copy->conditions(), symbol.index, {}, index_of));
 }
 
 }  // namespace cudag

@@ -37,6 +37,17 @@ struct LiveNode {
     if (graph == nullptr || !graph->contains(Internals::id(node))) refuse_destroyed(node);
   }
 
+  /// Throws `Errc::bad_argument` too, if the node is not of the kind that its handle says.
+  template <class Derived, NodeKind Kind>
+  explicit LiveNode(const TypedNode<Derived, Kind>& node) : LiveNode{static_cast<const Node&>(node)} {
+    expect(Kind);
+  }
+
+  void expect(NodeKind kind) const {
+    if (op().kind != kind) refuse_kind(kind);
+  }
+  [[noreturn]] void refuse_kind(NodeKind kind) const;
+
   [[nodiscard]] const NodeRecord& record() const noexcept { return (*graph)[slot]; }
   [[nodiscard]] const Op& op() const noexcept { return record().op; }
   [[nodiscard]] std::string label() const { return graph->label(slot); }

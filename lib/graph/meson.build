@@ -20,4 +20,5 @@ sources += files(
   'resolve.cpp',
   'task_node.cpp',
   'topology.cpp',
+  'used_conditions.cpp',
 )

@@ -36,6 +36,10 @@ void check_new_op(const Op& op, std::string_view name, std::uint32_t slot) {
   blaming([&] { return node_label(name, op, slot); }, [&] { check_fields({&op, op.fields.data()}); });
 }
 
+void LiveNode::refuse_kind(NodeKind kind) const {
+  fail(Errc::bad_argument, label(), " is of kind ", to_string(op().kind), ", not ", to_string(kind));
+}
+
 void LiveNode::replace(Op op) const {
   check_new_op(op, record().name, slot);
   std::swap(edit(), op);
@@ -83,13 +87,7 @@ void Node::set_name(std::string&& name) const {
 AdjacencySet Node::pred() const { return {*this, detail::Cursor::List::pred}; }
 AdjacencySet Node::succ() const { return {*this, detail::Cursor::List::succ}; }
 
-void Node::expect(NodeKind kind) const {
-  const LiveNode node{*this};
-  if (node.op().kind != kind) {
-    fail(Errc::bad_argument, node.label(), " is of kind ", to_string(node.op().kind), ", not ",
-         to_string(kind));
-  }
-}
+void Node::expect(NodeKind kind) const { LiveNode{*this}.expect(kind); }
 
 void Node::destroy() const {
   // This handle may itself be owned by the node's callable.

@@ -4,6 +4,7 @@
 #include <cudag/update.hpp>
 
 #include "plan/program.hpp"
+#include "support/fail.hpp"
 #include "support/retired.hpp"
 
 namespace cudag::detail {
@@ -91,15 +92,26 @@ class Backend {
 
   /// Counts the calls that `UpdateReport::driver_calls` reports.
   std::size_t calls = 0;
+
+ private:
+  friend class Entered;
+  bool entered_ = false;
 };
 
 /// Holds a back end between `enter` and `leave`.
 class Entered {
  public:
-  explicit Entered(Backend& backend, Calls which = Calls::any) : backend_{backend} { backend.enter(which); }
+  explicit Entered(Backend& backend, Calls which = Calls::any) : backend_{backend} {
+    if (backend.entered_) fail(Errc::unsupported, "a task or a pack cannot use the exec that is calling it");
+    backend.enter(which);
+    backend.entered_ = true;
+  }
   Entered(const Entered&) = delete;
   Entered& operator=(const Entered&) = delete;
-  ~Entered() { backend_.leave(); }
+  ~Entered() {
+    backend_.entered_ = false;
+    backend_.leave();
+  }
 
  private:
   Backend& backend_;

@@ -2,6 +2,7 @@
 
 #include "graph/fields.hpp"
 #include "graph/kinds.hpp"
+#include "graph/used_conditions.hpp"
 #include "plan/buffer_order.hpp"
 #include "support/fail.hpp"
 
@@ -10,7 +11,8 @@ namespace {
 
 class Flattener {
  public:
-  Flattener(TaskBodies& tasks, Program& program) noexcept : tasks_{tasks}, program_{program} {}
+  Flattener(const Graph& root, TaskBodies& tasks, Program& program) noexcept
+      : tasks_{tasks}, program_{program}, conditions_{root} {}
 
   void add_body(BodyIndex index, const Graph& graph) {
     check_ready(graph);
@@ -44,8 +46,9 @@ class Flattener {
     Body& body = program_.bodies[index];
     body.first = static_cast<StepIndex>(program_.steps.size());
     body.first_symbol = static_cast<std::uint32_t>(program_.symbols.slots.size());
-    body.condition_count = static_cast<std::uint32_t>(graph.conditions().size());
-    for (const ResourcePtr& condition : graph.conditions()) program_.symbols.add(condition, none);
+    const std::vector<ResourcePtr> conditions = conditions_.of(graph);
+    body.condition_count = static_cast<std::uint32_t>(conditions.size());
+    for (const ResourcePtr& condition : conditions) program_.symbols.add(condition, none);
 
     GraphPtr captured = std::move(body.source.captured);
     Source& source = body.source = source_of(graph);
@@ -155,6 +158,7 @@ class Flattener {
 
   TaskBodies& tasks_;
   Program& program_;
+  UsedConditions conditions_;
 };
 
 }  // namespace
@@ -176,7 +180,7 @@ Source source_of(const Graph& graph) {
 void flatten(const Graph& graph, TaskBodies& tasks, Program& program) {
   program.steps.reserve(graph.total_size());
   program.bodies.emplace_back();
-  Flattener flattener{tasks, program};
+  Flattener flattener{graph, tasks, program};
   flattener.add_body(0, graph);
   program.params.accept(nullptr);
   flattener.check();

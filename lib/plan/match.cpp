@@ -4,6 +4,7 @@
 #include <boost/container_hash/hash.hpp>
 
 #include "graph/kinds.hpp"
+#include "graph/used_conditions.hpp"
 #include "plan/compare.hpp"
 #include "plan/flatten.hpp"
 #include "plan/pairing.hpp"
@@ -40,15 +41,16 @@ bool may_differ(const Op& was, const Op& now) {
 /// that is described again.
 bool plainly_same(const Step& step, const Op& op, Around around) noexcept {
   return op.kind == step.op.kind && (info(op.kind).toggle == Toggle::patch || op.kind == NodeKind::task) &&
-         !step.stale && step.enabled == (around.enabled && op.enabled) &&
+         !step.stale && !step.removed && step.enabled == (around.enabled && op.enabled) &&
          step.device == device_within(around, op) && same_frame(step.op, op) && !op.symbolic() &&
          same_fields({&step.op, step.op.fields.data()}, {&op, op.fields.data()});
 }
 
 class Matcher {
  public:
-  Matcher(const Program& program, TaskBodies& tasks, Patience patience, Match& result) noexcept
-      : program_{program}, tasks_{tasks}, patience_{patience}, result_{result} {}
+  Matcher(const Program& program, const Graph& root, TaskBodies& tasks, Patience patience,
+          Match& result) noexcept
+      : program_{program}, tasks_{tasks}, patience_{patience}, result_{result}, conditions_{root} {}
 
   void match_body(BodyIndex index, const Graph& graph, Around around, const GraphPtr& captured = {}) {
     check_ready(graph);
@@ -192,18 +194,19 @@ class Matcher {
   }
 
   void match_conditions(const Body& body, const Graph& graph) {
+    // A graph's own conditions keep their slots, and the patch refuses a node that takes a further one.
+    if (body.source.graph_id == graph.id()) return;
+    const std::vector<ResourcePtr> conditions = conditions_.of(graph);
     const auto where = [&] {
       return body.owner == none ? "the graph" : text("the body of ", program_.label(body.owner));
     };
-    if (graph.conditions().size() != body.condition_count)
-      refuse_shape(where(), " has another number of conditions");
+    if (conditions.size() != body.condition_count) refuse_shape(where(), " has another number of conditions");
     for (std::uint32_t i = 0; i < body.condition_count; ++i) {
       const ResourcePtr& was = program_.symbols.slots[body.first_symbol + i].symbol;
-      if (as<ConditionSymbol>(was).default_value !=
-          as<ConditionSymbol>(graph.conditions()[i]).default_value) {
+      if (as<ConditionSymbol>(was).default_value != as<ConditionSymbol>(conditions[i]).default_value) {
         refuse_shape("a condition of ", where(), " has another default");
       }
-      take_over(body.first_symbol + i, graph.conditions()[i]);
+      take_over(body.first_symbol + i, conditions[i]);
     }
   }
 
@@ -237,8 +240,8 @@ class Matcher {
     }
     if (record.name != step.name) result_.renames.emplace_back(index, record.name);
 
-    if (enabled != step.enabled || step.stale || kind.conditional || kind.toggle == Toggle::never ||
-        may_differ(step.op, op)) {
+    if (enabled != step.enabled || step.stale || step.removed || kind.conditional ||
+        kind.toggle == Toggle::never || may_differ(step.op, op)) {
       result_.suspects.push_back({index, enabled, &op});
     }
     if (op.kind == NodeKind::alloc) match_allocation(index, graph, slot);
@@ -267,6 +270,7 @@ class Matcher {
   TaskBodies& tasks_;
   Patience patience_;
   Match& result_;
+  UsedConditions conditions_;
 };
 
 }  // namespace
@@ -282,15 +286,15 @@ void Match::clear() noexcept {
 }
 
 void match(const Program& program, const Graph& graph, TaskBodies& tasks, Patience patience, Match& result) {
-  Matcher{program, tasks, patience, result}.match_body(0, graph, {});
+  Matcher{program, graph, tasks, patience, result}.match_body(0, graph, {});
 }
 
 void match_task(const Program& program, StepIndex step, TaskBodies& tasks, Patience patience, Match& result) {
   const Step& task = program.steps[step];
   const Body& body = program.bodies[task.body];
   const GraphPtr graph = body.source.graph.lock();
-  Matcher{program, tasks, patience, result}.match_task(step, *graph, body.source.ids[step - body.first].slot,
-                                                       {task.enabled, task.device});
+  Matcher{program, *graph, tasks, patience, result}.match_task(
+      step, *graph, body.source.ids[step - body.first].slot, {task.enabled, task.device});
 }
 
 }  // namespace cudag::detail

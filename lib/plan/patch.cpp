@@ -4,6 +4,7 @@
 
 #include "graph/fields.hpp"
 #include "graph/kinds.hpp"
+#include "graph/used_conditions.hpp"
 #include "plan/buffer_order.hpp"
 #include "plan/compare.hpp"
 #include "support/fail.hpp"
@@ -138,6 +139,10 @@ void Patch::tidy(ParamUse& use) const {
 void Patch::consider(const Match::Suspect& suspect, const Environment& future) {
   const Step& step = program_->steps[suspect.step];
   const Op& op = *suspect.op;
+  for_each_condition(op, [&](const ResourcePtr& condition) {
+    if (!symbols().index.contains(condition.get()))
+      throw Refusal{text(label(suspect.step), " has another condition")};
+  });
   const Work was = resolve(step.op, *program_, was_);
   const Work now = resolve(op, future, now_);
   const bool reframed = !same_frame(step.op, op);
@@ -158,7 +163,7 @@ void Patch::consider(const Match::Suspect& suspect, const Environment& future) {
                 .active = suspect.enabled && has_work(now),
                 .counts = false};
   if (differs || step.stale) change.action = choose(suspect.step, was, now);
-  change.counts = (differs && op.kind != NodeKind::task) || change.enabled != step.enabled;
+  change.counts = (differs && op.kind != NodeKind::task) || change.enabled != step.enabled || step.removed;
   if (!change.counts && change.action == Action::nothing && !differs && !step.stale) return;
 
   if (now.fields != op.fields.data()) {

@@ -17,10 +17,11 @@ struct Argument {
 inline constexpr std::ptrdiff_t count_argument = -2;
 inline constexpr std::ptrdiff_t functor_argument = -1;
 
-/// Which argument is meant: one of the user's, or one of the two above.
+/// Which argument is meant: one of the user's, or one of the two above, of a node of which kind.
 struct ArgumentIndex {
   std::size_t index = 0;
   std::ptrdiff_t hidden = 0;
+  NodeKind kind = NodeKind::kernel;
 };
 
 CUDAG_API void set_argument(const Node& node, ArgumentIndex which, const Argument& value);
@@ -77,7 +78,7 @@ class CallNode : public TypedNode<Derived, Kind> {
  public:
   using TypedNode<Derived, Kind>::TypedNode;
 
-  [[nodiscard]] std::size_t arg_count() const { return argument_count(*this); }
+  [[nodiscard]] std::size_t arg_count() const { return argument_count(this->checked()); }
 
   /// Argument `i` as the callee would get it now: a pointer for a buffer, the value of a `Param`.
   /// `Value` may also be the `Buffer` that was passed.
@@ -85,9 +86,9 @@ class CallNode : public TypedNode<Derived, Kind> {
   template <class Value>
   [[nodiscard]] Value arg(std::size_t i) const {
     if constexpr (std::is_constructible_v<Value, Slice> && StandIn<Value>) {
-      return Value{get_buffer_argument(*this, i, Signature<Resolved<Value>>::parameters[0])};
+      return Value{get_buffer_argument(this->checked(), i, Signature<Resolved<Value>>::parameters[0])};
     } else {
-      return get_any_argument<Value>(*this, {i});
+      return get_any_argument<Value>(*this, {i, 0, Kind});
     }
   }
 
@@ -96,7 +97,7 @@ class CallNode : public TypedNode<Derived, Kind> {
   /// Otherwise it throws `Errc::bad_argument`, and the node is unchanged.
   template <class Arg>
   void set_arg(std::size_t i, Arg&& value) const {
-    set_any_argument(*this, {i}, std::forward<Arg>(value));
+    set_any_argument(*this, {i, 0, Kind}, std::forward<Arg>(value));
   }
 };
 
