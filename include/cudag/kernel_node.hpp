@@ -40,12 +40,12 @@ class CUDAG_API KernelNode : public detail::CallNode<KernelNode, NodeKind::kerne
   /// Replaces the kernel and its arguments, and keeps the configuration.
   template <class... Formal, class... Arg>
     requires detail::accepts<detail::Signature<Formal...>, Arg...>
-  void set_kernel(void (*kernel)(Formal...), Arg&&... args) const {
-    replace_call(detail::kernel_op(kernel, std::forward<Arg>(args)...));
+  void set_kernel(void (*function)(Formal...), Arg&&... args) const {
+    replace_call(detail::kernel_op(function, std::forward<Arg>(args)...));
   }
   template <class... Arg>
-  void set_kernel(const Kernel& kernel, Arg&&... args) const {
-    replace_call(detail::checked_kernel_op(*this, kernel, std::forward<Arg>(args)...));
+  void set_kernel(const Kernel& function, Arg&&... args) const {
+    replace_call(detail::checked_kernel_op(*this, function, std::forward<Arg>(args)...));
   }
 
   /// The count and the functor of a `for_each` node. Other nodes throw `Errc::bad_argument`, as

@@ -62,13 +62,13 @@ class ValueNode : public TypedNode<Derived, Kind> {
   template <class Value>
   [[nodiscard]] Value value() const {
     std::array<std::byte, Signature<Value>::bytes> bytes{};
-    get_value(*this, Signature<Value>::parameters[0], bytes.data());
+    get_value(this->checked(), Signature<Value>::parameters[0], bytes.data());
     return load<Value>(bytes.data());
   }
   template <class Value>
   void set_value(Value&& value) const {
     with_argument(std::forward<Value>(value),
-                  [&](const Argument& argument) { detail::set_value(*this, argument); });
+                  [&](const Argument& argument) { detail::set_value(this->checked(), argument); });
   }
 };
 
@@ -79,22 +79,22 @@ class CopyNode : public detail::TypedNode<CopyNode, NodeKind::copy> {
  public:
   using TypedNode::TypedNode;
 
-  [[nodiscard]] OperandInfo dst() const { return detail::get_operand(*this, detail::target_site); }
-  [[nodiscard]] OperandInfo src() const { return detail::get_operand(*this, detail::source_site); }
+  [[nodiscard]] OperandInfo dst() const { return detail::get_operand(checked(), detail::target_site); }
+  [[nodiscard]] OperandInfo src() const { return detail::get_operand(checked(), detail::source_site); }
 
   template <detail::Target Dst>
   void set_dst(Dst&& dst) const {
-    detail::set_any_operand<Dst>(*this, detail::target_site, dst);
+    detail::set_any_operand<Dst>(checked(), detail::target_site, dst);
   }
   template <detail::Operand Src>
   void set_src(Src&& src) const {
-    detail::set_any_operand<Src>(*this, detail::source_site, src);
+    detail::set_any_operand<Src>(checked(), detail::source_site, src);
   }
 
   /// Replaces both sides at once, which is how a copy changes its size.
   template <detail::Target Dst, detail::SourceFor<Dst> Src>
   void set_operands(Dst&& dst, Src&& src) const {
-    detail::set_operands(*this, detail::typed<Dst>(detail::copy_op(dst, src)));
+    detail::set_operands(checked(), detail::typed<Dst>(detail::copy_op(dst, src)));
   }
 };
 
@@ -103,12 +103,12 @@ class FillNode : public detail::ValueNode<FillNode, NodeKind::fill> {
  public:
   using ValueNode::ValueNode;
 
-  [[nodiscard]] OperandInfo dst() const { return detail::get_operand(*this, detail::target_site); }
+  [[nodiscard]] OperandInfo dst() const { return detail::get_operand(checked(), detail::target_site); }
 
   /// The new operand may have any size, and must have the same element type.
   template <detail::Target Dst>
   void set_dst(Dst&& dst) const {
-    detail::set_any_operand<Dst>(*this, detail::target_site, dst);
+    detail::set_any_operand<Dst>(checked(), detail::target_site, dst);
   }
 };
 
@@ -117,10 +117,10 @@ class WriteValueNode : public detail::ValueNode<WriteValueNode, NodeKind::write_
  public:
   using ValueNode::ValueNode;
 
-  [[nodiscard]] OperandInfo word() const { return detail::get_operand(*this, detail::target_site); }
+  [[nodiscard]] OperandInfo word() const { return detail::get_operand(checked(), detail::target_site); }
   template <detail::Target Cell>
   void set_word(Cell&& word) const {
-    detail::set_any_operand<Cell>(*this, detail::target_site, word);
+    detail::set_any_operand<Cell>(checked(), detail::target_site, word);
   }
 };
 
@@ -130,10 +130,10 @@ class CUDAG_API WaitValueNode : public detail::ValueNode<WaitValueNode, NodeKind
  public:
   using ValueNode::ValueNode;
 
-  [[nodiscard]] OperandInfo word() const { return detail::get_operand(*this, detail::target_site); }
+  [[nodiscard]] OperandInfo word() const { return detail::get_operand(checked(), detail::target_site); }
   template <detail::Operand Cell>
   void set_word(Cell&& word) const {
-    detail::set_any_operand<Cell>(*this, {0, 0, detail::Access::read}, word);
+    detail::set_any_operand<Cell>(checked(), {0, 0, detail::Access::read}, word);
   }
 
   [[nodiscard]] WaitUntil until() const;
@@ -146,10 +146,10 @@ class CUDAG_API PrefetchNode : public detail::TypedNode<PrefetchNode, NodeKind::
  public:
   using TypedNode::TypedNode;
 
-  [[nodiscard]] OperandInfo range() const { return detail::get_operand(*this, detail::target_site); }
+  [[nodiscard]] OperandInfo range() const { return detail::get_operand(checked(), detail::target_site); }
   template <detail::BufferLike Buf>
   void set_range(const Buf& buffer) const {
-    detail::set_any_operand<Buf>(*this, {0, 0, detail::Access::none}, buffer);
+    detail::set_any_operand<Buf>(checked(), {0, 0, detail::Access::none}, buffer);
   }
 
   [[nodiscard]] Location destination() const;
