@@ -75,6 +75,7 @@ void GraphExec::launch(const Stream& stream) {
   const detail::NvtxRange range{"launch"};
   Exec& self = exec();
   detail::check_stream(stream, self.location);
+  detail::resume_queued_work();
   const Entered entered{*self.backend};
   self.backend->launch(self.updater.repaired(), stream);
 }
@@ -113,6 +114,7 @@ detail::Slice GraphExec::take_slice(const detail::GraphSlice& slice) {
   detail::Slice owned = detail::allocate(borrowed.memory->location, borrowed.bytes);
   Exec& self = exec();
   const Entered entered{*self.backend};
+  const detail::AwaitedWork awaited;
   self.backend->wait();
   detail::copy_in(owned, {borrowed.data, borrowed.bytes}, nullptr);
   if (borrowed.bytes == borrowed.memory->bytes) self.backend->release(slot_of_unfreed(self, slice));
@@ -163,6 +165,7 @@ ExecOptions GraphExec::options() const { return exec().options; }
 CacheStats GraphExec::cache_stats() const { return exec().updater.cache_stats(); }
 
 void GraphExec::set_cache_size(std::size_t shapes) {
+  const Entered entered{*exec().backend, detail::Calls::set_arguments};
   exec().options.cache_size = shapes;
   exec().updater.set_cache_size(shapes);
 }

@@ -71,7 +71,6 @@ class CudaBackend final : public Backend {
   }
 
   [[gnu::hot]] void enter(Calls which) override {
-    if (current_) fail(Errc::unsupported, "a task or a pack cannot use the exec that is calling it");
     current_.emplace(context_);
     if (which == Calls::set_arguments) return;
     try {

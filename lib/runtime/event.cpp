@@ -13,6 +13,7 @@ namespace cu = detail::cu;
 namespace detail {
 
 bool EventPoint::ready() const {
+  resume_queued_work();
   if (mark) return mark->passed();
   if (native == nullptr) return true;
   const DeviceScope scope{device};
@@ -26,6 +27,7 @@ void EventPoint::wait() const {
     mark->wait();
   } else if (native != nullptr) {
     const DeviceScope scope{device};
+    const AwaitedWork awaited;
     cu::EventSynchronize(native);
   }
 }

@@ -36,6 +36,7 @@ void wait_for(const Stream& stream) {
     return;
   }
   const DeviceScope scope{stream.location().device().ordinal()};
+  const AwaitedWork awaited;
   cu::StreamSynchronize(Internals::raw(stream));
 }
 
