@@ -3,6 +3,7 @@
 
 #include "graph/internals.hpp"
 #include "graph/symbols.hpp"
+#include "graph/used_conditions.hpp"
 #include "inspect/field_diff.hpp"
 #include "inspect/uses.hpp"
 #include "support/fail.hpp"
@@ -57,9 +58,9 @@ Matching match_nodes(const Graph& before, const Graph& after) {
   return matching;
 }
 
-std::string condition_defaults(const Graph& graph) {
+std::string condition_defaults(std::span<const ResourcePtr> conditions) {
   std::string list;
-  for (const ResourcePtr& condition : graph.conditions()) {
+  for (const ResourcePtr& condition : conditions) {
     list += text(list.empty() ? "" : ", ", as<ConditionSymbol>(condition).default_value);
   }
   return text("{", list, "}");
@@ -84,8 +85,10 @@ class Differ {
   void match(const Graph& before, const Graph& after) {
     const std::size_t index = matchings_.size();
     matchings_.push_back(match_nodes(before, after));
-    for (std::size_t i = 0; i < std::min(before.conditions().size(), after.conditions().size()); ++i) {
-      symbols_.match(*before.conditions()[i], *after.conditions()[i]);
+    const std::vector<ResourcePtr> earlier = used_before_.of(before);
+    const std::vector<ResourcePtr> later = used_after_.of(after);
+    for (std::size_t i = 0; i < std::min(earlier.size(), later.size()); ++i) {
+      symbols_.match(*earlier[i], *later[i]);
     }
     before.for_each_node([&](std::uint32_t slot, const NodeRecord& was) {
       const std::uint32_t other = matchings_[index].forward[slot];
@@ -116,7 +119,8 @@ class Differ {
 
   void compare_conditions(const Matching& matching) {
     const auto& [before, after, forward, backward] = matching;
-    const FieldChange change{"condition defaults", condition_defaults(*before), condition_defaults(*after)};
+    const FieldChange change{"condition defaults", condition_defaults(used_before_.of(*before)),
+                             condition_defaults(used_after_.of(*after))};
     if (change.before == change.after) return;
     if (before == &before_) return add_field(matching, none, none, change);
     add_field({before->parent(), after->parent(), {}, {}}, before->parent_slot(), after->parent_slot(),
@@ -187,6 +191,8 @@ class Differ {
 
   const Graph& before_;
   const Graph& after_;
+  UsedConditions used_before_{before_};
+  UsedConditions used_after_{after_};
   MatchedSymbols symbols_;
   std::vector<Matching> matchings_;
   std::vector<Difference> differences_;
