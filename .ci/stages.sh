@@ -66,11 +66,12 @@ stage_threads() {
 
 stage_lint() { scripts/lint; }
 
-# Every public header compiles alone under plain g++.
+# Every public header compiles alone under plain g++, and in the files that users write.
 stage_headers() {
   find include -name '*.hpp' -printf '%P\0' | xargs -0 -P "$(nproc)" -I{} \
-    g++ -std=c++20 -fsyntax-only -Wall -Wextra -Wpedantic -Werror -Iinclude -isystem "$CUDA_PATH/include" \
+    g++ -std=c++20 -fsyntax-only -Wall -Wextra -Wpedantic -Wshadow -Werror -Iinclude -isystem "$CUDA_PATH/include" \
     -include {} -xc++ /dev/null
+  test/consumers/headers/run
 }
 
 stage_installed() { test/consumers/run installed; }

@@ -7,7 +7,7 @@ test_support = declare_dependency(
 
 # Each folder adds its program to this list, and says in which suites it runs.
 test_programs = []
-foreach folder : ['core', 'faults', 'inspect', 'runtime']
+foreach folder : ['core', 'faults', 'inspect', 'model', 'process', 'runtime']
   subdir(folder)
 endforeach
 
@@ -17,6 +17,8 @@ foreach program : test_programs
       '@0@ (@1@)'.format(program['exe'].name(), suite),
       program['exe'],
       args: suite == 'gpu' ? ['--gpu'] : [],
+      depends: program.get('depends', []),
+      env: program.get('env', {}),
       suite: suite,
       is_parallel: suite == 'cpu',
       timeout: 600,

@@ -60,6 +60,33 @@ bool exit_with_work_queued(Location where) {
   std::exit(0);  // NOLINT(concurrency-mt-unsafe): exiting under running threads is the case.
 }
 
+/// Waits for what `main` queued, launches once more, and checks that every host node ran.
+struct Flusher {
+  ~Flusher() {
+    stream.sync();
+    exec->launch(stream);
+    stream.sync();
+    if (calls != launches + 1) std::_Exit(1);
+  }
+
+  static constexpr int launches = 20;
+  Stream stream;
+  std::optional<GraphExec> exec = {};
+  int calls = 0;
+};
+
+bool launch_from_a_static(Location where) {
+  static Flusher flusher{Stream{where}};
+  const GraphDef g;
+  g.host([] {
+    std::this_thread::sleep_for(std::chrono::milliseconds{2});
+    ++flusher.calls;
+  });
+  flusher.exec = g.instantiate(where);
+  for (int i = 0; i < Flusher::launches; ++i) flusher.exec->launch(flusher.stream);
+  return true;
+}
+
 bool kernel_fault(Location where) {
   const Stream stream{where};
   const GraphDef g;
@@ -133,6 +160,7 @@ int main(int argc, char** argv) try {
   const std::map<std::string_view, bool (*)(Location)> cases{
       {"return", return_with_work_queued},
       {"exit", exit_with_work_queued},
+      {"static-launch", launch_from_a_static},
       {"kernel-fault", kernel_fault},
       {"full-device", full_device},
       {"first-use-in-a-capture", first_use_in_a_capture}};
