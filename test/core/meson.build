@@ -26,10 +26,10 @@ if libraries.found()
 endif
 
 process_test = executable('process_test', 'process_test.cu', cuda_args: program_cuda_args, dependencies: program_deps, include_directories: '..')
-foreach case : ['return', 'exit']
+foreach case : ['return', 'exit', 'static-launch']
   test(case + ' with work queued (cpu)', process_test, args: case, suite: 'cpu')
 endforeach
-foreach case : ['return', 'exit', 'kernel-fault', 'full-device', 'first-use-in-a-capture']
+foreach case : ['return', 'exit', 'static-launch', 'kernel-fault', 'full-device', 'first-use-in-a-capture']
   suites = case == 'kernel-fault' ? ['gpu', 'faulting'] : ['gpu']
   test(case + ' in its own process (gpu)', process_test, args: ['--gpu', case], suite: suites, is_parallel: false)
 endforeach

@@ -12,7 +12,7 @@ store_fatbin_text = custom_target(
 test_programs += {
   'exe': executable(
     'runtime_test',
-    files('device_test.cpp', 'kernel_test.cu'),
+    files('device_test.cpp', 'kernel_test.cu', 'source_test.cpp'),
     store_fatbin_text,
     cuda_args: program_cuda_args,
     dependencies: [test_support, dependency('dl')],
