@@ -7,7 +7,7 @@ test_support = declare_dependency(
 
 # Each folder adds its program to this list, and says in which suites it runs.
 test_programs = []
-foreach folder : ['core', 'faults', 'inspect', 'model', 'process', 'runtime']
+foreach folder : ['core', 'cuda', 'faults', 'inspect', 'model', 'process', 'runtime']
   subdir(folder)
 endforeach
 

@@ -70,7 +70,7 @@ OperandKind kind_of(Memory::Type type) noexcept {
 
 void bind_variables(Op& op, Site site, VariableCalls calls) {
   if (calls.address == nullptr) return;
-  static auto& runtimes = *new InternTable<Variables>;
+  static auto& runtimes = *new InternTable<Variables, 2>;
   const Variables& variables = runtimes.find_or_add(
       {reinterpret_cast<std::uintptr_t>(calls.address), reinterpret_cast<std::uintptr_t>(calls.size)}, calls);
   op.bindings.push_back({immortal(variables), 0, 0, site.position, site.argument});

@@ -92,7 +92,7 @@ class StreamRoutineFor final : public StreamRoutine {
   explicit StreamRoutineFor(Fn f) : f_{checked_callable(std::move(f))} {
     parameters = Signature<Formal...>::parameters;
     start = task_fields_bytes;
-    errors = {&weak_peek_at_error, &weak_take_error};
+    errors = error_calls();
   }
   void call(cudaStream_t stream, const Work& arguments) const override {
     call_with(Signature<Formal...>{}, arguments, start, [&](Formal&&... args) {

@@ -49,7 +49,7 @@ struct OperandTraits<Range> {
   static void bind(Op& op, Site site, const Range& container) {
     store(op.fields.data() + site.position, std::data(container));
     store(op.fields.data() + site.position + offsetof(Region, bytes), std::size(container) * sizeof(Element));
-    bind_variables(op, site, {&weak_symbol_address, &weak_symbol_size});
+    bind_variables(op, site, variable_calls());
   }
 };
 

@@ -5,16 +5,8 @@
 #include <cudag/detail/op.hpp>
 
 // The library links no CUDA runtime, and only the caller's copy knows its variables and its last error.
-// The references are weak, so that a program for the host alone needs no runtime either.
 
 namespace cudag::detail {
-
-[[maybe_unused]] static cudaError_t weak_symbol_address(void**, const void*)
-    __attribute__((weakref("cudaGetSymbolAddress")));
-[[maybe_unused]] static cudaError_t weak_symbol_size(std::size_t*, const void*)
-    __attribute__((weakref("cudaGetSymbolSize")));
-[[maybe_unused]] static cudaError_t weak_peek_at_error() __attribute__((weakref("cudaPeekAtLastError")));
-[[maybe_unused]] static cudaError_t weak_take_error() __attribute__((weakref("cudaGetLastError")));
 
 /// How to ask one runtime for its `__device__` and `__constant__` variables. Null without a runtime.
 struct VariableCalls {
@@ -27,6 +19,28 @@ struct ErrorCalls {
   cudaError_t (*peek)() = nullptr;
   cudaError_t (*take)() = nullptr;
 };
+
+#ifdef __CUDACC__
+[[maybe_unused]] static VariableCalls variable_calls() noexcept {
+  return {&cudaGetSymbolAddress, &cudaGetSymbolSize};
+}
+[[maybe_unused]] static ErrorCalls error_calls() noexcept {
+  return {&cudaPeekAtLastError, &cudaGetLastError};
+}
+#else
+// Weak references, since a program for the host alone links no runtime either.
+[[maybe_unused]] static cudaError_t weak_symbol_address(void**, const void*)
+    __attribute__((weakref("cudaGetSymbolAddress")));
+[[maybe_unused]] static cudaError_t weak_symbol_size(std::size_t*, const void*)
+    __attribute__((weakref("cudaGetSymbolSize")));
+[[maybe_unused]] static cudaError_t weak_peek_at_error() __attribute__((weakref("cudaPeekAtLastError")));
+[[maybe_unused]] static cudaError_t weak_take_error() __attribute__((weakref("cudaGetLastError")));
+
+[[maybe_unused]] static VariableCalls variable_calls() noexcept {
+  return {&weak_symbol_address, &weak_symbol_size};
+}
+[[maybe_unused]] static ErrorCalls error_calls() noexcept { return {&weak_peek_at_error, &weak_take_error}; }
+#endif
 
 /// Notes that the operand at `site` may be the host's stand-in for a variable on the device.
 CUDAG_API void bind_variables(Op& op, Site site, VariableCalls calls);

@@ -1,0 +1,255 @@
+#include <algorithm>
+
+#include "cuda/raw.hpp"
+
+using namespace cudag;
+using namespace cudag::test;
+
+namespace {
+
+template <class Value>
+void queue_put(cudaStream_t stream, Value* out, Value value) {
+  put<<<1, 1, 0, stream>>>(out, value);
+}
+
+struct Job {
+  int* out;
+  int count;
+  int amount;
+};
+__global__ void do_job(Job job) { job.out[threadIdx.x] = job.count * 100 + job.amount; }
+__global__ void look_up(int* out, int* const* table) { *out = *table[0]; }
+__global__ void fetch(int* out, const int* from, int index) { *out = from[index]; }
+
+struct Block {
+  int* out;
+  int* scratch;
+  int amount;
+};
+__global__ void through_scratch(Block block) { *block.out = *block.scratch = block.amount; }
+
+/// Checks that `misuse(stream, value)` is refused beside a kernel that takes the `Param` whole.
+template <class Value, class Misuse>
+void check_misuse(Value value, const Misuse& misuse) {
+  const auto out = filled(1, value);
+  const GraphDef g;
+  check_refused(Errc::capture, {"Param", "stream_task"}, [&] {
+    g.capture(
+        [&](cudaStream_t stream, Value given) {
+          queue_put(stream, out.data(), given);
+          misuse(stream, given);
+        },
+        Param{value});
+  });
+  CHECK(g.size() == 0);
+}
+
+}  // namespace
+
+TEST_CASE("packs and conversions of a Param follow it through a capture", "[gpu]") {
+  const auto ints = filled(3, 0);
+  const auto wide = filled(1, 0L);
+  const auto real = filled(1, 0.0);
+  const Param<int> n{20};
+  const Param<float> rate{2};
+  const std::vector<int> table{1, 2, 3};
+  const GraphDef g;
+  g.capture(queue_put<int>, ints.slice(0, 1), pack([](int v) { return 2 * v; }, n));
+  g.capture(queue_put<int>, ints.slice(1, 1), pack([](int v) { return std::max(v, 16); }, n));
+  g.capture(queue_put<int>, ints.slice(2, 1), pack([&](int v) { return table.at(v > 0 ? v / 10 : 0); }, n));
+  g.capture(queue_put<long>, wide, n);
+  g.capture(queue_put<double>, real, rate);
+  GraphExec exec{place()};
+  step(exec, g);
+  CHECK(ints.to_vector() == std::vector{40, 20, 3});
+  n.set(-3);
+  rate.set(0.25F);
+  CHECK(step(exec, g).route == Route::patched);
+  CHECK(ints.to_vector() == std::vector{-6, 16, 1});
+  CHECK(first_of(wide) == -3);
+  CHECK(first_of(real) == 0.25);
+}
+
+TEST_CASE("captured code may take apart the struct of a pack", "[gpu]") {
+  const auto first = filled(2, 0);
+  const auto second = filled(2, 0);
+  const Param<Buffer<int>> out{first};
+  const Param<int> amount{4};
+  const auto job = pack([](int* to, int v) { return Job{to, v < 50 ? 2 : 1, 2 * v}; }, out, amount);
+  const GraphDef g;
+  GraphExec exec{place()};
+  SECTION("whole") {
+    g.capture([](cudaStream_t s, Job given) { do_job<<<1, 2, 0, s>>>(given); }, job);
+    step(exec, g);
+    CHECK(first.to_vector() == std::vector{208, 208});
+    out.set(second);
+    amount.set(50);
+    step(exec, g);
+    CHECK(second.to_vector() == std::vector{200, 200});
+  }
+  SECTION("by members") {
+    g.capture(
+        [](cudaStream_t s, Job given) {
+          cudaMemsetAsync(given.out, 0xff, given.count * sizeof(int), s);
+          queue_put(s, given.out + 1, given.amount);
+        },
+        job);
+    out.set(second);
+    amount.set(-7);
+    step(exec, g);
+    CHECK(second.to_vector() == std::vector{-1, -14});
+    amount.set(50);
+    check_refused(Errc::bad_argument, {"byte 8", "constant"}, [&] { exec.update(g); });
+  }
+}
+
+TEST_CASE("the placeholder of one capture is a plain constant in the next", "[gpu]") {
+  const auto out = filled(2, 0);
+  const Param<int> n{5};
+  int seen = 0;
+  GraphDef{}.capture([&](cudaStream_t s, int v) { queue_put(s, out.data(), seen = v); }, n);
+  const GraphDef g;
+  const int constant = seen;
+  g.capture(
+      [&](cudaStream_t s, int v) {
+        queue_put(s, out.data(), v);
+        do_job<<<1, 1, 0, s>>>({out.data() + 1, 0, constant});
+      },
+      n);
+  run(g);
+  CHECK(out.to_vector() == std::vector{5, constant});
+}
+
+TEST_CASE("what captured code computes from a placeholder is refused", "[gpu]") {
+  const auto sink = filled(4, 0.0);
+  const auto pass = [&]<class Value>(cudaStream_t s, Value value) {
+    queue_put(s, reinterpret_cast<Value*>(sink.data()), value);
+  };
+  check_misuse(2.F, [&](cudaStream_t s, float v) { pass(s, v / 2); });
+  check_misuse(2.F, [&](cudaStream_t s, float v) { pass(s, -v); });
+  check_misuse(2.F, [&](cudaStream_t s, float v) { pass(s, double{v}); });
+  check_misuse(2.0, [&](cudaStream_t s, double v) { pass(s, v * v + 1); });
+  check_misuse(2.0, [&](cudaStream_t s, double v) { pass(s, static_cast<float>(v)); });
+  check_misuse(10, [&](cudaStream_t s, int v) { pass(s, v - 1); });
+  check_misuse(10, [&](cudaStream_t s, int v) { pass(s, v / 2); });
+  check_misuse(10, [&](cudaStream_t s, int v) { pass(s, v * sizeof(float)); });
+  check_misuse(10, [&](cudaStream_t s, int v) { pass(s, 1.0F / static_cast<float>(v)); });
+  check_misuse(10, [&](cudaStream_t s, int v) { pass(s, Job{nullptr, v + 1, 0}); });
+  check_misuse(10UL, [&](cudaStream_t s, unsigned long v) { pass(s, v - 1); });
+  check_misuse(10UL, [&](cudaStream_t s, unsigned long v) { pass(s, static_cast<int>(v)); });
+  check_misuse(10, [&](cudaStream_t s, int v) { put<<<(v + 255) / 256, 1, 0, s>>>(sink.data(), 1.0); });
+  check_misuse(10, [&](cudaStream_t s, int v) { put<<<(v + 95) / 96, 96, 0, s>>>(sink.data(), 1.0); });
+}
+
+TEST_CASE("an integer that captured code widens is right, or refused once its sign changes", "[gpu]") {
+  const int start = GENERATE(-1, 1);
+  const auto out = filled(1, 0L);
+  const Param<int> n{start};
+  const GraphDef g;
+  g.capture([](cudaStream_t s, long* to, int v) { queue_put<long>(s, to, v); }, out, n);
+  GraphExec exec{place()};
+  n.set(7 * start);
+  step(exec, g);
+  CHECK(first_of(out) == 7 * start);
+  n.set(-start);
+  check_refused(Errc::bad_argument, {"widened", "sign"}, [&] { exec.update(g); });
+}
+
+TEST_CASE("a Param that is a pointer serves in captured fills, copies and kernels", "[gpu]") {
+  const auto first = filled(3, 0);
+  const auto second = filled(3, 0);
+  const Param<int*> to{first.data()};
+  const GraphDef g;
+  g.capture(
+      [](cudaStream_t s, int* p) {
+        cudaMemsetAsync(p, 0xff, sizeof(int), s);
+        queue_put(s, p + 1, 5);
+        cudaMemcpyAsync(p + 2, p + 1, sizeof(int), cudaMemcpyDeviceToDevice, s);
+      },
+      to);
+  GraphExec exec{place()};
+  step(exec, g);
+  to.set(second.data());
+  CHECK(step(exec, g).route == Route::patched);
+  CHECK(first.to_vector() == std::vector{-1, 5, 5});
+  CHECK(second.to_vector() == std::vector{-1, 5, 5});
+}
+
+TEST_CASE("an address that a capture cannot relocate is refused", "[gpu]") {
+  const auto out = filled(1, 0);
+  const Buffer<int*> staged{Host{}, {nullptr}};
+  const Buffer<int*> table{place(), 1};
+  const GraphDef g;
+  check_refused(Errc::capture, {"Param", "argument 1"}, [&] {
+    g.capture([](cudaStream_t s, int* to, int*) { queue_put(s, to, 1); }, out, Param<Buffer<int>>{out});
+  });
+  const auto with_scratch = [&](const auto& use) {
+    g.capture([&](cudaStream_t s) {
+      int* scratch = nullptr;
+      cudaMallocAsync(&scratch, sizeof *scratch, s);
+      use(s, scratch);
+      cudaFreeAsync(scratch, s);
+    });
+  };
+  check_refused(Errc::capture, {"host memory", "allocate before"}, [&] {
+    with_scratch([&](cudaStream_t s, int* scratch) {
+      *staged.data() = scratch;
+      cudaMemcpyAsync(table.data(), staged.data(), sizeof scratch, cudaMemcpyHostToDevice, s);
+      look_up<<<1, 1, 0, s>>>(out.data(), table.data());
+    });
+  });
+  check_refused(Errc::capture, {"argument 1", "just outside"}, [&] {
+    with_scratch(
+        [&](cudaStream_t s, const int* scratch) { fetch<<<1, 1, 0, s>>>(out.data(), scratch + 5, -5); });
+  });
+  CHECK(g.size() == 0);
+}
+
+TEST_CASE("memory that captured code left allocated is reached through its node", "[gpu]") {
+  const auto out = filled(1, 0);
+  const GraphDef g;
+  int* result = nullptr;
+  const Flow made = g.capture([&](cudaStream_t s) {
+    cudaMallocAsync(&result, sizeof *result, s);
+    queue_put(s, result, 42);
+  });
+  const auto allocation = made.heads().front().as<AllocNode>();
+  CHECK(allocation.captured_address() == reinterpret_cast<std::byte*>(result));
+  const KernelNode reader = g.launch({}, fetch, out, result, 0).named("reader");
+  made >> reader;
+  GraphExec exec{place()};
+  const auto check_raw_refused = [&] {
+    check_refused(Errc::bad_argument, {"\"reader\"", "argument 1", "AllocNode::buffer"},
+                  [&] { exec.update(g); });
+  };
+  check_raw_refused();
+  reader.set_arg(1, allocation.buffer<int>());
+  step(exec, g);
+  CHECK(first_of(out) == 42);
+  reader.set_arg(1, result);
+  check_raw_refused();
+}
+
+TEST_CASE("the bytes of an argument keep its scratch and its Param when they are set again", "[gpu]") {
+  const auto first = filled(1, 0);
+  const auto second = filled(1, 0);
+  const Param<int> amount{7};
+  const GraphDef g;
+  const Flow flow = g.capture(
+      [&](cudaStream_t s, int v) {
+        Block block{first.data(), nullptr, v};
+        cudaMallocAsync(&block.scratch, sizeof(int), s);
+        through_scratch<<<1, 1, 0, s>>>(block);
+        cudaFreeAsync(block.scratch, s);
+      },
+      amount);
+  const auto node = flow.nodes()[1].as<KernelNode>();
+  std::vector<std::byte> bytes = node.arg_bytes(0);
+  int* const elsewhere = second.data();
+  std::memcpy(bytes.data(), &elsewhere, sizeof elsewhere);
+  node.set_arg_bytes(0, bytes);
+  amount.set(8);
+  run(g);
+  CHECK(first_of(first) == 0);
+  CHECK(first_of(second) == 8);
+}

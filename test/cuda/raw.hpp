@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cuda.h>
+#include <cuda_runtime.h>
+
+#include <cstring>
+
+#include "support/functors.hpp"
+#include "support/test.hpp"
+
+// The raw API, as the code that people bring uses it.
+
+/// A function of the driver, which the tests do not link.
+#define DRIVER(name) reinterpret_cast<decltype(&(name))>(cudag::test::driver_function(#name))
+
+namespace cudag::test {
+
+inline void* driver_function(const char* name) {
+  void* function = nullptr;
+  REQUIRE(cudaGetDriverEntryPointByVersion(name, &function, CUDA_VERSION, cudaEnableDefault) == cudaSuccess);
+  return function;
+}
+
+template <class Value>
+__global__ void put(Value* out, Value value) {
+  *out = value;
+}
+
+/// An attribute whose value is `fill(value)`.
+template <class Fill>
+cudaLaunchAttribute attribute(cudaLaunchAttributeID id, const Fill& fill) {
+  cudaLaunchAttribute result;
+  std::memset(&result, 0, sizeof result);
+  result.id = id;
+  fill(result.val);
+  return result;
+}
+
+template <class... Formal, class... Arg>
+cudaError_t launch_with(cudaStream_t stream, unsigned grid, cudaLaunchAttribute with,
+                        void (*kernel)(Formal...), Arg... args) {
+  const cudaLaunchConfig_t config{grid, 1, 0, stream, &with, 1};
+  return cudaLaunchKernelEx(&config, kernel, args...);
+}
+
+/// Updates, launches and waits.
+inline UpdateReport step(GraphExec& exec, const GraphDef& graph) {
+  const Stream stream{exec.location()};
+  UpdateReport report = exec.launch(graph, stream);
+  stream.sync();
+  return report;
+}
+
+inline bool has_clusters() { return Device{0}.attribute(cudaDevAttrClusterLaunch) != 0; }
+
+}  // namespace cudag::test
