@@ -33,7 +33,7 @@ void Lookalikes::add_integer(std::int64_t n) {
     add(static_cast<std::uint64_t>(n / divisor), 1);
   const auto real = static_cast<double>(n);
   for (const double value : {real, 1 / real}) {
-    near_.push_back({std::bit_cast<std::uint64_t>(value), 0});
+    doubles_.push_back(std::bit_cast<std::uint64_t>(value));
     add(std::bit_cast<std::uint32_t>(static_cast<float>(value)), 2);
   }
 }
@@ -46,6 +46,7 @@ bool Lookalikes::is_one(Word word, std::uint64_t reach) const {
   const auto payload =
       static_cast<std::uint32_t>(word >> (fraction_bits - 1 - payload_bits)) % (1U << payload_bits);
   if ((word & exponent) == exponent && payloads_.contains(payload)) return true;
+  if (sizeof(Word) == sizeof(double) && std::ranges::find(doubles_, word) != doubles_.end()) return true;
   return std::ranges::any_of(
       near_, [&](Near near) { return apart(word, near.value) <= std::min(near.slack, reach); });
 }

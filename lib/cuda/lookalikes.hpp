@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
 #include <cudag/launch_config.hpp>
 #include <span>
 #include <unordered_set>
@@ -35,6 +37,7 @@ class Lookalikes {
   std::unordered_set<std::uint32_t> payloads_;
   std::vector<std::int64_t> integers_;
   std::vector<Near> near_;
+  std::vector<std::uint64_t> doubles_;
 };
 
 }  // namespace cudag::detail

@@ -105,7 +105,14 @@ DeviceOperand operand_on(int device, const Work& work, Site site) {
 
 bool takes_memory_operations(const DeviceOperand& word) {
   if (word.kind != OperandKind::device) return word.kind == OperandKind::pinned;
-  return pointer_attribute<CUmemoryPool>(CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE, word.region.data) == nullptr;
+  // That leaves memory that belongs to a context, and memory that the program mapped itself.
+  if (pointer_attribute<CUmemoryPool>(CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE, word.region.data) != nullptr)
+    return false;
+  if (pointer_attribute<CUcontext>(CU_POINTER_ATTRIBUTE_CONTEXT, word.region.data) != nullptr) return true;
+  CUmemGenericAllocationHandle mapped = 0;
+  if (cu::MemRetainAllocationHandle.attempt(&mapped, word.region.data) != CUDA_SUCCESS) return false;
+  cu::MemRelease(mapped);
+  return true;
 }
 
 }  // namespace cudag::detail

@@ -110,7 +110,7 @@ std::vector<bool> live_words(const Binding& pack, std::span<const std::byte> rea
   return live;
 }
 
-Patterns::Patterns(std::uint32_t seed) noexcept : next_{seed % payload_count} {}
+Patterns::Patterns(std::uint32_t seed) : next_{seed % payload_count} {}
 
 Patterns::Pattern& Patterns::open(const ResourcePtr& source, std::span<const std::byte> value,
                                   std::vector<bool> live) {
@@ -125,7 +125,11 @@ Patterns::Pattern& Patterns::open(const ResourcePtr& source, std::span<const std
 /// Gives the latest pattern a word, and returns it.
 std::uint32_t Patterns::draw(std::size_t word, std::uint32_t sign) {
   constexpr std::uint32_t stride = 1000003;  // A prime, so that no payload comes twice.
-  next_ = (next_ + stride) % payload_count;
+  // A library's padding may hold an old copy with a flag in its first byte, which must not look like `n - 1`.
+  constexpr std::uint8_t margin = 16;
+  do {
+    next_ = (next_ + stride) % payload_count;
+  } while (static_cast<std::uint8_t>(next_ + margin) < 2 * margin);
   const std::uint32_t bits = sign | nan_exponent | (first_payload + next_);
   store(&patterns_.back().bytes[word * word_bytes], bits);
   words_.try_emplace(bits, &patterns_.back(), word);

@@ -22,7 +22,7 @@ ResourcePtr derive(ResourcePtr source, std::size_t bytes, std::size_t out_bytes,
 class Patterns {
  public:
   /// Equal seeds give equal patterns.
-  explicit Patterns(std::uint32_t seed) noexcept;
+  explicit Patterns(std::uint32_t seed);
 
   /// Overwrites `value`, the real one of `source`, with its pattern.
   void add(const ResourcePtr& source, const Parameter& type, std::span<std::byte> value);

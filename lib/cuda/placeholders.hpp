@@ -15,7 +15,7 @@ class Placeholders final : private Environment {
  public:
   enum class Params : unsigned char { real, placeholders };
 
-  explicit Placeholders(int device, std::uint32_t seed = 0) noexcept : device_{device}, patterns_{seed} {}
+  explicit Placeholders(int device, std::uint32_t seed = 0) : device_{device}, patterns_{seed} {}
 
   /// The arguments for the function of `call`. They point into this object.
   [[nodiscard]] Work arguments(const Op& call, Params params);

@@ -83,6 +83,14 @@ CUcontext context_of(int device) { return state_of(device).context.load(std::mem
 const DeviceLimits& limits_of(int device) { return state_of(device).limits; }
 
 int device_of(CUcontext context) {
+  CUcontext previous = nullptr;
+  cu::CtxGetCurrent(&previous);
+  // Nodes and streams give a green context's own handle, which is no context until it has been converted.
+  if (cu::CtxSetCurrent.attempt(context) == CUDA_ERROR_INVALID_CONTEXT) {
+    CUcontext converted = nullptr;
+    cu::CtxFromGreenCtx(&converted, reinterpret_cast<CUgreenCtx>(context));
+  }
+  cu::CtxSetCurrent(previous);
   const ContextScope scope{context};
   CUdevice device = 0;
   cu::CtxGetDevice(&device);

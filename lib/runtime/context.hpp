@@ -119,7 +119,7 @@ struct DeviceLimits {
 
 const DeviceLimits& limits_of(int device);
 
-/// The device of any context.
+/// The device of any context that the driver gave. Afterwards, the context can be made current.
 int device_of(CUcontext context);
 
 /// Whether `device` can be given access to the memory of `peer`.

@@ -76,7 +76,8 @@ const Driver& driver() {
 std::string describe(CUresult result) { return driver().describe(result); }
 
 void fail_driver(const char* call, CUresult result) {
-  throw Error{Errc::driver, text(call, " failed with ", describe(result)), result};
+  throw Error{driver().inherited() ? Errc::no_device : Errc::driver,
+              text(call, " failed with ", describe(result)), result};
 }
 
 void* find_entry_point(const char* name, int version) {

@@ -74,6 +74,7 @@ inline std::byte* pointer(CUdeviceptr address) noexcept {
   inline constinit ::cudag::detail::EntryPoint<PFN_cu##name##_v##version> name { "cu" #name, version }
 
 namespace cudag::detail::cu {
+CUDAG_ENTRY_POINT(CtxFromGreenCtx, 12040);
 CUDAG_ENTRY_POINT(CtxGetCurrent, 4000);
 CUDAG_ENTRY_POINT(CtxGetDevice, 2000);
 CUDAG_ENTRY_POINT(CtxGetStreamPriorityRange, 5050);
@@ -137,6 +138,8 @@ CUDAG_ENTRY_POINT(MemHostAlloc, 2020);
 CUDAG_ENTRY_POINT(MemHostRegister, 6050);
 CUDAG_ENTRY_POINT(MemHostUnregister, 4000);
 CUDAG_ENTRY_POINT(MemPrefetchAsync, 12020);
+CUDAG_ENTRY_POINT(MemRelease, 10020);
+CUDAG_ENTRY_POINT(MemRetainAllocationHandle, 11000);
 CUDAG_ENTRY_POINT(MemcpyAsync, 4000);
 CUDAG_ENTRY_POINT(ModuleGetFunction, 2000);
 CUDAG_ENTRY_POINT(ModuleGetGlobal, 3020);

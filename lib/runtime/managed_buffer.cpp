@@ -181,14 +181,13 @@ class Batch {
   CUresult in_stream(const Queue& queue) const {
     if (stream_ != nullptr && stream_ != CU_STREAM_LEGACY) return queue(stream_);
     const SpareEvent event{Device::current().ordinal()};
-    const OwnedStream other = make_stream();
     const auto order = [&](CUstream first, CUstream second) {
       cu::EventRecord(event, first);
       cu::StreamWaitEvent(second, event, 0);
     };
-    order(stream_, other.get());
-    const CUresult result = queue(other.get());
-    order(other.get(), stream_);
+    order(stream_, CU_STREAM_PER_THREAD);
+    const CUresult result = queue(CU_STREAM_PER_THREAD);
+    order(CU_STREAM_PER_THREAD, stream_);
     return result;
   }
 

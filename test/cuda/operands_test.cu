@@ -82,6 +82,10 @@ TEST_CASE("addresses may get their memory after the instantiation", "[gpu]") {
   run(exec);
   CHECK(out.to_vector() == std::vector{4, 2, 3, 9, 9, 9, 9, 9});
   CHECK(back == std::vector{4, 2, 3, 9});
+
+  const GraphDef waiting;
+  waiting.wait_value(reserved.first(1), 4, WaitUntil::equal);
+  CHECK_NOTHROW(run(waiting));
 }
 
 TEST_CASE("a write reaches every kind of word, and a wait that could not launch is refused", "[gpu]") {

@@ -64,7 +64,7 @@ TEST_CASE("an edge that triggers as blocks start still orders memory", "[gpu]") 
   SKIP_IF(!has_clusters(), "the device has no programmatic edges");
   const auto x = filled(2, 0);
   const Stream side{place()};
-  const Event started;
+  const Event started{{.timing = false}};
   const GraphDef g;
   const Flow flow = g.capture([&](cudaStream_t s) {
     const auto trigger = [&](auto& value) { value.programmaticEvent = {started.native_handle(), 0, 1}; };

@@ -9,6 +9,6 @@ test_programs += {
   'suites': ['cpu', 'gpu'],
 }
 test_programs += {
-  'exe': executable('broadcast_test', 'broadcast_test.cpp', kwargs: library_inside),
+  'exe': executable('inside_test', 'broadcast_test.cpp', 'patterns_test.cpp', kwargs: library_inside),
   'suites': ['cpu'],
 }
