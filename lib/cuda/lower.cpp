@@ -137,29 +137,60 @@ class Lowerer {
   /// Adds the driver's node for item `index`.
   CUgraphNode add(std::uint32_t index, CUgraphNodeParams& params) {
     const Layout::Item& item = layout_.items[index];
-    const bool works = item.role == Role::step && params.type != CU_GRAPH_NODE_TYPE_EMPTY &&
-                       params.type != CU_GRAPH_NODE_TYPE_HOST;
-    result_.added[item.scope].push_back(works ? item.subject : none);
+    const CUgraphNodeType type = params.type;
     // Empty nodes in the bodies of nested loops and branches can fault the device, and a graph that the
     // device launches cannot have any.
-    if (params.type != CU_GRAPH_NODE_TYPE_EMPTY || (item.scope == 0 && !options_.device_launch))
-      return add_linked(index, params, params.type);
-    const ContextScope scope{device_of_scope(item.scope)};
-    return add_linked(index, nothing(device_of_scope(item.scope)), CU_GRAPH_NODE_TYPE_EMPTY);
+    if (type == CU_GRAPH_NODE_TYPE_EMPTY && (item.scope != 0 || options_.device_launch)) {
+      const ContextScope scope{device_of_scope(item.scope)};
+      add_linked(index, nothing(device_of_scope(item.scope)), type);
+    } else {
+      add_linked(index, params, type);
+    }
+    const bool works =
+        item.role == Role::step && type != CU_GRAPH_NODE_TYPE_EMPTY && type != CU_GRAPH_NODE_TYPE_HOST;
+    result_.added[item.scope].push_back(works ? item.subject : none);
+    return handles_[index];
+  }
+
+  /// The driver crashes at the launch if a kernel follows one kernel's launch and also a node of another
+  /// kind. So a kernel that does nothing comes between.
+  void follow_only_kernels(std::uint32_t scope) {
+    std::vector<CUgraphNode> others;
+    std::size_t kept = 0;
+    for (std::size_t i = 0; i < dependencies_.size(); ++i) {
+      CUgraphNodeType type{};
+      cu::GraphNodeGetType(dependencies_[i], &type);
+      if (type != CU_GRAPH_NODE_TYPE_KERNEL) {
+        others.push_back(dependencies_[i]);
+      } else {
+        dependencies_[kept] = dependencies_[i];
+        edges_[kept++] = edges_[i];
+      }
+    }
+    if (others.empty()) return;
+    dependencies_.resize(kept + 1);
+    edges_[kept] = edge_data(EdgeKind::full);
+    const ContextScope context{device_of_scope(scope)};
+    KernelLaunch between;
+    cu::GraphAddKernelNode(&dependencies_[kept], scopes_[scope], others.data(), others.size(),
+                           &between.describe(builtins_on(device_of_scope(scope)).pass_on, {}, nullptr, 0));
+    result_.added[scope].push_back(none);
+    ++result_.driver_calls;
   }
 
   /// `type` is what the node stands for.
-  CUgraphNode add_linked(std::uint32_t index, CUgraphNodeParams& params, CUgraphNodeType type) {
+  void add_linked(std::uint32_t index, CUgraphNodeParams& params, CUgraphNodeType type) {
     if (handles_[index] != nullptr) {
       // It is the second node of its item.
       CUgraphNode first = handles_[index];
       cu::GraphAddNode(&handles_[index], scopes_[layout_.items[index].scope], &first, nullptr, 1, &params);
       ++result_.driver_calls;
-      return handles_[index];
+      return;
     }
     dependencies_.clear();
     edges_.clear();
     bool all_full = true;
+    bool after_a_launch = false;
     for (const Link link : layout_.dag.preds(index)) {
       dependencies_.push_back(handles_[link.from]);
       // Either end may have become an empty node, which takes only full edges.
@@ -168,7 +199,9 @@ class Lowerer {
       if (special) native(link.from).programmatic = native(index).programmatic = true;
       edges_.push_back(edge_data(special ? link.kind : EdgeKind::full));
       all_full = all_full && !special;
+      after_a_launch = after_a_launch || edges_.back().from_port == CU_GRAPH_KERNEL_NODE_PORT_LAUNCH_ORDER;
     }
+    if (after_a_launch) follow_only_kernels(layout_.items[index].scope);
     CUgraph scope = scopes_[layout_.items[index].scope];
     if (all_full && params.type == CU_GRAPH_NODE_TYPE_KERNEL) {
       // The call for kernels alone is the faster one.
@@ -179,7 +212,6 @@ class Lowerer {
                        dependencies_.size(), &params);
     }
     ++result_.driver_calls;
-    return handles_[index];
   }
 
   NativeNode& native(std::uint32_t item) { return result_.nodes[layout_.items[item].subject]; }

@@ -101,6 +101,18 @@ TEST_CASE("a kernel with a cluster of its own can be disabled after a programmat
   CHECK(first_of(count) == 8);
 }
 
+TEST_CASE("a kernel may follow both a fill and another kernel's launch", "[gpu]") {
+  const auto sum = filled(1, 0U);
+  const GraphDef g;
+  const KernelNode first = g.launch({}, take, 1);
+  const FillNode fill = g.fill(sum, 4U);
+  const KernelNode last = g.for_each(1, Append{}, sum, 2);
+  first.succ().insert(last, EdgeKind::launch_completion);
+  fill >> last;
+  run(g);
+  CHECK(first_of(sum) == 42);
+}
+
 TEST_CASE("the driver gets no empty node in a body", "[gpu]") {
   const auto count = filled(1, 0U);
   const GraphDef g;
