@@ -3,7 +3,7 @@
 
 # Longest first, so that the processors finish together.
 # shellcheck disable=SC2034
-stages=(tests sanitizers lint threads installed headers oldest_toolkit subproject docs compile_time)
+stages=(tests sanitizers lint threads installed headers oldest_toolkit subproject python docs compile_time)
 out=$PWD/build-ci
 
 clang='clang++-19'
@@ -65,6 +65,21 @@ stage_threads() {
 }
 
 stage_lint() { scripts/lint; }
+
+# The Python files, but for those that .ci/untyped-python lists. Tests need no types.
+stage_python() {
+  local tools=$out/python-tools files typed
+  python3 -m venv "$tools"
+  "$tools/bin/pip" install --quiet --requirement .ci/requirements.txt
+  mapfile -t files < <(
+    { git ls-files '*.py' && git grep -lI '^#!/usr/bin/env python'; } | sort -u | grep -vxFf .ci/untyped-python
+  )
+  mapfile -t typed < <(printf '%s\n' "${files[@]}" | grep -v '^test/')
+  "$tools/bin/ruff" check --no-cache "${files[@]}"
+  "$tools/bin/ruff" format --no-cache --check "${files[@]}"
+  MYPYPATH=bench "$tools/bin/mypy" --cache-dir "$out/mypy" --strict --allow-untyped-calls \
+    --follow-imports=silent --scripts-are-modules "${typed[@]}"
+}
 
 # Every public header compiles alone under plain g++, and in the files that users write.
 stage_headers() {
