@@ -48,6 +48,7 @@ class Lowerer {
 
   Lowered run() && {
     make_conditions();
+    order_conditionals(program_, layout_);
     if (options_.programmatic_edges) start_kernels_early();
     if (device_count() > 1) survey_devices();
     for (std::uint32_t i = 0; i < layout_.items.size(); ++i) {
@@ -58,11 +59,8 @@ class Lowerer {
         add_helper(i);
       }
     }
-    if (options_.device_launch && layout_.items.empty()) {
-      // The driver refuses a graph without work.
-      CUgraphNode node = nullptr;
-      cu::GraphAddNode(&node, scopes_[0], nullptr, nullptr, 0, &nothing(options_.device));
-    }
+    // The driver refuses such a graph without work.
+    if (options_.device_launch && layout_.items.empty()) add_nothing(0, {});
     if (const SymbolChecks checks{program_, options_.device}; checks.needed()) {
       for (StepIndex step = 0; step < program_.steps.size(); ++step) {
         if (program_.steps[step].removed) continue;
@@ -138,18 +136,26 @@ class Lowerer {
   CUgraphNode add(std::uint32_t index, CUgraphNodeParams& params) {
     const Layout::Item& item = layout_.items[index];
     const CUgraphNodeType type = params.type;
-    // Empty nodes in the bodies of nested loops and branches can fault the device, and a graph that the
-    // device launches cannot have any.
-    if (type == CU_GRAPH_NODE_TYPE_EMPTY && (item.scope != 0 || options_.device_launch)) {
-      const ContextScope scope{device_of_scope(item.scope)};
-      add_linked(index, nothing(device_of_scope(item.scope)), type);
-    } else {
-      add_linked(index, params, type);
-    }
+    // A graph that the device launches cannot have an empty node.
+    add_linked(index,
+               type == CU_GRAPH_NODE_TYPE_EMPTY && options_.device_launch ? nothing(options_.device) : params,
+               type);
     const bool works =
         item.role == Role::step && type != CU_GRAPH_NODE_TYPE_EMPTY && type != CU_GRAPH_NODE_TYPE_HOST;
     result_.added[item.scope].push_back(works ? item.subject : none);
     return handles_[index];
+  }
+
+  /// Adds a kernel that does nothing, and that is no item's own.
+  CUgraphNode add_nothing(std::uint32_t scope, std::span<const CUgraphNode> after) {
+    const ContextScope context{device_of_scope(scope)};
+    KernelLaunch launch;
+    CUgraphNode node = nullptr;
+    cu::GraphAddKernelNode(&node, scopes_[scope], after.data(), after.size(),
+                           &launch.describe(builtins_on(device_of_scope(scope)).pass_on, {}, nullptr, 0));
+    result_.added[scope].push_back(none);
+    ++result_.driver_calls;
+    return node;
   }
 
   /// The driver crashes at the launch if a kernel follows one kernel's launch and also a node of another
@@ -170,12 +176,7 @@ class Lowerer {
     if (others.empty()) return;
     dependencies_.resize(kept + 1);
     edges_[kept] = edge_data(EdgeKind::full);
-    const ContextScope context{device_of_scope(scope)};
-    KernelLaunch between;
-    cu::GraphAddKernelNode(&dependencies_[kept], scopes_[scope], others.data(), others.size(),
-                           &between.describe(builtins_on(device_of_scope(scope)).pass_on, {}, nullptr, 0));
-    result_.added[scope].push_back(none);
-    ++result_.driver_calls;
+    dependencies_[kept] = add_nothing(scope, others);
   }
 
   /// `type` is what the node stands for.

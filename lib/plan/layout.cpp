@@ -18,10 +18,11 @@ class Arranger {
   }
 
   Layout run() && {
-    add_body(program_.bodies[0], 0, none);
+    Links end = add_body(program_.bodies[0], 0, none);
     for (std::uint32_t slot = 0; slot < program_.symbols.slots.size(); ++slot) {
       const SymbolTable::Slot& symbol = program_.symbols.slots[slot];
-      if (symbol.maker == none && !controls_a_node(symbol)) add({Role::idle_condition, slot}, {});
+      if (symbol.maker == none && !controls_a_node(symbol))
+        end = only(add({Role::idle_condition, slot}, end));
     }
     return std::move(layout_);
   }
@@ -129,6 +130,29 @@ class Arranger {
 }  // namespace
 
 Layout lay_out(const Program& program, ImpliedEdges implied) { return Arranger{program, implied}.run(); }
+
+void order_conditionals(const Program& program, Layout& layout) {
+  if (program.symbols.slots.empty()) return;
+  // Items count from 1 here. Those of a body are ordered with all others by the node that holds it.
+  std::vector<std::uint32_t> last_in_scope(layout.scope_count);
+  std::vector<std::uint32_t> last_ended(layout.items.size());
+  Dag ordered;
+  for (std::uint32_t i = 0; i < layout.items.size(); ++i) {
+    const Layout::Item& item = layout.items[i];
+    for (const Link link : layout.dag.preds(i)) {
+      ordered.links.push_back(link);
+      if (link.kind == EdgeKind::full) last_ended[i] = std::max(last_ended[i], last_ended[link.from]);
+    }
+    if (item.role == Role::idle_condition ||
+        (item.role == Role::step && info(program.steps[item.subject].op.kind).conditional)) {
+      if (last_ended[i] != last_in_scope[item.scope])
+        ordered.links.push_back({last_in_scope[item.scope] - 1});
+      last_ended[i] = last_in_scope[item.scope] = i + 1;
+    }
+    ordered.close_vertex();
+  }
+  layout.dag = std::move(ordered);
+}
 
 std::vector<std::pair<StepIndex, StepIndex>> add_programmatic_edges(
     Layout& layout, const std::function<bool(StepIndex)>& starts_early) {

@@ -33,6 +33,9 @@ enum class ImpliedEdges : unsigned char { keep, drop };
 
 Layout lay_out(const Program& program, ImpliedEdges implied);
 
+/// Adds the edges that keep any two conditional nodes from running at once, which can fault a device.
+void order_conditionals(const Program& program, Layout& layout);
+
 /// Makes programmatic each edge of the top graph that is the only way out of one step and the only
 /// way into another, where both are steps that `starts_early`. Gives each pair of steps.
 std::vector<std::pair<StepIndex, StepIndex>> add_programmatic_edges(

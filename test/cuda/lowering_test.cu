@@ -35,15 +35,13 @@ struct AwaitFlag {
   }
 };
 
-std::size_t empty_nodes_among(const GraphExec& exec, const GraphDef& body) {
+std::size_t native_edge_count(const GraphExec& exec) {
   std::size_t count = 0;
-  for (const Node& node : body.nodes()) {
-    for (cudaGraphNode_t native : exec.native_handles(node)) {
-      cudaGraphNodeType type{};
-      REQUIRE(cudaGraphNodeGetType(native, &type) == cudaSuccess);
-      count += type == cudaGraphNodeTypeEmpty ? 1 : 0;
-    }
-  }
+#if CUDART_VERSION >= 13000
+  REQUIRE(cudaGraphGetEdges(exec.native_graph(), nullptr, nullptr, nullptr, &count) == cudaSuccess);
+#else
+  REQUIRE(cudaGraphGetEdges(exec.native_graph(), nullptr, nullptr, &count) == cudaSuccess);
+#endif
   return count;
 }
 
@@ -113,17 +111,18 @@ TEST_CASE("a kernel may follow both a fill and another kernel's launch", "[gpu]"
   CHECK(first_of(sum) == 42);
 }
 
-TEST_CASE("the driver gets no empty node in a body", "[gpu]") {
-  const auto count = filled(1, 0U);
+TEST_CASE("branches that nothing orders take turns, also those that are disabled", "[gpu]") {
+  const auto sum = filled(1, 0U);
   const GraphDef g;
-  const Condition again = g.condition(1);
-  const GraphDef body = g.while_loop(again).body();
-  body.empty() >> body.embed(GraphDef{}) >> body.fill(Buffer<int>{}, 0) >>
-      body.for_each(1, CountTo{}, count, 3, again);
-  GraphExec exec{place()};
-  step(exec, g);
-  CHECK(first_of(count) == 3);
-  CHECK(empty_nodes_among(exec, body) == 0);
+  const IfNode first = g.if_then(g.condition(0));
+  const IfNode second = g.if_then(g.condition(0));
+  first.set_enabled(GENERATE(true, false));
+  (first | second) >> g.for_each(1, Add{}, sum, 1);
+  GraphExec exec = g.instantiate(place());
+  REQUIRE(native_edge_count(exec) == 3);
+  const Stream stream{place()};
+  for (int launch = 0; launch < 500; ++launch) exec.launch(stream);
+  CHECK(sum.to_vector(stream)[0] == 500);
 }
 
 TEST_CASE("a graph for the device to launch may have empty nodes, or none at all", "[gpu]") {
