@@ -9,10 +9,10 @@ project(
 fs = import('fs')
 cpp = meson.get_compiler('cpp')
 
-subdir('toolkit')
+subdir('meson/toolkit')
 subdir('lib')
 if not meson.is_subproject()
-  subdir('packaging')
+  subdir('meson/packaging')
 endif
 
 # A part left on auto is built when cudag is the main project and the part's framework is installed.

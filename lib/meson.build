@@ -1,12 +1,12 @@
-sources = files('graph_exec.cpp')
-foreach layer : ['support', 'graph', 'plan', 'runtime', 'host', 'cuda', 'inspect']
-  subdir(layer)
+sources = []
+foreach folder : ['support', 'driver', 'memory', 'kernels', 'graph', 'kinds', 'order', 'plan', 'backends', 'exec', 'inspect']
+  subdir(folder)
 endforeach
 
 builtin_kernels = custom_target(
-  input: 'runtime/builtin_kernels.cu',
+  input: 'kernels/builtin_kernels.cu',
   output: 'builtin_kernels.fatbin',
-  depend_files: 'runtime/builtin_arguments.hpp',
+  depend_files: 'kernels/builtin_arguments.hpp',
   command: [nvcc, '-std=c++20', '-O2', '-fatbin', gencode_args, nvcc_werror_args, '@INPUT@', '-o', '@OUTPUT@'],
 )
 sources += custom_target(

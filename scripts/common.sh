@@ -8,7 +8,7 @@ find_toolkit() {
   local root=${CUDA_PATH:-${CUDA_HOME:-/usr/local/cuda}}
   command -v nvcc >/dev/null || PATH=$root/bin:$PATH
   if ! command -v nvcc >/dev/null; then
-    cat toolkit/missing.txt >&2
+    cat meson/toolkit/missing.txt >&2
     exit 1
   fi
   CUDA_PATH=$(dirname "$(dirname "$(command -v nvcc)")")

@@ -3,7 +3,7 @@
 #include <cudag/detail/node_fields.hpp>
 #include <string>
 
-#include "graph/internals.hpp"
+#include "graph/live_node.hpp"
 
 namespace cudag::detail {
 

@@ -1,4 +1,4 @@
-#include "graph/internals.hpp"
+#include "graph/live_node.hpp"
 #include "support/fail.hpp"
 
 namespace cudag::detail {

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <atomic>
 
-#include "graph/internals.hpp"
+#include "graph/live_node.hpp"
 #include "support/fail.hpp"
 
 namespace cudag {

@@ -4,7 +4,7 @@
 #include <atomic>
 
 #include "graph/algorithms.hpp"
-#include "graph/kinds.hpp"
+#include "graph/kind.hpp"
 #include "graph/symbols.hpp"
 #include "support/fail.hpp"
 

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "graph/internals.hpp"
+#include "graph/live_node.hpp"
 #include "graph/symbols.hpp"
 #include "support/fail.hpp"
 

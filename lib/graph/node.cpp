@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <boost/container_hash/hash.hpp>
 
-#include "graph/fields.hpp"
-#include "graph/internals.hpp"
-#include "graph/kinds.hpp"
+#include "graph/kind.hpp"
+#include "graph/live_node.hpp"
 #include "graph/symbols.hpp"
+#include "kinds/fields.hpp"
 #include "support/fail.hpp"
 
 namespace cudag {

@@ -1,9 +1,9 @@
-#include "exec.hpp"
-#include "graph/fields.hpp"
-#include "graph/internals.hpp"
+#include "driver/context.hpp"
+#include "exec/exec.hpp"
+#include "graph/live_node.hpp"
 #include "inspect/cupti.hpp"
 #include "inspect/timers.hpp"
-#include "runtime/context.hpp"
+#include "kinds/fields.hpp"
 #include "support/fail.hpp"
 
 namespace cudag::detail {

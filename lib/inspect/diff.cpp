@@ -1,11 +1,11 @@
 #include <algorithm>
 #include <cudag/diff.hpp>
 
-#include "graph/internals.hpp"
+#include "graph/live_node.hpp"
 #include "graph/symbols.hpp"
 #include "graph/used_conditions.hpp"
-#include "inspect/field_diff.hpp"
-#include "inspect/uses.hpp"
+#include "kinds/field_diff.hpp"
+#include "order/uses.hpp"
 #include "support/fail.hpp"
 
 namespace cudag {

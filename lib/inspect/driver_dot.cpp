@@ -5,7 +5,7 @@
 #include <cudag/picture.hpp>
 #include <fstream>
 
-#include "runtime/context.hpp"
+#include "driver/context.hpp"
 #include "support/fail.hpp"
 
 namespace cudag {

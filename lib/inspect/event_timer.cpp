@@ -1,8 +1,8 @@
 #include <cudag/profile.hpp>
 
-#include "exec.hpp"
-#include "graph/internals.hpp"
-#include "graph/kinds.hpp"
+#include "exec/exec.hpp"
+#include "graph/kind.hpp"
+#include "graph/live_node.hpp"
 #include "graph/symbols.hpp"
 #include "inspect/timers.hpp"
 

@@ -1,9 +1,9 @@
 #include <cudag/print.hpp>
 #include <ostream>
 
-#include "graph/internals.hpp"
-#include "inspect/wording.hpp"
+#include "graph/live_node.hpp"
 #include "support/fail.hpp"
+#include "support/wording.hpp"
 
 namespace cudag {
 namespace {

@@ -1,11 +1,11 @@
 #include <cudag/profile.hpp>
 
-#include "exec.hpp"
-#include "graph/internals.hpp"
+#include "driver/stream_state.hpp"
+#include "exec/exec.hpp"
+#include "graph/live_node.hpp"
 #include "inspect/timers.hpp"
-#include "inspect/wording.hpp"
-#include "runtime/stream_state.hpp"
 #include "support/fail.hpp"
+#include "support/wording.hpp"
 
 namespace cudag {
 namespace detail {

@@ -4,8 +4,8 @@
 #include <ostream>
 
 #include "inspect/scene.hpp"
-#include "inspect/wording.hpp"
 #include "support/fail.hpp"
+#include "support/wording.hpp"
 
 namespace cudag {
 namespace {

@@ -2,14 +2,14 @@
 
 #include <algorithm>
 
-#include "graph/fields.hpp"
-#include "graph/internals.hpp"
-#include "graph/kinds.hpp"
+#include "graph/kind.hpp"
+#include "graph/live_node.hpp"
 #include "graph/resolve.hpp"
 #include "graph/symbols.hpp"
-#include "inspect/uses.hpp"
-#include "inspect/wording.hpp"
+#include "kinds/fields.hpp"
+#include "order/uses.hpp"
 #include "support/fail.hpp"
+#include "support/wording.hpp"
 
 namespace cudag::detail {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "graph/fields.hpp"
+#include "kinds/fields.hpp"
 #include "support/fail.hpp"
 
 namespace cudag::detail {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "graph/fields.hpp"
-#include "graph/kinds.hpp"
+#include "graph/kind.hpp"
+#include "kinds/fields.hpp"
 
 namespace cudag::detail {
 namespace {

@@ -1,8 +1,8 @@
 #include "plan/flatten.hpp"
 
-#include "graph/fields.hpp"
-#include "graph/kinds.hpp"
+#include "graph/kind.hpp"
 #include "graph/used_conditions.hpp"
+#include "kinds/fields.hpp"
 #include "plan/buffer_order.hpp"
 #include "support/fail.hpp"
 

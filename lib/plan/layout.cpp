@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "graph/kinds.hpp"
+#include "graph/kind.hpp"
 
 namespace cudag::detail {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <boost/container_hash/hash.hpp>
 
-#include "graph/kinds.hpp"
+#include "graph/kind.hpp"
 #include "graph/used_conditions.hpp"
 #include "plan/compare.hpp"
 #include "plan/flatten.hpp"

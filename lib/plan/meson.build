@@ -2,7 +2,6 @@ sources += files(
   'argument_patch.cpp',
   'buffer_order.cpp',
   'compare.cpp',
-  'dag.cpp',
   'flatten.cpp',
   'layout.cpp',
   'match.cpp',

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "graph/fields.hpp"
-#include "graph/kinds.hpp"
+#include "graph/kind.hpp"
 #include "graph/used_conditions.hpp"
+#include "kinds/fields.hpp"
 #include "plan/buffer_order.hpp"
 #include "plan/compare.hpp"
 #include "support/fail.hpp"

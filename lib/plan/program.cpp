@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "graph/fields.hpp"
-#include "graph/internals.hpp"
-#include "graph/kinds.hpp"
+#include "graph/kind.hpp"
+#include "graph/live_node.hpp"
+#include "kinds/fields.hpp"
 #include "support/fail.hpp"
 
 namespace cudag::detail {

@@ -2,7 +2,7 @@
 
 #include "graph/graph.hpp"
 #include "graph/resolve.hpp"
-#include "plan/dag.hpp"
+#include "order/dag.hpp"
 #include "plan/param_table.hpp"
 
 namespace cudag::detail {

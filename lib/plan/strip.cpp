@@ -1,4 +1,4 @@
-#include "graph/fields.hpp"
+#include "kinds/fields.hpp"
 #include "plan/patch.hpp"
 
 namespace cudag::detail {

@@ -1,4 +1,4 @@
-#include "cuda/patterns.hpp"
+#include "backends/capture/patterns.hpp"
 
 #include <bit>
 #include <random>

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "exec.hpp"
-#include "graph/internals.hpp"
+#include "exec/exec.hpp"
+#include "graph/live_node.hpp"
 
 // The means to stand between an updater and a real back end.
 

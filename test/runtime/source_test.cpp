@@ -1,4 +1,4 @@
-#include "../../lib/runtime/architecture.hpp"
+#include "../../lib/kernels/architecture.hpp"
 #include "support/test.hpp"
 
 using namespace cudag;

@@ -1,0 +1,267 @@
+#include "backends/capture/capture.hpp"
+
+#include <random>
+
+#include "backends/capture/capture_guards.hpp"
+#include "backends/capture/captured_work.hpp"
+#include "backends/capture/read_graph.hpp"
+#include "graph/live_node.hpp"
+#include "kinds/fields.hpp"
+#include "support/checked.hpp"
+#include "support/fail.hpp"
+
+namespace cudag {
+namespace detail {
+namespace {
+
+CUstreamCaptureMode native_mode(CaptureMode mode) noexcept {
+  if (mode == CaptureMode::global) return CU_STREAM_CAPTURE_MODE_GLOBAL;
+  return mode == CaptureMode::relaxed ? CU_STREAM_CAPTURE_MODE_RELAXED : CU_STREAM_CAPTURE_MODE_THREAD_LOCAL;
+}
+
+[[noreturn]] void refuse_capture(CUresult result) {
+  const char* cause = "";
+  if (result == CUDA_ERROR_STREAM_CAPTURE_UNJOINED) {
+    cause = "it forked to another stream and never joined it back. Record an event there, and wait for it: ";
+  } else if (result == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED) {
+    cause =
+        "a launch in it failed, or a call was made that a capture forbids, such as a synchronization or "
+        "cudaMalloc: ";
+  }
+  throw Error{Errc::capture, text("the capture failed: ", cause, describe(result)), result};
+}
+
+int device_for(const CaptureOptions& options, int otherwise) {
+  if (!options.stream) return otherwise;
+  const Location location = options.stream->location();
+  if (location.is_host()) fail(Errc::unsupported, "a stream on the host cannot be captured");
+  return location.device().ordinal();
+}
+
+std::uint32_t random_seed() {
+  thread_local std::minstd_rand random{std::random_device{}()};
+  return static_cast<std::uint32_t>(random());
+}
+
+}  // namespace
+
+/// One stream capture, from its beginning until its work is in a graph. It always captures into a
+/// driver graph of its own, since a failed capture destroys the one that it went into.
+class OpenCapture {
+ public:
+  OpenCapture(GraphPtr graph, const CaptureOptions& options, int device, std::uint32_t seed = random_seed())
+      : graph_{std::move(graph)},
+        options_{options},
+        device_{device_for(options, device)},
+        placeholders_{device_, seed} {
+    graph_->check_valid();
+    const DeviceScope scope{device_};
+    stream_ = options.stream ? options.stream->native_handle() : spare_.emplace(device_);
+    for (const ResourcePtr& symbol : graph_->captured_allocations) {
+      const NodeId node = as<Allocation>(symbol).node.id;
+      if (graph_->contains(node) && (*graph_)[node.slot].op.subject == symbol) {
+        placeholders_.add_allocation(symbol, allocation_bytes((*graph_)[node.slot].op));
+      }
+    }
+  }
+  OpenCapture(const OpenCapture&) = delete;
+  OpenCapture& operator=(const OpenCapture&) = delete;
+
+  ~OpenCapture() {
+    if (open_) quietly_on(device_, [this] { close(); });
+  }
+
+  [[nodiscard]] CUstream stream() const noexcept { return stream_; }
+
+  void begin() {
+    const ContextScope scope{device_};
+    const CUresult result = cu::StreamBeginCapture.attempt(stream_, native_mode(options_.mode));
+    if (result != CUDA_SUCCESS) {
+      throw Error{
+          Errc::capture,
+          text("cannot capture the stream, which must not be the default stream or be captured already: ",
+               describe(result)),
+          result};
+    }
+    open_ = true;
+    graph_->begin_capture();
+    if (is_checked(options_)) default_stream_.emplace(device_);
+  }
+
+  /// Begins, and calls the function of `call`.
+  void run(const Op& call, Placeholders::Params params) {
+    const Work arguments = placeholders_.arguments(call, params);
+    const auto& routine = as<StreamRoutine>(call.subject);
+    if (params == Placeholders::Params::placeholders) owner_->arguments.bindings = call.bindings;
+    const ContextScope scope{device_};
+    // An update runs relaxed, which would let the function make calls that its mode forbids.
+    const CaptureModeScope ordinary{CU_STREAM_CAPTURE_MODE_GLOBAL};
+    const LastErrorGuard last_error{routine.errors};
+    begin();
+    try {
+      routine.call(stream_, arguments);
+      unread_error_ = last_error.take();
+    } catch (const FailedStatus& status) {
+      static_cast<void>(last_error.take());
+      const DeviceScope relaxed{device_};
+      if (default_stream_) default_stream_->finish();
+      throw Error{Errc::capture, status.what(), status.driver_code()};
+    } catch (const std::exception& error) {
+      std::throw_with_nested(Error{Errc::capture, text("the captured function threw: ", error.what())});
+    } catch (...) {
+      std::throw_with_nested(Error{Errc::capture, "the captured function threw"});
+    }
+  }
+
+  /// Adds the captured work to the graph, and gives its nodes. The stack beyond `frame` is about to go.
+  std::vector<NodeId> end(std::uintptr_t frame) {
+    const DeviceScope scope{device_};
+    const CUresult result = close();
+    if (default_stream_) default_stream_->finish();
+    if (result != CUDA_SUCCESS) refuse_capture(result);
+    if (unread_error_ != cudaSuccess) {
+      throw Error{
+          Errc::capture,
+          text("the capture failed: a launch or another call in it failed with ",
+               describe(static_cast<CUresult>(unread_error_)), ", so its work is missing. If that is ",
+               "meant, clear the error with cudaGetLastError"),
+          unread_error_};
+    }
+    Graph::Undo undo{*graph_};
+    std::vector<NodeId> nodes;
+    try {
+      nodes = read_graph(owner_->graph.get(), device_, placeholders_, owner_, *graph_);
+    } catch (const Error& error) {
+      if (error.code() != Errc::unsupported && error.code() != Errc::capture) throw;
+      fail(Errc::capture, "the capture failed: ", error.what());
+    }
+    if (nodes.empty() && !options_.allow_empty) {
+      fail(Errc::capture, "nothing was captured: the work must go to the stream that the capture gives. ",
+           "If there may be none, set CaptureOptions::allow_empty");
+    }
+    refuse_dead_stack(*graph_, nodes, frame);
+    if (!nodes.empty()) placeholders_.finish();
+    owner_->reservations = placeholders_.take_reservations();
+    undo.keep();
+    return nodes;
+  }
+
+  /// Keeps the nodes that `end` gave, unless this throws.
+  Flow keep(std::span<const NodeId> nodes, Graph::Undo& undo) {
+    Flow flow = Internals::make_flow(graph_, nodes);
+    graph_->captured_allocations = placeholders_.open_allocations();
+    undo.keep();
+    return flow;
+  }
+
+  Flow end_and_keep(std::uintptr_t frame) {
+    Graph::Undo undo{*graph_};
+    return keep(end(frame), undo);
+  }
+
+ private:
+  CUresult close() {
+    open_ = false;
+    graph_->end_capture();
+    CUgraph captured = nullptr;
+    const CUresult result = cu::StreamEndCapture.attempt(stream_, &captured);
+    if (result == CUDA_SUCCESS) owner_->graph = OwnedGraph{captured, {device_}};
+    // Only the thread that began a capture can end it, so the stream is of no use to anybody else.
+    if (result == CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD && spare_) spare_->discard();
+    if (spare_) spare_->reset_attributes();
+    return result;
+  }
+
+  GraphPtr graph_;
+  CaptureOptions options_;
+  int device_;
+  Placeholders placeholders_;
+  std::shared_ptr<NativeOwner> owner_ = std::make_shared<NativeOwner>();
+  std::optional<SpareStream> spare_;
+  std::optional<DefaultStreamGuard> default_stream_;
+  CUstream stream_ = nullptr;
+  cudaError_t unread_error_ = cudaSuccess;
+  bool open_ = false;
+};
+
+namespace {
+
+/// Calls the function with the real values first, so that what it leaves behind is from the call that is
+/// kept.
+Flow capture_checked(const GraphPtr& graph, const CaptureOptions& options, const Op& call, int device,
+                     std::uintptr_t frame) {
+  const CapturedWork real = [&] {
+    CaptureOptions lenient = options;
+    lenient.allow_empty = true;
+    OpenCapture capture{graph, lenient, device};
+    capture.run(call, Placeholders::Params::real);
+    const Graph::Undo undo{*graph};
+    return CapturedWork{*graph, capture.end(frame)};
+  }();
+  // A difference may be only padding, which one more call with the same placeholders tells.
+  const std::uint32_t seed = random_seed();
+  for (std::optional<CapturedWork> earlier;;) {
+    OpenCapture capture{graph, options, device, seed};
+    capture.run(call, Placeholders::Params::placeholders);
+    Graph::Undo undo{*graph};
+    const std::vector<NodeId> nodes = capture.end(frame);
+    CapturedWork work{*graph, nodes};
+    const std::string difference = work.difference(real, earlier ? &*earlier : nullptr);
+    if (difference.empty()) return capture.keep(nodes, undo);
+    if (earlier) {
+      fail(Errc::capture,
+           "the captured function computes with a Param, or branches on one. Beside a call with the ",
+           "real values, ", difference, ": compute in a pack, or use stream_task");
+    }
+    earlier = std::move(work);
+  }
+}
+
+}  // namespace
+
+GraphPtr capture_task(const Op& task, int device, const ExecOptions& exec_options) {
+  auto graph = std::make_shared<Graph>();
+  CaptureOptions options = options_of(task);
+  options.checked = options.checked || exec_options.checked;
+  OpenCapture capture{graph, options, device};
+  capture.run(task, Placeholders::Params::real);
+  capture.end_and_keep(address(__builtin_frame_address(0)));
+  return graph;
+}
+
+}  // namespace detail
+
+Flow GraphDef::capture_call(const CaptureOptions& options, detail::Op&& call) const {
+  const std::uintptr_t frame = detail::address(__builtin_frame_address(0));
+  const int device = Device::current().ordinal();
+  bool takes_params = false;
+  detail::for_each_source(call, detail::Resource::Sort::param, [&](const auto&) { takes_params = true; });
+  if (takes_params && detail::is_checked(options))
+    return detail::capture_checked(graph_, options, call, device, frame);
+  detail::OpenCapture capture{graph_, options, device};
+  capture.run(call, detail::Placeholders::Params::placeholders);
+  return capture.end_and_keep(frame);
+}
+
+Capture GraphDef::begin_capture(const CaptureOptions& options) const {
+  auto capture = std::make_unique<detail::OpenCapture>(graph_, options, Device::current().ordinal());
+  capture->begin();
+  return Capture{std::move(capture)};
+}
+
+Capture::Capture(std::unique_ptr<detail::OpenCapture> open) noexcept : open_{std::move(open)} {}
+Capture::Capture(Capture&&) noexcept = default;
+Capture& Capture::operator=(Capture&&) noexcept = default;
+Capture::~Capture() = default;
+
+cudaStream_t Capture::stream() const {
+  if (!open_) detail::fail(Errc::capture, "the capture has ended");
+  return open_->stream();
+}
+
+Flow Capture::end() {
+  if (!open_) detail::fail(Errc::capture, "the capture has ended");
+  return std::exchange(open_, nullptr)->end_and_keep(detail::address(__builtin_frame_address(0)));
+}
+
+}  // namespace cudag

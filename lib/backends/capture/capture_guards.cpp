@@ -1,0 +1,74 @@
+#include "backends/capture/capture_guards.hpp"
+
+#include <pthread.h>
+
+#include "backends/owned_graph.hpp"
+#include "driver/capture_status.hpp"
+#include "kinds/fields.hpp"
+#include "support/fail.hpp"
+
+namespace cudag::detail {
+namespace {
+
+/// The first address of this thread's stack, and just past the last.
+std::pair<std::uintptr_t, std::uintptr_t> own_stack() {
+  pthread_attr_t attributes;
+  void* start = nullptr;
+  std::size_t size = 0;
+  if (pthread_getattr_np(pthread_self(), &attributes) != 0) return {};
+  pthread_attr_getstack(&attributes, &start, &size);
+  pthread_attr_destroy(&attributes);
+  return {address(start), address(start) + size};
+}
+
+}  // namespace
+
+DefaultStreamGuard::DefaultStreamGuard(int device)
+    : device_{device}, watching_{!is_capturing(CU_STREAM_PER_THREAD)} {
+  if (watching_) cu::StreamBeginCapture(CU_STREAM_PER_THREAD, CU_STREAM_CAPTURE_MODE_RELAXED);
+}
+
+DefaultStreamGuard::~DefaultStreamGuard() {
+  if (watching_) quietly_on(device_, [this] { finish(); });
+}
+
+void DefaultStreamGuard::finish() {
+  if (!std::exchange(watching_, false)) return;
+  CUgraph captured = nullptr;
+  std::size_t nodes = 0;
+  if (cu::StreamEndCapture.attempt(CU_STREAM_PER_THREAD, &captured) == CUDA_SUCCESS) {
+    cu::GraphGetNodes(OwnedGraph{captured, {device_}}.get(), nullptr, &nodes);
+    if (nodes == 0) return;
+  }
+  fail(Errc::capture, "the capture failed: a call went to the default stream or waited for the device, and ",
+       "would not be in the graph. Give every launch, copy and library handle the stream of the capture");
+}
+
+cudaError_t LastErrorGuard::take() const {
+  const cudaError_t error = peek();
+  // These only answer a question, or say that something was done before.
+  const bool harmless = error == cudaErrorNotReady || error == cudaErrorPeerAccessAlreadyEnabled ||
+                        error == cudaErrorHostMemoryAlreadyRegistered;
+  if (error == before_ || harmless) return cudaSuccess;
+  if (calls_.take != nullptr) calls_.take();
+  return error;
+}
+
+void refuse_dead_stack(const Graph& graph, std::span<const NodeId> nodes, std::uintptr_t frame) {
+  for (const NodeId node : nodes) {
+    const Op& op = graph[node.slot].op;
+    if (op.kind != NodeKind::copy) continue;
+    thread_local const auto stack = own_stack();
+    if (frame < stack.first || frame >= stack.second) return;  // A fibre has a stack of its own.
+    const Work work{&op, op.fields.data()};
+    for (const auto& [side, region] :
+         {std::pair{"destination", target_of(work)}, {"source", source_of(work)}}) {
+      if (address(region.data) < stack.first || address(region.data) >= frame) continue;
+      fail(Errc::capture, "the capture failed: the ", side, " of ", graph.label(node.slot),
+           " is a variable of the captured function, which is gone when the graph runs. Pass the value to a ",
+           "kernel, or keep it in a Buffer on Host{}");
+    }
+  }
+}
+
+}  // namespace cudag::detail

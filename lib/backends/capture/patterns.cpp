@@ -1,0 +1,277 @@
+#include "backends/capture/patterns.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "support/fail.hpp"
+
+namespace cudag::detail {
+namespace {
+
+constexpr std::size_t word_bytes = sizeof(std::uint32_t);
+constexpr std::uint32_t sign_bit = 0x80000000;
+constexpr std::uint32_t nan_exponent = 0x7f800000;
+// Clear of the NaNs that are masks or small negative numbers.
+constexpr std::uint32_t first_payload = 0x080000;
+constexpr std::uint32_t payload_count = 0x300000;
+constexpr std::size_t most_words_as_integers = 8;
+
+class Derived final : public PackRoutine {
+ public:
+  Derived(std::size_t bytes, Derivation derivation) : derivation_{std::move(derivation)} {
+    result_bytes = bytes;
+  }
+  void evaluate(const Work& arguments, std::byte* result) const override {
+    derivation_(arguments.fields, result);
+  }
+
+ private:
+  Derivation derivation_;
+};
+
+bool is_integer_type(const Parameter& type) noexcept {
+  return type.category == Parameter::Category::signed_integer ||
+         type.category == Parameter::Category::unsigned_integer;
+}
+
+/// Gives the `Param`s of a pack values close to their own, which its function can be expected to take.
+class NearbyParams final : public Environment {
+ public:
+  enum class Move : unsigned char { up, half };
+
+  NearbyParams(const Binding& pack, Move move) : move_{move} { add(as<PackSource>(pack.source).call); }
+
+  [[nodiscard]] std::uint64_t value_of(const Resource& /*symbol*/) const override { return 0; }
+  [[nodiscard]] const ParamValue& value_of(const ParamState& param) const override {
+    const auto found = values_.find(&param);
+    return found == values_.end() ? *param.value() : found->second;
+  }
+
+ private:
+  void add(const Op& call) {
+    for (const Binding& binding : call.bindings) {
+      if (binding.source->sort() == Resource::Sort::pack) add(as<PackSource>(binding.source).call);
+      if (binding.source->sort() != Resource::Sort::param || binding.form != Binding::Form::value) continue;
+      ParamValue& value = values_[binding.source.get()] = *as<ParamState>(binding.source).value();
+      change(as<Routine>(call.subject).parameters[binding.argument],
+             {value.bytes.data(), value.bytes.size()});
+    }
+  }
+
+  template <class Number>
+  void change_as(std::byte* bytes) const {
+    const auto value = load<Number>(bytes);
+    auto other = static_cast<Number>(value / 2);
+    if (move_ == Move::up && value < std::numeric_limits<Number>::max())
+      other = static_cast<Number>(value + 1);
+    store(bytes, other == 0 ? static_cast<Number>(value + 2) : other);  // It may be a divisor.
+  }
+
+  void change(const Parameter& type, std::span<std::byte> value) const {
+    if (*type.type == typeid(bool)) return store(value.data(), !load<bool>(value.data()));
+    if (*type.type == typeid(float)) return change_as<float>(value.data());
+    if (*type.type == typeid(double)) return change_as<double>(value.data());
+    if (type.category == Parameter::Category::pointer)
+      return store(value.data(), load<std::uintptr_t>(value.data()) + alignof(std::max_align_t));
+    if (is_integer_type(type) && value.size() == sizeof(std::int64_t))
+      return change_as<std::int64_t>(value.data());
+    if (value.size() < word_bytes) return change_as<std::int8_t>(value.data());
+    for (std::size_t at = 0; at + word_bytes <= value.size(); at += word_bytes)
+      change_as<std::int32_t>(&value[at]);
+  }
+
+  Move move_;
+  std::map<const Resource*, ParamValue> values_;
+};
+
+}  // namespace
+
+ResourcePtr derive(ResourcePtr source, std::size_t bytes, std::size_t out_bytes, Derivation derivation) {
+  Op call{NodeKind::empty, bytes};
+  call.subject = std::make_shared<Derived>(out_bytes, std::move(derivation));
+  bind_value(call, {0, 0}, std::move(source));
+  return make_pack_source(std::move(call));
+}
+
+std::vector<bool> live_words(const Binding& pack, std::span<const std::byte> real) {
+  std::vector<bool> live(real.size() / word_bytes);
+  for (const auto move : {NearbyParams::Move::up, NearbyParams::Move::half}) {
+    std::vector<std::byte> other(real.size());
+    try {
+      resolve(pack, NearbyParams{pack, move}, other.data());
+    } catch (const std::exception&) {
+      continue;  // It takes no such value.
+    }
+    for (std::size_t word = 0; word < live.size(); ++word)
+      live[word] =
+          live[word] || std::memcmp(&real[word * word_bytes], &other[word * word_bytes], word_bytes) != 0;
+  }
+  if (std::ranges::count(live, true) == 0) live.flip();
+  return live;
+}
+
+Patterns::Patterns(std::uint32_t seed) : next_{seed % payload_count} {}
+
+Patterns::Pattern& Patterns::open(const ResourcePtr& source, std::span<const std::byte> value,
+                                  std::vector<bool> live) {
+  if (value.size() < word_bytes) {
+    fail(Errc::capture, "a Param or pack of ", value.size(),
+         " bytes is too small to be recognised in captured work: widen it, or use stream_task");
+  }
+  return patterns_.emplace_back(
+      Pattern{source, {value.begin(), value.end()}, live, std::move(live), false, nullptr});
+}
+
+/// Gives the latest pattern a word, and returns it.
+std::uint32_t Patterns::draw(std::size_t word, std::uint32_t sign) {
+  constexpr std::uint32_t stride = 1000003;  // A prime, so that no payload comes twice.
+  // A library's padding may hold an old copy with a flag in its first byte, which must not look like `n - 1`.
+  constexpr std::uint8_t margin = 16;
+  do {
+    next_ = (next_ + stride) % payload_count;
+  } while (static_cast<std::uint8_t>(next_ + margin) < 2 * margin);
+  const std::uint32_t bits = sign | nan_exponent | (first_payload + next_);
+  store(&patterns_.back().bytes[word * word_bytes], bits);
+  words_.try_emplace(bits, &patterns_.back(), word);
+  if (patterns_.back().source->sort() != Resource::Sort::condition)
+    lookalikes_.add_payload(first_payload + next_);
+  return bits;
+}
+
+void Patterns::add(const ResourcePtr& source, const Parameter& type, std::span<std::byte> value) {
+  Pattern& pattern = open(source, value, std::vector<bool>(value.size() / word_bytes, true));
+  pattern.may_be_signed = type.category == Parameter::Category::signed_integer && value.size() == word_bytes;
+  if (*type.type == typeid(double)) {
+    constexpr std::uint64_t double_exponent = 0x7ff0000000000000;
+    constexpr unsigned below_payload = 29;
+    const std::uint64_t low = draw(0, 0);
+    const std::uint64_t bits = double_exponent | std::uint64_t{first_payload + next_} >> 3U << 32U | low;
+    store(pattern.bytes.data(), bits);
+    lookalikes_.add_payload(static_cast<std::uint32_t>((bits ^ double_exponent) >> below_payload));
+  } else {
+    // With the real sign, a negative number shows where it is widened.
+    const std::uint32_t sign = pattern.may_be_signed ? load<std::uint32_t>(value.data()) & sign_bit : 0;
+    const bool counts = source->sort() != Resource::Sort::condition && *type.type != typeid(float);
+    for (std::size_t word = 0; word < pattern.live.size(); ++word) {
+      const std::uint32_t bits = draw(word, sign);
+      if (counts && word < most_words_as_integers) lookalikes_.add_integer(static_cast<std::int32_t>(bits));
+    }
+    if (counts && value.size() == sizeof(std::int64_t))
+      lookalikes_.add_integer(load<std::int64_t>(pattern.bytes.data()));
+  }
+  std::ranges::copy(pattern.bytes, value.begin());
+}
+
+void Patterns::add_members(const ResourcePtr& pack, std::span<std::byte> value,
+                           std::span<const std::byte> real, std::vector<bool> live) {
+  Pattern& pattern = open(pack, value, std::move(live));
+  pattern.may_be_signed = true;
+  pattern.constants = std::make_shared<Constants>();
+  std::size_t drawn = 0;
+  for (std::size_t at = 0; at < value.size(); at += word_bytes) {
+    const std::span<const std::byte> word = real.subspan(at, std::min(word_bytes, value.size() - at));
+    const std::size_t pair = at - at % sizeof(std::uintptr_t);
+    if (word.size() == word_bytes && pattern.live[at / word_bytes]) {
+      const std::uint32_t bits = draw(at / word_bytes, 0);
+      if (drawn++ < most_words_as_integers) lookalikes_.add_integer(bits);
+    } else if (std::memcmp(&real[pair], &value[pair],
+                           std::min(sizeof(std::uintptr_t), value.size() - pair)) == 0) {
+      // It is no part of an address that has a placeholder of its own.
+      pattern.constants->words.emplace_back(at, std::vector<std::byte>{word.begin(), word.end()});
+    }
+  }
+  std::ranges::copy(pattern.bytes, value.begin());
+}
+
+/// Binds what begins with word `word` of `pattern` at `at`, and gives the place after it.
+std::size_t Patterns::bind(Op& op, Site site, std::span<std::byte> argument, std::size_t at, Pattern& pattern,
+                           std::size_t word) {
+  std::size_t offset = word * word_bytes;
+  std::size_t size = pattern.bytes.size();
+  const auto holds = [&](std::size_t place, std::size_t from, std::size_t bytes) {
+    return place + bytes <= argument.size() &&
+           std::memcmp(&argument[place], &pattern.bytes[from], bytes) == 0;
+  };
+  if (at >= offset && holds(at - offset, 0, size)) {
+    at -= std::exchange(offset, 0);
+  } else if (pattern.constants) {
+    pattern.constants->taken_apart = true;
+    for (size = word_bytes;
+         ++word < pattern.live.size() && pattern.live[word] && holds(at + size, offset + size, word_bytes);)
+      size += word_bytes;
+  } else {
+    fail(Errc::capture, "it holds only a part of a Param, a pack or a condition, or was computed from one: ",
+         "pass it on whole, or use stream_task");
+  }
+  for (std::size_t i = offset / word_bytes; i < (offset + size) / word_bytes; ++i) pattern.wanted[i] = false;
+
+  // An integer that was widened cannot be told from one with a neighbour, but is right while its sign stays.
+  const bool negative = load<std::int32_t>(&argument[at]) < 0;
+  const bool may_be_widened = pattern.may_be_signed && size == word_bytes && at % sizeof(std::int64_t) == 0 &&
+                              (negative || argument.size() == sizeof(std::int64_t)) &&
+                              at + sizeof(std::int64_t) <= argument.size() &&
+                              load<std::int64_t>(&argument[at]) == load<std::int32_t>(&argument[at]);
+  ResourcePtr source = pattern.source;
+  if (may_be_widened || pattern.constants) {
+    source = derive(
+        source, pattern.bytes.size(), size,
+        [=, constants = pattern.constants](const std::byte* value, std::byte* out) {
+          if (may_be_widened && (load<std::int32_t>(value + offset) < 0) != negative) {
+            fail(Errc::bad_argument,
+                 "captured code may have widened a Param that has since changed its sign: ",
+                 "give the Param the wider type, or use stream_task");
+          }
+          for (std::size_t i = 0; constants && constants->taken_apart && i < constants->words.size(); ++i) {
+            const auto& [place, bytes] = constants->words[i];
+            if (std::memcmp(value + place, bytes.data(), bytes.size()) == 0) continue;
+            fail(Errc::bad_argument,
+                 "captured code took apart the struct of a pack, and got the member at byte ", place,
+                 " as a constant, which has since changed: give it a pack of its own, or use stream_task");
+          }
+          std::memcpy(out, value + offset, size);
+        });
+  }
+  bind_value(op, {site.position + static_cast<std::uint32_t>(at), site.argument}, std::move(source));
+  std::ranges::fill(argument.subspan(at, size), std::byte{0});
+  return at + size;
+}
+
+void Patterns::note_constants_in(std::span<const std::byte> argument) {
+  for (const Pattern& pattern : patterns_) {
+    if (!pattern.constants) continue;
+    for (const auto& [place, bytes] : pattern.constants->words) {
+      const std::size_t size = std::min(argument.size(), bytes.size());
+      if (std::memcmp(argument.data(), bytes.data(), size) == 0) pattern.constants->taken_apart = true;
+    }
+  }
+}
+
+void Patterns::scan(Op& op, Site site, std::size_t bytes) {
+  if (patterns_.empty()) return;
+  const std::span<std::byte> argument{op.fields.data() + site.position, bytes};
+  if (bytes > 0 && bytes <= sizeof(std::uint64_t)) note_constants_in(argument);
+  for (std::size_t at = 0; at + word_bytes <= bytes;) {
+    const auto word = load<std::uint32_t>(&argument[at]);
+    const auto found = (word & nan_exponent) == nan_exponent ? words_.find(word) : words_.end();
+    at = found == words_.end() ? at + 1
+                               : bind(op, site, argument, at, *found->second.first, found->second.second);
+  }
+}
+
+bool Patterns::any_in(std::span<const std::byte> memory) const {
+  for (std::size_t at = 0; !words_.empty() && at + word_bytes <= memory.size(); at += word_bytes) {
+    const auto word = load<std::uint32_t>(&memory[at]);
+    if ((word & nan_exponent) == nan_exponent && words_.contains(word)) return true;
+  }
+  return false;
+}
+
+const Resource* Patterns::missing() const {
+  for (const Pattern& pattern : patterns_) {
+    if (pattern.source->sort() != Resource::Sort::condition && std::ranges::count(pattern.wanted, true) > 0)
+      return pattern.source.get();
+  }
+  return nullptr;
+}
+
+}  // namespace cudag::detail

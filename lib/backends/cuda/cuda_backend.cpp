@@ -1,0 +1,296 @@
+#include "backends/cuda/cuda_backend.hpp"
+
+#include "backends/capture/capture.hpp"
+#include "backends/cuda/cuda_instance.hpp"
+#include "driver/capture_status.hpp"
+#include "driver/event_state.hpp"
+#include "driver/reaper.hpp"
+#include "driver/stream_state.hpp"
+#include "graph/live_node.hpp"
+#include "kernels/builtins.hpp"
+#include "memory/memory.hpp"
+#include "support/fail.hpp"
+
+namespace cudag::detail {
+namespace {
+
+/// The end of a launch.
+class LaunchFence final : public Fence {
+ public:
+  LaunchFence(int device, std::uint64_t exec) : event{device} { lane = exec; }
+
+  [[nodiscard]] bool passed() const noexcept override {
+    CUresult result = CUDA_SUCCESS;
+    quietly_on(event.device(), [&] { result = cu::EventQuery.attempt(event); });
+    return result != CUDA_ERROR_NOT_READY;
+  }
+
+  SpareEvent event;
+};
+
+/// Queued between two launches whose host nodes report to different streams.
+struct RouteChange final : Retired {
+  static void run(void* change) noexcept {
+    const auto& self = *static_cast<RouteChange*>(change);
+    self.route->point_to(self.box);
+  }
+
+  std::shared_ptr<FaultRoute> route;
+  std::shared_ptr<FaultBox> box;
+};
+
+/// The allocations that the last launch left alive. Destroying a graph does not free them.
+struct LiveAllocations final : Retired {
+  struct Entry {
+    std::uint32_t slot;
+    int device;
+    CUdeviceptr memory;
+    std::size_t bytes;
+  };
+
+  ~LiveAllocations() override {
+    for (const Entry& entry : entries) {
+      if (entry.memory != 0) free_without_waiting(entry.device, entry.memory);
+    }
+  }
+
+  std::vector<Entry> entries;
+};
+
+class CudaBackend final : public Backend {
+ public:
+  CudaBackend(int device, const ExecOptions& options)
+      : device_{device}, options_{options}, context_{context_of(device)} {
+    static std::atomic<std::uint64_t> last_lane{0};
+    lane_ = ++last_lane;
+    // Loading a module waits for the device, so it must not be left to some later update.
+    quietly_on(device, [device] { builtins_on(device); });
+  }
+
+  ~CudaBackend() override {
+    if (!live_->entries.empty() && !idle()) retire(std::move(live_));
+  }
+
+  [[gnu::hot]] void enter(Calls which) override {
+    current_.emplace(context_);
+    if (which == Calls::set_arguments) return;
+    try {
+      relaxed_.emplace(CU_STREAM_CAPTURE_MODE_RELAXED);
+    } catch (...) {
+      leave();
+      throw;
+    }
+  }
+  [[gnu::hot]] void leave() noexcept override {
+    relaxed_.reset();
+    current_.reset();
+  }
+
+  GraphPtr capture(const Op& task, int device) override {
+    return capture_task(task, device == Op::inherited_device ? device_ : device, options_);
+  }
+
+  std::unique_ptr<Instance> instantiate(Program& program) override {
+    auto instance = std::make_unique<CudaInstance>(program, device_, options_, *this, route_);
+    if (options_.upload) {
+      upload_exec(instance->native_exec(), SpareStream{device_});
+      ++calls;
+    }
+    return instance;
+  }
+
+  void launch(Instance* instance, const Stream& stream) override {
+    raw_stream_faults_->rethrow();
+    check_usable(stream);
+    if (instance == nullptr) return;
+    auto& cuda = static_cast<CudaInstance&>(*instance);
+    const auto& state = Internals::state(stream);
+    const std::shared_ptr<FaultBox>& faults = state ? state->faults : raw_stream_faults_;
+    submit(cuda, Internals::raw(stream), [&](CUstream raw) {
+      if (cuda.serial() != launched_) free_live_allocations(raw);
+      if (cuda.has_host_nodes() && faults != routed_to_) route_faults(faults, raw);
+      for (const StepIndex step : cuda.attended()) attend(cuda.program(), step, raw, faults);
+      live_->entries.reserve(cuda.unfreed().size());
+      start(cuda, raw);
+      launched_ = cuda.serial();
+      note_live_allocations(cuda);
+    });
+  }
+
+  void upload(Instance* instance, const Stream& stream) override {
+    check_usable(stream);
+    if (instance == nullptr) return;
+    auto& cuda = static_cast<CudaInstance&>(*instance);
+    submit(cuda, Internals::raw(stream), [&](CUstream raw) {
+      wait_for_last(raw);
+      upload_exec(cuda.native_exec(), raw);
+    });
+  }
+
+  void retire(std::unique_ptr<Retired> garbage) noexcept override {
+    garbage->fence = fence_;
+    fence_is_shared_ = true;
+    detail::retire(std::move(garbage));
+  }
+
+  [[nodiscard]] bool idle() const noexcept override { return !fence_ || fence_->passed(); }
+
+  [[nodiscard]] Slice borrow(const Instance& instance, std::uint32_t slot) const override {
+    if (static_cast<const CudaInstance&>(instance).serial() != launched_) return {};
+    for (const LiveAllocations::Entry& entry : live_->entries) {
+      if (entry.slot == slot)
+        return borrowed_slice(Device{entry.device}, Memory::Type::device, pointer(entry.memory), entry.bytes);
+    }
+    return {};
+  }
+
+  void wait() const override {
+    if (fence_) cu::EventSynchronize(fence_->event);
+  }
+
+  void release(std::uint32_t slot) override {
+    std::erase_if(live_->entries, [slot](const LiveAllocations::Entry& entry) {
+      if (entry.slot == slot && entry.memory != 0) free_without_waiting(entry.device, entry.memory);
+      return entry.slot == slot;
+    });
+  }
+
+ private:
+  void check_usable(const Stream& stream) const {
+    CUstream raw = Internals::raw(stream);
+    if (is_capturing(raw)) {
+      fail(Errc::capture,
+           "an exec cannot be launched into a stream that is being captured: embed its graph instead");
+    }
+    if (Internals::state(stream)) return;
+    CUcontext context = nullptr;
+    cu::StreamGetCtx(raw, &context);
+    // The driver would launch there and then refuse the fence, unless the context is a green one.
+    if (context == context_ || cu::EventRecord.attempt(SpareEvent{device_}, raw) == CUDA_SUCCESS) return;
+    fail(Errc::bad_argument, "the stream belongs to another context, of device ", device_of(context),
+         ", and the exec runs in the primary context of device ", device_,
+         ": launch it in a stream of that one");
+  }
+
+  /// Queues pending patches and then `action`, after all earlier launches, and sets the fence.
+  template <class F>
+  void submit(CudaInstance& instance, CUstream stream, const F& action) {
+    if (!next_fence_) next_fence_ = std::make_shared<LaunchFence>(device_, lane_);
+    instance.hold_back();
+    waited_ = false;
+    bool staged = false;
+    const auto set_fence = [&] {
+      if (!fence_ || fence_is_shared_) fence_ = std::move(next_fence_);
+      const CUresult result = cu::EventRecord.attempt(fence_->event, stream);
+      fence_is_shared_ = staged;
+      if (staged) instance.patcher()->hold_until(fence_);
+      if (route_change_) retire(std::move(route_change_));
+      return result;
+    };
+    try {
+      // The driver keeps the launches of one of its execs apart, but knows nothing of the others.
+      if (instance.serial() != submitted_) wait_for_last(stream);
+      if (DevicePatcher* patcher = instance.patcher(); patcher != nullptr && patcher->has_pending()) {
+        wait_for_last(stream);
+        staged = patcher->send(instance.native_exec(), stream);
+      }
+      action(stream);
+    } catch (...) {
+      // What was queued before the failure may still read patches, so it needs a fence too.
+      if (waited_) set_fence();
+      throw;
+    }
+    submitted_ = instance.serial();
+    if (const CUresult result = set_fence(); result != CUDA_SUCCESS) fail_driver("cuEventRecord", result);
+  }
+
+  void start(const CudaInstance& instance, CUstream stream) const {
+    const CUresult result = launch_exec(instance.native_exec(), stream);
+    // The driver would keep all the memory that it took in trying.
+    if (result == CUDA_ERROR_OUT_OF_MEMORY) cu::DeviceGraphMemTrim.quietly(device_);
+    if (result != CUDA_SUCCESS) fail_driver("cuGraphLaunch", result);
+  }
+
+  void wait_for_last(CUstream stream) {
+    if (waited_) return;
+    if (fence_) cu::StreamWaitEvent(stream, fence_->event, 0);
+    waited_ = true;
+  }
+
+  void route_faults(const std::shared_ptr<FaultBox>& faults, CUstream stream) {
+    if (idle()) {
+      route_->point_to(faults);
+    } else {
+      wait_for_last(stream);
+      route_change_ = std::make_unique<RouteChange>();
+      route_change_->route = route_;
+      route_change_->box = faults;
+      cu::LaunchHostFunc(stream, &RouteChange::run, route_change_.get());
+    }
+    routed_to_ = faults;
+  }
+
+  void attend(const Program& program, StepIndex index, CUstream stream,
+              const std::shared_ptr<FaultBox>& faults) {
+    const Step& step = program.steps[index];
+    if (step.op.kind == NodeKind::record) return as<EventState>(step.op.subject).recorded(nullptr, faults);
+    blaming([&] { return program.label(index); },
+            [&] {
+              if (step.op.kind == NodeKind::wait)
+                return as<EventState>(step.op.subject).check_device_can_wait();
+              Bytes scratch;
+              const Work work = program.work(index, scratch);
+              const Region range = target_of(work);
+              if (!step.enabled || range.bytes == 0 || !limits_of(device_).concurrent_managed_access) return;
+              wait_for_last(stream);
+              cu::MemPrefetchAsync(address(range.data), range.bytes, native_location(destination_of(work)), 0,
+                                   stream);
+            });
+  }
+
+  /// A driver exec frees its own allocations when it is launched again, and nobody else's.
+  void free_live_allocations(CUstream stream) {
+    for (auto& entries = live_->entries; !entries.empty(); entries.pop_back()) {
+      wait_for_last(stream);
+      if (entries.back().memory != 0) cu::MemFreeAsync(entries.back().memory, stream);
+    }
+  }
+
+  void note_live_allocations(const CudaInstance& instance) noexcept {
+    live_->entries.clear();
+    for (const std::uint32_t slot : instance.unfreed()) {
+      const SymbolTable::Slot& symbol = instance.program().symbols.slots[slot];
+      const Step& step = instance.program().steps[symbol.maker];
+      live_->entries.push_back({slot, device_of(step, device_), symbol.value, allocation_bytes(step.op)});
+    }
+  }
+
+  int device_;
+  ExecOptions options_;
+  std::uint64_t lane_;
+  CUcontext context_;
+  std::optional<ContextScope> current_;
+  std::optional<CaptureModeScope> relaxed_;
+
+  // One event marks the latest launch. It is recorded again unless somebody else has come to hold it.
+  std::shared_ptr<LaunchFence> fence_;
+  std::shared_ptr<LaunchFence> next_fence_;  // Made ahead, since nothing may fail after a launch.
+  bool fence_is_shared_ = false;
+  bool waited_ = false;
+  std::uint64_t submitted_ = 0;
+  std::uint64_t launched_ = 0;
+  std::unique_ptr<LiveAllocations> live_ = std::make_unique<LiveAllocations>();
+
+  std::shared_ptr<FaultRoute> route_ = std::make_shared<FaultRoute>();
+  std::shared_ptr<FaultBox> raw_stream_faults_ = std::make_shared<FaultBox>();
+  std::shared_ptr<FaultBox> routed_to_;
+  std::unique_ptr<RouteChange> route_change_;
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> make_cuda_backend(Device device, const ExecOptions& options) {
+  return std::make_unique<CudaBackend>(device.ordinal(), options);
+}
+
+}  // namespace cudag::detail

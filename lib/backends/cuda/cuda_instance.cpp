@@ -1,0 +1,287 @@
+#include "backends/cuda/cuda_instance.hpp"
+
+#include <algorithm>
+
+#include "graph/kind.hpp"
+#include "kernels/builtins.hpp"
+#include "support/fail.hpp"
+
+namespace cudag::detail {
+namespace {
+
+std::uint64_t next_serial() noexcept {
+  static std::atomic<std::uint64_t> last{0};
+  return last.fetch_add(1, std::memory_order_relaxed) + 1;
+}
+
+[[noreturn, gnu::cold]] void refuse_call(CUresult result) {
+  throw Refusal{text("the driver refused to change it in place, with ", describe(result))};
+}
+
+[[noreturn, gnu::cold]] void refuse_empty() {
+  throw Refusal{"it had no work when the exec was instantiated"};
+}
+
+LowerOptions lower_options(int device, const ExecOptions& options) noexcept {
+  return {
+      .device = device,
+      .implied = options.drop_implied_edges ? ImpliedEdges::drop : ImpliedEdges::keep,
+      .programmatic_edges = options.programmatic_edges && !options.device_patching && !options.device_launch,
+      .keep_disabled = true,
+      .device_launch = options.device_launch};
+}
+
+}  // namespace
+
+CudaInstance::CudaInstance(Program& program, int device, const ExecOptions& options, Backend& backend,
+                           std::shared_ptr<FaultRoute> faults)
+    : program_{program},
+      backend_{backend},
+      device_{device},
+      serial_{next_serial()},
+      params_{std::move(faults)},
+      lowered_{lower(program, lower_options(device, options), params_)},
+      checks_{program, device} {
+  if (options.device_patching) patcher_.emplace(program, lowered_, backend, device);
+  for (std::uint32_t slot = 0; slot < program.symbols.slots.size(); ++slot) {
+    const SymbolTable::Slot& symbol = program.symbols.slots[slot];
+    if (symbol.maker != none && symbol.user == none) unfreed_.push_back(slot);
+  }
+  instantiate(options);
+  backend_.calls += lowered_.driver_calls + 1;
+
+  for (StepIndex index = 0; index < program.steps.size(); ++index) {
+    const Step& step = program.steps[index];
+    const NodeKind kind = step.op.kind;
+    if (step.lowered && (kind == NodeKind::record || kind == NodeKind::wait || kind == NodeKind::prefetch))
+      attended_.push_back(index);
+    if (step.active || !step.lowered || info(kind).toggle != Toggle::patch) continue;
+    try {
+      disable(index);
+    } catch (const Refusal& refusal) {
+      fail(Errc::driver, program.label(index), " cannot be disabled: ", refusal.reason);
+    }
+  }
+}
+
+void CudaInstance::instantiate(const ExecOptions& options) {
+  bool priorities = options.node_priorities;
+  bool device_work_only = true;
+  for (StepIndex index = 0; index < program_.steps.size(); ++index) {
+    const Op& op = program_.steps[index].op;
+    priorities =
+        priorities || (op.kind == NodeKind::kernel && load<LaunchFields>(op.fields.data()).priority != 0);
+    const CUgraphNodeType type = lowered_.nodes[index].type;
+    device_work_only =
+        device_work_only && (type <= CU_GRAPH_NODE_TYPE_MEMSET || type == CU_GRAPH_NODE_TYPE_EMPTY);
+    if (options.device_launch && !device_work_only) {
+      fail(Errc::unsupported, program_.label(index), " is a ", to_string(op.kind),
+           " node, and a graph that is launched from the device holds only kernels, copies and fills");
+    }
+  }
+  auto params = zeroed<CUDA_GRAPH_INSTANTIATE_PARAMS>();
+  if (priorities) params.flags |= CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY;
+  if (options.device_launch) params.flags |= CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH;
+  if (!unfreed_.empty() && !options.device_launch)
+    params.flags |= CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH;
+  CUgraphExec exec = nullptr;
+  CUresult result = CUDA_ERROR_NOT_SUPPORTED;
+  // A large exec has a much shorter launch call if the device could launch it too, and that call is
+  // most of a step with device patching. Only the driver knows all that would rule it out.
+  if (patcher_ && device_work_only && !options.device_launch && !has_host_nodes()) {
+    CUDA_GRAPH_INSTANTIATE_PARAMS resident = params;
+    resident.flags |= CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH;
+    result = cu::GraphInstantiateWithParams.attempt(&exec, lowered_.graph.get(), &resident);
+  }
+  if (result != CUDA_SUCCESS)
+    result = cu::GraphInstantiateWithParams.attempt(&exec, lowered_.graph.get(), &params);
+  if (result != CUDA_SUCCESS) {
+    const StepIndex step = step_of(params.hErrNode_out);
+    const bool confined = step != none && program_.steps[step].op.kind == NodeKind::kernel &&
+                          (lowered_.nodes[step].in_body || options.device_launch);
+    throw Error{
+        Errc::driver,
+        text("the driver cannot instantiate ", step == none ? "the graph" : program_.label(step), ": ",
+             describe(result),
+             confined ? ". A kernel that uses dynamic parallelism or launches graphs cannot be in a loop, "
+                        "a branch or a graph that is launched from the device: move it out"
+                      : ""),
+        result};
+  }
+  exec_ = OwnedExec{exec, {device_}};
+}
+
+inline void CudaInstance::accept(CUresult result, StepIndex step) {
+  ++backend_.calls;
+  if (patcher_) patcher_->note_host_call(step);
+  if (result != CUDA_SUCCESS) refuse_call(result);
+}
+
+inline void CudaInstance::send(StepIndex step, const CUDA_KERNEL_NODE_PARAMS& launch) {
+  accept(cu::GraphExecKernelNodeSetParams.attempt(exec_.get(), lowered_.nodes[step].handle, &launch), step);
+}
+
+void CudaInstance::send(StepIndex step, CUgraphNodeParams& params) {
+  const NativeNode& node = lowered_.nodes[step];
+  CUgraphNode handle = params.type == CU_GRAPH_NODE_TYPE_HOST ? node.host_part : node.handle;
+  accept(cu::GraphExecNodeSetParams.attempt(exec_.get(), handle, &params), step);
+}
+
+void CudaInstance::set_enabled(StepIndex step, unsigned enabled) {
+  const Step& own = program_.steps[step];
+  const ContextScope scope{context_for(own.op, device_of(own, device_))};
+  accept(cu::GraphNodeSetEnabled.attempt(exec_.get(), lowered_.nodes[step].handle, enabled), step);
+}
+
+[[gnu::hot]] void CudaInstance::set(StepIndex step, const Work& work, Extent extent) {
+  const NativeNode& node = lowered_.nodes[step];
+  if (checks_.needed()) checks_.check(step, work);
+  if (extent == Extent::arguments && broadcasts_to(step)) return patcher_->mark(step);
+  if (extent == Extent::arguments && node.function != nullptr && !node.stand_in) {
+    const CUDA_KERNEL_NODE_PARAMS& launch = params_.launch.describe(
+        node.function, config_of(work), work.fields + launch_fields_bytes, node.argument_bytes);
+    const CUresult result = cu::GraphExecKernelNodeSetParams.attempt(exec_.get(), node.handle, &launch);
+    // A library may have lowered its kernel's limit of shared memory, which the longer way mends.
+    if (result == CUDA_SUCCESS) return accept(result, step);
+  }
+  if (node.type == CU_GRAPH_NODE_TYPE_EMPTY && work.op->kind != NodeKind::prefetch) refuse_empty();
+  work.op->kind == NodeKind::kernel ? set_kernel(step, work, extent) : set_other(step, work);
+}
+
+[[gnu::noinline]] void CudaInstance::set_other(StepIndex step, const Work& work) {
+  NativeNode& node = lowered_.nodes[step];
+  const int device = device_of(program_.steps[step], device_);
+  const ContextScope scope{device};
+  CUgraphNodeParams& params = params_.describe(work, {device, node.in_body});
+  if (params.type != node.type || params_.staging() != node.staging || node.staging == Staging::by_driver) {
+    // Freeing its staging memory here would wait for the device.
+    if (auto unused = params_.take_call()) backend_.retire(std::move(unused));
+    throw Refusal{"its operand is or was pageable memory, or needs another kind of driver node"};
+  }
+  const bool on_device = node.type != CU_GRAPH_NODE_TYPE_EMPTY && node.type != CU_GRAPH_NODE_TYPE_HOST;
+  node.was_set = true;
+  if (on_device && (!node.stand_in || has_switch(node))) send(step, params);
+  if (node.host_part == nullptr) return;
+  if (!node.stand_in) send(step, params_.host_part());
+  if (auto old = std::exchange(lowered_.calls.find(step)->second, params_.take_call()))
+    backend_.retire(std::move(old));
+}
+
+[[gnu::noinline]] void CudaInstance::set_kernel(StepIndex step, const Work& work, Extent extent) {
+  NativeNode& node = lowered_.nodes[step];
+  const Step& before = program_.steps[step];
+  const int device = device_of(before, device_);
+  const LoadedFunction& function = as<Function>(work.op->subject).on(device);
+  if (extent == Extent::everything || config_of(work).shared_bytes > 0) prepare_launch(work, device);
+  if (extent == Extent::everything) {
+    if (node.waits_for != none && !function.waits_for_predecessor) {
+      throw Refusal{"it starts before its predecessor ends, and its new kernel would not wait"};
+    }
+    // A per-node call keeps the node's cluster size.
+    if (function.required_cluster != as<Function>(before.op.subject).on(device).required_cluster) {
+      throw Refusal{"its new kernel was compiled for another cluster size"};
+    }
+    if (node.waits_for != none && lowered_.nodes[node.waits_for].trigger == Trigger::early &&
+        crowds_device(work, device)) {
+      held_back_.push_back(node.waits_for);
+      lowered_.nodes[node.waits_for].trigger = Trigger::at_end;
+      lowered_.nodes[node.waits_for].function = nullptr;
+    }
+  }
+  if (node.stand_in) return;
+  std::optional<ContextScope> elsewhere;
+  if (CUcontext context = context_for(*work.op, device); context != context_of(device_))
+    elsewhere.emplace(context);
+  send(step, params_.launch.describe(function, work,
+                                     function.waits_for_predecessor ? node.trigger : Trigger::early));
+  if (!elsewhere) note_function(node, function, work);
+}
+
+void CudaInstance::hold_back() {
+  Bytes scratch;
+  for (; !held_back_.empty(); held_back_.pop_back()) {
+    const StepIndex step = held_back_.back();
+    if (!program_.steps[step].active) continue;
+    try {
+      set_kernel(step, program_.work(step, scratch), Extent::arguments);
+    } catch (const Refusal& refusal) {
+      fail(Errc::driver, program_.label(step), ": ", refusal.reason);
+    }
+  }
+}
+
+void CudaInstance::refresh(StepIndex step, const Work& /*work*/) {
+  // A broadcast that is still pending may no longer reach it.
+  if (patcher_ && patcher_->has_pending()) patcher_->mark(step);
+}
+
+void CudaInstance::enable(StepIndex step, const Work& work) {
+  NativeNode& node = lowered_.nodes[step];
+  if (node.type == CU_GRAPH_NODE_TYPE_EMPTY) refuse_empty();
+  if (has_switch(node)) set_enabled(step, 1);
+  node.stand_in = false;
+  // The driver forgets what was set before it launched a node disabled. Only a copy is spared where it
+  // can be, since the driver cannot set every kind of copy.
+  if (node.type != CU_GRAPH_NODE_TYPE_MEMCPY || node.host_part != nullptr || node.was_set)
+    set(step, work, Extent::everything);
+}
+
+void CudaInstance::disable(StepIndex step) {
+  NativeNode& node = lowered_.nodes[step];
+  if (node.type == CU_GRAPH_NODE_TYPE_EMPTY) return;
+  if (has_switch(node)) set_enabled(step, 0);
+  if (!has_switch(node) || node.host_part != nullptr) send_stand_in(step);
+}
+
+void CudaInstance::send_stand_in(StepIndex step) {
+  NativeNode& node = lowered_.nodes[step];
+  const int device = device_of(program_.steps[step], device_);
+  const ContextScope scope{context_for(program_.steps[step].op, device)};
+  if (node.host_part != nullptr) {
+    send(step, params_.host(nullptr));
+  } else if (node.type == CU_GRAPH_NODE_TYPE_MEMSET) {
+    CUgraphNodeParams& params = params_.blank(CU_GRAPH_NODE_TYPE_MEMSET);
+    params.memset.dst = builtins_on(device).spare_word;
+    params.memset.elementSize = sizeof(unsigned);
+    params.memset.width = params.memset.height = 1;
+    params.memset.ctx = context_of(device);
+    send(step, params);
+  } else {
+    send(step, params_.launch.stand_in(program_.steps[step].op, device));
+  }
+  node.stand_in = true;
+}
+
+void CudaInstance::suspend() {
+  if (patcher_) patcher_->spell_out_params();
+  for (auto& [step, call] : lowered_.calls) {
+    if (call) backend_.retire(std::move(call));
+  }
+}
+
+void CudaInstance::append_native_nodes(StepIndex step, std::vector<cudaGraphNode_t>& out) const {
+  const NativeNode& node = lowered_.nodes[step];
+  if (node.handle != nullptr) out.push_back(node.handle);
+  if (node.host_part != nullptr && node.host_part != node.handle) out.push_back(node.host_part);
+}
+
+std::vector<StepIndex> CudaInstance::steps_as_added() const {
+  std::vector<StepIndex> steps;
+  for (const std::vector<StepIndex>& scope : lowered_.added)
+    steps.insert(steps.end(), scope.begin(), scope.end());
+  return steps;
+}
+
+StepIndex CudaInstance::step_of(cudaGraphNode_t node) const {
+  std::call_once(indexed_, [this] {
+    for (StepIndex step = 0; step < lowered_.nodes.size(); ++step) {
+      for (CUgraphNode handle : {lowered_.nodes[step].handle, lowered_.nodes[step].host_part}) {
+        if (handle != nullptr) step_of_node_.emplace(handle, step);
+      }
+    }
+  });
+  const auto found = step_of_node_.find(node);
+  return found == step_of_node_.end() ? none : found->second;
+}
+
+}  // namespace cudag::detail

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <mutex>
+#include <optional>
+
+#include "backends/cuda/device_patcher.hpp"
+#include "backends/cuda/symbol_checks.hpp"
+
+namespace cudag::detail {
+
+/// A program as a driver exec. It keeps the graph that the exec came from, since per-node calls
+/// name that graph's nodes.
+class CudaInstance final : public Instance {
+ public:
+  CudaInstance(Program& program, int device, const ExecOptions& options, Backend& backend,
+               std::shared_ptr<FaultRoute> faults);
+
+  void set(StepIndex step, const Work& work, Extent extent) override;
+  void enable(StepIndex step, const Work& work) override;
+  void disable(StepIndex step) override;
+  void refresh(StepIndex step, const Work& work) override;
+  [[nodiscard]] bool broadcasts_to(StepIndex step) const noexcept override {
+    return patcher_ && patcher_->covers(step);
+  }
+  void broadcast(const Resource& param) override { patcher_->mark(param); }
+  void suspend() override;
+
+  void append_native_nodes(StepIndex step, std::vector<cudaGraphNode_t>& out) const override;
+  [[nodiscard]] StepIndex step_of(cudaGraphNode_t node) const override;
+  [[nodiscard]] std::vector<StepIndex> steps_as_added() const override;
+  [[nodiscard]] cudaGraphExec_t native_exec() const noexcept override { return exec_.get(); }
+  [[nodiscard]] cudaGraph_t native_graph() const noexcept override { return lowered_.graph.get(); }
+
+  /// Never reused in this process, as an address can be.
+  [[nodiscard]] std::uint64_t serial() const noexcept { return serial_; }
+  [[nodiscard]] const Program& program() const noexcept { return program_; }
+  [[nodiscard]] DevicePatcher* patcher() noexcept { return patcher_ ? &*patcher_ : nullptr; }
+  [[nodiscard]] bool has_host_nodes() const noexcept { return !lowered_.calls.empty(); }
+
+  /// Tells the kernels whose successors have grown large not to trigger early. That waits for a launch,
+  /// since only the program of a finished update has their work.
+  void hold_back();
+
+  /// The steps that a launch has to attend to itself: records, waits and prefetches.
+  [[nodiscard]] std::span<const StepIndex> attended() const noexcept { return attended_; }
+
+  /// The symbol slots of the allocations that outlive a launch.
+  [[nodiscard]] std::span<const std::uint32_t> unfreed() const noexcept { return unfreed_; }
+
+ private:
+  void instantiate(const ExecOptions& options);
+  void set_kernel(StepIndex step, const Work& work, Extent extent);
+  void set_other(StepIndex step, const Work& work);
+  void send(StepIndex step, const CUDA_KERNEL_NODE_PARAMS& launch);
+  void send(StepIndex step, CUgraphNodeParams& params);
+  void send_stand_in(StepIndex step);
+  void set_enabled(StepIndex step, unsigned enabled);
+  void accept(CUresult result, StepIndex step);
+
+  Program& program_;
+  Backend& backend_;
+  int device_;
+  std::uint64_t serial_;
+  NodeParams params_;
+  Lowered lowered_;
+  SymbolChecks checks_;
+  std::optional<DevicePatcher> patcher_;
+  OwnedExec exec_;
+  std::vector<StepIndex> attended_;
+  std::vector<std::uint32_t> unfreed_;
+  std::vector<StepIndex> held_back_;
+
+  mutable std::once_flag indexed_;
+  mutable std::unordered_map<CUgraphNode, StepIndex> step_of_node_;
+};
+
+}  // namespace cudag::detail

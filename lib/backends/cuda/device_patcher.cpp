@@ -1,0 +1,170 @@
+#include "backends/cuda/device_patcher.hpp"
+
+#include <algorithm>
+
+#include "kernels/builtins.hpp"
+
+namespace cudag::detail {
+namespace {
+
+constexpr std::size_t record_alignment = 16;
+
+std::size_t aligned(std::size_t bytes) noexcept {
+  return (bytes + record_alignment - 1) / record_alignment * record_alignment;
+}
+
+template <class... A>
+void launch_over(std::size_t count, CUfunction kernel, CUstream stream, A... args) {
+  constexpr unsigned block = 64;
+  std::array<void*, sizeof...(A)> pointers{&args...};
+  cu::LaunchKernel(kernel, static_cast<unsigned>((count + block - 1) / block), 1, 1, block, 1, 1, 0, stream,
+                   pointers.data(), nullptr);
+}
+
+}  // namespace
+
+DevicePatcher::DevicePatcher(Program& program, Lowered& lowered, Backend& backend, int device)
+    : program_{program},
+      backend_{backend},
+      device_{device},
+      nodes_(program.steps.size()),
+      is_dirty_(program.steps.size()) {
+  dirty_.reserve(program.steps.size());
+  builtins_on(device);
+  for (StepIndex step = 0; step < program.steps.size(); ++step) {
+    const NativeNode& node = lowered.nodes[step];
+    if (program.steps[step].op.kind != NodeKind::kernel || node.type != CU_GRAPH_NODE_TYPE_KERNEL ||
+        node.in_body || !has_switch(node) ||
+        context_for(program.steps[step].op, device_of(program.steps[step], device)) != context_of(device)) {
+      continue;
+    }
+    auto value = zeroed<CUlaunchAttributeValue>();
+    value.deviceUpdatableKernelNode.deviceUpdatable = 1;
+    cu::GraphKernelNodeSetAttribute(node.handle, CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE, &value);
+    cu::GraphKernelNodeGetAttribute(node.handle, CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE, &value);
+    nodes_[step] = value.deviceUpdatableKernelNode.devNode;
+    ++lowered.driver_calls;
+  }
+}
+
+void DevicePatcher::mark(const Resource& param) {
+  if (std::ranges::find(params_, &param) == params_.end()) params_.push_back(&param);
+}
+
+void DevicePatcher::spell_out_params() noexcept {
+  for (const Resource* param : params_) {
+    if (const ParamUse* use = program_.params.find(*param)) {
+      for (const StepIndex step : use->users) mark(step);
+    }
+  }
+  params_.clear();
+}
+
+const LoadedFunction& DevicePatcher::function_of(StepIndex step) const {
+  return as<Function>(program_.steps[step].op.subject).on(device_);
+}
+
+bool DevicePatcher::send(CUgraphExec exec, CUstream stream) {
+  if (!has_pending()) return false;
+  if (needs_upload_) upload_exec(exec, stream);
+  needs_upload_ = false;
+  std::erase_if(params_, [&](const Resource* param) {
+    ParamUse* use = program_.params.find(*param);
+    const bool at_once =
+        use != nullptr && use->tidy && use->direct > 0 && use->seen->bytes.size() <= largest_broadcast;
+    if (at_once) broadcast(*use, stream);
+    return at_once;
+  });
+  spell_out_params();
+  if (dirty_.empty()) return false;
+  send_nodes(stream);
+  return true;
+}
+
+const DevicePatcher::Targets& DevicePatcher::targets_of(ParamUse& use) {
+  if (use.targets) return *targets_.at(&use.param());
+  for (auto entry = targets_.begin(); entry != targets_.end();) {
+    if (!entry->second->current.expired()) {
+      ++entry;
+      continue;
+    }
+    backend_.retire(std::move(entry->second));
+    entry = targets_.erase(entry);
+  }
+
+  const auto bytes =
+      static_cast<std::uint32_t>(use.seen->bytes.empty() ? sizeof(void*) : use.seen->bytes.size());
+  std::vector<PatchTarget> list;
+  for (const StepIndex step : std::span{use.users}.first(use.direct)) {
+    const Op& op = program_.steps[step].op;
+    const auto& routine = as<Routine>(op.subject);
+    for (const Binding& binding : op.bindings) {
+      if (binding.source.get() != &use.param()) continue;
+      const std::uint32_t within =
+          binding.position - routine.start - routine.parameters[binding.argument].offset;
+      list.push_back({nodes_[step], function_of(step).layout[binding.argument].offset + within, bytes});
+    }
+  }
+  auto targets = std::make_unique<Targets>();
+  targets->count = list.size();
+  targets->memory = allocate(Host{}, std::span{list}.size_bytes());
+  std::memcpy(targets->memory.data, list.data(), targets->memory.bytes);
+  auto token = std::make_shared<char>();
+  targets->current = token;
+  const Targets& added = *(targets_[&use.param()] = std::move(targets));
+  use.targets = std::move(token);
+  return added;
+}
+
+void DevicePatcher::broadcast(ParamUse& use, CUstream stream) {
+  const Targets& targets = targets_of(use);
+  Blob<largest_broadcast> value{};
+  store(value.bytes, use.seen->slice.data);
+  std::ranges::copy(use.seen->bytes, value.bytes);
+  launch_over(targets.count, builtins_on(device_).broadcast, stream, targets.memory.data, targets.count,
+              value);
+}
+
+void DevicePatcher::send_nodes(CUstream stream) {
+  std::size_t bytes = dirty_.size() * sizeof(NodePatch);
+  for (const StepIndex step : dirty_) bytes += aligned(function_of(step).bytes);
+  std::byte* start = reserve(bytes);
+
+  std::size_t data = dirty_.size() * sizeof(NodePatch);
+  std::size_t count = 0;
+  Bytes scratch;
+  for (const StepIndex step : dirty_) {
+    const LoadedFunction& function = function_of(step);
+    if (function.bytes == 0) continue;
+    write_arguments(function, program_.work(step, scratch), start + data);
+    store(start + sizeof(NodePatch) * count++, NodePatch{nodes_[step], static_cast<std::uint32_t>(data),
+                                                         static_cast<std::uint32_t>(function.bytes)});
+    data += aligned(function.bytes);
+  }
+  if (count > 0) launch_over(count, builtins_on(device_).patch_nodes, stream, start, count);
+  for (const StepIndex step : dirty_) is_dirty_[step] = false;
+  dirty_.clear();
+}
+
+std::byte* DevicePatcher::reserve(std::size_t bytes) {
+  constexpr std::size_t smallest_block = std::size_t{256} << 10;
+  if (blocks_.empty() || blocks_.back()->used + bytes > blocks_.back()->memory.bytes) {
+    // Launches end in order, so if the oldest block is still being read, all are.
+    std::unique_ptr<Block> block;
+    if (!blocks_.empty() && (!blocks_.front()->read_until || blocks_.front()->read_until->passed())) {
+      block = std::move(blocks_.front());
+      blocks_.pop_front();
+      block->used = 0;
+    }
+    if (block && block->memory.bytes < bytes) backend_.retire(std::exchange(block, nullptr));
+    if (!block) {
+      block = std::make_unique<Block>();
+      block->memory = allocate(Host{}, std::max(smallest_block, 4 * bytes));
+    }
+    blocks_.push_back(std::move(block));
+  }
+  Block& block = *blocks_.back();
+  return block.memory.data + std::exchange(block.used, block.used + bytes);
+}
+
+}  // namespace cudag::detail

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <deque>
+
+#include "backends/cuda/lower.hpp"
+#include "plan/backend.hpp"
+
+namespace cudag::detail {
+
+/// Changes the arguments of device-updatable nodes from a kernel. It notes only which nodes and
+/// `Param`s changed, and reads their values from the program when it sends them. So the order of
+/// updates between two launches, and whether one was undone, make no difference.
+class DevicePatcher {
+ public:
+  /// Makes the top graph's kernel nodes device-updatable. The graph is not yet instantiated.
+  DevicePatcher(Program& program, Lowered& lowered, Backend& backend, int device);
+
+  [[nodiscard]] bool covers(StepIndex step) const noexcept { return nodes_[step] != nullptr; }
+  [[nodiscard]] bool has_pending() const noexcept { return !dirty_.empty() || !params_.empty(); }
+
+  void mark(StepIndex step) noexcept {
+    if (nodes_[step] == nullptr || is_dirty_[step]) return;
+    is_dirty_[step] = true;
+    dirty_.push_back(step);
+  }
+  void mark(const Resource& param);
+
+  /// The driver uploads a node that was set from the host over what a kernel wrote, so the upload
+  /// has to come first and the patch again after it.
+  void note_host_call(StepIndex step) noexcept {
+    needs_upload_ = true;
+    mark(step);
+  }
+
+  /// Turns pending `Param`s into their users, for a program that is about to forget them.
+  void spell_out_params() noexcept;
+
+  /// Queues the pending changes. Returns true if `hold_until` must be given the next fence.
+  bool send(CUgraphExec exec, CUstream stream);
+  void hold_until(std::shared_ptr<const Fence> fence) noexcept {
+    blocks_.back()->read_until = std::move(fence);
+  }
+
+ private:
+  /// Pinned memory that patch kernels read.
+  struct Block final : Retired {
+    Slice memory;
+    std::size_t used = 0;
+    std::shared_ptr<const Fence> read_until;
+  };
+
+  /// Everywhere that one `Param` goes.
+  struct Targets final : Retired {
+    Slice memory;
+    std::size_t count = 0;
+    std::weak_ptr<const void> current;
+  };
+
+  [[nodiscard]] const LoadedFunction& function_of(StepIndex step) const;
+  const Targets& targets_of(ParamUse& use);
+  void broadcast(ParamUse& use, CUstream stream);
+  void send_nodes(CUstream stream);
+  std::byte* reserve(std::size_t bytes);
+
+  Program& program_;
+  Backend& backend_;
+  int device_;
+  std::vector<CUgraphDeviceNode> nodes_;  // By step, and null for those that are not covered.
+  std::vector<bool> is_dirty_;
+  std::vector<StepIndex> dirty_;  // Has room for every step.
+  std::vector<const Resource*> params_;
+  std::unordered_map<const Resource*, std::unique_ptr<Targets>> targets_;
+  std::deque<std::unique_ptr<Block>> blocks_;
+  bool needs_upload_ = true;
+};
+
+}  // namespace cudag::detail

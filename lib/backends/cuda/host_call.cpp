@@ -1,0 +1,23 @@
+#include "backends/cuda/host_call.hpp"
+
+#include <algorithm>
+
+#include "backends/host/host_work.hpp"
+
+namespace cudag::detail {
+
+HostCall::HostCall(const Work& work, std::shared_ptr<FaultRoute> route, ResourcePtr staging)
+    : op_{work.op->kind, work.op->fields.size()}, route_{std::move(route)}, staging_{std::move(staging)} {
+  op_.subject = work.op->subject;
+  std::copy_n(work.fields, op_.fields.size(), op_.fields.data());
+}
+
+void HostCall::run(void* call) noexcept {
+  const auto* self = static_cast<const HostCall*>(call);
+  if (self == nullptr) return;
+  if (auto fault = run_user_code([self] { run_on_host({&self->op_, self->op_.fields.data()}); })) {
+    self->route_->keep(std::move(fault));
+  }
+}
+
+}  // namespace cudag::detail

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "kernels/function.hpp"
+
+namespace cudag::detail {
+
+/// The launch attributes of a captured kernel that `LaunchConfig` has no field for.
+class NativeAttributes final : public Resource {
+ public:
+  [[nodiscard]] bool same_as(const Resource& other) const override;
+
+  std::vector<std::pair<CUlaunchAttributeID, CUlaunchAttributeValue>> values;
+  CUcontext green_context = nullptr;  ///< The part of the device that it keeps to. Its maker keeps it alive.
+};
+
+inline CUcontext green_context_of(const Op& kernel) noexcept {
+  const auto* attributes = static_cast<const NativeAttributes*>(setting_of(kernel));
+  return attributes != nullptr ? attributes->green_context : nullptr;
+}
+
+/// The context that must be current when the node of `op` is added or set.
+CUcontext context_for(const Op& op, int device);
+
+/// Whether a `for_each` kernel lets its programmatic successor start before it ends.
+enum class Trigger : unsigned char { early, at_end };
+
+/// The driver's description of one kernel launch. It points into itself and into the arguments.
+class KernelLaunch {
+ public:
+  KernelLaunch() = default;
+  KernelLaunch(const KernelLaunch&) = delete;
+  KernelLaunch& operator=(const KernelLaunch&) = delete;
+
+  /// The arguments as one block in the device's layout, which is the driver's fastest form.
+  const CUDA_KERNEL_NODE_PARAMS& describe(CUfunction function, const LaunchConfig& config,
+                                          const void* arguments, std::size_t bytes) noexcept {
+    params_.func = function;
+    params_.gridDimX = config.grid.x;
+    params_.gridDimY = config.grid.y;
+    params_.gridDimZ = config.grid.z;
+    params_.blockDimX = config.block.x;
+    params_.blockDimY = config.block.y;
+    params_.blockDimZ = config.block.z;
+    params_.sharedMemBytes = static_cast<unsigned>(config.shared_bytes);
+    params_.kernelParams = nullptr;
+    params_.extra = bytes == 0 ? nullptr : extra_.data();
+    extra_[1] = const_cast<void*>(arguments);  // The driver only reads it.
+    bytes_ = bytes;
+    return params_;
+  }
+
+  const CUDA_KERNEL_NODE_PARAMS& describe(const LoadedFunction& function, const Work& work,
+                                          Trigger trigger = Trigger::early);
+
+  /// A launch that does nothing, and that the driver takes in the place of the kernel of `op`.
+  const CUDA_KERNEL_NODE_PARAMS& stand_in(const Op& op, int device);
+
+ private:
+  CUDA_KERNEL_NODE_PARAMS params_{};
+  std::size_t bytes_ = 0;
+  std::array<void*, 5> extra_{CU_LAUNCH_PARAM_BUFFER_POINTER, nullptr, CU_LAUNCH_PARAM_BUFFER_SIZE, &bytes_,
+                              CU_LAUNCH_PARAM_END};
+  std::vector<std::byte> moved_;
+  std::vector<void*> pointers_;
+};
+
+/// Writes the arguments of `work` to `out`, which is `function.bytes` long, as the device has them.
+void write_arguments(const LoadedFunction& function, const Work& work, std::byte* out) noexcept;
+
+/// Throws if the device cannot run this launch, and opts the kernel in to what it needs.
+void prepare_launch(const Work& work, int device);
+
+/// Whether the blocks of this launch, waiting on the device, would leave little room for other work.
+bool crowds_device(const Work& work, int device);
+
+/// Gives a new kernel node the attributes of `work`, and says how many calls that took.
+std::size_t set_attributes(CUgraphNode node, const Work& work);
+
+}  // namespace cudag::detail

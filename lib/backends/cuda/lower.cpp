@@ -1,0 +1,365 @@
+#include "backends/cuda/lower.hpp"
+
+#include <bit>
+#include <set>
+
+#include "backends/cuda/symbol_checks.hpp"
+#include "driver/event_state.hpp"
+#include "graph/kind.hpp"
+#include "kernels/builtins.hpp"
+#include "memory/memory.hpp"
+#include "support/fail.hpp"
+
+namespace cudag::detail {
+namespace {
+
+using Role = Layout::Role;
+
+CUgraphEdgeData edge_data(EdgeKind kind) noexcept {
+  auto data = zeroed<CUgraphEdgeData>();
+  if (kind == EdgeKind::programmatic) {
+    data.type = CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC;
+    data.from_port = CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC;
+  } else if (kind == EdgeKind::launch_completion) {
+    data.from_port = CU_GRAPH_KERNEL_NODE_PORT_LAUNCH_ORDER;
+  } else if (kind == EdgeKind::programmatic_on_launch) {
+    data.type = CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC;
+    data.from_port = CU_GRAPH_KERNEL_NODE_PORT_LAUNCH_ORDER;
+  }
+  return data;
+}
+
+CUgraphConditionalNodeType conditional_type(NodeKind kind) noexcept {
+  if (kind == NodeKind::while_loop) return CU_GRAPH_COND_TYPE_WHILE;
+  return kind == NodeKind::switch_on ? CU_GRAPH_COND_TYPE_SWITCH : CU_GRAPH_COND_TYPE_IF;
+}
+
+class Lowerer {
+ public:
+  Lowerer(Program& program, const LowerOptions& options, NodeParams& params)
+      : program_{program}, options_{options}, params_{params}, layout_{lay_out(program, options.implied)} {
+    result_.graph = make_graph(options.device);
+    result_.nodes.resize(program.steps.size());
+    result_.added.resize(layout_.scope_count);
+    scopes_.resize(layout_.scope_count, result_.graph.get());
+    scope_owners_.resize(layout_.scope_count, none);
+    handles_.resize(layout_.items.size());
+  }
+
+  Lowered run() && {
+    make_conditions();
+    order_conditionals(program_, layout_);
+    if (options_.programmatic_edges) start_kernels_early();
+    if (device_count() > 1) survey_devices();
+    for (std::uint32_t i = 0; i < layout_.items.size(); ++i) {
+      const Layout::Item& item = layout_.items[i];
+      if (item.role == Role::step) {
+        blaming([&] { return program_.label(item.subject); }, [&] { add_step(i); });
+      } else {
+        add_helper(i);
+      }
+    }
+    // The driver refuses such a graph without work.
+    if (options_.device_launch && layout_.items.empty()) add_nothing(0, {});
+    if (const SymbolChecks checks{program_, options_.device}; checks.needed()) {
+      for (StepIndex step = 0; step < program_.steps.size(); ++step) {
+        if (program_.steps[step].removed) continue;
+        blaming([&] { return program_.label(step); },
+                [&] { checks.check(step, program_.work(step, scratch_)); });
+      }
+    }
+    return std::move(result_);
+  }
+
+ private:
+  void make_conditions() {
+    for (SymbolTable::Slot& slot : program_.symbols.slots) {
+      if (slot.maker != none) continue;
+      const int device =
+          slot.user == none ? options_.device : device_of(program_.steps[slot.user], options_.device);
+      CUgraphConditionalHandle handle = 0;
+      cu::GraphConditionalHandleCreate(&handle, scopes_[0], context_of(device),
+                                       as<ConditionSymbol>(slot.symbol).default_value,
+                                       CU_GRAPH_COND_ASSIGN_DEFAULT);
+      slot.value = handle;
+      ++result_.driver_calls;
+    }
+  }
+
+  /// An event belongs to the first device that uses it, which must be the one that records it.
+  void survey_devices() {
+    for (const Step& step : program_.steps) {
+      const int device = device_of(step, options_.device);
+      devices_.insert(device);
+      if (step.op.kind == NodeKind::record && step.lowered)
+        static_cast<void>(as<EventState>(step.op.subject).on(device));
+    }
+  }
+
+  void start_kernels_early() {
+    for (const auto& [first, second] :
+         add_programmatic_edges(layout_, [this](StepIndex s) { return starts_early(s); })) {
+      result_.nodes[second].waits_for = first;
+      const bool crowds = blaming([&, step = second] { return program_.label(step); },
+                                  [&, step = second] {
+                                    const Work work = program_.work(step, scratch_);
+                                    prepare_launch(work, options_.device);
+                                    return crowds_device(work, options_.device);
+                                  });
+      if (crowds) result_.nodes[first].trigger = Trigger::at_end;
+    }
+  }
+
+  bool starts_early(StepIndex index) {
+    const Step& step = program_.steps[index];
+    if (step.op.kind != NodeKind::kernel || !as<Function>(step.op.subject).is_for_each() || step.removed ||
+        step.device != Op::inherited_device) {
+      return false;
+    }
+    return blaming([&] { return program_.label(index); },
+                   [&] {
+                     const LaunchConfig config = config_of(program_.work(index, scratch_));
+                     return config.cluster.volume() == 1 && !config.cooperative &&
+                            as<Function>(step.op.subject).on(options_.device).waits_for_predecessor;
+                   });
+  }
+
+  [[nodiscard]] int device_of_scope(std::uint32_t scope) const {
+    return scope == 0 ? options_.device : device_of(program_.steps[scope_owners_[scope]], options_.device);
+  }
+
+  CUgraphNodeParams& nothing(int device) {
+    return params_.kernel(params_.launch.describe(builtins_on(device).pass_on, {}, nullptr, 0));
+  }
+
+  /// Adds the driver's node for item `index`.
+  CUgraphNode add(std::uint32_t index, CUgraphNodeParams& params) {
+    const Layout::Item& item = layout_.items[index];
+    const CUgraphNodeType type = params.type;
+    // A graph that the device launches cannot have an empty node.
+    add_linked(index,
+               type == CU_GRAPH_NODE_TYPE_EMPTY && options_.device_launch ? nothing(options_.device) : params,
+               type);
+    const bool works =
+        item.role == Role::step && type != CU_GRAPH_NODE_TYPE_EMPTY && type != CU_GRAPH_NODE_TYPE_HOST;
+    result_.added[item.scope].push_back(works ? item.subject : none);
+    return handles_[index];
+  }
+
+  /// Adds a kernel that does nothing, and that is no item's own.
+  CUgraphNode add_nothing(std::uint32_t scope, std::span<const CUgraphNode> after) {
+    const ContextScope context{device_of_scope(scope)};
+    KernelLaunch launch;
+    CUgraphNode node = nullptr;
+    cu::GraphAddKernelNode(&node, scopes_[scope], after.data(), after.size(),
+                           &launch.describe(builtins_on(device_of_scope(scope)).pass_on, {}, nullptr, 0));
+    result_.added[scope].push_back(none);
+    ++result_.driver_calls;
+    return node;
+  }
+
+  /// The driver crashes at the launch if a kernel follows one kernel's launch and also a node of another
+  /// kind. So a kernel that does nothing comes between.
+  void follow_only_kernels(std::uint32_t scope) {
+    std::vector<CUgraphNode> others;
+    std::size_t kept = 0;
+    for (std::size_t i = 0; i < dependencies_.size(); ++i) {
+      CUgraphNodeType type{};
+      cu::GraphNodeGetType(dependencies_[i], &type);
+      if (type != CU_GRAPH_NODE_TYPE_KERNEL) {
+        others.push_back(dependencies_[i]);
+      } else {
+        dependencies_[kept] = dependencies_[i];
+        edges_[kept++] = edges_[i];
+      }
+    }
+    if (others.empty()) return;
+    dependencies_.resize(kept + 1);
+    edges_[kept] = edge_data(EdgeKind::full);
+    dependencies_[kept] = add_nothing(scope, others);
+  }
+
+  /// `type` is what the node stands for.
+  void add_linked(std::uint32_t index, CUgraphNodeParams& params, CUgraphNodeType type) {
+    if (handles_[index] != nullptr) {
+      // It is the second node of its item.
+      CUgraphNode first = handles_[index];
+      cu::GraphAddNode(&handles_[index], scopes_[layout_.items[index].scope], &first, nullptr, 1, &params);
+      ++result_.driver_calls;
+      return;
+    }
+    dependencies_.clear();
+    edges_.clear();
+    bool all_full = true;
+    bool after_a_launch = false;
+    for (const Link link : layout_.dag.preds(index)) {
+      dependencies_.push_back(handles_[link.from]);
+      // Either end may have become an empty node, which takes only full edges.
+      const bool special = link.kind != EdgeKind::full && type == CU_GRAPH_NODE_TYPE_KERNEL &&
+                           native(link.from).type == CU_GRAPH_NODE_TYPE_KERNEL;
+      if (special) native(link.from).programmatic = native(index).programmatic = true;
+      edges_.push_back(edge_data(special ? link.kind : EdgeKind::full));
+      all_full = all_full && !special;
+      after_a_launch = after_a_launch || edges_.back().from_port == CU_GRAPH_KERNEL_NODE_PORT_LAUNCH_ORDER;
+    }
+    if (after_a_launch) follow_only_kernels(layout_.items[index].scope);
+    CUgraph scope = scopes_[layout_.items[index].scope];
+    if (all_full && params.type == CU_GRAPH_NODE_TYPE_KERNEL) {
+      // The call for kernels alone is the faster one.
+      const auto launch = std::bit_cast<CUDA_KERNEL_NODE_PARAMS>(params.kernel);
+      cu::GraphAddKernelNode(&handles_[index], scope, dependencies_.data(), dependencies_.size(), &launch);
+    } else {
+      cu::GraphAddNode(&handles_[index], scope, dependencies_.data(), all_full ? nullptr : edges_.data(),
+                       dependencies_.size(), &params);
+    }
+    ++result_.driver_calls;
+  }
+
+  NativeNode& native(std::uint32_t item) { return result_.nodes[layout_.items[item].subject]; }
+
+  void add_helper(std::uint32_t index) {
+    const Layout::Item& item = layout_.items[index];
+    if (item.role == Role::join) {
+      CUgraphNode handle = add(index, params_.blank(CU_GRAPH_NODE_TYPE_EMPTY));
+      if (item.subject != none) native(index).handle = handle;
+      return;
+    }
+    const SymbolTable::Slot& slot = program_.symbols.slots[item.subject];
+    const int device =
+        slot.user == none ? options_.device : device_of(program_.steps[slot.user], options_.device);
+    if (item.role == Role::idle_condition) {
+      add(index, conditional(slot.value, CU_GRAPH_COND_TYPE_IF, 1, device));
+      return;
+    }
+    const ContextScope scope{device};
+    const std::array<std::uint64_t, 2> arguments{slot.value, as<ConditionSymbol>(slot.symbol).default_value};
+    add(index,
+        params_.kernel(params_.launch.describe(builtins_on(device).reset_condition, {}, arguments.data(),
+                                               sizeof(CUgraphConditionalHandle) + sizeof(unsigned))));
+  }
+
+  CUgraphNodeParams& conditional(std::uint64_t handle, CUgraphConditionalNodeType type, unsigned arms,
+                                 int device) {
+    CUgraphNodeParams& params = params_.blank(CU_GRAPH_NODE_TYPE_CONDITIONAL);
+    params.conditional.handle = handle;
+    params.conditional.type = type;
+    params.conditional.size = arms;
+    params.conditional.ctx = context_of(device);
+    return params;
+  }
+
+  SymbolTable::Slot& symbol_of(const Step& step) {
+    return program_.symbols.slots[program_.symbols.slot_of(*step.op.subject)];
+  }
+
+  CUgraphNodeParams& describe_memory(const Step& step, int device) {
+    const SymbolTable::Slot& symbol = symbol_of(step);
+    const std::size_t bytes = allocation_bytes(program_.steps[symbol.maker].op);
+    if (bytes == 0) return params_.blank(CU_GRAPH_NODE_TYPE_EMPTY);
+    if (step.op.kind == NodeKind::free) {
+      CUgraphNodeParams& params = params_.blank(CU_GRAPH_NODE_TYPE_MEM_FREE);
+      params.free.dptr = symbol.value;
+      return params;
+    }
+    CUgraphNodeParams& params = params_.blank(CU_GRAPH_NODE_TYPE_MEM_ALLOC);
+    params.alloc.poolProps.allocType = CU_MEM_ALLOCATION_TYPE_PINNED;
+    params.alloc.poolProps.location = native_location(Device{device});
+    params.alloc.bytesize = bytes;
+    peers_.clear();
+    // A captured allocation has its properties after its size, and then who may access it.
+    if (const auto& fields = step.op.fields; fields.size() > sizeof bytes) {
+      const std::byte* at = fields.data() + sizeof bytes;
+      params.alloc.poolProps = load<CUmemPoolProps>(at);
+      for (at += sizeof(CUmemPoolProps); at < fields.end(); at += sizeof(CUmemAccessDesc))
+        peers_.push_back(load<CUmemAccessDesc>(at));
+    } else {
+      for (const int peer : devices_) {
+        if (peer != device && can_reach(peer, device))
+          peers_.push_back({native_location(Device{peer}), CU_MEM_ACCESS_FLAGS_PROT_READWRITE});
+      }
+    }
+    params.alloc.accessDescs = peers_.empty() ? nullptr : peers_.data();
+    params.alloc.accessDescCount = peers_.size();
+    return params;
+  }
+
+  CUgraphNodeParams& describe(const Step& step, const Work& work, Placement place) {
+    if (info(step.op.kind).conditional) {
+      return conditional(symbol_of(step).value, conditional_type(step.op.kind), step.body_count,
+                         place.device);
+    }
+    if (info(step.op.kind).toggle == Toggle::never) return describe_memory(step, place.device);
+    if (step.removed || !has_work(work) || (!step.active && !options_.keep_disabled))
+      return params_.blank(CU_GRAPH_NODE_TYPE_EMPTY);
+    return params_.describe(work, place);
+  }
+
+  void check_in_body(const Step& step, std::uint32_t scope) const {
+    const int device = device_of_scope(scope);
+    if (context_for(step.op, device_of(step, options_.device)) == context_of(device)) return;
+    fail(Errc::unsupported, "it runs on another device or in a green context, and ",
+         program_.label(scope_owners_[scope]), " can hold only work for all of device ", device,
+         ": move it out");
+  }
+
+  void add_step(std::uint32_t index) {
+    const Layout::Item& item = layout_.items[index];
+    const Step& step = program_.steps[item.subject];
+    const Placement place{device_of(step, options_.device), item.scope != 0};
+    std::optional<ContextScope> elsewhere;
+    if (CUcontext context = context_for(step.op, place.device); context != context_)
+      elsewhere.emplace(context);
+    if (place.in_body) check_in_body(step, item.scope);
+
+    const Work work = program_.work(item.subject, scratch_);
+    CUgraphNodeParams& params = describe(step, work, place);
+    NativeNode& node = native(index);
+    node.type = params.type;
+    node.in_body = place.in_body;
+    if (step.op.kind == NodeKind::copy && node.type != CU_GRAPH_NODE_TYPE_EMPTY)
+      node.staging = params_.staging();
+    if (node.trigger == Trigger::at_end && node.type == CU_GRAPH_NODE_TYPE_KERNEL)
+      params_.kernel(
+          params_.launch.describe(as<Function>(step.op.subject).on(place.device), work, node.trigger));
+    if (node.staging == Staging::before) node.host_part = add(index, params_.host_part());
+    node.handle = add(index, params);
+    if (node.staging == Staging::after) node.host_part = add(index, params_.host_part());
+    if (node.type == CU_GRAPH_NODE_TYPE_HOST) node.host_part = node.handle;
+
+    if (node.type == CU_GRAPH_NODE_TYPE_KERNEL && step.op.kind == NodeKind::kernel) {
+      if (!elsewhere) note_function(node, as<Function>(step.op.subject).on(place.device), work);
+      node.cooperative = config_of(work).cooperative;
+      result_.driver_calls += set_attributes(node.handle, work);
+    } else if (node.host_part != nullptr) {
+      result_.calls[item.subject] = params_.take_call();
+    } else if (node.type == CU_GRAPH_NODE_TYPE_MEM_ALLOC) {
+      symbol_of(step).value = params.alloc.dptr;
+    } else if (node.type == CU_GRAPH_NODE_TYPE_CONDITIONAL) {
+      std::copy_n(params.conditional.phGraph_out, step.body_count, &scopes_[item.first_scope]);
+      std::fill_n(&scope_owners_[item.first_scope], step.body_count, item.subject);
+    }
+  }
+
+  Program& program_;
+  const LowerOptions& options_;
+  NodeParams& params_;
+  Layout layout_;
+  Lowered result_;
+  CUcontext context_ = context_of(options_.device);
+  std::set<int> devices_;  // That steps run on, where there are several.
+  std::vector<CUmemAccessDesc> peers_;
+  std::vector<CUgraph> scopes_;
+  std::vector<StepIndex> scope_owners_;
+  std::vector<CUgraphNode> handles_;
+  std::vector<CUgraphNode> dependencies_;
+  std::vector<CUgraphEdgeData> edges_;
+  Bytes scratch_;
+};
+
+}  // namespace
+
+Lowered lower(Program& program, const LowerOptions& options, NodeParams& params) {
+  return Lowerer{program, options, params}.run();
+}
+
+}  // namespace cudag::detail

@@ -1,0 +1,69 @@
+#pragma once
+
+#include "backends/cuda/node_params.hpp"
+#include "backends/owned_graph.hpp"
+#include "plan/layout.hpp"
+
+namespace cudag::detail {
+
+/// The driver's node for one step.
+struct NativeNode {
+  CUgraphNode handle = nullptr;
+  CUgraphNode host_part =
+      nullptr;  ///< The handle itself if it is a host node, or the one that stages its copy.
+  CUfunction function = nullptr;  ///< Of a kernel whose arguments can go to the driver just as they lie.
+  std::uint32_t argument_bytes = 0;
+  StepIndex waits_for = none;  ///< A programmatic predecessor that the user did not ask for.
+  Staging staging = Staging::none;
+  CUgraphNodeType type = CU_GRAPH_NODE_TYPE_EMPTY;
+  bool in_body = false;
+  bool programmatic = false;  ///< It has an edge that is not full.
+  bool cooperative = false;
+  bool stand_in = false;  ///< It is disabled by running something that does nothing.
+  Trigger trigger = Trigger::early;
+  bool was_set = false;  ///< Of a node that is no kernel step's: it has been given other work.
+};
+
+/// Whether the driver's own switch may disable the node. The others get harmless work instead: a host
+/// node has no switch, a disabled memset lets its successor overtake its predecessor, a disabled
+/// cooperative kernel faults the device, and a kernel with a programmatic edge must go on waiting,
+/// since the next one waits only for it.
+inline bool has_switch(const NativeNode& node) noexcept {
+  return node.type == CU_GRAPH_NODE_TYPE_MEMCPY ||
+         (node.type == CU_GRAPH_NODE_TYPE_KERNEL && !node.programmatic && !node.cooperative);
+}
+
+/// Notes in `node` what setting only the arguments of `work` takes.
+inline void note_function(NativeNode& node, const LoadedFunction& function, const Work& work) noexcept {
+  const bool as_they_lie =
+      function.same_layout && !config_of(work).cooperative && node.trigger == Trigger::early;
+  node.function = as_they_lie ? function.handle : nullptr;
+  node.argument_bytes = static_cast<std::uint32_t>(function.bytes);
+}
+
+/// A driver graph, and what its nodes point to.
+struct Lowered {
+  OwnedGraph graph;
+  std::vector<NativeNode> nodes;  ///< By step.
+  std::unordered_map<StepIndex, std::unique_ptr<HostCall>> calls;
+  std::vector<std::vector<StepIndex>>
+      added;  ///< By scope, the step that each of the driver's nodes runs, or `none`.
+  std::size_t driver_calls = 0;
+};
+
+struct LowerOptions {
+  int device = 0;
+  ImpliedEdges implied = ImpliedEdges::keep;
+  bool programmatic_edges = false;
+  bool keep_disabled = false;  ///< Lowers disabled nodes whole, for an exec to disable and enable.
+  bool device_launch = false;
+};
+
+inline int device_of(const Step& step, int exec_device) noexcept {
+  return step.device == Op::inherited_device ? exec_device : step.device;
+}
+
+/// Builds the driver's graph, and gives the program's symbols their values. The device must be current.
+Lowered lower(Program& program, const LowerOptions& options, NodeParams& params);
+
+}  // namespace cudag::detail

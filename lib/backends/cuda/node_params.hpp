@@ -1,0 +1,65 @@
+#pragma once
+
+#include "backends/cuda/host_call.hpp"
+#include "backends/cuda/kernel_launch.hpp"
+#include "backends/cuda/operands.hpp"
+
+namespace cudag::detail {
+
+/// Where a node is in the driver's graph.
+struct Placement {
+  int device = 0;
+  bool in_body = false;  ///< Of a loop or branch.
+};
+
+/// How a copy reaches pageable memory. The driver's own way makes a launch wait for the device, and
+/// faults after a per-node call. So a host node moves the bytes through pinned memory.
+enum class Staging : unsigned char {
+  none,
+  before,  ///< The host node comes first.
+  after,
+  by_driver,  ///< It was captured, or copies a CUDA array, and is never set.
+};
+
+/// Describes one node at a time to the driver, both for adding it and for setting it. A description
+/// points into this object and into the work, and holds until the next.
+class NodeParams {
+ public:
+  explicit NodeParams(std::shared_ptr<FaultRoute> faults) noexcept : faults_{std::move(faults)} {}
+
+  /// Any kind but those that make or use up a symbol. Throws if the device cannot run it.
+  CUgraphNodeParams& describe(const Work& work, Placement place);
+
+  CUgraphNodeParams& blank(CUgraphNodeType type) noexcept;
+  CUgraphNodeParams& kernel(const CUDA_KERNEL_NODE_PARAMS& launch) noexcept;
+  /// Of the last description, which was of a copy.
+  [[nodiscard]] Staging staging() const noexcept { return staging_; }
+
+  /// A host node that makes the last description's call, or does nothing.
+  CUgraphNodeParams& host_part() noexcept { return host(call_.get()); }
+  CUgraphNodeParams& host(HostCall* call) noexcept;
+
+  /// What the last description of a host node points to. Its taker keeps it while the node can run.
+  [[nodiscard]] std::unique_ptr<HostCall> take_call() noexcept { return std::move(call_); }
+
+  KernelLaunch launch;
+
+ private:
+  CUgraphNodeParams& copy(const Work& work, Placement place);
+  CUgraphNodeParams& copy_node(const DeviceOperand& dst, const DeviceOperand& src, int device);
+  CUgraphNodeParams& copy_kernel(const Region& dst, const Region& src, int device);
+  CUgraphNodeParams& fill(const Work& work, Placement place);
+  CUgraphNodeParams& fill_kernel(const Region& dst, std::span<const std::byte> value, int device);
+  CUgraphNodeParams& on_host(const Work& work);
+  CUgraphNodeParams& memory_operation(const Work& work, int device);
+
+  std::shared_ptr<FaultRoute> faults_;
+  CUgraphNodeParams params_{};
+  CUgraphNodeParams host_params_{};
+  Staging staging_ = Staging::none;
+  CUstreamBatchMemOpParams operation_{};
+  std::vector<std::byte> arguments_;
+  std::unique_ptr<HostCall> call_;
+};
+
+}  // namespace cudag::detail

@@ -1,0 +1,118 @@
+#include "backends/cuda/operands.hpp"
+
+#include <link.h>
+
+#include <future>
+
+#include "driver/context.hpp"
+#include "graph/symbols.hpp"
+#include "memory/memory.hpp"
+#include "support/intern_table.hpp"
+
+namespace cudag::detail {
+namespace {
+
+using OperandKind = DeviceOperand::Kind;
+
+struct Variables final : Resource {
+  explicit Variables(VariableCalls runtime) noexcept : calls{runtime} {}
+
+  VariableCalls calls;
+};
+
+/// The start of the writable segment of the program or a library that holds `data`, or 0.
+std::uintptr_t static_storage_around(const std::byte* data) {
+  std::pair<std::uintptr_t, std::uintptr_t> question{address(data), 0};
+  dl_iterate_phdr(
+      [](dl_phdr_info* image, std::size_t, void* asked) {
+        auto& [wanted, start] = *static_cast<decltype(question)*>(asked);
+        for (const auto& segment : std::span{image->dlpi_phdr, image->dlpi_phnum}) {
+          const std::uintptr_t first = image->dlpi_addr + segment.p_vaddr;
+          if (segment.p_type == PT_LOAD && (segment.p_flags & PF_W) != 0 && wanted - first < segment.p_memsz)
+            start = first;
+        }
+        return start != 0 ? 1 : 0;
+      },
+      &question);
+  return question.second;
+}
+
+/// Where `data` is on the device if it lies in a variable of the device's, or else null. The runtime knows
+/// a variable only by its first byte, so that is searched for.
+std::byte* find_variable(VariableCalls calls, const std::byte* data, int device) {
+  constexpr std::size_t farthest = std::size_t{1} << 20;
+  constexpr std::size_t large_alignment = 8;
+  const std::uintptr_t segment = static_storage_around(data);
+  if (segment == 0) return nullptr;
+  const auto search = [&]() -> std::byte* {
+    const DeviceScope scope{device};
+    for (std::size_t back = 0; back <= std::min<std::size_t>(farthest, address(data) - segment); ++back) {
+      if (back > 2 * large_alignment && (address(data) - back) % large_alignment != 0) continue;
+      void* start = nullptr;
+      std::size_t size = 0;
+      if (calls.address(&start, data - back) != cudaSuccess) continue;
+      const bool inside = calls.size(&size, data - back) == cudaSuccess && back < size;
+      return inside ? static_cast<std::byte*>(start) + back : nullptr;
+    }
+    return nullptr;
+  };
+  // Each miss is an error, which must not become the last error of the caller's thread.
+  return std::async(std::launch::async, search).get();
+}
+
+OperandKind kind_of(Memory::Type type) noexcept {
+  if (type == Memory::Type::device) return OperandKind::device;
+  if (type == Memory::Type::managed) return OperandKind::managed;
+  return type == Memory::Type::pinned ? OperandKind::pinned : OperandKind::pageable;
+}
+
+}  // namespace
+
+void bind_variables(Op& op, Site site, VariableCalls calls) {
+  if (calls.address == nullptr) return;
+  static auto& runtimes = *new InternTable<Variables, 2>;
+  const Variables& variables = runtimes.find_or_add(
+      {reinterpret_cast<std::uintptr_t>(calls.address), reinterpret_cast<std::uintptr_t>(calls.size)}, calls);
+  op.bindings.push_back({immortal(variables), 0, 0, site.position, site.argument});
+}
+
+bool ArrayOperand::same_as(const Resource& other) const {
+  const auto* peer = dynamic_cast<const ArrayOperand*>(&other);
+  return peer != nullptr && array == peer->array && x == peer->x && y == peer->y && z == peer->z;
+}
+
+DeviceOperand operand_on(int device, const Work& work, Site site) {
+  const auto region = load<Region>(work.fields + site.position);
+  const Variables* variables = nullptr;
+  for (const Binding& binding : work.op->bindings) {
+    if (binding.argument != site.argument) continue;
+    if (binding.source->sort() == Resource::Sort::allocation) return {OperandKind::graph, region};
+    if (binding.source->sort() == Resource::Sort::memory)
+      return {kind_of(as<Memory>(binding.source).type), region};
+    if (binding.form == Binding::Form::object)
+      return {OperandKind::array, region, &as<ArrayOperand>(binding.source)};
+    variables = dynamic_cast<const Variables*>(binding.source.get());
+  }
+  const OperandKind kind = kind_of(memory_type_of(region.data));
+  if (kind != OperandKind::pageable) return {kind, region};
+  if (pointer_attribute<std::size_t>(CU_POINTER_ATTRIBUTE_RANGE_SIZE, region.data) != 0)
+    return {OperandKind::unmapped, region};
+  if (std::byte* variable =
+          variables != nullptr ? find_variable(variables->calls, region.data, device) : nullptr)
+    return {OperandKind::device, {variable, region.bytes, region.pitch}};
+  return {kind, region};
+}
+
+bool takes_memory_operations(const DeviceOperand& word) {
+  if (word.kind != OperandKind::device) return word.kind == OperandKind::pinned;
+  // That leaves memory that belongs to a context, and memory that the program mapped itself.
+  if (pointer_attribute<CUmemoryPool>(CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE, word.region.data) != nullptr)
+    return false;
+  if (pointer_attribute<CUcontext>(CU_POINTER_ATTRIBUTE_CONTEXT, word.region.data) != nullptr) return true;
+  CUmemGenericAllocationHandle mapped = 0;
+  if (cu::MemRetainAllocationHandle.attempt(&mapped, word.region.data) != CUDA_SUCCESS) return false;
+  cu::MemRelease(mapped);
+  return true;
+}
+
+}  // namespace cudag::detail

@@ -1,0 +1,208 @@
+#include "backends/host/host_backend.hpp"
+
+#include "backends/host/host_run.hpp"
+#include "driver/reaper.hpp"
+#include "driver/stream_state.hpp"
+#include "graph/kind.hpp"
+#include "graph/live_node.hpp"
+#include "kinds/fields.hpp"
+#include "support/fail.hpp"
+
+namespace cudag::detail {
+namespace {
+
+/// `work` as an op that points at what the original owns.
+Op borrowed_op(const Work& work) {
+  Op op{work.op->kind, work.op->fields.size()};
+  std::copy_n(work.fields, op.fields.size(), op.fields.data());
+  if (work.op->subject) op.subject = immortal(*work.op->subject);
+  for (const Binding& binding : work.op->bindings) {
+    if (binding.form != Binding::Form::object) continue;
+    op.bindings.push_back(
+        {.source = immortal(*binding.source), .argument = binding.argument, .form = binding.form});
+  }
+  return op;
+}
+
+class HostInstance final : public Instance {
+ public:
+  HostInstance(Program& program, ImpliedEdges implied, std::size_t& calls)
+      : program_{program}, calls_{calls} {
+    plan_->layout = lay_out(program, implied);
+    plan_->scopes.resize(plan_->layout.scope_count);
+    for (std::uint32_t i = 0; i < plan_->layout.items.size(); ++i) {
+      const Layout::Item& item = plan_->layout.items[i];
+      plan_->scopes[item.scope].push_back(i);
+      if (item.role != Layout::Role::step) continue;
+      const NodeKind kind = program.steps[item.subject].op.kind;
+      if (kind == NodeKind::record || kind == NodeKind::wait) event_steps_.push_back(item.subject);
+    }
+    give_symbols_values(program);
+    Bytes scratch;
+    steps_->reserve(program.steps.size());
+    for (StepIndex index = 0; index < program.steps.size(); ++index) {
+      const Step& step = program.steps[index];
+      steps_->push_back({borrowed_op(program.work(index, scratch)), step.active, step.body_count,
+                         info(step.op.kind).conditional ? program.symbols.slot_of(*step.op.subject) : none});
+    }
+    calls_ += plan_->layout.items.size() + 1;
+  }
+
+  void set(StepIndex step, const Work& work, Extent /*extent*/) override {
+    refresh(step, work);
+    ++calls_;
+  }
+  void enable(StepIndex step, const Work& work) override {
+    refresh(step, work);
+    own(step).active = true;
+    ++calls_;
+  }
+  void disable(StepIndex step) override {
+    own(step).active = false;
+    ++calls_;
+  }
+  void refresh(StepIndex step, const Work& work) override { own(step).op = borrowed_op(work); }
+
+  std::shared_ptr<HostMark> launch(StreamState& stream, std::shared_ptr<const HostMark> previous) {
+    HostRun run;
+    run.plan = plan_;
+    run.steps = steps_;
+    run.previous = std::move(previous);
+    run.faults = stream.faults;
+    // Records and waits take effect now, in order, as they do when CUDA launches a graph.
+    std::unordered_map<const Resource*, std::shared_ptr<HostMark>> latest;
+    for (const StepIndex step : event_steps_) {
+      const Op& op = program_.steps[step].op;
+      const auto& event = as<EventState>(op.subject);
+      if (op.kind == NodeKind::record) {
+        latest[&event] = run.records[step] = std::make_shared<HostMark>();
+      } else if (EventPoint& point = run.waits[step] = event.latest(); latest.contains(&event)) {
+        point.mark = latest[&event];
+      }
+    }
+    reader_ = stream.queue->push(std::move(run));
+    for (const auto& [event, mark] : latest)
+      static_cast<const EventState*>(event)->recorded(mark, stream.faults);
+    return reader_;
+  }
+
+  [[nodiscard]] const std::shared_ptr<HostPlan>& plan() const noexcept { return plan_; }
+  [[nodiscard]] const Program& program() const noexcept { return program_; }
+
+ private:
+  void give_symbols_values(Program& program) {
+    std::vector<SymbolTable::Slot>& slots = program.symbols.slots;
+    plan_->defaults.resize(slots.size());
+    plan_->conditions.resize(slots.size());
+    plan_->allocations.resize(slots.size());
+    for (std::size_t i = 0; i < slots.size(); ++i) {
+      if (slots[i].maker == none) {
+        plan_->defaults[i] = as<ConditionSymbol>(slots[i].symbol).default_value;
+        slots[i].value = address(&plan_->conditions[i]);
+      } else {
+        plan_->allocations[i] =
+            blaming([&] { return program.label(slots[i].maker); },
+                    [&] { return allocate(Host{}, allocation_bytes(program.steps[slots[i].maker].op)); });
+        slots[i].value = address(plan_->allocations[i].data);
+      }
+    }
+  }
+
+  /// A step that no queued launch reads.
+  HostStep& own(StepIndex step) {
+    if (reader_ && !reader_->passed()) steps_ = std::make_shared<std::vector<HostStep>>(*steps_);
+    reader_.reset();
+    return (*steps_)[step];
+  }
+
+  const Program& program_;
+  std::size_t& calls_;
+  std::shared_ptr<HostPlan> plan_ = std::make_shared<HostPlan>();
+  std::shared_ptr<std::vector<HostStep>> steps_ = std::make_shared<std::vector<HostStep>>();
+  std::vector<StepIndex> event_steps_;
+  std::shared_ptr<HostMark> reader_;  // The last launch that was given `steps_`.
+};
+
+class HostBackend final : public Backend {
+ public:
+  explicit HostBackend(const ExecOptions& options)
+      : implied_{options.drop_implied_edges ? ImpliedEdges::drop : ImpliedEdges::keep} {
+    if (options.device_launch)
+      fail(Errc::unsupported, "an exec on the host cannot be launched from a device");
+  }
+
+  void check(const Op& op, int device) const override {
+    if (device != Op::inherited_device)
+      fail(Errc::unsupported, "it is placed on device ", device, ", and the exec is on the host");
+    if (op.kind == NodeKind::kernel && as<KernelRoutine>(op.subject).host == nullptr) {
+      fail(Errc::unsupported, "its kernel has no host form: use for_each, or instantiate on a device");
+    }
+    if (info(op.kind).operands > 0 && op.kind != NodeKind::prefetch && !op.subject) refuse_captured();
+    for_each_binding(op, [](const Binding& binding) {
+      const Resource* source = binding.source.get();
+      if (source->sort() == Resource::Sort::param)
+        source = as<ParamState>(binding.source).value()->slice.memory.get();
+      if (source == nullptr || source->sort() != Resource::Sort::memory ||
+          binding.argument == Binding::no_argument)
+        return;
+      const auto& memory = static_cast<const Memory&>(*source);
+      if (memory.type == Memory::Type::device) {
+        fail(Errc::unsupported, "it takes a buffer on ", to_string(memory.location),
+             ", which the host cannot reach");
+      }
+    });
+  }
+
+  GraphPtr capture(const Op& /*task*/, int /*device*/) override { refuse_captured(); }
+
+  std::unique_ptr<Instance> instantiate(Program& program) override {
+    return std::make_unique<HostInstance>(program, implied_, calls);
+  }
+
+  void launch(Instance* instance, const Stream& stream) override {
+    if (instance == nullptr) return;
+    auto& host = static_cast<HostInstance&>(*instance);
+    std::vector<bool> taken(host.program().symbols.slots.size());
+    last_ = host.launch(*Internals::state(stream), last_);
+    launched_ = host.plan();
+    taken_ = std::move(taken);
+  }
+
+  void upload(Instance* /*instance*/, const Stream& /*stream*/) override {}
+
+  void retire(std::unique_ptr<Retired> garbage) noexcept override {
+    garbage->fence = last_;
+    detail::retire(std::move(garbage));
+  }
+
+  [[nodiscard]] bool idle() const noexcept override { return !last_ || last_->passed(); }
+
+  [[nodiscard]] Slice borrow(const Instance& instance, std::uint32_t slot) const override {
+    const auto& plan = static_cast<const HostInstance&>(instance).plan();
+    return plan == launched_.lock() && !taken_[slot] ? plan->allocations[slot] : Slice{};
+  }
+
+  void wait() const override {
+    if (last_) last_->wait();
+  }
+
+  void release(std::uint32_t slot) override { taken_[slot] = true; }
+
+ private:
+  [[noreturn]] static void refuse_captured() {
+    fail(Errc::unsupported, "captured work has no host form: instantiate on a device");
+  }
+
+  ImpliedEdges implied_;
+  std::shared_ptr<const HostMark> last_;
+  std::weak_ptr<HostPlan> launched_;
+  std::vector<bool> taken_;
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> make_host_backend(const ExecOptions& options) {
+  return std::make_unique<HostBackend>(options);
+}
+
+}  // namespace cudag::detail

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "driver/event_state.hpp"
+#include "plan/layout.hpp"
+
+namespace cudag::detail {
+
+/// The part of a host instance that no patch changes. Launches never overlap, so they share it.
+struct HostPlan {
+  Layout layout;
+  std::vector<std::vector<std::uint32_t>> scopes;  ///< The items of each, in order.
+  std::vector<unsigned> defaults;                  ///< By symbol slot, as the next two are.
+  std::vector<unsigned> conditions;
+  std::vector<Slice> allocations;
+};
+
+/// A step, resolved. It owns nothing: the program does, and retires what it drops.
+struct HostStep {
+  Op op;
+  bool active = false;
+  std::uint32_t arms = 0;
+  std::uint32_t condition = none;  ///< The symbol slot of a conditional.
+};
+
+/// One launch on the host.
+class HostRun {
+ public:
+  void operator()();
+
+  std::shared_ptr<HostPlan> plan;
+  std::shared_ptr<const std::vector<HostStep>> steps;
+  std::shared_ptr<const HostMark> previous;  ///< The launch before, which may be in another stream.
+  std::shared_ptr<FaultBox> faults;
+  std::unordered_map<StepIndex, std::shared_ptr<HostMark>> records;
+  std::unordered_map<StepIndex, EventPoint> waits;
+
+ private:
+  [[nodiscard]] bool must_wait(const Layout::Item& item) const;
+  void run(const Layout::Item& item);
+  void run_arm(const Layout::Item& conditional, std::uint32_t arm);
+};
+
+}  // namespace cudag::detail

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstring>
+#include <memory>
+
+#include "backends/exec_calls.hpp"
+#include "driver/context.hpp"
+
+namespace cudag::detail {
+
+struct DestroyGraph {
+  void operator()(CUgraph graph) const noexcept {
+    quietly_on(device, [graph] { cu::GraphDestroy(graph); });
+  }
+  void operator()(CUgraphExec exec) const noexcept {
+    quietly_on(device, [exec] { destroy_exec(exec); });
+  }
+
+  int device = 0;
+};
+
+using OwnedGraph = std::unique_ptr<CUgraph_st, DestroyGraph>;
+using OwnedExec = std::unique_ptr<CUgraphExec_st, DestroyGraph>;
+
+inline OwnedGraph make_graph(int device) {
+  CUgraph graph = nullptr;
+  cu::GraphCreate(&graph, 0);
+  return OwnedGraph{graph, {device}};
+}
+
+/// Zero in every byte. The driver reads the reserved ones, and compares padding.
+template <class T>
+T zeroed() noexcept {
+  T value;
+  std::memset(&value, 0, sizeof value);
+  return value;
+}
+
+}  // namespace cudag::detail

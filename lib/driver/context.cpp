@@ -1,0 +1,132 @@
+#include "driver/context.hpp"
+
+#include <mutex>
+#include <vector>
+
+namespace cudag::detail {
+namespace {
+
+/// Handles that are costly to make, kept for the next borrower.
+template <class Handle>
+class Pool {
+ public:
+  template <class Make>
+  Handle take(const Make& make) {
+    const std::scoped_lock lock{mutex_};
+    Handle handle = nullptr;
+    if (free_.empty()) {
+      // Room for every handle that exists, so that giving one back cannot fail.
+      if (free_.capacity() <= made_) free_.reserve(2 * made_ + 1);
+      make(&handle);
+      ++made_;
+    } else {
+      handle = free_.back();
+      free_.pop_back();
+    }
+    return handle;
+  }
+
+  void give(Handle handle) noexcept {
+    const std::scoped_lock lock{mutex_};
+    free_.push_back(handle);
+  }
+
+ private:
+  std::mutex mutex_;
+  std::vector<Handle> free_;
+  std::size_t made_ = 0;
+};
+
+struct DeviceState {
+  std::atomic<CUcontext> context{nullptr};
+  std::mutex mutex;
+  DeviceLimits limits;
+  Pool<CUstream> streams;
+  Pool<CUevent> events;
+};
+
+void open(DeviceState& state, int device) {
+  const std::scoped_lock lock{state.mutex};
+  if (state.context.load(std::memory_order_relaxed) != nullptr) return;
+  const CaptureModeScope relaxed{CU_STREAM_CAPTURE_MODE_RELAXED};
+  const auto attribute = [device](CUdevice_attribute which) {
+    int value = 0;
+    cu::DeviceGetAttribute(&value, which, device);
+    return value;
+  };
+  state.limits = {.major = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR),
+                  .multiprocessors = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
+                  .shared_bytes = attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN),
+                  .concurrent_managed_access = attribute(CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS) != 0};
+  CUcontext context = nullptr;
+  CUcontext previous = nullptr;
+  cu::DevicePrimaryCtxRetain(&context, device);
+  cu::CtxGetCurrent(&previous);
+  cu::CtxSetCurrent(context);
+  cu::CtxGetStreamPriorityRange.quietly(nullptr, &state.limits.most_urgent_priority);
+  cu::CtxSetCurrent(previous);
+  state.context.store(context, std::memory_order_release);
+}
+
+DeviceState& state_of(int device) {
+  static auto& states = *new std::vector<DeviceState>(static_cast<std::size_t>(device_count()));
+  if (static_cast<std::size_t>(device) >= states.size()) check_device(device);
+  DeviceState& state = states[static_cast<std::size_t>(device)];
+  if (state.context.load(std::memory_order_acquire) == nullptr) open(state, device);
+  return state;
+}
+
+}  // namespace
+
+CUcontext context_of(int device) { return state_of(device).context.load(std::memory_order_relaxed); }
+
+const DeviceLimits& limits_of(int device) { return state_of(device).limits; }
+
+int device_of(CUcontext context) {
+  CUcontext previous = nullptr;
+  cu::CtxGetCurrent(&previous);
+  // Nodes and streams give a green context's own handle, which is no context until it has been converted.
+  if (cu::CtxSetCurrent.attempt(context) == CUDA_ERROR_INVALID_CONTEXT) {
+    CUcontext converted = nullptr;
+    cu::CtxFromGreenCtx(&converted, reinterpret_cast<CUgreenCtx>(context));
+  }
+  cu::CtxSetCurrent(previous);
+  const ContextScope scope{context};
+  CUdevice device = 0;
+  cu::CtxGetDevice(&device);
+  return device;
+}
+
+bool can_reach(int device, int peer) {
+  int possible = 0;
+  cu::DeviceCanAccessPeer(&possible, device, peer);
+  return possible != 0;
+}
+
+OwnedStream make_stream() {
+  CUstream stream = nullptr;
+  cu::StreamCreate(&stream, CU_STREAM_NON_BLOCKING);
+  return OwnedStream{stream};
+}
+
+void SpareStream::reset_attributes() const {
+  if (stream_ != nullptr) cu::StreamCopyAttributes(stream_, SpareStream{device_});
+}
+
+SpareStream::SpareStream(int device)
+    : device_{device}, stream_{state_of(device).streams.take([](CUstream* stream) {
+        cu::StreamCreate(stream, CU_STREAM_NON_BLOCKING);
+      })} {}
+
+SpareStream::~SpareStream() {
+  if (stream_ != nullptr) state_of(device_).streams.give(stream_);
+}
+
+SpareEvent::SpareEvent(int device)
+    : device_{device}, event_{state_of(device).events.take([](CUevent* event) {
+        cu::EventCreate(event, CU_EVENT_DISABLE_TIMING);
+      })} {}
+
+SpareEvent::~SpareEvent() { state_of(device_).events.give(event_); }
+
+}  // namespace cudag::detail

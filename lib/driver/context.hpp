@@ -1,0 +1,128 @@
+#pragma once
+
+#include <memory>
+
+#include "driver/driver.hpp"
+
+namespace cudag::detail {
+
+/// The device's primary context, which the CUDA runtime uses too. It is kept until exit.
+CUcontext context_of(int device);
+
+/// Makes a device current for its own life.
+class ContextScope {
+ public:
+  explicit ContextScope(int device) : ContextScope{context_of(device)} {}
+  explicit ContextScope(CUcontext context) : context_{context} {
+    cu::CtxGetCurrent(&previous_);
+    if (previous_ != context_) cu::CtxSetCurrent(context_);
+  }
+  ContextScope(const ContextScope&) = delete;
+  ContextScope& operator=(const ContextScope&) = delete;
+  ~ContextScope() {
+    if (previous_ != context_) cu::CtxSetCurrent.quietly(previous_);
+  }
+
+ private:
+  CUcontext context_;
+  CUcontext previous_ = nullptr;
+};
+
+/// Sets how this thread's calls treat open captures, for its own life.
+class CaptureModeScope {
+ public:
+  explicit CaptureModeScope(CUstreamCaptureMode mode) : other_{mode} {
+    cu::ThreadExchangeStreamCaptureMode(&other_);
+  }
+  CaptureModeScope(const CaptureModeScope&) = delete;
+  CaptureModeScope& operator=(const CaptureModeScope&) = delete;
+  ~CaptureModeScope() { cu::ThreadExchangeStreamCaptureMode.quietly(&other_); }
+
+ private:
+  CUstreamCaptureMode other_;
+};
+
+/// What every driver call of the library runs in: the device is current, and allocating, freeing,
+/// loading and polling cannot spoil anybody's capture.
+class DeviceScope {
+ public:
+  explicit DeviceScope(int device) : context_{device} {}
+
+ private:
+  ContextScope context_;
+  CaptureModeScope relaxed_{CU_STREAM_CAPTURE_MODE_RELAXED};
+};
+
+/// Runs the driver calls of a destructor.
+template <class F>
+void quietly_on(int device, const F& action) noexcept {
+  try {
+    const DeviceScope scope{device};
+    action();
+  } catch (...) {  // NOLINT(bugprone-empty-catch): after a fault or at exit, nothing is left to release.
+  }
+}
+
+/// An idle stream of the library's own, on loan. The device must be current.
+class SpareStream {
+ public:
+  explicit SpareStream(int device);
+  SpareStream(const SpareStream&) = delete;
+  SpareStream& operator=(const SpareStream&) = delete;
+  ~SpareStream();
+
+  operator CUstream() const noexcept { return stream_; }
+
+  /// Takes back the priority, access window and the like that somebody else's code may have set.
+  void reset_attributes() const;
+
+  /// Keeps a stream that is no longer idle from being lent again.
+  void discard() noexcept { stream_ = nullptr; }
+
+ private:
+  int device_;
+  CUstream stream_;
+};
+
+struct DestroyStream {
+  void operator()(CUstream stream) const noexcept { cu::StreamDestroy.quietly(stream); }
+};
+using OwnedStream = std::unique_ptr<CUstream_st, DestroyStream>;
+
+/// A new stream of the current context. Work that is queued in it outlives it.
+OwnedStream make_stream();
+
+/// An event without timing, on loan. The device must be current.
+class SpareEvent {
+ public:
+  explicit SpareEvent(int device);
+  SpareEvent(const SpareEvent&) = delete;
+  SpareEvent& operator=(const SpareEvent&) = delete;
+  ~SpareEvent();
+
+  operator CUevent() const noexcept { return event_; }
+  [[nodiscard]] int device() const noexcept { return device_; }
+
+ private:
+  int device_;
+  CUevent event_;
+};
+
+/// The limits that launches are checked against.
+struct DeviceLimits {
+  int major = 0;
+  int multiprocessors = 0;
+  int shared_bytes = 0;  ///< For one block, with the opt-in.
+  int most_urgent_priority = 0;
+  bool concurrent_managed_access = false;
+};
+
+const DeviceLimits& limits_of(int device);
+
+/// The device of any context that the driver gave. Afterwards, the context can be made current.
+int device_of(CUcontext context);
+
+/// Whether `device` can be given access to the memory of `peer`.
+bool can_reach(int device, int peer);
+
+}  // namespace cudag::detail

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <atomic>
+#include <exception>
+#include <mutex>
+#include <utility>
+
+#include "support/exit.hpp"
+
+namespace cudag::detail {
+
+/// Keeps the first exception that queued user code threw, until somebody asks.
+class FaultBox {
+ public:
+  void keep(std::exception_ptr fault) noexcept {
+    const std::scoped_lock lock{mutex_};
+    if (!fault_) fault_ = std::move(fault);
+    filled_.store(true, std::memory_order_release);
+  }
+
+  /// Empties the box.
+  void rethrow() {
+    if (!filled_.load(std::memory_order_acquire)) return;
+    const std::scoped_lock lock{mutex_};
+    filled_.store(false, std::memory_order_relaxed);
+    if (fault_) std::rethrow_exception(std::exchange(fault_, nullptr));
+  }
+
+ private:
+  std::mutex mutex_;
+  std::exception_ptr fault_;
+  std::atomic<bool> filled_{false};
+};
+
+/// Runs queued user code as `UserCall` allows, and gives what it threw.
+template <class F>
+[[nodiscard]] std::exception_ptr run_user_code(const F& code) noexcept {
+  try {
+    const UserCall call;
+    code();
+    return nullptr;
+  } catch (...) {
+    return std::current_exception();
+  }
+}
+
+}  // namespace cudag::detail

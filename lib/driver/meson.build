@@ -1,0 +1,10 @@
+sources += files(
+  'context.cpp',
+  'device.cpp',
+  'driver.cpp',
+  'event.cpp',
+  'host_queue.cpp',
+  'location.cpp',
+  'reaper.cpp',
+  'stream.cpp',
+)

@@ -1,0 +1,206 @@
+#include "driver/reaper.hpp"
+
+#include <pthread.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <condition_variable>
+#include <mutex>
+#include <thread>
+#include <utility>
+
+#include "support/exit.hpp"
+
+namespace cudag::detail {
+namespace {
+
+thread_local bool is_releasing = false;
+thread_local std::mutex* held_for_fork = nullptr;
+
+/// A first-in, first-out list of retired things.
+struct Queue {
+  void push(Retired* item) noexcept {
+    item->next = nullptr;
+    (last == nullptr ? first : last->next) = item;
+    last = item;
+  }
+  void splice(Queue& later) noexcept {
+    if (later.first == nullptr) return;
+    (last == nullptr ? first : last->next) = std::exchange(later.first, nullptr);
+    last = std::exchange(later.last, nullptr);
+  }
+
+  Retired* first = nullptr;
+  Retired* last = nullptr;
+};
+
+/// The thread polls while there is garbage, and for a while after. So handing it some is a push
+/// onto a list, with no system call, and it needs no callback from the driver.
+class Reaper {
+ public:
+  void start() {
+    const std::scoped_lock lock{mutex_};
+    if (thread_.joinable() || stopped_) return;
+    thread_ = std::thread{[this] { run(); }};
+    stop_at_exit();
+  }
+
+  void add(Retired* item) noexcept {
+    const std::scoped_lock lock{mutex_};
+    arrivals_.push(item);
+    count_.fetch_add(1, std::memory_order_relaxed);
+    if (std::exchange(asleep_, false)) wake_.notify_one();
+  }
+
+  void sweep() noexcept {
+    if (is_releasing || count_.load(std::memory_order_acquire) == 0) return;
+    const std::unique_lock sweeping = between_sweeps(Clock::now() + brief);
+    if (!sweeping) return;
+    take_arrivals(waiting_);
+    release(waiting_);
+  }
+
+  void drain() noexcept {
+    if (is_releasing || count_.load(std::memory_order_acquire) == 0) return;
+    const Clock::time_point deadline = Clock::now() + std::chrono::seconds{5};
+    // Other threads may go on retiring, so it takes what there is now. The second round takes what the
+    // destructors of the first retired.
+    for (int round = 0; round < 2; ++round) {
+      Queue taken;
+      if (const std::unique_lock sweeping = between_sweeps(deadline)) {
+        taken.splice(waiting_);
+        take_arrivals(taken);
+      }
+      for (release(taken); taken.first != nullptr && Clock::now() < deadline; release(taken)) {
+        std::this_thread::sleep_for(std::chrono::microseconds{200});
+      }
+      const std::scoped_lock lock{mutex_};
+      arrivals_.splice(taken);
+    }
+  }
+
+  /// Keeps a fork from copying the locks that a destructor holds.
+  void hold_for_fork() noexcept {
+    if (!is_releasing) held_for_fork = between_sweeps(Clock::now() + brief).release();
+  }
+
+  void stop() noexcept {
+    {
+      const std::scoped_lock lock{mutex_};
+      stopped_ = true;
+      wake_.notify_one();
+    }
+    if (thread_.joinable() && thread_.get_id() != std::this_thread::get_id()) thread_.join();
+    sweep();
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  static constexpr std::chrono::milliseconds brief{10};
+
+  /// It may fail, since a user's destructor may be stuck on the other thread, perhaps waiting for this one.
+  std::unique_lock<std::mutex> between_sweeps(Clock::time_point deadline) noexcept {
+    std::unique_lock sweeping{sweep_mutex_, std::try_to_lock};
+    while (!sweeping && Clock::now() < deadline) {
+      std::this_thread::sleep_for(std::chrono::microseconds{50});
+      static_cast<void>(sweeping.try_lock());
+    }
+    return sweeping;
+  }
+
+  void take_arrivals(Queue& into) noexcept {
+    const std::scoped_lock lock{mutex_};
+    into.splice(arrivals_);
+  }
+
+  /// Destroys the items whose fences have passed, and leaves the others.
+  void release(Queue& queue) noexcept {
+    is_releasing = true;
+    std::array<std::uint64_t, 32> blocked{};
+    std::size_t blocked_count = 0;
+    for (Retired* item = std::exchange(queue, {}).first; item != nullptr;) {
+      Retired* next = item->next;
+      const std::uint64_t lane = item->fence ? item->fence->lane : 0;
+      if (lane != 0 && std::ranges::find(blocked, lane) != blocked.end()) {
+        queue.push(item);
+      } else if (item->fence && !item->fence->passed()) {
+        blocked[blocked_count++ % blocked.size()] = lane;
+        queue.push(item);
+      } else {
+        delete item;
+        count_.fetch_sub(1, std::memory_order_release);
+      }
+      item = next;
+    }
+    is_releasing = false;
+  }
+
+  void run() {
+    constexpr int idle_rounds_before_sleep = 100;
+    std::unique_lock lock{mutex_};
+    for (int idle_rounds = idle_rounds_before_sleep; !stopped_;) {
+      idle_rounds = count_.load(std::memory_order_relaxed) == 0 ? idle_rounds + 1 : 0;
+      if (idle_rounds > idle_rounds_before_sleep) {
+        asleep_ = true;
+        wake_.wait(lock, [this] { return !asleep_ || stopped_; });
+        idle_rounds = 0;
+      } else {
+        wake_.wait_for(lock, std::chrono::milliseconds{1});
+      }
+      lock.unlock();
+      sweep();
+      lock.lock();
+    }
+  }
+
+  std::mutex mutex_;
+  std::condition_variable wake_;
+  Queue arrivals_;
+  bool asleep_ = false;
+  bool stopped_ = false;
+  std::thread thread_;
+  std::atomic<std::size_t> count_{0};
+
+  std::mutex sweep_mutex_;
+  Queue waiting_;
+};
+
+Reaper& reaper() {
+  // Never destroyed, and made without allocating, since `retire` must not fail.
+  alignas(Reaper) static std::array<std::byte, sizeof(Reaper)> storage;
+  static auto& instance = *new (storage.data()) Reaper;
+  return instance;
+}
+
+void before_fork() { reaper().hold_for_fork(); }
+
+void after_fork_in_parent() {
+  if (std::mutex* held = std::exchange(held_for_fork, nullptr)) held->unlock();
+}
+
+// The thread is not in the child, and what was retired is the parent's to release.
+void after_fork_in_child() {
+  held_for_fork = nullptr;
+  std::construct_at(&reaper());
+}
+
+}  // namespace
+
+void start_reaper() {
+  [[maybe_unused]] static const int registered =
+      pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+  reaper().start();
+}
+
+void retire(std::unique_ptr<Retired> garbage) noexcept { reaper().add(garbage.release()); }
+
+void release_passed() noexcept { reaper().sweep(); }
+
+void release_all() noexcept { reaper().drain(); }
+
+bool releasing() noexcept { return is_releasing; }
+
+void stop_reaper() noexcept { reaper().stop(); }
+
+}  // namespace cudag::detail

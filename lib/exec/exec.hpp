@@ -1,0 +1,21 @@
+#pragma once
+
+#include "exec/raw_pointers.hpp"
+#include "plan/updater.hpp"
+
+namespace cudag::detail {
+
+/// What a `GraphExec` holds.
+class Exec {
+ public:
+  Exec(Location where, const ExecOptions& exec_options);
+
+  Location location;
+  ExecOptions options;
+  std::unique_ptr<Backend> backend;
+  Updater updater;
+  bool checked;
+  std::optional<RawPointers> raw_pointers;  ///< In checked mode on a device.
+};
+
+}  // namespace cudag::detail

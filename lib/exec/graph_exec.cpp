@@ -1,0 +1,192 @@
+#include "backends/cuda/cuda_backend.hpp"
+#include "backends/host/host_backend.hpp"
+#include "driver/reaper.hpp"
+#include "driver/stream_state.hpp"
+#include "exec/exec.hpp"
+#include "graph/kind.hpp"
+#include "graph/live_node.hpp"
+#include "order/hazards.hpp"
+#include "support/checked.hpp"
+#include "support/fail.hpp"
+#include "support/nvtx.hpp"
+
+namespace cudag {
+
+using detail::Entered;
+using detail::Exec;
+using detail::fail;
+using detail::Internals;
+using detail::none;
+using detail::Program;
+using detail::StepIndex;
+
+detail::Exec::Exec(Location where, const ExecOptions& exec_options)
+    : location{where},
+      options{exec_options},
+      backend{where.is_host() ? make_host_backend(options) : make_cuda_backend(where.device(), options)},
+      updater{*backend, options.cache_size},
+      checked{is_checked(options)} {
+  if (checked && where.is_device()) raw_pointers.emplace(where.device().ordinal());
+  start_reaper();
+}
+
+namespace {
+
+[[gnu::noinline]] UpdateReport update_checking(Exec& exec, const detail::Graph& model,
+                                               detail::MayInstantiate may_instantiate) {
+  if (!exec.updater.up_to_date(model)) detail::refuse_hazards(model);
+  UpdateReport report = exec.updater.update(model, may_instantiate);
+  if (exec.raw_pointers) exec.raw_pointers->note(*exec.updater.program());
+  return report;
+}
+
+[[gnu::hot]] UpdateReport update_from(Exec& exec, const GraphDef& graph,
+                                      detail::MayInstantiate may_instantiate) {
+  const detail::NvtxRange range{"update"};
+  const detail::Graph& model = *Internals::graph(graph);
+  if (exec.options.refuse_hazards || exec.checked) return update_checking(exec, model, may_instantiate);
+  return exec.updater.update(model, may_instantiate);
+}
+
+std::uint32_t slot_of_unfreed(const Exec& exec, const detail::GraphSlice& slice) {
+  const Program* program = exec.updater.program();
+  if (program == nullptr || !program->symbols.index.contains(slice.symbol.get())) {
+    fail(Errc::foreign_node, "the graph buffer is not one of the graph that the exec was last updated from");
+  }
+  const std::uint32_t slot = program->symbols.slot_of(*slice.symbol);
+  const detail::SymbolTable::Slot& symbol = program->symbols.slots[slot];
+  if (symbol.user != none) {
+    fail(Errc::bad_argument, "the buffer of ", program->label(symbol.maker),
+         " does not outlive a launch, since ", program->label(symbol.user), " frees it");
+  }
+  return slot;
+}
+
+}  // namespace
+
+GraphExec GraphDef::instantiate(Location location, const ExecOptions& options) const {
+  const detail::NvtxRange range{"instantiate"};
+  GraphExec exec{location, options};
+  exec.update(*this);
+  return exec;
+}
+
+GraphExec::GraphExec(Location location, const ExecOptions& options)
+    : exec_{std::make_unique<Exec>(location, options)} {}
+GraphExec::GraphExec(GraphExec&&) noexcept = default;
+GraphExec& GraphExec::operator=(GraphExec&&) noexcept = default;
+GraphExec::~GraphExec() = default;
+
+[[gnu::hot]] Exec& GraphExec::exec() const {
+  if (!exec_) fail(Errc::bad_argument, "the GraphExec has been moved from");
+  return *exec_;
+}
+
+void GraphExec::launch(const Stream& stream) {
+  const detail::NvtxRange range{"launch"};
+  Exec& self = exec();
+  detail::check_stream(stream, self.location);
+  if (self.raw_pointers && !empty()) self.raw_pointers->check(*self.updater.program());
+  detail::resume_queued_work();
+  const Entered entered{*self.backend};
+  self.backend->launch(self.updater.repaired(), stream);
+}
+
+UpdateReport GraphExec::launch(const GraphDef& graph, const Stream& stream) {
+  detail::check_stream(stream, exec().location);
+  UpdateReport report = update(graph);
+  launch(stream);
+  return report;
+}
+
+void GraphExec::upload(const Stream& stream) {
+  Exec& self = exec();
+  detail::check_stream(stream, self.location);
+  const Entered entered{*self.backend};
+  self.backend->upload(self.updater.repaired(), stream);
+}
+
+[[gnu::hot]] UpdateReport GraphExec::update(const GraphDef& graph) {
+  return update_from(exec(), graph, detail::MayInstantiate::yes);
+}
+
+[[gnu::hot]] UpdateReport GraphExec::update(const GraphDef& graph, InPlace /*unused*/) {
+  return update_from(exec(), graph, detail::MayInstantiate::no);
+}
+
+detail::Slice GraphExec::borrow(const detail::GraphSlice& slice) const {
+  Exec& self = exec();
+  const std::uint32_t slot = slot_of_unfreed(self, slice);
+  const detail::Slice whole = self.backend->borrow(*self.updater.instance(), slot);
+  if (!whole.memory) {
+    const Program& program = *self.updater.program();
+    fail(Errc::bad_argument, "the buffer of ", program.label(program.symbols.slots[slot].maker),
+         " is not allocated now: launch the exec first");
+  }
+  detail::check_slice(slice.offset, slice.bytes, whole.bytes);
+  return {whole.memory, whole.data + slice.offset, slice.bytes};
+}
+
+detail::Slice GraphExec::take_slice(const detail::GraphSlice& slice) {
+  // The graph allocates the same address at each launch, so only a copy can outlive the next one.
+  const detail::Slice borrowed = borrow(slice);
+  detail::Slice owned = detail::allocate(borrowed.memory->location, borrowed.bytes);
+  Exec& self = exec();
+  const Entered entered{*self.backend};
+  const detail::AwaitedWork awaited;
+  self.backend->wait();
+  detail::copy_in(owned, {borrowed.data, borrowed.bytes}, nullptr);
+  if (borrowed.bytes == borrowed.memory->bytes) self.backend->release(slot_of_unfreed(self, slice));
+  return owned;
+}
+
+std::vector<cudaGraphNode_t> GraphExec::native_handles(const Node& node) const {
+  std::vector<cudaGraphNode_t> handles;
+  const Program* program = exec().updater.program();
+  const StepIndex step = program == nullptr ? none : program->step_of(node);
+  if (step == none) return handles;
+  const detail::Instance& instance = *exec().updater.instance();
+  if (detail::info(program->steps[step].op.kind).conditional) {
+    instance.append_native_nodes(step, handles);
+  } else {
+    program->for_each_within(step, [&](StepIndex inner) {
+      if (!program->steps[inner].removed) instance.append_native_nodes(inner, handles);
+    });
+  }
+  return handles;
+}
+
+std::optional<Node> GraphExec::node_of(cudaGraphNode_t native) const {
+  const detail::Instance* instance = exec().updater.instance();
+  const StepIndex step = instance == nullptr ? none : instance->step_of(native);
+  return step == none ? std::nullopt : exec().updater.program()->node_of(step);
+}
+
+cudaGraphExec_t GraphExec::native_handle() const {
+  return empty() ? nullptr : exec().updater.instance()->native_exec();
+}
+
+cudaGraph_t GraphExec::native_graph() const {
+  return empty() ? nullptr : exec().updater.instance()->native_graph();
+}
+
+NodeSet GraphExec::changed_nodes() const {
+  NodeSet nodes;
+  for (const StepIndex step : exec().updater.last_changed()) {
+    if (const auto node = exec().updater.program()->node_of(step)) nodes.insert(*node);
+  }
+  return nodes;
+}
+
+bool GraphExec::empty() const noexcept { return !exec_ || exec_->updater.program() == nullptr; }
+Location GraphExec::location() const { return exec().location; }
+ExecOptions GraphExec::options() const { return exec().options; }
+CacheStats GraphExec::cache_stats() const { return exec().updater.cache_stats(); }
+
+void GraphExec::set_cache_size(std::size_t shapes) {
+  const Entered entered{*exec().backend, detail::Calls::set_arguments};
+  exec().options.cache_size = shapes;
+  exec().updater.set_cache_size(shapes);
+}
+
+}  // namespace cudag

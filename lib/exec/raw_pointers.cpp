@@ -1,0 +1,65 @@
+#include "exec/raw_pointers.hpp"
+
+#include <map>
+
+#include "driver/context.hpp"
+#include "memory/memory.hpp"
+
+namespace cudag::detail {
+namespace {
+
+unsigned long long allocation_at(std::uintptr_t at) {
+  return pointer_attribute<unsigned long long>(CU_POINTER_ATTRIBUTE_BUFFER_ID, pointer(at));
+}
+
+/// Whether neither the host nor a device has memory at `at`, nor just before it, as an end pointer has.
+bool leads_nowhere(std::uintptr_t at) {
+  constexpr std::uintptr_t first_mapped = std::uintptr_t{1} << 32U;
+  constexpr std::uintptr_t past_mapped = std::uintptr_t{1} << 57U;
+  return at >= first_mapped && at < past_mapped && allocation_at(at) == 0 && allocation_at(at - 1) == 0 &&
+         !is_host_memory(pointer(at)) && !is_host_memory(pointer(at - 1));
+}
+
+}  // namespace
+
+void RawPointers::note(const Program& program) {
+  const DeviceScope scope{device_};
+  std::map<decltype(Pointer::origin), unsigned long long> known;
+  for (const Pointer& old : std::exchange(pointers_, {})) known.emplace(old.origin, old.allocation);
+  Bytes scratch;
+  for (StepIndex index = 0; index < program.steps.size(); ++index) {
+    const Step& step = program.steps[index];
+    const Body& body = program.bodies[step.body];
+    const GraphPtr graph = body.source.graph.lock();
+    if (step.removed || !graph) continue;
+    const NodeRecord& record = (*graph)[body.source.ids[index - body.first].slot];
+    for_each_raw_word(program.work(index, scratch), [&](const RawWord& word) {
+      std::uint64_t sets = record.address_sets;
+      for (const Binding& binding : step.op.bindings) {
+        if (binding.argument == word.argument && binding.source->sort() == Resource::Sort::param)
+          sets += as<ParamState>(binding.source).sets();
+      }
+      Pointer entry{index, word, {graph->id(), record.serial, sets, word.position, word.value}, 0};
+      const auto found = known.find(entry.origin);
+      entry.allocation =
+          found != known.end() && found->second != 0 ? found->second : allocation_at(word.value);
+      if (entry.allocation != 0 || word.form == RawWord::Form::pointer) pointers_.push_back(entry);
+    });
+  }
+}
+
+void RawPointers::check(const Program& program) const {
+  if (pointers_.empty()) return;
+  const DeviceScope scope{device_};
+  for (const auto& [step, word, origin, allocation] : pointers_) {
+    if (!program.steps[step].active) continue;
+    const unsigned long long now = allocation_at(word.value);
+    if (allocation != 0 ? now == allocation : !leads_nowhere(word.value)) continue;
+    fail(Errc::bad_argument, program.label(step), ": ", word.name(program.steps[step].op),
+         " is a raw pointer to memory that ", allocation == 0 ? "is not allocated" : "has been freed",
+         now != 0 ? " and given out again" : "",
+         ". Set it anew, or pass a Buffer, which the node keeps alive");
+  }
+}
+
+}  // namespace cudag::detail

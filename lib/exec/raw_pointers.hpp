@@ -1,0 +1,31 @@
+#pragma once
+
+#include "kinds/raw_words.hpp"
+#include "plan/program.hpp"
+
+namespace cudag::detail {
+
+/// Checked mode's record of the allocations that a program's raw pointers lead to.
+class RawPointers {
+ public:
+  explicit RawPointers(int device) noexcept : device_{device} {}
+
+  /// Follows an update. A pointer keeps its allocation until its node is given a pointer again.
+  void note(const Program& program);
+
+  /// Throws `Errc::bad_argument`, naming node and argument, if one of them has been freed.
+  void check(const Program& program) const;
+
+ private:
+  struct Pointer {
+    StepIndex step;
+    RawWord word;
+    std::array<std::uint64_t, 5> origin;  // Equal for as long as nobody sets it.
+    unsigned long long allocation;        // The driver's id, or 0.
+  };
+
+  int device_;
+  std::vector<Pointer> pointers_;
+};
+
+}  // namespace cudag::detail

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "driver/driver.hpp"
+#include "kernels/builtin_arguments.hpp"
+
+namespace cudag::detail {
+
+/// The library's own kernels on one device.
+struct Builtins {
+  CUfunction fill = nullptr;
+  CUfunction fill_large = nullptr;
+  CUfunction copy = nullptr;
+  CUfunction set_condition = nullptr;
+  CUfunction reset_condition = nullptr;
+  CUfunction pass_on = nullptr;  ///< Does nothing but wait for a programmatic predecessor.
+  CUfunction patch_nodes = nullptr;
+  CUfunction broadcast = nullptr;
+  CUdeviceptr spare_word = 0;  ///< Anybody may write it, and nobody reads it.
+};
+
+/// Loads them at the first call for a device, and keeps them until exit.
+const Builtins& builtins_on(int device);
+
+}  // namespace cudag::detail

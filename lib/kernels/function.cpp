@@ -1,0 +1,162 @@
+#include "kernels/function.hpp"
+
+#include <algorithm>
+#include <cudag/kernel.hpp>
+#include <map>
+#include <mutex>
+
+#include "driver/context.hpp"
+#include "graph/symbols.hpp"
+
+namespace cudag {
+namespace detail {
+namespace {
+
+int attribute_of(CUfunction function, CUfunction_attribute attribute) {
+  int value = 0;
+  cu::FuncGetAttribute(&value, attribute, function);
+  return value;
+}
+
+Parameter untyped(std::size_t offset, std::size_t size) noexcept {
+  return {.offset = static_cast<std::uint32_t>(offset), .size = static_cast<std::uint32_t>(size)};
+}
+
+/// The kernel that `function` is the loaded form of, or null. Only a graph's node tells.
+CUkernel kernel_of(const LoadedFunction& function) {
+  std::vector<std::byte> zeros(function.bytes);
+  std::vector<void*> arguments(function.layout.size(), zeros.data());
+  const Dim grid = function.required_cluster.volume() != 0 ? function.required_cluster : Dim{};
+  CUDA_KERNEL_NODE_PARAMS launch{function.handle,  grid.x,  grid.y,  grid.z, 1, 1, 1, 0,
+                                 arguments.data(), nullptr, nullptr, nullptr};
+  CUgraph graph = nullptr;
+  CUgraphNode node = nullptr;
+  cu::GraphCreate(&graph, 0);
+  if (cu::GraphAddKernelNode.attempt(&node, graph, nullptr, 0, &launch) == CUDA_SUCCESS)
+    cu::GraphKernelNodeGetParams.quietly(node, &launch);
+  cu::GraphDestroy(graph);
+  return launch.kern;
+}
+
+/// Every loaded function by its handle. A kernel that was also captured has several for one handle,
+/// and a change made through one must reach the caches of all.
+struct Registry {
+  static Registry& instance() {
+    static auto& registry = *new Registry;
+    return registry;
+  }
+
+  /// The caller holds `mutex`.
+  [[nodiscard]] CUresult set(const LoadedFunction& function, CUfunction_attribute attribute,
+                             int value) const {
+    // The runtime sets attributes on the kernel, and one that is set on the function overrides them for good.
+    CUfunction handle = function.handle;
+    CUkernel kernel = kernel_of(function);
+    CUresult result = kernel != nullptr
+                          ? cu::KernelSetAttribute.attempt(attribute, value, kernel, function.device)
+                          : CUDA_SUCCESS;
+    if (result == CUDA_SUCCESS && (kernel == nullptr || attribute_of(handle, attribute) != value))
+      result = cu::FuncSetAttribute.attempt(handle, attribute, value);
+    if (result != CUDA_SUCCESS) return result;
+    const int kept = attribute_of(handle, attribute);
+    for (auto [entry, end] = functions.equal_range(handle); entry != end; ++entry) {
+      entry->second->attributes.replace(attribute, kept);
+    }
+    return result;
+  }
+
+  void remove(const LoadedFunction* loaded) noexcept {
+    const std::scoped_lock lock{mutex};
+    const auto [first, end] = functions.equal_range(loaded->handle);
+    functions.erase(std::find_if(first, end, [loaded](const auto& entry) { return entry.second == loaded; }));
+  }
+
+  std::mutex mutex;
+  std::multimap<CUfunction, const LoadedFunction*> functions;
+};
+
+}  // namespace
+
+Function::~Function() {
+  for (const auto* loaded = loaded_.load(); loaded != nullptr;) {
+    Registry::instance().remove(loaded);
+    delete std::exchange(loaded, loaded->next);
+  }
+}
+
+const LoadedFunction& Function::load(int device) const {
+  const DeviceScope scope{device};
+  auto loaded = std::make_unique<LoadedFunction>();
+  CUfunction handle = find(device);
+  cu::FuncLoad(handle);
+  loaded->device = device;
+  loaded->handle = handle;
+  loaded->max_threads = attribute_of(handle, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
+  loaded->static_shared_bytes = attribute_of(handle, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
+  if (limits_of(device).major >= 9) {
+    constexpr int first_that_waits = 90;
+    loaded->waits_for_predecessor =
+        is_for_each() && attribute_of(handle, CU_FUNC_ATTRIBUTE_PTX_VERSION) >= first_that_waits;
+    loaded->cluster_must_be_set = attribute_of(handle, CU_FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET) != 0;
+    loaded->required_cluster = {attribute_of(handle, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH),
+                                attribute_of(handle, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT),
+                                attribute_of(handle, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH)};
+  }
+  for (std::size_t i = 0; i < parameters.size(); ++i) {
+    std::size_t offset = 0;
+    std::size_t size = 0;
+    cu::FuncGetParamInfo(handle, i, &offset, &size);
+    loaded->layout.push_back(untyped(offset, size));
+    loaded->same_layout = loaded->same_layout && offset == parameters[i].offset && size <= parameters[i].size;
+  }
+  loaded->bytes = end_of(loaded->layout);
+
+  // Two threads may both get here. Their entries are equal, so both may stay.
+  Registry& registry = Registry::instance();
+  const std::scoped_lock lock{registry.mutex};
+  registry.functions.emplace(handle, loaded.get());
+  loaded->next = loaded_.load(std::memory_order_relaxed);
+  loaded_.store(loaded.get(), std::memory_order_release);
+  return *loaded.release();
+}
+
+void Function::raise(int device, CUfunction_attribute attribute, int value) const {
+  // The driver is asked, not the cache, since the program may have set the attribute through CUDA.
+  CUfunction handle = on(device).handle;
+  if (attribute_of(handle, attribute) >= value) return;
+  Registry& registry = Registry::instance();
+  const std::scoped_lock lock{registry.mutex};
+  if (attribute_of(handle, attribute) >= value) return;
+  const CUresult result = registry.set(on(device), attribute, value);
+  if (result != CUDA_SUCCESS) fail_driver("cuFuncSetAttribute", result);
+}
+
+CUresult Function::set(int device, CUfunction_attribute attribute, int value) const {
+  const LoadedFunction& function = on(device);
+  Registry& registry = Registry::instance();
+  const std::scoped_lock lock{registry.mutex};
+  return registry.set(function, attribute, value);
+}
+
+std::vector<Parameter> parameters_of(CUfunction function) {
+  std::vector<Parameter> parameters;
+  for (;;) {
+    std::size_t offset = 0;
+    std::size_t size = 0;
+    // The driver has no count, only an error past the last.
+    const CUresult result = cu::FuncGetParamInfo.attempt(function, parameters.size(), &offset, &size);
+    if (result == CUDA_ERROR_INVALID_VALUE) return parameters;
+    if (result != CUDA_SUCCESS) fail_driver("cuFuncGetParamInfo", result);
+    parameters.push_back(untyped(offset, size));
+  }
+}
+
+}  // namespace detail
+
+std::string Kernel::name() const { return detail::as<detail::Function>(routine_).name(); }
+
+cudaFunction_t Kernel::native_handle() const {
+  return detail::as<detail::Function>(routine_).on(Device::current().ordinal()).handle;
+}
+
+}  // namespace cudag

@@ -1,0 +1,251 @@
+// What a device says about a kernel: its attributes, and the occupancy that follows from them.
+
+#include <algorithm>
+#include <cudag/kernel_attributes.hpp>
+#include <cudag/occupancy.hpp>
+#include <numeric>
+
+#include "driver/context.hpp"
+#include "graph/live_node.hpp"
+#include "graph/symbols.hpp"
+#include "kernels/function.hpp"
+#include "support/fail.hpp"
+
+namespace cudag {
+
+namespace detail::cu {
+CUDAG_ENTRY_POINT(OccupancyMaxActiveClusters, 11070);
+CUDAG_ENTRY_POINT(OccupancyMaxPotentialBlockSize, 6050);
+CUDAG_ENTRY_POINT(OccupancyMaxPotentialClusterSize, 11070);
+}  // namespace detail::cu
+
+using detail::DeviceScope;
+using detail::fail;
+using detail::text;
+namespace cu = detail::cu;
+
+namespace {
+
+static_assert(static_cast<int>(KernelAttribute::cluster_scheduling_policy) ==
+              CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE);
+
+const detail::Function& function_of(const Kernel& kernel) noexcept {
+  return detail::as<detail::Function>(detail::Internals::routine(kernel));
+}
+
+std::string label(const Kernel& kernel) {
+  const std::string name = kernel.name();
+  return name.empty() ? "the kernel" : text("\"", name, "\"");
+}
+
+const detail::LoadedFunction& loaded(const Kernel& kernel, Device device) {
+  return detail::blaming(
+      [&] { return label(kernel); },
+      [&]() -> const detail::LoadedFunction& { return function_of(kernel).on(device.ordinal()); });
+}
+
+/// The name of an attribute that can be set, or null.
+const char* settable_name(KernelAttribute which) noexcept {
+  switch (which) {
+    case KernelAttribute::max_dynamic_shared_bytes:
+      return "max_dynamic_shared_bytes";
+    case KernelAttribute::shared_carveout:
+      return "shared_carveout";
+    case KernelAttribute::non_portable_cluster:
+      return "non_portable_cluster";
+    case KernelAttribute::cluster_scheduling_policy:
+      return "cluster_scheduling_policy";
+    default:
+      return nullptr;
+  }
+}
+
+std::size_t ceil_div(std::size_t n, std::size_t unit) noexcept { return n / unit + (n % unit != 0 ? 1 : 0); }
+
+/// One occupancy question: its device is current, and its numbers are checked on their way to the driver.
+class Question {
+ public:
+  Question(const Kernel& kernel, Device device)
+      : kernel_{kernel}, function_{loaded(kernel, device)}, scope_{device.ordinal()} {}
+
+  [[nodiscard]] CUfunction handle() const noexcept { return function_.handle; }
+
+  [[nodiscard]] int threads(Dim block) const {
+    const auto most = static_cast<unsigned>(function_.max_threads);
+    if (std::max({block.x, block.y, block.z}) > most || block.volume() > most || block.volume() == 0) {
+      fail(Errc::bad_argument, "a block of ", label(kernel_), " has 1 to ", most, " threads, not ", block.x,
+           " x ", block.y, " x ", block.z);
+    }
+    return static_cast<int>(block.volume());
+  }
+
+  [[nodiscard]] std::size_t most_shared_bytes() const {
+    return static_cast<std::size_t>(detail::limits_of(function_.device).shared_bytes -
+                                    function_.static_shared_bytes);
+  }
+
+  /// Opts in as a launch would, without which the driver answers that nothing fits.
+  [[nodiscard]] std::size_t shared(std::size_t bytes) const {
+    if (bytes > most_shared_bytes()) {
+      fail(Errc::bad_argument, "a block of ", label(kernel_), " can have ", most_shared_bytes(),
+           " bytes of dynamic shared memory on device ", function_.device, ", not ", bytes);
+    }
+    raise(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, static_cast<int>(bytes));
+    return bytes;
+  }
+
+  /// Calls one of the driver's two cluster questions. A `cluster` of no blocks is left unsaid.
+  template <class Ask>
+  int about_clusters(Ask& ask, const LaunchConfig& config, Dim cluster) const {
+    constexpr std::size_t largest_portable = 8;
+    if (detail::limits_of(function_.device).major < 9) {
+      fail(Errc::unsupported, "device ", function_.device,
+           " has no clusters: they need compute capability 9.0");
+    }
+    if (cluster.volume() > largest_portable) raise(CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1);
+    CUlaunchAttribute size{};
+    size.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
+    size.value.clusterDim = {cluster.x, cluster.y, cluster.z};
+    const CUlaunchConfig launch{config.grid.x,
+                                config.grid.y,
+                                config.grid.z,
+                                static_cast<unsigned>(threads(config.block)),
+                                1,
+                                1,
+                                static_cast<unsigned>(shared(config.shared_bytes)),
+                                nullptr,
+                                &size,
+                                cluster.volume() == 0 ? 0U : 1U};
+    int answer = 0;
+    if (const CUresult result = ask.attempt(&answer, handle(), &launch); result != CUDA_SUCCESS) {
+      throw Error{Errc::bad_argument,
+                  text(label(kernel_), " cannot run with this grid and cluster: ", detail::describe(result)),
+                  result};
+    }
+    return answer;
+  }
+
+ private:
+  void raise(CUfunction_attribute attribute, int value) const {
+    function_of(kernel_).raise(function_.device, attribute, value);
+  }
+
+  const Kernel& kernel_;
+  const detail::LoadedFunction& function_;
+  DeviceScope scope_;
+};
+
+}  // namespace
+
+KernelAttributes Kernel::attributes(Device device) const { return {*this, device}; }
+
+Occupancy Kernel::occupancy(Device device) const { return {*this, device}; }
+
+LaunchConfig Kernel::config_for(detail::Count n, Device device) const {
+  return occupancy(device).config_for(n);
+}
+
+KernelAttributes::KernelAttributes(const Kernel& kernel, Device device)
+    : kernel_{kernel}, device_{device}, facts_{&loaded(kernel, device).attributes} {}
+
+int KernelAttributes::read(Which which) const {
+  const auto index = static_cast<std::size_t>(which);
+  if (index >= detail::KernelFacts::size) fail(Errc::bad_argument, "there is no kernel attribute ", index);
+  const DeviceScope scope{device_.ordinal()};
+  int value = 0;
+  cu::FuncGetAttribute(&value, static_cast<CUfunction_attribute>(which), loaded(kernel_, device_).handle);
+  return facts_->remember(index, value);
+}
+
+void KernelAttributes::set(KernelAttribute which, int value) const {
+  const char* name = settable_name(which);
+  if (name == nullptr) {
+    fail(Errc::bad_argument, "attribute ", static_cast<int>(which), " of ", label(kernel_),
+         " was fixed by its compiler and cannot be set",
+         which >= Which::cluster_must_be_set ? ": give a cluster in the LaunchConfig" : "");
+  }
+  const DeviceScope scope{device_.ordinal()};
+  const CUresult result =
+      function_of(kernel_).set(device_.ordinal(), static_cast<CUfunction_attribute>(which), value);
+  if (result == CUDA_SUCCESS) return;
+  throw Error{result == CUDA_ERROR_INVALID_VALUE ? Errc::bad_argument : Errc::driver,
+              text(name, " of ", label(kernel_), " cannot be ", value, " on device ", device_.ordinal(), ": ",
+                   detail::describe(result)),
+              result};
+}
+
+std::optional<Dim> KernelAttributes::required_cluster() const {
+  const Dim size{get(Which::required_cluster_width), get(Which::required_cluster_height),
+                 get(Which::required_cluster_depth)};
+  return size.volume() == 0 ? std::nullopt : std::optional{size};
+}
+
+int Occupancy::blocks_per_multiprocessor(Dim block, std::size_t shared_bytes) const {
+  const Question question{kernel_, device_};
+  int blocks = 0;
+  cu::OccupancyMaxActiveBlocksPerMultiprocessor(&blocks, question.handle(), question.threads(block),
+                                                question.shared(shared_bytes));
+  return blocks;
+}
+
+int Occupancy::resident_blocks(Dim block, std::size_t shared_bytes) const {
+  return blocks_per_multiprocessor(block, shared_bytes) * device_.multiprocessors();
+}
+
+LaunchConfig Occupancy::full_config(std::size_t shared_bytes) const {
+  const Question question{kernel_, device_};
+  int grid = 0;
+  int block = 0;
+  cu::OccupancyMaxPotentialBlockSize(&grid, &block, question.handle(), nullptr, question.shared(shared_bytes),
+                                     0);
+  if (block == 0) fail(Errc::bad_argument, "no block of ", label(kernel_), " fits ", to_string(device_));
+  return {.grid = grid, .block = block, .shared_bytes = shared_bytes};
+}
+
+LaunchConfig Occupancy::config_for(detail::Count n, std::size_t shared_bytes) const {
+  LaunchConfig config = full_config(shared_bytes);
+  const Dim cluster = kernel_.attributes(device_).required_cluster().value_or(Dim{});
+  if (cluster.volume() != cluster.x) {
+    fail(Errc::bad_argument, label(kernel_), " was compiled for a cluster of more than one dimension");
+  }
+  const std::size_t elements = std::max<std::size_t>(n.value, 1);
+  const auto warp = static_cast<std::size_t>(device_.attribute(cudaDevAttrWarpSize));
+  const std::size_t warps = ceil_div(elements, warp * static_cast<std::size_t>(device_.multiprocessors()));
+  config.block = std::min<std::size_t>(config.block.x, warps * warp);
+  const std::size_t clusters = ceil_div(elements, std::size_t{config.block.x} * cluster.x);
+  if (clusters > INT32_MAX / cluster.x) {
+    fail(Errc::bad_argument, "no grid has a thread for each of ", n.value,
+         " elements: use full_config, and loop in the kernel");
+  }
+  config.grid = clusters * cluster.x;
+  return config;
+}
+
+std::size_t Occupancy::available_shared_bytes(Dim block, int blocks) const {
+  const int most = blocks_per_multiprocessor(block);
+  if (blocks < 1 || blocks > most) {
+    fail(Errc::bad_argument, "a multiprocessor holds 1 to ", most, " such blocks of ", label(kernel_),
+         ", not ", blocks);
+  }
+  // The driver's own answer leaves out the shared memory that it reserves for each block, and is too large.
+  std::size_t fits = 0;
+  std::size_t too_much = Question{kernel_, device_}.most_shared_bytes() + 1;
+  while (too_much - fits > 1) {
+    const std::size_t bytes = std::midpoint(fits, too_much);
+    (blocks_per_multiprocessor(block, bytes) >= blocks ? fits : too_much) = bytes;
+  }
+  return fits;
+}
+
+int Occupancy::max_cluster_size(const LaunchConfig& config) const {
+  return Question{kernel_, device_}.about_clusters(cu::OccupancyMaxPotentialClusterSize, config, Dim{0});
+}
+
+int Occupancy::resident_clusters(const LaunchConfig& config) const {
+  const Dim cluster = config.cluster.volume() > 1
+                          ? config.cluster
+                          : kernel_.attributes(device_).required_cluster().value_or(Dim{});
+  return Question{kernel_, device_}.about_clusters(cu::OccupancyMaxActiveClusters, config, cluster);
+}
+
+}  // namespace cudag

@@ -1,0 +1,222 @@
+#include <algorithm>
+#include <cudag/module.hpp>
+#include <map>
+#include <mutex>
+
+#include "driver/context.hpp"
+#include "graph/live_node.hpp"
+#include "kernels/code_image.hpp"
+#include "kernels/function.hpp"
+#include "memory/foreign_memory.hpp"
+#include "support/demangle.hpp"
+#include "support/fail.hpp"
+
+namespace cudag {
+namespace detail {
+
+namespace cu {
+CUDAG_ENTRY_POINT(ModuleEnumerateFunctions, 12040);
+CUDAG_ENTRY_POINT(ModuleGetFunctionCount, 12040);
+CUDAG_ENTRY_POINT(ModuleLoadDataEx, 2010);
+CUDAG_ENTRY_POINT(ModuleUnload, 2000);
+}  // namespace cu
+
+namespace {
+
+[[noreturn]] void refuse_load(Device device, CUresult result, std::string_view log) {
+  const bool other_target =
+      result == CUDA_ERROR_NO_BINARY_FOR_GPU || result == CUDA_ERROR_UNSUPPORTED_PTX_VERSION;
+  const bool malformed = result == CUDA_ERROR_INVALID_PTX || result == CUDA_ERROR_INVALID_IMAGE ||
+                         result == CUDA_ERROR_INVALID_SOURCE;
+  const Errc otherwise = malformed ? Errc::bad_argument : Errc::driver;
+  throw Error{
+      other_target ? Errc::unsupported : otherwise,
+      text("the code cannot be loaded on device ", device.ordinal(), ", of compute capability ",
+           to_string(device.compute_capability()), ": ", describe(result), log.empty() ? "" : "\n", log),
+      result};
+}
+
+/// "scale<float>" from "void scale<float>(float*, float)".
+std::string_view plain_name(std::string_view signature) noexcept {
+  if (signature.starts_with("void ")) signature.remove_prefix(std::string_view{"void "}.size());
+  if (!signature.ends_with(')')) return signature;
+  int depth = 0;
+  for (std::size_t i = signature.size(); i-- > 0;) {
+    if (signature[i] == ')') ++depth;
+    if (signature[i] == '(' && --depth == 0) return signature.substr(0, i);
+  }
+  return signature;
+}
+
+}  // namespace
+
+/// The driver's module on one device.
+class LoadedModule {
+ public:
+  LoadedModule(std::span<const std::byte> image, int device) : device_{device} {
+    const DeviceScope scope{device};
+    std::string log(std::size_t{16} << 10, '\0');
+    std::array options{CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
+    std::array<void*, 2> values{log.data(), pointer(log.size() - 1)};
+    const CUresult result =
+        cu::ModuleLoadDataEx.attempt(&handle_, image.data(), options.size(), options.data(), values.data());
+    if (result != CUDA_SUCCESS) refuse_load(Device{device}, result, log.substr(0, log.find('\0')));
+  }
+  LoadedModule(const LoadedModule&) = delete;
+  LoadedModule& operator=(const LoadedModule&) = delete;
+  ~LoadedModule() {
+    quietly_on(device_, [this] { cu::ModuleUnload(handle_); });
+  }
+
+  [[nodiscard]] CUmodule handle() const noexcept { return handle_; }
+
+ private:
+  int device_;
+  CUmodule handle_ = nullptr;
+};
+
+/// The image, and the driver's modules that were made from it.
+class ModuleCode {
+ public:
+  explicit ModuleCode(std::span<const std::byte> image) : image_{checked_image(image)} {}
+
+  [[nodiscard]] CUmodule on(int device) {
+    const std::scoped_lock lock{mutex_};
+    return loaded_.try_emplace(device, image_, device).first->second.handle();
+  }
+
+ private:
+  std::vector<std::byte> image_;
+  std::mutex mutex_;
+  std::map<int, LoadedModule> loaded_;
+};
+
+/// It is a part of its module, and a `Kernel` points to it with a share in the whole. So there is no cycle.
+class ModuleFunction final : public Function {
+ public:
+  ModuleFunction(ModuleCode& code, std::string symbol, int device) : code_{code}, symbol_{std::move(symbol)} {
+    const DeviceScope scope{device};
+    CUfunction function = find(device);
+    cu::FuncLoad(function);
+    layout_ = parameters_of(function);
+    parameters = layout_;
+  }
+
+  [[nodiscard]] std::string name() const override { return symbol_name(symbol_.c_str()); }
+
+ private:
+  [[nodiscard]] CUfunction find(int device) const override {
+    CUfunction function = nullptr;
+    cu::ModuleGetFunction(&function, code_.on(device), symbol_.c_str());
+    return function;
+  }
+
+  ModuleCode& code_;
+  std::string symbol_;
+  std::vector<Parameter> layout_;
+};
+
+class ModuleState {
+ public:
+  struct Entry {
+    std::string signature;
+    std::string symbol;
+  };
+
+  explicit ModuleState(std::span<const std::byte> image) : code{image} {
+    const DeviceScope scope{home_};
+    unsigned count = 0;
+    cu::ModuleGetFunctionCount(&count, code.on(home_));
+    std::vector<CUfunction> functions(count);
+    if (count > 0) cu::ModuleEnumerateFunctions(functions.data(), count, code.on(home_));
+    for (CUfunction function : functions) {
+      const char* symbol = nullptr;
+      cu::FuncGetName(&symbol, function);
+      entries.push_back({symbol_name(symbol), symbol});
+    }
+    std::ranges::sort(entries, {}, &Entry::signature);
+  }
+
+  const Function& function(std::string_view name) {
+    const std::string& symbol = symbol_for(name);
+    const std::scoped_lock lock{mutex_};
+    return functions_.try_emplace(symbol, code, symbol, home_).first->second;
+  }
+
+  ModuleCode code;
+  std::vector<Entry> entries;
+  std::vector<CompiledCode::Instance> instances;
+
+ private:
+  [[nodiscard]] const std::string& symbol_for(std::string_view name) const {
+    const auto instance = std::ranges::find(instances, name, &CompiledCode::Instance::name);
+    const std::string_view symbol = instance == instances.end() ? name : instance->symbol;
+    std::vector<const Entry*> matches;
+    for (const Entry& entry : entries) {
+      if (entry.symbol == symbol || entry.signature == name) return entry.symbol;
+      if (plain_name(entry.signature) == name) matches.push_back(&entry);
+    }
+    if (matches.size() == 1) return matches[0]->symbol;
+    std::string list;
+    for (const Entry& entry : entries) {
+      if (matches.empty() || plain_name(entry.signature) == name) list += text("\n  ", entry.signature);
+    }
+    if (!matches.empty()) fail(Errc::bad_argument, "\"", name, "\" is overloaded, so name one of:", list);
+    fail(Errc::bad_argument, "the module has no kernel \"", name, "\". It has", list.empty() ? " none" : ":",
+         list);
+  }
+
+  int home_ = Device::current().ordinal();
+  std::mutex mutex_;
+  std::map<std::string, ModuleFunction> functions_;
+};
+
+}  // namespace detail
+
+Module::Module(std::span<const std::byte> image) : state_{std::make_shared<detail::ModuleState>(image)} {}
+
+Module::Module(const CompiledCode& code) : Module{code.image} { state_->instances = code.instances; }
+
+Module Module::from_ptx(std::string_view ptx) { return Module{std::as_bytes(std::span{ptx})}; }
+
+Module Module::from_file(const std::string& path) {
+  return detail::blaming([&] { return detail::text("\"", path, "\""); },
+                         [&] { return Module{detail::read_image(path)}; });
+}
+
+Module Module::from_source(std::string_view source, const CompileOptions& options) {
+  return Module{compile(source, options)};
+}
+
+Kernel Module::kernel(std::string_view name) const {
+  return detail::Internals::make_kernel({state_, &state_->function(name)});
+}
+
+std::vector<std::string> Module::kernel_names() const {
+  std::vector<std::string> names;
+  names.reserve(state_->entries.size());
+  for (const auto& entry : state_->entries) names.push_back(entry.signature);
+  return names;
+}
+
+detail::Slice Module::find_variable(const std::string& symbol, std::size_t element_bytes,
+                                    Device device) const {
+  const detail::DeviceScope scope{device.ordinal()};
+  CUdeviceptr data = 0;
+  std::size_t bytes = 0;
+  const CUresult result =
+      detail::cu::ModuleGetGlobal.attempt(&data, &bytes, state_->code.on(device.ordinal()), symbol.c_str());
+  if (result == CUDA_ERROR_NOT_FOUND) {
+    detail::fail(Errc::bad_argument, "the module has no variable \"", symbol, "\"");
+  }
+  if (result != CUDA_SUCCESS) detail::fail_driver("cuModuleGetGlobal", result);
+  if (bytes % element_bytes != 0) {
+    detail::fail(Errc::bad_argument, "\"", symbol, "\" is ", bytes, " bytes, which is no whole number of ",
+                 element_bytes, "-byte elements");
+  }
+  return detail::owned_slice(device, detail::Memory::Type::device, {detail::pointer(data), bytes}, state_);
+}
+
+CUmod_st* Module::native_handle() const { return state_->code.on(Device::current().ordinal()); }
+
+}  // namespace cudag

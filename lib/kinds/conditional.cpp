@@ -1,0 +1,136 @@
+#include "graph/live_node.hpp"
+#include "graph/symbols.hpp"
+#include "graph/used_conditions.hpp"
+#include "support/fail.hpp"
+
+namespace cudag {
+
+using detail::ConditionSymbol;
+using detail::fail;
+using detail::Graph;
+using detail::GraphPtr;
+using detail::Internals;
+using detail::LiveNode;
+
+namespace {
+
+void check_depth(const Graph& graph, std::size_t levels_added) {
+  if (graph.depth() + levels_added > max_depth) {
+    fail(Errc::unsupported, "bodies would nest ", graph.depth() + levels_added, " deep, and the limit is ",
+         max_depth);
+  }
+}
+
+void check_size(const Graph& graph, std::size_t nodes_added) {
+  const Graph* root = &graph;
+  while (root->parent() != nullptr) root = root->parent();
+  if (nodes_added > max_embedded_nodes || root->total_size() + nodes_added > max_embedded_nodes) {
+    fail(Errc::unsupported, "adding ", nodes_added, " nodes to ", root->total_size(),
+         " would pass the limit of ", max_embedded_nodes, " for a graph and its bodies");
+  }
+}
+
+void check_free_to_control(const Graph& graph, const detail::ResourcePtr& symbol) {
+  const auto& condition = detail::as<ConditionSymbol>(symbol);
+  const Graph* maker = &graph;
+  while (maker != nullptr && maker->id() != condition.maker) maker = maker->parent();
+  if (maker == nullptr) {
+    fail(Errc::foreign_node,
+         "the condition was made by another graph: make it in this one, or in one around it");
+  }
+  if (const GraphPtr holder = detail::controlled_graph(symbol)) {
+    fail(Errc::bad_argument, "the condition already controls ", holder->label(condition.controlled.id.slot),
+         ", and serves one node only: make another");
+  }
+}
+
+template <class N>
+N add_conditional(const GraphPtr& graph, const Condition& condition, std::size_t arms) {
+  graph->check_valid();
+  const auto& symbol = detail::as<ConditionSymbol>(Internals::symbol(condition));
+  check_free_to_control(*graph, Internals::symbol(condition));
+  check_depth(*graph, 1);
+  detail::Op op{N::node_kind};
+  op.subject = Internals::symbol(condition);
+  std::vector<GraphPtr> bodies(arms);
+  for (GraphPtr& body : bodies) body = std::make_shared<Graph>();
+  const detail::NodeId id = graph->add(std::move(op), std::move(bodies));
+  symbol.controlled = {graph, id};
+  return {detail::Unchecked{}, Internals::make_node(graph, id)};
+}
+
+GraphDef body_of(const LiveNode& live, std::size_t i) {
+  if (i >= live.record().bodies().size()) {
+    fail(Errc::bad_argument, live.label(), " has ", live.record().bodies().size(),
+         " branches, so there is no branch ", i);
+  }
+  return Internals::make_graph(live.record().bodies()[i]);
+}
+
+}  // namespace
+
+ChildNode GraphDef::embed(const GraphDef& child) const {
+  check_size(*graph_, child.graph_->total_size() + 1);
+  check_depth(*graph_, child.graph_->height() + 1);
+  const detail::NodeId id = graph_->add(detail::Op{NodeKind::child}, {detail::clone(*child.graph_)});
+  return {detail::Unchecked{}, Internals::make_node(graph_, id)};
+}
+
+Condition GraphDef::condition(unsigned default_value) const {
+  auto symbol = std::make_shared<ConditionSymbol>(graph_->id(), graph_->conditions_made(), default_value);
+  graph_->add_condition(symbol);
+  return Internals::make_condition(std::move(symbol));
+}
+
+unsigned Condition::default_value() const noexcept {
+  return detail::as<ConditionSymbol>(symbol_).default_value;
+}
+
+IfNode GraphDef::if_then(const Condition& condition) const {
+  return add_conditional<IfNode>(graph_, condition, 1);
+}
+IfNode GraphDef::if_else(const Condition& condition) const {
+  return add_conditional<IfNode>(graph_, condition, 2);
+}
+
+WhileNode GraphDef::while_loop(const Condition& condition) const {
+  return add_conditional<WhileNode>(graph_, condition, 1);
+}
+
+SwitchNode GraphDef::switch_on(const Condition& condition, detail::Count branches) const {
+  if (branches.value == 0) fail(Errc::bad_argument, "a switch needs at least one branch");
+  if (branches.value > max_embedded_nodes) {
+    fail(Errc::unsupported, "a switch of ", branches.value, " branches passes the limit of ",
+         max_embedded_nodes);
+  }
+  return add_conditional<SwitchNode>(graph_, condition, branches.value);
+}
+
+Condition detail::get_condition(const Node& node) {
+  return Internals::make_condition(LiveNode{node}.op().subject);
+}
+
+void detail::set_condition(const Node& node, const Condition& condition) {
+  const LiveNode live{node};
+  const ResourcePtr& symbol = Internals::symbol(condition);
+  if (symbol == live.op().subject) return;
+  blaming([&] { return live.label(); }, [&] { check_free_to_control(*live.graph, symbol); });
+  live.edit().subject = symbol;
+  as<ConditionSymbol>(symbol).controlled = {Internals::graph(node), Internals::id(node)};
+}
+
+GraphDef ChildNode::body() const { return body_of(LiveNode{*this}, 0); }
+GraphDef WhileNode::body() const { return body_of(LiveNode{*this}, 0); }
+GraphDef IfNode::then_body() const { return body_of(LiveNode{*this}, 0); }
+bool IfNode::has_else() const { return LiveNode{*this}.record().bodies().size() > 1; }
+
+GraphDef IfNode::else_body() const {
+  if (!has_else())
+    fail(Errc::bad_argument, LiveNode{*this}.label(), " has no else body: make it with if_else");
+  return body_of(LiveNode{*this}, 1);
+}
+
+GraphDef SwitchNode::branch(std::size_t i) const { return body_of(LiveNode{*this}, i); }
+std::size_t SwitchNode::branch_count() const { return LiveNode{*this}.record().bodies().size(); }
+
+}  // namespace cudag

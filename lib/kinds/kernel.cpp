@@ -1,0 +1,134 @@
+#include <algorithm>
+
+#include "graph/arguments.hpp"
+#include "graph/kind.hpp"
+#include "graph/resolve.hpp"
+#include "graph/symbols.hpp"
+#include "kinds/fields.hpp"
+#include "support/fail.hpp"
+
+namespace cudag {
+
+using detail::fail;
+using detail::LaunchFields;
+using detail::LiveNode;
+using detail::Op;
+
+namespace {
+
+[[gnu::always_inline]] inline LaunchFields packed(const LaunchConfig& config) {
+  const Dim cluster = config.cluster;
+  if (std::max({cluster.x, cluster.y, cluster.z}) > UINT8_MAX) {
+    fail(Errc::bad_argument, "a cluster of ", cluster.volume(), " blocks is more than any device runs");
+  }
+  if (config.shared_bytes > INT32_MAX) {
+    fail(Errc::bad_argument, config.shared_bytes, " bytes of shared memory are more than any device has");
+  }
+  return {config.grid,
+          config.block,
+          static_cast<std::uint32_t>(config.shared_bytes),
+          {static_cast<std::uint8_t>(cluster.x), static_cast<std::uint8_t>(cluster.y),
+           static_cast<std::uint8_t>(cluster.z)},
+          config.cooperative ? LaunchFields::cooperative : std::uint8_t{0},
+          config.priority};
+}
+
+/// The usual launch, which no check can refuse: one line of blocks and threads, and no cluster.
+bool is_plain_line(const LaunchConfig& config) noexcept {
+  const auto is_line = [](Dim size) { return size.x != 0 && size.y == 1 && size.z == 1; };
+  return is_line(config.grid) && is_line(config.block) && config.cluster == Dim{} &&
+         config.shared_bytes <= INT32_MAX;
+}
+
+[[gnu::noinline]] void store_checked(const LaunchConfig& config, Op& op) {
+  detail::blaming([&] { return detail::node_label({}, op, detail::none); },
+                  [&] { detail::store(op.fields.data(), packed(config)); });
+  detail::check_new_op(op);
+}
+
+bool grid_follows_count(const Op& op) noexcept {
+  return (detail::load<LaunchFields>(op.fields.data()).flags & LaunchFields::grid_follows_count) != 0;
+}
+
+}  // namespace
+
+Op detail::kernel_op(const Node& who, const Kernel& kernel, const Op& arguments,
+                     std::span<const Parameter> types) {
+  const auto& routine = as<Routine>(Internals::routine(kernel));
+  const auto label = [&] { return who.valid() ? LiveNode{who}.label() : text("\"", routine.name(), "\""); };
+  const std::span<const Parameter> parameters = routine.parameters;
+  if (parameters.size() != types.size()) {
+    fail(Errc::bad_argument, label(), " takes ", parameters.size(), " arguments, but ", types.size(),
+         " were given");
+  }
+  Op op{NodeKind::kernel,
+        routine.start + (parameters.empty() ? 0 : parameters.back().offset + parameters.back().size)};
+  op.subject = Internals::routine(kernel);
+  const Binding* next = arguments.bindings.begin();
+  for (std::size_t i = 0; i < parameters.size(); ++i) {
+    const Binding* first = next;
+    while (next != arguments.bindings.end() && next->argument == i) ++next;
+    const std::uint32_t position = routine.start + parameters[i].offset;
+    const std::string problem =
+        convert(parameters[i], {&types[i], arguments.fields.data() + types[i].offset, {first, next}},
+                op.fields.data() + position);
+    if (!problem.empty()) fail(Errc::bad_argument, "argument ", i, " of ", label(), " ", problem);
+    for (Binding binding : std::span{first, next}) {
+      binding.position = position;
+      if (parameters[i].const_pointee) binding.access = Access::read;
+      op.bindings.push_back(std::move(binding));
+    }
+  }
+  return op;
+}
+
+KernelNode GraphDef::add_kernel(const LaunchConfig* config, Op&& op) const {
+  constexpr unsigned for_each_block = 256;
+  if (config == nullptr) {
+    static constexpr LaunchFields by_count{
+        .grid = {}, .block = for_each_block, .flags = LaunchFields::grid_follows_count};
+    detail::store(op.fields.data(), by_count);
+  } else if (is_plain_line(*config)) {
+    detail::store(op.fields.data(), packed(*config));
+  } else {
+    store_checked(*config, op);
+  }
+  // Counting a reference waits for all earlier stores. Here, those to the new record are not among them.
+  detail::GraphPtr graph = graph_;
+  const detail::NodeId node = graph->add(std::move(op));
+  return {detail::Unchecked{}, detail::Internals::make_node(std::move(graph), node)};
+}
+
+LaunchConfig KernelNode::config() const {
+  const LiveNode node{*this};
+  std::array<std::byte, sizeof(LaunchFields) + sizeof(std::size_t)> fields{};
+  std::copy_n(node.op().fields.data(), sizeof(LaunchFields), fields.data());
+  if (grid_follows_count(node.op())) detail::store(fields.data() + sizeof(LaunchFields), count());
+  return detail::config_of({&node.op(), fields.data()});
+}
+
+void KernelNode::set_config(const LaunchConfig& config) const {
+  const LiveNode node{*this};
+  LaunchFields fields = detail::blaming([&] { return node.label(); }, [&] { return packed(config); });
+  if (grid_follows_count(node.op()) && config.cluster.volume() == 1) {
+    const LaunchConfig before = this->config();
+    if (config.grid == before.grid && config.block == before.block) {
+      fields.grid = {};
+      fields.flags |= LaunchFields::grid_follows_count;
+    }
+  }
+  std::array<std::byte, sizeof(LaunchFields) + sizeof(std::size_t)> candidate{};
+  detail::store(candidate.data(), fields);
+  detail::blaming([&] { return node.label(); },
+                  [&] { detail::check_fields({&node.op(), candidate.data()}); });
+  detail::store(node.edit().fields.data(), fields);
+}
+
+Kernel KernelNode::kernel() const { return detail::Internals::make_kernel(LiveNode{*this}.op().subject); }
+
+void KernelNode::replace_call(Op&& call) const {
+  detail::store(call.fields.data(), packed(config()));
+  LiveNode{*this}.replace_call(std::move(call));
+}
+
+}  // namespace cudag

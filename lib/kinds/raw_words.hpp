@@ -1,0 +1,72 @@
+#pragma once
+
+#include <cudag/detail/operand.hpp>
+
+#include "graph/kind.hpp"
+#include "graph/symbols.hpp"
+#include "support/fail.hpp"
+
+namespace cudag::detail {
+
+/// A word of a node that may be an address, and that no buffer or condition accounts for.
+struct RawWord {
+  enum class Form : unsigned char {
+    pointer,  ///< Its type says that it is one.
+    whole,    ///< It is an argument of unknown type.
+    part,     ///< It lies inside an argument.
+  };
+
+  /// How messages name its place in `op`.
+  [[nodiscard]] std::string name(const Op& op) const {
+    if (info(op.kind).operands > 0) return argument == 0 ? "its destination" : "its source";
+    const std::uint32_t hidden = as<Routine>(op.subject).hidden;
+    return argument < hidden ? "its functor" : text("argument ", argument - hidden);
+  }
+
+  std::uintptr_t value;
+  std::uint32_t position;
+  std::uint16_t argument;
+  Form form;
+};
+
+/// Calls `visit` with each such word in the arguments of a kernel, or the operands of another node.
+template <class Visit>
+void for_each_raw_word(const Work& work, const Visit& visit) {
+  const auto offer = [&](std::uint32_t position, std::size_t argument, RawWord::Form form) {
+    const auto value = load<std::uintptr_t>(work.fields + position);
+    if (value == 0) return;
+    for (const Binding& binding : work.op->bindings) {
+      if (binding.argument != argument) continue;
+      bool accounted =
+          binding.source->sort() != Resource::Sort::other && binding.form != Binding::Form::value;
+      if (binding.source->sort() == Resource::Sort::pack) {
+        for_each_binding(as<PackSource>(binding.source).call, [&](const Binding& inner) {
+          accounted = accounted ||
+                      (inner.source->sort() != Resource::Sort::other && inner.form != Binding::Form::value);
+        });
+        if (accounted) return;
+      }
+      if (binding.position == position && (accounted || binding.source.get() == &stale_word())) return;
+    }
+    visit(RawWord{value, position, static_cast<std::uint16_t>(argument), form});
+  };
+  for (int operand = 0; operand < info(work.op->kind).operands; ++operand) {
+    const Site site = operand == 0 ? target_site : source_site;
+    if (load<Region>(work.fields + site.position).bytes > 0)
+      offer(site.position, site.argument, RawWord::Form::pointer);
+  }
+  if (work.op->kind != NodeKind::kernel) return;
+  const auto& routine = as<Routine>(work.op->subject);
+  for (std::size_t i = 0; i < routine.parameters.size(); ++i) {
+    using enum Parameter::Category;
+    const Parameter& parameter = routine.parameters[i];
+    if (parameter.category == signed_integer || parameter.category == unsigned_integer) continue;
+    RawWord::Form form =
+        parameter.size == sizeof(std::uintptr_t) ? RawWord::Form::whole : RawWord::Form::part;
+    if (parameter.category == Parameter::Category::pointer) form = RawWord::Form::pointer;
+    for (std::uint32_t at = 0; at + sizeof(std::uintptr_t) <= parameter.size; at += sizeof(std::uintptr_t))
+      offer(routine.start + parameter.offset + at, i, form);
+  }
+}
+
+}  // namespace cudag::detail

@@ -1,0 +1,47 @@
+#include <algorithm>
+#include <atomic>
+
+#include "graph/live_node.hpp"
+#include "kinds/fields.hpp"
+
+namespace cudag {
+
+using detail::Binding;
+using detail::LiveNode;
+
+namespace {
+
+Binding as_setting(const CaptureOptions& options) {
+  using Setting = detail::Object<CaptureOptions>;
+  static const Setting& usual = *new Setting{{}};
+  return {.source = options == usual.value ? detail::immortal(usual) : std::make_shared<Setting>(options),
+          .form = Binding::Form::object};
+}
+
+}  // namespace
+
+TaskNode GraphDef::add_task(const CaptureOptions& options, detail::Op&& op) const {
+  op.bindings.push_back(as_setting(options));
+  return add<TaskNode>(std::move(op));
+}
+
+void TaskNode::invalidate() const {
+  // One counter serves all graphs, so that two clones never arrive at the same stamp.
+  static std::atomic<std::uint64_t> last_stamp{0};
+  detail::store(LiveNode{*this}.edit().fields.data(), last_stamp.fetch_add(1, std::memory_order_relaxed) + 1);
+}
+
+CaptureOptions TaskNode::options() const { return detail::options_of(LiveNode{*this}.op()); }
+
+void TaskNode::set_options(const CaptureOptions& options) const {
+  Binding setting = as_setting(options);
+  std::swap(*std::ranges::find_if(LiveNode{*this}.edit().bindings, detail::is_setting), setting);
+}
+
+void TaskNode::replace_call(detail::Op&& call) const {
+  const LiveNode node{*this};
+  std::copy_n(node.op().fields.data(), detail::task_fields_bytes, call.fields.data());
+  node.replace_call(std::move(call));
+}
+
+}  // namespace cudag

@@ -1,0 +1,311 @@
+#include "memory/memory.hpp"
+
+#include <linux/mempolicy.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <cstdlib>
+#include <map>
+#include <system_error>
+
+#include "driver/context.hpp"
+#include "driver/reaper.hpp"
+#include "driver/stream_state.hpp"
+#include "graph/live_node.hpp"
+#include "support/fail.hpp"
+
+namespace cudag::detail {
+namespace {
+
+constexpr std::size_t alignment = 256;  // As the driver's allocations have.
+
+[[noreturn]] void refuse_allocation(Location location, std::size_t bytes, CUresult result) {
+  throw Error{Errc::driver,
+              text("cannot allocate ", bytes, " bytes on ", to_string(location), ": ", describe(result)),
+              result};
+}
+
+class DeviceMemory final : public Memory {
+ public:
+  DeviceMemory(Device device, std::size_t size, const Stream* stream) : Memory{device, Type::device} {
+    const DeviceScope scope{device.ordinal()};
+    CUdeviceptr memory = 0;
+    const auto attempt = [&] {
+      return stream == nullptr ? cu::MemAlloc.attempt(&memory, size)
+                               : cu::MemAllocAsync.attempt(&memory, size, stream->native_handle());
+    };
+    CUresult result = attempt();
+    if (result == CUDA_ERROR_OUT_OF_MEMORY) {
+      release_passed();
+      result = attempt();
+    }
+    if (result != CUDA_SUCCESS) refuse_allocation(device, size, result);
+    data = pointer(memory);
+    bytes = size;
+    if (stream != nullptr) stream_ = Internals::state(*stream);
+    pooled_ = stream != nullptr;
+  }
+
+  ~DeviceMemory() override {
+    const int device = location.device().ordinal();
+    quietly_on(device, [&] {
+      if (releasing()) return free_without_waiting(device, address(data));
+      CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_ACTIVE;
+      if (stream_) cu::StreamIsCapturing(stream_->native, &status);
+      if (status == CU_STREAM_CAPTURE_STATUS_NONE) return cu::MemFreeAsync(address(data), stream_->native);
+      if (pooled_) return free_without_waiting(device, address(data));
+      cu::MemFree(address(data));  // It waits for the device, which protects work that has the raw pointer.
+    });
+  }
+
+ private:
+  std::shared_ptr<StreamState> stream_;
+  bool pooled_ = false;
+};
+
+/// Freeing pinned memory waits for the device and holds up launches meanwhile, so the release
+/// thread keeps blocks for the next allocation of their size instead, up to a bound.
+class SparePinned {
+ public:
+  static SparePinned& instance() {
+    static auto& spare = *new SparePinned;
+    return spare;
+  }
+
+  void* take(std::size_t bytes) {
+    const std::scoped_lock lock{mutex_};
+    const auto block = blocks_.extract(bytes);
+    if (block) bytes_ -= bytes;
+    return block ? block.mapped() : nullptr;
+  }
+
+  /// Gives back what did not fit, for the caller to free.
+  std::multimap<std::size_t, void*> give(void* block, std::size_t bytes) {
+    constexpr std::size_t bound = std::size_t{64} << 20;
+    const std::scoped_lock lock{mutex_};
+    blocks_.emplace(bytes, block);
+    bytes_ += bytes;
+    return bytes_ > bound ? take_all_locked() : decltype(blocks_){};
+  }
+
+  std::multimap<std::size_t, void*> take_all() {
+    const std::scoped_lock lock{mutex_};
+    return take_all_locked();
+  }
+
+ private:
+  std::multimap<std::size_t, void*> take_all_locked() {
+    bytes_ = 0;
+    return std::exchange(blocks_, {});
+  }
+
+  std::mutex mutex_;
+  std::multimap<std::size_t, void*> blocks_;
+  std::size_t bytes_ = 0;
+};
+
+std::atomic<int> last_pinning_device{-1};
+
+class PinnedMemory final : public Memory {
+ public:
+  PinnedMemory(Host host, std::size_t size)
+      : Memory{host, Type::pinned}, device_{Device::current().ordinal()} {
+    bytes = size;
+    void* block = SparePinned::instance().take(size);
+    if (block == nullptr) {
+      const DeviceScope scope{device_};
+      const CUresult result =
+          cu::MemHostAlloc.attempt(&block, size, CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP);
+      if (result != CUDA_SUCCESS) refuse_allocation(host, size, result);
+      last_pinning_device = device_;
+    }
+    data = static_cast<std::byte*>(block);
+  }
+
+  ~PinnedMemory() override {
+    quietly_on(device_, [this] {
+      if (!releasing() || exiting()) return cu::MemFreeHost(data);
+      for (const auto& [size, block] : SparePinned::instance().give(data, bytes)) cu::MemFreeHost(block);
+    });
+  }
+
+ private:
+  int device_;
+};
+
+class PageableMemory final : public Memory {
+ public:
+  PageableMemory(Host host, std::size_t size) : Memory{host, Type::pageable} {
+    void* block = nullptr;
+    if (posix_memalign(&block, alignment, size) != 0) {
+      fail(Errc::bad_argument, "cannot allocate ", size, " bytes on the host: there is not that much memory");
+    }
+    data = static_cast<std::byte*>(block);
+    bytes = size;
+  }
+  ~PageableMemory() override { std::free(data); }
+};
+
+/// Pages bound to one NUMA node, and pinned where there is a driver.
+class NumaMemory final : public Memory {
+ public:
+  NumaMemory(Host host, unsigned node, std::size_t size)
+      : Memory{host, Type::pageable}, pages_{map(size), Unmap{size}} {
+    data = pages_.get();
+    bytes = size;
+    constexpr unsigned word_bits = 64;
+    std::array<std::uint64_t, 16> mask{};
+    errno = EINVAL;
+    const bool in_range = node < mask.size() * word_bits;
+    if (in_range) mask[node / word_bits] = std::uint64_t{1} << (node % word_bits);
+    const bool bound = in_range && syscall(SYS_mbind, data, size, MPOL_BIND, mask.data(),
+                                           mask.size() * word_bits + 1, 0) == 0;
+    // Where the kernel or a sandbox offers no binding, node 0 is all that there is.
+    if (!bound && (node != 0 || errno == EINVAL)) {
+      fail(Errc::bad_argument, "cannot allocate on NUMA node ", node, ": ",
+           std::generic_category().message(errno));
+    }
+    if (device_count() == 0) return;
+    device_ = Device::current().ordinal();
+    const DeviceScope scope{device_};
+    cu::MemHostRegister(data, size, CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP);
+    type = Type::pinned;
+  }
+
+  ~NumaMemory() override {
+    if (type == Type::pinned) quietly_on(device_, [this] { cu::MemHostUnregister(data); });
+  }
+
+ private:
+  struct Unmap {
+    void operator()(std::byte* pages) const noexcept { munmap(pages, size); }
+    std::size_t size;
+  };
+
+  static std::byte* map(std::size_t size) {
+    void* pages = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (pages == MAP_FAILED)
+      fail(Errc::bad_argument, "cannot allocate ", size, " bytes on the host: there is not that much memory");
+    return static_cast<std::byte*>(pages);
+  }
+
+  std::unique_ptr<std::byte, Unmap> pages_;
+  int device_ = 0;
+};
+
+Slice whole(std::shared_ptr<const Memory> memory) noexcept {
+  std::byte* data = memory->data;
+  const std::size_t bytes = memory->bytes;
+  return {std::move(memory), data, bytes};
+}
+
+void copy_bytes(std::byte* to, const std::byte* from, const Slice& buffer, const Stream* stream) {
+  const bool on_host = !buffer.memory || buffer.memory->type == Memory::Type::pinned ||
+                       buffer.memory->type == Memory::Type::pageable;
+  if (stream != nullptr) wait_for(*stream);
+  if (buffer.bytes == 0) return;
+  if (on_host) {
+    std::memmove(to, from, buffer.bytes);
+    return;
+  }
+  const Location location = buffer.memory->location;
+  const int device = (location.is_device() ? location.device() : Device::current()).ordinal();
+  const DeviceScope scope{device};
+  const SpareStream spare{device};
+  cu::MemcpyAsync(address(to), address(from), buffer.bytes, spare);
+  cu::StreamSynchronize(spare);
+}
+
+}  // namespace
+
+Slice allocate(Location location, std::size_t bytes) {
+  if (location.is_device()) check_device(location.device().ordinal());
+  if (bytes == 0)
+    return borrowed_slice(location, location.is_device() ? Memory::Type::device : Memory::Type::pageable,
+                          nullptr, 0);
+  if (location.is_device()) return whole(std::make_shared<DeviceMemory>(location.device(), bytes, nullptr));
+  const Host host = location.host();
+  if (const auto node = host.numa_node()) return whole(std::make_shared<NumaMemory>(host, *node, bytes));
+  if (device_count() > 0) return whole(std::make_shared<PinnedMemory>(host, bytes));
+  return whole(std::make_shared<PageableMemory>(host, bytes));
+}
+
+Slice allocate(const Stream& stream, std::size_t bytes) {
+  const Location location = stream.location();
+  if (location.is_host() || bytes == 0) return allocate(location, bytes);
+  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+  const DeviceScope scope{location.device().ordinal()};
+  cu::StreamIsCapturing(stream.native_handle(), &status);
+  if (status != CU_STREAM_CAPTURE_STATUS_NONE) {
+    fail(Errc::capture,
+         "cannot allocate a Buffer in a stream that is being captured: use GraphDef::allocate");
+  }
+  return whole(std::make_shared<DeviceMemory>(location.device(), bytes, &stream));
+}
+
+Slice borrowed_slice(Location location, Memory::Type type, std::byte* data, std::size_t bytes) {
+  auto memory = std::make_shared<Memory>(location, type);
+  memory->data = data;
+  memory->bytes = bytes;
+  return whole(std::move(memory));
+}
+
+void copy_in(const Slice& to, std::span<const std::byte> from, const Stream* stream) {
+  if (from.size() != to.bytes) {
+    fail(Errc::bad_argument, "the buffer is ", to.bytes, " bytes, but ", from.size(),
+         " were given: slice it to assign a part");
+  }
+  copy_bytes(to.data, from.data(), to, stream);
+}
+
+void copy_out(std::span<std::byte> to, const Slice& from, const Stream* stream) {
+  copy_bytes(to.data(), from.data, from, stream);
+}
+
+Memory::Type memory_type_of(const void* pointer) {
+  std::array attributes{CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED};
+  unsigned type = 0;
+  unsigned managed = 0;
+  std::array<void*, 2> values{&type, &managed};
+  cu::PointerGetAttributes(attributes.size(), attributes.data(), values.data(), address(pointer));
+  if (managed != 0) return Memory::Type::managed;
+  if (type == CU_MEMORYTYPE_HOST) return Memory::Type::pinned;
+  return type == 0 ? Memory::Type::pageable : Memory::Type::device;
+}
+
+bool is_host_memory(const std::byte* pointer) {
+  if (const Memory::Type type = memory_type_of(pointer); type != Memory::Type::pageable)
+    return type == Memory::Type::pinned;
+  std::byte first{};
+  const iovec to{&first, 1};
+  const iovec from{const_cast<std::byte*>(pointer), 1};  // It is only read.
+  return process_vm_readv(getpid(), &to, 1, &from, 1, 0) == 1 || errno != EFAULT;
+}
+
+void free_without_waiting(int device, CUdeviceptr memory) noexcept {
+  quietly_on(device, [&] {
+    const SpareStream spare{device};
+    // A device without memory pools has only the call that waits.
+    if (cu::MemFreeAsync.attempt(memory, spare) != CUDA_SUCCESS) return cu::MemFree(memory);
+    cu::StreamSynchronize(spare);
+  });
+}
+
+void free_spare_pinned_memory() noexcept {
+  if (last_pinning_device < 0) return;
+  quietly_on(last_pinning_device, [] {
+    for (const auto& [size, block] : SparePinned::instance().take_all()) cu::MemFreeHost(block);
+  });
+}
+
+CUmemLocation native_location(Location location) {
+  if (location.is_device()) return {CU_MEM_LOCATION_TYPE_DEVICE, location.device().ordinal()};
+  if (const auto node = location.host().numa_node()) return {CU_MEM_LOCATION_TYPE_HOST_NUMA, *node};
+  return {location == Host{} ? CU_MEM_LOCATION_TYPE_HOST : CU_MEM_LOCATION_TYPE_HOST_NUMA_CURRENT, 0};
+}
+
+}  // namespace cudag::detail

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cudag/detail/memory.hpp>
+
+#include "driver/driver.hpp"
+
+namespace cudag::detail {
+
+/// What the driver knows `pointer` to be. A device must be current.
+Memory::Type memory_type_of(const void* pointer);
+
+/// Whether the host can read the byte at `pointer`, and it is no device's. A device must be current.
+bool is_host_memory(const std::byte* pointer);
+
+/// One fact about `pointer`, which is zero if the driver does not know it. A device must be current.
+template <class Value>
+Value pointer_attribute(CUpointer_attribute which, const void* pointer) {
+  Value value{};
+  void* out = &value;
+  cu::PointerGetAttributes(1, &which, &out, address(pointer));
+  return value;
+}
+
+/// Frees device memory that no work uses any more, without waiting for the device's other work.
+void free_without_waiting(int device, CUdeviceptr memory) noexcept;
+
+/// Frees the pinned blocks that were kept for reuse.
+void free_spare_pinned_memory() noexcept;
+
+CUmemLocation native_location(Location location);
+
+/// A slice of memory that somebody else frees.
+Slice borrowed_slice(Location location, Memory::Type type, std::byte* data, std::size_t bytes);
+
+}  // namespace cudag::detail

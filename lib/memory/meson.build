@@ -1,0 +1,5 @@
+sources += files(
+  'accessed_by.cpp',
+  'managed_buffer.cpp',
+  'memory.cpp',
+)

@@ -1,0 +1,96 @@
+#include "order/history.hpp"
+
+namespace cudag::detail {
+
+void History::add(const Use& use) {
+  const auto [first, last] = segments_.segments_of(use);
+  const auto first_covered = static_cast<std::uint32_t>(covered_.size());
+  entries_.push_back({use.begin, use.end, use.position, first_covered, none, use.writes});
+  if (use.writes) {
+    write(first, last);
+  } else {
+    read(first, last);
+  }
+}
+
+void History::clear() noexcept {
+  segments_.clear();
+  entries_.clear();
+  cells_.clear();
+  covered_.clear();
+}
+
+std::uint32_t History::prepend(std::uint32_t entry, std::uint32_t list) {
+  cells_.push_back({entry, list});
+  return static_cast<std::uint32_t>(cells_.size() - 1);
+}
+
+/// Asks about one entry, and queues what it covers if it is not ordered.
+bool History::ask(std::uint32_t entry) {
+  Entry& earlier = entries_[entry];
+  const Entry& later = entries_.back();
+  if (earlier.asked_by == newest()) return earlier.ordered;
+  earlier.asked_by = newest();
+  earlier.ordered =
+      earlier.position == later.position || ordered_({earlier.position, entry}, {later.position, newest()});
+  if (!earlier.ordered) {
+    pending_.insert(pending_.end(), covered_.begin() + earlier.first_covered,
+                    covered_.begin() + entries_[entry + 1].first_covered);
+  } else if (later.writes) {
+    covered_.push_back(entry);
+  }
+  return earlier.ordered;
+}
+
+/// Asks about an entry and, as far as it must, about those under it.
+bool History::settle(std::uint32_t entry) {
+  const bool ordered = ask(entry);
+  const Entry& later = entries_.back();
+  while (!pending_.empty()) {
+    const std::uint32_t next = pending_.back();
+    pending_.pop_back();
+    const Entry& earlier = entries_[next];
+    if ((earlier.writes || later.writes) && earlier.begin < later.end && later.begin < earlier.end) ask(next);
+  }
+  return ordered;
+}
+
+/// The entries of `list` that the newest, a write, does not cover.
+std::uint32_t History::cover(std::uint32_t list) {
+  std::uint32_t left = none;
+  for (; list != none; list = cells_[list].next) {
+    if (!settle(cells_[list].entry)) left = prepend(cells_[list].entry, left);
+  }
+  return left;
+}
+
+void History::read(Iterator segment, Iterator end) {
+  const std::uint32_t position = entries_.back().position;
+  for (; segment != end; ++segment) {
+    auto& [writes, reads] = segment->second;
+    for (auto cell = writes; cell != none; cell = cells_[cell].next) settle(cells_[cell].entry);
+    // A second read of the same bytes by the same node adds nothing.
+    const Entry* last = reads == none ? nullptr : &entries_[cells_[reads].entry];
+    const Entry& use = entries_.back();
+    if (last != nullptr && last->position == position && last->begin <= use.begin && use.end <= last->end) {
+      continue;
+    }
+    reads = prepend(newest(), reads);
+  }
+}
+
+void History::write(Iterator segment, Iterator end) {
+  bool after_clean = false;
+  while (segment != end) {
+    const Segment left{cover(segment->second.writes), cover(segment->second.reads)};
+    const bool clean = left.writes == none && left.reads == none;
+    if (clean && after_clean) {
+      segment = segments_.merge_back(segment);
+    } else {
+      (segment++)->second = {prepend(newest(), left.writes), left.reads};
+    }
+    after_clean = clean;
+  }
+}
+
+}  // namespace cudag::detail

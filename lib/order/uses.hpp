@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cudag/detail/memory.hpp>
+
+#include "graph/graph.hpp"
+#include "order/dag.hpp"
+
+namespace cudag::detail {
+
+/// One graph without its bodies, with its nodes numbered in creation order.
+struct NumberedGraph {
+  /// The `dag` is not sorted yet.
+  explicit NumberedGraph(const Graph& graph);
+
+  std::vector<std::uint32_t> slots;  ///< By position.
+  Dag dag;
+};
+
+/// A run of bytes that a node, or a node inside it, touches.
+struct Use {
+  const Resource* symbol = nullptr;  ///< An allocation or a condition. Without one, these are addresses.
+  std::uintptr_t begin = 0;
+  std::uintptr_t end = 0;
+  const Memory* memory = nullptr;  ///< The buffer, where one is known.
+  const Graph* graph = nullptr;    ///< With `slot`, the node that does the touching.
+  std::uint32_t slot = none;
+  std::uint32_t position = none;  ///< Of that node, or of the one around it, in the graph under study.
+  bool writes = false;
+
+  [[nodiscard]] NodeKind kind() const noexcept { return (*graph)[slot].op.kind; }
+};
+
+enum class Purpose : unsigned char {
+  hazards,   ///< Leaves out disabled nodes, and waits for a value, which are meant to race.
+  ordering,  ///< Counts both: a node may be enabled later.
+};
+
+/// Adds the uses of the node in `slot` and of all nodes inside it. An allocation or a free writes
+/// its whole buffer.
+void append_uses(const Graph& graph, std::uint32_t slot, std::uint32_t position, Purpose purpose,
+                 std::vector<Use>& uses);
+
+/// The node's label, and then those of the nodes around it, as far out as `top`.
+std::string label_within(const Graph& top, const Graph& graph, std::uint32_t slot);
+
+/// A handle to the node in `slot`.
+Node node_at(const Graph& graph, std::uint32_t slot);
+
+}  // namespace cudag::detail

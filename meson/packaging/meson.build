@@ -1,0 +1,30 @@
+# The package files find the installation from their own place, so a prefix can be moved. They are
+# written from templates because Meson's generators put -pthread in them, which nvcc refuses.
+
+install_subdir('../../include/cudag', install_dir: get_option('includedir'))
+
+libdir = get_option('libdir')
+includedir = get_option('includedir')
+if fs.is_absolute(libdir) or fs.is_absolute(includedir)
+  include_from_libdir = get_option('prefix') / includedir
+else
+  include_from_libdir = ''
+  foreach level : libdir.split('/')
+    include_from_libdir += '../'
+  endforeach
+  include_from_libdir += includedir
+endif
+
+package = {
+  'version': meson.project_version(),
+  'cuda_includedir': cuda_includedir,
+  'include_from_libdir': include_from_libdir,
+  'pkgconfig_includedir': '${libdir}' / include_from_libdir,
+}
+foreach name, folder : {
+  'cudag.pc': 'pkgconfig',
+  'cudag-config.cmake': 'cmake/cudag',
+  'cudag-config-version.cmake': 'cmake/cudag',
+}
+  configure_file(input: name + '.in', output: name, configuration: package, install_dir: libdir / folder)
+endforeach
