@@ -20,6 +20,25 @@ bool leads_nowhere(std::uintptr_t at) {
          !is_host_memory(pointer(at)) && !is_host_memory(pointer(at - 1));
 }
 
+/// Counts what may have given `argument` of a step a pointer, or any argument of a task around it.
+std::uint64_t sets_of(const Program& program, StepIndex index, std::optional<std::uint16_t> argument) {
+  const Step& step = program.steps[index];
+  const Body& body = program.bodies[step.body];
+  std::uint64_t sets = body.owner == none ? 0 : sets_of(program, body.owner, std::nullopt);
+  const GraphPtr graph = body.source.graph.lock();
+  if (!graph || (!argument && step.op.kind != NodeKind::task)) return sets;
+  const auto count = [&](const Binding& leaf) {
+    if (leaf.source->sort() == Resource::Sort::param) sets += as<ParamState>(leaf.source).sets();
+  };
+  for (const Binding& binding : step.op.bindings) {
+    if (argument && binding.argument != argument) continue;
+    count(binding);
+    if (binding.source->sort() == Resource::Sort::pack)
+      for_each_binding(as<PackSource>(binding.source).call, count);
+  }
+  return sets + (*graph)[body.source.ids[index - body.first].slot].address_sets;
+}
+
 }  // namespace
 
 void RawPointers::note(const Program& program) {
@@ -34,11 +53,7 @@ void RawPointers::note(const Program& program) {
     if (step.removed || !graph) continue;
     const NodeRecord& record = (*graph)[body.source.ids[index - body.first].slot];
     for_each_raw_word(program.work(index, scratch), [&](const RawWord& word) {
-      std::uint64_t sets = record.address_sets;
-      for (const Binding& binding : step.op.bindings) {
-        if (binding.argument == word.argument && binding.source->sort() == Resource::Sort::param)
-          sets += as<ParamState>(binding.source).sets();
-      }
+      const std::uint64_t sets = sets_of(program, index, word.argument);
       Pointer entry{index, word, {graph->id(), record.serial, sets, word.position, word.value}, 0};
       const auto found = known.find(entry.origin);
       entry.allocation =

@@ -11,6 +11,11 @@
 namespace cudag::detail {
 namespace {
 
+struct FileSymbol {
+  std::string name;
+  std::size_t offset = 0;
+};
+
 /// `count` objects at `offset`, or none if the file does not have them.
 template <class T>
 std::vector<T> read_array(std::ifstream& file, std::uint64_t offset, std::uint64_t count) {
@@ -23,34 +28,39 @@ std::vector<T> read_array(std::ifstream& file, std::uint64_t offset, std::uint64
   return objects;
 }
 
-std::string search_file(const char* path, std::uint64_t value) {
-  std::ifstream file{path, std::ios::binary};
+/// The symbol of `type` that covers `address`, in the file of `object`. The program itself has no path.
+FileSymbol search_file(const link_map& object, const void* address, unsigned type) {
+  const std::uint64_t value = reinterpret_cast<std::uintptr_t>(address) - object.l_addr;
+  std::ifstream file{object.l_name[0] == '\0' ? "/proc/self/exe" : object.l_name, std::ios::binary};
   const auto header = read_array<Elf64_Ehdr>(file, 0, 1);
   if (header.empty()) return {};
   const auto sections = read_array<Elf64_Shdr>(file, header[0].e_shoff, header[0].e_shnum);
   const auto table = std::ranges::find(sections, Elf64_Word{SHT_SYMTAB}, &Elf64_Shdr::sh_type);
   if (table == sections.end() || table->sh_link >= sections.size()) return {};
-  std::string name;
   for (const Elf64_Sym& symbol :
        read_array<Elf64_Sym>(file, table->sh_offset, table->sh_size / sizeof(Elf64_Sym))) {
-    if (symbol.st_value != value || ELF64_ST_TYPE(symbol.st_info) != STT_FUNC) continue;
+    if (value - symbol.st_value >= symbol.st_size || ELF64_ST_TYPE(symbol.st_info) != type) continue;
+    FileSymbol found{{}, value - symbol.st_value};
     std::getline(file.seekg(static_cast<std::streamoff>(sections[table->sh_link].sh_offset + symbol.st_name)),
-                 name, '\0');
-    break;
+                 found.name, '\0');
+    return found;
   }
-  return name;
+  return {};
+}
+
+FileSymbol find_symbol(const void* address, unsigned type) {
+  Dl_info found{};
+  link_map* object = nullptr;
+  if (dladdr1(address, &found, reinterpret_cast<void**>(&object), RTLD_DL_LINKMAP) == 0) return {};
+  // The loader knows only exported names, and the file has the others.
+  if (found.dli_saddr == address && found.dli_sname != nullptr) return {found.dli_sname, 0};
+  return search_file(*object, address, type);
 }
 
 }  // namespace
 
-std::string function_symbol(const void* address) {
-  Dl_info found{};
-  link_map* object = nullptr;
-  if (dladdr1(address, &found, reinterpret_cast<void**>(&object), RTLD_DL_LINKMAP) == 0) return {};
-  if (found.dli_saddr == address && found.dli_sname != nullptr) return found.dli_sname;
-  // The loader knows only exported names. The file has the others, and the program itself has no path.
-  return search_file(object->l_name[0] == '\0' ? "/proc/self/exe" : object->l_name,
-                     reinterpret_cast<std::uintptr_t>(address) - object->l_addr);
-}
+std::string function_symbol(const void* address) { return find_symbol(address, STT_FUNC).name; }
+
+std::size_t offset_in_variable(const void* address) { return find_symbol(address, STT_OBJECT).offset; }
 
 }  // namespace cudag::detail

@@ -147,6 +147,28 @@ TEST_CASE("a bf16 cuBLAS GEMM runs as on a plain stream", "[gpu]") {
   check_refused(Errc::bad_argument, {"argument 1", "set_arg"}, [&] { typed.set_arg_bytes(1, too_few); });
 }
 
+TEST_CASE("the alpha of a captured cuBLAS GEMM follows its Param", "[gpu]") {
+  const int n = GENERATE(32, 512);
+  const Blas blas;
+  const auto ones = filled(static_cast<std::size_t>(n) * n, 1.F);
+  const auto product = filled(ones.size(), 0.F);
+  const Param<float> alpha{2};
+  const GraphDef g;
+  g.capture(
+      [&](cudaStream_t stream, const float* a, float* c, float factor) {
+        const float zero = 0;
+        cublasSetStream(blas.handle, stream);
+        return cublasSgemm(blas.handle, CUBLAS_OP_N, CUBLAS_OP_N, n, n, n, &factor, a, n, a, n, &zero, c, n);
+      },
+      ones, product, alpha);
+  GraphExec exec{place()};
+  step(exec, g);
+  CHECK(first_of(product) == static_cast<float>(2 * n));
+  alpha.set(-3);
+  step(exec, g);
+  CHECK(first_of(product) == static_cast<float>(-3 * n));
+}
+
 TEST_CASE("a cuBLAS dot with the default workspace runs as on a plain stream", "[gpu]") {
   constexpr int n = 1 << 20;
   const Blas blas;

@@ -107,6 +107,26 @@ TEST_CASE("checked mode finds a branch on a Param, and arithmetic that leaves no
   CHECK(x.to_vector() == std::vector{4, 4});
 }
 
+TEST_CASE("checked mode takes a pointer that was set anew, however it reaches its kernel", "[gpu]") {
+  int* word = allocate_word();
+  const Param<int*> to{word};
+  const auto queue = [](cudaStream_t s, int* p) { put<<<1, 1, 0, s>>>(p, 1); };
+  const GraphDef g;
+  const TaskNode task = g.stream_task(queue, word);
+  task >> g.stream_task(queue, to) >> g.launch({}, put<int>, pack([](int* p) { return p; }, to), 2);
+  GraphExec exec = g.instantiate(place(), checked_exec);
+  run(exec);
+  cudaFree(word);
+  word = allocate_word();
+  to.set(word);
+  task.set_arg(0, word);
+  step(exec, g);
+  int value = 0;
+  cudaMemcpy(&value, word, sizeof value, cudaMemcpyDeviceToHost);
+  CHECK(value == 2);
+  cudaFree(word);
+}
+
 TEST_CASE("checked mode refuses to launch with a raw pointer to freed memory", "[gpu]") {
   int* word = allocate_word();
   const Stream stream{place()};

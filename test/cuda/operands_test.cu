@@ -9,6 +9,7 @@ namespace {
 
 __constant__ int coefficients[64];
 __device__ int counters[4];
+__device__ int large[1 << 20];
 int on_the_host[2];
 
 __global__ void read_variables(int* out) {
@@ -51,6 +52,16 @@ class Reservation {
 };
 
 }  // namespace
+
+TEST_CASE("a part far into a variable of the device is an operand", "[gpu]") {
+  constexpr std::size_t far = 1 << 19;
+  const GraphDef g;
+  g.copy(std::span{large}.subspan(far, 1), filled(1, 7));
+  run(g);
+  int value = 0;
+  REQUIRE(cudaMemcpyFromSymbol(&value, large, sizeof value, far * sizeof value) == cudaSuccess);
+  CHECK(value == 7);
+}
 
 TEST_CASE("a variable of the device is an operand, whole or in part", "[gpu]") {
   const auto out = filled(3, 0);

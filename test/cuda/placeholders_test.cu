@@ -21,6 +21,11 @@ __global__ void do_job(Job job) { job.out[threadIdx.x] = job.count * 100 + job.a
 __global__ void look_up(int* out, int* const* table) { *out = *table[0]; }
 __global__ void fetch(int* out, const int* from, int index) { *out = from[index]; }
 
+struct Motion {
+  double time;
+  double pull;
+};
+
 struct Block {
   int* out;
   int* scratch;
@@ -83,9 +88,9 @@ TEST_CASE("captured code may take apart the struct of a pack", "[gpu]") {
     step(exec, g);
     CHECK(first.to_vector() == std::vector{208, 208});
     out.set(second);
-    amount.set(50);
+    amount.set(49);
     step(exec, g);
-    CHECK(second.to_vector() == std::vector{200, 200});
+    CHECK(second.to_vector() == std::vector{298, 298});
   }
   SECTION("by members") {
     g.capture(
@@ -98,9 +103,76 @@ TEST_CASE("captured code may take apart the struct of a pack", "[gpu]") {
     amount.set(-7);
     step(exec, g);
     CHECK(second.to_vector() == std::vector{-1, -14});
-    amount.set(50);
-    check_refused(Errc::bad_argument, {"byte 8", "constant"}, [&] { exec.update(g); });
   }
+  amount.set(50);
+  check_refused(Errc::bad_argument, {"byte 8", "constant"}, [&] { exec.update(g); });
+}
+
+TEST_CASE("a capture gives the function of a pack only values that it can take", "[gpu]") {
+  const auto out = filled(2, 0);
+  const auto real = filled(1, 0.0);
+  const std::array shape{3, 4};
+  const Param<double> time{0.5};
+  const auto queue = [](cudaStream_t s, Job given) { do_job<<<1, 1, 0, s>>>(given); };
+  const GraphDef g;
+  g.capture(queue, pack([&](int n) { return Job{out.data(), n, 100 / (n - 1)}; }, Param{3}));
+  g.capture(queue, pack([&](std::span<const int> v) { return Job{out.data() + 1, v[0], v[1]}; },
+                        Param<std::span<const int>>{shape}));
+  g.capture([&](cudaStream_t s, Motion given) { queue_put(s, real.data(), given.time); },
+            pack([](double t) { return Motion{t, 9.8}; }, time));
+  time.set(0.1);
+  run(g);
+  CHECK(out.to_vector() == std::vector{350, 304});
+  CHECK(first_of(real) == 0.1);
+}
+
+TEST_CASE("a float that captured code takes through a double follows its Param", "[gpu]") {
+  const auto out = filled(1, 0.F);
+  const Param<float> rate{2};
+  const GraphDef g;
+  g.capture(
+      CaptureOptions{.checked = GENERATE(false, true)},
+      [&](cudaStream_t s, float v) {
+        const volatile double wide = v;
+        queue_put(s, out.data(), static_cast<float>(wide));
+      },
+      rate);
+  rate.set(-0.3F);
+  run(g);
+  CHECK(first_of(out) == -0.3F);
+}
+
+TEST_CASE("an enum widens with its sign, and an int beside a zero is not widened", "[gpu]") {
+  enum class Way : int { back = -2 };  // NOLINT(performance-enum-size): a narrower Param is refused.
+  const auto wide = filled(1, 0L);
+  const auto pair = filled(1, int2{});
+  const Param<int> shift{1};
+  const GraphDef g;
+  g.capture([&](cudaStream_t s, Way v) { queue_put(s, wide.data(), static_cast<long>(v)); },
+            Param{Way::back});
+  g.capture([&](cudaStream_t s, int v) { queue_put(s, pair.data(), int2{v, 0}); }, shift);
+  shift.set(-1);
+  run(g);
+  CHECK(first_of(wide) == -2);
+  CHECK(first_of(pair).x == -1);
+  CHECK(first_of(pair).y == 0);
+}
+
+TEST_CASE("an offset from a Param is refused, and one from a Param that is null is kept", "[gpu]") {
+  const auto words = filled(1, 0);
+  const auto seen = filled(1, static_cast<int*>(nullptr));
+  const GraphDef g;
+  const auto at_row = [&](cudaStream_t s, int* base, int row) {
+    queue_put(s, base, row);
+    queue_put(s, seen.data(), base + std::ptrdiff_t{row} * 128);
+  };
+  check_refused(Errc::capture, {"computed"}, [&] { g.capture(at_row, words, Param{0}); });
+  check_refused(Errc::capture, {"computed"}, [&] { g.capture(at_row, words.data(), Param{0}); });
+  const Param<int*> base{nullptr};
+  g.capture([&](cudaStream_t s, int* p) { queue_put(s, seen.data(), p + (1 << 22)); }, base);
+  base.set(words.data());
+  run(g);
+  CHECK(first_of(seen) - words.data() == 1 << 22);
 }
 
 TEST_CASE("the placeholder of one capture is a plain constant in the next", "[gpu]") {
@@ -135,6 +207,12 @@ TEST_CASE("what captured code computes from a placeholder is refused", "[gpu]") 
   check_misuse(10, [&](cudaStream_t s, int v) { pass(s, v * sizeof(float)); });
   check_misuse(10, [&](cudaStream_t s, int v) { pass(s, 1.0F / static_cast<float>(v)); });
   check_misuse(10, [&](cudaStream_t s, int v) { pass(s, Job{nullptr, v + 1, 0}); });
+  check_misuse(2.F, [&](cudaStream_t s, float v) { pass(s, v + 1e-12F); });
+  check_misuse(Motion{0.5, 1}, [&](cudaStream_t s, Motion v) { pass(s, v.time * 0.1); });
+  check_misuse(10U, [&](cudaStream_t s, unsigned v) { pass(s, v * 5); });
+  check_misuse(10, [&](cudaStream_t s, int v) { pass(s, v / 5); });
+  check_misuse(10, [&](cudaStream_t s, int v) { pass(s, v * sizeof(float) * 300); });
+  check_misuse(10, [&](cudaStream_t s, int v) { put<<<(v + 383) / 384, 128, 0, s>>>(sink.data(), 1.0); });
   check_misuse(10UL, [&](cudaStream_t s, unsigned long v) { pass(s, v - 1); });
   check_misuse(10UL, [&](cudaStream_t s, unsigned long v) { pass(s, static_cast<int>(v)); });
   check_misuse(10, [&](cudaStream_t s, int v) { put<<<(v + 255) / 256, 1, 0, s>>>(sink.data(), 1.0); });

@@ -5,6 +5,10 @@
 using namespace cudag;
 using namespace cudag::test;
 
+namespace custom {
+enum class StepResult : unsigned char { skipped, queued };
+}
+
 namespace {
 
 __global__ void produce(int* x) {
@@ -30,6 +34,7 @@ __global__ void mark_multiprocessor(int* seen) {
 #else
 #define IN_PAIRS_OF_WARPS
 #endif
+// NOLINTNEXTLINE(clang-diagnostic-unused-value): Clang does not know the attribute.
 __global__ void IN_PAIRS_OF_WARPS count_threads(int* x) { atomicAdd(x, 1); }
 
 __global__ void use_shared(int* x, int amount) {
@@ -216,8 +221,7 @@ TEST_CASE("a call that fails in captured code is not left out in silence", "[gpu
   check_refused(Errc::capture, {"launch", "INVALID_VALUE"}, [&] { g.capture(careless); });
   CHECK(g.size() == 0);
 
-  enum class Verdict : unsigned char { plain, fancy };
-  g.capture([&](cudaStream_t s) { return good(s), Verdict::fancy; });
+  g.capture([&](cudaStream_t s) { return good(s), custom::StepResult::queued; });
   g.capture([&](cudaStream_t s) { careless(s), cudaGetLastError(); });
   g.stream_task([](cudaStream_t) { return cudaErrorInvalidValue; }).named("task");
   check_refused(Errc::capture, {"\"task\"", "returned"}, [&] { run(g); });

@@ -67,6 +67,8 @@ TEST_CASE("the usual arithmetic on a placeholder is recognised, whatever the see
   for (const float value : {rate * 2, -rate, static_cast<float>(time), static_cast<float>(n)})
     CHECK(looks_computed(patterns, value));
   for (const double value : {double{rate}, time + 1, 1.0 / n}) CHECK(looks_computed(patterns, value));
+  const unsigned rows = stand_in(patterns, 1U);
+  CHECK(looks_computed(patterns, rows * static_cast<unsigned>(n)));
   CHECK(patterns.lookalikes().in_size(n * sizeof(float)));
   CHECK(patterns.lookalikes().in_grid((n + 191) / 192, 192));
 }

@@ -110,7 +110,7 @@ class NodeMaker {
       case Kind::mix:
         return g.for_each(1, Mix{}, any, any, 0U);
       case Kind::wide:
-        return with_arguments(item, [&](const auto& from, const auto& value) -> Node {
+        return with_arguments(item, [&](const auto& from, const auto& value) {
           return g.for_each(1, WideMix{}, cell(item.to), from, value);
         });
       case Kind::digest:

@@ -49,11 +49,12 @@ std::uint32_t random_seed() {
 /// driver graph of its own, since a failed capture destroys the one that it went into.
 class OpenCapture {
  public:
-  OpenCapture(GraphPtr graph, const CaptureOptions& options, int device, std::uint32_t seed = random_seed())
+  OpenCapture(GraphPtr graph, const CaptureOptions& options, int device,
+              Patterns patterns = Patterns{random_seed()})
       : graph_{std::move(graph)},
         options_{options},
         device_{device_for(options, device)},
-        placeholders_{device_, seed} {
+        placeholders_{device_, std::move(patterns)} {
     graph_->check_valid();
     const DeviceScope scope{device_};
     stream_ = options.stream ? options.stream->native_handle() : spare_.emplace(device_);
@@ -72,6 +73,7 @@ class OpenCapture {
   }
 
   [[nodiscard]] CUstream stream() const noexcept { return stream_; }
+  [[nodiscard]] const Patterns::Quieted& quieted() const noexcept { return placeholders_.quieted(); }
 
   void begin() {
     const ContextScope scope{device_};
@@ -186,27 +188,38 @@ class OpenCapture {
 
 namespace {
 
-/// Calls the function with the real values first, so that what it leaves behind is from the call that is
-/// kept.
-Flow capture_checked(const GraphPtr& graph, const CaptureOptions& options, const Op& call, int device,
-                     std::uintptr_t frame) {
-  const CapturedWork real = [&] {
-    CaptureOptions lenient = options;
-    lenient.allow_empty = true;
-    OpenCapture capture{graph, lenient, device};
-    capture.run(call, Placeholders::Params::real);
-    const Graph::Undo undo{*graph};
-    return CapturedWork{*graph, capture.end(frame)};
-  }();
-  // A difference may be only padding, which one more call with the same placeholders tells.
+CapturedWork capture_with_real_values(const GraphPtr& graph, CaptureOptions options, const Op& call,
+                                      int device, std::uintptr_t frame) {
+  options.allow_empty = true;
+  OpenCapture capture{graph, options, device};
+  capture.run(call, Placeholders::Params::real);
+  const Graph::Undo undo{*graph};
+  return CapturedWork{*graph, capture.end(frame)};
+}
+
+/// What the function leaves behind is from the call that is kept, which is always the last.
+Flow capture_with_placeholders(const GraphPtr& graph, const CaptureOptions& options, const Op& call,
+                               int device, std::uintptr_t frame) {
+  bool takes_params = false;
+  for_each_source(call, Resource::Sort::param, [&](const auto&) { takes_params = true; });
+  std::optional<CapturedWork> real;
+  if (takes_params && is_checked(options))
+    real = capture_with_real_values(graph, options, call, device, frame);
   const std::uint32_t seed = random_seed();
+  Patterns::Quieted quieted;
   for (std::optional<CapturedWork> earlier;;) {
-    OpenCapture capture{graph, options, device, seed};
+    OpenCapture capture{graph, options, device, Patterns{seed, quieted}};
     capture.run(call, Placeholders::Params::placeholders);
     Graph::Undo undo{*graph};
     const std::vector<NodeId> nodes = capture.end(frame);
+    if (!capture.quieted().empty()) {
+      quieted = capture.quieted();
+      continue;
+    }
+    if (!real) return capture.keep(nodes, undo);
+    // A difference may be only padding, which one more call with the same placeholders tells.
     CapturedWork work{*graph, nodes};
-    const std::string difference = work.difference(real, earlier ? &*earlier : nullptr);
+    const std::string difference = work.difference(*real, earlier ? &*earlier : nullptr);
     if (difference.empty()) return capture.keep(nodes, undo);
     if (earlier) {
       fail(Errc::capture,
@@ -232,15 +245,8 @@ GraphPtr capture_task(const Op& task, int device, const ExecOptions& exec_option
 }  // namespace detail
 
 Flow GraphDef::capture_call(const CaptureOptions& options, detail::Op&& call) const {
-  const std::uintptr_t frame = detail::address(__builtin_frame_address(0));
-  const int device = Device::current().ordinal();
-  bool takes_params = false;
-  detail::for_each_source(call, detail::Resource::Sort::param, [&](const auto&) { takes_params = true; });
-  if (takes_params && detail::is_checked(options))
-    return detail::capture_checked(graph_, options, call, device, frame);
-  detail::OpenCapture capture{graph_, options, device};
-  capture.run(call, detail::Placeholders::Params::placeholders);
-  return capture.end_and_keep(frame);
+  return detail::capture_with_placeholders(graph_, options, call, Device::current().ordinal(),
+                                           detail::address(__builtin_frame_address(0)));
 }
 
 Capture GraphDef::begin_capture(const CaptureOptions& options) const {

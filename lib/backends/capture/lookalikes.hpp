@@ -16,13 +16,16 @@ class Lookalikes {
   /// Arithmetic and conversions keep the payload of a NaN. These are its first 22 bits.
   void add_payload(std::uint32_t payload) { payloads_.insert(payload); }
   void add_integer(std::int64_t n);
+  /// A `double` in a struct is made of two words, and so is no NaN.
+  void add_members(std::span<const std::byte> pattern);
 
   [[nodiscard]] bool empty() const noexcept { return payloads_.empty(); }
-  [[nodiscard]] std::span<const std::int64_t> integers() const noexcept { return integers_; }
 
   [[nodiscard]] bool in_argument(std::span<const std::byte> bytes) const;
   [[nodiscard]] bool in_grid(Dim grid, Dim block) const;
   [[nodiscard]] bool in_size(std::size_t bytes) const;
+  /// Whether `bytes` is some rows or elements times an integer, as a size or an offset would be.
+  [[nodiscard]] bool is_multiple(std::uint64_t bytes) const;
 
  private:
   struct Near {
@@ -34,10 +37,13 @@ class Lookalikes {
   template <class Word>
   [[nodiscard]] bool is_one(Word word, std::uint64_t reach) const;
 
+  [[nodiscard]] bool is_scaled_member(double value) const;
+
   std::unordered_set<std::uint32_t> payloads_;
   std::vector<std::int64_t> integers_;
   std::vector<Near> near_;
   std::vector<std::uint64_t> doubles_;
+  std::vector<double> members_;
 };
 
 }  // namespace cudag::detail

@@ -1,7 +1,7 @@
 #include "backends/capture/patterns.hpp"
 
 #include <algorithm>
-#include <map>
+#include <set>
 
 #include "support/fail.hpp"
 
@@ -34,10 +34,22 @@ bool is_integer_type(const Parameter& type) noexcept {
          type.category == Parameter::Category::unsigned_integer;
 }
 
-/// Gives the `Param`s of a pack values close to their own, which its function can be expected to take.
+/// A tiny number with the payload of the pattern `bits`, so that any sum changes it too.
+constexpr std::uint32_t as_ordinary(std::uint32_t bits) noexcept {
+  return (bits & ~nan_exponent) | 0x0d800000;
+}
+
+/// Whether an argument of `op` may be a 64-bit integer. The name of a C++ kernel holds its parameters' types.
+bool may_take_long(const Op& op) {
+  const std::string name = op.kind == NodeKind::kernel ? as<Routine>(op.subject).name() : "";
+  return !name.ends_with(')') || name.find("long") != std::string::npos;
+}
+
+/// Gives the numbers and pointers among the `Param`s of a pack other values, which its function can be
+/// expected to take: an index stays in its table, and a divisor clear of zero.
 class NearbyParams final : public Environment {
  public:
-  enum class Move : unsigned char { up, half };
+  enum class Move : unsigned char { step, half };
 
   NearbyParams(const Binding& pack, Move move) : move_{move} { add(as<PackSource>(pack.source).call); }
 
@@ -46,6 +58,9 @@ class NearbyParams final : public Environment {
     const auto found = values_.find(&param);
     return found == values_.end() ? *param.value() : found->second;
   }
+
+  /// Whether `word` is in a `Param` of which no other value is known to be valid, such as a struct.
+  [[nodiscard]] bool is_opaque(std::uint32_t word) const { return word != 0 && opaque_.contains(word); }
 
  private:
   void add(const Op& call) {
@@ -58,30 +73,35 @@ class NearbyParams final : public Environment {
     }
   }
 
-  template <class Number>
-  void change_as(std::byte* bytes) const {
-    const auto value = load<Number>(bytes);
-    auto other = static_cast<Number>(value / 2);
-    if (move_ == Move::up && value < std::numeric_limits<Number>::max())
-      other = static_cast<Number>(value + 1);
-    store(bytes, other == 0 ? static_cast<Number>(value + 2) : other);  // It may be a divisor.
+  template <class Integer>
+  void change_integer(std::byte* bytes) const {
+    constexpr Integer large = 16;
+    const auto value = load<Integer>(bytes);
+    if (move_ == Move::half && value >= large) return store(bytes, static_cast<Integer>(value / 2));
+    store(bytes, static_cast<Integer>(value > 2 ? value - 1 : value == -1 ? -2 : value + 1));
   }
 
-  void change(const Parameter& type, std::span<std::byte> value) const {
+  void change(const Parameter& type, std::span<std::byte> value) {
+    // With factors that are not round, every word of the result changes.
+    if (*type.type == typeid(float)) return store(value.data(), load<float>(value.data()) * 0.93F + 0.013F);
+    if (*type.type == typeid(double)) return store(value.data(), load<double>(value.data()) * 0.93 + 0.013);
     if (*type.type == typeid(bool)) return store(value.data(), !load<bool>(value.data()));
-    if (*type.type == typeid(float)) return change_as<float>(value.data());
-    if (*type.type == typeid(double)) return change_as<double>(value.data());
     if (type.category == Parameter::Category::pointer)
       return store(value.data(), load<std::uintptr_t>(value.data()) + alignof(std::max_align_t));
-    if (is_integer_type(type) && value.size() == sizeof(std::int64_t))
-      return change_as<std::int64_t>(value.data());
-    if (value.size() < word_bytes) return change_as<std::int8_t>(value.data());
-    for (std::size_t at = 0; at + word_bytes <= value.size(); at += word_bytes)
-      change_as<std::int32_t>(&value[at]);
+    if (!is_integer_type(type)) {
+      for (std::size_t at = 0; at + word_bytes <= value.size(); at += word_bytes)
+        opaque_.insert(load<std::uint32_t>(&value[at]));
+    } else if (value.size() == sizeof(std::int64_t)) {
+      change_integer<std::int64_t>(value.data());
+    } else {
+      value.size() == word_bytes ? change_integer<std::int32_t>(value.data())
+                                 : change_integer<std::int8_t>(value.data());
+    }
   }
 
   Move move_;
   std::map<const Resource*, ParamValue> values_;
+  std::set<std::uint32_t> opaque_;
 };
 
 }  // namespace
@@ -95,22 +115,32 @@ ResourcePtr derive(ResourcePtr source, std::size_t bytes, std::size_t out_bytes,
 
 std::vector<bool> live_words(const Binding& pack, std::span<const std::byte> real) {
   std::vector<bool> live(real.size() / word_bytes);
-  for (const auto move : {NearbyParams::Move::up, NearbyParams::Move::half}) {
+  for (const auto move : {NearbyParams::Move::step, NearbyParams::Move::half}) {
+    const NearbyParams params{pack, move};
     std::vector<std::byte> other(real.size());
     try {
-      resolve(pack, NearbyParams{pack, move}, other.data());
+      resolve(pack, params, other.data());
     } catch (const std::exception&) {
       continue;  // It takes no such value.
     }
-    for (std::size_t word = 0; word < live.size(); ++word)
+    for (std::size_t word = 0; word < live.size(); ++word) {
+      const auto bits = load<std::uint32_t>(&real[word * word_bytes]);
       live[word] =
-          live[word] || std::memcmp(&real[word * word_bytes], &other[word * word_bytes], word_bytes) != 0;
+          live[word] || bits != load<std::uint32_t>(&other[word * word_bytes]) || params.is_opaque(bits);
+    }
   }
   if (std::ranges::count(live, true) == 0) live.flip();
   return live;
 }
 
-Patterns::Patterns(std::uint32_t seed) : next_{seed % payload_count} {}
+void refuse_computed(const char* what) {
+  fail(Errc::capture, what,
+       " was computed from a Param. capture passes a placeholder, so compute in a pack, ",
+       "or use stream_task");
+}
+
+Patterns::Patterns(std::uint32_t seed, Quieted quieted)
+    : next_{seed % payload_count}, expected_{std::move(quieted)} {}
 
 Patterns::Pattern& Patterns::open(const ResourcePtr& source, std::span<const std::byte> value,
                                   std::vector<bool> live) {
@@ -130,7 +160,9 @@ std::uint32_t Patterns::draw(std::size_t word, std::uint32_t sign) {
   do {
     next_ = (next_ + stride) % payload_count;
   } while (static_cast<std::uint8_t>(next_ + margin) < 2 * margin);
-  const std::uint32_t bits = sign | nan_exponent | (first_payload + next_);
+  std::uint32_t bits = sign | nan_exponent | (first_payload + next_);
+  if (std::ranges::any_of(expected_, [bits](const auto& place) { return place.second == bits; }))
+    bits = as_ordinary(bits);
   store(&patterns_.back().bytes[word * word_bytes], bits);
   words_.try_emplace(bits, &patterns_.back(), word);
   if (patterns_.back().source->sort() != Resource::Sort::condition)
@@ -140,7 +172,8 @@ std::uint32_t Patterns::draw(std::size_t word, std::uint32_t sign) {
 
 void Patterns::add(const ResourcePtr& source, const Parameter& type, std::span<std::byte> value) {
   Pattern& pattern = open(source, value, std::vector<bool>(value.size() / word_bytes, true));
-  pattern.may_be_signed = type.category == Parameter::Category::signed_integer && value.size() == word_bytes;
+  pattern.may_be_signed = value.size() == word_bytes && *type.type != typeid(float) &&
+                          type.category != Parameter::Category::unsigned_integer;
   if (*type.type == typeid(double)) {
     constexpr std::uint64_t double_exponent = 0x7ff0000000000000;
     constexpr unsigned below_payload = 29;
@@ -158,6 +191,7 @@ void Patterns::add(const ResourcePtr& source, const Parameter& type, std::span<s
     }
     if (counts && value.size() == sizeof(std::int64_t))
       lookalikes_.add_integer(load<std::int64_t>(pattern.bytes.data()));
+    if (counts && !is_integer_type(type)) lookalikes_.add_members(pattern.bytes);
   }
   std::ranges::copy(pattern.bytes, value.begin());
 }
@@ -177,9 +211,10 @@ void Patterns::add_members(const ResourcePtr& pack, std::span<std::byte> value,
     } else if (std::memcmp(&real[pair], &value[pair],
                            std::min(sizeof(std::uintptr_t), value.size() - pair)) == 0) {
       // It is no part of an address that has a placeholder of its own.
-      pattern.constants->words.emplace_back(at, std::vector<std::byte>{word.begin(), word.end()});
+      pattern.constants->emplace_back(at, std::vector<std::byte>{word.begin(), word.end()});
     }
   }
+  lookalikes_.add_members(pattern.bytes);
   std::ranges::copy(pattern.bytes, value.begin());
 }
 
@@ -195,7 +230,6 @@ std::size_t Patterns::bind(Op& op, Site site, std::span<std::byte> argument, std
   if (at >= offset && holds(at - offset, 0, size)) {
     at -= std::exchange(offset, 0);
   } else if (pattern.constants) {
-    pattern.constants->taken_apart = true;
     for (size = word_bytes;
          ++word < pattern.live.size() && pattern.live[word] && holds(at + size, offset + size, word_bytes);)
       size += word_bytes;
@@ -208,60 +242,67 @@ std::size_t Patterns::bind(Op& op, Site site, std::span<std::byte> argument, std
   // An integer that was widened cannot be told from one with a neighbour, but is right while its sign stays.
   const bool negative = load<std::int32_t>(&argument[at]) < 0;
   const bool may_be_widened = pattern.may_be_signed && size == word_bytes && at % sizeof(std::int64_t) == 0 &&
-                              (negative || argument.size() == sizeof(std::int64_t)) &&
+                              (negative || (argument.size() == sizeof(std::int64_t) && may_take_long(op))) &&
                               at + sizeof(std::int64_t) <= argument.size() &&
                               load<std::int64_t>(&argument[at]) == load<std::int32_t>(&argument[at]);
   ResourcePtr source = pattern.source;
   if (may_be_widened || pattern.constants) {
-    source = derive(
-        source, pattern.bytes.size(), size,
-        [=, constants = pattern.constants](const std::byte* value, std::byte* out) {
-          if (may_be_widened && (load<std::int32_t>(value + offset) < 0) != negative) {
-            fail(Errc::bad_argument,
-                 "captured code may have widened a Param that has since changed its sign: ",
-                 "give the Param the wider type, or use stream_task");
-          }
-          for (std::size_t i = 0; constants && constants->taken_apart && i < constants->words.size(); ++i) {
-            const auto& [place, bytes] = constants->words[i];
-            if (std::memcmp(value + place, bytes.data(), bytes.size()) == 0) continue;
-            fail(Errc::bad_argument,
-                 "captured code took apart the struct of a pack, and got the member at byte ", place,
-                 " as a constant, which has since changed: give it a pack of its own, or use stream_task");
-          }
-          std::memcpy(out, value + offset, size);
-        });
+    source = derive(source, pattern.bytes.size(), size,
+                    [=, constants = pattern.constants](const std::byte* value, std::byte* out) {
+                      if (may_be_widened && (load<std::int32_t>(value + offset) < 0) != negative) {
+                        fail(Errc::bad_argument,
+                             "captured code may have widened a Param that has since changed its sign: ",
+                             "give the Param the wider type, or use stream_task");
+                      }
+                      for (std::size_t i = 0; constants && i < constants->size(); ++i) {
+                        const auto& [place, bytes] = (*constants)[i];
+                        if (std::memcmp(value + place, bytes.data(), bytes.size()) == 0) continue;
+                        fail(Errc::bad_argument,
+                             "captured code got the struct of a pack with the member at byte ", place,
+                             " as a constant, which has since changed: give that member a pack of its own, "
+                             "or use stream_task");
+                      }
+                      std::memcpy(out, value + offset, size);
+                    });
   }
   bind_value(op, {site.position + static_cast<std::uint32_t>(at), site.argument}, std::move(source));
   std::ranges::fill(argument.subspan(at, size), std::byte{0});
   return at + size;
 }
 
-void Patterns::note_constants_in(std::span<const std::byte> argument) {
-  for (const Pattern& pattern : patterns_) {
-    if (!pattern.constants) continue;
-    for (const auto& [place, bytes] : pattern.constants->words) {
-      const std::size_t size = std::min(argument.size(), bytes.size());
-      if (std::memcmp(argument.data(), bytes.data(), size) == 0) pattern.constants->taken_apart = true;
+/// Makes the patterns in `argument` signalling again, or checks them if they are ordinary numbers now.
+void Patterns::take_quieted(std::span<std::byte> argument) {
+  constexpr std::uint32_t quiet_bit = 0x400000;
+  for (std::size_t at = 0; at + word_bytes <= argument.size(); at += word_bytes) {
+    const auto word = load<std::uint32_t>(&argument[at]);
+    if (const auto found = expected_.find({scans_, at}); found != expected_.end()) {
+      if (word != as_ordinary(found->second)) refuse_computed("it");
+    } else if (expected_.empty() && (word & quiet_bit) != 0 && words_.contains(word ^ quiet_bit)) {
+      store(&argument[at], quieted_[{scans_, at}] = word ^ quiet_bit);
     }
   }
+  ++scans_;
 }
 
 void Patterns::scan(Op& op, Site site, std::size_t bytes) {
   if (patterns_.empty()) return;
   const std::span<std::byte> argument{op.fields.data() + site.position, bytes};
-  if (bytes > 0 && bytes <= sizeof(std::uint64_t)) note_constants_in(argument);
+  take_quieted(argument);
   for (std::size_t at = 0; at + word_bytes <= bytes;) {
-    const auto word = load<std::uint32_t>(&argument[at]);
-    const auto found = (word & nan_exponent) == nan_exponent ? words_.find(word) : words_.end();
-    at = found == words_.end() ? at + 1
-                               : bind(op, site, argument, at, *found->second.first, found->second.second);
+    const auto found = find(load<std::uint32_t>(&argument[at]));
+    at = found == nullptr ? at + 1 : bind(op, site, argument, at, *found->first, found->second);
   }
+}
+
+const std::pair<Patterns::Pattern*, std::size_t>* Patterns::find(std::uint32_t word) const {
+  if ((word & nan_exponent) != nan_exponent && expected_.empty()) return nullptr;
+  const auto found = words_.find(word);
+  return found == words_.end() ? nullptr : &found->second;
 }
 
 bool Patterns::any_in(std::span<const std::byte> memory) const {
   for (std::size_t at = 0; !words_.empty() && at + word_bytes <= memory.size(); at += word_bytes) {
-    const auto word = load<std::uint32_t>(&memory[at]);
-    if ((word & nan_exponent) == nan_exponent && words_.contains(word)) return true;
+    if (find(load<std::uint32_t>(&memory[at])) != nullptr) return true;
   }
   return false;
 }

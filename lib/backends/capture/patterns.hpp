@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <functional>
+#include <map>
 #include <unordered_map>
 
 #include "backends/capture/lookalikes.hpp"
@@ -21,8 +22,13 @@ ResourcePtr derive(ResourcePtr source, std::size_t bytes, std::size_t out_bytes,
 /// that as a constant, and as an integer it is just under the largest.
 class Patterns {
  public:
-  /// Equal seeds give equal patterns.
-  explicit Patterns(std::uint32_t seed);
+  /// The words of patterns that arrived as quiet NaNs, by the scan that met them and their place in it.
+  /// Arithmetic does that to them, but so does a library that only takes a `float` through a `double`.
+  using Quieted = std::map<std::pair<std::size_t, std::size_t>, std::uint32_t>;
+
+  /// Equal seeds give equal patterns. Those words that an earlier capture found `quieted` are ordinary
+  /// numbers instead, which must arrive unchanged in the same places.
+  explicit Patterns(std::uint32_t seed, Quieted quieted = {});
 
   /// Overwrites `value`, the real one of `source`, with its pattern.
   void add(const ResourcePtr& source, const Parameter& type, std::span<std::byte> value);
@@ -41,15 +47,15 @@ class Patterns {
   /// The source of a pattern that no scan has found, or null. Conditions may go unused.
   [[nodiscard]] const Resource* missing() const;
 
+  /// Unless this is empty, the bindings are guesses, and the capture must be made again with it.
+  [[nodiscard]] const Quieted& quieted() const noexcept { return quieted_; }
+
   [[nodiscard]] const Lookalikes& lookalikes() const noexcept { return lookalikes_; }
 
  private:
-  /// The words of a struct that captured code got as they were. If it took the struct apart, they may
-  /// be anywhere in its work, and so must never change.
-  struct Constants {
-    std::vector<std::pair<std::size_t, std::vector<std::byte>>> words;
-    bool taken_apart = false;
-  };
+  /// The words of a struct that captured code got as they were, by their place. They may be anywhere in
+  /// its work, and so must never change.
+  using Constants = std::vector<std::pair<std::size_t, std::vector<std::byte>>>;
 
   struct Pattern {
     ResourcePtr source;
@@ -64,13 +70,20 @@ class Patterns {
   std::uint32_t draw(std::size_t word, std::uint32_t sign);
   std::size_t bind(Op& op, Site site, std::span<std::byte> argument, std::size_t at, Pattern& pattern,
                    std::size_t word);
-  void note_constants_in(std::span<const std::byte> argument);
+  [[nodiscard]] const std::pair<Pattern*, std::size_t>* find(std::uint32_t word) const;
+  void take_quieted(std::span<std::byte> argument);
 
   std::uint32_t next_;
+  std::size_t scans_ = 0;
+  Quieted expected_;
+  Quieted quieted_;
   std::deque<Pattern> patterns_;
   std::unordered_map<std::uint32_t, std::pair<Pattern*, std::size_t>> words_;
   Lookalikes lookalikes_;
 };
+
+/// Throws `Errc::capture`, saying that `what` was computed from a placeholder.
+[[noreturn]] void refuse_computed(const char* what);
 
 /// Which words of the struct that `pack` gives follow its `Param`s, as far as other values of those show.
 std::vector<bool> live_words(const Binding& pack, std::span<const std::byte> real);

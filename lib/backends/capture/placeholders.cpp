@@ -50,7 +50,8 @@ bool needs_pattern(const Binding& binding, const Parameter& type) {
 
 /// How far captured code may reach through the pointer that `binding` gives, which is `real` now.
 std::size_t reach_of(const Binding& binding, const std::byte* real) {
-  std::size_t reach = std::size_t{1} << 20;
+  // A null pointer says nothing of the memory that it will lead to.
+  std::size_t reach = std::size_t{1} << (real == nullptr ? 30U : 20U);
   for_each_leaf(binding, [&](const Binding& leaf) {
     if (leaf.source->sort() == Sort::allocation) reach = std::max(reach, size_of_allocation(leaf));
   });
@@ -60,12 +61,6 @@ std::size_t reach_of(const Binding& binding, const std::byte* real) {
   constexpr std::size_t farthest = std::size_t{16} << 30;
   const auto size = pointer_attribute<std::size_t>(CU_POINTER_ATTRIBUTE_RANGE_SIZE, real);
   return std::clamp<std::size_t>(start + size - address(real), reach, std::max(reach, farthest));
-}
-
-[[noreturn]] void refuse_computed(const char* what) {
-  fail(Errc::capture, what,
-       " was computed from a Param. capture passes a placeholder, so compute in a pack, ",
-       "or use stream_task");
 }
 
 }  // namespace
@@ -151,6 +146,10 @@ Work Placeholders::arguments(const Op& call, Params params) {
     });
     if (binding.symbolic()) resolve(binding, *this, value.data());
   }
+  for (const Parameter& type : as<Routine>(call.subject).parameters) {
+    if (type.category == Parameter::Category::pointer)
+      pointers_.push_back(load<CUdeviceptr>(&fields_[as<Routine>(call.subject).start + type.offset]));
+  }
   return {&call, fields_.data()};
 }
 
@@ -217,11 +216,10 @@ void Placeholders::check_stray(CUdeviceptr address) const {
            "it holds a pointer just outside memory that captured code allocated, which cannot be ",
            "relocated with it: pass a pointer into the memory, and the offset apart");
     }
-    for (const std::int64_t n : patterns_.lookalikes().integers()) {
-      for (const unsigned element : {1U, 2U, 4U, 8U, 16U}) {
-        if (address - range.begin == static_cast<std::uint64_t>(n) * element) refuse_computed("its pointer");
-      }
-    }
+    if (patterns_.lookalikes().is_multiple(address - range.begin)) refuse_computed("its pointer");
+  }
+  for (const CUdeviceptr base : pointers_) {
+    if (patterns_.lookalikes().is_multiple(address - base)) refuse_computed("its pointer");
   }
 }
 
@@ -263,7 +261,8 @@ void Placeholders::scan_operand(Op& op, Site site, std::size_t bytes) {
 
 void Placeholders::scan(Op& op, Site site, std::size_t bytes) {
   patterns_.scan(op, site, bytes);
-  const bool any_addresses = !ranges_.empty() || !captured_.empty();
+  const bool any_addresses =
+      !ranges_.empty() || !captured_.empty() || (!pointers_.empty() && !patterns_.lookalikes().empty());
   for (std::uint32_t at = 0; any_addresses && at + sizeof(CUdeviceptr) <= bytes;
        at += reserved_.empty() ? sizeof(CUdeviceptr) : 1) {
     const auto word = load<CUdeviceptr>(op.fields.data() + site.position + at);

@@ -15,7 +15,8 @@ class Placeholders final : private Environment {
  public:
   enum class Params : unsigned char { real, placeholders };
 
-  explicit Placeholders(int device, std::uint32_t seed = 0) : device_{device}, patterns_{seed} {}
+  explicit Placeholders(int device, Patterns patterns = Patterns{0})
+      : device_{device}, patterns_{std::move(patterns)} {}
 
   /// The arguments for the function of `call`. They point into this object.
   [[nodiscard]] Work arguments(const Op& call, Params params);
@@ -45,6 +46,8 @@ class Placeholders final : private Environment {
 
   /// Throws if a `Param` left no trace in the captured work, or host memory holds a placeholder.
   void finish() const;
+
+  [[nodiscard]] const Patterns::Quieted& quieted() const noexcept { return patterns_.quieted(); }
 
   /// The graph whose allocation nodes reserve the addresses. It may be null.
   [[nodiscard]] OwnedGraph take_reservations() noexcept { return std::move(reservations_); }
@@ -81,6 +84,7 @@ class Placeholders final : private Environment {
   std::vector<Span> reserved_;
   std::vector<Span> captured_;  // Also the allocations that have been freed again.
   std::vector<Range> ranges_;
+  std::vector<CUdeviceptr> pointers_;  // Those among the arguments.
   Patterns patterns_;
   std::map<const Resource*, std::uint64_t> values_;
   std::map<const Resource*, ParamValue> buffers_;

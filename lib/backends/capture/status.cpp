@@ -12,11 +12,13 @@ namespace {
 /// The libraries' headers are not at hand, so their statuses are known by name. A program's own enum may
 /// mean anything.
 bool is_status(std::string_view name) {
-  constexpr std::array makers{"cu", "nv", "nccl", "Npp"};
+  constexpr std::array makers{"cuda",      "cublas", "cufft",  "curand",   "cusparse",
+                              "cusolver",  "cudnn",  "cudss",  "cutensor", "custatevec",
+                              "cutlass::", "nvcomp", "nvjpeg", "nccl",     "Npp"};
   constexpr std::array endings{"Status", "Result", "Error", "Error_enum"};
-  const bool c_style = name.ends_with("_t");
-  if (c_style) name.remove_suffix(2);
-  return (c_style || std::ranges::any_of(makers, [name](auto maker) { return name.starts_with(maker); })) &&
+  if (name.ends_with("_t")) name.remove_suffix(2);
+  return !name.starts_with("cudag") &&
+         std::ranges::any_of(makers, [name](auto maker) { return name.starts_with(maker); }) &&
          std::ranges::any_of(endings, [name](auto ending) { return name.ends_with(ending); });
 }
 

@@ -8,6 +8,7 @@
 #include "graph/symbols.hpp"
 #include "memory/memory.hpp"
 #include "support/intern_table.hpp"
+#include "support/symbol_table.hpp"
 
 namespace cudag::detail {
 namespace {
@@ -46,15 +47,21 @@ std::byte* find_variable(VariableCalls calls, const std::byte* data, int device)
   if (segment == 0) return nullptr;
   const auto search = [&]() -> std::byte* {
     const DeviceScope scope{device};
-    for (std::size_t back = 0; back <= std::min<std::size_t>(farthest, address(data) - segment); ++back) {
-      if (back > 2 * large_alignment && (address(data) - back) % large_alignment != 0) continue;
-      void* start = nullptr;
+    void* start = nullptr;
+    const auto starts_at = [&](std::size_t back) {
+      return calls.address(&start, data - back) == cudaSuccess;
+    };
+    const auto on_device = [&](std::size_t back) {
       std::size_t size = 0;
-      if (calls.address(&start, data - back) != cudaSuccess) continue;
       const bool inside = calls.size(&size, data - back) == cudaSuccess && back < size;
       return inside ? static_cast<std::byte*>(start) + back : nullptr;
+    };
+    for (std::size_t back = 0; back <= std::min<std::size_t>(farthest, address(data) - segment); ++back) {
+      if (back > 2 * large_alignment && (address(data) - back) % large_alignment != 0) continue;
+      if (starts_at(back)) return on_device(back);
     }
-    return nullptr;
+    const std::size_t back = address(data) - segment > farthest ? offset_in_variable(data) : 0;
+    return starts_at(back) ? on_device(back) : nullptr;
   };
   // Each miss is an error, which must not become the last error of the caller's thread.
   return std::async(std::launch::async, search).get();
