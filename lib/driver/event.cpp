@@ -2,8 +2,8 @@
 #include "driver/context.hpp"
 #include "driver/event_state.hpp"
 #include "driver/reaper.hpp"
-#include "graph/live_node.hpp"
 #include "support/fail.hpp"
+#include "support/internals.hpp"
 
 namespace cudag {
 
@@ -102,15 +102,6 @@ void EventState::check_device_can_wait() const {
   }
 }
 
-Event get_event(const Node& node) {
-  return Internals::make_event(std::const_pointer_cast<EventState>(
-      std::static_pointer_cast<const EventState>(LiveNode{node}.op().subject)));
-}
-
-void set_event(const Node& node, const Event& event) {
-  LiveNode{node}.edit().subject = Internals::state(event);
-}
-
 }  // namespace detail
 
 Event::Event(EventOptions options) : state_{std::make_shared<detail::EventState>(options)} {}
@@ -147,17 +138,5 @@ Milliseconds Event::elapsed_since(const Event& start) const {
 }
 
 cudaEvent_t Event::native_handle() const { return state_->on(Device::current().ordinal()); }
-
-RecordNode GraphDef::record(const Event& event) const {
-  detail::Op op{NodeKind::record};
-  op.subject = Internals::state(event);
-  return add<RecordNode>(std::move(op));
-}
-
-WaitNode GraphDef::wait(const Event& event) const {
-  detail::Op op{NodeKind::wait};
-  op.subject = Internals::state(event);
-  return add<WaitNode>(std::move(op));
-}
 
 }  // namespace cudag

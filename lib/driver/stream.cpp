@@ -2,8 +2,8 @@
 #include "driver/event_state.hpp"
 #include "driver/reaper.hpp"
 #include "driver/stream_state.hpp"
-#include "graph/live_node.hpp"
 #include "support/fail.hpp"
+#include "support/internals.hpp"
 
 namespace cudag {
 

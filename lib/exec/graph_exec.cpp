@@ -150,7 +150,7 @@ std::vector<cudaGraphNode_t> GraphExec::native_handles(const Node& node) const {
     instance.append_native_nodes(step, handles);
   } else {
     program->for_each_within(step, [&](StepIndex inner) {
-      if (!program->steps[inner].removed) instance.append_native_nodes(inner, handles);
+      if (!program->steps[inner].removed()) instance.append_native_nodes(inner, handles);
     });
   }
   return handles;

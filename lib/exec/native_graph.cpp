@@ -47,7 +47,7 @@ NativeGraph GraphDef::to_native(Device device) const {
   detail::flatten(*graph_, tasks, resources->program);
   for (detail::StepIndex step = 0; step < resources->program.steps.size(); ++step) {
     if (resources->program.steps[step].op.kind == NodeKind::prefetch &&
-        resources->program.steps[step].enabled) {
+        resources->program.steps[step].enabled()) {
       detail::fail(Errc::unsupported, resources->program.label(step),
                    " is a prefetch, which the driver has no node for");
     }

@@ -50,7 +50,7 @@ void RawPointers::note(const Program& program) {
     const Step& step = program.steps[index];
     const Body& body = program.bodies[step.body];
     const GraphPtr graph = body.source.graph.lock();
-    if (step.removed || !graph) continue;
+    if (step.removed() || !graph) continue;
     const NodeRecord& record = (*graph)[body.source.ids[index - body.first].slot];
     for_each_raw_word(program.work(index, scratch), [&](const RawWord& word) {
       const std::uint64_t sets = sets_of(program, index, word.argument);
@@ -67,7 +67,7 @@ void RawPointers::check(const Program& program) const {
   if (pointers_.empty()) return;
   const DeviceScope scope{device_};
   for (const auto& [step, word, origin, allocation] : pointers_) {
-    if (!program.steps[step].active) continue;
+    if (!program.steps[step].active()) continue;
     const unsigned long long now = allocation_at(word.value);
     if (allocation != 0 ? now == allocation : !leads_nowhere(word.value)) continue;
     fail(Errc::bad_argument, program.label(step), ": ", word.name(program.steps[step].op),

@@ -67,12 +67,12 @@ void Cursor::advance() {
 
 void Cursor::read(Node& node) const {
   if (at_.index == none) refuse_end();
-  node = Internals::make_node(graph_, list_ == List::pred ? from_ : to_);
+  node = Internals::make<Node>(graph_, list_ == List::pred ? from_ : to_);
 }
 
 void Cursor::read(Edge& edge) const {
   if (at_.index == none) refuse_end();
-  edge = {Internals::make_node(graph_, from_), Internals::make_node(graph_, to_), kind_};
+  edge = {Internals::make<Node>(graph_, from_), Internals::make<Node>(graph_, to_), kind_};
 }
 
 }  // namespace cudag::detail

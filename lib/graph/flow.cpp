@@ -34,19 +34,20 @@ void IdList::append(std::span<const NodeId> more) {
   size_ = size;
 }
 
-Flow Internals::make_flow(const GraphPtr& graph, std::span<const NodeId> nodes) {
+Flow flow_of(const GraphPtr& graph, std::span<const NodeId> nodes) {
   Flow flow;
   if (nodes.empty()) return flow;
-  flow.graph_ = graph;
-  flow.nodes_.append(nodes);
+  auto [holder, heads, tails, all] = Internals::lists(flow);
+  holder = graph;
+  all.append(nodes);
   for (const NodeId& node : nodes) {
-    if (graph->topology().in(node.slot).size == 0) flow.heads_.append({&node, 1});
+    if (graph->topology().in(node.slot).size == 0) heads.append({&node, 1});
     // A kernel that has only let others start early may still be running.
     bool followed = false;
     graph->topology().for_each_out(node.slot, [&](const EdgeRecord& edge) {
       followed = followed || edge.kind != EdgeKind::launch_completion;
     });
-    if (!followed) flow.tails_.append({&node, 1});
+    if (!followed) tails.append({&node, 1});
   }
   return flow;
 }
@@ -60,7 +61,7 @@ using detail::NodeId;
 
 NodeSet to_set(const detail::GraphPtr& graph, const detail::IdList& list) {
   NodeSet nodes;
-  for (const NodeId id : list.ids()) nodes.insert(Internals::make_node(graph, id));
+  for (const NodeId id : list.ids()) nodes.insert(Internals::make<Node>(graph, id));
   return nodes;
 }
 
@@ -72,8 +73,8 @@ void join(const detail::GraphPtr& graph, std::span<const NodeId> tails, const de
       if (graph == next_graph && graph->contains(from) && graph->contains(to)) {
         graph->connect(from.slot, to.slot);
       } else {
-        detail::connect(Internals::make_node(graph, from),
-                        Internals::make_node(next_graph, to));  // It throws.
+        detail::connect(Internals::make<Node>(graph, from),
+                        Internals::make<Node>(next_graph, to));  // It throws.
       }
     }
   }

@@ -30,23 +30,7 @@ GraphDef::GraphDef() : graph_{std::make_shared<Graph>()} {}
 
 Node GraphDef::add_node(detail::Op&& op) const {
   detail::check_new_op(op);
-  return Internals::make_node(graph_, graph_->add(std::move(op)));
-}
-
-EmptyNode GraphDef::empty() const { return add<EmptyNode>(detail::Op{NodeKind::empty}); }
-
-HostNode GraphDef::add_host(detail::ResourcePtr callable) const {
-  detail::Op op{NodeKind::host};
-  op.subject = std::move(callable);
-  return add<HostNode>(std::move(op));
-}
-
-std::shared_ptr<const detail::HostCallable> HostNode::current() const {
-  return std::static_pointer_cast<const detail::HostCallable>(detail::LiveNode{*this}.op().subject);
-}
-
-void HostNode::replace(detail::ResourcePtr callable) const {
-  detail::LiveNode{*this}.edit().subject.swap(callable);
+  return Internals::make<Node>(graph_, graph_->add(std::move(op)));
 }
 
 std::size_t GraphDef::size() const noexcept { return graph_->nodes().size; }
@@ -56,7 +40,7 @@ bool GraphDef::valid() const noexcept { return graph_->valid(); }
 std::optional<Node> GraphDef::find(std::string_view name) const {
   const Graph& graph = *graph_;
   for (auto slot = graph.nodes().head; slot != detail::none; slot = graph[slot].links.next) {
-    if (graph[slot].name == name) return Internals::make_node(graph_, graph.id_of(slot));
+    if (graph[slot].name == name) return Internals::make<Node>(graph_, graph.id_of(slot));
   }
   return std::nullopt;
 }
@@ -64,7 +48,7 @@ std::optional<Node> GraphDef::find(std::string_view name) const {
 std::vector<Node> GraphDef::find_all(std::string_view name) const {
   std::vector<Node> found;
   graph_->for_each_node([&](std::uint32_t slot, const NodeRecord& record) {
-    if (record.name == name) found.push_back(Internals::make_node(graph_, graph_->id_of(slot)));
+    if (record.name == name) found.push_back(Internals::make<Node>(graph_, graph_->id_of(slot)));
   });
   return found;
 }
@@ -86,7 +70,7 @@ Node GraphDef::counterpart_of(const Node& node) const {
   if (!copy->contains(id) || (*copy)[id.slot].serial > copy->copied_serial()) {
     detail::fail(Errc::destroyed_node, label(), " has no counterpart: it is not in the copy");
   }
-  return Internals::make_node(copy, id);
+  return Internals::make<Node>(copy, id);
 }
 
 detail::GraphSlice GraphDef::counterpart_of(const detail::GraphSlice& slice) const {
@@ -110,7 +94,8 @@ Condition GraphDef::counterpart(const Condition& condition) const {
   const auto index_of = [](const detail::ResourcePtr& other) {
     return detail::as<detail::ConditionSymbol>(other).index;
   };
-  return Internals::make_condition(*std::ranges::lower_bound(copy->conditions(), symbol.index, {}, index_of));
+  return Internals::make<Condition>(
+      *std::ranges::lower_bound(copy->conditions(), symbol.index, {}, index_of));
 }
 
 }  // namespace cudag

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cudag/detail/op.hpp>
 #include <string>
 #include <string_view>
@@ -14,39 +15,80 @@ enum class Toggle : unsigned char {
   never,  ///< It stays enabled.
 };
 
-/// The facts about a node kind that hold in every layer.
+/// What a node does with its first operand.
+enum class Touch : unsigned char { written, awaited, untouched };
+
+class FieldComparison;
+
+/// All that the layers below the back ends know of a node kind. Each is defined in its file in `kinds/`.
+/// The functions are references, so that leaving one out does not compile.
 struct KindInfo {
   std::string_view name;
   Toggle toggle;
-  int operands = 0;             ///< How many `Region`s its fields begin with.
+  int operands = 0;  ///< How many `Region`s its fields begin with.
+  Touch target = Touch::written;
   bool allowed_in_body = true;  ///< Of a loop or a branch.
   bool conditional = false;
+
+  /// Throws `Errc::bad_argument` if the fields contradict each other.
+  void (&check)(const Work&);
+  /// Why no per-node call can turn the first into the second, or null if one may.
+  const char* (&obstacle)(const Work&, const Work&);
+  /// Names the fields that differ.
+  void (&compare)(FieldComparison&);
+  /// Whether it may touch memory that no binding or operand names.
+  bool (&hides_accesses)(const Op&);
+  /// How a picture describes it.
+  std::string (&caption)(const Work&);
 };
 
-inline const KindInfo& info(NodeKind kind) noexcept {
-  using enum Toggle;
-  static constexpr KindInfo kinds[] = {
-      {.name = "empty", .toggle = nothing},
-      {.name = "kernel", .toggle = patch},
-      {.name = "copy", .toggle = patch, .operands = 2},
-      {.name = "fill", .toggle = patch, .operands = 1},
-      {.name = "host", .toggle = rebuild, .allowed_in_body = false},
-      {.name = "record", .toggle = rebuild, .allowed_in_body = false},
-      {.name = "wait", .toggle = rebuild, .allowed_in_body = false},
-      {.name = "child", .toggle = nothing},
-      {.name = "alloc", .toggle = never},
-      {.name = "free", .toggle = never},
-      {.name = "if", .toggle = rebuild, .conditional = true},
-      {.name = "while", .toggle = rebuild, .conditional = true},
-      {.name = "switch", .toggle = rebuild, .conditional = true},
-      {.name = "task", .toggle = nothing},
-      {.name = "write_value", .toggle = rebuild, .operands = 1, .allowed_in_body = false},
-      {.name = "wait_value", .toggle = rebuild, .operands = 1, .allowed_in_body = false},
-      {.name = "prefetch", .toggle = nothing, .operands = 1, .allowed_in_body = false},
-  };
-  static_assert(std::size(kinds) == static_cast<std::size_t>(NodeKind::prefetch) + 1);
-  return kinds[static_cast<std::size_t>(kind)];
+extern const KindInfo empty_kind, kernel_kind, copy_kind, fill_kind, host_kind, record_kind, wait_kind,
+    child_kind, alloc_kind, free_kind, if_kind, while_kind, switch_kind, task_kind, write_value_kind,
+    wait_value_kind, prefetch_kind;
+
+constexpr const KindInfo* definition_of(NodeKind kind) noexcept {
+  // clang-format off
+  switch (kind) {
+    case NodeKind::empty: return &empty_kind;
+    case NodeKind::kernel: return &kernel_kind;
+    case NodeKind::copy: return &copy_kind;
+    case NodeKind::fill: return &fill_kind;
+    case NodeKind::host: return &host_kind;
+    case NodeKind::record: return &record_kind;
+    case NodeKind::wait: return &wait_kind;
+    case NodeKind::child: return &child_kind;
+    case NodeKind::alloc: return &alloc_kind;
+    case NodeKind::free: return &free_kind;
+    case NodeKind::if_then: return &if_kind;
+    case NodeKind::while_loop: return &while_kind;
+    case NodeKind::switch_on: return &switch_kind;
+    case NodeKind::task: return &task_kind;
+    case NodeKind::write_value: return &write_value_kind;
+    case NodeKind::wait_value: return &wait_value_kind;
+    case NodeKind::prefetch: return &prefetch_kind;
+  }
+  // clang-format on
+  return nullptr;
 }
+
+inline const KindInfo& info(NodeKind kind) noexcept {
+  // In a shared library, the compiler would not make a table of the switch.
+  static constexpr auto table = [] {
+    std::array<const KindInfo*, UINT8_MAX + 1> kinds{};
+    for (std::size_t i = 0; i < kinds.size(); ++i) kinds[i] = definition_of(static_cast<NodeKind>(i));
+    return kinds;
+  }();
+  return *table[static_cast<std::size_t>(kind)];
+}
+
+// For the kinds that have nothing to say.
+inline void always_valid(const Work& /*work*/) noexcept {}
+inline const char* no_obstacle(const Work& /*was*/, const Work& /*now*/) noexcept { return nullptr; }
+inline void no_fields(FieldComparison& /*fields*/) noexcept {}
+inline bool hides_nothing(const Op& /*op*/) noexcept { return false; }
+inline std::string plain_caption(const Work& work) { return std::string{info(work.op->kind).name}; }
+
+inline void check_fields(const Work& work) { info(work.op->kind).check(work); }
 
 /// A name in quotes, or for a node without one, its kind, number and kernel.
 std::string node_label(std::string_view name, const Op& op, std::uint32_t slot);

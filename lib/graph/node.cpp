@@ -4,7 +4,6 @@
 #include "graph/kind.hpp"
 #include "graph/live_node.hpp"
 #include "graph/symbols.hpp"
-#include "kinds/fields.hpp"
 #include "support/fail.hpp"
 
 namespace cudag {
@@ -71,7 +70,7 @@ NodeKind Node::kind() const { return LiveNode{*this}.op().kind; }
 
 GraphDef Node::graph() const {
   if (!graph_) detail::refuse_destroyed(*this);
-  return detail::Internals::make_graph(graph_);
+  return detail::Internals::make<GraphDef>(graph_);
 }
 
 std::string Node::name() const { return LiveNode{*this}.record().name; }

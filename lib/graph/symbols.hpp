@@ -3,6 +3,8 @@
 #include <cudag/detail/bind.hpp>
 #include <cudag/node.hpp>
 
+#include "support/internals.hpp"
+
 namespace cudag::detail {
 
 /// Names a node without keeping its graph alive.
@@ -48,12 +50,6 @@ struct Owner final : Resource {
 inline const Resource& stale_word() {
   static const auto& mark = *new Resource;
   return mark;
-}
-
-/// Downcasts a resource whose type the caller knows from its sort or its node's kind.
-template <class T>
-const T& as(const ResourcePtr& resource) noexcept {
-  return static_cast<const T&>(*resource);
 }
 
 /// Calls `visit` with each binding of `op`, and in place of a pack's, with those inside it.

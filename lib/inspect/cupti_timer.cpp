@@ -54,7 +54,7 @@ std::vector<StepRun> time_by_cupti(GraphExec& exec, const Stream& stream) {
   for (const Activity& activity : activities) {
     const auto number = static_cast<std::uint32_t>(activity.node);
     const StepIndex step = activity.graph == graph && number < steps.size() ? steps[number] : none;
-    if (step == none || !program.steps[step].active) continue;
+    if (step == none || !program.steps[step].active()) continue;
     check_fits(program, step, activity);
     // A double cannot hold a whole timestamp to the nanosecond.
     const auto relative = [&](std::uint64_t time) {

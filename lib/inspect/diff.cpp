@@ -4,7 +4,7 @@
 #include "graph/live_node.hpp"
 #include "graph/symbols.hpp"
 #include "graph/used_conditions.hpp"
-#include "kinds/field_diff.hpp"
+#include "kinds/comparison.hpp"
 #include "order/uses.hpp"
 #include "support/fail.hpp"
 

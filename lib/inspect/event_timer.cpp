@@ -48,7 +48,7 @@ class TimedCopy {
     const NodeKind kind = step.op.kind;
     const bool has_own_work = kind != NodeKind::empty && kind != NodeKind::prefetch &&
                               kind != NodeKind::child && kind != NodeKind::record;
-    if (!step.active || !has_own_work || !takes_events(program_.bodies[step.body])) {
+    if (!step.active() || !has_own_work || !takes_events(program_.bodies[step.body])) {
       const std::uint32_t slot = add_work(into, step);
       return {slot, slot};
     }
@@ -69,14 +69,14 @@ class TimedCopy {
   }
 
   static std::uint32_t add_record(Graph& into, const Event& event) {
-    return Internals::id(Internals::make_graph(into.shared_from_this()).record(event)).slot;
+    return Internals::id(Internals::make<GraphDef>(into.shared_from_this()).record(event)).slot;
   }
 
   std::uint32_t add_work(Graph& into, const Step& step) {
-    if (step.removed) return into.add(Op{NodeKind::empty}).slot;
+    if (step.removed()) return into.add(Op{NodeKind::empty}).slot;
     // The program already holds what a task captured.
     Op op = step.op.kind == NodeKind::task ? Op{NodeKind::child} : step.op;
-    op.enabled = step.enabled;
+    op.enabled = step.enabled();
     op.device = step.device;
     freeze_params(op);
     std::vector<GraphPtr> bodies;
@@ -111,7 +111,7 @@ std::vector<StepRun> time_by_events(const GraphExec& exec, const Stream& stream)
   const Program& program = *original.updater.program();
   const TimedCopy copy{program};
   GraphExec timed =
-      Internals::make_graph(copy.graph)
+      Internals::make<GraphDef>(copy.graph)
           .instantiate(original.location, {.node_priorities = original.options.node_priorities});
   {
     const Entered entered{*original.backend};

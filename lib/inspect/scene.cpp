@@ -29,16 +29,7 @@ Work shown_work(const Op& op, Bytes& scratch) {
 
 std::string details(const Op& op) {
   Bytes scratch;
-  const Work work = shown_work(op, scratch);
-  const std::string_view kind = to_string(op.kind);
-  if (op.kind == NodeKind::alloc) return text(kind, " ", bytes_text(allocation_bytes(op)));
-  if (info(op.kind).operands > 0) return text(kind, " ", bytes_text(volume(rows_of(target_of(work)))));
-  if (op.kind != NodeKind::kernel) return std::string{kind};
-  std::string name = short_kernel_name(op);
-  if (as<KernelRoutine>(op.subject).is_for_each()) {
-    name += text(" for each of ", load<std::size_t>(work.fields + launch_fields_bytes));
-  }
-  return text(name.empty() ? kind : name, "\n", config_text(config_of(work)));
+  return info(op.kind).caption(shown_work(op, scratch));
 }
 
 const char* fill_of(const NodeRecord& record) noexcept {

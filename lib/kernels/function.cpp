@@ -6,7 +6,6 @@
 #include <mutex>
 
 #include "driver/context.hpp"
-#include "graph/symbols.hpp"
 
 namespace cudag {
 namespace detail {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "driver/driver.hpp"
-#include "kinds/fields.hpp"
+#include "kernels/routine.hpp"
 
 namespace cudag::detail {
 

@@ -6,10 +6,9 @@
 #include <numeric>
 
 #include "driver/context.hpp"
-#include "graph/live_node.hpp"
-#include "graph/symbols.hpp"
 #include "kernels/function.hpp"
 #include "support/fail.hpp"
+#include "support/internals.hpp"
 
 namespace cudag {
 

@@ -4,12 +4,12 @@
 #include <mutex>
 
 #include "driver/context.hpp"
-#include "graph/live_node.hpp"
 #include "kernels/code_image.hpp"
 #include "kernels/function.hpp"
 #include "memory/foreign_memory.hpp"
 #include "support/demangle.hpp"
 #include "support/fail.hpp"
+#include "support/internals.hpp"
 
 namespace cudag {
 namespace detail {
@@ -189,7 +189,7 @@ Module Module::from_source(std::string_view source, const CompileOptions& option
 }
 
 Kernel Module::kernel(std::string_view name) const {
-  return detail::Internals::make_kernel({state_, &state_->function(name)});
+  return detail::Internals::make<Kernel>(detail::ResourcePtr{state_, &state_->function(name)});
 }
 
 std::vector<std::string> Module::kernel_names() const {

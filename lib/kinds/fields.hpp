@@ -1,58 +1,15 @@
 #pragma once
 
-#include <algorithm>
-#include <array>
 #include <cudag/capture.hpp>
-#include <cudag/detail/kernel_op.hpp>
 #include <cudag/memory_nodes.hpp>
 
-// What each kind keeps in `Op::fields`, and how to read it.
+#include "kernels/routine.hpp"
+
+// How to read what the kinds other than kernels keep in an `Op`.
+
+struct CUarray_st;
 
 namespace cudag::detail {
-
-/// The subject of a kernel node.
-class KernelRoutine : public Routine {
- public:
-  KernelRoutine() { start = launch_fields_bytes; }
-
-  [[nodiscard]] bool is_for_each() const noexcept { return hidden > 0; }
-
-  void (*host)(const Work&) = nullptr;  ///< Null where it has no host form.
-};
-
-/// A `LaunchConfig`, packed. The arguments follow it.
-struct LaunchFields {
-  static constexpr std::uint8_t cooperative = 1;
-  static constexpr std::uint8_t grid_follows_count = 2;
-
-  Dim grid;
-  Dim block;
-  std::uint32_t shared_bytes = 0;
-  std::array<std::uint8_t, 3> cluster{1, 1, 1};
-  std::uint8_t flags = 0;
-  std::int32_t priority = 0;
-};
-static_assert(sizeof(LaunchFields) == launch_fields_bytes);
-
-/// The configuration that a kernel runs with.
-// NOLINTNEXTLINE(bugprone-exception-escape): a Dim of three bytes cannot be refused.
-inline LaunchConfig config_of(const Work& work) noexcept {
-  const auto fields = load<LaunchFields>(work.fields);
-  LaunchConfig config{fields.grid,
-                      fields.block,
-                      fields.shared_bytes,
-                      {fields.cluster[0], fields.cluster[1], fields.cluster[2]},
-                      (fields.flags & LaunchFields::cooperative) != 0,
-                      fields.priority};
-  if ((fields.flags & LaunchFields::grid_follows_count) != 0) {
-    const auto count = load<std::size_t>(work.fields + launch_fields_bytes);
-    std::size_t blocks = count / config.block.x + (count % config.block.x != 0 ? 1 : 0);
-    // Once the device is busy, starting a block costs more than a second element for each thread.
-    if (blocks > early_start_blocks) blocks = std::max<std::size_t>(early_start_blocks, (blocks + 1) / 2);
-    config.grid.x = static_cast<unsigned>(std::clamp<std::size_t>(blocks, 1, INT32_MAX));
-  }
-  return config;
-}
 
 inline Region target_of(const Work& work) noexcept { return load<Region>(work.fields); }
 inline Region source_of(const Work& work) noexcept {
@@ -87,21 +44,36 @@ inline Location destination_of(const Work& work) noexcept {
 
 inline std::size_t allocation_bytes(const Op& op) noexcept { return load<std::size_t>(op.fields.data()); }
 
-/// A setting that is an object and no argument: a task's options, or a captured kernel's attributes.
-inline bool is_setting(const Binding& binding) noexcept {
-  return binding.form == Binding::Form::object && binding.argument == Binding::no_argument;
-}
-
-/// The node's one setting, or null.
-inline const Resource* setting_of(const Op& op) noexcept {
-  for (const Binding& binding : op.bindings) {
-    if (is_setting(binding)) return binding.source.get();
-  }
-  return nullptr;
-}
-
 inline const CaptureOptions& options_of(const Op& task) noexcept {
   return static_cast<const Object<CaptureOptions>*>(setting_of(task))->value;
+}
+
+/// A rectangle of a CUDA array, as one side of a captured copy. The side's region has only its shape.
+struct ArrayOperand final : Resource {
+  ArrayOperand(CUarray_st* handle, std::size_t x_bytes, std::size_t row, std::size_t slice) noexcept
+      : array{handle}, x{x_bytes}, y{row}, z{slice} {}
+  [[nodiscard]] bool same_as(const Resource& other) const override {
+    const auto* peer = dynamic_cast<const ArrayOperand*>(&other);
+    return peer != nullptr && array == peer->array && x == peer->x && y == peer->y && z == peer->z;
+  }
+
+  CUarray_st* array;
+  std::size_t x;
+  std::size_t y;
+  std::size_t z;
+};
+
+/// Throws `Errc::bad_argument` if a pitched `region` reaches past its bytes.
+void check_region(const Region& region, const char* what);
+
+/// Such as "copy 4 KiB".
+std::string operand_caption(const Work& work);
+
+template <class T>
+void append_field(Op& op, const T& value) {
+  static_assert(std::has_unique_object_representations_v<T>);
+  op.fields.resize(op.fields.size() + sizeof(T));
+  store(op.fields.end() - sizeof(T), value);
 }
 
 /// False for a copy or fill of nothing, which the driver has no node for.
@@ -109,8 +81,5 @@ inline bool has_work(const Work& work) noexcept {
   const NodeKind kind = work.op->kind;
   return (kind != NodeKind::copy && kind != NodeKind::fill) || volume(rows_of(target_of(work))) > 0;
 }
-
-/// Throws `Errc::bad_argument` if the fields contradict each other.
-void check_fields(const Work& work);
 
 }  // namespace cudag::detail

@@ -1,13 +1,79 @@
 #include <algorithm>
 
 #include "graph/arguments.hpp"
-#include "graph/kind.hpp"
-#include "graph/resolve.hpp"
-#include "graph/symbols.hpp"
-#include "kinds/fields.hpp"
-#include "support/fail.hpp"
+#include "kinds/comparison.hpp"
+#include "kinds/raw_words.hpp"
+#include "support/wording.hpp"
 
 namespace cudag {
+namespace detail {
+namespace {
+
+std::string triple(Dim size) { return text("(", size.x, ", ", size.y, ", ", size.z, ")"); }
+
+void check_kernel(const Work& work) {
+  const LaunchConfig config = config_of(work);
+  for (const auto& [what, size] :
+       {std::pair{"grid", config.grid}, {"block", config.block}, {"cluster", config.cluster}}) {
+    if (size.x == 0 || size.y == 0 || size.z == 0) {
+      fail(Errc::bad_argument, "the ", what, " is ", triple(size),
+           ", and no size may be zero: to launch nothing, disable the node");
+    }
+  }
+  const auto [grid, cluster] = std::pair{config.grid, config.cluster};
+  if (grid.x % cluster.x != 0 || grid.y % cluster.y != 0 || grid.z % cluster.z != 0) {
+    fail(Errc::bad_argument, "the grid ", triple(grid), " is not a multiple of the cluster ",
+         triple(cluster));
+  }
+  if (as<KernelRoutine>(work.op->subject).is_for_each() &&
+      (grid.volume() != grid.x || config.block.volume() != config.block.x)) {
+    fail(Errc::bad_argument, "a for_each node takes a one-dimensional grid and block, but they are ",
+         triple(grid), " and ", triple(config.block));
+  }
+}
+
+const char* kernel_obstacle(const Work& was, const Work& now) {
+  const LaunchConfig before = config_of(was);
+  const LaunchConfig after = config_of(now);
+  // A whole update reports success for a new cluster size, and on some cards keeps the old one.
+  if (before.cluster != after.cluster) return "its cluster size changed";
+  if (before.cooperative != after.cooperative) return "its cooperative flag changed";
+  if (before.priority != after.priority) return "its priority changed";
+  if (!same_setting(*was.op, *now.op)) return "its launch attributes changed";
+  return nullptr;
+}
+
+void compare_kernel(FieldComparison& fields) {
+  fields.spelled("grid", [](const Work& work) { return dim_text(config_of(work).grid); });
+  fields.spelled("block", [](const Work& work) { return dim_text(config_of(work).block); });
+  fields.spelled("shared_bytes", [](const Work& work) { return config_of(work).shared_bytes; });
+  fields.spelled("cluster", [](const Work& work) { return dim_text(config_of(work).cluster); });
+  fields.spelled("cooperative",
+                 [](const Work& work) { return config_of(work).cooperative ? "true" : "false"; });
+  fields.spelled("priority", [](const Work& work) { return config_of(work).priority; });
+  fields.note_unless(same_setting(*fields.was.op, *fields.now.op), "launch attributes");
+  if (same_subject(*fields.was.op, *fields.now.op)) return fields.arguments();
+  fields.changes.push_back({"kernel", short_kernel_name(*fields.was.op), short_kernel_name(*fields.now.op)});
+}
+
+std::string kernel_caption(const Work& work) {
+  std::string name = short_kernel_name(*work.op);
+  if (as<KernelRoutine>(work.op->subject).is_for_each())
+    name += text(" for each of ", load<std::size_t>(work.fields + launch_fields_bytes));
+  return text(name.empty() ? "kernel" : name, "\n", config_text(config_of(work)));
+}
+
+}  // namespace
+
+constinit const KindInfo kernel_kind{.name = "kernel",
+                                     .toggle = Toggle::patch,
+                                     .check = check_kernel,
+                                     .obstacle = kernel_obstacle,
+                                     .compare = compare_kernel,
+                                     .hides_accesses = takes_untracked_memory,
+                                     .caption = kernel_caption};
+
+}  // namespace detail
 
 using detail::fail;
 using detail::LaunchFields;
@@ -96,7 +162,7 @@ KernelNode GraphDef::add_kernel(const LaunchConfig* config, Op&& op) const {
   // Counting a reference waits for all earlier stores. Here, those to the new record are not among them.
   detail::GraphPtr graph = graph_;
   const detail::NodeId node = graph->add(std::move(op));
-  return {detail::Unchecked{}, detail::Internals::make_node(std::move(graph), node)};
+  return {detail::Unchecked{}, detail::Internals::make<Node>(std::move(graph), node)};
 }
 
 LaunchConfig KernelNode::config() const {
@@ -124,7 +190,7 @@ void KernelNode::set_config(const LaunchConfig& config) const {
   detail::store(node.edit().fields.data(), fields);
 }
 
-Kernel KernelNode::kernel() const { return detail::Internals::make_kernel(LiveNode{*this}.op().subject); }
+Kernel KernelNode::kernel() const { return detail::Internals::make<Kernel>(LiveNode{*this}.op().subject); }
 
 void KernelNode::replace_call(Op&& call) const {
   detail::store(call.fields.data(), packed(config()));

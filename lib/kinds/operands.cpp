@@ -1,21 +1,15 @@
 #include <algorithm>
-#include <bit>
 
 #include "graph/arguments.hpp"
+#include "graph/kind.hpp"
 #include "graph/resolve.hpp"
 #include "graph/symbols.hpp"
 #include "kinds/fields.hpp"
 #include "support/demangle.hpp"
 #include "support/fail.hpp"
+#include "support/wording.hpp"
 
-namespace cudag {
-
-using detail::Allocation;
-using detail::Internals;
-using detail::LiveNode;
-using detail::Op;
-
-namespace detail {
+namespace cudag::detail {
 namespace {
 
 /// A captured node has no element type. Only a fill's element size is known then.
@@ -34,27 +28,45 @@ void check_element(const LiveNode& node, const Parameter& given) {
        type_name(*given.type));
 }
 
-/// The symbol of an allocation that `graph` may free.
-ResourcePtr freeable(const Graph& graph, const GraphSlice& slice) {
-  const LiveNode allocation{slice.node};
-  const auto root = [](const Graph* inner) {
-    while (inner->parent() != nullptr) inner = inner->parent();
-    return inner;
-  };
-  if (root(allocation.graph) != root(&graph)) {
-    fail(Errc::foreign_node, "cannot free ", allocation.label(), ": another graph allocates it");
-  }
-  return slice.symbol;
-}
-
-template <class T>
-void append_field(Op& op, const T& value) {
-  static_assert(std::has_unique_object_representations_v<T>);
-  op.fields.resize(op.fields.size() + sizeof(T));
-  store(op.fields.end() - sizeof(T), value);
-}
-
 }  // namespace
+
+Pitch make_pitch(const PitchedShape& shape, std::size_t element_bytes) {
+  const std::size_t row = shape.row_pitch == 0 ? std::max<std::size_t>(shape.width, 1) : shape.row_pitch;
+  if (row < shape.width) {
+    fail(Errc::bad_argument, "a row pitch of ", row, " is less than the width of ", shape.width);
+  }
+  const std::size_t rows = byte_count(row, shape.height);
+  const std::size_t slice = shape.slice_pitch == 0 ? rows : shape.slice_pitch;
+  if (slice < rows || slice % row != 0) {
+    fail(Errc::bad_argument, "a slice pitch of ", slice, " must be a whole number of rows of ", row,
+         ", and at least ", shape.height, " of them");
+  }
+  byte_count(byte_count(slice, shape.depth), element_bytes);
+  return {shape.width * element_bytes, shape.height, shape.depth, byte_count(row, element_bytes),
+          slice * element_bytes};
+}
+
+Pitch rows_of(const Region& region, const Region& like) noexcept {
+  if (is_pitched(region)) return region.pitch;
+  if (!is_pitched(like)) return {region.bytes, 1, 1, region.bytes, region.bytes};
+  const Pitch& rows = like.pitch;
+  return {rows.width, rows.height, rows.depth, rows.width, rows.width * rows.height};
+}
+
+std::size_t extent(const Pitch& rows) noexcept {
+  return volume(rows) == 0 ? 0 : (rows.depth - 1) * rows.slice + (rows.height - 1) * rows.row + rows.width;
+}
+
+void check_region(const Region& region, const char* what) {
+  if (extent(rows_of(region)) > region.bytes) {
+    fail(Errc::bad_argument, "the pitched ", what, " spans ", extent(rows_of(region)), " bytes, but only ",
+         region.bytes, " were given");
+  }
+}
+
+std::string operand_caption(const Work& work) {
+  return text(info(work.op->kind).name, " ", bytes_text(volume(rows_of(target_of(work)))));
+}
 
 OperandInfo get_operand(const Node& node, Site site) {
   const Op& op = LiveNode{node}.op();
@@ -91,74 +103,4 @@ void get_value(const Node& node, const Parameter& type, std::byte* out) {
   read_field(live, source_site, element_of(live.op()), type, out, "the value");
 }
 
-}  // namespace detail
-
-WaitValueNode GraphDef::add_wait(Op&& op, WaitUntil until) const {
-  detail::append_field(op, until);
-  return add<WaitValueNode>(std::move(op));
-}
-
-WaitUntil WaitValueNode::until() const {
-  const Op& op = LiveNode{*this}.op();
-  return detail::until_of({&op, op.fields.data()});
-}
-
-void WaitValueNode::set_until(WaitUntil until) const {
-  detail::store(LiveNode{*this}.edit().fields.end() - sizeof until, until);
-}
-
-PrefetchNode GraphDef::add_prefetch(Op&& op, Location destination) const {
-  detail::append_field(op, destination);
-  return add<PrefetchNode>(std::move(op));
-}
-
-Location PrefetchNode::destination() const {
-  const Op& op = LiveNode{*this}.op();
-  return detail::destination_of({&op, op.fields.data()});
-}
-
-void PrefetchNode::set_destination(Location destination) const {
-  detail::store(LiveNode{*this}.edit().fields.end() - sizeof destination, destination);
-}
-
-AllocNode GraphDef::add_alloc(std::size_t bytes) const {
-  const auto allocation = std::make_shared<Allocation>();
-  Op op{NodeKind::alloc};
-  op.subject = allocation;
-  detail::append_field(op, bytes);
-  auto node = add<AllocNode>(std::move(op));
-  allocation->node = {graph_, Internals::id(node)};
-  return node;
-}
-
-std::size_t AllocNode::size_bytes() const { return detail::allocation_bytes(LiveNode{*this}.op()); }
-
-const std::byte* AllocNode::captured_address() const {
-  return std::bit_cast<const std::byte*>(
-      detail::as<Allocation>(LiveNode{*this}.op().subject).captured_address);
-}
-
-void AllocNode::set_size_bytes(std::size_t bytes) const {
-  const std::size_t checked = detail::byte_count(bytes, 1);
-  detail::store(LiveNode{*this}.edit().fields.data(), checked);
-}
-
-detail::GraphSlice AllocNode::whole() const { return {*this, LiveNode{*this}.op().subject, 0, size_bytes()}; }
-
-FreeNode GraphDef::add_free(const detail::GraphSlice& slice) const {
-  Op op{NodeKind::free};
-  op.subject = detail::freeable(*graph_, slice);
-  return add<FreeNode>(std::move(op));
-}
-
-AllocNode FreeNode::allocation() const {
-  const detail::WeakNode& node = detail::as<Allocation>(LiveNode{*this}.op().subject).node;
-  return AllocNode{Internals::make_node(node.graph.lock(), node.id)};
-}
-
-void FreeNode::set_slice(const detail::GraphSlice& slice) const {
-  const LiveNode node{*this};
-  node.edit().subject = detail::freeable(*node.graph, slice);
-}
-
-}  // namespace cudag
+}  // namespace cudag::detail

@@ -29,7 +29,10 @@ struct RawWord {
   Form form;
 };
 
-/// Calls `visit` with each such word in the arguments of a kernel, or the operands of another node.
+/// Whether an argument of a kernel, task or pack may point at memory that no binding accounts for.
+bool takes_untracked_memory(const Op& call);
+
+/// Calls `visit` with each raw word in the arguments of a kernel, or the operands of another node.
 template <class Visit>
 void for_each_raw_word(const Work& work, const Visit& visit) {
   const auto offer = [&](std::uint32_t position, std::size_t argument, RawWord::Form form) {

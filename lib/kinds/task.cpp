@@ -1,10 +1,39 @@
 #include <algorithm>
 #include <atomic>
 
-#include "graph/live_node.hpp"
-#include "kinds/fields.hpp"
+#include "kinds/comparison.hpp"
+#include "kinds/raw_words.hpp"
 
 namespace cudag {
+namespace detail {
+namespace {
+
+void compare_task(FieldComparison& fields) {
+  fields.note_unless(same_setting(*fields.was.op, *fields.now.op), "options");
+  fields.note_unless(std::memcmp(fields.was.fields, fields.now.fields, task_fields_bytes) == 0,
+                     "invalidation");
+  fields.subject("function");
+  const Resource& was = *fields.was.op->subject;
+  const Resource& now = *fields.now.op->subject;
+  if (typeid(was) == typeid(now)) fields.arguments();
+}
+
+bool task_hides_accesses(const Op& op) {
+  const bool only_options = op.bindings.size() == 1;
+  return only_options || takes_untracked_memory(op);
+}
+
+}  // namespace
+
+constinit const KindInfo task_kind{.name = "task",
+                                   .toggle = Toggle::nothing,
+                                   .check = always_valid,
+                                   .obstacle = no_obstacle,
+                                   .compare = compare_task,
+                                   .hides_accesses = task_hides_accesses,
+                                   .caption = plain_caption};
+
+}  // namespace detail
 
 using detail::Binding;
 using detail::LiveNode;

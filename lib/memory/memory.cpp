@@ -15,8 +15,8 @@
 #include "driver/context.hpp"
 #include "driver/reaper.hpp"
 #include "driver/stream_state.hpp"
-#include "graph/live_node.hpp"
 #include "support/fail.hpp"
+#include "support/internals.hpp"
 
 namespace cudag::detail {
 namespace {

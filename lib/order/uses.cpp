@@ -45,7 +45,8 @@ Use located(Use use, const Binding& binding) {
       use.writes = true;
       use.end = 1;
       return use;
-    default:
+    case Sort::pack:
+    case Sort::other:
       return use;
   }
   use.end = use.begin + (binding.access == Access::none ? 0 : bytes);
@@ -67,7 +68,7 @@ void append_operand(const Op& op, Site site, Use use, std::vector<Use>& uses) {
     use = located(use, binding);
     if (binding.form == Binding::Form::region) region.bytes = use.end - use.begin;
   }
-  use.writes = site.access == Access::write && op.kind != NodeKind::wait_value;
+  use.writes = site.access == Access::write && info(op.kind).target == Touch::written;
   Pitch rows = rows_of(region);
   if (volume(rows) == 0) return;
   if (extent(rows) == volume(rows)) rows = {volume(rows), 1, 1, 0, 0};
@@ -93,12 +94,12 @@ void append_own_uses(const Op& op, const Use& blank, Purpose purpose, std::vecto
       append(binding);
     }
   }
-  const bool races_by_design = op.kind == NodeKind::wait_value && purpose == Purpose::hazards;
-  if (kind.operands > 0 && op.kind != NodeKind::prefetch && !races_by_design) {
+  const bool races_by_design = kind.target == Touch::awaited && purpose == Purpose::hazards;
+  if (kind.operands > 0 && kind.target != Touch::untouched && !races_by_design) {
     append_operand(op, target_site, blank, uses);
   }
   if (kind.operands > 1) append_operand(op, source_site, blank, uses);
-  if (kind.conditional || op.kind == NodeKind::alloc || op.kind == NodeKind::free) {
+  if (op.subject && op.subject->sort() != Sort::other) {
     Use& use = uses.emplace_back(blank);
     use.symbol = op.subject.get();
     use.end = kind.conditional ? 1 : UINTPTR_MAX;
@@ -106,51 +107,11 @@ void append_own_uses(const Op& op, const Use& blank, Purpose purpose, std::vecto
   }
 }
 
-/// Whether some aligned word of an argument lies in the range that addresses have.
-bool may_hold_address(const Parameter& parameter, const std::byte* bytes) {
-  constexpr std::uintptr_t lowest = std::uintptr_t{1} << 16U;
-  constexpr std::uintptr_t highest = std::uintptr_t{1} << 57U;
-  using enum Parameter::Category;
-  if (parameter.category == signed_integer || parameter.category == unsigned_integer) return false;
-  if (parameter.category == pointer) return load<std::uintptr_t>(bytes) != 0;
-  for (std::size_t at = 0; at + sizeof(std::uintptr_t) <= parameter.size; at += sizeof(std::uintptr_t)) {
-    const auto word = load<std::uintptr_t>(bytes + at);
-    if (word >= lowest && word < highest) return true;
-  }
-  return false;
-}
-
-/// Whether an argument of a kernel, task or pack may point at memory that no binding accounts for.
-bool takes_untracked_memory(const Op& call) {
-  const auto& routine = as<Routine>(call.subject);
-  Bytes untracked;
-  untracked.resize(call.fields.size());
-  std::ranges::copy(call.fields, untracked.begin());
-  for (const Binding& binding : call.bindings) {
-    if (binding.argument == Binding::no_argument) continue;
-    std::byte* place = untracked.data() + binding.position;
-    const Sort sort = binding.source->sort();
-    if (sort == Sort::pack && takes_untracked_memory(as<PackSource>(binding.source).call)) return true;
-    if (sort == Sort::memory) store<std::uintptr_t>(place, 0);
-    if (sort == Sort::param && binding.form == Binding::Form::value) resolve(binding, WithoutExec{}, place);
-    // A task's argument may be any object, and the fields do not hold its bytes.
-    if (binding.form == Binding::Form::object && call.kind != NodeKind::kernel) return true;
-  }
-  return std::ranges::any_of(routine.parameters, [&](const Parameter& parameter) {
-    return may_hold_address(parameter, untracked.data() + routine.start + parameter.offset);
-  });
-}
-
 bool has_unknown_accesses(const Op& op) {
   const bool declared = std::ranges::any_of(op.bindings, [](const Binding& binding) {
     return binding.argument == Binding::no_argument && binding.access != Access::none;
   });
-  if (declared) return false;
-  if (op.kind == NodeKind::host) return true;
-  if (op.kind == NodeKind::copy)
-    return std::ranges::find(op.bindings, Binding::Form::object, &Binding::form) != op.bindings.end();
-  if (op.kind == NodeKind::task && op.bindings.size() == 1) return true;  // It has only its options.
-  return (op.kind == NodeKind::kernel || op.kind == NodeKind::task) && takes_untracked_memory(op);
+  return !declared && info(op.kind).hides_accesses(op);
 }
 
 void append_unknown(const Graph& graph, NodeSet& nodes) {
@@ -162,22 +123,6 @@ void append_unknown(const Graph& graph, NodeSet& nodes) {
 }
 
 }  // namespace
-
-NumberedGraph::NumberedGraph(const Graph& graph) {
-  std::vector<std::uint32_t> positions(graph.slot_count());
-  slots.reserve(graph.nodes().size);
-  graph.for_each_node([&](std::uint32_t slot, const NodeRecord&) {
-    positions[slot] = static_cast<std::uint32_t>(slots.size());
-    slots.push_back(slot);
-  });
-  dag.offsets.reserve(slots.size() + 1);
-  dag.links.reserve(graph.topology().all().size);
-  for (const std::uint32_t slot : slots) {
-    graph.topology().for_each_in(
-        slot, [&](const EdgeRecord& edge) { dag.links.push_back({positions[edge.from], edge.kind}); });
-    dag.close_vertex();
-  }
-}
 
 void append_uses(const Graph& graph, std::uint32_t slot, std::uint32_t position, Purpose purpose,
                  std::vector<Use>& uses) {
@@ -196,7 +141,7 @@ std::string label_within(const Graph& top, const Graph& graph, std::uint32_t slo
 }
 
 Node node_at(const Graph& graph, std::uint32_t slot) {
-  return Internals::make_node(std::const_pointer_cast<Graph>(graph.shared_from_this()), graph.id_of(slot));
+  return Internals::make<Node>(std::const_pointer_cast<Graph>(graph.shared_from_this()), graph.id_of(slot));
 }
 
 }  // namespace detail

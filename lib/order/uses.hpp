@@ -2,19 +2,9 @@
 
 #include <cudag/detail/memory.hpp>
 
-#include "graph/graph.hpp"
-#include "order/dag.hpp"
+#include "order/numbered_graph.hpp"
 
 namespace cudag::detail {
-
-/// One graph without its bodies, with its nodes numbered in creation order.
-struct NumberedGraph {
-  /// The `dag` is not sorted yet.
-  explicit NumberedGraph(const Graph& graph);
-
-  std::vector<std::uint32_t> slots;  ///< By position.
-  Dag dag;
-};
 
 /// A run of bytes that a node, or a node inside it, touches.
 struct Use {

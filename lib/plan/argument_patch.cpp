@@ -38,7 +38,7 @@ namespace cudag::detail {
       }
     } else if (std::memcmp(step.op.fields.data(), record.op.fields.data(), step.op.fields.size()) != 0) {
       changes_.emplace_back(index, record.op.fields.data());
-      if (step.lowered) instance.set(index, resolve(record.op, program, scratch_), Extent::arguments);
+      if (step.lowered()) instance.set(index, resolve(record.op, program, scratch_), Extent::arguments);
     }
   });
 }
@@ -46,7 +46,7 @@ namespace cudag::detail {
 ArgumentPatch::Outcome ArgumentPatch::undo(const Program& program, Instance& instance) noexcept {
   try {
     for (const auto& [step, fields] : changes_) {
-      if (program.steps[step].lowered) instance.set(step, program.work(step, scratch_), Extent::arguments);
+      if (program.steps[step].lowered()) instance.set(step, program.work(step, scratch_), Extent::arguments);
     }
     return Outcome::undone;
   } catch (...) {

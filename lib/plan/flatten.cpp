@@ -3,6 +3,7 @@
 #include "graph/kind.hpp"
 #include "graph/used_conditions.hpp"
 #include "kinds/fields.hpp"
+#include "order/numbered_graph.hpp"
 #include "plan/buffer_order.hpp"
 #include "support/fail.hpp"
 
@@ -35,7 +36,7 @@ class Flattener {
                 const Work work = program_.work(index, scratch);
                 // A kernel's configuration was checked when it was set, and no symbol bears on it.
                 if (step.op.kind != NodeKind::kernel) check_fields(work);
-                step.active = step.enabled && has_work(work);
+                if (step.enabled() && !has_work(work)) step.state = Step::State::idle;
               });
     }
     order.check();
@@ -53,20 +54,14 @@ class Flattener {
     GraphPtr captured = std::move(body.source.captured);
     Source& source = body.source = source_of(graph);
     source.captured = std::move(captured);
-    source.ids.reserve(graph.nodes().size);
-    graph.for_each_node([&](std::uint32_t slot, const NodeRecord& record) {
-      source.position_of_slot[slot] = static_cast<std::uint32_t>(source.ids.size());
+    NumberedGraph numbered{graph};
+    source.ids.reserve(numbered.slots.size());
+    for (const std::uint32_t slot : numbered.slots) {
       source.ids.push_back(graph.id_of(slot));
-      add_step(index, record);
-    });
-    body.dag.offsets.reserve(graph.nodes().size + 1);
-    body.dag.links.reserve(graph.topology().all().size);
-    for (const NodeId id : source.ids) {
-      graph.topology().for_each_in(id.slot, [&](const EdgeRecord& edge) {
-        body.dag.links.push_back({source.position_of_slot[edge.from], edge.kind});
-      });
-      body.dag.close_vertex();
+      add_step(index, graph[slot]);
     }
+    source.position_of_slot = std::move(numbered.position_of_slot);
+    body.dag = std::move(numbered.dag);
     body.dag.sort();
   }
 
@@ -74,16 +69,14 @@ class Flattener {
     const auto index = static_cast<StepIndex>(program_.steps.size());
     Step& step = program_.steps.emplace_back(record.op, record.name, body);
     step.device = record.op.device;
-    step.enabled = record.op.enabled;
+    const Toggle toggle = info(record.op.kind).toggle;
+    if (!record.op.enabled) step.state = Step::State::disabled;
     if (const StepIndex outer = program_.bodies[body].owner; outer != none) {
       const Step& owner = program_.steps[outer];
       if (step.device == Op::inherited_device) step.device = owner.device;
-      step.enabled = step.enabled && owner.enabled;
-      step.lowered = owner.lowered;
+      if (!owner.enabled() && toggle != Toggle::never) step.state = owner.state;
     }
-    const Toggle toggle = info(record.op.kind).toggle;
-    if (toggle == Toggle::never) step.enabled = step.lowered = true;
-    if (toggle == Toggle::rebuild && !step.enabled) step.lowered = false;
+    if (toggle == Toggle::rebuild && !step.enabled()) step.state = Step::State::left_out;
     if (record.op.kind == NodeKind::alloc) program_.symbols.add(record.op.subject, index);
     program_.params.expect(index, record.op);
     program_.params.add(record.op);

@@ -29,7 +29,7 @@ class Arranger {
 
  private:
   [[nodiscard]] bool controls_a_node(const SymbolTable::Slot& symbol) const {
-    return symbol.user != none && program_.steps[symbol.user].lowered;
+    return symbol.user != none && program_.steps[symbol.user].lowered();
   }
 
   std::uint32_t add(Layout::Item item, std::span<const Link> after) {
@@ -95,7 +95,7 @@ class Arranger {
       if (body.dag.size() > 0) return gather(add_body(body, scope, gather(after, scope)), scope);
     }
     const bool hoisted = kind.toggle == Toggle::never && scope != 0;
-    const bool runs = step.lowered && !hoisted && step.body_count == 0 && step.op.kind != NodeKind::empty;
+    const bool runs = step.lowered() && !hoisted && step.body_count == 0 && step.op.kind != NodeKind::empty;
     return add({runs ? Role::step : Role::join, hoisted ? none : index, scope}, after);
   }
 
@@ -104,8 +104,8 @@ class Arranger {
     Links before{after.begin(), after.end()};
     if (scope == 0) hoist(index, NodeKind::alloc, before);
     const std::uint32_t first_scope = layout_.scope_count;
-    Links end = only(add({step.lowered ? Role::step : Role::join, index, scope, first_scope}, before));
-    if (step.lowered) {
+    Links end = only(add({step.lowered() ? Role::step : Role::join, index, scope, first_scope}, before));
+    if (step.lowered()) {
       layout_.scope_count += step.body_count;
       for (std::uint32_t arm = 0; arm < step.body_count; ++arm) {
         add_body(program_.bodies[step.first_body + arm], first_scope + arm, none);

@@ -5,7 +5,8 @@
 
 #include "graph/kind.hpp"
 #include "graph/used_conditions.hpp"
-#include "plan/compare.hpp"
+#include "kinds/comparison.hpp"
+#include "order/numbered_graph.hpp"
 #include "plan/flatten.hpp"
 #include "plan/pairing.hpp"
 #include "support/fail.hpp"
@@ -27,23 +28,6 @@ struct Around {
 
 std::int16_t device_within(Around around, const Op& op) noexcept {
   return op.device == Op::inherited_device ? around.device : op.device;
-}
-
-bool may_differ(const Op& was, const Op& now) {
-  if (now.symbolic() || !same_fields({&was, was.fields.data()}, {&now, now.fields.data()})) return true;
-  // No back end points to a task's function, so an equal one need not take its place.
-  if (now.kind == NodeKind::task)
-    return !std::ranges::equal(was.bindings, now.bindings) || !same_subject(was, now);
-  return !same_frame(was, now);
-}
-
-/// Whether the node does just what its step does and has no body to look into, as most do in a graph
-/// that is described again.
-bool plainly_same(const Step& step, const Op& op, Around around) noexcept {
-  return op.kind == step.op.kind && (info(op.kind).toggle == Toggle::patch || op.kind == NodeKind::task) &&
-         !step.stale && !step.removed && step.enabled == (around.enabled && op.enabled) &&
-         step.device == device_within(around, op) && same_frame(step.op, op) && !op.symbolic() &&
-         same_fields({&step.op, step.op.fields.data()}, {&op, op.fields.data()});
 }
 
 class Matcher {
@@ -69,10 +53,10 @@ class Matcher {
 
   void match_task(StepIndex index, const Graph& graph, std::uint32_t slot, Around inside) {
     const Step& step = program_.steps[index];
-    const bool same = !step.stale && same_task(program_, step.op, graph[slot].op);
+    const bool same = !program_.stale(step) && same_task(program_, step.op, graph[slot].op);
     if (same && !inside.changed) return;
     GraphPtr captured = program_.bodies[step.first_body].source.captured;
-    if (step.stale) {
+    if (program_.stale(step)) {
       captured = tasks_.any(graph, slot, step.device);
     } else if (!same) {
       captured = tasks_.fresh(graph, slot, step.device);
@@ -96,8 +80,16 @@ class Matcher {
     result_.sources.emplace_back(index, std::move(source));
   }
 
+  /// Whether the node does just what its step does and has no body to look into, as most do in a graph
+  /// that is described again.
+  [[nodiscard]] bool needs_no_look(const Step& step, const Op& op, Around around) const {
+    return op.kind == step.op.kind && (info(op.kind).toggle == Toggle::patch || op.kind == NodeKind::task) &&
+           !step.removed() && !program_.stale(step) && step.enabled() == (around.enabled && op.enabled) &&
+           step.device == device_within(around, op) && identical(step.op, op);
+  }
+
   /// Whether `graph` was described anew by code like that which described the body: the same names and
-  /// edges in the same order. If so, `others` gets the nodes that are not plainly the same. This is
+  /// edges in the same order. If so, `others` gets the nodes that need a look. This is
   /// one pass, since a large graph does not stay in the cache for a second.
   [[gnu::flatten]] bool is_in_step(const Body& body, const Graph& graph, Around around,
                                    std::vector<std::uint32_t>& others) const {
@@ -112,7 +104,7 @@ class Matcher {
         others.clear();
         return false;
       }
-      if (!plainly_same(steps[slot], record.op, around)) others.push_back(slot);
+      if (!needs_no_look(steps[slot], record.op, around)) others.push_back(slot);
     }
     return true;
   }
@@ -123,7 +115,7 @@ class Matcher {
     for (std::uint32_t position = 0; position < body.dag.size(); ++position) {
       const std::uint32_t slot = source.ids[position].slot;
       if (slot == none) {
-        if (!program_.steps[body.first + position].removed) remove(body.first + position);
+        if (!program_.steps[body.first + position].removed()) remove(body.first + position);
         source.ids[position] = {body.source.ids[position].slot, none};  // Keeps its number for messages.
         same_edges = false;
         continue;
@@ -160,17 +152,13 @@ class Matcher {
 
   /// Checks that the graph's edges order its nodes as the body's do, and gives a hash of them.
   std::uint64_t match_order(const Body& body, const Graph& graph, const Source& source) const {
-    Dag now;
-    std::vector<bool> live(body.dag.size());
-    for (std::uint32_t position = 0; position < body.dag.size(); ++position) {
-      live[position] = graph.contains(source.ids[position]);
-      if (live[position]) {
-        graph.topology().for_each_in(source.ids[position].slot, [&](const EdgeRecord& edge) {
-          now.links.push_back({source.position_of_slot[edge.from], edge.kind});
-        });
-      }
-      now.close_vertex();
+    std::vector<std::uint32_t> slots;
+    std::vector<bool> live;
+    for (const NodeId id : source.ids) {
+      live.push_back(graph.contains(id));
+      slots.push_back(live.back() ? id.slot : none);
     }
+    Dag now = NumberedGraph{graph, std::move(slots)}.dag;
     now.sort();
 
     // Past this, comparing would take longer than instantiating.
@@ -234,20 +222,20 @@ class Matcher {
     const bool enabled = (around.enabled && op.enabled) || kind.toggle == Toggle::never;
     const std::int16_t device = device_within(around, op);
     if (device != step.device) refuse_shape(graph.label(slot), " moved to another device");
-    if (enabled != step.enabled && kind.toggle == Toggle::rebuild) {
+    if (enabled != step.enabled() && kind.toggle == Toggle::rebuild) {
       refuse_shape(graph.label(slot), " was ", enabled ? "enabled" : "disabled",
                    ", which takes a rebuild for a ", kind.name, " node");
     }
     if (record.name != step.name) result_.renames.emplace_back(index, record.name);
 
-    if (enabled != step.enabled || step.stale || step.removed || kind.conditional ||
-        kind.toggle == Toggle::never || may_differ(step.op, op)) {
+    if (enabled != step.enabled() || program_.stale(step) || step.removed() || kind.conditional ||
+        kind.toggle == Toggle::never || !identical(step.op, op)) {
       result_.suspects.push_back({index, enabled, &op});
     }
     if (op.kind == NodeKind::alloc) match_allocation(index, graph, slot);
     if (step.body_count == 0) return;
 
-    const Around inside{enabled, device, enabled != step.enabled};
+    const Around inside{enabled, device, enabled != step.enabled()};
     if (op.kind == NodeKind::task) return match_task(index, graph, slot, inside);
     if (record.bodies().size() != step.body_count)
       refuse_shape(graph.label(slot), " has another number of branches");
@@ -294,7 +282,7 @@ void match_task(const Program& program, StepIndex step, TaskBodies& tasks, Patie
   const Body& body = program.bodies[task.body];
   const GraphPtr graph = body.source.graph.lock();
   Matcher{program, *graph, tasks, patience, result}.match_task(
-      step, *graph, body.source.ids[step - body.first].slot, {task.enabled, task.device});
+      step, *graph, body.source.ids[step - body.first].slot, {task.enabled(), task.device});
 }
 
 }  // namespace cudag::detail

@@ -1,7 +1,6 @@
 sources += files(
   'argument_patch.cpp',
   'buffer_order.cpp',
-  'compare.cpp',
   'flatten.cpp',
   'layout.cpp',
   'match.cpp',

@@ -45,7 +45,7 @@ class Pairing {
     std::uint32_t position = 0;
     for (auto slot = graph_.nodes().head; slot != none; slot = graph_[slot].links.next) {
       if (new_.position_of_slot[slot] != none) continue;
-      while (position < steps_.size() && (taken(position) || (!wants_removed && steps_[position].removed)))
+      while (position < steps_.size() && (taken(position) || (!wants_removed && steps_[position].removed())))
         ++position;
       if (position == steps_.size()) refuse(slot);
       if (steps_[position].name != graph_[slot].name) return;
@@ -58,7 +58,7 @@ class Pairing {
     std::unordered_map<std::string_view, std::vector<std::uint32_t>> free;
     for (const bool removed : {true, false}) {
       for (auto position = static_cast<std::uint32_t>(steps_.size()); position-- > 0;) {
-        if (!taken(position) && steps_[position].removed == removed)
+        if (!taken(position) && steps_[position].removed() == removed)
           free[steps_[position].name].push_back(position);
       }
     }

@@ -4,9 +4,9 @@
 
 #include "graph/kind.hpp"
 #include "graph/used_conditions.hpp"
+#include "kinds/comparison.hpp"
 #include "kinds/fields.hpp"
 #include "plan/buffer_order.hpp"
-#include "plan/compare.hpp"
 #include "support/fail.hpp"
 
 namespace cudag::detail {
@@ -14,6 +14,8 @@ namespace {
 
 // With fewer users, sending each its own copy of a value is as cheap as a broadcast.
 constexpr std::size_t fewest_for_broadcast = 8;
+
+using State = Step::State;
 
 enum class Reliance : unsigned char { none, direct, indirect };
 
@@ -114,7 +116,7 @@ void Patch::add_param_users(TaskBodies& tasks, Patience patience) {
     for (const StepIndex user : std::span{use.users}.subspan(use.direct)) {
       if (suspected_[user]) continue;
       const Step& step = program_->steps[user];
-      suspects.push_back({user, step.enabled, &step.op});
+      suspects.push_back({user, step.enabled(), &step.op});
       suspected_[user] = true;
       if (step.op.kind == NodeKind::task) match_task(*program_, user, tasks, patience, match_);
     }
@@ -152,19 +154,24 @@ void Patch::consider(const Match::Suspect& suspect, const Environment& future) {
                        op.kind == NodeKind::free ? " frees another buffer" : " has another condition")};
   }
 
-  const bool differs =
-      !same_fields(was, now) || (reframed && (!same_subject(step.op, op) || !same_objects(step.op, op)));
+  const Delta differs = difference(was, now);
+  const bool stale = program_->stale(step);
   Change change{.op = &op,
                 .step = suspect.step,
                 .resolved = none,
                 .staged = none,
                 .action = reframed ? Action::refresh : Action::nothing,
-                .enabled = suspect.enabled,
-                .active = suspect.enabled && has_work(now),
-                .counts = false};
-  if (differs || step.stale) change.action = choose(suspect.step, was, now);
-  change.counts = (differs && op.kind != NodeKind::task) || change.enabled != step.enabled || step.removed;
-  if (!change.counts && change.action == Action::nothing && !differs && !step.stale) return;
+                .state = suspect.enabled ? (has_work(now) ? State::active : State::idle)
+                                         : (step.lowered() ? State::disabled : State::left_out),
+                .counts = (differs != Delta::none && op.kind != NodeKind::task) ||
+                          suspect.enabled != step.enabled() || step.removed()};
+  if (differs == Delta::arguments) {
+    change.action = step.lowered() ? Action::set_arguments : Action::nothing;
+  } else if (differs == Delta::other || stale) {
+    change.action = choose(suspect.step, was, now);
+  } else if (!change.counts && !reframed) {
+    return;
+  }
 
   if (now.fields != op.fields.data()) {
     change.resolved = static_cast<std::uint32_t>(resolved_.size());
@@ -182,18 +189,18 @@ void Patch::consider(const Match::Suspect& suspect, const Environment& future) {
 }
 
 Patch::Action Patch::choose(StepIndex step, const Work& was, const Work& now) const {
-  const bool lowered = program_->steps[step].lowered;
-  if (now.op->kind == NodeKind::kernel && same_launch(was, now))
-    return lowered ? Action::set_arguments : Action::nothing;
   check_fields(now);
-  if (!lowered || program_->steps[step].body_count > 0 || !has_work(now)) return Action::nothing;
-  if (const char* reason = obstacle(was, now)) throw Refusal{text(label(step), ": ", reason)};
+  if (!program_->steps[step].lowered() || program_->steps[step].body_count > 0 || !has_work(now))
+    return Action::nothing;
+  if (const char* reason = info(now.op->kind).obstacle(was, now))
+    throw Refusal{text(label(step), ": ", reason)};
   return Action::set_everything;
 }
 
 void Patch::consider_removal(StepIndex step) {
   const std::uint32_t staged = stage(step, stripped_op(*program_, step));
-  changes_.push_back({nullptr, step, none, staged, Action::nothing, false, false, true});
+  changes_.push_back({nullptr, step, none, staged, Action::nothing,
+                      program_->steps[step].lowered() ? State::removed : State::left_out_removed, true});
   ++nodes_changed_;
 }
 
@@ -222,8 +229,9 @@ void Patch::apply() {
 
 void Patch::apply(const Change& change) {
   const Step& step = program_->steps[change.step];
-  if (!step.lowered) return;
-  const bool toggles = change.active != step.active && info(step.op.kind).toggle == Toggle::patch;
+  if (!step.lowered()) return;
+  const bool active = change.state == State::active;
+  const bool toggles = active != step.active() && info(step.op.kind).toggle == Toggle::patch;
   if (change.op == nullptr) {
     if (toggles) instance_->disable(change.step);
     return;
@@ -236,23 +244,23 @@ void Patch::apply(const Change& change) {
   } else if (change.action == Action::refresh) {
     instance_->refresh(change.step, work);
   }
-  if (toggles) change.active ? instance_->enable(change.step, work) : instance_->disable(change.step);
+  if (toggles) active ? instance_->enable(change.step, work) : instance_->disable(change.step);
 }
 
 bool Patch::undo() noexcept {
   try {
     for (const Change& change : std::span{changes_}.first(applied_)) {
       const Step& step = program_->steps[change.step];
-      if (!step.lowered) continue;
+      if (!step.lowered()) continue;
       const Work work = program_->work(change.step, was_);
-      if (change.action >= Action::set_arguments && !step.stale && has_work(work)) {
+      if (change.action >= Action::set_arguments && !program_->stale(step) && has_work(work)) {
         instance_->set(change.step, work,
                        change.action == Action::set_arguments ? Extent::arguments : Extent::everything);
       } else if (change.action == Action::refresh) {
         instance_->refresh(change.step, work);
       }
-      if (change.active != step.active && info(step.op.kind).toggle == Toggle::patch) {
-        step.active ? instance_->enable(change.step, work) : instance_->disable(change.step);
+      if ((change.state == State::active) != step.active() && info(step.op.kind).toggle == Toggle::patch) {
+        step.active() ? instance_->enable(change.step, work) : instance_->disable(change.step);
       }
     }
     return true;
@@ -266,12 +274,9 @@ std::unique_ptr<Leftovers> Patch::commit() noexcept {
   for (const Change& change : changes_) {
     Step& step = program.steps[change.step];
     const bool removed = change.op == nullptr;
-    if (removed != step.removed) removed ? ++program.removed_count : --program.removed_count;
+    if (removed != step.removed()) removed ? ++program.removed_count : --program.removed_count;
     if (removed) program.bodies[step.body].source.edge_hash = unknown_edges;
-    step.stale = removed && goes_stale(step.op);
-    step.removed = removed;
-    step.enabled = change.enabled;
-    step.active = change.active;
+    step.state = change.state;
     if (change.staged != none) {
       program.params.add(leftovers_->ops[change.staged]);
       program.params.remove(step.op);

@@ -47,8 +47,7 @@ class Patch {
     std::uint32_t resolved;  ///< Where its fields are in `resolved_`, or `none` if `op` has them.
     std::uint32_t staged;    ///< Its copy among the leftovers, or `none` if only fields change.
     Action action;
-    bool enabled;
-    bool active;
+    Step::State state;
     bool counts;
     bool adopts = false;  ///< It was stripped, and takes the bindings of `op` into the room that it has.
   };

@@ -53,7 +53,7 @@ StepIndex Program::step_of(const Node& node) const noexcept {
     if (source.graph_id != Internals::graph(node)->id() || id.slot >= source.position_of_slot.size())
       continue;
     const std::uint32_t position = source.position_of_slot[id.slot];
-    if (position != none && source.ids[position] == id && !steps[body.first + position].removed) {
+    if (position != none && source.ids[position] == id && !steps[body.first + position].removed()) {
       return body.first + position;
     }
   }
@@ -61,19 +61,14 @@ StepIndex Program::step_of(const Node& node) const noexcept {
 }
 
 std::optional<Node> Program::node_of(StepIndex step) const {
-  if (steps[step].removed) return std::nullopt;
+  if (steps[step].removed()) return std::nullopt;
   for (StepIndex outer = step; outer != none; outer = bodies[steps[outer].body].owner) {
     if (steps[outer].op.kind == NodeKind::task) step = outer;
   }
   const Body& body = bodies[steps[step].body];
   GraphPtr graph = body.source.graph.lock();
   if (!graph) return std::nullopt;
-  return Internals::make_node(std::move(graph), body.source.ids[step - body.first]);
-}
-
-bool goes_stale(const Op& op) noexcept {
-  // The driver treats a kernel's arguments as mere bytes, and looks into the operands of the others.
-  return op.kind == NodeKind::host || op.kind == NodeKind::task || info(op.kind).operands > 0;
+  return Internals::make<Node>(std::move(graph), body.source.ids[step - body.first]);
 }
 
 Op stripped_op(const Program& program, StepIndex step) {

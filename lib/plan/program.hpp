@@ -1,6 +1,7 @@
 #pragma once
 
 #include "graph/graph.hpp"
+#include "graph/kind.hpp"
 #include "graph/resolve.hpp"
 #include "order/dag.hpp"
 #include "plan/param_table.hpp"
@@ -11,18 +12,36 @@ using BodyIndex = std::uint32_t;
 
 /// An exec's own copy of one node.
 struct Step {
+  enum class State : unsigned char {
+    active,
+    idle,  ///< It is enabled, and has no work, as a copy of nothing.
+    disabled,
+    removed,   ///< Its node is gone. It stays, disabled, to pass order on.
+    left_out,  ///< It or a node around it is disabled, and takes a rebuild to enable.
+    left_out_removed,
+  };
+
   Op op;
   std::string name;
   BodyIndex body = 0;        ///< The one that it is in.
   BodyIndex first_body = 0;  ///< Those that it holds. A task holds the work that was captured.
   std::uint32_t body_count = 0;
   std::int16_t device = Op::inherited_device;  ///< Its own, or that of a node around it.
-  bool enabled = true;                         ///< It and every node around it are.
-  bool active = true;                          ///< It is enabled, has work, and was not removed.
-  bool lowered = true;                         ///< The back end has a node for it that can be set.
-  bool removed = false;                        ///< Its node is gone. It stays, disabled, to pass order on.
-  bool stale = false;                          ///< What the back end holds for it may have been released.
+  State state = State::active;
+
+  /// It and every node around it are.
+  [[nodiscard]] bool enabled() const noexcept { return state <= State::idle; }
+  [[nodiscard]] bool active() const noexcept { return state == State::active; }
+  [[nodiscard]] bool removed() const noexcept {
+    return state == State::removed || state == State::left_out_removed;
+  }
+  /// The back end has a node for it that can be set.
+  [[nodiscard]] bool lowered() const noexcept { return state < State::left_out; }
 };
+
+inline int device_of(const Step& step, int exec_device) noexcept {
+  return step.device == Op::inherited_device ? exec_device : step.device;
+}
 
 /// Where the steps of one body came from.
 struct Source {
@@ -81,6 +100,14 @@ class Program final : public Environment {
     return resolve(steps[step].op, *this, scratch);
   }
 
+  /// Whether what the back end holds for `step` may have been released, so that it must be set again.
+  /// The driver treats a kernel's arguments as mere bytes, and looks into the operands of the others.
+  [[nodiscard]] bool stale(const Step& step) const noexcept {
+    const NodeKind kind = step.op.kind;
+    return (stripped || step.removed()) &&
+           (kind == NodeKind::host || kind == NodeKind::task || info(kind).operands > 0);
+  }
+
   /// How messages name a step.
   [[nodiscard]] std::string label(StepIndex step) const;
 
@@ -109,8 +136,5 @@ class Program final : public Environment {
 
 /// A copy of the step's op that owns no buffer or callable, with its symbols resolved.
 Op stripped_op(const Program& program, StepIndex step);
-
-/// Whether a back end must set a step again once it has been stripped.
-bool goes_stale(const Op& op) noexcept;
 
 }  // namespace cudag::detail

@@ -25,7 +25,6 @@ std::unique_ptr<Leftovers> strip(Program& program) {
   std::size_t next = 0;
   for (StepIndex index = 0; index < program.steps.size(); ++index) {
     Step& step = program.steps[index];
-    step.stale = goes_stale(step.op);
     if (next < replaced.size() && replaced[next] == index) {
       std::swap(step.op, leftovers->ops[next++]);
       continue;

@@ -2,7 +2,7 @@
 
 #include <boost/container_hash/hash.hpp>
 
-#include "plan/compare.hpp"
+#include "kinds/comparison.hpp"
 #include "support/fail.hpp"
 
 namespace cudag::detail {
@@ -12,7 +12,38 @@ namespace {
 // where the other takes its value. That only costs a capture.
 std::size_t task_hash(const Op& task) { return boost::hash_range(task.fields.begin(), task.fields.end()); }
 
+/// The values that a program has seen for its Params, and nothing for its other symbols.
+class SeenParams final : public Environment {
+ public:
+  explicit SeenParams(const Program& program) noexcept : program_{program} {}
+  [[nodiscard]] std::uint64_t value_of(const Resource& /*symbol*/) const override { return 0; }
+  [[nodiscard]] const ParamValue& value_of(const ParamState& param) const override {
+    return program_.value_of(param);
+  }
+
+ private:
+  const Program& program_;
+};
+
+std::vector<Binding> symbol_bindings(const Op& op) {
+  std::vector<Binding> found;
+  for_each_binding(op, [&](const Binding& binding) {
+    const Resource::Sort sort = binding.source->sort();
+    if (sort == Resource::Sort::allocation || sort == Resource::Sort::condition) found.push_back(binding);
+  });
+  return found;
+}
+
 }  // namespace
+
+bool same_task(const Program& program, const Op& was, const Op& now) {
+  if (identical(was, now)) return true;
+  Bytes before;
+  Bytes after;
+  return same_subject(was, now) && symbol_bindings(was) == symbol_bindings(now) &&
+         difference(resolve(was, SeenParams{program}, before), resolve(now, WithoutExec{}, after)) ==
+             Delta::none;
+}
 
 const GraphPtr& TaskBodies::fresh(const Graph& graph, std::uint32_t slot, int device) {
   const Op& task = graph[slot].op;

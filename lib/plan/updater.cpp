@@ -1,8 +1,10 @@
 #include "plan/updater.hpp"
 
 #include <array>
+#include <boost/container_hash/hash.hpp>
 #include <numeric>
 
+#include "order/numbered_graph.hpp"
 #include "plan/flatten.hpp"
 #include "support/fail.hpp"
 
@@ -14,6 +16,25 @@ std::string_view to_string(Route route) noexcept {
 }
 
 namespace detail {
+namespace {
+
+/// A hash of each node's kind and of its longest path from a root, which no numbering and no implied edge
+/// changes.
+template <class KindOf>
+std::size_t shape_key(const Dag& dag, const KindOf& kind_of) {
+  std::vector<std::uint32_t> depths(dag.size());
+  std::size_t key = 0;
+  for (const std::uint32_t vertex : dag.order) {
+    for (const Link link : dag.preds(vertex))
+      depths[vertex] = std::max(depths[vertex], depths[link.from] + 1);
+    // Squared, so that the sum tells which kind is at which depth.
+    const std::size_t hash = boost::hash_value(std::pair{kind_of(vertex), depths[vertex]});
+    key += hash * hash;
+  }
+  return key;
+}
+
+}  // namespace
 
 /// What one update carries from route to route.
 struct Updater::Attempt {
@@ -21,6 +42,7 @@ struct Updater::Attempt {
   MayInstantiate may_instantiate;
   TaskBodies tasks;
   UpdateReport report;
+  std::optional<std::size_t> key;
 };
 
 Updater::~Updater() {
@@ -51,7 +73,7 @@ Updater::~Updater() {
 
 UpdateReport Updater::update_fully(const Graph& graph, MayInstantiate may_instantiate) {
   const Entered entered{backend_};
-  Attempt attempt{graph, may_instantiate, {backend_, program()}, {}};
+  Attempt attempt{graph, may_instantiate, {backend_, program()}, {}, {}};
   const std::size_t calls_before = backend_.calls;
   try {
     UpdateReport report = take_route(attempt);
@@ -100,6 +122,21 @@ Updater::Fit Updater::fit(const Program& program, const Graph& graph) noexcept {
   return nodes == dag.size() && graph.topology().all().size == dag.links.size() ? Fit::exact : Fit::possible;
 }
 
+bool Updater::has_key_of(Shape& shape, Attempt& attempt) {
+  const Program& program = shape.program;
+  // Removed steps still count in the key, and the graph may or may not have them again.
+  if (program.removed_count > 0) return true;
+  if (!shape.key)
+    shape.key = shape_key(program.bodies[0].dag, [&](StepIndex step) { return program.steps[step].op.kind; });
+  if (!attempt.key) {
+    NumberedGraph numbered{attempt.graph};
+    numbered.dag.sort();
+    attempt.key =
+        shape_key(numbered.dag, [&](std::uint32_t at) { return attempt.graph[numbered.slots[at]].op.kind; });
+  }
+  return shape.key == attempt.key;
+}
+
 bool Updater::too_many_removed() const noexcept {
   constexpr std::size_t always_tolerated = 32;
   const std::size_t removed = running_->program.removed_count + patch_.nodes_removed();
@@ -139,9 +176,14 @@ bool Updater::apply(Shape& shape, Attempt& attempt) {
 
 bool Updater::revive(Attempt& attempt, Fit wanted) {
   reserve_more(cache_, 1);
+  const auto fits = [&](const std::unique_ptr<Shape>& shape) {
+    return !shape->damaged && fit(shape->program, attempt.graph) == wanted;
+  };
+  // The key costs a pass over the graph, which a single candidate does not repay.
+  const bool several = std::ranges::count_if(cache_, fits) > 1;
   for (std::size_t i = cache_.size(); i-- > 0;) {
     Shape& shape = *cache_[i];
-    if (shape.damaged || fit(shape.program, attempt.graph) != wanted || !prepare(shape, attempt)) continue;
+    if (!fits(cache_[i]) || (several && !has_key_of(shape, attempt)) || !prepare(shape, attempt)) continue;
     if (patch_.nodes_removed() > 0) {
       patch_.abandon();
     } else if (apply(shape, attempt)) {

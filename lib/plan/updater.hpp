@@ -9,7 +9,8 @@ namespace cudag::detail {
 struct Shape final : Retired {
   Program program;
   std::unique_ptr<Instance> instance;
-  bool damaged = false;  ///< A patch could not be undone, so the instance must be made again.
+  bool damaged = false;            ///< A patch could not be undone, so the instance must be made again.
+  std::optional<std::size_t> key;  ///< Made when it is first looked for among others.
 };
 
 enum class MayInstantiate : unsigned char { no, yes };
@@ -60,6 +61,7 @@ class Updater {
   bool apply(Shape& shape, Attempt& attempt);
   bool revive(Attempt& attempt, Fit wanted);
   [[nodiscard]] static Fit fit(const Program& program, const Graph& graph) noexcept;
+  [[nodiscard]] static bool has_key_of(Shape& shape, Attempt& attempt);
   void rebuild(Attempt& attempt);
   [[nodiscard]] bool too_many_removed() const noexcept;
   void replace_running(std::unique_ptr<Shape> shape) noexcept;

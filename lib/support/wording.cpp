@@ -3,9 +3,10 @@
 #include <algorithm>
 #include <bit>
 #include <charconv>
+#include <cudag/detail/signature.hpp>
 
-#include "graph/symbols.hpp"
 #include "support/fail.hpp"
+#include "support/internals.hpp"
 
 namespace cudag::detail {
 namespace {

@@ -35,7 +35,7 @@ class BroadcastingBackend final : public WrappedBackend {
         : WrappedInstance{std::move(real)}, program_{program}, counts_{counts}, held_(program.steps.size()) {
       for (StepIndex index = 0; index < program.steps.size(); ++index) {
         const detail::Step& step = program.steps[index];
-        if (step.op.kind == NodeKind::kernel && step.lowered && !program.bodies[step.body].conditional)
+        if (step.op.kind == NodeKind::kernel && step.lowered() && !program.bodies[step.body].conditional)
           read(index);
       }
     }

@@ -150,7 +150,7 @@ class OpenCapture {
 
   /// Keeps the nodes that `end` gave, unless this throws.
   Flow keep(std::span<const NodeId> nodes, Graph::Undo& undo) {
-    Flow flow = Internals::make_flow(graph_, nodes);
+    Flow flow = flow_of(graph_, nodes);
     graph_->captured_allocations = placeholders_.open_allocations();
     undo.keep();
     return flow;

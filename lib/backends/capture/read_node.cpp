@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "backends/capture/read_attributes.hpp"
-#include "backends/cuda/operands.hpp"
 #include "driver/event_state.hpp"
 #include "memory/memory.hpp"
 #include "support/demangle.hpp"

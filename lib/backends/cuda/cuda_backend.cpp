@@ -241,7 +241,8 @@ class CudaBackend final : public Backend {
               Bytes scratch;
               const Work work = program.work(index, scratch);
               const Region range = target_of(work);
-              if (!step.enabled || range.bytes == 0 || !limits_of(device_).concurrent_managed_access) return;
+              if (!step.enabled() || range.bytes == 0 || !limits_of(device_).concurrent_managed_access)
+                return;
               wait_for_last(stream);
               cu::MemPrefetchAsync(address(range.data), range.bytes, native_location(destination_of(work)), 0,
                                    stream);

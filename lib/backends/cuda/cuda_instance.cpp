@@ -53,9 +53,9 @@ CudaInstance::CudaInstance(Program& program, int device, const ExecOptions& opti
   for (StepIndex index = 0; index < program.steps.size(); ++index) {
     const Step& step = program.steps[index];
     const NodeKind kind = step.op.kind;
-    if (step.lowered && (kind == NodeKind::record || kind == NodeKind::wait || kind == NodeKind::prefetch))
+    if (step.lowered() && (kind == NodeKind::record || kind == NodeKind::wait || kind == NodeKind::prefetch))
       attended_.push_back(index);
-    if (step.active || !step.lowered || info(kind).toggle != Toggle::patch) continue;
+    if (step.active() || !step.lowered() || info(kind).toggle != Toggle::patch) continue;
     try {
       disable(index);
     } catch (const Refusal& refusal) {
@@ -201,7 +201,7 @@ void CudaInstance::hold_back() {
   Bytes scratch;
   for (; !held_back_.empty(); held_back_.pop_back()) {
     const StepIndex step = held_back_.back();
-    if (!program_.steps[step].active) continue;
+    if (!program_.steps[step].active()) continue;
     try {
       set_kernel(step, program_.work(step, scratch), Extent::arguments);
     } catch (const Refusal& refusal) {

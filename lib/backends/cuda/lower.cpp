@@ -63,7 +63,7 @@ class Lowerer {
     if (options_.device_launch && layout_.items.empty()) add_nothing(0, {});
     if (const SymbolChecks checks{program_, options_.device}; checks.needed()) {
       for (StepIndex step = 0; step < program_.steps.size(); ++step) {
-        if (program_.steps[step].removed) continue;
+        if (program_.steps[step].removed()) continue;
         blaming([&] { return program_.label(step); },
                 [&] { checks.check(step, program_.work(step, scratch_)); });
       }
@@ -91,7 +91,7 @@ class Lowerer {
     for (const Step& step : program_.steps) {
       const int device = device_of(step, options_.device);
       devices_.insert(device);
-      if (step.op.kind == NodeKind::record && step.lowered)
+      if (step.op.kind == NodeKind::record && step.lowered())
         static_cast<void>(as<EventState>(step.op.subject).on(device));
     }
   }
@@ -112,7 +112,7 @@ class Lowerer {
 
   bool starts_early(StepIndex index) {
     const Step& step = program_.steps[index];
-    if (step.op.kind != NodeKind::kernel || !as<Function>(step.op.subject).is_for_each() || step.removed ||
+    if (step.op.kind != NodeKind::kernel || !as<Function>(step.op.subject).is_for_each() || step.removed() ||
         step.device != Op::inherited_device) {
       return false;
     }
@@ -289,7 +289,7 @@ class Lowerer {
                          place.device);
     }
     if (info(step.op.kind).toggle == Toggle::never) return describe_memory(step, place.device);
-    if (step.removed || !has_work(work) || (!step.active && !options_.keep_disabled))
+    if (step.removed() || !has_work(work) || (!step.active() && !options_.keep_disabled))
       return params_.blank(CU_GRAPH_NODE_TYPE_EMPTY);
     return params_.describe(work, place);
   }

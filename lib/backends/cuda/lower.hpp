@@ -59,10 +59,6 @@ struct LowerOptions {
   bool device_launch = false;
 };
 
-inline int device_of(const Step& step, int exec_device) noexcept {
-  return step.device == Op::inherited_device ? exec_device : step.device;
-}
-
 /// Builds the driver's graph, and gives the program's symbols their values. The device must be current.
 Lowered lower(Program& program, const LowerOptions& options, NodeParams& params);
 

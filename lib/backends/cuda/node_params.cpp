@@ -94,10 +94,19 @@ CUgraphNodeParams& NodeParams::describe(const Work& work, Placement place) {
         fail(Errc::bad_argument, "only managed memory can be prefetched: use a ManagedBuffer");
       }
       if (destination_of(work).is_device()) check_device(destination_of(work).device().ordinal());
-      return blank(CU_GRAPH_NODE_TYPE_EMPTY);
-    default:
-      return blank(CU_GRAPH_NODE_TYPE_EMPTY);
+      break;
+    case NodeKind::empty:
+    // `lower` makes these from the layout.
+    case NodeKind::child:
+    case NodeKind::task:
+    case NodeKind::alloc:
+    case NodeKind::free:
+    case NodeKind::if_then:
+    case NodeKind::while_loop:
+    case NodeKind::switch_on:
+      break;
   }
+  return blank(CU_GRAPH_NODE_TYPE_EMPTY);
 }
 
 CUgraphNodeParams& NodeParams::copy(const Work& work, Placement place) {

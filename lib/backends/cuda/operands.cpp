@@ -83,11 +83,6 @@ void bind_variables(Op& op, Site site, VariableCalls calls) {
   op.bindings.push_back({immortal(variables), 0, 0, site.position, site.argument});
 }
 
-bool ArrayOperand::same_as(const Resource& other) const {
-  const auto* peer = dynamic_cast<const ArrayOperand*>(&other);
-  return peer != nullptr && array == peer->array && x == peer->x && y == peer->y && z == peer->z;
-}
-
 DeviceOperand operand_on(int device, const Work& work, Site site) {
   const auto region = load<Region>(work.fields + site.position);
   const Variables* variables = nullptr;

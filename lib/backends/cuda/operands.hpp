@@ -2,21 +2,9 @@
 
 #include <cudag/detail/operand.hpp>
 
-#include "driver/driver.hpp"
+#include "kinds/fields.hpp"
 
 namespace cudag::detail {
-
-/// A rectangle of a CUDA array, as one side of a captured copy. The side's region has only its shape.
-struct ArrayOperand final : Resource {
-  ArrayOperand(CUarray handle, std::size_t x_bytes, std::size_t row, std::size_t slice) noexcept
-      : array{handle}, x{x_bytes}, y{row}, z{slice} {}
-  [[nodiscard]] bool same_as(const Resource& other) const override;
-
-  CUarray array;
-  std::size_t x;
-  std::size_t y;
-  std::size_t z;
-};
 
 /// An operand as a device reaches it.
 struct DeviceOperand {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "backends/cuda/lower.hpp"
+#include "driver/context.hpp"
 #include "graph/kind.hpp"
 #include "kinds/raw_words.hpp"
 #include "support/fail.hpp"

@@ -42,7 +42,7 @@ class HostInstance final : public Instance {
     steps_->reserve(program.steps.size());
     for (StepIndex index = 0; index < program.steps.size(); ++index) {
       const Step& step = program.steps[index];
-      steps_->push_back({borrowed_op(program.work(index, scratch)), step.active, step.body_count,
+      steps_->push_back({borrowed_op(program.work(index, scratch)), step.active(), step.body_count,
                          info(step.op.kind).conditional ? program.symbols.slot_of(*step.op.subject) : none});
     }
     calls_ += plan_->layout.items.size() + 1;

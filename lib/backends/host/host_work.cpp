@@ -62,7 +62,19 @@ void run_on_host(const Work& work) {
       return as<HostCallable>(work.op->subject).call();
     case NodeKind::write_value:
       return with_word(work, [](auto word, auto value) { word.store(value); });
-    default:
+    case NodeKind::empty:
+    case NodeKind::prefetch:
+    // These only order, hold or choose other work, which the run sees to.
+    case NodeKind::record:
+    case NodeKind::wait:
+    case NodeKind::wait_value:
+    case NodeKind::alloc:
+    case NodeKind::free:
+    case NodeKind::child:
+    case NodeKind::task:
+    case NodeKind::if_then:
+    case NodeKind::while_loop:
+    case NodeKind::switch_on:
       return;
   }
 }

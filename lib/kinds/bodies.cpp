@@ -1,9 +1,39 @@
-#include "graph/live_node.hpp"
-#include "graph/symbols.hpp"
 #include "graph/used_conditions.hpp"
-#include "support/fail.hpp"
+#include "kinds/comparison.hpp"
+
+// The kinds that hold graphs: children, loops and branches.
 
 namespace cudag {
+namespace detail {
+namespace {
+
+void compare_condition(FieldComparison& fields) { fields.subject("condition"); }
+
+constexpr KindInfo conditional_kind(std::string_view name) {
+  return {.name = name,
+          .toggle = Toggle::rebuild,
+          .conditional = true,
+          .check = always_valid,
+          .obstacle = no_obstacle,
+          .compare = compare_condition,
+          .hides_accesses = hides_nothing,
+          .caption = plain_caption};
+}
+
+}  // namespace
+
+constinit const KindInfo if_kind = conditional_kind("if");
+constinit const KindInfo while_kind = conditional_kind("while");
+constinit const KindInfo switch_kind = conditional_kind("switch");
+constinit const KindInfo child_kind{.name = "child",
+                                    .toggle = Toggle::nothing,
+                                    .check = always_valid,
+                                    .obstacle = no_obstacle,
+                                    .compare = no_fields,
+                                    .hides_accesses = hides_nothing,
+                                    .caption = plain_caption};
+
+}  // namespace detail
 
 using detail::ConditionSymbol;
 using detail::fail;
@@ -56,7 +86,7 @@ N add_conditional(const GraphPtr& graph, const Condition& condition, std::size_t
   for (GraphPtr& body : bodies) body = std::make_shared<Graph>();
   const detail::NodeId id = graph->add(std::move(op), std::move(bodies));
   symbol.controlled = {graph, id};
-  return {detail::Unchecked{}, Internals::make_node(graph, id)};
+  return {detail::Unchecked{}, Internals::make<Node>(graph, id)};
 }
 
 GraphDef body_of(const LiveNode& live, std::size_t i) {
@@ -64,7 +94,7 @@ GraphDef body_of(const LiveNode& live, std::size_t i) {
     fail(Errc::bad_argument, live.label(), " has ", live.record().bodies().size(),
          " branches, so there is no branch ", i);
   }
-  return Internals::make_graph(live.record().bodies()[i]);
+  return Internals::make<GraphDef>(live.record().bodies()[i]);
 }
 
 }  // namespace
@@ -73,13 +103,13 @@ ChildNode GraphDef::embed(const GraphDef& child) const {
   check_size(*graph_, child.graph_->total_size() + 1);
   check_depth(*graph_, child.graph_->height() + 1);
   const detail::NodeId id = graph_->add(detail::Op{NodeKind::child}, {detail::clone(*child.graph_)});
-  return {detail::Unchecked{}, Internals::make_node(graph_, id)};
+  return {detail::Unchecked{}, Internals::make<Node>(graph_, id)};
 }
 
 Condition GraphDef::condition(unsigned default_value) const {
   auto symbol = std::make_shared<ConditionSymbol>(graph_->id(), graph_->conditions_made(), default_value);
   graph_->add_condition(symbol);
-  return Internals::make_condition(std::move(symbol));
+  return Internals::make<Condition>(std::move(symbol));
 }
 
 unsigned Condition::default_value() const noexcept {
@@ -107,7 +137,7 @@ SwitchNode GraphDef::switch_on(const Condition& condition, detail::Count branche
 }
 
 Condition detail::get_condition(const Node& node) {
-  return Internals::make_condition(LiveNode{node}.op().subject);
+  return Internals::make<Condition>(LiveNode{node}.op().subject);
 }
 
 void detail::set_condition(const Node& node, const Condition& condition) {

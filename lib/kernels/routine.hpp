@@ -1,0 +1,68 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cudag/detail/kernel_op.hpp>
+
+#include "support/internals.hpp"
+
+namespace cudag::detail {
+
+/// The subject of a kernel node.
+class KernelRoutine : public Routine {
+ public:
+  KernelRoutine() { start = launch_fields_bytes; }
+
+  [[nodiscard]] bool is_for_each() const noexcept { return hidden > 0; }
+
+  void (*host)(const Work&) = nullptr;  ///< Null where it has no host form.
+};
+
+/// A `LaunchConfig`, packed. The arguments follow it.
+struct LaunchFields {
+  static constexpr std::uint8_t cooperative = 1;
+  static constexpr std::uint8_t grid_follows_count = 2;
+
+  Dim grid;
+  Dim block;
+  std::uint32_t shared_bytes = 0;
+  std::array<std::uint8_t, 3> cluster{1, 1, 1};
+  std::uint8_t flags = 0;
+  std::int32_t priority = 0;
+};
+static_assert(sizeof(LaunchFields) == launch_fields_bytes);
+
+/// The configuration that a kernel runs with.
+// NOLINTNEXTLINE(bugprone-exception-escape): a Dim of three bytes cannot be refused.
+inline LaunchConfig config_of(const Work& work) noexcept {
+  const auto fields = load<LaunchFields>(work.fields);
+  LaunchConfig config{fields.grid,
+                      fields.block,
+                      fields.shared_bytes,
+                      {fields.cluster[0], fields.cluster[1], fields.cluster[2]},
+                      (fields.flags & LaunchFields::cooperative) != 0,
+                      fields.priority};
+  if ((fields.flags & LaunchFields::grid_follows_count) != 0) {
+    const auto count = load<std::size_t>(work.fields + launch_fields_bytes);
+    std::size_t blocks = count / config.block.x + (count % config.block.x != 0 ? 1 : 0);
+    // Once the device is busy, starting a block costs more than a second element for each thread.
+    if (blocks > early_start_blocks) blocks = std::max<std::size_t>(early_start_blocks, (blocks + 1) / 2);
+    config.grid.x = static_cast<unsigned>(std::clamp<std::size_t>(blocks, 1, INT32_MAX));
+  }
+  return config;
+}
+
+/// A setting that is an object and no argument: a task's options, or a captured kernel's attributes.
+inline bool is_setting(const Binding& binding) noexcept {
+  return binding.form == Binding::Form::object && binding.argument == Binding::no_argument;
+}
+
+/// The node's one setting, or null.
+inline const Resource* setting_of(const Op& op) noexcept {
+  for (const Binding& binding : op.bindings) {
+    if (is_setting(binding)) return binding.source.get();
+  }
+  return nullptr;
+}
+
+}  // namespace cudag::detail

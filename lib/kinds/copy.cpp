@@ -1,0 +1,66 @@
+#include "kinds/comparison.hpp"
+
+namespace cudag::detail {
+namespace {
+
+bool is_graph_buffer(const Op& op, Site site) {
+  return std::ranges::any_of(op.bindings, [&](const Binding& binding) {
+    return binding.argument == site.argument && binding.source->sort() == Resource::Sort::allocation;
+  });
+}
+
+void check_copy(const Work& work) {
+  const Region dst = target_of(work);
+  const Region src = source_of(work);
+  check_region(dst, "destination");
+  check_region(src, "source");
+  const Pitch to = rows_of(dst);
+  const Pitch from = rows_of(src);
+  if (volume(to) != volume(from)) {
+    fail(Errc::bad_argument, "the destination is ", volume(to), " bytes, but the source is ", volume(from),
+         ": slice the larger one, or set both at once");
+  }
+  if (is_pitched(dst) && is_pitched(src) && volume(to) > 0 &&
+      (to.width != from.width || to.height != from.height)) {
+    fail(Errc::bad_argument, "the destination has ", to.height, " rows of ", to.width,
+         " bytes, but the source has ", from.height, " of ", from.width);
+  }
+  // A graph buffer has no address yet.
+  if (is_pitched(dst) || is_pitched(src) || is_graph_buffer(*work.op, target_site) ||
+      is_graph_buffer(*work.op, source_site)) {
+    return;
+  }
+  const auto [low, high] = std::minmax(dst.data, src.data, std::less{});
+  if (low != high && std::less{}(high, low + dst.bytes)) {
+    fail(Errc::bad_argument, "the source and the destination overlap: copy through a third buffer");
+  }
+}
+
+const char* copy_obstacle(const Work& was, const Work& now) {
+  const bool flat = std::ranges::all_of(
+      std::array{target_of(was), source_of(was), target_of(now), source_of(now)},
+      [](const Region& region) { return extent(rows_of(region)) == volume(rows_of(region)); });
+  return flat ? nullptr : "it is a pitched copy, which the driver cannot change";
+}
+
+void compare_copy(FieldComparison& fields) {
+  fields.operand("dst", target_site);
+  fields.operand("src", source_site);
+}
+
+bool takes_array(const Op& op) {
+  return std::ranges::count(op.bindings, Binding::Form::object, &Binding::form) > 0;
+}
+
+}  // namespace
+
+constinit const KindInfo copy_kind{.name = "copy",
+                                   .toggle = Toggle::patch,
+                                   .operands = 2,
+                                   .check = check_copy,
+                                   .obstacle = copy_obstacle,
+                                   .compare = compare_copy,
+                                   .hides_accesses = takes_array,
+                                   .caption = operand_caption};
+
+}  // namespace cudag::detail

@@ -1,0 +1,46 @@
+#include "kinds/raw_words.hpp"
+
+#include "graph/resolve.hpp"
+
+namespace cudag::detail {
+namespace {
+
+/// Whether some aligned word of an argument lies in the range that addresses have.
+bool may_hold_address(const Parameter& parameter, const std::byte* bytes) {
+  constexpr std::uintptr_t lowest = std::uintptr_t{1} << 16U;
+  constexpr std::uintptr_t highest = std::uintptr_t{1} << 57U;
+  using enum Parameter::Category;
+  if (parameter.category == signed_integer || parameter.category == unsigned_integer) return false;
+  if (parameter.category == pointer) return load<std::uintptr_t>(bytes) != 0;
+  for (std::size_t at = 0; at + sizeof(std::uintptr_t) <= parameter.size; at += sizeof(std::uintptr_t)) {
+    const auto word = load<std::uintptr_t>(bytes + at);
+    if (word >= lowest && word < highest) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+bool takes_untracked_memory(const Op& call) {
+  const auto& routine = as<Routine>(call.subject);
+  Bytes untracked;
+  untracked.resize(call.fields.size());
+  std::ranges::copy(call.fields, untracked.begin());
+  for (const Binding& binding : call.bindings) {
+    if (binding.argument == Binding::no_argument) continue;
+    std::byte* place = untracked.data() + binding.position;
+    const Resource::Sort sort = binding.source->sort();
+    if (sort == Resource::Sort::pack && takes_untracked_memory(as<PackSource>(binding.source).call))
+      return true;
+    if (sort == Resource::Sort::memory) store<std::uintptr_t>(place, 0);
+    if (sort == Resource::Sort::param && binding.form == Binding::Form::value)
+      resolve(binding, WithoutExec{}, place);
+    // A task's argument may be any object, and the fields do not hold its bytes.
+    if (binding.form == Binding::Form::object && call.kind != NodeKind::kernel) return true;
+  }
+  return std::ranges::any_of(routine.parameters, [&](const Parameter& parameter) {
+    return may_hold_address(parameter, untracked.data() + routine.start + parameter.offset);
+  });
+}
+
+}  // namespace cudag::detail
