@@ -162,10 +162,12 @@ TEST_CASE("the alpha of a captured cuBLAS GEMM follows its Param", "[gpu]") {
       },
       ones, product, alpha);
   GraphExec exec{place()};
-  step(exec, g);
+  exec.update(g);
+  run(exec);
   CHECK(first_of(product) == static_cast<float>(2 * n));
   alpha.set(-3);
-  step(exec, g);
+  exec.update(g);
+  run(exec);
   CHECK(first_of(product) == static_cast<float>(-3 * n));
 }
 
