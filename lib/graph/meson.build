@@ -11,7 +11,6 @@ sources += files(
   'kind.cpp',
   'node.cpp',
   'node_set.cpp',
-  'order.cpp',
   'param_state.cpp',
   'resolve.cpp',
   'topology.cpp',
