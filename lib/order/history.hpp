@@ -2,8 +2,10 @@
 
 #include <deque>
 #include <functional>
+#include <map>
+#include <memory_resource>
 
-#include "order/byte_map.hpp"
+#include "order/uses.hpp"
 
 namespace cudag::detail {
 
@@ -16,11 +18,11 @@ class History {
     std::uint32_t use;  ///< Counts the uses added since the last `clear`.
   };
 
-  /// Says whether an earlier use is ordered before the new one.
+  /// Says whether an earlier use is ordered before the new one, or is going to be.
   using Ordered = std::function<bool(Party earlier, Party later)>;
 
   /// `nodes` is about how many will add their uses.
-  History(std::uint32_t nodes, Ordered ordered) : ordered_{std::move(ordered)}, segments_{nodes} {}
+  History(std::uint32_t nodes, Ordered ordered);
 
   /// Asks about every use by another node that conflicts with `use`, except those under a write
   /// that is ordered before it. Then remembers `use`.
@@ -55,8 +57,12 @@ class History {
     std::uint32_t writes = none;
     std::uint32_t reads = none;
   };
-  using Iterator = ByteMap<Segment>::Iterator;
+  using Key = std::pair<std::uintptr_t, std::uintptr_t>;  // An address space, and a segment's first byte.
+  using Iterator = std::pmr::map<Key, Segment>::iterator;
 
+  Iterator& recent(Key key) noexcept;
+  Iterator split(Iterator not_before, Key key);
+  Iterator merge_back(Iterator segment) noexcept;
   [[nodiscard]] std::uint32_t newest() const noexcept { return size() - 1; }
   std::uint32_t prepend(std::uint32_t entry, std::uint32_t list);
   bool ask(std::uint32_t entry);
@@ -66,7 +72,11 @@ class History {
   void write(Iterator segment, Iterator end);
 
   Ordered ordered_;
-  ByteMap<Segment> segments_;
+  std::pmr::unsynchronized_pool_resource pool_;
+  std::pmr::map<Key, Segment> segments_{&pool_};
+  Iterator last_;  // Past every key, so that no step has to climb the tree to its end.
+  // By a hash of the key. Most uses begin where a recent one began or ended, and need no search.
+  std::vector<Iterator> recent_;
   std::deque<Entry> entries_;
   std::vector<Cell> cells_;
   std::vector<std::uint32_t> covered_;
