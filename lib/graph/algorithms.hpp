@@ -8,7 +8,12 @@ namespace cudag::detail {
 
 class Topology;
 
-/// The slots on a shortest path, both ends included. `from` must reach `to`.
+enum class Along : unsigned char { successors, predecessors };
+
+/// The slots that `start` leads to, nearest first.
+std::vector<std::uint32_t> reached_from(const Topology& topology, std::uint32_t start, Along along);
+
+/// The slots on a shortest path, both ends included. Empty if there is none.
 std::vector<std::uint32_t> shortest_path(const Topology& topology, std::uint32_t from, std::uint32_t to);
 
 /// The numbers below `count`, with each edge's first before its second. The order depends on the

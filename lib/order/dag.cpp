@@ -9,7 +9,8 @@
 namespace cudag::detail {
 namespace {
 
-/// Searches backwards over full edges, never below a floor in the order.
+/// Searches backwards over full edges, never below a floor in the order. `Precedence` cannot serve
+/// here: an update and a lowering must stay linear, so each search has to stop at a budget.
 class Ancestors {
  public:
   explicit Ancestors(const std::vector<std::uint32_t>& rank) : rank_{rank}, seen_(rank.size(), 0) {}
@@ -74,7 +75,6 @@ void live_preds(const Dag& dag, const std::vector<bool>& live, std::uint32_t ver
 }  // namespace
 
 void Dag::sort() {
-  std::vector<std::pair<std::uint32_t, std::uint32_t>> edges;
   bool ascending = true;
   for (std::uint32_t vertex = 0; vertex < size(); ++vertex) {
     ascending =
@@ -84,6 +84,7 @@ void Dag::sort() {
     order.resize(size());
     std::iota(order.begin(), order.end(), 0U);
   } else {
+    std::vector<std::pair<std::uint32_t, std::uint32_t>> edges;
     for (std::uint32_t vertex = 0; vertex < size(); ++vertex) {
       for (const Link link : preds(vertex)) edges.emplace_back(link.from, vertex);
     }

@@ -1,7 +1,9 @@
 #include <algorithm>
 #include <cudag/traversal.hpp>
-#include <unordered_set>
+#include <range/v3/range/conversion.hpp>
+#include <range/v3/view/transform.hpp>
 
+#include "graph/algorithms.hpp"
 #include "graph/live_node.hpp"
 #include "order/uses.hpp"
 #include "support/fail.hpp"
@@ -21,13 +23,14 @@ NodeSet without(const GraphDef& graph, AdjacencySet (Node::*neighbours)() const)
   return nodes;
 }
 
-NodeSet closure(const Node& start, AdjacencySet (Node::*neighbours)() const) {
-  if (!start.valid()) detail::refuse_destroyed(start);
-  NodeSet found{(start.*neighbours)()};
-  for (std::size_t i = 0; i < found.size(); ++i) {
-    for (const Node& node : (found[i].*neighbours)()) found.insert(node);
-  }
-  return found;
+auto as_nodes(const Graph& graph) {
+  return ranges::views::transform([&graph](std::uint32_t slot) { return detail::node_at(graph, slot); });
+}
+
+NodeSet reached(const Node& node, detail::Along along) {
+  const LiveNode start{node};
+  const std::vector<std::uint32_t> slots = detail::reached_from(start.graph->topology(), start.slot, along);
+  return slots | as_nodes(*start.graph);
 }
 
 }  // namespace
@@ -36,18 +39,14 @@ std::vector<Node> topological_order(const GraphDef& graph) {
   const Graph& model = *Internals::graph(graph);
   detail::NumberedGraph numbered{model};
   numbered.dag.sort();
-  std::vector<Node> nodes;
-  nodes.reserve(numbered.slots.size());
-  for (const std::uint32_t position : numbered.dag.order) {
-    nodes.push_back(detail::node_at(model, numbered.slots[position]));
-  }
-  return nodes;
+  const auto slot_at = [&](std::uint32_t position) { return numbered.slots[position]; };
+  return ranges::to_vector(numbered.dag.order | ranges::views::transform(slot_at) | as_nodes(model));
 }
 
 NodeSet roots(const GraphDef& graph) { return without(graph, &Node::pred); }
 NodeSet leaves(const GraphDef& graph) { return without(graph, &Node::succ); }
-NodeSet ancestors(const Node& node) { return closure(node, &Node::pred); }
-NodeSet descendants(const Node& node) { return closure(node, &Node::succ); }
+NodeSet ancestors(const Node& node) { return reached(node, detail::Along::predecessors); }
+NodeSet descendants(const Node& node) { return reached(node, detail::Along::successors); }
 
 bool reaches(const Node& from, const Node& to) {
   const LiveNode start{from};
@@ -56,19 +55,7 @@ bool reaches(const Node& from, const Node& to) {
     detail::fail(Errc::foreign_node, "no path can lead from ", start.label(), " to ", goal.label(),
                  ": they are in different graphs. For a body, ask about the node that holds it");
   }
-  // The ranks keep the search, and its memory, to the nodes that lie between the two.
-  const detail::Topology& topology = start.graph->topology();
-  const std::int64_t limit = topology.rank(goal.slot);
-  std::unordered_set<std::uint32_t> seen;
-  std::vector<std::uint32_t> pending{start.slot};
-  while (!pending.empty() && !seen.contains(goal.slot)) {
-    const std::uint32_t slot = pending.back();
-    pending.pop_back();
-    topology.for_each_out(slot, [&](const detail::EdgeRecord& edge) {
-      if (topology.rank(edge.to) <= limit && seen.insert(edge.to).second) pending.push_back(edge.to);
-    });
-  }
-  return seen.contains(goal.slot);
+  return detail::shortest_path(start.graph->topology(), start.slot, goal.slot).size() > 1;
 }
 
 std::size_t detail::dense_index(const Node& node) {

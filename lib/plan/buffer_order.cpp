@@ -10,7 +10,8 @@ namespace cudag::detail {
 namespace {
 
 /// Answers, for one step, which others come after it and which before. It sweeps each body's order
-/// outwards from the step, and only as far as the questions go.
+/// outwards from the step, and only as far as the questions go. The searches of `order/` hold memory
+/// for every vertex, and so would make a patch of one node cost as much as the graph is large.
 class Relatives {
  public:
   Relatives(const Program& program, StepIndex anchor) : program_{program} {
