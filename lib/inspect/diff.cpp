@@ -6,6 +6,7 @@
 #include "graph/used_conditions.hpp"
 #include "kinds/comparison.hpp"
 #include "order/uses.hpp"
+#include "plan/pairing.hpp"
 #include "support/fail.hpp"
 
 namespace cudag {
@@ -44,16 +45,13 @@ struct Matching {
 Matching match_nodes(const Graph& before, const Graph& after) {
   Matching matching{&before, &after, std::vector(before.slot_count(), none),
                     std::vector(after.slot_count(), none)};
-  std::unordered_map<std::string_view, std::vector<std::uint32_t>> unmatched;  // The earliest is last.
+  Namesakes unmatched;
   for (auto slot = before.nodes().tail; slot != none; slot = before[slot].links.previous) {
-    unmatched[before[slot].name].push_back(slot);
+    unmatched.prepend(before[slot].name, slot);
   }
   after.for_each_node([&](std::uint32_t slot, const NodeRecord& record) {
-    std::vector<std::uint32_t>& slots = unmatched[record.name];
-    if (slots.empty()) return;
-    matching.forward[slots.back()] = slot;
-    matching.backward[slot] = slots.back();
-    slots.pop_back();
+    const std::uint32_t twin = matching.backward[slot] = unmatched.take(record.name);
+    if (twin != none) matching.forward[twin] = slot;
   });
   return matching;
 }

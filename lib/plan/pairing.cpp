@@ -5,82 +5,14 @@
 #include "support/fail.hpp"
 
 namespace cudag::detail {
-namespace {
 
-class Pairing {
- public:
-  Pairing(const Program& program, const Body& body, const Graph& graph)
-      : steps_{program.steps.data() + body.first, body.dag.size()},
-        old_{body.source},
-        graph_{graph},
-        new_{source_of(graph)} {
-    new_.ids.resize(steps_.size());
-  }
-
-  Source run() && {
-    if (old_.graph_id == graph_.id()) by_identity();
-    if (paired_ < graph_.nodes().size) in_step();
-    if (paired_ < graph_.nodes().size) by_name();
-    return std::move(new_);
-  }
-
- private:
-  [[nodiscard]] bool taken(std::uint32_t position) const { return new_.ids[position].slot != none; }
-
-  void pair(std::uint32_t slot, std::uint32_t position) {
-    new_.ids[position] = graph_.id_of(slot);
-    new_.position_of_slot[slot] = position;
-    ++paired_;
-  }
-
-  void by_identity() {
-    for (std::uint32_t position = 0; position < steps_.size(); ++position) {
-      if (graph_.contains(old_.ids[position])) pair(old_.ids[position].slot, position);
-    }
-  }
-
-  /// Pairs nodes and steps in order for as long as their names agree, which is usually all the way.
-  void in_step() {
-    const bool wants_removed = graph_.nodes().size >= steps_.size();
-    std::uint32_t position = 0;
-    for (auto slot = graph_.nodes().head; slot != none; slot = graph_[slot].links.next) {
-      if (new_.position_of_slot[slot] != none) continue;
-      while (position < steps_.size() && (taken(position) || (!wants_removed && steps_[position].removed())))
-        ++position;
-      if (position == steps_.size()) refuse(slot);
-      if (steps_[position].name != graph_[slot].name) return;
-      pair(slot, position);
-    }
-  }
-
-  void by_name() {
-    // Each list is read from its back, where the earliest live step is.
-    std::unordered_map<std::string_view, std::vector<std::uint32_t>> free;
-    for (const bool removed : {true, false}) {
-      for (auto position = static_cast<std::uint32_t>(steps_.size()); position-- > 0;) {
-        if (!taken(position) && steps_[position].removed() == removed)
-          free[steps_[position].name].push_back(position);
-      }
-    }
-    graph_.for_each_node([&](std::uint32_t slot, const NodeRecord& record) {
-      if (new_.position_of_slot[slot] != none) return;
-      std::vector<std::uint32_t>& positions = free[record.name];
-      if (positions.empty()) refuse(slot);
-      pair(slot, positions.back());
-      positions.pop_back();
-    });
-  }
-
-  [[noreturn]] void refuse(std::uint32_t slot) const { throw Refusal{text(graph_.label(slot), " is new")}; }
-
-  std::span<const Step> steps_;
-  const Source& old_;
-  const Graph& graph_;
-  Source new_;
-  std::size_t paired_ = 0;
-};
-
-}  // namespace
+std::uint32_t Namesakes::take(std::string_view name) {
+  std::vector<std::uint32_t>& numbers = numbers_[name];
+  if (numbers.empty()) return none;
+  const std::uint32_t first = numbers.back();
+  numbers.pop_back();
+  return first;
+}
 
 Source pair_in_step(const Graph& graph) {
   Source source = source_of(graph);
@@ -92,7 +24,50 @@ Source pair_in_step(const Graph& graph) {
 }
 
 Source pair_nodes(const Program& program, const Body& body, const Graph& graph) {
-  return Pairing{program, body, graph}.run();
+  const std::span steps{program.steps.data() + body.first, body.dag.size()};
+  Source source = source_of(graph);
+  source.ids.resize(steps.size());
+  std::uint32_t unpaired = graph.nodes().size;
+  const auto taken = [&](std::uint32_t position) { return source.ids[position].slot != none; };
+  const auto pair = [&](std::uint32_t slot, std::uint32_t position) {
+    source.ids[position] = graph.id_of(slot);
+    source.position_of_slot[slot] = position;
+    --unpaired;
+  };
+  const auto refusal = [&](std::uint32_t slot) { return Refusal{text(graph.label(slot), " is new")}; };
+
+  if (body.source.graph_id == graph.id()) {
+    for (std::uint32_t position = 0; position < steps.size(); ++position) {
+      if (graph.contains(body.source.ids[position])) pair(body.source.ids[position].slot, position);
+    }
+  }
+
+  // Nodes and steps pair in order for as long as their names agree, which is usually all the way.
+  const bool wants_removed = graph.nodes().size >= steps.size();
+  std::uint32_t next = 0;
+  for (auto slot = graph.nodes().head; unpaired > 0; slot = graph[slot].links.next) {
+    if (source.position_of_slot[slot] != none) continue;
+    while (next < steps.size() && (taken(next) || (!wants_removed && steps[next].removed()))) ++next;
+    if (next == steps.size()) throw refusal(slot);
+    if (steps[next].name != graph[slot].name) break;
+    pair(slot, next);
+  }
+  if (unpaired == 0) return source;
+
+  Namesakes free;  // Live steps come before removed ones.
+  for (const bool removed : {true, false}) {
+    for (std::uint32_t position = body.dag.size(); position-- > 0;) {
+      if (!taken(position) && steps[position].removed() == removed)
+        free.prepend(steps[position].name, position);
+    }
+  }
+  graph.for_each_node([&](std::uint32_t slot, const NodeRecord& record) {
+    if (source.position_of_slot[slot] != none) return;
+    const std::uint32_t position = free.take(record.name);
+    if (position == none) throw refusal(slot);
+    pair(slot, position);
+  });
+  return source;
 }
 
 }  // namespace cudag::detail
