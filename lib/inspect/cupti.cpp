@@ -16,14 +16,11 @@
 #endif
 
 namespace cudag::detail {
-namespace {
 
-[[noreturn]] void refuse_profile(std::string_view why) {
+void refuse_profile(std::string_view why) {
   fail(Errc::unsupported, "cannot profile with CUPTI: ", why,
        ". Pass TimeSource::events to time by events instead");
 }
-
-}  // namespace
 
 #if __has_include(<cupti_activity.h>)
 namespace {

@@ -4,9 +4,13 @@
 
 #include <cstdint>
 #include <mutex>
+#include <string_view>
 #include <vector>
 
 namespace cudag::detail {
+
+/// Throws `Errc::unsupported`, and suggests timing by events.
+[[noreturn]] void refuse_profile(std::string_view why);
 
 /// One run of a kernel, copy or fill node, in nanoseconds.
 struct Activity {

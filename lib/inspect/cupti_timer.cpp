@@ -14,16 +14,12 @@ namespace {
 void check_fits(const Program& program, StepIndex step, const Activity& activity) {
   Bytes scratch;
   if (activity.start == 0 || activity.end < activity.start) {
-    fail(Errc::unsupported, "cannot profile with CUPTI: it has no times for ", program.label(step),
-         ". Pass TimeSource::events to time by events instead");
+    refuse_profile(text("it has no times for ", program.label(step)));
   }
-  const NodeKind kind = program.steps[step].op.kind;
-  if (kind == NodeKind::kernel ? config_of(program.work(step, scratch)).grid.x == activity.grid_width
-                               : program.steps[step].body_count == 0) {
-    return;
-  }
-  fail(Errc::unsupported, "cannot profile with CUPTI: its record for ", program.label(step),
-       " describes other work. Pass TimeSource::events to time by events instead");
+  const bool fits = program.steps[step].op.kind == NodeKind::kernel
+                        ? config_of(program.work(step, scratch)).grid.x == activity.grid_width
+                        : program.steps[step].body_count == 0;
+  if (!fits) refuse_profile(text("its record for ", program.label(step), " describes other work"));
 }
 
 }  // namespace
