@@ -1,6 +1,7 @@
 #include "order/hazards.hpp"
 
 #include <algorithm>
+#include <unordered_map>
 
 #include "graph/live_node.hpp"
 #include "graph/symbols.hpp"
@@ -16,38 +17,6 @@ namespace {
 using Conflict = std::pair<Use, Use>;
 enum class Wanted : unsigned char { any, all };
 
-/// Finds a use again by its number, so that none need be kept in case it turns out to conflict.
-class UseFinder {
- public:
-  UseFinder(const Graph& graph, const NumberedGraph& numbered)
-      : graph_{graph}, numbered_{numbered}, first_numbers_(numbered.slots.size()) {}
-
-  /// The uses of the node at `position`, which are numbered from `first_number`.
-  std::span<const Use> list(std::uint32_t position, std::uint32_t first_number) {
-    first_numbers_[position] = first_number;
-    latest_.clear();
-    append(position, latest_);
-    return latest_;
-  }
-
-  const Use& find(History::Party party) {
-    std::vector<Use>& uses = found_[party.position];
-    if (uses.empty()) append(party.position, uses);
-    return uses[party.use - first_numbers_[party.position]];
-  }
-
- private:
-  void append(std::uint32_t position, std::vector<Use>& uses) const {
-    append_uses(graph_, numbered_.slots[position], position, Purpose::hazards, uses);
-  }
-
-  const Graph& graph_;
-  const NumberedGraph& numbered_;
-  std::vector<std::uint32_t> first_numbers_;
-  std::vector<Use> latest_;
-  std::unordered_map<std::uint32_t, std::vector<Use>> found_;
-};
-
 /// One conflict for each unordered pair of the graph's own nodes.
 std::vector<Conflict> find_conflicts(const Graph& graph, NumberedGraph& numbered, Wanted wanted) {
   Dag& dag = numbered.dag;
@@ -56,22 +25,36 @@ std::vector<Conflict> find_conflicts(const Graph& graph, NumberedGraph& numbered
   Precedence precedence{dag.size()};
   std::vector<Conflict> conflicts;
   std::vector<std::uint32_t> conflicts_with(dag.size(), none);
-  UseFinder uses{graph, numbered};
+  const auto uses_at = [&](std::uint32_t position, std::vector<Use>& uses) {
+    append_uses(graph, numbered.slots[position], position, Purpose::hazards, uses);
+  };
+  // A use is found again by its number, so that none need be kept in case it turns out to conflict.
+  std::vector<std::uint32_t> first_numbers(dag.size());
+  std::unordered_map<std::uint32_t, std::vector<Use>> found;
+  const auto use_of = [&](History::Party party) {
+    std::vector<Use>& uses = found[party.position];
+    if (uses.empty()) uses_at(party.position, uses);
+    return uses[party.use - first_numbers[party.position]];
+  };
   const auto ordered = [&](History::Party earlier, History::Party later) {
     if (conflicts_with[earlier.position] == later.position) return false;
     if (precedence.precedes(dag.rank[earlier.position])) return true;
     conflicts_with[earlier.position] = later.position;
     if (later.position < earlier.position) std::swap(earlier, later);
-    conflicts.emplace_back(uses.find(earlier), uses.find(later));
+    conflicts.emplace_back(use_of(earlier), use_of(later));
     return false;
   };
   History history{dag.size(), ordered};
+  std::vector<Use> uses;
   for (const std::uint32_t position : dag.order) {
     for (const Link link : dag.preds(position)) precedence.link(dag.rank[link.from], link.kind);
     if (barriers[dag.rank[position]]) {
       history.clear();
     } else {
-      for (const Use& use : uses.list(position, history.size())) history.add(use);
+      first_numbers[position] = history.size();
+      uses.clear();
+      uses_at(position, uses);
+      for (const Use& use : uses) history.add(use);
     }
     if (wanted == Wanted::any && !conflicts.empty()) break;
     precedence.close();
