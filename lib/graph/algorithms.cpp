@@ -54,20 +54,21 @@ struct Directed {
   bool forward;
 };
 
-/// The queue of a breadth-first search, which keeps what has passed through it. With a `goal`, the
-/// ranks keep the search to the slots that lie before it, and the search ends there.
+/// The slots that a search has yet to visit: a queue, which keeps those it has given out, or a stack.
+/// With a `goal`, the ranks keep the search to the slots that lie before it, and the search ends there.
 struct Frontier {
   void push(std::uint32_t slot) {
     if (goal != none && topology.rank(slot) > topology.rank(goal)) return;
     found = found || slot == goal;
     slots.push_back(slot);
   }
-  void pop() { ++next; }
-  [[nodiscard]] std::uint32_t top() const { return slots[next]; }
+  void pop() { stack ? slots.pop_back() : void(++next); }
+  [[nodiscard]] std::uint32_t top() const { return stack ? slots.back() : slots[next]; }
   [[nodiscard]] bool empty() const { return found || next == slots.size(); }
 
   const Topology& topology;
   std::uint32_t goal = none;
+  bool stack = false;
   std::vector<std::uint32_t> slots{};
   std::size_t next = 0;
   bool found = false;
@@ -89,12 +90,18 @@ std::vector<std::uint32_t> reached_from(const Topology& topology, std::uint32_t 
   return {frontier.slots.begin() + 1, frontier.slots.end()};
 }
 
+bool leads_to(const Topology& topology, std::uint32_t from, std::uint32_t to) {
+  // Any path will do, and in a wide graph a stack comes upon one without visiting every layer in full.
+  Frontier frontier{.topology = topology, .goal = to, .stack = true};
+  visit_from(from, Along::successors, frontier, boost::null_visitor{});
+  return frontier.found && from != to;
+}
+
 std::vector<std::uint32_t> shortest_path(const Topology& topology, std::uint32_t from, std::uint32_t to) {
   std::unordered_map<std::uint32_t, std::uint32_t> came_from;
   Frontier frontier{topology, to};
   visit_from(from, Along::successors, frontier,
              boost::record_predecessors(boost::make_assoc_property_map(came_from), boost::on_tree_edge{}));
-  if (!frontier.found) return {};
   std::vector<std::uint32_t> path{to};
   while (path.back() != from) path.push_back(came_from[path.back()]);
   std::ranges::reverse(path);

@@ -13,7 +13,10 @@ enum class Along : unsigned char { successors, predecessors };
 /// The slots that `start` leads to, nearest first.
 std::vector<std::uint32_t> reached_from(const Topology& topology, std::uint32_t start, Along along);
 
-/// The slots on a shortest path, both ends included. Empty if there is none.
+/// Whether there is a path of one edge or more.
+bool leads_to(const Topology& topology, std::uint32_t from, std::uint32_t to);
+
+/// The slots on a shortest path, both ends included. `from` must reach `to`.
 std::vector<std::uint32_t> shortest_path(const Topology& topology, std::uint32_t from, std::uint32_t to);
 
 /// The numbers below `count`, with each edge's first before its second. The order depends on the

@@ -55,7 +55,7 @@ bool reaches(const Node& from, const Node& to) {
     detail::fail(Errc::foreign_node, "no path can lead from ", start.label(), " to ", goal.label(),
                  ": they are in different graphs. For a body, ask about the node that holds it");
   }
-  return detail::shortest_path(start.graph->topology(), start.slot, goal.slot).size() > 1;
+  return detail::leads_to(start.graph->topology(), start.slot, goal.slot);
 }
 
 std::size_t detail::dense_index(const Node& node) {
