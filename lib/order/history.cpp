@@ -5,8 +5,10 @@
 
 namespace cudag::detail {
 
-History::History(std::uint32_t nodes, Ordered ordered)
-    : ordered_{std::move(ordered)}, last_{segments_.try_emplace({UINTPTR_MAX, UINTPTR_MAX}).first} {
+History::History(std::uint32_t nodes, Ordered ordered, Answers answers)
+    : ordered_{std::move(ordered)},
+      answers_{answers},
+      last_{segments_.try_emplace({UINTPTR_MAX, UINTPTR_MAX}).first} {
   constexpr std::uint32_t fewest_recent = 8;
   constexpr std::uint32_t most_recent = 8192;
   recent_.assign(std::bit_ceil(std::clamp(nodes, fewest_recent, most_recent)), last_);
@@ -41,7 +43,12 @@ void History::add(const Use& use) {
   end = split(end, to);
 
   const auto first_covered = static_cast<std::uint32_t>(covered_.size());
-  entries_.push_back({use.begin, use.end, use.position, first_covered, none, use.writes});
+  if (answers_ == Answers::any) {
+    entries_.push_back({use.begin, use.end, use.position, first_covered, none, use.writes});
+  } else if (size() == 0 || entries_.back().position != use.position ||
+             entries_.back().writes != use.writes) {
+    entries_.push_back({0, UINTPTR_MAX, use.position, first_covered, none, use.writes});
+  }
   use.writes ? write(first, end) : read(first, end);
 }
 
@@ -53,7 +60,8 @@ void History::clear() noexcept {
 }
 
 std::uint32_t History::prepend(std::uint32_t entry, std::uint32_t list) {
-  cells_.push_back({entry, list});
+  if (cells_.empty() || cells_.back().entry != entry || cells_.back().next != list)
+    cells_.push_back({entry, list});
   return static_cast<std::uint32_t>(cells_.size() - 1);
 }
 
@@ -68,7 +76,7 @@ bool History::ask(std::uint32_t entry) {
   if (!earlier.ordered) {
     pending_.insert(pending_.end(), covered_.begin() + earlier.first_covered,
                     covered_.begin() + entries_[entry + 1].first_covered);
-  } else if (later.writes) {
+  } else if (later.writes && answers_ == Answers::any) {
     covered_.push_back(entry);
   }
   return earlier.ordered;

@@ -15,20 +15,24 @@ class History {
  public:
   struct Party {
     std::uint32_t position;
-    std::uint32_t use;  ///< Counts the uses added since the last `clear`.
+    std::uint32_t use;  ///< Counts the uses kept since the last `clear`.
   };
 
   /// Says whether an earlier use is ordered before the new one, or is going to be.
   using Ordered = std::function<bool(Party earlier, Party later)>;
 
+  /// Where `Ordered` always says yes, nothing is ever looked at under a write. A node's run of reads
+  /// or of writes is then kept as one use, so that the rows of a pitched copy take no memory each.
+  enum class Answers : unsigned char { any, always_yes };
+
   /// `nodes` is about how many will add their uses.
-  History(std::uint32_t nodes, Ordered ordered);
+  History(std::uint32_t nodes, Ordered ordered, Answers answers = Answers::any);
 
   /// Asks about every use by another node that conflicts with `use`, except those under a write
   /// that is ordered before it. Then remembers `use`.
   void add(const Use& use);
 
-  /// The number of uses added since the last `clear`.
+  /// The number of uses kept since the last `clear`.
   [[nodiscard]] std::uint32_t size() const noexcept { return static_cast<std::uint32_t>(entries_.size()); }
 
   /// Forgets everything.
@@ -72,6 +76,7 @@ class History {
   void write(Iterator segment, Iterator end);
 
   Ordered ordered_;
+  Answers answers_;
   std::pmr::unsynchronized_pool_resource pool_;
   std::pmr::map<Key, Segment> segments_{&pool_};
   Iterator last_;  // Past every key, so that no step has to climb the tree to its end.

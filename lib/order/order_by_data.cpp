@@ -59,7 +59,7 @@ std::vector<Pair> find_demands(const Graph& graph, NumberedGraph& numbered) {
     }
     return true;
   };
-  History history{dag.size(), demand};
+  History history{dag.size(), demand, History::Answers::always_yes};
   Lifetimes lifetimes;
   std::vector<Use> uses;
   for (std::uint32_t position = 0; position < dag.size(); ++position) {
