@@ -8,6 +8,14 @@ namespace cudag::detail {
 
 class Topology;
 
+enum class Along : unsigned char { successors, predecessors };
+
+/// The slots that `start` leads to, nearest first.
+std::vector<std::uint32_t> reached_from(const Topology& topology, std::uint32_t start, Along along);
+
+/// Whether there is a path of one edge or more.
+bool leads_to(const Topology& topology, std::uint32_t from, std::uint32_t to);
+
 /// The slots on a shortest path, both ends included. `from` must reach `to`.
 std::vector<std::uint32_t> shortest_path(const Topology& topology, std::uint32_t from, std::uint32_t to);
 
