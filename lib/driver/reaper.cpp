@@ -85,6 +85,7 @@ class Reaper {
     if (!is_releasing) held_for_fork = between_sweeps(Clock::now() + brief).release();
   }
 
+  /// What queued work may still use is left to the operating system.
   void stop() noexcept {
     {
       const std::scoped_lock lock{mutex_};
@@ -185,6 +186,12 @@ void after_fork_in_child() {
   std::construct_at(&reaper());
 }
 
+// Not left to `start_reaper`, since a thread that has not started by the exit must never start.
+[[gnu::constructor(101)]] void register_reaper() noexcept {
+  on_teardown(Teardown::end_release_thread, []() noexcept { reaper().stop(); });
+  on_teardown(Teardown::release_retired, release_all);
+}
+
 }  // namespace
 
 void start_reaper() {
@@ -200,7 +207,5 @@ void release_passed() noexcept { reaper().sweep(); }
 void release_all() noexcept { reaper().drain(); }
 
 bool releasing() noexcept { return is_releasing; }
-
-void stop_reaper() noexcept { reaper().stop(); }
 
 }  // namespace cudag::detail

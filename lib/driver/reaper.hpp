@@ -21,7 +21,4 @@ void release_all() noexcept;
 /// would hold up every other thread's launches meanwhile.
 [[nodiscard]] bool releasing() noexcept;
 
-/// Ends the release thread. What queued work may still use is left to the operating system.
-void stop_reaper() noexcept;
-
 }  // namespace cudag::detail

@@ -15,6 +15,7 @@
 #include "driver/context.hpp"
 #include "driver/reaper.hpp"
 #include "driver/stream_state.hpp"
+#include "support/exit.hpp"
 #include "support/fail.hpp"
 #include "support/internals.hpp"
 
@@ -83,32 +84,36 @@ class SparePinned {
     return block ? block.mapped() : nullptr;
   }
 
-  /// Gives back what did not fit, for the caller to free.
-  std::multimap<std::size_t, void*> give(void* block, std::size_t bytes) {
+  /// A device must be current.
+  void give(void* block, std::size_t bytes) {
     constexpr std::size_t bound = std::size_t{64} << 20;
-    const std::scoped_lock lock{mutex_};
+    std::unique_lock lock{mutex_};
     blocks_.emplace(bytes, block);
     bytes_ += bytes;
-    return bytes_ > bound ? take_all_locked() : decltype(blocks_){};
+    if (bytes_ > bound) free_all(lock);
   }
 
-  std::multimap<std::size_t, void*> take_all() {
-    const std::scoped_lock lock{mutex_};
-    return take_all_locked();
+  static void free_at_exit() noexcept {
+    quietly_on(last_device, [] {
+      std::unique_lock lock{instance().mutex_};
+      instance().free_all(lock);
+    });
   }
+
+  static inline std::atomic<int> last_device{0};  ///< The last one that pinned a block.
 
  private:
-  std::multimap<std::size_t, void*> take_all_locked() {
+  void free_all(std::unique_lock<std::mutex>& lock) {
+    const auto blocks = std::exchange(blocks_, {});
     bytes_ = 0;
-    return std::exchange(blocks_, {});
+    lock.unlock();
+    for (const auto& [size, block] : blocks) cu::MemFreeHost(block);
   }
 
   std::mutex mutex_;
   std::multimap<std::size_t, void*> blocks_;
   std::size_t bytes_ = 0;
 };
-
-std::atomic<int> last_pinning_device{-1};
 
 class PinnedMemory final : public Memory {
  public:
@@ -121,7 +126,8 @@ class PinnedMemory final : public Memory {
       const CUresult result =
           cu::MemHostAlloc.attempt(&block, size, CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP);
       if (result != CUDA_SUCCESS) refuse_allocation(host, size, result);
-      last_pinning_device = device_;
+      SparePinned::last_device = device_;
+      on_teardown(Teardown::free_spare_memory, SparePinned::free_at_exit);
     }
     data = static_cast<std::byte*>(block);
   }
@@ -129,7 +135,7 @@ class PinnedMemory final : public Memory {
   ~PinnedMemory() override {
     quietly_on(device_, [this] {
       if (!releasing() || exiting()) return cu::MemFreeHost(data);
-      for (const auto& [size, block] : SparePinned::instance().give(data, bytes)) cu::MemFreeHost(block);
+      SparePinned::instance().give(data, bytes);
     });
   }
 
@@ -292,13 +298,6 @@ void free_without_waiting(int device, CUdeviceptr memory) noexcept {
     // A device without memory pools has only the call that waits.
     if (cu::MemFreeAsync.attempt(memory, spare) != CUDA_SUCCESS) return cu::MemFree(memory);
     cu::StreamSynchronize(spare);
-  });
-}
-
-void free_spare_pinned_memory() noexcept {
-  if (last_pinning_device < 0) return;
-  quietly_on(last_pinning_device, [] {
-    for (const auto& [size, block] : SparePinned::instance().take_all()) cu::MemFreeHost(block);
   });
 }
 

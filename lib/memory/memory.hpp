@@ -24,9 +24,6 @@ Value pointer_attribute(CUpointer_attribute which, const void* pointer) {
 /// Frees device memory that no work uses any more, without waiting for the device's other work.
 void free_without_waiting(int device, CUdeviceptr memory) noexcept;
 
-/// Frees the pinned blocks that were kept for reuse.
-void free_spare_pinned_memory() noexcept;
-
 CUmemLocation native_location(Location location);
 
 /// A slice of memory that somebody else frees.

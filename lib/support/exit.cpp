@@ -1,13 +1,12 @@
 #include "support/exit.hpp"
 
+#include <array>
 #include <atomic>
 #include <chrono>
 #include <cstdlib>
 #include <cudag/detail/unload.hpp>
 #include <thread>
 
-#include "driver/reaper.hpp"
-#include "memory/memory.hpp"
 #include "support/fail.hpp"
 #include "support/fork.hpp"
 #include "support/shared_object.hpp"
@@ -22,6 +21,7 @@ std::atomic<bool> is_paused{false};
 std::atomic<ExitClock::time_point> paused_at;
 std::atomic<int> user_calls{0};
 std::atomic<int> waiting_callers{0};
+constinit std::array<std::atomic<void (*)() noexcept>, 3> teardown_actions{};
 
 thread_local bool is_exiting_thread = false;
 thread_local bool is_queue_thread = false;
@@ -29,6 +29,10 @@ thread_local int own_user_calls = 0;
 
 // Polling needs no lock, which a fork could leave held.
 void nap() noexcept { std::this_thread::sleep_for(std::chrono::milliseconds{1}); }
+
+void tear_down(Teardown step) noexcept {
+  if (const auto action = teardown_actions[static_cast<std::size_t>(step)].load()) action();
+}
 
 void stop() {
   is_exiting_thread = true;
@@ -39,8 +43,8 @@ void stop() {
   // A callable may be waiting for something that will now never come, so the wait is bounded.
   const auto deadline = paused_at.load() + std::chrono::seconds{1};
   while (exiting() && user_calls > own_user_calls && ExitClock::now() < deadline) nap();
-  stop_reaper();
-  if (fork_count() == 0) free_spare_pinned_memory();
+  tear_down(Teardown::end_release_thread);
+  if (fork_count() == 0) tear_down(Teardown::free_spare_memory);
   paused_at = ExitClock::now();
 }
 
@@ -54,6 +58,10 @@ void forget_other_threads() {
 void stop_at_exit() {
   [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, forget_other_threads);
   static_cast<void>(std::atexit(stop));
+}
+
+void on_teardown(Teardown step, void (*action)() noexcept) noexcept {
+  teardown_actions[static_cast<std::size_t>(step)] = action;
 }
 
 bool exiting() noexcept { return is_paused && waiting_callers == 0; }
@@ -105,7 +113,7 @@ void forget_shared_object(const void* address) noexcept {
   if (exit_has_begun) return;
   const SharedObject object = SharedObject::around(address);
   if (object.empty()) return;
-  release_all();
+  tear_down(Teardown::release_retired);
   forget_kernels(object);
   forget_holders(object);
 }

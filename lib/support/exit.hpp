@@ -6,6 +6,14 @@ namespace cudag::detail {
 /// whatever registered its own clean-up earlier.
 void stop_at_exit();
 
+/// What later folders have to do when the process or a shared object goes.
+enum class Teardown : unsigned char {
+  end_release_thread,  ///< At exit, once queued user code is paused.
+  free_spare_memory,   ///< After that, since the release thread adds to it. Not in the child of a fork.
+  release_retired,     ///< Before a shared object is unloaded.
+};
+void on_teardown(Teardown step, void (*action)() noexcept) noexcept;
+
 /// Whether queued user code is paused, since statics are being destroyed and nobody has asked for it.
 [[nodiscard]] bool exiting() noexcept;
 
