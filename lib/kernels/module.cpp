@@ -6,7 +6,7 @@
 #include "driver/context.hpp"
 #include "kernels/code_image.hpp"
 #include "kernels/function.hpp"
-#include "memory/foreign_memory.hpp"
+#include "memory/memory.hpp"
 #include "support/demangle.hpp"
 #include "support/fail.hpp"
 #include "support/internals.hpp"
@@ -214,7 +214,7 @@ detail::Slice Module::find_variable(const std::string& symbol, std::size_t eleme
     detail::fail(Errc::bad_argument, "\"", symbol, "\" is ", bytes, " bytes, which is no whole number of ",
                  element_bytes, "-byte elements");
   }
-  return detail::owned_slice(device, detail::Memory::Type::device, {detail::pointer(data), bytes}, state_);
+  return detail::borrowed_slice(device, detail::Memory::Type::device, detail::pointer(data), bytes, state_);
 }
 
 CUmod_st* Module::native_handle() const { return state_->code.on(Device::current().ordinal()); }

@@ -5,7 +5,6 @@
 
 #include "driver/capture_status.hpp"
 #include "memory/advice.hpp"
-#include "memory/foreign_memory.hpp"
 #include "memory/memory.hpp"
 #include "support/fail.hpp"
 
@@ -259,7 +258,7 @@ Slice wrap_managed(std::byte* data, std::size_t bytes, std::shared_ptr<const voi
     fail(Errc::bad_argument, "the managed allocation ends ", room, " bytes after the pointer, but ", bytes,
          " were asked for");
   }
-  return owned_slice(device, Memory::Type::managed, {data, bytes}, std::move(owner));
+  return borrowed_slice(device, Memory::Type::managed, data, bytes, std::move(owner));
 }
 
 bool read_mostly(const Slice& pages) {

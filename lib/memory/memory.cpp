@@ -12,6 +12,7 @@
 #include <map>
 #include <system_error>
 
+#include "driver/capture_status.hpp"
 #include "driver/context.hpp"
 #include "driver/reaper.hpp"
 #include "driver/stream_state.hpp"
@@ -55,9 +56,7 @@ class DeviceMemory final : public Memory {
     const int device = location.device().ordinal();
     quietly_on(device, [&] {
       if (releasing()) return free_without_waiting(device, address(data));
-      CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_ACTIVE;
-      if (stream_) cu::StreamIsCapturing(stream_->native, &status);
-      if (status == CU_STREAM_CAPTURE_STATUS_NONE) return cu::MemFreeAsync(address(data), stream_->native);
+      if (stream_ && !is_capturing(stream_->native)) return cu::MemFreeAsync(address(data), stream_->native);
       if (pooled_) return free_without_waiting(device, address(data));
       cu::MemFree(address(data));  // It waits for the device, which protects work that has the raw pointer.
     });
@@ -143,13 +142,15 @@ class PinnedMemory final : public Memory {
   int device_;
 };
 
+[[noreturn]] void refuse_host_allocation(std::size_t bytes) {
+  fail(Errc::bad_argument, "cannot allocate ", bytes, " bytes on the host: there is not that much memory");
+}
+
 class PageableMemory final : public Memory {
  public:
   PageableMemory(Host host, std::size_t size) : Memory{host, Type::pageable} {
     void* block = nullptr;
-    if (posix_memalign(&block, alignment, size) != 0) {
-      fail(Errc::bad_argument, "cannot allocate ", size, " bytes on the host: there is not that much memory");
-    }
+    if (posix_memalign(&block, alignment, size) != 0) refuse_host_allocation(size);
     data = static_cast<std::byte*>(block);
     bytes = size;
   }
@@ -194,8 +195,7 @@ class NumaMemory final : public Memory {
 
   static std::byte* map(std::size_t size) {
     void* pages = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (pages == MAP_FAILED)
-      fail(Errc::bad_argument, "cannot allocate ", size, " bytes on the host: there is not that much memory");
+    if (pages == MAP_FAILED) refuse_host_allocation(size);
     return static_cast<std::byte*>(pages);
   }
 
@@ -243,18 +243,22 @@ Slice allocate(Location location, std::size_t bytes) {
 Slice allocate(const Stream& stream, std::size_t bytes) {
   const Location location = stream.location();
   if (location.is_host() || bytes == 0) return allocate(location, bytes);
-  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
   const DeviceScope scope{location.device().ordinal()};
-  cu::StreamIsCapturing(stream.native_handle(), &status);
-  if (status != CU_STREAM_CAPTURE_STATUS_NONE) {
+  if (is_capturing(stream.native_handle())) {
     fail(Errc::capture,
          "cannot allocate a Buffer in a stream that is being captured: use GraphDef::allocate");
   }
   return whole(std::make_shared<DeviceMemory>(location.device(), bytes, &stream));
 }
 
-Slice borrowed_slice(Location location, Memory::Type type, std::byte* data, std::size_t bytes) {
-  auto memory = std::make_shared<Memory>(location, type);
+Slice borrowed_slice(Location location, Memory::Type type, std::byte* data, std::size_t bytes,
+                     std::shared_ptr<const void> owner) {
+  struct BorrowedMemory final : Memory {
+    using Memory::Memory;
+    std::shared_ptr<const void> owner;
+  };
+  auto memory = std::make_shared<BorrowedMemory>(location, type);
+  memory->owner = std::move(owner);
   memory->data = data;
   memory->bytes = bytes;
   return whole(std::move(memory));

@@ -26,7 +26,8 @@ void free_without_waiting(int device, CUdeviceptr memory) noexcept;
 
 CUmemLocation native_location(Location location);
 
-/// A slice of memory that somebody else frees.
-Slice borrowed_slice(Location location, Memory::Type type, std::byte* data, std::size_t bytes);
+/// A slice of memory that somebody else frees. It keeps `owner`, if there is one, alive.
+Slice borrowed_slice(Location location, Memory::Type type, std::byte* data, std::size_t bytes,
+                     std::shared_ptr<const void> owner = {});
 
 }  // namespace cudag::detail
