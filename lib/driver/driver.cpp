@@ -1,10 +1,9 @@
 #include "driver/driver.hpp"
 
-#include <dlfcn.h>
-
 #include "support/exit.hpp"
 #include "support/fail.hpp"
 #include "support/fork.hpp"
+#include "support/toolkit_library.hpp"
 
 namespace cudag::detail {
 namespace {
@@ -16,20 +15,14 @@ constexpr std::string_view after_fork =
 
 struct Driver {
   Driver() {
-    void* library = dlopen("libcuda.so.1", RTLD_NOW);
-    if (library == nullptr) return;
-    const auto symbol = [library]<class F>(F& function, const char* name) {
-      function = reinterpret_cast<F>(dlsym(library, name));
-    };
-    PFN_cuInit_v2000 initialize = nullptr;
-    PFN_cuDriverGetVersion_v2020 get_version = nullptr;
-    PFN_cuDeviceGetCount_v2000 get_count = nullptr;
-    symbol(initialize, "cuInit");
-    symbol(get_version, "cuDriverGetVersion");
-    symbol(get_count, "cuDeviceGetCount");
-    symbol(get_error_name, "cuGetErrorName");
-    symbol(get_error_string, "cuGetErrorString");
-    symbol(get_address, "cuGetProcAddress_v2");
+    const LoadedLibrary library = load_library("libcuda.so.1");
+    if (library.handle == nullptr) return;
+    PFN_cuInit_v2000 initialize = library.find("cuInit");
+    PFN_cuDriverGetVersion_v2020 get_version = library.find("cuDriverGetVersion");
+    PFN_cuDeviceGetCount_v2000 get_count = library.find("cuDeviceGetCount");
+    get_error_name = library.find("cuGetErrorName");
+    get_error_string = library.find("cuGetErrorString");
+    get_address = library.find("cuGetProcAddress_v2");
     if (initialize == nullptr || get_version == nullptr || get_count == nullptr) return;
     get_version(&version);
     if (get_address == nullptr) {

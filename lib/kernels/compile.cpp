@@ -70,32 +70,18 @@ class Nvrtc {
     return {};
   }
 
-  static void* open() {
-    const std::string name = text("libnvrtc.so.", CUDA_VERSION / 1000);
-    const detail::LoadedLibrary library = detail::load_toolkit_library(name);
-    if (library.handle == nullptr) {
-      fail(Errc::unsupported, "compiling at run time needs ", name, ", which cannot be loaded (",
-           library.problem, "): install it, or set CUDA_PATH to its toolkit");
+  [[nodiscard]] detail::LoadedLibrary::Symbol find(const char* name) const {
+    if (library_.handle == nullptr) {
+      fail(Errc::unsupported, "compiling at run time needs ", file_, ", which cannot be loaded (",
+           library_.problem, "): install it, or set CUDA_PATH to its toolkit");
     }
-    return library.handle;
+    const auto symbol = library_.find(name);
+    if (symbol.address == nullptr) fail(Errc::unsupported, "this NVRTC lacks ", name);
+    return symbol;
   }
 
-  /// Converts to a pointer to any function.
-  struct Symbol {
-    template <class F>
-    operator F*() const noexcept {
-      return reinterpret_cast<F*>(function);
-    }
-    void* function;
-  };
-
-  Symbol find(const char* name) const {
-    void* function = dlsym(library_, name);
-    if (function == nullptr) fail(Errc::unsupported, "this NVRTC lacks ", name);
-    return {function};
-  }
-
-  void* library_ = open();
+  std::string file_ = text("libnvrtc.so.", CUDA_VERSION / 1000);
+  detail::LoadedLibrary library_ = detail::load_toolkit_library(file_);
 
  public:
   const char* (*describe)(Result) = find("nvrtcGetErrorString");

@@ -1,7 +1,5 @@
 #include "support/toolkit_library.hpp"
 
-#include <dlfcn.h>
-
 #include <cstdlib>
 
 #include "support/fail.hpp"

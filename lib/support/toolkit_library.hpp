@@ -1,5 +1,7 @@
 #pragma once
 
+#include <dlfcn.h>
+
 #include <string>
 #include <vector>
 
@@ -7,6 +9,16 @@ namespace cudag::detail {
 
 /// A shared library that stays loaded, or the loader's reason why there is none.
 struct LoadedLibrary {
+  /// Converts to a pointer to any function, which is null if the library lacks it.
+  struct Symbol {
+    template <class F>
+    operator F*() const noexcept {
+      return reinterpret_cast<F*>(address);
+    }
+    void* address;
+  };
+  [[nodiscard]] Symbol find(const char* name) const noexcept { return {dlsym(handle, name)}; }
+
   void* handle = nullptr;
   std::string problem;
 };
