@@ -40,7 +40,7 @@ class Pool {
 struct DeviceState {
   std::atomic<CUcontext> context{nullptr};
   std::mutex mutex;
-  DeviceLimits limits;
+  int most_urgent_priority = 0;
   Pool<CUstream> streams;
   Pool<CUevent> events;
 };
@@ -49,21 +49,12 @@ void open(DeviceState& state, int device) {
   const std::scoped_lock lock{state.mutex};
   if (state.context.load(std::memory_order_relaxed) != nullptr) return;
   const CaptureModeScope relaxed{CU_STREAM_CAPTURE_MODE_RELAXED};
-  const auto attribute = [device](CUdevice_attribute which) {
-    int value = 0;
-    cu::DeviceGetAttribute(&value, which, device);
-    return value;
-  };
-  state.limits = {.major = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR),
-                  .multiprocessors = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
-                  .shared_bytes = attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN),
-                  .concurrent_managed_access = attribute(CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS) != 0};
   CUcontext context = nullptr;
   CUcontext previous = nullptr;
   cu::DevicePrimaryCtxRetain(&context, device);
   cu::CtxGetCurrent(&previous);
   cu::CtxSetCurrent(context);
-  cu::CtxGetStreamPriorityRange.quietly(nullptr, &state.limits.most_urgent_priority);
+  cu::CtxGetStreamPriorityRange.quietly(nullptr, &state.most_urgent_priority);
   cu::CtxSetCurrent(previous);
   state.context.store(context, std::memory_order_release);
 }
@@ -80,7 +71,7 @@ DeviceState& state_of(int device) {
 
 CUcontext context_of(int device) { return state_of(device).context.load(std::memory_order_relaxed); }
 
-const DeviceLimits& limits_of(int device) { return state_of(device).limits; }
+int most_urgent_priority(int device) { return state_of(device).most_urgent_priority; }
 
 int device_of(CUcontext context) {
   CUcontext previous = nullptr;

@@ -108,16 +108,8 @@ class SpareEvent {
   CUevent event_;
 };
 
-/// The limits that launches are checked against.
-struct DeviceLimits {
-  int major = 0;
-  int multiprocessors = 0;
-  int shared_bytes = 0;  ///< For one block, with the opt-in.
-  int most_urgent_priority = 0;
-  bool concurrent_managed_access = false;
-};
-
-const DeviceLimits& limits_of(int device);
+/// The lowest number that a stream or a kernel can have as its priority. It is no device attribute.
+int most_urgent_priority(int device);
 
 /// The device of any context that the driver gave. Afterwards, the context can be made current.
 int device_of(CUcontext context);

@@ -1,21 +1,17 @@
 #include "kernels/function.hpp"
 
 #include <algorithm>
+#include <cudag/device.hpp>
 #include <cudag/kernel.hpp>
 #include <map>
 #include <mutex>
 
 #include "driver/context.hpp"
+#include "support/fail.hpp"
 
 namespace cudag {
 namespace detail {
 namespace {
-
-int attribute_of(CUfunction function, CUfunction_attribute attribute) {
-  int value = 0;
-  cu::FuncGetAttribute(&value, attribute, function);
-  return value;
-}
 
 Parameter untyped(std::size_t offset, std::size_t size) noexcept {
   return {.offset = static_cast<std::uint32_t>(offset), .size = static_cast<std::uint32_t>(size)};
@@ -76,6 +72,33 @@ struct Registry {
 
 }  // namespace
 
+int attribute_of(CUfunction function, CUfunction_attribute attribute) {
+  int value = 0;
+  cu::FuncGetAttribute(&value, attribute, function);
+  return value;
+}
+
+int LoadedFunction::threads_of(Dim block) const {
+  const auto most = static_cast<unsigned>(max_threads);
+  if (std::max({block.x, block.y, block.z}) > most || block.volume() > most || block.volume() == 0) {
+    fail(Errc::bad_argument, "its block is ", block.x, " x ", block.y, " x ", block.z, ", and can have 1 to ",
+         most, " threads on device ", device);
+  }
+  return static_cast<int>(block.volume());
+}
+
+std::size_t LoadedFunction::most_shared_bytes() const {
+  return static_cast<std::size_t>(Device{device}.attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin) -
+                                  static_shared_bytes);
+}
+
+int LoadedFunction::blocks_per_multiprocessor(Dim block, std::size_t shared_bytes) const {
+  int blocks = 0;
+  cu::OccupancyMaxActiveBlocksPerMultiprocessor(&blocks, handle, static_cast<int>(block.volume()),
+                                                shared_bytes);
+  return blocks;
+}
+
 Function::~Function() {
   for (const auto* loaded = loaded_.load(); loaded != nullptr;) {
     Registry::instance().remove(loaded);
@@ -92,7 +115,7 @@ const LoadedFunction& Function::load(int device) const {
   loaded->handle = handle;
   loaded->max_threads = attribute_of(handle, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
   loaded->static_shared_bytes = attribute_of(handle, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
-  if (limits_of(device).major >= 9) {
+  if (Device{device}.compute_capability().major >= 9) {
     constexpr int first_that_waits = 90;
     loaded->waits_for_predecessor =
         is_for_each() && attribute_of(handle, CU_FUNC_ATTRIBUTE_PTX_VERSION) >= first_that_waits;
@@ -119,7 +142,28 @@ const LoadedFunction& Function::load(int device) const {
   return *loaded.release();
 }
 
+void Function::allow_shared_bytes(int device, std::size_t bytes) const {
+  if (const std::size_t most = on(device).most_shared_bytes(); bytes > most) {
+    fail(Errc::bad_argument, "it needs ", bytes, " bytes of dynamic shared memory, and a block on device ",
+         device, " can have ", most);
+  }
+  // Small sizes too, since a library may have lowered the limit to what its last launch needed.
+  raise(device, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, static_cast<int>(bytes));
+}
+
+void Function::allow_cluster(int device, Dim cluster) const {
+  constexpr std::size_t largest_portable = 8;
+  constexpr std::size_t largest = 16;
+  const std::size_t blocks = cluster.volume();
+  if (Device{device}.compute_capability().major < 9)
+    fail(Errc::unsupported, "clusters need compute capability 9.0, which device ", device, " lacks");
+  if (blocks > largest)
+    fail(Errc::bad_argument, "its cluster has ", blocks, " blocks, and the limit is ", largest);
+  if (blocks > largest_portable) raise(device, CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1);
+}
+
 void Function::raise(int device, CUfunction_attribute attribute, int value) const {
+  const DeviceScope scope{device};
   // The driver is asked, not the cache, since the program may have set the attribute through CUDA.
   CUfunction handle = on(device).handle;
   if (attribute_of(handle, attribute) >= value) return;

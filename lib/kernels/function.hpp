@@ -11,6 +11,13 @@ namespace cudag::detail {
 
 /// A kernel on one device, and the facts about it that launches need.
 struct LoadedFunction {
+  /// The threads of `block`. Throws `Errc::bad_argument` unless the kernel can have that many.
+  int threads_of(Dim block) const;  // NOLINT(modernize-use-nodiscard): it serves as a check too.
+  [[nodiscard]] std::size_t most_shared_bytes() const;
+
+  /// Both numbers have been allowed. The device must be current.
+  [[nodiscard]] int blocks_per_multiprocessor(Dim block, std::size_t shared_bytes) const;
+
   int device = 0;
   CUfunction handle = nullptr;
   int max_threads = 0;
@@ -44,10 +51,11 @@ class Function : public KernelRoutine {
     return load(device);
   }
 
-  /// Raises one of the function's attributes to at least `value`. The device must be current.
-  void raise(int device, CUfunction_attribute attribute, int value) const;
+  /// Both opt the kernel in to what a launch needs, and throw if the device does not have it.
+  void allow_shared_bytes(int device, std::size_t bytes) const;
+  void allow_cluster(int device, Dim cluster) const;
 
-  /// Sets one, and keeps the cached attributes true. The device must be current.
+  /// Sets one of the function's attributes, and keeps the cached ones true. The device must be current.
   [[nodiscard]] CUresult set(int device, CUfunction_attribute attribute, int value) const;
 
  protected:
@@ -56,9 +64,13 @@ class Function : public KernelRoutine {
 
  private:
   const LoadedFunction& load(int device) const;
+  void raise(int device, CUfunction_attribute attribute, int value) const;
 
   mutable std::atomic<const LoadedFunction*> loaded_{nullptr};
 };
+
+/// The device must be current.
+int attribute_of(CUfunction function, CUfunction_attribute attribute);
 
 /// The parameters of a function, as the driver reports them. Its device must be current.
 std::vector<Parameter> parameters_of(CUfunction function);

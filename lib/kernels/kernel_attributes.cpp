@@ -61,78 +61,42 @@ const char* settable_name(KernelAttribute which) noexcept {
 
 std::size_t ceil_div(std::size_t n, std::size_t unit) noexcept { return n / unit + (n % unit != 0 ? 1 : 0); }
 
-/// One occupancy question: its device is current, and its numbers are checked on their way to the driver.
-class Question {
- public:
-  Question(const Kernel& kernel, Device device)
-      : kernel_{kernel}, function_{loaded(kernel, device)}, scope_{device.ordinal()} {}
+/// Readies an occupancy question. It opts in as a launch would, without which the driver answers that
+/// nothing fits.
+const detail::LoadedFunction& allowed(const Kernel& kernel, Device device, Dim block,
+                                      std::size_t shared_bytes) {
+  const detail::LoadedFunction& function = loaded(kernel, device);
+  detail::blaming([&] { return label(kernel); },
+                  [&] {
+                    function.threads_of(block);
+                    function_of(kernel).allow_shared_bytes(function.device, shared_bytes);
+                  });
+  return function;
+}
 
-  [[nodiscard]] CUfunction handle() const noexcept { return function_.handle; }
-
-  [[nodiscard]] int threads(Dim block) const {
-    const auto most = static_cast<unsigned>(function_.max_threads);
-    if (std::max({block.x, block.y, block.z}) > most || block.volume() > most || block.volume() == 0) {
-      fail(Errc::bad_argument, "a block of ", label(kernel_), " has 1 to ", most, " threads, not ", block.x,
-           " x ", block.y, " x ", block.z);
-    }
-    return static_cast<int>(block.volume());
+/// Calls one of the driver's two cluster questions. A `cluster` of no blocks is left unsaid.
+template <class Ask>
+int about_clusters(Ask& ask, const Kernel& kernel, Device device, const LaunchConfig& config, Dim cluster) {
+  CUfunction handle = allowed(kernel, device, config.block, config.shared_bytes).handle;
+  detail::blaming([&] { return label(kernel); },
+                  [&] { function_of(kernel).allow_cluster(device.ordinal(), cluster); });
+  CUlaunchAttribute size{};
+  size.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
+  size.value.clusterDim = {cluster.x, cluster.y, cluster.z};
+  const auto [x, y, z] = config.grid;
+  const auto threads = static_cast<unsigned>(config.block.volume());
+  const auto shared = static_cast<unsigned>(config.shared_bytes);
+  const CUlaunchConfig launch{x, y,      z,       threads, 1,
+                              1, shared, nullptr, &size,   cluster.volume() == 0 ? 0U : 1U};
+  const DeviceScope scope{device.ordinal()};
+  int answer = 0;
+  if (const CUresult result = ask.attempt(&answer, handle, &launch); result != CUDA_SUCCESS) {
+    throw Error{Errc::bad_argument,
+                text(label(kernel), " cannot run with this grid and cluster: ", detail::describe(result)),
+                result};
   }
-
-  [[nodiscard]] std::size_t most_shared_bytes() const {
-    return static_cast<std::size_t>(detail::limits_of(function_.device).shared_bytes -
-                                    function_.static_shared_bytes);
-  }
-
-  /// Opts in as a launch would, without which the driver answers that nothing fits.
-  [[nodiscard]] std::size_t shared(std::size_t bytes) const {
-    if (bytes > most_shared_bytes()) {
-      fail(Errc::bad_argument, "a block of ", label(kernel_), " can have ", most_shared_bytes(),
-           " bytes of dynamic shared memory on device ", function_.device, ", not ", bytes);
-    }
-    raise(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, static_cast<int>(bytes));
-    return bytes;
-  }
-
-  /// Calls one of the driver's two cluster questions. A `cluster` of no blocks is left unsaid.
-  template <class Ask>
-  int about_clusters(Ask& ask, const LaunchConfig& config, Dim cluster) const {
-    constexpr std::size_t largest_portable = 8;
-    if (detail::limits_of(function_.device).major < 9) {
-      fail(Errc::unsupported, "device ", function_.device,
-           " has no clusters: they need compute capability 9.0");
-    }
-    if (cluster.volume() > largest_portable) raise(CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1);
-    CUlaunchAttribute size{};
-    size.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
-    size.value.clusterDim = {cluster.x, cluster.y, cluster.z};
-    const CUlaunchConfig launch{config.grid.x,
-                                config.grid.y,
-                                config.grid.z,
-                                static_cast<unsigned>(threads(config.block)),
-                                1,
-                                1,
-                                static_cast<unsigned>(shared(config.shared_bytes)),
-                                nullptr,
-                                &size,
-                                cluster.volume() == 0 ? 0U : 1U};
-    int answer = 0;
-    if (const CUresult result = ask.attempt(&answer, handle(), &launch); result != CUDA_SUCCESS) {
-      throw Error{Errc::bad_argument,
-                  text(label(kernel_), " cannot run with this grid and cluster: ", detail::describe(result)),
-                  result};
-    }
-    return answer;
-  }
-
- private:
-  void raise(CUfunction_attribute attribute, int value) const {
-    function_of(kernel_).raise(function_.device, attribute, value);
-  }
-
-  const Kernel& kernel_;
-  const detail::LoadedFunction& function_;
-  DeviceScope scope_;
-};
+  return answer;
+}
 
 }  // namespace
 
@@ -151,9 +115,8 @@ int KernelAttributes::read(Which which) const {
   const auto index = static_cast<std::size_t>(which);
   if (index >= detail::KernelFacts::size) fail(Errc::bad_argument, "there is no kernel attribute ", index);
   const DeviceScope scope{device_.ordinal()};
-  int value = 0;
-  cu::FuncGetAttribute(&value, static_cast<CUfunction_attribute>(which), loaded(kernel_, device_).handle);
-  return facts_->remember(index, value);
+  CUfunction handle = loaded(kernel_, device_).handle;
+  return facts_->remember(index, detail::attribute_of(handle, static_cast<CUfunction_attribute>(which)));
 }
 
 void KernelAttributes::set(KernelAttribute which, int value) const {
@@ -180,11 +143,8 @@ std::optional<Dim> KernelAttributes::required_cluster() const {
 }
 
 int Occupancy::blocks_per_multiprocessor(Dim block, std::size_t shared_bytes) const {
-  const Question question{kernel_, device_};
-  int blocks = 0;
-  cu::OccupancyMaxActiveBlocksPerMultiprocessor(&blocks, question.handle(), question.threads(block),
-                                                question.shared(shared_bytes));
-  return blocks;
+  const DeviceScope scope{device_.ordinal()};
+  return allowed(kernel_, device_, block, shared_bytes).blocks_per_multiprocessor(block, shared_bytes);
 }
 
 int Occupancy::resident_blocks(Dim block, std::size_t shared_bytes) const {
@@ -192,11 +152,11 @@ int Occupancy::resident_blocks(Dim block, std::size_t shared_bytes) const {
 }
 
 LaunchConfig Occupancy::full_config(std::size_t shared_bytes) const {
-  const Question question{kernel_, device_};
+  const DeviceScope scope{device_.ordinal()};
+  CUfunction handle = allowed(kernel_, device_, {}, shared_bytes).handle;
   int grid = 0;
   int block = 0;
-  cu::OccupancyMaxPotentialBlockSize(&grid, &block, question.handle(), nullptr, question.shared(shared_bytes),
-                                     0);
+  cu::OccupancyMaxPotentialBlockSize(&grid, &block, handle, nullptr, shared_bytes, 0);
   if (block == 0) fail(Errc::bad_argument, "no block of ", label(kernel_), " fits ", to_string(device_));
   return {.grid = grid, .block = block, .shared_bytes = shared_bytes};
 }
@@ -228,7 +188,7 @@ std::size_t Occupancy::available_shared_bytes(Dim block, int blocks) const {
   }
   // The driver's own answer leaves out the shared memory that it reserves for each block, and is too large.
   std::size_t fits = 0;
-  std::size_t too_much = Question{kernel_, device_}.most_shared_bytes() + 1;
+  std::size_t too_much = loaded(kernel_, device_).most_shared_bytes() + 1;
   while (too_much - fits > 1) {
     const std::size_t bytes = std::midpoint(fits, too_much);
     (blocks_per_multiprocessor(block, bytes) >= blocks ? fits : too_much) = bytes;
@@ -237,14 +197,14 @@ std::size_t Occupancy::available_shared_bytes(Dim block, int blocks) const {
 }
 
 int Occupancy::max_cluster_size(const LaunchConfig& config) const {
-  return Question{kernel_, device_}.about_clusters(cu::OccupancyMaxPotentialClusterSize, config, Dim{0});
+  return about_clusters(cu::OccupancyMaxPotentialClusterSize, kernel_, device_, config, Dim{0});
 }
 
 int Occupancy::resident_clusters(const LaunchConfig& config) const {
   const Dim cluster = config.cluster.volume() > 1
                           ? config.cluster
                           : kernel_.attributes(device_).required_cluster().value_or(Dim{});
-  return Question{kernel_, device_}.about_clusters(cu::OccupancyMaxActiveClusters, config, cluster);
+  return about_clusters(cu::OccupancyMaxActiveClusters, kernel_, device_, config, cluster);
 }
 
 }  // namespace cudag

@@ -57,7 +57,7 @@ void read_attributes(CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS& params, in
          "relocated with it: use a Buffer, or pass the Param to stream_task");
   });
   keep_if(CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, not_zero);
-  if (const int major = limits_of(device).major; major >= 9) {
+  if (const int major = Device{device}.compute_capability().major; major >= 9) {
     keep_if(CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN, not_zero);
     keep_if(CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN_MAP, [](const auto& value) {
       return value.memSyncDomainMap.default_ != 0 || value.memSyncDomainMap.remote != 1;

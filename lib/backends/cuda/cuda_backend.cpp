@@ -1,5 +1,7 @@
 #include "backends/cuda/cuda_backend.hpp"
 
+#include <cudag/managed_buffer.hpp>
+
 #include "backends/capture/capture.hpp"
 #include "backends/cuda/cuda_instance.hpp"
 #include "driver/capture_status.hpp"
@@ -241,8 +243,7 @@ class CudaBackend final : public Backend {
               Bytes scratch;
               const Work work = program.work(index, scratch);
               const Region range = target_of(work);
-              if (!step.enabled() || range.bytes == 0 || !limits_of(device_).concurrent_managed_access)
-                return;
+              if (!step.enabled() || range.bytes == 0 || !takes_hints(Device{device_})) return;
               wait_for_last(stream);
               cu::MemPrefetchAsync(address(range.data), range.bytes, native_location(destination_of(work)), 0,
                                    stream);

@@ -1,6 +1,7 @@
 #include "backends/cuda/kernel_launch.hpp"
 
 #include <algorithm>
+#include <cudag/device.hpp>
 
 #include "backends/owned_graph.hpp"
 #include "graph/symbols.hpp"
@@ -13,72 +14,29 @@ namespace {
 void check_shape(const LaunchConfig& config, const LoadedFunction& function) {
   constexpr unsigned deepest_block = 64;
   constexpr unsigned tallest_grid = 65535;
-  const Dim block = config.block;
-  const auto most = static_cast<unsigned>(function.max_threads);
-  if (std::max({block.x, block.y, block.z}) > most || block.volume() > most) {
-    fail(Errc::bad_argument, "its block of ", block.x, " x ", block.y, " x ", block.z,
-         " threads is more than the ", most, " that its kernel can have on device ", function.device);
-  }
-  if (block.z > deepest_block)
-    fail(Errc::bad_argument, "its block is ", block.z, " deep, and the limit is ", deepest_block);
+  function.threads_of(config.block);
+  if (config.block.z > deepest_block)
+    fail(Errc::bad_argument, "its block is ", config.block.z, " deep, and the limit is ", deepest_block);
   if (config.grid.x > INT32_MAX || std::max(config.grid.y, config.grid.z) > tallest_grid) {
     fail(Errc::bad_argument, "its grid of ", config.grid.x, " x ", config.grid.y, " x ", config.grid.z,
          " blocks is past the limit of ", INT32_MAX, " x ", tallest_grid, " x ", tallest_grid);
   }
-}
-
-void prepare_shared_memory(const LaunchConfig& config, const Function& function, int device) {
-  // Small sizes too, since a library may have lowered the limit to what its last launch needed.
-  if (config.shared_bytes == 0) return;
-  const std::size_t total =
-      config.shared_bytes + static_cast<std::size_t>(function.on(device).static_shared_bytes);
-  if (std::cmp_greater(total, limits_of(device).shared_bytes)) {
-    fail(Errc::bad_argument, "it needs ", total, " bytes of shared memory, and a block on device ", device,
-         " can have ", limits_of(device).shared_bytes);
-  }
-  const DeviceScope scope{device};
-  function.raise(device, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
-                 static_cast<int>(config.shared_bytes));
-}
-
-void prepare_cluster(const LaunchConfig& config, const Function& function, int device) {
-  constexpr std::size_t largest_portable = 8;
-  constexpr std::size_t largest = 16;
-  const Dim required = function.on(device).required_cluster;
+  const Dim required = function.required_cluster;
   const Dim grid = config.grid;
   const bool splits_a_cluster =
-      function.on(device).cluster_must_be_set && required.volume() != 0 &&
+      function.cluster_must_be_set && required.volume() != 0 &&
       (grid.x % required.x != 0 || grid.y % required.y != 0 || grid.z % required.z != 0);
   if (required.volume() != 0 &&
       (splits_a_cluster || (config.cluster.volume() > 1 && config.cluster != required))) {
     fail(Errc::bad_argument, "its kernel was compiled for a cluster of ", required.x, " x ", required.y,
          " x ", required.z, ", which its grid or cluster does not fit");
   }
-  const std::size_t blocks = config.cluster.volume();
-  if (blocks == 1) return;
-  if (limits_of(device).major < 9)
-    fail(Errc::unsupported, "clusters need compute capability 9.0, which device ", device, " lacks");
-  if (blocks > largest)
-    fail(Errc::bad_argument, "its cluster has ", blocks, " blocks, and the limit is ", largest);
-  if (blocks <= largest_portable) return;
-  const DeviceScope scope{device};
-  function.raise(device, CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1);
 }
 
 int resident_blocks(const LaunchConfig& config, const LoadedFunction& function) {
   const DeviceScope scope{function.device};
-  int per_multiprocessor = 0;
-  cu::OccupancyMaxActiveBlocksPerMultiprocessor(&per_multiprocessor, function.handle,
-                                                static_cast<int>(config.block.volume()), config.shared_bytes);
-  return per_multiprocessor * limits_of(function.device).multiprocessors;
-}
-
-void check_cooperative(const LaunchConfig& config, const LoadedFunction& function) {
-  const int resident = resident_blocks(config, function);
-  if (std::cmp_greater(config.grid.volume(), resident)) {
-    fail(Errc::bad_argument, "a cooperative grid must be resident all at once, but it has ",
-         config.grid.volume(), " blocks and device ", function.device, " holds ", resident);
-  }
+  return function.blocks_per_multiprocessor(config.block, config.shared_bytes) *
+         Device{function.device}.multiprocessors();
 }
 
 }  // namespace
@@ -138,20 +96,22 @@ void write_arguments(const LoadedFunction& function, const Work& work, std::byte
 void prepare_launch(const Work& work, int device) {
   const auto& function = as<Function>(work.op->subject);
   const LaunchConfig config = config_of(work);
-  check_shape(config, function.on(device));
-  prepare_shared_memory(config, function, device);
-  prepare_cluster(config, function, device);
   const LoadedFunction& loaded = function.on(device);
+  check_shape(config, loaded);
+  if (config.shared_bytes > 0) function.allow_shared_bytes(device, config.shared_bytes);
+  if (config.cluster.volume() > 1) function.allow_cluster(device, config.cluster);
   if (loaded.cluster_must_be_set && loaded.required_cluster.volume() == 0 && config.cluster.volume() == 1 &&
       setting_of(*work.op) == nullptr) {
     fail(Errc::bad_argument, "its kernel was compiled to run in clusters: give one in the LaunchConfig");
   }
-  if (config.cooperative) check_cooperative(config, function.on(device));
+  if (config.cooperative && std::cmp_greater(config.grid.volume(), resident_blocks(config, loaded))) {
+    fail(Errc::bad_argument, "a cooperative grid must be resident all at once, but it has ",
+         config.grid.volume(), " blocks and device ", device, " holds ", resident_blocks(config, loaded));
+  }
   // The driver would clamp it without a word.
-  if (config.priority > 0 ||
-      (config.priority < 0 && config.priority < limits_of(device).most_urgent_priority)) {
+  if (config.priority > 0 || (config.priority < 0 && config.priority < most_urgent_priority(device))) {
     fail(Errc::bad_argument, "its priority is ", config.priority, ", and device ", device, " has ",
-         limits_of(device).most_urgent_priority, " to 0");
+         most_urgent_priority(device), " to 0");
   }
 }
 
@@ -163,7 +123,7 @@ CUcontext context_for(const Op& op, int device) {
 bool crowds_device(const Work& work, int device) {
   const LaunchConfig config = config_of(work);
   const std::size_t twice = 2 * config.grid.volume();
-  return std::cmp_greater(twice, limits_of(device).multiprocessors) &&
+  return std::cmp_greater(twice, Device{device}.multiprocessors()) &&
          std::cmp_greater(twice, resident_blocks(config, as<Function>(work.op->subject).on(device)));
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cudag/managed_buffer.hpp>
 #include <tuple>
 
 #include "backends/owned_graph.hpp"
@@ -26,7 +27,7 @@ LaunchConfig striding_over(std::size_t units) {
 /// A device without concurrent access refuses managed memory under the tag that otherwise serves for all.
 CUmemorytype memory_tag(const DeviceOperand& operand, int device) {
   if (operand.kind == Reach::array) return CU_MEMORYTYPE_ARRAY;
-  const bool apart = operand.kind == Reach::managed && !limits_of(device).concurrent_managed_access;
+  const bool apart = operand.kind == Reach::managed && !takes_hints(Device{device});
   return apart ? CU_MEMORYTYPE_DEVICE : CU_MEMORYTYPE_UNIFIED;
 }
 
