@@ -1,5 +1,7 @@
 #pragma once
 
+#include <driver_types.h>
+
 #include <cudag/detail/node_fields.hpp>
 #include <cudag/kernel.hpp>
 #include <cudag/launch_config.hpp>
@@ -29,6 +31,14 @@ class CUDAG_API KernelNode : public detail::CallNode<KernelNode, NodeKind::kerne
   /// It visits every index with any one-dimensional grid.
   [[nodiscard]] LaunchConfig config() const;
   void set_config(const LaunchConfig& config) const;
+
+  /// The launch attributes that differ from the default, also those that `config()` holds.
+  [[nodiscard]] std::vector<cudaLaunchAttribute> attributes() const;
+
+  /// Sets one, or clears it if its value is the default. An exec follows by rebuilding. The memory of an
+  /// access policy window stays the caller's to keep. Throws `Errc::bad_argument` for a bad value, or an
+  /// attribute that a node cannot hold; the node is then unchanged.
+  void set_attribute(const cudaLaunchAttribute& attribute) const;
 
   [[nodiscard]] Kernel kernel() const;
 

@@ -5,7 +5,6 @@ sources += files(
   'capture/lookalikes.cpp',
   'capture/patterns.cpp',
   'capture/placeholders.cpp',
-  'capture/read_attributes.cpp',
   'capture/read_graph.cpp',
   'capture/read_node.cpp',
   'capture/status.cpp',

@@ -5,5 +5,6 @@ sources += files(
   'compiled_function.cpp',
   'function.cpp',
   'kernel_attributes.cpp',
+  'launch_attributes.cpp',
   'module.cpp',
 )

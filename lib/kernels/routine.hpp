@@ -52,7 +52,7 @@ inline LaunchConfig config_of(const Work& work) noexcept {
   return config;
 }
 
-/// A setting that is an object and no argument: a task's options, or a captured kernel's attributes.
+/// A setting that is an object and no argument: a task's options, or a kernel's attributes.
 inline bool is_setting(const Binding& binding) noexcept {
   return binding.form == Binding::Form::object && binding.argument == Binding::no_argument;
 }

@@ -9,6 +9,7 @@ sources += files(
   'fill.cpp',
   'host.cpp',
   'kernel.cpp',
+  'kernel_settings.cpp',
   'operands.cpp',
   'prefetch.cpp',
   'raw_words.cpp',

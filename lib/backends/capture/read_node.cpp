@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
-#include "backends/capture/read_attributes.hpp"
+#include "backends/owned_graph.hpp"
 #include "driver/event_state.hpp"
+#include "kernels/function.hpp"
+#include "kernels/launch_attributes.hpp"
 #include "memory/memory.hpp"
 #include "support/demangle.hpp"
 #include "support/fail.hpp"
@@ -76,6 +78,49 @@ std::span<const std::byte> packed_arguments(void** extra) {
     if (extra[0] == CU_LAUNCH_PARAM_BUFFER_SIZE) bytes = *static_cast<const std::size_t*>(extra[1]);
   }
   return {static_cast<const std::byte*>(block), bytes};
+}
+
+/// Gives `op`, which has its kernel, all else that the driver's node says about its launch.
+/// `green_context` may be null. `device` must be current.
+void read_launch(CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS& params, int device, CUcontext green_context,
+                 const Placeholders& placeholders, Op& op) {
+  LaunchConfig config{{params.gridDimX, params.gridDimY, params.gridDimZ},
+                      {params.blockDimX, params.blockDimY, params.blockDimZ}};
+  placeholders.check_grid(config.grid, config.block);
+  if (read_attribute(node, cudaLaunchAttributeDeviceUpdatableKernelNode)
+          .deviceUpdatableKernelNode.deviceUpdatable != 0)
+    refuse_kind("a kernel node that another kernel updates");
+  NativeAttributes others;
+  others.green_context = green_context;
+  bool in_clusters = false;
+  for (const int id : readable_attributes(node, device)) {
+    if (id == cudaLaunchAttributePreferredClusterDimension && !in_clusters) continue;
+    const cudaLaunchAttributeValue value = read_attribute(node, id);
+    if (id == cudaLaunchAttributeAccessPolicyWindow && value.accessPolicyWindow.num_bytes != 0 &&
+        placeholders.moves(address(value.accessPolicyWindow.base_ptr))) {
+      fail(Errc::unsupported,
+           "its access policy window lies in a Param's buffer or in graph memory, and cannot be ",
+           "relocated with it: use a Buffer, or pass the Param to stream_task");
+    }
+    if (id == cudaLaunchAttributeClusterDimension) {
+      in_clusters = value.clusterDim.x != 0;
+      if (!in_clusters) continue;
+      // The cluster of `__block_size__` comes with the kernel, whose grid need be no multiple of it.
+      const LoadedFunction& function = as<Function>(op.subject).on(device);
+      if (!function.cluster_must_be_set && function.required_cluster.volume() != 0) continue;
+    }
+    // A capture says "spread" of every kernel that asked for nothing.
+    if (id == cudaLaunchAttributeClusterSchedulingPolicyPreference && !in_clusters &&
+        value.clusterSchedulingPolicyPreference == cudaClusterSchedulingPolicySpread)
+      continue;
+    others.set(id, value, config);
+  }
+  const auto narrow = [](unsigned size) { return static_cast<std::uint8_t>(size); };
+  const std::array cluster{narrow(config.cluster.x), narrow(config.cluster.y), narrow(config.cluster.z)};
+  const std::uint8_t flags = config.cooperative ? LaunchFields::cooperative : 0;
+  store(op.fields.data(),
+        LaunchFields{config.grid, config.block, params.sharedMemBytes, cluster, flags, config.priority});
+  if (!others.empty()) op.bindings.push_back(std::move(others).bound());
 }
 
 /// One side of the driver's description of a copy.
@@ -225,8 +270,7 @@ Op NodeReader::kernel(CUgraphNode node) {
     blaming([&] { return text("argument ", i, " of ", label()); },
             [&] { placeholders_.scan(op, site, parameter.size); });
   }
-  blaming(label,
-          [&] { read_attributes(node, params, place.device, place.green_context, placeholders_, op); });
+  blaming(label, [&] { read_launch(node, params, place.device, place.green_context, placeholders_, op); });
   return op;
 }
 

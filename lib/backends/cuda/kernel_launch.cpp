@@ -3,9 +3,10 @@
 #include <algorithm>
 #include <cudag/device.hpp>
 
-#include "backends/owned_graph.hpp"
+#include "driver/context.hpp"
 #include "graph/symbols.hpp"
 #include "kernels/builtins.hpp"
+#include "kernels/launch_attributes.hpp"
 #include "support/fail.hpp"
 
 namespace cudag::detail {
@@ -40,14 +41,6 @@ int resident_blocks(const LaunchConfig& config, const LoadedFunction& function) 
 }
 
 }  // namespace
-
-bool NativeAttributes::same_as(const Resource& other) const {
-  const auto* peer = dynamic_cast<const NativeAttributes*>(&other);
-  return peer != nullptr && green_context == peer->green_context &&
-         std::ranges::equal(values, peer->values, [](const auto& a, const auto& b) {
-           return a.first == b.first && std::ranges::equal(a.second.pad, b.second.pad);
-         });
-}
 
 const CUDA_KERNEL_NODE_PARAMS& KernelLaunch::describe(const LoadedFunction& function, const Work& work,
                                                       Trigger trigger) {
@@ -100,9 +93,10 @@ void prepare_launch(const Work& work, int device) {
   check_shape(config, loaded);
   if (config.shared_bytes > 0) function.allow_shared_bytes(device, config.shared_bytes);
   if (config.cluster.volume() > 1) function.allow_cluster(device, config.cluster);
-  if (loaded.cluster_must_be_set && loaded.required_cluster.volume() == 0 && config.cluster.volume() == 1 &&
-      setting_of(*work.op) == nullptr) {
-    fail(Errc::bad_argument, "its kernel was compiled to run in clusters: give one in the LaunchConfig");
+  if (loaded.cluster_must_be_set && loaded.required_cluster.volume() == 0 && config.cluster.volume() == 1) {
+    const auto* others = NativeAttributes::of(*work.op);
+    if (others == nullptr || !others->values.contains(cudaLaunchAttributeClusterDimension))
+      fail(Errc::bad_argument, "its kernel was compiled to run in clusters: give one in the LaunchConfig");
   }
   if (config.cooperative && std::cmp_greater(config.grid.volume(), resident_blocks(config, loaded))) {
     fail(Errc::bad_argument, "a cooperative grid must be resident all at once, but it has ",
@@ -116,8 +110,8 @@ void prepare_launch(const Work& work, int device) {
 }
 
 CUcontext context_for(const Op& op, int device) {
-  CUcontext green = op.kind == NodeKind::kernel ? green_context_of(op) : nullptr;
-  return green != nullptr ? green : context_of(device);
+  const auto* others = op.kind == NodeKind::kernel ? NativeAttributes::of(op) : nullptr;
+  return others != nullptr && others->green_context != nullptr ? others->green_context : context_of(device);
 }
 
 bool crowds_device(const Work& work, int device) {
@@ -125,30 +119,6 @@ bool crowds_device(const Work& work, int device) {
   const std::size_t twice = 2 * config.grid.volume();
   return std::cmp_greater(twice, Device{device}.multiprocessors()) &&
          std::cmp_greater(twice, resident_blocks(config, as<Function>(work.op->subject).on(device)));
-}
-
-std::size_t set_attributes(CUgraphNode node, const Work& work) {
-  const LaunchConfig config = config_of(work);
-  std::size_t calls = 0;
-  const auto set = [&](CUlaunchAttributeID id, const auto& fill) {
-    auto value = zeroed<CUlaunchAttributeValue>();
-    fill(value);
-    cu::GraphKernelNodeSetAttribute(node, id, &value);
-    ++calls;
-  };
-  if (const Dim size = config.cluster; size.volume() > 1) {
-    set(CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
-        [&](auto& value) { value.clusterDim = {size.x, size.y, size.z}; });
-  }
-  if (config.cooperative) set(CU_LAUNCH_ATTRIBUTE_COOPERATIVE, [](auto& value) { value.cooperative = 1; });
-  if (config.priority != 0)
-    set(CU_LAUNCH_ATTRIBUTE_PRIORITY, [&](auto& value) { value.priority = config.priority; });
-  if (const Resource* setting = setting_of(*work.op)) {
-    for (const auto& attribute : static_cast<const NativeAttributes*>(setting)->values) {
-      set(attribute.first, [&](auto& value) { value = attribute.second; });
-    }
-  }
-  return calls;
 }
 
 }  // namespace cudag::detail

@@ -7,20 +7,6 @@
 
 namespace cudag::detail {
 
-/// The launch attributes of a captured kernel that `LaunchConfig` has no field for.
-class NativeAttributes final : public Resource {
- public:
-  [[nodiscard]] bool same_as(const Resource& other) const override;
-
-  std::vector<std::pair<CUlaunchAttributeID, CUlaunchAttributeValue>> values;
-  CUcontext green_context = nullptr;  ///< The part of the device that it keeps to. Its maker keeps it alive.
-};
-
-inline CUcontext green_context_of(const Op& kernel) noexcept {
-  const auto* attributes = static_cast<const NativeAttributes*>(setting_of(kernel));
-  return attributes != nullptr ? attributes->green_context : nullptr;
-}
-
 /// The context that must be current when the node of `op` is added or set.
 CUcontext context_for(const Op& op, int device);
 
@@ -75,8 +61,5 @@ void prepare_launch(const Work& work, int device);
 
 /// Whether the blocks of this launch, waiting on the device, would leave little room for other work.
 bool crowds_device(const Work& work, int device);
-
-/// Gives a new kernel node the attributes of `work`, and says how many calls that took.
-std::size_t set_attributes(CUgraphNode node, const Work& work);
 
 }  // namespace cudag::detail

@@ -7,6 +7,7 @@
 #include "driver/event_state.hpp"
 #include "graph/kind.hpp"
 #include "kernels/builtins.hpp"
+#include "kernels/launch_attributes.hpp"
 #include "memory/memory.hpp"
 #include "support/fail.hpp"
 
@@ -329,7 +330,7 @@ class Lowerer {
     if (node.type == CU_GRAPH_NODE_TYPE_KERNEL && step.op.kind == NodeKind::kernel) {
       if (!elsewhere) note_function(node, as<Function>(step.op.subject).on(place.device), work);
       node.cooperative = config_of(work).cooperative;
-      result_.driver_calls += set_attributes(node.handle, work);
+      result_.driver_calls += write_attributes(node.handle, step.op, place.device);
     } else if (node.host_part != nullptr) {
       result_.calls[item.subject] = params_.take_call();
     } else if (node.type == CU_GRAPH_NODE_TYPE_MEM_ALLOC) {

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "driver/driver.hpp"
+#include "kernels/routine.hpp"
+
+// An attribute's id is an `int` here, since a driver may know ids that lie outside this toolkit's enums.
+
+namespace cudag::detail {
+
+/// What a kernel node has of its launch that `LaunchConfig` has no field for. Nodes share it, so one
+/// that is bound never changes.
+class NativeAttributes final : public Resource {
+ public:
+  /// Those of `kernel`, or null if it has none.
+  static const NativeAttributes* of(const Op& kernel) noexcept {
+    return static_cast<const NativeAttributes*>(setting_of(kernel));
+  }
+
+  [[nodiscard]] bool same_as(const Resource& other) const override;
+
+  /// Puts an attribute in `config` if that has a field for it, and otherwise here. A default clears it.
+  void set(int id, const cudaLaunchAttributeValue& value, LaunchConfig& config);
+
+  [[nodiscard]] bool empty() const noexcept { return values.empty() && green_context == nullptr; }
+
+  /// Moves them into a node's setting.
+  [[nodiscard]] Binding bound() && {
+    auto shared = std::make_shared<NativeAttributes>();
+    shared->values = std::move(values);
+    shared->green_context = green_context;
+    return {.source = std::move(shared), .form = Binding::Form::object};
+  }
+
+  std::map<int, cudaLaunchAttributeValue> values;  ///< The bytes that mean nothing are zero.
+  CUcontext green_context = nullptr;  ///< The part of the device that it keeps to. Its maker keeps it alive.
+};
+
+/// The id of `attribute`. Throws `Errc::bad_argument` unless a kernel node can hold it.
+int checked_id(const cudaLaunchAttribute& attribute);
+
+/// The attributes of a kernel node that differ from the default, with those in its configuration first.
+std::vector<cudaLaunchAttribute> attributes_of(const Op& kernel);
+
+/// The ids of the attributes that the driver can tell of `node`, in rising order.
+std::vector<int> readable_attributes(CUgraphNode node, int device);
+cudaLaunchAttributeValue read_attribute(CUgraphNode node, int id);
+
+/// Gives the driver's new node the attributes of `kernel`, and says how many calls that took.
+std::size_t write_attributes(CUgraphNode node, const Op& kernel, int device);
+
+}  // namespace cudag::detail
