@@ -105,9 +105,8 @@ void SpareStream::reset_attributes() const {
 }
 
 SpareStream::SpareStream(int device)
-    : device_{device}, stream_{state_of(device).streams.take([](CUstream* stream) {
-        cu::StreamCreate(stream, CU_STREAM_NON_BLOCKING);
-      })} {}
+    : device_{device},
+      stream_{state_of(device).streams.take([](CUstream* stream) { *stream = make_stream().release(); })} {}
 
 SpareStream::~SpareStream() {
   if (stream_ != nullptr) state_of(device_).streams.give(stream_);

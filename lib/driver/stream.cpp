@@ -20,7 +20,7 @@ StreamState::StreamState(Location where) : location{where} {
     return;
   }
   const DeviceScope scope{where.device().ordinal()};
-  cu::StreamCreate(&native, CU_STREAM_NON_BLOCKING);
+  native = make_stream().release();
 }
 
 StreamState::~StreamState() {

@@ -18,15 +18,10 @@ using Role = Layout::Role;
 
 CUgraphEdgeData edge_data(EdgeKind kind) noexcept {
   auto data = zeroed<CUgraphEdgeData>();
-  if (kind == EdgeKind::programmatic) {
-    data.type = CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC;
-    data.from_port = CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC;
-  } else if (kind == EdgeKind::launch_completion) {
-    data.from_port = CU_GRAPH_KERNEL_NODE_PORT_LAUNCH_ORDER;
-  } else if (kind == EdgeKind::programmatic_on_launch) {
-    data.type = CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC;
-    data.from_port = CU_GRAPH_KERNEL_NODE_PORT_LAUNCH_ORDER;
-  }
+  if (kind == EdgeKind::full) return data;
+  if (kind != EdgeKind::launch_completion) data.type = CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC;
+  data.from_port = kind == EdgeKind::programmatic ? CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC
+                                                  : CU_GRAPH_KERNEL_NODE_PORT_LAUNCH_ORDER;
   return data;
 }
 
@@ -76,10 +71,8 @@ class Lowerer {
   void make_conditions() {
     for (SymbolTable::Slot& slot : program_.symbols.slots) {
       if (slot.maker != none) continue;
-      const int device =
-          slot.user == none ? options_.device : device_of(program_.steps[slot.user], options_.device);
       CUgraphConditionalHandle handle = 0;
-      cu::GraphConditionalHandleCreate(&handle, scopes_[0], context_of(device),
+      cu::GraphConditionalHandleCreate(&handle, scopes_[0], context_of(device_at(slot.user)),
                                        as<ConditionSymbol>(slot.symbol).default_value,
                                        CU_GRAPH_COND_ASSIGN_DEFAULT);
       slot.value = handle;
@@ -125,8 +118,9 @@ class Lowerer {
                    });
   }
 
-  [[nodiscard]] int device_of_scope(std::uint32_t scope) const {
-    return scope == 0 ? options_.device : device_of(program_.steps[scope_owners_[scope]], options_.device);
+  /// The exec's own for `none`.
+  [[nodiscard]] int device_at(StepIndex step) const {
+    return step == none ? options_.device : device_of(program_.steps[step], options_.device);
   }
 
   CUgraphNodeParams& nothing(int device) {
@@ -149,11 +143,12 @@ class Lowerer {
 
   /// Adds a kernel that does nothing, and that is no item's own.
   CUgraphNode add_nothing(std::uint32_t scope, std::span<const CUgraphNode> after) {
-    const ContextScope context{device_of_scope(scope)};
+    const ContextScope context{device_at(scope_owners_[scope])};
     KernelLaunch launch;
     CUgraphNode node = nullptr;
-    cu::GraphAddKernelNode(&node, scopes_[scope], after.data(), after.size(),
-                           &launch.describe(builtins_on(device_of_scope(scope)).pass_on, {}, nullptr, 0));
+    cu::GraphAddKernelNode(
+        &node, scopes_[scope], after.data(), after.size(),
+        &launch.describe(builtins_on(device_at(scope_owners_[scope])).pass_on, {}, nullptr, 0));
     result_.added[scope].push_back(none);
     ++result_.driver_calls;
     return node;
@@ -226,8 +221,7 @@ class Lowerer {
       return;
     }
     const SymbolTable::Slot& slot = program_.symbols.slots[item.subject];
-    const int device =
-        slot.user == none ? options_.device : device_of(program_.steps[slot.user], options_.device);
+    const int device = device_at(slot.user);
     if (item.role == Role::idle_condition) {
       add(index, conditional(slot.value, CU_GRAPH_COND_TYPE_IF, 1, device));
       return;
@@ -296,7 +290,7 @@ class Lowerer {
   }
 
   void check_in_body(const Step& step, std::uint32_t scope) const {
-    const int device = device_of_scope(scope);
+    const int device = device_at(scope_owners_[scope]);
     if (context_for(step.op, device_of(step, options_.device)) == context_of(device)) return;
     fail(Errc::unsupported, "it runs on another device or in a green context, and ",
          program_.label(scope_owners_[scope]), " can hold only work for all of device ", device,

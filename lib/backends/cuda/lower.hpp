@@ -9,9 +9,8 @@ namespace cudag::detail {
 /// The driver's node for one step.
 struct NativeNode {
   CUgraphNode handle = nullptr;
-  CUgraphNode host_part =
-      nullptr;  ///< The handle itself if it is a host node, or the one that stages its copy.
-  CUfunction function = nullptr;  ///< Of a kernel whose arguments can go to the driver just as they lie.
+  CUgraphNode host_part = nullptr;  ///< The handle if it is a host node, or the one that stages its copy.
+  CUfunction function = nullptr;    ///< Of a kernel whose arguments can go to the driver just as they lie.
   std::uint32_t argument_bytes = 0;
   StepIndex waits_for = none;  ///< A programmatic predecessor that the user did not ask for.
   Staging staging = Staging::none;
