@@ -1,6 +1,7 @@
 #include "driver/context.hpp"
 
 #include <mutex>
+#include <tuple>
 #include <vector>
 
 namespace cudag::detail {
@@ -10,14 +11,13 @@ namespace {
 template <class Handle>
 class Pool {
  public:
-  template <class Make>
-  Handle take(const Make& make) {
+  Handle take() {
     const std::scoped_lock lock{mutex_};
     Handle handle = nullptr;
     if (free_.empty()) {
       // Room for every handle that exists, so that giving one back cannot fail.
       if (free_.capacity() <= made_) free_.reserve(2 * made_ + 1);
-      make(&handle);
+      make(handle);
       ++made_;
     } else {
       handle = free_.back();
@@ -32,6 +32,9 @@ class Pool {
   }
 
  private:
+  static void make(CUstream& stream) { stream = make_stream().release(); }
+  static void make(CUevent& event) { cu::EventCreate(&event, CU_EVENT_DISABLE_TIMING); }
+
   std::mutex mutex_;
   std::vector<Handle> free_;
   std::size_t made_ = 0;
@@ -41,8 +44,7 @@ struct DeviceState {
   std::atomic<CUcontext> context{nullptr};
   std::mutex mutex;
   int most_urgent_priority = 0;
-  Pool<CUstream> streams;
-  Pool<CUevent> events;
+  std::tuple<Pool<CUstream>, Pool<CUevent>> pools;
 };
 
 void open(DeviceState& state, int device) {
@@ -100,23 +102,16 @@ OwnedStream make_stream() {
   return OwnedStream{stream};
 }
 
-void SpareStream::reset_attributes() const {
-  if (stream_ != nullptr) cu::StreamCopyAttributes(stream_, SpareStream{device_});
+template <class Handle>
+Spare<Handle>::Spare(int device)
+    : device_{device}, handle_{std::get<Pool<Handle>>(state_of(device).pools).take()} {}
+
+template <class Handle>
+Spare<Handle>::~Spare() {
+  if (handle_ != nullptr) std::get<Pool<Handle>>(state_of(device_).pools).give(handle_);
 }
 
-SpareStream::SpareStream(int device)
-    : device_{device},
-      stream_{state_of(device).streams.take([](CUstream* stream) { *stream = make_stream().release(); })} {}
-
-SpareStream::~SpareStream() {
-  if (stream_ != nullptr) state_of(device_).streams.give(stream_);
-}
-
-SpareEvent::SpareEvent(int device)
-    : device_{device}, event_{state_of(device).events.take([](CUevent* event) {
-        cu::EventCreate(event, CU_EVENT_DISABLE_TIMING);
-      })} {}
-
-SpareEvent::~SpareEvent() { state_of(device_).events.give(event_); }
+template class Spare<CUstream>;
+template class Spare<CUevent>;
 
 }  // namespace cudag::detail

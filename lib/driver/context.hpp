@@ -63,26 +63,34 @@ void quietly_on(int device, const F& action) noexcept {
   }
 }
 
-/// An idle stream of the library's own, on loan. The device must be current.
-class SpareStream {
+/// An idle stream, or an event without timing, on loan from the library. The device must be current.
+template <class Handle>
+class Spare {
  public:
-  explicit SpareStream(int device);
-  SpareStream(const SpareStream&) = delete;
-  SpareStream& operator=(const SpareStream&) = delete;
-  ~SpareStream();
+  explicit Spare(int device);
+  Spare(const Spare&) = delete;
+  Spare& operator=(const Spare&) = delete;
+  ~Spare();
 
-  operator CUstream() const noexcept { return stream_; }
+  operator Handle() const noexcept { return handle_; }
+  [[nodiscard]] int device() const noexcept { return device_; }
 
   /// Takes back the priority, access window and the like that somebody else's code may have set.
-  void reset_attributes() const;
+  void reset_attributes() const
+    requires std::is_same_v<Handle, CUstream>
+  {
+    if (handle_ != nullptr) cu::StreamCopyAttributes(handle_, Spare{device_});
+  }
 
   /// Keeps a stream that is no longer idle from being lent again.
-  void discard() noexcept { stream_ = nullptr; }
+  void discard() noexcept { handle_ = nullptr; }
 
  private:
   int device_;
-  CUstream stream_;
+  Handle handle_;
 };
+using SpareStream = Spare<CUstream>;
+using SpareEvent = Spare<CUevent>;
 
 struct DestroyStream {
   void operator()(CUstream stream) const noexcept { cu::StreamDestroy.quietly(stream); }
@@ -91,22 +99,6 @@ using OwnedStream = std::unique_ptr<CUstream_st, DestroyStream>;
 
 /// A new stream of the current context. Work that is queued in it outlives it.
 OwnedStream make_stream();
-
-/// An event without timing, on loan. The device must be current.
-class SpareEvent {
- public:
-  explicit SpareEvent(int device);
-  SpareEvent(const SpareEvent&) = delete;
-  SpareEvent& operator=(const SpareEvent&) = delete;
-  ~SpareEvent();
-
-  operator CUevent() const noexcept { return event_; }
-  [[nodiscard]] int device() const noexcept { return device_; }
-
- private:
-  int device_;
-  CUevent event_;
-};
 
 /// The lowest number that a stream or a kernel can have as its priority. It is no device attribute.
 int most_urgent_priority(int device);

@@ -3,12 +3,10 @@
 #include "driver/event_state.hpp"
 #include "driver/reaper.hpp"
 #include "support/fail.hpp"
-#include "support/internals.hpp"
 
 namespace cudag {
 
 using detail::fail;
-using detail::Internals;
 namespace cu = detail::cu;
 
 namespace detail {

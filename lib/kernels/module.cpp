@@ -10,6 +10,7 @@
 #include "support/demangle.hpp"
 #include "support/fail.hpp"
 #include "support/internals.hpp"
+#include "support/wording.hpp"
 
 namespace cudag {
 namespace detail {
@@ -34,18 +35,6 @@ namespace {
       text("the code cannot be loaded on device ", device.ordinal(), ", of compute capability ",
            to_string(device.compute_capability()), ": ", describe(result), log.empty() ? "" : "\n", log),
       result};
-}
-
-/// "scale<float>" from "void scale<float>(float*, float)".
-std::string_view plain_name(std::string_view signature) noexcept {
-  if (signature.starts_with("void ")) signature.remove_prefix(std::string_view{"void "}.size());
-  if (!signature.ends_with(')')) return signature;
-  int depth = 0;
-  for (std::size_t i = signature.size(); i-- > 0;) {
-    if (signature[i] == ')') ++depth;
-    if (signature[i] == '(' && --depth == 0) return signature.substr(0, i);
-  }
-  return signature;
 }
 
 }  // namespace

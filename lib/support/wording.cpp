@@ -28,17 +28,18 @@ std::size_t character_length(std::string_view text) noexcept {
   return code >= least.at(length - 2) && code <= 0x10FFFF && !reserved ? length : 0;
 }
 
-/// Where the brackets that `name` ends with open.
-std::size_t start_of_parameters(std::string_view name) noexcept {
-  int depth = 0;
-  for (std::size_t i = name.size(); name.ends_with(')') && i-- > 0;) {
-    if (name[i] == ')') ++depth;
-    if (name[i] == '(' && --depth == 0) return i;
-  }
-  return name.size();
-}
-
 }  // namespace
+
+std::string_view plain_name(std::string_view signature) noexcept {
+  constexpr std::string_view returns = "void ";
+  if (signature.starts_with(returns)) signature.remove_prefix(returns.size());
+  int depth = 0;
+  for (std::size_t i = signature.size(); signature.ends_with(')') && i-- > 0;) {
+    if (signature[i] == ')') ++depth;
+    if (signature[i] == '(' && --depth == 0) return signature.substr(0, i);
+  }
+  return signature;
+}
 
 std::string printable(std::string_view text) {
   std::string result;
@@ -77,16 +78,14 @@ std::size_t character_count(std::string_view utf8) noexcept {
 std::string short_kernel_name(const Op& kernel) {
   constexpr std::size_t longest = 72;
   constexpr std::string_view anonymous = "(anonymous namespace)::";
-  constexpr std::string_view returns = "void ";
   const auto& routine = as<Routine>(kernel.subject);
   std::string name = routine.name();
   if (routine.hidden > 0 && (name.starts_with("__nv_") || name.ends_with('}'))) return "lambda";
   for (auto at = name.find(anonymous); at != std::string::npos; at = name.find(anonymous, at)) {
     name.erase(at, anonymous.size());
   }
-  if (name.starts_with(returns)) name.erase(0, returns.size());
-  name.resize(start_of_parameters(name));
-  return name.size() <= longest ? name : text(name.substr(0, longest), "...");
+  const std::string_view plain = plain_name(name);
+  return text(plain.substr(0, longest), plain.size() > longest ? "..." : "");
 }
 
 std::string dim_text(Dim size) {

@@ -19,6 +19,9 @@ std::vector<std::string> lines_of(std::string_view text);
 
 std::size_t character_count(std::string_view utf8) noexcept;
 
+/// "scale<float>" from "void scale<float>(float*, float)".
+std::string_view plain_name(std::string_view signature) noexcept;
+
 /// A kernel's demangled name, without its return type and parameters, and cut if it is very long.
 std::string short_kernel_name(const Op& kernel);
 
