@@ -1,3 +1,5 @@
+#include <cudag/device.hpp>
+
 #include "driver/capture_status.hpp"
 #include "driver/context.hpp"
 #include "driver/event_state.hpp"

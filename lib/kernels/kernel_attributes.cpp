@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cudag/kernel_attributes.hpp>
+#include <cudag/location.hpp>
 #include <cudag/occupancy.hpp>
 #include <numeric>
 

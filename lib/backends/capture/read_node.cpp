@@ -1,11 +1,13 @@
 #include "backends/capture/read_node.hpp"
 
 #include <algorithm>
+#include <cudag/detail/callable.hpp>
 
 #include "backends/owned_graph.hpp"
 #include "driver/event_state.hpp"
 #include "kernels/function.hpp"
 #include "kernels/launch_attributes.hpp"
+#include "kinds/fields.hpp"
 #include "memory/memory.hpp"
 #include "support/demangle.hpp"
 #include "support/fail.hpp"
