@@ -4,6 +4,7 @@
 
 #include "driver/context.hpp"
 #include "graph/kind.hpp"
+#include "kinds/fields.hpp"
 #include "kinds/raw_words.hpp"
 #include "support/fail.hpp"
 
