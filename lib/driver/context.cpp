@@ -1,6 +1,7 @@
 #include "driver/context.hpp"
 
 #include <mutex>
+#include <tuple>
 #include <vector>
 
 namespace cudag::detail {
@@ -10,14 +11,13 @@ namespace {
 template <class Handle>
 class Pool {
  public:
-  template <class Make>
-  Handle take(const Make& make) {
+  Handle take() {
     const std::scoped_lock lock{mutex_};
     Handle handle = nullptr;
     if (free_.empty()) {
       // Room for every handle that exists, so that giving one back cannot fail.
       if (free_.capacity() <= made_) free_.reserve(2 * made_ + 1);
-      make(&handle);
+      make(handle);
       ++made_;
     } else {
       handle = free_.back();
@@ -32,6 +32,9 @@ class Pool {
   }
 
  private:
+  static void make(CUstream& stream) { stream = make_stream().release(); }
+  static void make(CUevent& event) { cu::EventCreate(&event, CU_EVENT_DISABLE_TIMING); }
+
   std::mutex mutex_;
   std::vector<Handle> free_;
   std::size_t made_ = 0;
@@ -40,30 +43,20 @@ class Pool {
 struct DeviceState {
   std::atomic<CUcontext> context{nullptr};
   std::mutex mutex;
-  DeviceLimits limits;
-  Pool<CUstream> streams;
-  Pool<CUevent> events;
+  int most_urgent_priority = 0;
+  std::tuple<Pool<CUstream>, Pool<CUevent>> pools;
 };
 
 void open(DeviceState& state, int device) {
   const std::scoped_lock lock{state.mutex};
   if (state.context.load(std::memory_order_relaxed) != nullptr) return;
   const CaptureModeScope relaxed{CU_STREAM_CAPTURE_MODE_RELAXED};
-  const auto attribute = [device](CUdevice_attribute which) {
-    int value = 0;
-    cu::DeviceGetAttribute(&value, which, device);
-    return value;
-  };
-  state.limits = {.major = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR),
-                  .multiprocessors = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
-                  .shared_bytes = attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN),
-                  .concurrent_managed_access = attribute(CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS) != 0};
   CUcontext context = nullptr;
   CUcontext previous = nullptr;
   cu::DevicePrimaryCtxRetain(&context, device);
   cu::CtxGetCurrent(&previous);
   cu::CtxSetCurrent(context);
-  cu::CtxGetStreamPriorityRange.quietly(nullptr, &state.limits.most_urgent_priority);
+  cu::CtxGetStreamPriorityRange.quietly(nullptr, &state.most_urgent_priority);
   cu::CtxSetCurrent(previous);
   state.context.store(context, std::memory_order_release);
 }
@@ -80,7 +73,7 @@ DeviceState& state_of(int device) {
 
 CUcontext context_of(int device) { return state_of(device).context.load(std::memory_order_relaxed); }
 
-const DeviceLimits& limits_of(int device) { return state_of(device).limits; }
+int most_urgent_priority(int device) { return state_of(device).most_urgent_priority; }
 
 int device_of(CUcontext context) {
   CUcontext previous = nullptr;
@@ -109,24 +102,16 @@ OwnedStream make_stream() {
   return OwnedStream{stream};
 }
 
-void SpareStream::reset_attributes() const {
-  if (stream_ != nullptr) cu::StreamCopyAttributes(stream_, SpareStream{device_});
+template <class Handle>
+Spare<Handle>::Spare(int device)
+    : device_{device}, handle_{std::get<Pool<Handle>>(state_of(device).pools).take()} {}
+
+template <class Handle>
+Spare<Handle>::~Spare() {
+  if (handle_ != nullptr) std::get<Pool<Handle>>(state_of(device_).pools).give(handle_);
 }
 
-SpareStream::SpareStream(int device)
-    : device_{device}, stream_{state_of(device).streams.take([](CUstream* stream) {
-        cu::StreamCreate(stream, CU_STREAM_NON_BLOCKING);
-      })} {}
-
-SpareStream::~SpareStream() {
-  if (stream_ != nullptr) state_of(device_).streams.give(stream_);
-}
-
-SpareEvent::SpareEvent(int device)
-    : device_{device}, event_{state_of(device).events.take([](CUevent* event) {
-        cu::EventCreate(event, CU_EVENT_DISABLE_TIMING);
-      })} {}
-
-SpareEvent::~SpareEvent() { state_of(device_).events.give(event_); }
+template class Spare<CUstream>;
+template class Spare<CUevent>;
 
 }  // namespace cudag::detail

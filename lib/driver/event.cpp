@@ -1,14 +1,14 @@
+#include <cudag/device.hpp>
+
 #include "driver/capture_status.hpp"
 #include "driver/context.hpp"
 #include "driver/event_state.hpp"
 #include "driver/reaper.hpp"
 #include "support/fail.hpp"
-#include "support/internals.hpp"
 
 namespace cudag {
 
 using detail::fail;
-using detail::Internals;
 namespace cu = detail::cu;
 
 namespace detail {

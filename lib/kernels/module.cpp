@@ -6,10 +6,11 @@
 #include "driver/context.hpp"
 #include "kernels/code_image.hpp"
 #include "kernels/function.hpp"
-#include "memory/foreign_memory.hpp"
+#include "memory/memory.hpp"
 #include "support/demangle.hpp"
 #include "support/fail.hpp"
 #include "support/internals.hpp"
+#include "support/wording.hpp"
 
 namespace cudag {
 namespace detail {
@@ -34,18 +35,6 @@ namespace {
       text("the code cannot be loaded on device ", device.ordinal(), ", of compute capability ",
            to_string(device.compute_capability()), ": ", describe(result), log.empty() ? "" : "\n", log),
       result};
-}
-
-/// "scale<float>" from "void scale<float>(float*, float)".
-std::string_view plain_name(std::string_view signature) noexcept {
-  if (signature.starts_with("void ")) signature.remove_prefix(std::string_view{"void "}.size());
-  if (!signature.ends_with(')')) return signature;
-  int depth = 0;
-  for (std::size_t i = signature.size(); i-- > 0;) {
-    if (signature[i] == ')') ++depth;
-    if (signature[i] == '(' && --depth == 0) return signature.substr(0, i);
-  }
-  return signature;
 }
 
 }  // namespace
@@ -214,7 +203,7 @@ detail::Slice Module::find_variable(const std::string& symbol, std::size_t eleme
     detail::fail(Errc::bad_argument, "\"", symbol, "\" is ", bytes, " bytes, which is no whole number of ",
                  element_bytes, "-byte elements");
   }
-  return detail::owned_slice(device, detail::Memory::Type::device, {detail::pointer(data), bytes}, state_);
+  return detail::borrowed_slice(device, detail::Memory::Type::device, detail::pointer(data), bytes, state_);
 }
 
 CUmod_st* Module::native_handle() const { return state_->code.on(Device::current().ordinal()); }

@@ -12,9 +12,11 @@
 #include <map>
 #include <system_error>
 
+#include "driver/capture_status.hpp"
 #include "driver/context.hpp"
 #include "driver/reaper.hpp"
 #include "driver/stream_state.hpp"
+#include "support/exit.hpp"
 #include "support/fail.hpp"
 #include "support/internals.hpp"
 
@@ -54,9 +56,7 @@ class DeviceMemory final : public Memory {
     const int device = location.device().ordinal();
     quietly_on(device, [&] {
       if (releasing()) return free_without_waiting(device, address(data));
-      CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_ACTIVE;
-      if (stream_) cu::StreamIsCapturing(stream_->native, &status);
-      if (status == CU_STREAM_CAPTURE_STATUS_NONE) return cu::MemFreeAsync(address(data), stream_->native);
+      if (stream_ && !is_capturing(stream_->native)) return cu::MemFreeAsync(address(data), stream_->native);
       if (pooled_) return free_without_waiting(device, address(data));
       cu::MemFree(address(data));  // It waits for the device, which protects work that has the raw pointer.
     });
@@ -83,32 +83,36 @@ class SparePinned {
     return block ? block.mapped() : nullptr;
   }
 
-  /// Gives back what did not fit, for the caller to free.
-  std::multimap<std::size_t, void*> give(void* block, std::size_t bytes) {
+  /// A device must be current.
+  void give(void* block, std::size_t bytes) {
     constexpr std::size_t bound = std::size_t{64} << 20;
-    const std::scoped_lock lock{mutex_};
+    std::unique_lock lock{mutex_};
     blocks_.emplace(bytes, block);
     bytes_ += bytes;
-    return bytes_ > bound ? take_all_locked() : decltype(blocks_){};
+    if (bytes_ > bound) free_all(lock);
   }
 
-  std::multimap<std::size_t, void*> take_all() {
-    const std::scoped_lock lock{mutex_};
-    return take_all_locked();
+  static void free_at_exit() noexcept {
+    quietly_on(last_device, [] {
+      std::unique_lock lock{instance().mutex_};
+      instance().free_all(lock);
+    });
   }
+
+  static inline std::atomic<int> last_device{0};  ///< The last one that pinned a block.
 
  private:
-  std::multimap<std::size_t, void*> take_all_locked() {
+  void free_all(std::unique_lock<std::mutex>& lock) {
+    const auto blocks = std::exchange(blocks_, {});
     bytes_ = 0;
-    return std::exchange(blocks_, {});
+    lock.unlock();
+    for (const auto& [size, block] : blocks) cu::MemFreeHost(block);
   }
 
   std::mutex mutex_;
   std::multimap<std::size_t, void*> blocks_;
   std::size_t bytes_ = 0;
 };
-
-std::atomic<int> last_pinning_device{-1};
 
 class PinnedMemory final : public Memory {
  public:
@@ -121,7 +125,8 @@ class PinnedMemory final : public Memory {
       const CUresult result =
           cu::MemHostAlloc.attempt(&block, size, CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP);
       if (result != CUDA_SUCCESS) refuse_allocation(host, size, result);
-      last_pinning_device = device_;
+      SparePinned::last_device = device_;
+      on_teardown(Teardown::free_spare_memory, SparePinned::free_at_exit);
     }
     data = static_cast<std::byte*>(block);
   }
@@ -129,7 +134,7 @@ class PinnedMemory final : public Memory {
   ~PinnedMemory() override {
     quietly_on(device_, [this] {
       if (!releasing() || exiting()) return cu::MemFreeHost(data);
-      for (const auto& [size, block] : SparePinned::instance().give(data, bytes)) cu::MemFreeHost(block);
+      SparePinned::instance().give(data, bytes);
     });
   }
 
@@ -137,13 +142,15 @@ class PinnedMemory final : public Memory {
   int device_;
 };
 
+[[noreturn]] void refuse_host_allocation(std::size_t bytes) {
+  fail(Errc::bad_argument, "cannot allocate ", bytes, " bytes on the host: there is not that much memory");
+}
+
 class PageableMemory final : public Memory {
  public:
   PageableMemory(Host host, std::size_t size) : Memory{host, Type::pageable} {
     void* block = nullptr;
-    if (posix_memalign(&block, alignment, size) != 0) {
-      fail(Errc::bad_argument, "cannot allocate ", size, " bytes on the host: there is not that much memory");
-    }
+    if (posix_memalign(&block, alignment, size) != 0) refuse_host_allocation(size);
     data = static_cast<std::byte*>(block);
     bytes = size;
   }
@@ -188,8 +195,7 @@ class NumaMemory final : public Memory {
 
   static std::byte* map(std::size_t size) {
     void* pages = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (pages == MAP_FAILED)
-      fail(Errc::bad_argument, "cannot allocate ", size, " bytes on the host: there is not that much memory");
+    if (pages == MAP_FAILED) refuse_host_allocation(size);
     return static_cast<std::byte*>(pages);
   }
 
@@ -237,18 +243,22 @@ Slice allocate(Location location, std::size_t bytes) {
 Slice allocate(const Stream& stream, std::size_t bytes) {
   const Location location = stream.location();
   if (location.is_host() || bytes == 0) return allocate(location, bytes);
-  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
   const DeviceScope scope{location.device().ordinal()};
-  cu::StreamIsCapturing(stream.native_handle(), &status);
-  if (status != CU_STREAM_CAPTURE_STATUS_NONE) {
+  if (is_capturing(stream.native_handle())) {
     fail(Errc::capture,
          "cannot allocate a Buffer in a stream that is being captured: use GraphDef::allocate");
   }
   return whole(std::make_shared<DeviceMemory>(location.device(), bytes, &stream));
 }
 
-Slice borrowed_slice(Location location, Memory::Type type, std::byte* data, std::size_t bytes) {
-  auto memory = std::make_shared<Memory>(location, type);
+Slice borrowed_slice(Location location, Memory::Type type, std::byte* data, std::size_t bytes,
+                     std::shared_ptr<const void> owner) {
+  struct BorrowedMemory final : Memory {
+    using Memory::Memory;
+    std::shared_ptr<const void> owner;
+  };
+  auto memory = std::make_shared<BorrowedMemory>(location, type);
+  memory->owner = std::move(owner);
   memory->data = data;
   memory->bytes = bytes;
   return whole(std::move(memory));
@@ -292,13 +302,6 @@ void free_without_waiting(int device, CUdeviceptr memory) noexcept {
     // A device without memory pools has only the call that waits.
     if (cu::MemFreeAsync.attempt(memory, spare) != CUDA_SUCCESS) return cu::MemFree(memory);
     cu::StreamSynchronize(spare);
-  });
-}
-
-void free_spare_pinned_memory() noexcept {
-  if (last_pinning_device < 0) return;
-  quietly_on(last_pinning_device, [] {
-    for (const auto& [size, block] : SparePinned::instance().take_all()) cu::MemFreeHost(block);
   });
 }
 

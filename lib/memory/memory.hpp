@@ -24,12 +24,10 @@ Value pointer_attribute(CUpointer_attribute which, const void* pointer) {
 /// Frees device memory that no work uses any more, without waiting for the device's other work.
 void free_without_waiting(int device, CUdeviceptr memory) noexcept;
 
-/// Frees the pinned blocks that were kept for reuse.
-void free_spare_pinned_memory() noexcept;
-
 CUmemLocation native_location(Location location);
 
-/// A slice of memory that somebody else frees.
-Slice borrowed_slice(Location location, Memory::Type type, std::byte* data, std::size_t bytes);
+/// A slice of memory that somebody else frees. It keeps `owner`, if there is one, alive.
+Slice borrowed_slice(Location location, Memory::Type type, std::byte* data, std::size_t bytes,
+                     std::shared_ptr<const void> owner = {});
 
 }  // namespace cudag::detail
