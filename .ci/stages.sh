@@ -45,18 +45,19 @@ stage_sanitizers() {
     -verbosity=0 -print_funcs=0 -print_final_stats=1 -artifact_prefix="$folder/"
 }
 
-# The CPU cases tagged [threads] under TSan. Only the files that have such a case are compiled.
+# The CPU cases tagged [threads] under TSan. Only the units that have such a case are compiled.
 stage_threads() {
-  local folder=$out/threads sources objects catch2
+  local folder=$out/threads sources units objects catch2
   mapfile -t sources < <(grep -rF '[threads]"' test | grep -vF '[gpu]' | cut -d: -f1 | uniq)
   if ((${#sources[@]} == 0)); then
     echo "no test is tagged [threads]"
     return 1
   fi
   configure_sanitized "$folder" -fsanitize=thread
-  mapfile -t objects < <(
-    ninja -C "$folder" -t query "${sources[@]/#/../../}" ../../test/support/main.cpp | grep -o '[^ ]*\.o$'
-  )
+  # A file leads to its object either directly or through the unit that includes it.
+  sources=("${sources[@]/#/../../}" ../../test/support/main.cpp)
+  mapfile -t units < <(ninja -C "$folder" -t query "${sources[@]}" | grep -oE '[^ ]*_unit\.(cu|cpp)$')
+  mapfile -t objects < <(ninja -C "$folder" -t query "${sources[@]}" "${units[@]}" | grep -o '[^ ]*\.o$' | sort -u)
   ninja -C "$folder" lib/libcudag.a "${objects[@]}"
   read -ra catch2 <<<"$(pkg-config --libs catch2)"
   cd "$folder" || return

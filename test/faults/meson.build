@@ -2,13 +2,25 @@
 library_inside = {
   'objects': cudag.extract_all_objects(recursive: false),
   'include_directories': include_directories('../../lib'),
-  'dependencies': [test_support, dependency('dl')],
 }
 test_programs += {
-  'exe': executable('fault_test', 'failing_heap.cpp', 'fault_test.cu', cuda_args: program_cuda_args, kwargs: library_inside),
-  'suites': ['cpu', 'gpu'],
+  'name': 'fault_test',
+  'cu': files('backend_failure_test.cu', 'out_of_memory_test.cu'),
+  'included': files(
+    'broadcasting_backend.hpp',
+    'failing_backend.hpp',
+    'failing_heap.hpp',
+    'results.hpp',
+    'wrapped_backend.hpp',
+  ),
+  'sources': files('failing_heap.cpp'),
+  'dependencies': dependency('dl'),
+  'options': library_inside,
 }
 test_programs += {
-  'exe': executable('inside_test', 'broadcast_test.cpp', 'patterns_test.cpp', kwargs: library_inside),
+  'name': 'inside_test',
+  'sources': files('broadcast_test.cpp', 'patterns_test.cpp'),
+  'dependencies': dependency('dl'),
+  'options': library_inside,
   'suites': ['cpu'],
 }

@@ -1,20 +1,8 @@
-inspect_args = []
-inspect_deps = [test_support, header_libraries]
-# A minimal toolkit has neither library, and then the one test that needs them is left out.
-solvers = dependency('cuda', modules: ['cublas', 'cusolver'], required: false)
-if solvers.found()
-  inspect_args += '-DCUDAG_TEST_SOLVERS'
-  inspect_deps += solvers
-endif
-
 test_programs += {
-  'exe': executable(
-    'inspect_test',
-    files('boost_graph_test.cpp', 'data_order_test.cu', 'looking_test.cu'),
-    cuda_args: program_cuda_args + inspect_args,
-    dependencies: inspect_deps,
-  ),
-  'suites': ['cpu', 'gpu'],
+  'name': 'inspect_test',
+  'cu': files('diff_test.cu', 'picture_test.cu', 'print_test.cu', 'profile_test.cu'),
+  'cpp': files('flush_l2_test.cpp', 'measure_test.cpp'),
+  'included': files('pictures.hpp', 'text.hpp'),
 }
 
 # Without NVTX's header the library marks no ranges.

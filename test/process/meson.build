@@ -20,17 +20,25 @@ plugins += shared_module(
 )
 
 test_programs += {
-  'exe': executable(
-    'lifecycle_test',
-    files('exit_test.cpp', 'fork_test.cpp', 'plugin_test.cpp'),
-    cpp_args: [
+  'name': 'lifecycle_test',
+  'sources': files('exit_test.cpp', 'fork_test.cpp', 'plugin_test.cpp'),
+  'dependencies': dependency('dl'),
+  'options': {
+    'cpp_args': [
       '-DPLUGIN_FOLDER="@0@"'.format(meson.current_build_dir()),
       get_option('default_library') == 'static' ? [] : '-DPLUGINS_SHARE_CUDAG',
     ],
-    dependencies: [test_support, dependency('dl')],
-  ),
-  'suites': ['cpu', 'gpu'],
+  },
   'depends': plugins,
   # A child keeps what its parent's threads held, and an unloaded plugin its immortal objects.
   'env': {'LSAN_OPTIONS': 'detect_leaks=0'},
 }
+
+process_test = executable('process_test', 'process_test.cu', cuda_args: program_cuda_args, dependencies: program_deps, include_directories: '..')
+foreach case : ['return', 'exit', 'static-launch']
+  test(case + ' with work queued (cpu)', process_test, args: case, suite: 'cpu')
+endforeach
+foreach case : ['return', 'exit', 'static-launch', 'kernel-fault', 'full-device', 'first-use-in-a-capture']
+  suites = case == 'kernel-fault' ? ['gpu', 'faulting'] : ['gpu']
+  test(case + ' in its own process (gpu)', process_test, args: ['--gpu', case], suite: suites, is_parallel: false)
+endforeach

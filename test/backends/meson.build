@@ -1,0 +1,35 @@
+# One file gives stream 0 its other meaning.
+per_thread_test = static_library(
+  'per_thread_test',
+  'cuda/per_thread_test.cpp',
+  cpp_args: '-DCUDA_API_PER_THREAD_DEFAULT_STREAM',
+  dependencies: test_support,
+)
+
+test_programs += {
+  'name': 'backends_test',
+  'cu': files(
+    'capture/capture_test.cu',
+    'capture/failed_capture_test.cu',
+    'capture/relocation_test.cu',
+    'capture/task_test.cu',
+    'cuda/device_launch_test.cu',
+    'cuda/device_patching_test.cu',
+    'cuda/edges_test.cu',
+    'cuda/whole_update_test.cu',
+    'host/host_form_test.cu',
+  ),
+  'included': files('capture/queued_work.hpp', 'cuda/green.hpp', 'cuda/raw.hpp'),
+  'sources': files(
+    'capture/placeholders_test.cu',
+    'capture/reading_test.cu',
+    'cuda/checked_test.cu',
+    'cuda/lowering_test.cu',
+    'cuda/operands_test.cu',
+    'cuda/streams_test.cu',
+  ),
+  'options': {
+    'objects': per_thread_test.extract_all_objects(recursive: false),
+    'include_directories': include_directories('.'),
+  },
+}

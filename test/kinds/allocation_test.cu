@@ -1,0 +1,115 @@
+#include "support/functors.hpp"
+#include "support/test.hpp"
+
+using namespace cudag;
+using namespace cudag::test;
+
+TEST_CASE("a graph buffer must be used between its allocation and its free") {
+  const auto out = filled(1, 0U);
+  const GraphDef g;
+  const auto scratch = g.allocate<unsigned>(1).named("scratch");
+  const auto left = g.fill(scratch, 1U).named("left");
+  const auto right = g.fill(scratch, 1U).named("right");
+  const auto free = g.deallocate(scratch).named("free");
+  const auto instantiate = [&] { (void)g.instantiate(place()); };
+  scratch.node() >> left >> free;
+  check_refused(Errc::bad_argument, {"\"right\"", "\"scratch\""}, instantiate);
+  scratch.node() >> right;
+  check_refused(Errc::bad_argument, {"\"right\"", "\"free\""}, instantiate);
+
+  right.set_dst(out);
+  GraphExec exec = g.instantiate(place());
+  right.set_dst(scratch);
+  check_refused(Errc::bad_argument, {"\"right\"", "\"free\""}, [&] { exec.update(g); });
+  right.set_dst(GraphDef{}.allocate<unsigned>(1));
+  check_refused(Errc::foreign_node, {"\"right\""}, [&] { exec.update(g); });
+  right.destroy();
+
+  const auto again = g.deallocate(scratch).named("again");
+  check_refused(Errc::bad_argument, {"\"again\"", "\"free\""}, instantiate);
+  again.destroy();
+  check_refused(Errc::unsupported, {"\"free\""}, [&] { free.set_enabled(false); });
+  CHECK(free.allocation() == scratch.node());
+  scratch.node().set_size_bytes(2);
+  check_refused(Errc::bad_argument, {"\"left\"", "4 bytes"}, [&] { exec.update(g); });
+  scratch.node().destroy();
+  check_refused(Errc::destroyed_node, {"\"left\""}, instantiate);
+}
+
+TEST_CASE("an allocation can be resized, and a free given another buffer") {
+  const GraphDef g;
+  const auto first = g.allocate<unsigned>(1).named("first");
+  const auto second = g.allocate<unsigned>(1).named("second");
+  const auto fill = g.fill(second, 4U);
+  const auto free = g.deallocate(second);
+  first.node() >> second.node() >> fill >> free;
+  GraphExec exec = g.instantiate(place());
+  run(exec);
+  check_refused(Errc::bad_argument, {"\"second\"", "frees"}, [&] { (void)exec.buffer(second); });
+
+  free.set_buffer(first);
+  CHECK(exec.update(g).route == Route::rebuilt);
+  second.node().set_size_bytes(3 * sizeof(unsigned));
+  const auto larger = second.node().buffer<unsigned>();
+  fill.set_dst(larger);
+  CHECK(exec.update(g).reason.find("\"second\": its size changed") != std::string::npos);
+  run(exec);
+  CHECK(exec.buffer(larger).to_vector() == std::vector<unsigned>(3, 4));
+}
+
+TEST_CASE("an allocation that is not freed can be borrowed or taken") {
+  const GraphDef g;
+  const auto kept = g.allocate<unsigned>(4).named("kept");
+  const auto fill = g.fill(kept, 1U);
+  const auto nothing = g.allocate<unsigned>(0);
+  kept.node() >> fill;
+  GraphExec exec = g.instantiate(place());
+  check_refused(Errc::bad_argument, {"\"kept\"", "launch"}, [&] { (void)exec.buffer(kept); });
+  run(exec);
+  run(exec);
+  CHECK(exec.buffer(kept.slice(1, 2)).to_vector() == std::vector<unsigned>{1, 1});
+  CHECK(exec.buffer(nothing).empty());
+  const Buffer<unsigned> taken = exec.take(kept);
+  check_refused(Errc::bad_argument, {"\"kept\""}, [&] { (void)exec.buffer(kept); });
+
+  fill.set_value(2U);
+  CHECK(exec.update(g).route == Route::patched);
+  run(exec);
+  CHECK(first_of(exec.buffer(kept)) == 2);
+  const GraphDef copy = g.clone();
+  copy.counterpart(fill) >> copy.for_each(4, Add{}, copy.counterpart(kept), 1);
+  CHECK(exec.update(copy).route == Route::rebuilt);
+  run(exec);
+  CHECK(first_of(exec.buffer(copy.counterpart(kept))) == 3);
+  check_refused(Errc::foreign_node, {}, [&] { (void)exec.buffer(kept); });
+  CHECK(exec.update(g).route == Route::cached);
+  run(exec);
+  CHECK(first_of(exec.buffer(kept)) == 2);
+  exec = GraphExec{place()};
+  CHECK(taken.to_vector() == std::vector<unsigned>(4, 1));
+}
+
+TEST_CASE("graph memory goes back to the device when its execs have gone", "[gpu]") {
+  constexpr std::size_t bytes = 256 << 20;
+  trim_graph_memory();
+  const std::size_t before = graph_memory().reserved_bytes;
+  const Stream stream{place()};
+  {
+    const GraphDef g;
+    const auto kept = g.allocate<std::byte>(bytes);
+    kept.node() >> g.fill(kept, std::byte{1});
+    GraphExec exec{place()};
+    for (int shape = 0; shape < 4; ++shape) {
+      g.empty();
+      exec.update(g);
+      exec.launch(stream);
+      exec.launch(stream);
+    }
+    CHECK(graph_memory().used_bytes >= bytes);
+  }
+  stream.sync();
+  CHECK(eventually([&] {
+    trim_graph_memory();
+    return graph_memory().reserved_bytes <= before;
+  }));
+}

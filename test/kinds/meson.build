@@ -1,0 +1,15 @@
+test_programs += {
+  'name': 'kinds_test',
+  'cu': files(
+    'allocation_test.cu',
+    'conditional_test.cu',
+    'copy_fill_test.cu',
+    'event_test.cu',
+    'for_each_test.cu',
+    'host_node_test.cu',
+    'kernel_test.cu',
+    'launch_options_test.cu',
+    'memory_operation_test.cu',
+  ),
+  'cpp': files('prefetch_test.cpp', 'task_argument_test.cpp'),
+}

@@ -1,0 +1,1 @@
+test_programs += {'name': 'manual_test', 'cu': files('manual_test.cu')}

@@ -1,0 +1,14 @@
+test_programs += {
+  'name': 'plan_test',
+  'cu': files(
+    'disable_remove_test.cu',
+    'match_test.cu',
+    'padding_test.cu',
+    'param_test.cu',
+    'shape_cache_test.cu',
+    'update_test.cu',
+  ),
+  'cpp': files('conditions_test.cpp'),
+  # The random graphs alone take about as long to compile as a unit.
+  'sources': files('random_update_test.cu'),
+}

@@ -1,0 +1,66 @@
+#include "support/functors.hpp"
+#include "support/test.hpp"
+
+using namespace cudag;
+using namespace cudag::test;
+
+namespace {
+
+struct View {
+  unsigned* out;
+  const unsigned* in;
+  std::size_t factor;  // As wide as a pointer, so that no padding takes part in comparing.
+};
+
+struct AddView {
+  __host__ __device__ void operator()(std::size_t i, View view) const {
+    view.out[i] += view.in[i] * static_cast<unsigned>(view.factor);
+  }
+};
+
+}  // namespace
+
+TEST_CASE("a Param changes its users in every graph, and only them") {
+  const auto out = filled(4, 0U);
+  const Param<int> amount{1};
+  const Param<int> count{2};
+  const GraphDef g;
+  g.fill(out, amount) >> g.for_each(count, Add{}, out, amount) >> g.for_each(1, Add{}, out, 100);
+  GraphExec one = g.instantiate(place());
+  const GraphDef copy = g.clone();
+  GraphExec two = copy.instantiate(place());
+  amount.set(5);
+  CHECK(one.update(g).driver_calls == 2);
+  run(two);
+  CHECK(out.to_vector() == std::vector<unsigned>{102, 2, 1, 1});
+  count.set(3);
+  CHECK(two.update(copy).driver_calls == 2);
+  run(two);
+  CHECK(out.to_vector() == std::vector<unsigned>{110, 10, 10, 5});
+  count.set(-1);
+  check_refused(Errc::bad_argument, {"negative"}, [&] { two.update(copy); });
+  count.set(3);
+  CHECK(two.update(copy).route == Route::unchanged);
+}
+
+TEST_CASE("a pack is evaluated again when what it takes changes") {
+  const auto out = filled(2, 0U);
+  const Param<Buffer<unsigned>> in{filled(2, 1U)};
+  const Param<unsigned> factor{2};
+  const GraphDef g;
+  const auto scratch = g.allocate<unsigned>(2);
+  const auto view = [](unsigned* to, const unsigned* from, unsigned by) { return View{to, from, by}; };
+  scratch.node() >> g.copy(scratch, in) >> g.for_each(2, AddView{}, pack(view, out, scratch, factor)) >>
+      g.deallocate(scratch);
+  GraphExec exec = g.instantiate(place());
+  run(exec);
+  CHECK(exec.update(g.clone()).route == Route::unchanged);
+  factor.set(10);
+  in.set(filled(2, 3U));
+  exec.update(g);
+  run(exec);
+  run(g.clone());
+  CHECK(first_of(out) == 62);
+  in.set(filled(3, 3U));
+  check_refused(Errc::bad_argument, {"8 bytes", "12"}, [&] { exec.update(g); });
+}
