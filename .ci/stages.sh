@@ -3,7 +3,7 @@
 
 # Longest first, so that the processors finish together.
 # shellcheck disable=SC2034
-stages=(tests sanitizers lint threads installed headers oldest_toolkit subproject python docs compile_time)
+stages=(tests sanitizers lint threads installed headers oldest_toolkit subproject python layers docs compile_time)
 out=$PWD/build-ci
 
 clang='clang++-19'
@@ -66,6 +66,7 @@ stage_threads() {
 }
 
 stage_lint() { scripts/lint; }
+stage_layers() { scripts/check-layers; }
 
 # The Python files, but for those that .ci/untyped-python lists. Tests need no types.
 stage_python() {

@@ -23,6 +23,7 @@ test_programs += {
   'sources': files(
     'capture/placeholders_test.cu',
     'capture/reading_test.cu',
+    'cuda/attributes_test.cu',
     'cuda/checked_test.cu',
     'cuda/lowering_test.cu',
     'cuda/operands_test.cu',

@@ -36,6 +36,7 @@ TEST_CASE("shared memory above 48 KiB needs no opt-in", "[gpu]") {
 }
 
 TEST_CASE("a new cluster size or cooperative flag is carried out", "[gpu]") {
+  SKIP_IF(!has_clusters(), "the device has no clusters");
   const auto out = filled(1, 0U);
   const GraphDef g;
   const auto node = g.launch({.grid = 8, .cluster = 2}, cluster_size, out);

@@ -36,3 +36,27 @@ TEST_CASE("shapes that an exec has run come back from a bounded cache") {
   stream.sync();
   CHECK(first_of(out) == 2 * 999);
 }
+
+TEST_CASE("among cached shapes of one size, a graph finds its own, however it is described") {
+  constexpr unsigned length = 5;
+  const auto out = filled(1, 0U);
+  // A chain of additions, with a fill in place of the one at `at`.
+  const auto shape = [&](unsigned at, unsigned amount) {
+    const GraphDef g;
+    std::vector<Node> chain(length);
+    for (unsigned n = 0; n < length; ++n) {
+      const unsigned i = amount % 3 == 0 ? n : length - 1 - n;
+      chain[i] = i == at ? Node{g.fill(out, 0U)} : Node{g.for_each(1, Add{}, out, amount)};
+      chain[i].named(std::to_string(i));
+    }
+    for (unsigned i = 1; i < length; ++i) chain[i - 1] >> chain[i];
+    if (amount > 8) chain.front() >> chain.back();
+    return g;
+  };
+  GraphExec exec{place(), {.cache_size = 3}};
+  for (unsigned step = 0; step < 16; ++step) {
+    CHECK(exec.update(shape(step % 4, step)).route == (step < 4 ? Route::rebuilt : Route::cached));
+    run(exec);
+    CHECK(first_of(out) == (length - 1 - step % 4) * step);
+  }
+}

@@ -58,7 +58,7 @@ class NodeMaker {
       const auto node = item.leaf.as<KernelNode>();
       set_arguments(item, change, node);
       if (item.kind == Kind::mix && node.count() != n) node.set_count(n);
-      if (item.kind == Kind::cluster && node.config() != config_of(item)) node.set_config(config_of(item));
+      if (item.kind == Kind::cluster) set_cluster(item, node);
     } else if (item.kind == Kind::copy) {
       memory_.with_operand(item.to, n, [&](const auto& to) {
         memory_.with_operand(item.from, n,
@@ -94,6 +94,17 @@ class NodeMaker {
 
   static LaunchConfig config_of(const Item& item) {
     return {.grid = 4, .block = 32, .cluster = item.cluster};
+  }
+
+  /// Sets the size by either route, and a carveout that goes with it.
+  static void set_cluster(const Item& item, const KernelNode& node) {
+    cudaLaunchAttribute attribute{};
+    attribute.id = cudaLaunchAttributeClusterDimension;
+    attribute.val.clusterDim = {item.cluster, 1, 1};
+    item.value % 2 == 0 ? node.set_config(config_of(item)) : node.set_attribute(attribute);
+    attribute.id = cudaLaunchAttributePreferredSharedMemoryCarveout;
+    attribute.val.sharedMemCarveout = item.cluster == 2 ? 50 : 0;
+    node.set_attribute(attribute);
   }
 
   template <class Handle>

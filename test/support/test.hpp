@@ -101,4 +101,6 @@ class Gate {
   GraphExec exec_;
 };
 
+inline bool has_clusters() { return Device{0}.attribute(cudaDevAttrClusterLaunch) != 0; }
+
 }  // namespace cudag::test

@@ -51,6 +51,4 @@ inline UpdateReport step(GraphExec& exec, const GraphDef& graph) {
   return report;
 }
 
-inline bool has_clusters() { return Device{0}.attribute(cudaDevAttrClusterLaunch) != 0; }
-
 }  // namespace cudag::test

@@ -35,6 +35,7 @@ TEST_CASE("when the driver refuses a per-node call, the next route runs and disa
 
 // If this fails, a newer driver has made `Route::whole` worth taking for that change.
 TEST_CASE("a whole update carries out none of the changes that per-node calls cannot", "[gpu]") {
+  SKIP_IF(!has_clusters(), "the device has no clusters");
   const auto out = filled(16, 0U);
   const auto in = filled(16, 0U);
   const GraphDef g;
