@@ -2,10 +2,8 @@
 
 #include <deque>
 #include <functional>
-#include <map>
-#include <memory_resource>
 
-#include "order/uses.hpp"
+#include "order/byte_map.hpp"
 
 namespace cudag::detail {
 
@@ -15,24 +13,20 @@ class History {
  public:
   struct Party {
     std::uint32_t position;
-    std::uint32_t use;  ///< Counts the uses kept since the last `clear`.
+    std::uint32_t use;  ///< Counts the uses added since the last `clear`.
   };
 
-  /// Says whether an earlier use is ordered before the new one, or is going to be.
+  /// Says whether an earlier use is ordered before the new one.
   using Ordered = std::function<bool(Party earlier, Party later)>;
 
-  /// Where `Ordered` always says yes, nothing is ever looked at under a write. A node's run of reads
-  /// or of writes is then kept as one use, so that the rows of a pitched copy take no memory each.
-  enum class Answers : unsigned char { any, always_yes };
-
   /// `nodes` is about how many will add their uses.
-  History(std::uint32_t nodes, Ordered ordered, Answers answers = Answers::any);
+  History(std::uint32_t nodes, Ordered ordered) : ordered_{std::move(ordered)}, segments_{nodes} {}
 
   /// Asks about every use by another node that conflicts with `use`, except those under a write
   /// that is ordered before it. Then remembers `use`.
   void add(const Use& use);
 
-  /// The number of uses kept since the last `clear`.
+  /// The number of uses added since the last `clear`.
   [[nodiscard]] std::uint32_t size() const noexcept { return static_cast<std::uint32_t>(entries_.size()); }
 
   /// Forgets everything.
@@ -61,12 +55,8 @@ class History {
     std::uint32_t writes = none;
     std::uint32_t reads = none;
   };
-  using Key = std::pair<std::uintptr_t, std::uintptr_t>;  // An address space, and a segment's first byte.
-  using Iterator = std::pmr::map<Key, Segment>::iterator;
+  using Iterator = ByteMap<Segment>::Iterator;
 
-  Iterator& recent(Key key) noexcept;
-  Iterator split(Iterator not_before, Key key);
-  Iterator merge_back(Iterator segment) noexcept;
   [[nodiscard]] std::uint32_t newest() const noexcept { return size() - 1; }
   std::uint32_t prepend(std::uint32_t entry, std::uint32_t list);
   bool ask(std::uint32_t entry);
@@ -76,12 +66,7 @@ class History {
   void write(Iterator segment, Iterator end);
 
   Ordered ordered_;
-  Answers answers_;
-  std::pmr::unsynchronized_pool_resource pool_;
-  std::pmr::map<Key, Segment> segments_{&pool_};
-  Iterator last_;  // Past every key, so that no step has to climb the tree to its end.
-  // By a hash of the key. Most uses begin where a recent one began or ended, and need no search.
-  std::vector<Iterator> recent_;
+  ByteMap<Segment> segments_;
   std::deque<Entry> entries_;
   std::vector<Cell> cells_;
   std::vector<std::uint32_t> covered_;
