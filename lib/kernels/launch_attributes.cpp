@@ -147,10 +147,7 @@ std::vector<cudaLaunchAttribute> attributes_of(const Op& kernel) {
     all.push_back(make_attribute(cudaLaunchAttributeCooperative, 1));
   if (fields.priority != 0) all.push_back(make_attribute(cudaLaunchAttributePriority, fields.priority));
   if (const auto* others = NativeAttributes::of(kernel)) {
-    for (const auto& [id, value] : others->values) {
-      if (id != cudaLaunchAttributeClusterDimension || cluster == Dim{})
-        all.push_back(make_attribute(id, value));
-    }
+    for (const auto& [id, value] : others->values) all.push_back(make_attribute(id, value));
   }
   return all;
 }

@@ -38,6 +38,23 @@ class NativeAttributes final : public Resource {
   CUcontext green_context = nullptr;  ///< The part of the device that it keeps to. Its maker keeps it alive.
 };
 
+/// The bindings of `kernel`, with a copy of its `NativeAttributes` that `edit` has changed.
+template <class Edit>
+decltype(Op::bindings) with_attributes(const Op& kernel, const Edit& edit) {
+  NativeAttributes others;
+  if (const auto* before = NativeAttributes::of(kernel)) {
+    others.values = before->values;
+    others.green_context = before->green_context;
+  }
+  edit(others);
+  decltype(Op::bindings) bindings;
+  for (const Binding& binding : kernel.bindings) {
+    if (!is_setting(binding)) bindings.push_back(Binding{binding});
+  }
+  if (!others.empty()) bindings.push_back(std::move(others).bound());
+  return bindings;
+}
+
 /// The id of `attribute`. Throws `Errc::bad_argument` unless a kernel node can hold it.
 int checked_id(const cudaLaunchAttribute& attribute);
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "graph/arguments.hpp"
+#include "kernels/launch_attributes.hpp"
 #include "kinds/comparison.hpp"
 #include "kinds/raw_words.hpp"
 #include "support/wording.hpp"
@@ -187,6 +188,11 @@ void KernelNode::set_config(const LaunchConfig& config) const {
   detail::store(candidate.data(), fields);
   detail::blaming([&] { return node.label(); },
                   [&] { detail::check_fields({&node.op(), candidate.data()}); });
+  // A cluster of one block is kept among the attributes, and must not come back after a larger one.
+  if (config.cluster != Dim{} && detail::setting_of(node.op()) != nullptr) {
+    node.edit().bindings = detail::with_attributes(
+        node.op(), [](auto& others) { others.values.erase(cudaLaunchAttributeClusterDimension); });
+  }
   detail::store(node.edit().fields.data(), fields);
 }
 

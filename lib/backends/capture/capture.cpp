@@ -207,13 +207,18 @@ Flow capture_with_placeholders(const GraphPtr& graph, const CaptureOptions& opti
     real = capture_with_real_values(graph, options, call, device, frame);
   const std::uint32_t seed = random_seed();
   Patterns::Quieted quieted;
+  std::size_t trial = 0;
   for (std::optional<CapturedWork> earlier;;) {
-    OpenCapture capture{graph, options, device, Patterns{seed, quieted}};
+    OpenCapture capture{graph, options, device, Patterns{seed, quieted, Patterns::magnitudes.at(trial)}};
     capture.run(call, Placeholders::Params::placeholders);
     Graph::Undo undo{*graph};
     const std::vector<NodeId> nodes = capture.end(frame);
     if (!capture.quieted().empty()) {
       quieted = capture.quieted();
+      continue;
+    }
+    if (!quieted.empty() && trial + 1 < Patterns::magnitudes.size()) {
+      ++trial;
       continue;
     }
     if (!real) return capture.keep(nodes, undo);

@@ -34,11 +34,6 @@ bool is_integer_type(const Parameter& type) noexcept {
          type.category == Parameter::Category::unsigned_integer;
 }
 
-/// A tiny number with the payload of the pattern `bits`, so that any sum changes it too.
-constexpr std::uint32_t as_ordinary(std::uint32_t bits) noexcept {
-  return (bits & ~nan_exponent) | 0x0d800000;
-}
-
 /// Whether an argument of `op` may be a 64-bit integer. The name of a C++ kernel holds its parameters' types.
 bool may_take_long(const Op& op) {
   const std::string name = op.kind == NodeKind::kernel ? as<Routine>(op.subject).name() : "";
@@ -139,8 +134,8 @@ void refuse_computed(const char* what) {
        "or use stream_task");
 }
 
-Patterns::Patterns(std::uint32_t seed, Quieted quieted)
-    : next_{seed % payload_count}, expected_{std::move(quieted)} {}
+Patterns::Patterns(std::uint32_t seed, Quieted quieted, std::uint32_t magnitude)
+    : next_{seed % payload_count}, expected_{std::move(quieted)}, magnitude_{magnitude} {}
 
 Patterns::Pattern& Patterns::open(const ResourcePtr& source, std::span<const std::byte> value,
                                   std::vector<bool> live) {
@@ -150,6 +145,10 @@ Patterns::Pattern& Patterns::open(const ResourcePtr& source, std::span<const std
   }
   return patterns_.emplace_back(
       Pattern{source, {value.begin(), value.end()}, live, std::move(live), false, nullptr});
+}
+
+std::uint32_t Patterns::as_ordinary(std::uint32_t bits) const noexcept {
+  return (bits & ~(sign_bit | nan_exponent)) | magnitude_;
 }
 
 /// Gives the latest pattern a word, and returns it.
@@ -165,7 +164,7 @@ std::uint32_t Patterns::draw(std::size_t word, std::uint32_t sign) {
     bits = as_ordinary(bits);
   store(&patterns_.back().bytes[word * word_bytes], bits);
   words_.try_emplace(bits, &patterns_.back(), word);
-  if (patterns_.back().source->sort() != Resource::Sort::condition)
+  if (patterns_.back().source->sort() != Resource::Sort::condition && (bits & nan_exponent) == nan_exponent)
     lookalikes_.add_payload(first_payload + next_);
   return bits;
 }

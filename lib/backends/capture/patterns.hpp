@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <deque>
 #include <functional>
 #include <map>
@@ -26,9 +27,13 @@ class Patterns {
   /// Arithmetic does that to them, but so does a library that only takes a `float` through a `double`.
   using Quieted = std::map<std::pair<std::size_t, std::size_t>, std::uint32_t>;
 
+  /// The signs and exponents of 2^-100, 2^100 and -2^100. A sum or a rounding changes the first, and a
+  /// clamp or a curve one of the others.
+  static constexpr std::array<std::uint32_t, 3> magnitudes{0x0d800000, 0x71800000, 0xf1800000};
+
   /// Equal seeds give equal patterns. Those words that an earlier capture found `quieted` are ordinary
-  /// numbers instead, which must arrive unchanged in the same places.
-  explicit Patterns(std::uint32_t seed, Quieted quieted = {});
+  /// numbers of `magnitude` instead, which must arrive unchanged in the same places.
+  explicit Patterns(std::uint32_t seed, Quieted quieted = {}, std::uint32_t magnitude = 0);
 
   /// Overwrites `value`, the real one of `source`, with its pattern.
   void add(const ResourcePtr& source, const Parameter& type, std::span<std::byte> value);
@@ -47,7 +52,8 @@ class Patterns {
   /// The source of a pattern that no scan has found, or null. Conditions may go unused.
   [[nodiscard]] const Resource* missing() const;
 
-  /// Unless this is empty, the bindings are guesses, and the capture must be made again with it.
+  /// Unless this is empty, the bindings are guesses, and the capture must be made again with it, at each
+  /// magnitude.
   [[nodiscard]] const Quieted& quieted() const noexcept { return quieted_; }
 
   [[nodiscard]] const Lookalikes& lookalikes() const noexcept { return lookalikes_; }
@@ -71,11 +77,13 @@ class Patterns {
   std::size_t bind(Op& op, Site site, std::span<std::byte> argument, std::size_t at, Pattern& pattern,
                    std::size_t word);
   [[nodiscard]] const std::pair<Pattern*, std::size_t>* find(std::uint32_t word) const;
+  [[nodiscard]] std::uint32_t as_ordinary(std::uint32_t bits) const noexcept;
   void take_quieted(std::span<std::byte> argument);
 
   std::uint32_t next_;
   std::size_t scans_ = 0;
   Quieted expected_;
+  std::uint32_t magnitude_;
   Quieted quieted_;
   std::deque<Pattern> patterns_;
   std::unordered_map<std::uint32_t, std::pair<Pattern*, std::size_t>> words_;

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 
 #include "cuda/raw.hpp"
 
@@ -208,6 +209,10 @@ TEST_CASE("what captured code computes from a placeholder is refused", "[gpu]") 
   check_misuse(10, [&](cudaStream_t s, int v) { pass(s, 1.0F / static_cast<float>(v)); });
   check_misuse(10, [&](cudaStream_t s, int v) { pass(s, Job{nullptr, v + 1, 0}); });
   check_misuse(2.F, [&](cudaStream_t s, float v) { pass(s, v + 1e-12F); });
+  check_misuse(.5F, [&](cudaStream_t s, float v) { pass(s, v * (1 - v)); });
+  check_misuse(.5F, [&](cudaStream_t s, float v) { pass(s, std::tanh(v)); });
+  check_misuse(.5F, [&](cudaStream_t s, float v) { pass(s, std::fmin(v, 1.F)); });
+  check_misuse(.5F, [&](cudaStream_t s, float v) { pass(s, std::fmax(v, 0.F)); });
   check_misuse(Motion{0.5, 1}, [&](cudaStream_t s, Motion v) { pass(s, v.time * 0.1); });
   check_misuse(10U, [&](cudaStream_t s, unsigned v) { pass(s, v * 5); });
   check_misuse(10, [&](cudaStream_t s, int v) { pass(s, v / 5); });

@@ -83,6 +83,9 @@ TEST_CASE("the attributes that a LaunchConfig holds are set in it") {
   node.set_config({.grid = 4, .cluster = 4});
   REQUIRE(node.attributes().size() == 1);
   CHECK(node.attributes()[0].val.clusterDim.x == 4);
+  node.set_config({.grid = 4});
+  CHECK(node.attributes().empty());
+  node.set_attribute(cluster(1));
   node.set_attribute(cluster({0, 0, 0}));
   CHECK(node.attributes().empty());
 }
