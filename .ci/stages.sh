@@ -24,8 +24,9 @@ stage_tests() {
 # usage: configure_sanitized FOLDER FLAG...
 configure_sanitized() {
   local folder=$1 flags=(-gline-tables-only -D_GLIBCXX_ASSERTIONS "${@:2}")
-  # nvcc's own wrapper for a lambda without captures has a deprecated copy constructor.
-  local through_nvcc=("${flags[@]/#/-Xcompiler=}" -Xcompiler=-Wno-deprecated-copy)
+  # nvcc's own wrapper for a lambda without captures has a deprecated copy constructor, and it writes
+  # some designated initializers in GNU's old style.
+  local through_nvcc=("${flags[@]/#/-Xcompiler=}" -Xcompiler=-Wno-deprecated-copy -Xcompiler=-Wno-gnu-designator)
   # Through the environment, since Meson 1.7 fails on -Dcuda_link_args for a language that is added late.
   export NVCC_CCBIN=$clang NVCC_APPEND_FLAGS="${through_nvcc[*]}"
   CXX=$clang configure "$folder" --buildtype=plain --default-library=static -Dwerror=true -Dsingle_unit=true \
