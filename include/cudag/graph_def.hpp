@@ -143,6 +143,7 @@ class CUDAG_API GraphDef {
   /// Calls `fn(cudaStream_t, args...)` once, now, and adds the work that it queues as ordinary
   /// nodes, which own `args...`. Graph buffers, conditions and `Param`s arrive as placeholders,
   /// which `fn` must only pass on. Throws `Errc::capture`, with anything that `fn` threw nested in it.
+  /// It is called again in checked mode, and where a `float` placeholder may have been only converted.
   template <class Fn, class... Arg>
     requires detail::StreamFunction<Fn, Arg...>
   Flow capture(const CaptureOptions& options, Fn&& fn, Arg&&... args) const {
