@@ -1,6 +1,46 @@
+# Each folder may include only those before it.
+modules = {
+  'support': ['error', 'exit', 'shared_object', 'toolkit_library', 'wording'],
+  'driver': ['context', 'device', 'driver', 'event', 'host_queue', 'reaper', 'stream'],
+  'memory': ['accessed_by', 'managed_buffer', 'memory'],
+  'kernels': [
+    'builtins', 'code_image', 'compile', 'compiled_function', 'function', 'kernel_attributes',
+    'launch_attributes', 'module',
+  ],
+  'graph': [
+    'adjacency_set', 'algorithms', 'arguments', 'callable', 'clone', 'cursor', 'flow', 'graph', 'graph_def',
+    'kind', 'node', 'node_set', 'param_state', 'resolve', 'topology', 'used_conditions',
+  ],
+  'kinds': [
+    'allocation', 'argument_bytes', 'bodies', 'comparison', 'copy', 'empty', 'event', 'fill', 'host',
+    'kernel', 'operands', 'prefetch', 'raw_words', 'set_condition', 'task', 'word',
+  ],
+  'order': ['dag', 'hazards', 'history', 'order_by_data', 'precedence', 'traversal', 'uses'],
+  'plan': [
+    'argument_patch', 'buffer_order', 'flatten', 'layout', 'match', 'pairing', 'param_table', 'patch',
+    'program', 'task_bodies', 'updater',
+  ],
+  'backends': ['owned_graph'],
+  'backends/host': ['host_backend', 'host_run', 'host_work'],
+  'backends/capture': [
+    'capture', 'capture_guards', 'captured_work', 'lookalikes', 'patterns', 'placeholders', 'read_graph',
+    'read_node',
+  ],
+  'backends/cuda': [
+    'cuda_backend', 'cuda_instance', 'device_patcher', 'host_call', 'kernel_launch', 'lower', 'node_params',
+    'operands', 'symbol_checks',
+  ],
+  'exec': ['graph_exec', 'native_graph', 'raw_pointers'],
+  'inspect': [
+    'cupti', 'diff', 'dot', 'event_timer', 'flush_l2', 'measure', 'mermaid', 'print',
+    'profile', 'profile_output', 'scene',
+  ],
+}
 sources = []
-foreach folder : ['support', 'driver', 'memory', 'kernels', 'graph', 'kinds', 'order', 'plan', 'backends', 'exec', 'inspect']
-  subdir(folder)
+foreach folder, names : modules
+  foreach name : names
+    sources += folder / name + '.cpp'
+  endforeach
 endforeach
 
 builtin_kernels = custom_target(

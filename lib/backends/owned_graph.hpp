@@ -3,10 +3,15 @@
 #include <cstring>
 #include <memory>
 
-#include "backends/exec_calls.hpp"
 #include "driver/context.hpp"
 
 namespace cudag::detail {
+
+// compute-sanitizer deadlocks if one thread destroys an exec while another launches one that the device
+// could launch, and the release thread destroys execs at any time. Under that tool, these take turns.
+[[nodiscard]] CUresult launch_exec(CUgraphExec exec, CUstream stream);
+void upload_exec(CUgraphExec exec, CUstream stream);
+void destroy_exec(CUgraphExec exec);
 
 struct DestroyGraph {
   void operator()(CUgraph graph) const noexcept {

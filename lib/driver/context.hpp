@@ -1,5 +1,6 @@
 #pragma once
 
+#include <boost/core/noncopyable.hpp>
 #include <memory>
 
 #include "driver/driver.hpp"
@@ -10,15 +11,13 @@ namespace cudag::detail {
 CUcontext context_of(int device);
 
 /// Makes a device current for its own life.
-class ContextScope {
+class ContextScope : boost::noncopyable {
  public:
   explicit ContextScope(int device) : ContextScope{context_of(device)} {}
   explicit ContextScope(CUcontext context) : context_{context} {
     cu::CtxGetCurrent(&previous_);
     if (previous_ != context_) cu::CtxSetCurrent(context_);
   }
-  ContextScope(const ContextScope&) = delete;
-  ContextScope& operator=(const ContextScope&) = delete;
   ~ContextScope() {
     if (previous_ != context_) cu::CtxSetCurrent.quietly(previous_);
   }
@@ -29,13 +28,11 @@ class ContextScope {
 };
 
 /// Sets how this thread's calls treat open captures, for its own life.
-class CaptureModeScope {
+class CaptureModeScope : boost::noncopyable {
  public:
   explicit CaptureModeScope(CUstreamCaptureMode mode) : other_{mode} {
     cu::ThreadExchangeStreamCaptureMode(&other_);
   }
-  CaptureModeScope(const CaptureModeScope&) = delete;
-  CaptureModeScope& operator=(const CaptureModeScope&) = delete;
   ~CaptureModeScope() { cu::ThreadExchangeStreamCaptureMode.quietly(&other_); }
 
  private:
@@ -65,11 +62,9 @@ void quietly_on(int device, const F& action) noexcept {
 
 /// An idle stream, or an event without timing, on loan from the library. The device must be current.
 template <class Handle>
-class Spare {
+class Spare : boost::noncopyable {
  public:
   explicit Spare(int device);
-  Spare(const Spare&) = delete;
-  Spare& operator=(const Spare&) = delete;
   ~Spare();
 
   operator Handle() const noexcept { return handle_; }
@@ -92,6 +87,13 @@ class Spare {
 using SpareStream = Spare<CUstream>;
 using SpareEvent = Spare<CUevent>;
 
+/// True also after a fault.
+inline bool has_passed(const SpareEvent& event) noexcept {
+  CUresult result = CUDA_SUCCESS;
+  quietly_on(event.device(), [&] { result = cu::EventQuery.attempt(event); });
+  return result != CUDA_ERROR_NOT_READY;
+}
+
 struct DestroyStream {
   void operator()(CUstream stream) const noexcept { cu::StreamDestroy.quietly(stream); }
 };
@@ -109,4 +111,19 @@ int device_of(CUcontext context);
 /// Whether `device` can be given access to the memory of `peer`.
 bool can_reach(int device, int peer);
 
+/// Whether work queued in `stream` would be captured, or spoil a capture as it does in the legacy stream
+/// beside a blocking one. Its device must be current.
+inline bool is_capturing(CUstream stream) {
+  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+  const CUresult result = cu::StreamIsCapturing.attempt(stream, &status);
+  if (result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT) return true;
+  if (result != CUDA_SUCCESS) fail_driver("cuStreamIsCapturing", result);
+  return status != CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
 }  // namespace cudag::detail
+
+namespace cudag {
+namespace cu = detail::cu;
+using detail::DeviceScope;
+}  // namespace cudag

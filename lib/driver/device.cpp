@@ -1,21 +1,17 @@
 #include <algorithm>
 #include <cstring>
 #include <cudag/device.hpp>
+#include <cudag/graph_memory.hpp>
+#include <cudag/location.hpp>
 #include <memory>
 #include <vector>
 
 #include "driver/context.hpp"
+#include "driver/reaper.hpp"
 #include "support/fail.hpp"
 
 namespace cudag {
 namespace detail {
-
-namespace cu {
-CUDAG_ENTRY_POINT(DeviceGetName, 2000);
-CUDAG_ENTRY_POINT(DeviceGetUuid, 11040);
-CUDAG_ENTRY_POINT(DeviceTotalMem, 3020);
-CUDAG_ENTRY_POINT(MemGetInfo, 3020);
-}  // namespace cu
 
 constinit std::array<DeviceFacts, 64> device_facts{};
 
@@ -63,21 +59,30 @@ const Identity& identity_of(int device) {
 }  // namespace
 }  // namespace detail
 
-namespace cu = detail::cu;
-
 int Device::read_fact(int ordinal, int which) {
   detail::check_device(ordinal);
   int value = 0;
   const CUresult result =
       cu::DeviceGetAttribute.attempt(&value, static_cast<CUdevice_attribute>(which), ordinal);
   if (result == CUDA_ERROR_INVALID_VALUE || which < 0) {
-    detail::fail(Errc::bad_argument, "the driver has no device attribute ", which);
+    fail(Errc::bad_argument, "the driver has no device attribute ", which);
   }
   if (result != CUDA_SUCCESS) detail::fail_driver("cuDeviceGetAttribute", result);
   const auto index = static_cast<std::size_t>(ordinal);
   if (index >= detail::device_facts.size() || detail::can_change(which)) return value;
   return detail::device_facts[index].remember(static_cast<std::size_t>(which), value);
 }
+
+Device Device::current() {
+  if (count() == 0) return Device{0};
+  CUcontext context = nullptr;
+  CUdevice device = 0;
+  cu::CtxGetCurrent(&context);
+  if (context != nullptr) cu::CtxGetDevice(&device);
+  return Device{device};
+}
+
+int Device::count() noexcept { return detail::device_count(); }
 
 void Device::make_current() const { cu::CtxSetCurrent(detail::context_of(ordinal_)); }
 
@@ -88,16 +93,14 @@ Uuid Device::uuid() const { return detail::identity_of(ordinal_).uuid; }
 std::size_t Device::memory_bytes() const { return detail::identity_of(ordinal_).memory_bytes; }
 
 std::size_t Device::free_memory_bytes() const {
-  const detail::DeviceScope scope{ordinal_};
+  const DeviceScope scope{ordinal_};
   std::size_t free = 0;
   std::size_t total = 0;
   cu::MemGetInfo(&free, &total);
   return free;
 }
 
-std::string to_string(ComputeCapability capability) {
-  return detail::text(capability.major, ".", capability.minor);
-}
+std::string to_string(ComputeCapability capability) { return text(capability.major, ".", capability.minor); }
 
 std::string to_string(const Uuid& uuid) {
   constexpr std::string_view digits = "0123456789abcdef";
@@ -108,6 +111,46 @@ std::string to_string(const Uuid& uuid) {
     spelled += digits[uuid.bytes[i] % digits.size()];
   }
   return spelled;
+}
+
+Host Host::numa(int node) {
+  if (node < 0) fail(Errc::bad_argument, "there is no NUMA node ", node);
+  return Host{node};
+}
+
+Device Location::device() const {
+  if (is_host()) fail(Errc::bad_argument, "the location is the host, not a device");
+  return Device{index_};
+}
+
+Host Location::host() const {
+  if (is_device()) fail(Errc::bad_argument, "the location is device ", index_, ", not the host");
+  return Host{index_};
+}
+
+Location default_location() noexcept { return Device::count() > 0 ? Location{Device{0}} : Location{Host{}}; }
+
+std::string to_string(Location location) {
+  if (location.is_device()) return text("device ", location.device().ordinal());
+  if (const auto node = location.host().numa_node()) return text("host (NUMA node ", *node, ")");
+  return location == Host{} ? "host" : "host (current NUMA node)";
+}
+
+GraphMemory graph_memory(Device device) {
+  const DeviceScope scope{device.ordinal()};
+  const auto read = [&](CUgraphMem_attribute which) {
+    cuuint64_t value = 0;
+    cu::DeviceGetGraphMemAttribute(device.ordinal(), which, &value);
+    return std::size_t{value};
+  };
+  return {read(CU_GRAPH_MEM_ATTR_USED_MEM_CURRENT), read(CU_GRAPH_MEM_ATTR_RESERVED_MEM_CURRENT),
+          read(CU_GRAPH_MEM_ATTR_USED_MEM_HIGH), read(CU_GRAPH_MEM_ATTR_RESERVED_MEM_HIGH)};
+}
+
+void trim_graph_memory(Device device) {
+  detail::release_passed();
+  const DeviceScope scope{device.ordinal()};
+  cu::DeviceGraphMemTrim(device.ordinal());
 }
 
 }  // namespace cudag

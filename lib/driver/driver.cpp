@@ -2,7 +2,6 @@
 
 #include "support/exit.hpp"
 #include "support/fail.hpp"
-#include "support/fork.hpp"
 #include "support/toolkit_library.hpp"
 
 namespace cudag::detail {

@@ -1,16 +1,11 @@
 #include <cudag/device.hpp>
 
-#include "driver/capture_status.hpp"
 #include "driver/context.hpp"
 #include "driver/event_state.hpp"
 #include "driver/reaper.hpp"
 #include "support/fail.hpp"
 
 namespace cudag {
-
-using detail::fail;
-namespace cu = detail::cu;
-
 namespace detail {
 
 bool EventPoint::ready() const {
@@ -127,7 +122,7 @@ Milliseconds Event::elapsed_since(const Event& start) const {
   if (!from.mark && !to.mark && from.native != nullptr && to.native != nullptr) {
     from.wait();
     to.wait();
-    const detail::DeviceScope scope{to.device};
+    const DeviceScope scope{to.device};
     result = cu::EventElapsedTime.attempt(&milliseconds, from.native, to.native);
   }
   if (result == CUDA_ERROR_INVALID_HANDLE) {

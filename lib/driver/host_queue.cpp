@@ -3,7 +3,6 @@
 #include <deque>
 
 #include "driver/reaper.hpp"
-#include "support/exit.hpp"
 #include "support/fail.hpp"
 
 namespace cudag::detail {

@@ -7,7 +7,7 @@
 #include <mutex>
 #include <thread>
 
-#include "support/fork.hpp"
+#include "support/exit.hpp"
 #include "support/retired.hpp"
 
 namespace cudag::detail {
@@ -35,11 +35,9 @@ class HostMark final : public Fence {
 
 /// A thread that runs tasks in order: the host's stream. It finishes them before it goes.
 /// In the child of a fork, one that was idle starts a thread of its own at its next use.
-class HostQueue {
+class HostQueue : boost::noncopyable {
  public:
   HostQueue();
-  HostQueue(const HostQueue&) = delete;
-  HostQueue& operator=(const HostQueue&) = delete;
   ~HostQueue();
 
   /// `task`, which may be empty, must not throw. The mark passes once it has run and is destroyed.

@@ -6,12 +6,6 @@
 #include "support/internals.hpp"
 
 namespace cudag {
-
-using detail::DeviceScope;
-using detail::fail;
-using detail::Internals;
-namespace cu = detail::cu;
-
 namespace detail {
 
 StreamState::StreamState(Location where) : location{where} {

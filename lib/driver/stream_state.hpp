@@ -10,10 +10,8 @@
 namespace cudag::detail {
 
 /// A stream that cudag made: the driver's, or a queue on the host.
-struct StreamState {
+struct StreamState : boost::noncopyable {
   explicit StreamState(Location where);
-  StreamState(const StreamState&) = delete;
-  StreamState& operator=(const StreamState&) = delete;
   ~StreamState();
 
   Location location;

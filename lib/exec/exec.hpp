@@ -10,6 +10,12 @@ class Exec {
  public:
   Exec(Location where, const ExecOptions& exec_options);
 
+  /// Waits for the last launch.
+  void wait() const {
+    const Entered entered{*backend};
+    backend->wait();
+  }
+
   Location location;
   ExecOptions options;
   std::unique_ptr<Backend> backend;

@@ -1,12 +1,10 @@
-#include "backends/cuda/cuda_backend.hpp"
-#include "backends/host/host_backend.hpp"
+#include "backends/backends.hpp"
 #include "driver/reaper.hpp"
 #include "driver/stream_state.hpp"
 #include "exec/exec.hpp"
 #include "graph/kind.hpp"
 #include "graph/live_node.hpp"
-#include "order/hazards.hpp"
-#include "support/checked.hpp"
+#include "order/uses.hpp"
 #include "support/fail.hpp"
 #include "support/nvtx.hpp"
 
@@ -14,9 +12,6 @@ namespace cudag {
 
 using detail::Entered;
 using detail::Exec;
-using detail::fail;
-using detail::Internals;
-using detail::none;
 using detail::Program;
 using detail::StepIndex;
 
@@ -32,7 +27,7 @@ detail::Exec::Exec(Location where, const ExecOptions& exec_options)
 
 namespace {
 
-[[gnu::noinline]] UpdateReport update_checking(Exec& exec, const detail::Graph& model,
+[[gnu::noinline]] UpdateReport update_checking(Exec& exec, const Graph& model,
                                                detail::MayInstantiate may_instantiate) {
   if (!exec.updater.up_to_date(model)) detail::refuse_hazards(model);
   UpdateReport report = exec.updater.update(model, may_instantiate);
@@ -43,7 +38,7 @@ namespace {
 [[gnu::hot]] UpdateReport update_from(Exec& exec, const GraphDef& graph,
                                       detail::MayInstantiate may_instantiate) {
   const detail::NvtxRange range{"update"};
-  const detail::Graph& model = *Internals::graph(graph);
+  const Graph& model = *Internals::graph(graph);
   if (exec.options.refuse_hazards || exec.checked) return update_checking(exec, model, may_instantiate);
   return exec.updater.update(model, may_instantiate);
 }

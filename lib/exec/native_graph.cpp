@@ -1,5 +1,5 @@
+#include "backends/backends.hpp"
 #include "backends/capture/read_graph.hpp"
-#include "backends/cuda/cuda_backend.hpp"
 #include "backends/cuda/lower.hpp"
 #include "driver/reaper.hpp"
 #include "graph/live_node.hpp"
@@ -7,9 +7,6 @@
 #include "support/fail.hpp"
 
 namespace cudag {
-
-namespace cu = detail::cu;
-
 namespace {
 
 /// What the nodes of a native graph use. The driver lets go of it on a thread that must not call CUDA.
@@ -25,9 +22,9 @@ struct NativeResources final : detail::Retired {
 }  // namespace
 
 GraphDef GraphDef::from_native(cudaGraph_t graph) {
-  if (graph == nullptr) detail::fail(Errc::bad_argument, "the native graph is null");
+  if (graph == nullptr) fail(Errc::bad_argument, "the native graph is null");
   const int device = Device::current().ordinal();
-  const detail::DeviceScope scope{device};
+  const DeviceScope scope{device};
   const GraphDef result;
   const auto owner = std::make_shared<detail::NativeOwner>();
   detail::Placeholders placeholders{device};
@@ -48,8 +45,8 @@ NativeGraph GraphDef::to_native(Device device) const {
   for (detail::StepIndex step = 0; step < resources->program.steps.size(); ++step) {
     if (resources->program.steps[step].op.kind == NodeKind::prefetch &&
         resources->program.steps[step].enabled()) {
-      detail::fail(Errc::unsupported, resources->program.label(step),
-                   " is a prefetch, which the driver has no node for");
+      fail(Errc::unsupported, resources->program.label(step),
+           " is a prefetch, which the driver has no node for");
     }
   }
 

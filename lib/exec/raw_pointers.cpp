@@ -31,10 +31,7 @@ std::uint64_t sets_of(const Program& program, StepIndex index, std::optional<std
     if (leaf.source->sort() == Resource::Sort::param) sets += as<ParamState>(leaf.source).sets();
   };
   for (const Binding& binding : step.op.bindings) {
-    if (argument && binding.argument != argument) continue;
-    count(binding);
-    if (binding.source->sort() == Resource::Sort::pack)
-      for_each_binding(as<PackSource>(binding.source).call, count);
+    if (!argument || binding.argument == argument) for_each_leaf(binding, count);
   }
   return sets + (*graph)[body.source.ids[index - body.first].slot].address_sets;
 }

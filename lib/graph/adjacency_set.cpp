@@ -4,8 +4,6 @@
 
 namespace cudag {
 
-using detail::Internals;
-using detail::none;
 using Side = detail::Cursor::List;
 
 AdjacencySet::iterator AdjacencySet::begin() const {
@@ -53,7 +51,7 @@ bool AdjacencySet::erase(const Node& node) const {
 
 std::size_t AdjacencySet::insert(const NodeSet& nodes) const {
   if (nodes.empty()) return 0;
-  detail::Graph::Undo undo{*detail::LiveNode{owner_}.graph};
+  Graph::Undo undo{*LiveNode{owner_}.graph};
   const auto added = std::ranges::count_if(nodes, [this](const Node& node) { return insert(node); });
   undo.keep();
   return static_cast<std::size_t>(added);

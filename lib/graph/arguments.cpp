@@ -4,8 +4,8 @@
 
 #include "graph/resolve.hpp"
 #include "graph/symbols.hpp"
-#include "support/demangle.hpp"
 #include "support/fail.hpp"
+#include "support/wording.hpp"
 
 namespace cudag::detail {
 namespace {
@@ -18,9 +18,7 @@ std::string spelled(const Parameter& parameter) {
 }
 
 bool is_integer(const Parameter& parameter) noexcept {
-  return (parameter.category == Category::signed_integer ||
-          parameter.category == Category::unsigned_integer) &&
-         parameter.size <= sizeof(std::uint64_t);
+  return is_integer_type(parameter) && parameter.size <= sizeof(std::uint64_t);
 }
 
 bool has_room_for_address(const Parameter& parameter) noexcept {
@@ -192,11 +190,7 @@ const Resource* get_argument(const Node& node, ArgumentIndex which, const Parame
   const LiveNode live{node};
   const Slot slot = find_argument(live, which);
   read_field(live, slot.site, *slot.type, type, out, slot.what);
-  for (const Binding& binding : live.op().bindings) {
-    if (binding.argument == slot.site.argument && binding.form == Binding::Form::object)
-      return binding.source.get();
-  }
-  return nullptr;
+  return object_at(live.op(), slot.site.argument);
 }
 
 void refuse_object_argument(const Node& node) {

@@ -56,18 +56,17 @@ Flow flow_of(const GraphPtr& graph, std::span<const NodeId> nodes) {
 
 namespace {
 
-using detail::Internals;
 using detail::NodeId;
 
-NodeSet to_set(const detail::GraphPtr& graph, const detail::IdList& list) {
+NodeSet to_set(const GraphPtr& graph, const detail::IdList& list) {
   NodeSet nodes;
   for (const NodeId id : list.ids()) nodes.insert(Internals::make<Node>(graph, id));
   return nodes;
 }
 
-void join(const detail::GraphPtr& graph, std::span<const NodeId> tails, const detail::GraphPtr& next_graph,
+void join(const GraphPtr& graph, std::span<const NodeId> tails, const GraphPtr& next_graph,
           std::span<const NodeId> heads) {
-  detail::Graph::Undo undo{*graph};
+  Graph::Undo undo{*graph};
   for (const NodeId from : tails) {
     for (const NodeId to : heads) {
       if (graph == next_graph && graph->contains(from) && graph->contains(to)) {
@@ -114,8 +113,8 @@ void Flow::add_beside(const Flow& other) {
     return;
   }
   if (graph_ != other.graph_) {
-    detail::fail(Errc::foreign_node, "cannot put ", detail::LiveNode{heads().front()}.label(), " beside ",
-                 detail::LiveNode{other.heads().front()}.label(), ": they are in different graphs");
+    fail(Errc::foreign_node, "cannot put ", LiveNode{heads().front()}.label(), " beside ",
+         LiveNode{other.heads().front()}.label(), ": they are in different graphs");
   }
   heads_.append(other.heads_.ids());
   tails_.append(other.tails_.ids());

@@ -1,7 +1,6 @@
 #include "graph/graph.hpp"
 
 #include <algorithm>
-#include <atomic>
 
 #include "graph/algorithms.hpp"
 #include "graph/kind.hpp"
@@ -11,11 +10,6 @@
 namespace cudag::detail {
 namespace {
 
-std::uint64_t next_graph_id() noexcept {
-  static std::atomic<std::uint64_t> last{0};
-  return last.fetch_add(1, std::memory_order_relaxed) + 1;
-}
-
 std::size_t size_with_bodies(const NodeRecord& record) noexcept {
   std::size_t size = 1;
   for (const GraphPtr& body : record.bodies()) size += body->total_size();
@@ -24,7 +18,7 @@ std::size_t size_with_bodies(const NodeRecord& record) noexcept {
 
 }  // namespace
 
-Graph::Graph() : id_{next_graph_id()} {}
+Graph::Graph() : id_{unique_number()} {}
 
 Graph::~Graph() {
   if (!has_bodies_) return;

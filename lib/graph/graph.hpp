@@ -1,5 +1,6 @@
 #pragma once
 
+#include <boost/core/noncopyable.hpp>
 #include <cudag/detail/op.hpp>
 #include <span>
 #include <string>
@@ -31,11 +32,9 @@ struct NodeRecord {
 };
 
 /// The model behind a `GraphDef`: a registry of nodes, their edges, and a log of edits.
-class Graph : public std::enable_shared_from_this<Graph> {
+class Graph : public std::enable_shared_from_this<Graph>, boost::noncopyable {
  public:
   Graph();
-  Graph(const Graph&) = delete;
-  Graph& operator=(const Graph&) = delete;
   ~Graph();
 
   /// Never reused in this process.
@@ -49,6 +48,7 @@ class Graph : public std::enable_shared_from_this<Graph> {
   /// For a body, the graph around it and the slot of the node that holds it.
   [[nodiscard]] const Graph* parent() const noexcept { return parent_; }
   [[nodiscard]] std::uint32_t parent_slot() const noexcept { return parent_slot_; }
+  [[nodiscard]] const Graph& root() const noexcept { return parent_ == nullptr ? *this : parent_->root(); }
   /// The number of nodes, with those of all bodies.
   [[nodiscard]] std::size_t total_size() const noexcept { return total_size_; }
   [[nodiscard]] std::size_t depth() const noexcept;
@@ -101,11 +101,9 @@ class Graph : public std::enable_shared_from_this<Graph> {
   void set_edge_kind(std::uint32_t edge, EdgeKind kind);
 
   /// Takes back the nodes and edges added during its life, unless `keep` is called.
-  class Undo {
+  class Undo : boost::noncopyable {
    public:
     explicit Undo(Graph& graph) noexcept : graph_{&graph}, serial_{graph.serial_} {}
-    Undo(const Undo&) = delete;
-    Undo& operator=(const Undo&) = delete;
     ~Undo() {
       if (graph_ != nullptr) graph_->truncate(serial_);
     }

@@ -7,9 +7,6 @@
 namespace cudag {
 namespace {
 
-using detail::Graph;
-using detail::GraphPtr;
-using detail::Internals;
 using detail::NodeRecord;
 
 /// The graph in `tree` that is a copy of graph `origin`, or null.
@@ -28,7 +25,7 @@ GraphPtr find_copy(const GraphPtr& tree, std::uint64_t origin) {
 
 GraphDef::GraphDef() : graph_{std::make_shared<Graph>()} {}
 
-Node GraphDef::add_node(detail::Op&& op) const {
+Node GraphDef::add_node(Op&& op) const {
   detail::check_new_op(op);
   return Internals::make<Node>(graph_, graph_->add(std::move(op)));
 }
@@ -39,7 +36,7 @@ bool GraphDef::valid() const noexcept { return graph_->valid(); }
 
 std::optional<Node> GraphDef::find(std::string_view name) const {
   const Graph& graph = *graph_;
-  for (auto slot = graph.nodes().head; slot != detail::none; slot = graph[slot].links.next) {
+  for (auto slot = graph.nodes().head; slot != none; slot = graph[slot].links.next) {
     if (graph[slot].name == name) return Internals::make<Node>(graph_, graph.id_of(slot));
   }
   return std::nullopt;
@@ -61,26 +58,25 @@ Node GraphDef::counterpart_of(const Node& node) const {
   const detail::NodeId id = Internals::id(node);
   const auto label = [&] { return node.valid() ? original->label(id.slot) : "the destroyed node"; };
   const GraphPtr copy = find_copy(graph_, original->id());
-  if (!copy)
-    detail::fail(Errc::foreign_node, label(), " has no counterpart: this graph is not a copy of its graph");
+  if (!copy) fail(Errc::foreign_node, label(), " has no counterpart: this graph is not a copy of its graph");
   // Both graphs go on to use the same slots and serials for different nodes.
   if (node.valid() && (*original)[id.slot].serial > copy->copied_serial()) {
-    detail::fail(Errc::foreign_node, label(), " has no counterpart: it was added after the copy was made");
+    fail(Errc::foreign_node, label(), " has no counterpart: it was added after the copy was made");
   }
   if (!copy->contains(id) || (*copy)[id.slot].serial > copy->copied_serial()) {
-    detail::fail(Errc::destroyed_node, label(), " has no counterpart: it is not in the copy");
+    fail(Errc::destroyed_node, label(), " has no counterpart: it is not in the copy");
   }
   return Internals::make<Node>(copy, id);
 }
 
 detail::GraphSlice GraphDef::counterpart_of(const detail::GraphSlice& slice) const {
   const Node node = counterpart_of(slice.node);
-  return {node, detail::LiveNode{node}.op().subject, slice.offset, slice.bytes};
+  return {node, LiveNode{node}.op().subject, slice.offset, slice.bytes};
 }
 
 GraphDef GraphDef::counterpart(const GraphDef& body) const {
   GraphPtr copy = find_copy(graph_, body.graph_->id());
-  if (!copy) detail::fail(Errc::foreign_node, "the body has no counterpart: this graph holds no copy of it");
+  if (!copy) fail(Errc::foreign_node, "the body has no counterpart: this graph holds no copy of it");
   return GraphDef{std::move(copy)};
 }
 
@@ -88,8 +84,8 @@ Condition GraphDef::counterpart(const Condition& condition) const {
   const auto& symbol = detail::as<detail::ConditionSymbol>(Internals::symbol(condition));
   const GraphPtr copy = find_copy(graph_, symbol.maker);
   if (!copy || symbol.index >= copy->copied_conditions()) {
-    detail::fail(Errc::foreign_node,
-                 "the condition has no counterpart: it was not in the graph that this one is a copy of");
+    fail(Errc::foreign_node,
+         "the condition has no counterpart: it was not in the graph that this one is a copy of");
   }
   const auto index_of = [](const detail::ResourcePtr& other) {
     return detail::as<detail::ConditionSymbol>(other).index;

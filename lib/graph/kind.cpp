@@ -1,7 +1,5 @@
 #include "graph/kind.hpp"
 
-#include <array>
-
 #include "graph/symbols.hpp"
 #include "support/fail.hpp"
 

@@ -88,6 +88,17 @@ inline void no_fields(FieldComparison& /*fields*/) noexcept {}
 inline bool hides_nothing(const Op& /*op*/) noexcept { return false; }
 inline std::string plain_caption(const Work& work) { return std::string{info(work.op->kind).name}; }
 
+/// A kind that does no work of its own.
+constexpr KindInfo workless_kind(std::string_view name) {
+  return {.name = name,
+          .toggle = Toggle::nothing,
+          .check = always_valid,
+          .obstacle = no_obstacle,
+          .compare = no_fields,
+          .hides_accesses = hides_nothing,
+          .caption = plain_caption};
+}
+
 inline void check_fields(const Work& work) { info(work.op->kind).check(work); }
 
 /// A name in quotes, or for a node without one, its kind, number and kernel.

@@ -52,3 +52,10 @@ Flow flow_of(const GraphPtr& graph, std::span<const NodeId> nodes);
 bool connect(const Node& from, const Node& to, EdgeKind kind = EdgeKind::full);
 
 }  // namespace cudag::detail
+
+namespace cudag {
+using detail::Graph;
+using detail::GraphPtr;
+using detail::LiveNode;
+using detail::none;
+}  // namespace cudag

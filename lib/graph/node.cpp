@@ -9,8 +9,6 @@
 namespace cudag {
 
 using detail::Binding;
-using detail::fail;
-using detail::LiveNode;
 
 namespace detail {
 namespace {
@@ -70,7 +68,7 @@ NodeKind Node::kind() const { return LiveNode{*this}.op().kind; }
 
 GraphDef Node::graph() const {
   if (!graph_) detail::refuse_destroyed(*this);
-  return detail::Internals::make<GraphDef>(graph_);
+  return Internals::make<GraphDef>(graph_);
 }
 
 std::string Node::name() const { return LiveNode{*this}.record().name; }
@@ -92,14 +90,12 @@ void Node::expect(NodeKind kind) const { LiveNode{*this}.expect(kind); }
 
 void Node::destroy() const {
   // This handle may itself be owned by the node's callable.
-  if (valid()) detail::GraphPtr {
-      graph_
-    } -> destroy(id_.slot);
+  if (const GraphPtr graph = graph_; valid()) graph->destroy(id_.slot);
 }
 
 void Node::bypass() const {
   const LiveNode node{*this};
-  detail::GraphPtr { graph_ } -> bypass(node.slot);
+  GraphPtr { graph_ } -> bypass(node.slot);
 }
 
 void Node::set_enabled(bool enabled) const {
@@ -119,12 +115,12 @@ void Node::set_device(std::optional<Device> device) const {
   if (device && (device->ordinal() < 0 || device->ordinal() > INT16_MAX)) {
     fail(Errc::no_device, node.label(), ": there is no device ", device->ordinal());
   }
-  node.edit().device = device ? static_cast<std::int16_t>(device->ordinal()) : detail::Op::inherited_device;
+  node.edit().device = device ? static_cast<std::int16_t>(device->ordinal()) : Op::inherited_device;
 }
 
 std::optional<Device> Node::device() const {
   const int device = LiveNode{*this}.op().device;
-  return device == detail::Op::inherited_device ? std::nullopt : std::optional{Device{device}};
+  return device == Op::inherited_device ? std::nullopt : std::optional{Device{device}};
 }
 
 void Node::add_owner(std::shared_ptr<const void> owner) const {
@@ -132,7 +128,7 @@ void Node::add_owner(std::shared_ptr<const void> owner) const {
   node.edit().bindings.push_back({std::make_shared<detail::Owner>(std::move(owner))});
 }
 
-void Node::add_uses(const detail::Op& buffers) const {
+void Node::add_uses(const Op& buffers) const {
   auto& bindings = LiveNode{*this}.edit().bindings;
   bindings.reserve(bindings.size() + buffers.bindings.size());
   for (const Binding& use : buffers.bindings) {

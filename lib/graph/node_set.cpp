@@ -40,7 +40,7 @@ bool NodeSet::contains(const Node& node) const noexcept {
 }
 
 Node NodeSet::operator[](std::size_t i) const {
-  if (i >= size()) detail::fail(Errc::bad_argument, "a set of ", size(), " nodes has no such member");
+  if (i >= size()) fail(Errc::bad_argument, "a set of ", size(), " nodes has no such member");
   return nodes_[i];
 }
 

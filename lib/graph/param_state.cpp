@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cudag/param.hpp>
 
-#include "graph/symbols.hpp"
+#include "support/internals.hpp"
 
 namespace cudag::detail {
 namespace {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <boost/core/noncopyable.hpp>
 #include <cudag/detail/memory.hpp>
 #include <mutex>
 #include <vector>
@@ -55,11 +56,9 @@ class ParamInbox {
 };
 
 /// A subscription to one `Param`. It must not be destroyed while it is in an inbox that is still read.
-class ParamWatch {
+class ParamWatch : boost::noncopyable {
  public:
   ParamWatch(ResourcePtr param, ParamInbox& inbox);
-  ParamWatch(const ParamWatch&) = delete;
-  ParamWatch& operator=(const ParamWatch&) = delete;
   ~ParamWatch();
 
   [[nodiscard]] const ParamState& param() const noexcept { return static_cast<const ParamState&>(*param_); }

@@ -25,11 +25,7 @@ void resolve_param(const Binding& binding, const ParamValue& value, std::byte* o
 
 ResourcePtr make_pack_source(Op&& call) { return std::make_shared<PackSource>(std::move(call)); }
 
-const Resource& object_of(const Op& op, std::size_t argument) {
-  return *std::ranges::find_if(op.bindings, [&](const Binding& binding) {
-            return binding.form == Binding::Form::object && binding.argument == argument;
-          })->source;
-}
+const Resource& object_of(const Op& op, std::size_t argument) { return *object_at(op, argument); }
 
 void resolve(const Binding& binding, const Environment& environment, std::byte* out) {
   if (binding.source->sort() == Resource::Sort::param) {

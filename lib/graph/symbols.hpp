@@ -52,6 +52,11 @@ inline const Resource& stale_word() {
   return mark;
 }
 
+inline bool is_integer_type(const Parameter& type) noexcept {
+  return type.category == Parameter::Category::signed_integer ||
+         type.category == Parameter::Category::unsigned_integer;
+}
+
 /// Calls `visit` with each binding of `op`, and in place of a pack's, with those inside it.
 template <class F>
 void for_each_binding(const Op& op, const F& visit) {
@@ -62,6 +67,13 @@ void for_each_binding(const Op& op, const F& visit) {
       visit(binding);
     }
   }
+}
+
+/// Calls `visit` with `binding`, or with those inside it if it is a pack's.
+template <class Visit>
+void for_each_leaf(const Binding& binding, const Visit& visit) {
+  if (binding.source->sort() != Resource::Sort::pack) return visit(binding);
+  for_each_binding(as<PackSource>(binding.source).call, visit);
 }
 
 /// Calls `visit` with the source of each binding of `op` that has this sort, packs included.

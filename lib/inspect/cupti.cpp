@@ -1,12 +1,13 @@
-#include "inspect/cupti.hpp"
-
-#include <dlfcn.h>
-
 #include <array>
 #include <atomic>
 #include <cstdlib>
+#include <mutex>
 #include <utility>
 
+#include "driver/context.hpp"
+#include "exec/exec.hpp"
+#include "inspect/timers.hpp"
+#include "kernels/routine.hpp"
 #include "support/fail.hpp"
 #include "support/toolkit_library.hpp"
 
@@ -16,14 +17,22 @@
 #endif
 
 namespace cudag::detail {
+namespace {
 
-void refuse_profile(std::string_view why) {
+[[noreturn]] void refuse_profile(std::string_view why) {
   fail(Errc::unsupported, "cannot profile with CUPTI: ", why,
        ". Pass TimeSource::events to time by events instead");
 }
 
 #if __has_include(<cupti_activity.h>)
-namespace {
+/// One run of a kernel, copy or fill node, in nanoseconds.
+struct Activity {
+  std::uint32_t graph = 0;
+  std::uint64_t node = 0;
+  std::uint64_t start = 0;
+  std::uint64_t end = 0;
+  std::uint32_t grid_width = 0;  ///< 0 unless it is a kernel.
+};
 
 constexpr std::array recorded_kinds{CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
                                     CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET};
@@ -43,30 +52,13 @@ Inbox& inbox() {
 }
 
 /// CUPTI hooks into the driver, so it is never unloaded.
-void* load_cupti() {
+LoadedLibrary load_cupti() {
   const char* chosen = secure_getenv("CUDAG_CUPTI_LIBRARY");
-  const LoadedLibrary library = chosen != nullptr
-                                    ? load_library(chosen)
-                                    : load_toolkit_library(text("libcupti.so.", CUDA_VERSION / 1000));
-  if (library.handle != nullptr) return library.handle;
+  LoadedLibrary library = chosen != nullptr ? load_library(chosen)
+                                            : load_toolkit_library(text("libcupti.so.", CUDA_VERSION / 1000));
+  if (library.handle != nullptr) return library;
   refuse_profile(
       text("it cannot be loaded (", library.problem, "), and CUDAG_CUPTI_LIBRARY can give its path"));
-}
-
-template <class Function>
-Function find(void* library, const char* name) {
-  void* address = dlsym(library, name);
-  if (address == nullptr) refuse_profile(text("the library has no ", name));
-  return reinterpret_cast<Function>(address);
-}
-
-#define CUDAG_CUPTI(name) find<decltype(&(name))>(library_, #name)
-
-void check(void* library, CUptiResult result) {
-  if (result == CUPTI_SUCCESS) return;
-  const char* name = "an unknown error";
-  find<decltype(&cuptiGetResultString)>(library, "cuptiGetResultString")(result, &name);
-  refuse_profile(text("it answers ", name));
 }
 
 void CUPTIAPI lend_buffer(std::uint8_t** buffer, std::size_t* bytes, std::size_t* max_records) {
@@ -102,52 +94,118 @@ void CUPTIAPI take_buffer(CUcontext /*context*/, std::uint32_t /*stream*/, std::
   delete[] buffer;
 }
 
-void stop_recording(void* library) noexcept {
-  const auto disable =
-      reinterpret_cast<decltype(&cuptiActivityDisable)>(dlsym(library, "cuptiActivityDisable"));
-  if (disable == nullptr) return;
-  for (const CUpti_ActivityKind kind : recorded_kinds) disable(kind);
+#define CUDAG_CUPTI(name) static_cast<decltype(&(name))>(find(#name))
+
+/// Has CUPTI record what graphs run, for its own life. Only one exists at a time.
+class CuptiSession : boost::noncopyable {
+ public:
+  /// Loads CUPTI. Throws `Errc::unsupported` if it is missing or not permitted.
+  CuptiSession() {
+    inbox().next_record = CUDAG_CUPTI(cuptiActivityGetNextRecord);
+    check(CUDAG_CUPTI(cuptiActivityRegisterCallbacks)(&lend_buffer, &take_buffer));
+    try {
+      for (const CUpti_ActivityKind kind : recorded_kinds) check(CUDAG_CUPTI(cuptiActivityEnable)(kind));
+      static_cast<void>(collect());  // What a session that failed has left.
+    } catch (...) {
+      stop_recording();
+      throw;
+    }
+  }
+  ~CuptiSession() { stop_recording(); }
+
+  [[nodiscard]] std::uint32_t id_of(CUgraphExec exec) const {
+    std::uint32_t id = 0;
+    check(CUDAG_CUPTI(cuptiGetGraphExecId)(exec, &id));
+    return id;
+  }
+
+  /// The work that has finished since the session began.
+  [[nodiscard]] std::vector<Activity> collect() const {
+    check(CUDAG_CUPTI(cuptiActivityFlushAll)(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED));
+    std::size_t dropped = 0;
+    check(CUDAG_CUPTI(cuptiActivityGetNumDroppedRecords)(nullptr, 0, &dropped));
+    const std::scoped_lock lock{inbox().mutex};
+    std::vector<Activity> activities = std::exchange(inbox().activities, {});
+    if (std::exchange(inbox().incomplete, false) || dropped > 0)
+      refuse_profile("it ran out of memory and dropped records");
+    return activities;
+  }
+
+ private:
+  [[nodiscard]] LoadedLibrary::Symbol find(const char* name) const {
+    const auto symbol = library_.find(name);
+    if (symbol.address == nullptr) refuse_profile(text("the library has no ", name));
+    return symbol;
+  }
+
+  void check(CUptiResult result) const {
+    if (result == CUPTI_SUCCESS) return;
+    const char* name = "an unknown error";
+    CUDAG_CUPTI(cuptiGetResultString)(result, &name);
+    refuse_profile(text("it answers ", name));
+  }
+
+  void stop_recording() const noexcept {
+    if (const decltype(&cuptiActivityDisable) disable = library_.find("cuptiActivityDisable"))
+      std::ranges::for_each(recorded_kinds, disable);
+  }
+
+  std::scoped_lock<std::mutex> turn_{inbox().turn};
+  LoadedLibrary library_ = load_cupti();
+};
+
+/// The lower half of CUPTI's id for a node counts the nodes as they were added. No document promises that,
+/// so a record that does not fit its step ends the profile.
+void check_fits(const Program& program, StepIndex step, const Activity& activity) {
+  Bytes scratch;
+  if (activity.start == 0 || activity.end < activity.start) {
+    refuse_profile(text("it has no times for ", program.label(step)));
+  }
+  const bool fits = program.steps[step].op.kind == NodeKind::kernel
+                        ? config_of(program.work(step, scratch)).grid.x == activity.grid_width
+                        : program.steps[step].body_count == 0;
+  if (!fits) refuse_profile(text("its record for ", program.label(step), " describes other work"));
 }
+#endif
 
 }  // namespace
 
-CuptiSession::CuptiSession() : turn_{inbox().turn}, library_{load_cupti()} {
-  inbox().next_record = CUDAG_CUPTI(cuptiActivityGetNextRecord);
-  check(library_, CUDAG_CUPTI(cuptiActivityRegisterCallbacks)(&lend_buffer, &take_buffer));
-  try {
-    for (const CUpti_ActivityKind kind : recorded_kinds)
-      check(library_, CUDAG_CUPTI(cuptiActivityEnable)(kind));
-    static_cast<void>(collect());  // What a session that failed has left.
-  } catch (...) {
-    stop_recording(library_);
-    throw;
+std::vector<StepRun> time_by_cupti(GraphExec& exec, [[maybe_unused]] const Stream& stream) {
+  if (exec.location().is_host()) {
+    fail(Errc::unsupported,
+         "CUPTI times only a device, and the exec is on the host: pass TimeSource::events");
   }
-}
+#if __has_include(<cupti_activity.h>)
+  Exec& self = Internals::exec(exec);
+  const DeviceScope scope{self.location.device().ordinal()};
+  const CuptiSession session;
+  self.wait();
+  // CUPTI loses records from the loops and branches of an exec that was instantiated before it was loaded.
+  if (std::ranges::any_of(self.updater.program()->bodies, &Body::conditional))
+    self.updater.instantiate_again();
+  exec.launch(stream);
+  stream.sync();
+  const std::vector<Activity> activities = session.collect();
 
-CuptiSession::~CuptiSession() { stop_recording(library_); }
-
-std::uint32_t CuptiSession::id_of(CUgraphExec exec) const {
-  std::uint32_t id = 0;
-  check(library_, CUDAG_CUPTI(cuptiGetGraphExecId)(exec, &id));
-  return id;
-}
-
-std::vector<Activity> CuptiSession::collect() const {
-  check(library_, CUDAG_CUPTI(cuptiActivityFlushAll)(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED));
-  std::size_t dropped = 0;
-  check(library_, CUDAG_CUPTI(cuptiActivityGetNumDroppedRecords)(nullptr, 0, &dropped));
-  const std::scoped_lock lock{inbox().mutex};
-  std::vector<Activity> activities = std::exchange(inbox().activities, {});
-  if (std::exchange(inbox().incomplete, false) || dropped > 0)
-    refuse_profile("it ran out of memory and dropped records");
-  return activities;
-}
-
+  const Program& program = *self.updater.program();
+  const std::vector<StepIndex> steps = self.updater.instance()->steps_as_added();
+  const std::uint32_t graph = session.id_of(exec.native_handle());
+  std::vector<StepRun> runs;
+  for (const Activity& activity : activities) {
+    const auto number = static_cast<std::uint32_t>(activity.node);
+    const StepIndex step = activity.graph == graph && number < steps.size() ? steps[number] : none;
+    if (step == none || !program.steps[step].active()) continue;
+    check_fits(program, step, activity);
+    // A double cannot hold a whole timestamp to the nanosecond.
+    const auto relative = [&](std::uint64_t time) {
+      return static_cast<double>(static_cast<std::int64_t>(time - activities[0].start)) / 1000;
+    };
+    runs.push_back({step, {relative(activity.start), relative(activity.end)}});
+  }
+  return runs;
 #else
-CuptiSession::CuptiSession() { refuse_profile("cudag was built without its headers"); }
-CuptiSession::~CuptiSession() = default;
-std::uint32_t CuptiSession::id_of(CUgraphExec /*exec*/) const { return 0; }
-std::vector<Activity> CuptiSession::collect() const { return {}; }
+  refuse_profile("cudag was built without its headers");
 #endif
+}
 
 }  // namespace cudag::detail

@@ -200,8 +200,8 @@ class Differ {
 }  // namespace detail
 
 std::vector<Difference> diff(const GraphDef& before, const GraphDef& after) {
-  const detail::Graph& first = *detail::Internals::graph(before);
-  const detail::Graph& second = *detail::Internals::graph(after);
+  const Graph& first = *Internals::graph(before);
+  const Graph& second = *Internals::graph(after);
   first.check_valid();
   second.check_valid();
   return detail::Differ{first, second}.run();

@@ -1,3 +1,10 @@
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cudag/graph_exec.hpp>
+#include <fstream>
+
+#include "driver/context.hpp"
 #include "inspect/scene.hpp"
 #include "support/fail.hpp"
 
@@ -121,6 +128,20 @@ class DotWriter {
   std::size_t depth_ = 0;
 };
 
+/// The driver writes only to a path. This one needs no directory and leaves nothing behind.
+class MemoryFile : boost::noncopyable {
+ public:
+  MemoryFile() : descriptor_{memfd_create("cudag.dot", MFD_CLOEXEC)} {
+    if (descriptor_ < 0) fail(Errc::unsupported, "cannot make a temporary file for the driver's dump");
+  }
+  ~MemoryFile() { close(descriptor_); }
+
+  [[nodiscard]] std::string path() const { return text("/proc/self/fd/", descriptor_); }
+
+ private:
+  int descriptor_;
+};
+
 }  // namespace
 
 std::string draw_dot(const Scene& scene) { return DotWriter{}.run(scene); }
@@ -129,6 +150,18 @@ std::string draw_dot(const Scene& scene) { return DotWriter{}.run(scene); }
 
 std::string to_dot(const GraphDef& graph, const PictureOptions& options) {
   return detail::draw_dot({graph, options});
+}
+
+std::string driver_dot(const GraphExec& exec) {
+  if (exec.location().is_host()) {
+    fail(Errc::unsupported, "an exec on the host has no driver graph: draw its GraphDef with to_dot");
+  }
+  if (exec.empty()) fail(Errc::bad_argument, "the exec is empty, so it has no driver graph: update it first");
+  const detail::MemoryFile file;
+  const DeviceScope scope{exec.location().device().ordinal()};
+  cu::GraphDebugDotPrint(exec.native_graph(), file.path().c_str(), CU_GRAPH_DEBUG_DOT_FLAGS_VERBOSE);
+  std::ifstream dump{file.path()};
+  return {std::istreambuf_iterator<char>{dump}, {}};
 }
 
 }  // namespace cudag

@@ -1,7 +1,6 @@
 #include <cudag/profile.hpp>
 
 #include "exec/exec.hpp"
-#include "graph/kind.hpp"
 #include "graph/live_node.hpp"
 #include "graph/symbols.hpp"
 #include "inspect/timers.hpp"
@@ -113,10 +112,7 @@ std::vector<StepRun> time_by_events(const GraphExec& exec, const Stream& stream)
   GraphExec timed =
       Internals::make<GraphDef>(copy.graph)
           .instantiate(original.location, {.node_priorities = original.options.node_priorities});
-  {
-    const Entered entered{*original.backend};
-    original.backend->wait();
-  }
+  original.wait();
   timed.upload(stream);
   const Event origin = stream.record();
   timed.launch(stream);

@@ -3,7 +3,6 @@
 #include <deque>
 #include <map>
 
-#include "driver/capture_status.hpp"
 #include "driver/context.hpp"
 #include "driver/reaper.hpp"
 #include "memory/memory.hpp"
@@ -11,11 +10,6 @@
 
 namespace cudag {
 namespace detail {
-
-namespace cu {
-CUDAG_ENTRY_POINT(MemsetD32Async, 3020);
-}
-
 namespace {
 
 /// The ends of the flushes that may still be queued, in whichever streams.
@@ -23,19 +17,13 @@ class QueuedFlushes final : public Fence {
  public:
   /// An event for the next flush. The device must be current.
   CUevent next(int device) {
-    while (!ends_.empty() && done(ends_.front())) ends_.pop_front();
+    while (!ends_.empty() && has_passed(ends_.front())) ends_.pop_front();
     return ends_.emplace_back(device);
   }
 
-  [[nodiscard]] bool passed() const noexcept override { return std::ranges::all_of(ends_, done); }
+  [[nodiscard]] bool passed() const noexcept override { return std::ranges::all_of(ends_, has_passed); }
 
  private:
-  static bool done(const SpareEvent& end) noexcept {
-    CUresult result = CUDA_SUCCESS;
-    quietly_on(end.device(), [&] { result = cu::EventQuery.attempt(end); });
-    return result != CUDA_ERROR_NOT_READY;
-  }
-
   std::deque<SpareEvent> ends_;
 };
 
@@ -51,14 +39,12 @@ struct FlushMemory final : Retired {
 };
 
 /// Owns what one thread flushes one device with. The device must be current, but for the destructor.
-class FlushBuffer {
+class FlushBuffer : boost::noncopyable {
  public:
   explicit FlushBuffer(Device device) : memory_{std::make_unique<FlushMemory>(device)} {
     memory_->fence = queued_;
     start_reaper();
   }
-  FlushBuffer(const FlushBuffer&) = delete;
-  FlushBuffer& operator=(const FlushBuffer&) = delete;
 
   // A thread's exit does not wait for a stream, which may itself be waiting for that exit.
   ~FlushBuffer() {
@@ -91,14 +77,14 @@ struct ThreadBuffers {
 
 void flush_l2(const Stream& stream) {
   if (stream.location().is_host()) {
-    detail::fail(Errc::unsupported, "only a device's L2 cache can be flushed, and the stream is on the host");
+    fail(Errc::unsupported, "only a device's L2 cache can be flushed, and the stream is on the host");
   }
   const Device device = stream.location().device();
-  const detail::DeviceScope scope{device.ordinal()};
+  const DeviceScope scope{device.ordinal()};
   CUstream raw = stream.native_handle();
   if (detail::is_capturing(raw)) {
-    detail::fail(Errc::capture, "a flush cannot be captured, since its buffer goes with this thread: ",
-                 "add a fill of a Buffer of Device::l2_bytes() to the graph");
+    fail(Errc::capture, "a flush cannot be captured, since its buffer goes with this thread: ",
+         "add a fill of a Buffer of Device::l2_bytes() to the graph");
   }
   // The destructor of a static or of another thread-local object may get here.
   if (detail::buffers_are_gone) return detail::FlushBuffer{device}.flush(raw);

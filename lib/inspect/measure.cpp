@@ -3,38 +3,32 @@
 #include <cudag/measure.hpp>
 #include <thread>
 
-#include "driver/capture_status.hpp"
 #include "driver/context.hpp"
 #include "driver/stream_state.hpp"
 #include "graph/live_node.hpp"
 #include "support/fail.hpp"
 
 namespace cudag {
-
-using detail::fail;
-
 namespace {
 
 using Clock = std::chrono::steady_clock;
 
 /// Holds up a stream for its own life. Without it the first event would pass while the launch is still
 /// being queued, and the device time would include the wait for that.
-class Hold {
+class Hold : boost::noncopyable {
  public:
   explicit Hold(const Stream& stream) {
     if (stream.location().is_host()) {
-      detail::Internals::state(stream)->queue->push([state = state_] { state->wait(); });
+      Internals::state(stream)->queue->push([state = state_] { state->wait(); });
       return;
     }
-    const detail::DeviceScope scope{stream.location().device().ordinal()};
+    const DeviceScope scope{stream.location().device().ordinal()};
     auto share = std::make_unique<Share>(state_);
-    detail::cu::LaunchHostFunc(
+    cu::LaunchHostFunc(
         stream.native_handle(),
         [](void* data) { (*std::unique_ptr<Share>{static_cast<Share*>(data)})->wait(); }, share.get());
     static_cast<void>(share.release());  // NOLINT(bugprone-unused-return-value): the callback has it.
   }
-  Hold(const Hold&) = delete;
-  Hold& operator=(const Hold&) = delete;
   ~Hold() { state_->open = true; }
 
   [[nodiscard]] bool gave_up() const noexcept { return state_->open; }
@@ -90,7 +84,7 @@ void check(const GraphExec& exec, const Stream& stream, const MeasureOptions& op
       fail(Errc::unsupported, "Cache::cold needs a device, and the exec runs on the host");
     return;
   }
-  const detail::DeviceScope scope{stream.location().device().ordinal()};
+  const DeviceScope scope{stream.location().device().ordinal()};
   if (detail::is_capturing(stream.native_handle())) {
     fail(Errc::capture, "nothing runs in a stream that is being captured, so nothing can be measured in it");
   }

@@ -7,7 +7,6 @@ namespace {
 using detail::Figure;
 using detail::Panel;
 using detail::Scene;
-using detail::text;
 
 bool is_alphanumeric(char c) noexcept {
   return (c >= '0' && c <= '9') || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');

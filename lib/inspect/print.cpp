@@ -8,12 +8,9 @@
 namespace cudag {
 namespace {
 
-using detail::text;
-
 std::string label(const Node& node) {
-  if (node.valid()) return detail::LiveNode{node}.label();
-  return detail::Internals::graph(node) ? text("destroyed node #", detail::Internals::id(node).slot)
-                                        : "no node";
+  if (node.valid()) return LiveNode{node}.label();
+  return Internals::graph(node) ? text("destroyed node #", Internals::id(node).slot) : "no node";
 }
 
 std::string counted(std::size_t count, const char* noun) {

@@ -19,7 +19,7 @@ class ProfileBuilder {
     std::ranges::sort(runs, {}, [](const StepRun& run) { return run.span.start; });
     for (const auto& [step, span] : runs) {
       spans_[step].include(span);
-      for (StepIndex inner = step; body_of(inner).repeated; inner = body_of(inner).owner) {
+      for (StepIndex inner = step; program_.body_of(inner).repeated; inner = program_.body_of(inner).owner) {
         std::vector<Span>& passes = passes_[inner];
         if (inner == step || passes.empty() || passes.back().end <= span.start) passes.emplace_back();
         passes.back().include(span);
@@ -37,15 +37,6 @@ class ProfileBuilder {
   }
 
  private:
-  [[nodiscard]] const Body& body_of(StepIndex step) const {
-    return program_.bodies[program_.steps[step].body];
-  }
-
-  [[nodiscard]] std::span<const Body> bodies_of(StepIndex step) const {
-    return std::span{program_.bodies}.subspan(program_.steps[step].first_body,
-                                              program_.steps[step].body_count);
-  }
-
   /// Gives each step with bodies the span of its contents, and gives the span of `body`.
   /// A kernel that was lowered to start early only waits until its predecessor has ended, so that
   /// wait is taken out. No step of `body` does any work before `ready`.
@@ -59,7 +50,8 @@ class ProfileBuilder {
       }
       Span& span = spans_[body.first + position];
       if (!span.empty()) span.start = std::min(span.end, std::max(span.start, done[position]));
-      for (const Body& inner : bodies_of(body.first + position)) span.include(settle(inner, done[position]));
+      for (const Body& inner : program_.bodies_in(body.first + position))
+        span.include(settle(inner, done[position]));
       done[position] = std::max(done[position], span.end);
       whole.include(span);
     }
@@ -82,7 +74,7 @@ class ProfileBuilder {
     for (; position != none; position = before[position]) {
       const StepIndex step = body.first + position;
       critical_[step] = true;
-      if (program_.steps[step].op.kind == NodeKind::child) mark_critical_path(bodies_of(step)[0]);
+      if (program_.steps[step].op.kind == NodeKind::child) mark_critical_path(program_.bodies_in(step)[0]);
     }
   }
 
@@ -118,7 +110,7 @@ class ProfileBuilder {
       nodes.push_back(std::move(time));
       // What a task captured has no nodes of the user's.
       if (kind == NodeKind::task) continue;
-      for (const Body& inner : bodies_of(step)) list(inner, depth + 1, nodes);
+      for (const Body& inner : program_.bodies_in(step)) list(inner, depth + 1, nodes);
     }
   }
 
@@ -139,20 +131,20 @@ Profile profile(GraphExec& exec, const Stream& stream) {
 Profile profile(GraphExec& exec, const Stream& stream, TimeSource source) {
   detail::check_stream(stream, exec.location());
   if (exec.empty())
-    detail::fail(Errc::bad_argument, "the exec is empty, so there is nothing to profile: update it first");
+    fail(Errc::bad_argument, "the exec is empty, so there is nothing to profile: update it first");
   std::vector<detail::StepRun> runs = source == TimeSource::cupti ? detail::time_by_cupti(exec, stream)
                                                                   : detail::time_by_events(exec, stream);
   Profile result;
   result.source = source;
-  detail::ProfileBuilder{*detail::Internals::exec(exec).updater.program(), std::move(runs)}.fill(result);
+  detail::ProfileBuilder{*Internals::exec(exec).updater.program(), std::move(runs)}.fill(result);
   return result;
 }
 
 const NodeTime& Profile::at(const Node& node) const {
   const auto found = std::ranges::find(nodes, node, &NodeTime::node);
   if (found != nodes.end() && node != Node{}) return *found;
-  detail::fail(Errc::bad_argument, detail::LiveNode{node}.label(),
-               " has no time in this profile: it did not run, or this timing does not see such a node");
+  fail(Errc::bad_argument, LiveNode{node}.label(),
+       " has no time in this profile: it did not run, or this timing does not see such a node");
 }
 
 std::vector<NodeTime> Profile::critical_path() const {

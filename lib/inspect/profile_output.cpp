@@ -11,7 +11,6 @@ namespace cudag {
 namespace {
 
 using detail::fixed;
-using detail::text;
 
 double share(Microseconds part, Microseconds whole) noexcept { return whole.count() > 0 ? part / whole : 0; }
 
@@ -93,8 +92,8 @@ std::string to_dot(const GraphDef& graph, const Profile& profile, const PictureO
     if (time.kind != NodeKind::child) longest = std::max(longest, time.duration);
   }
   if (timed.empty() && !profile.nodes.empty()) {
-    detail::fail(Errc::foreign_node,
-                 "the profile has no node of this graph: draw the graph that the exec was last updated from");
+    fail(Errc::foreign_node,
+         "the profile has no node of this graph: draw the graph that the exec was last updated from");
   }
   for (const auto& [node, figure] : scene.figures) figure->fill = "#ffffff";
   for (const auto& [figure, time] : timed) {

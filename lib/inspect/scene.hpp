@@ -1,5 +1,6 @@
 #pragma once
 
+#include <boost/core/noncopyable.hpp>
 #include <cudag/picture.hpp>
 #include <string_view>
 #include <unordered_map>
@@ -35,15 +36,13 @@ struct Figure {
 };
 
 /// All that a picture shows, in no particular language.
-struct Scene {
+struct Scene : boost::noncopyable {
   static constexpr std::string_view ink = "#57606a";
   static constexpr std::string_view faint = "#8c959f";
   static constexpr std::string_view mark = "#0550ae";
   static constexpr std::string_view alarm = "#cf222e";
 
   Scene(const GraphDef& graph, const PictureOptions& options);
-  Scene(const Scene&) = delete;
-  Scene& operator=(const Scene&) = delete;
 
   Panel top;
   std::unordered_map<Node, Figure*> figures;

@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
+#include <cudag/detail/op.hpp>
 #include <memory>
 #include <system_error>
 
@@ -25,9 +26,7 @@ void require(Image image, const char* format, std::uint64_t offset, std::uint64_
 template <class T>
 T read_at(Image image, const char* format, std::uint64_t offset) {
   require(image, format, offset, sizeof(T));
-  T value{};
-  std::memcpy(&value, image.data() + offset, sizeof(T));
-  return value;
+  return load<T>(image.data() + offset);
 }
 
 void check_cubin(Image image) {

@@ -3,9 +3,9 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <boost/core/noncopyable.hpp>
 #include <cudag/compile.hpp>
 #include <cudag/device.hpp>
-#include <memory>
 
 #include "kernels/architecture.hpp"
 #include "kernels/code_image.hpp"
@@ -13,10 +13,6 @@
 #include "support/toolkit_library.hpp"
 
 namespace cudag {
-
-using detail::fail;
-using detail::text;
-
 namespace {
 
 /// NVRTC is some hundred megabytes, and not every machine has it, so neither it nor its header
@@ -114,7 +110,7 @@ const char* whole_source(const std::string& source, std::string_view what) {
   return whole(source, what) + (source.size() - detail::without_byte_order_mark(source).size());
 }
 
-class Compilation {
+class Compilation : boost::noncopyable {
  public:
   Compilation(const std::string& source, const CompileOptions& options) {
     std::vector<const char*> names;
@@ -126,8 +122,6 @@ class Compilation {
     nvrtc_.check(nvrtc_.create(&handle_, whole_source(source, options.name), options.name.c_str(),
                                static_cast<int>(names.size()), texts.data(), names.data()));
   }
-  Compilation(const Compilation&) = delete;
-  Compilation& operator=(const Compilation&) = delete;
   ~Compilation() { nvrtc_.destroy(&handle_); }
 
   operator Nvrtc::Handle() const noexcept { return handle_; }
@@ -164,8 +158,8 @@ std::vector<std::string> flags_of(const CompileOptions& options) {
     flags.push_back("-arch=" + options.architecture);
   } else if (!given("-arch", "--gpu-architecture")) {
     const ComputeCapability capability =
-        detail::blaming([] { return "CompileOptions::architecture is empty, so the current device decides"; },
-                        [] { return Device::current().compute_capability(); });
+        blaming([] { return "CompileOptions::architecture is empty, so the current device decides"; },
+                [] { return Device::current().compute_capability(); });
     flags.push_back("-arch=" + detail::architecture_for(capability.major * 10 + capability.minor,
                                                         Nvrtc::instance().architectures));
   }

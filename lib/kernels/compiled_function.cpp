@@ -1,11 +1,10 @@
 #include <mutex>
 
-#include "driver/context.hpp"
 #include "kernels/function.hpp"
-#include "support/demangle.hpp"
 #include "support/fail.hpp"
 #include "support/intern_table.hpp"
-#include "support/symbol_table.hpp"
+#include "support/shared_object.hpp"
+#include "support/wording.hpp"
 
 namespace cudag::detail {
 namespace {

@@ -12,25 +12,13 @@
 #include "support/internals.hpp"
 
 namespace cudag {
-
-namespace detail::cu {
-CUDAG_ENTRY_POINT(OccupancyMaxActiveClusters, 11070);
-CUDAG_ENTRY_POINT(OccupancyMaxPotentialBlockSize, 6050);
-CUDAG_ENTRY_POINT(OccupancyMaxPotentialClusterSize, 11070);
-}  // namespace detail::cu
-
-using detail::DeviceScope;
-using detail::fail;
-using detail::text;
-namespace cu = detail::cu;
-
 namespace {
 
 static_assert(static_cast<int>(KernelAttribute::cluster_scheduling_policy) ==
               CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE);
 
 const detail::Function& function_of(const Kernel& kernel) noexcept {
-  return detail::as<detail::Function>(detail::Internals::routine(kernel));
+  return detail::as<detail::Function>(Internals::routine(kernel));
 }
 
 std::string label(const Kernel& kernel) {
@@ -39,25 +27,17 @@ std::string label(const Kernel& kernel) {
 }
 
 const detail::LoadedFunction& loaded(const Kernel& kernel, Device device) {
-  return detail::blaming(
-      [&] { return label(kernel); },
-      [&]() -> const detail::LoadedFunction& { return function_of(kernel).on(device.ordinal()); });
+  return blaming([&] { return label(kernel); },
+                 [&]() -> const detail::LoadedFunction& { return function_of(kernel).on(device.ordinal()); });
 }
 
 /// The name of an attribute that can be set, or null.
 const char* settable_name(KernelAttribute which) noexcept {
-  switch (which) {
-    case KernelAttribute::max_dynamic_shared_bytes:
-      return "max_dynamic_shared_bytes";
-    case KernelAttribute::shared_carveout:
-      return "shared_carveout";
-    case KernelAttribute::non_portable_cluster:
-      return "non_portable_cluster";
-    case KernelAttribute::cluster_scheduling_policy:
-      return "cluster_scheduling_policy";
-    default:
-      return nullptr;
-  }
+  if (which == KernelAttribute::max_dynamic_shared_bytes) return "max_dynamic_shared_bytes";
+  if (which == KernelAttribute::shared_carveout) return "shared_carveout";
+  if (which == KernelAttribute::non_portable_cluster) return "non_portable_cluster";
+  if (which == KernelAttribute::cluster_scheduling_policy) return "cluster_scheduling_policy";
+  return nullptr;
 }
 
 std::size_t ceil_div(std::size_t n, std::size_t unit) noexcept { return n / unit + (n % unit != 0 ? 1 : 0); }
@@ -67,11 +47,11 @@ std::size_t ceil_div(std::size_t n, std::size_t unit) noexcept { return n / unit
 const detail::LoadedFunction& allowed(const Kernel& kernel, Device device, Dim block,
                                       std::size_t shared_bytes) {
   const detail::LoadedFunction& function = loaded(kernel, device);
-  detail::blaming([&] { return label(kernel); },
-                  [&] {
-                    function.threads_of(block);
-                    function_of(kernel).allow_shared_bytes(function.device, shared_bytes);
-                  });
+  blaming([&] { return label(kernel); },
+          [&] {
+            function.threads_of(block);
+            function_of(kernel).allow_shared_bytes(function.device, shared_bytes);
+          });
   return function;
 }
 
@@ -79,8 +59,8 @@ const detail::LoadedFunction& allowed(const Kernel& kernel, Device device, Dim b
 template <class Ask>
 int about_clusters(Ask& ask, const Kernel& kernel, Device device, const LaunchConfig& config, Dim cluster) {
   CUfunction handle = allowed(kernel, device, config.block, config.shared_bytes).handle;
-  detail::blaming([&] { return label(kernel); },
-                  [&] { function_of(kernel).allow_cluster(device.ordinal(), cluster); });
+  blaming([&] { return label(kernel); },
+          [&] { function_of(kernel).allow_cluster(device.ordinal(), cluster); });
   CUlaunchAttribute size{};
   size.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
   size.value.clusterDim = {cluster.x, cluster.y, cluster.z};

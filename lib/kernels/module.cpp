@@ -7,21 +7,12 @@
 #include "kernels/code_image.hpp"
 #include "kernels/function.hpp"
 #include "memory/memory.hpp"
-#include "support/demangle.hpp"
 #include "support/fail.hpp"
 #include "support/internals.hpp"
 #include "support/wording.hpp"
 
 namespace cudag {
 namespace detail {
-
-namespace cu {
-CUDAG_ENTRY_POINT(ModuleEnumerateFunctions, 12040);
-CUDAG_ENTRY_POINT(ModuleGetFunctionCount, 12040);
-CUDAG_ENTRY_POINT(ModuleLoadDataEx, 2010);
-CUDAG_ENTRY_POINT(ModuleUnload, 2000);
-}  // namespace cu
-
 namespace {
 
 [[noreturn]] void refuse_load(Device device, CUresult result, std::string_view log) {
@@ -40,7 +31,7 @@ namespace {
 }  // namespace
 
 /// The driver's module on one device.
-class LoadedModule {
+class LoadedModule : boost::noncopyable {
  public:
   LoadedModule(std::span<const std::byte> image, int device) : device_{device} {
     const DeviceScope scope{device};
@@ -51,8 +42,6 @@ class LoadedModule {
         cu::ModuleLoadDataEx.attempt(&handle_, image.data(), options.size(), options.data(), values.data());
     if (result != CUDA_SUCCESS) refuse_load(Device{device}, result, log.substr(0, log.find('\0')));
   }
-  LoadedModule(const LoadedModule&) = delete;
-  LoadedModule& operator=(const LoadedModule&) = delete;
   ~LoadedModule() {
     quietly_on(device_, [this] { cu::ModuleUnload(handle_); });
   }
@@ -169,8 +158,7 @@ Module::Module(const CompiledCode& code) : Module{code.image} { state_->instance
 Module Module::from_ptx(std::string_view ptx) { return Module{std::as_bytes(std::span{ptx})}; }
 
 Module Module::from_file(const std::string& path) {
-  return detail::blaming([&] { return detail::text("\"", path, "\""); },
-                         [&] { return Module{detail::read_image(path)}; });
+  return blaming([&] { return text("\"", path, "\""); }, [&] { return Module{detail::read_image(path)}; });
 }
 
 Module Module::from_source(std::string_view source, const CompileOptions& options) {
@@ -178,7 +166,7 @@ Module Module::from_source(std::string_view source, const CompileOptions& option
 }
 
 Kernel Module::kernel(std::string_view name) const {
-  return detail::Internals::make<Kernel>(detail::ResourcePtr{state_, &state_->function(name)});
+  return Internals::make<Kernel>(detail::ResourcePtr{state_, &state_->function(name)});
 }
 
 std::vector<std::string> Module::kernel_names() const {
@@ -190,18 +178,18 @@ std::vector<std::string> Module::kernel_names() const {
 
 detail::Slice Module::find_variable(const std::string& symbol, std::size_t element_bytes,
                                     Device device) const {
-  const detail::DeviceScope scope{device.ordinal()};
+  const DeviceScope scope{device.ordinal()};
   CUdeviceptr data = 0;
   std::size_t bytes = 0;
   const CUresult result =
-      detail::cu::ModuleGetGlobal.attempt(&data, &bytes, state_->code.on(device.ordinal()), symbol.c_str());
+      cu::ModuleGetGlobal.attempt(&data, &bytes, state_->code.on(device.ordinal()), symbol.c_str());
   if (result == CUDA_ERROR_NOT_FOUND) {
-    detail::fail(Errc::bad_argument, "the module has no variable \"", symbol, "\"");
+    fail(Errc::bad_argument, "the module has no variable \"", symbol, "\"");
   }
   if (result != CUDA_SUCCESS) detail::fail_driver("cuModuleGetGlobal", result);
   if (bytes % element_bytes != 0) {
-    detail::fail(Errc::bad_argument, "\"", symbol, "\" is ", bytes, " bytes, which is no whole number of ",
-                 element_bytes, "-byte elements");
+    fail(Errc::bad_argument, "\"", symbol, "\" is ", bytes, " bytes, which is no whole number of ",
+         element_bytes, "-byte elements");
   }
   return detail::borrowed_slice(device, detail::Memory::Type::device, detail::pointer(data), bytes, state_);
 }

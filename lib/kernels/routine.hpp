@@ -58,11 +58,6 @@ inline bool is_setting(const Binding& binding) noexcept {
 }
 
 /// The node's one setting, or null.
-inline const Resource* setting_of(const Op& op) noexcept {
-  for (const Binding& binding : op.bindings) {
-    if (is_setting(binding)) return binding.source.get();
-  }
-  return nullptr;
-}
+inline const Resource* setting_of(const Op& op) noexcept { return object_at(op, Binding::no_argument); }
 
 }  // namespace cudag::detail

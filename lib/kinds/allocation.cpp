@@ -10,11 +10,7 @@ namespace {
 /// The symbol of an allocation that `graph` may free.
 ResourcePtr freeable(const Graph& graph, const GraphSlice& slice) {
   const LiveNode allocation{slice.node};
-  const auto root = [](const Graph* inner) {
-    while (inner->parent() != nullptr) inner = inner->parent();
-    return inner;
-  };
-  if (root(allocation.graph) != root(&graph)) {
+  if (&allocation.graph->root() != &graph.root()) {
     fail(Errc::foreign_node, "cannot free ", allocation.label(), ": another graph allocates it");
   }
   return slice.symbol;
@@ -51,9 +47,6 @@ constinit const KindInfo free_kind{.name = "free",
 }  // namespace detail
 
 using detail::Allocation;
-using detail::Internals;
-using detail::LiveNode;
-using detail::Op;
 
 AllocNode GraphDef::add_alloc(std::size_t bytes) const {
   const auto allocation = std::make_shared<Allocation>();
@@ -80,9 +73,7 @@ void AllocNode::set_size_bytes(std::size_t bytes) const {
 detail::GraphSlice AllocNode::whole() const { return {*this, LiveNode{*this}.op().subject, 0, size_bytes()}; }
 
 FreeNode GraphDef::add_free(const detail::GraphSlice& slice) const {
-  Op op{NodeKind::free};
-  op.subject = detail::freeable(*graph_, slice);
-  return add<FreeNode>(std::move(op));
+  return add<FreeNode>(detail::with_subject(NodeKind::free, detail::freeable(*graph_, slice)));
 }
 
 AllocNode FreeNode::allocation() const {

@@ -86,17 +86,16 @@ std::vector<Binding> bindings_kept(const Op& op, std::size_t argument, std::uint
 
 std::vector<std::byte> KernelNode::arg_bytes(std::size_t i) const {
   const detail::Parameter& parameter = detail::untyped_parameter(*this, i);
-  const detail::LiveNode node{*this};
-  return detail::blaming([&] { return detail::text("argument ", i, " of ", node.label()); },
-                         [&] { return detail::bytes_as_captured(node.op(), i, parameter); });
+  const LiveNode node{*this};
+  return blaming([&] { return text("argument ", i, " of ", node.label()); },
+                 [&] { return detail::bytes_as_captured(node.op(), i, parameter); });
 }
 
 void KernelNode::set_arg_bytes(std::size_t i, std::span<const std::byte> bytes) const {
   detail::Parameter given = detail::untyped_parameter(*this, i);
   std::vector<detail::Binding> kept;
   if (bytes.size() == given.size)
-    kept = detail::bindings_kept(detail::LiveNode{*this}.op(), i, detail::launch_fields_bytes + given.offset,
-                                 bytes);
+    kept = detail::bindings_kept(LiveNode{*this}.op(), i, detail::launch_fields_bytes + given.offset, bytes);
   given.size = static_cast<std::uint32_t>(std::min<std::size_t>(bytes.size(), UINT32_MAX));
   detail::set_argument(*this, {i}, {&given, bytes.data(), kept});
 }

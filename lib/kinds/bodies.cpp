@@ -25,22 +25,11 @@ constexpr KindInfo conditional_kind(std::string_view name) {
 constinit const KindInfo if_kind = conditional_kind("if");
 constinit const KindInfo while_kind = conditional_kind("while");
 constinit const KindInfo switch_kind = conditional_kind("switch");
-constinit const KindInfo child_kind{.name = "child",
-                                    .toggle = Toggle::nothing,
-                                    .check = always_valid,
-                                    .obstacle = no_obstacle,
-                                    .compare = no_fields,
-                                    .hides_accesses = hides_nothing,
-                                    .caption = plain_caption};
+constinit const KindInfo child_kind = workless_kind("child");
 
 }  // namespace detail
 
 using detail::ConditionSymbol;
-using detail::fail;
-using detail::Graph;
-using detail::GraphPtr;
-using detail::Internals;
-using detail::LiveNode;
 
 namespace {
 
@@ -52,11 +41,10 @@ void check_depth(const Graph& graph, std::size_t levels_added) {
 }
 
 void check_size(const Graph& graph, std::size_t nodes_added) {
-  const Graph* root = &graph;
-  while (root->parent() != nullptr) root = root->parent();
-  if (nodes_added > max_embedded_nodes || root->total_size() + nodes_added > max_embedded_nodes) {
-    fail(Errc::unsupported, "adding ", nodes_added, " nodes to ", root->total_size(),
-         " would pass the limit of ", max_embedded_nodes, " for a graph and its bodies");
+  const std::size_t size = graph.root().total_size();
+  if (nodes_added > max_embedded_nodes || size + nodes_added > max_embedded_nodes) {
+    fail(Errc::unsupported, "adding ", nodes_added, " nodes to ", size, " would pass the limit of ",
+         max_embedded_nodes, " for a graph and its bodies");
   }
 }
 
@@ -80,7 +68,7 @@ N add_conditional(const GraphPtr& graph, const Condition& condition, std::size_t
   const auto& symbol = detail::as<ConditionSymbol>(Internals::symbol(condition));
   check_free_to_control(*graph, Internals::symbol(condition));
   check_depth(*graph, 1);
-  detail::Op op{N::node_kind};
+  Op op{N::node_kind};
   op.subject = Internals::symbol(condition);
   std::vector<GraphPtr> bodies(arms);
   for (GraphPtr& body : bodies) body = std::make_shared<Graph>();
@@ -102,7 +90,7 @@ GraphDef body_of(const LiveNode& live, std::size_t i) {
 ChildNode GraphDef::embed(const GraphDef& child) const {
   check_size(*graph_, child.graph_->total_size() + 1);
   check_depth(*graph_, child.graph_->height() + 1);
-  const detail::NodeId id = graph_->add(detail::Op{NodeKind::child}, {detail::clone(*child.graph_)});
+  const detail::NodeId id = graph_->add(Op{NodeKind::child}, {detail::clone(*child.graph_)});
   return {detail::Unchecked{}, Internals::make<Node>(graph_, id)};
 }
 

@@ -29,13 +29,6 @@ bool equivalent(const Resource* a, const Resource* b) {
   return a == b || (a != nullptr && b != nullptr && a->same_as(*b));
 }
 
-const Resource* object_at(const Op& op, std::size_t argument) noexcept {
-  for (const Binding& binding : op.bindings) {
-    if (binding.form == Binding::Form::object && binding.argument == argument) return binding.source.get();
-  }
-  return nullptr;
-}
-
 /// Whether their settings, and their arguments that are objects, are equal.
 bool same_objects(const Op& a, const Op& b) {
   const auto equal_in_both = [&](const Binding& binding) {

@@ -1,17 +1,9 @@
 #include "kinds/comparison.hpp"
 
 namespace cudag {
-namespace detail {
-constinit const KindInfo empty_kind{.name = "empty",
-                                    .toggle = Toggle::nothing,
-                                    .check = always_valid,
-                                    .obstacle = no_obstacle,
-                                    .compare = no_fields,
-                                    .hides_accesses = hides_nothing,
-                                    .caption = plain_caption};
 
-}  // namespace detail
+constinit const detail::KindInfo detail::empty_kind = workless_kind("empty");
 
-EmptyNode GraphDef::empty() const { return add<EmptyNode>(detail::Op{NodeKind::empty}); }
+EmptyNode GraphDef::empty() const { return add<EmptyNode>(Op{NodeKind::empty}); }
 
 }  // namespace cudag

@@ -7,25 +7,21 @@ namespace {
 
 void compare_event(FieldComparison& fields) { fields.subject("event"); }
 
+constexpr KindInfo event_kind(std::string_view name) {
+  return {.name = name,
+          .toggle = Toggle::rebuild,
+          .allowed_in_body = false,
+          .check = always_valid,
+          .obstacle = no_obstacle,
+          .compare = compare_event,
+          .hides_accesses = hides_nothing,
+          .caption = plain_caption};
+}
+
 }  // namespace
 
-constinit const KindInfo record_kind{.name = "record",
-                                     .toggle = Toggle::rebuild,
-                                     .allowed_in_body = false,
-                                     .check = always_valid,
-                                     .obstacle = no_obstacle,
-                                     .compare = compare_event,
-                                     .hides_accesses = hides_nothing,
-                                     .caption = plain_caption};
-
-constinit const KindInfo wait_kind{.name = "wait",
-                                   .toggle = Toggle::rebuild,
-                                   .allowed_in_body = false,
-                                   .check = always_valid,
-                                   .obstacle = no_obstacle,
-                                   .compare = compare_event,
-                                   .hides_accesses = hides_nothing,
-                                   .caption = plain_caption};
+constinit const KindInfo record_kind = event_kind("record");
+constinit const KindInfo wait_kind = event_kind("wait");
 
 Event get_event(const Node& node) {
   return Internals::make<Event>(std::const_pointer_cast<EventState>(
@@ -38,18 +34,12 @@ void set_event(const Node& node, const Event& event) {
 
 }  // namespace detail
 
-using detail::Internals;
-
 RecordNode GraphDef::record(const Event& event) const {
-  detail::Op op{NodeKind::record};
-  op.subject = Internals::state(event);
-  return add<RecordNode>(std::move(op));
+  return add<RecordNode>(detail::with_subject(NodeKind::record, Internals::state(event)));
 }
 
 WaitNode GraphDef::wait(const Event& event) const {
-  detail::Op op{NodeKind::wait};
-  op.subject = Internals::state(event);
-  return add<WaitNode>(std::move(op));
+  return add<WaitNode>(detail::with_subject(NodeKind::wait, Internals::state(event)));
 }
 
 }  // namespace cudag

@@ -69,6 +69,12 @@ void check_region(const Region& region, const char* what);
 /// Such as "copy 4 KiB".
 std::string operand_caption(const Work& work);
 
+inline Op with_subject(NodeKind kind, ResourcePtr&& subject) {
+  Op op{kind};
+  op.subject = std::move(subject);
+  return op;
+}
+
 template <class T>
 void append_field(Op& op, const T& value) {
   static_assert(std::has_unique_object_representations_v<T>);

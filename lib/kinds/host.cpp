@@ -21,17 +21,13 @@ constinit const KindInfo host_kind{.name = "host",
 }  // namespace detail
 
 HostNode GraphDef::add_host(detail::ResourcePtr callable) const {
-  detail::Op op{NodeKind::host};
-  op.subject = std::move(callable);
-  return add<HostNode>(std::move(op));
+  return add<HostNode>(detail::with_subject(NodeKind::host, std::move(callable)));
 }
 
 std::shared_ptr<const detail::HostCallable> HostNode::current() const {
-  return std::static_pointer_cast<const detail::HostCallable>(detail::LiveNode{*this}.op().subject);
+  return std::static_pointer_cast<const detail::HostCallable>(LiveNode{*this}.op().subject);
 }
 
-void HostNode::replace(detail::ResourcePtr callable) const {
-  detail::LiveNode{*this}.edit().subject.swap(callable);
-}
+void HostNode::replace(detail::ResourcePtr callable) const { LiveNode{*this}.edit().subject.swap(callable); }
 
 }  // namespace cudag

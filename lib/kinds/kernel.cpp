@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "graph/arguments.hpp"
+#include "kernels/function.hpp"
 #include "kernels/launch_attributes.hpp"
 #include "kinds/comparison.hpp"
 #include "kinds/raw_words.hpp"
@@ -76,10 +77,7 @@ constinit const KindInfo kernel_kind{.name = "kernel",
 
 }  // namespace detail
 
-using detail::fail;
 using detail::LaunchFields;
-using detail::LiveNode;
-using detail::Op;
 
 namespace {
 
@@ -108,8 +106,8 @@ bool is_plain_line(const LaunchConfig& config) noexcept {
 }
 
 [[gnu::noinline]] void store_checked(const LaunchConfig& config, Op& op) {
-  detail::blaming([&] { return detail::node_label({}, op, detail::none); },
-                  [&] { detail::store(op.fields.data(), packed(config)); });
+  blaming([&] { return detail::node_label({}, op, none); },
+          [&] { detail::store(op.fields.data(), packed(config)); });
   detail::check_new_op(op);
 }
 
@@ -128,8 +126,7 @@ Op detail::kernel_op(const Node& who, const Kernel& kernel, const Op& arguments,
     fail(Errc::bad_argument, label(), " takes ", parameters.size(), " arguments, but ", types.size(),
          " were given");
   }
-  Op op{NodeKind::kernel,
-        routine.start + (parameters.empty() ? 0 : parameters.back().offset + parameters.back().size)};
+  Op op{NodeKind::kernel, routine.start + end_of(parameters)};
   op.subject = Internals::routine(kernel);
   const Binding* next = arguments.bindings.begin();
   for (std::size_t i = 0; i < parameters.size(); ++i) {
@@ -161,9 +158,9 @@ KernelNode GraphDef::add_kernel(const LaunchConfig* config, Op&& op) const {
     store_checked(*config, op);
   }
   // Counting a reference waits for all earlier stores. Here, those to the new record are not among them.
-  detail::GraphPtr graph = graph_;
+  GraphPtr graph = graph_;
   const detail::NodeId node = graph->add(std::move(op));
-  return {detail::Unchecked{}, detail::Internals::make<Node>(std::move(graph), node)};
+  return {detail::Unchecked{}, Internals::make<Node>(std::move(graph), node)};
 }
 
 LaunchConfig KernelNode::config() const {
@@ -176,7 +173,7 @@ LaunchConfig KernelNode::config() const {
 
 void KernelNode::set_config(const LaunchConfig& config) const {
   const LiveNode node{*this};
-  LaunchFields fields = detail::blaming([&] { return node.label(); }, [&] { return packed(config); });
+  LaunchFields fields = blaming([&] { return node.label(); }, [&] { return packed(config); });
   if (grid_follows_count(node.op()) && config.cluster.volume() == 1) {
     const LaunchConfig before = this->config();
     if (config.grid == before.grid && config.block == before.block) {
@@ -186,8 +183,7 @@ void KernelNode::set_config(const LaunchConfig& config) const {
   }
   std::array<std::byte, sizeof(LaunchFields) + sizeof(std::size_t)> candidate{};
   detail::store(candidate.data(), fields);
-  detail::blaming([&] { return node.label(); },
-                  [&] { detail::check_fields({&node.op(), candidate.data()}); });
+  blaming([&] { return node.label(); }, [&] { detail::check_fields({&node.op(), candidate.data()}); });
   // A cluster of one block is kept among the attributes, and must not come back after a larger one.
   if (config.cluster != Dim{} && detail::setting_of(node.op()) != nullptr) {
     node.edit().bindings = detail::with_attributes(
@@ -196,7 +192,21 @@ void KernelNode::set_config(const LaunchConfig& config) const {
   detail::store(node.edit().fields.data(), fields);
 }
 
-Kernel KernelNode::kernel() const { return detail::Internals::make<Kernel>(LiveNode{*this}.op().subject); }
+std::vector<cudaLaunchAttribute> KernelNode::attributes() const {
+  return detail::attributes_of(LiveNode{*this}.op());
+}
+
+void KernelNode::set_attribute(const cudaLaunchAttribute& attribute) const {
+  const LiveNode node{*this};
+  const int id = blaming([&] { return node.label(); }, [&] { return detail::checked_id(attribute); });
+  LaunchConfig launch = config();
+  auto bindings =
+      detail::with_attributes(node.op(), [&](auto& others) { others.set(id, attribute.val, launch); });
+  set_config(launch);  // The last thing that can fail.
+  node.edit().bindings = std::move(bindings);
+}
+
+Kernel KernelNode::kernel() const { return Internals::make<Kernel>(LiveNode{*this}.op().subject); }
 
 void KernelNode::replace_call(Op&& call) const {
   detail::store(call.fields.data(), packed(config()));

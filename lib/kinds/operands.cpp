@@ -3,9 +3,7 @@
 #include "graph/arguments.hpp"
 #include "graph/kind.hpp"
 #include "graph/resolve.hpp"
-#include "graph/symbols.hpp"
 #include "kinds/fields.hpp"
-#include "support/demangle.hpp"
 #include "support/fail.hpp"
 #include "support/wording.hpp"
 

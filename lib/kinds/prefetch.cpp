@@ -24,9 +24,6 @@ constinit const KindInfo prefetch_kind{.name = "prefetch",
 
 }  // namespace detail
 
-using detail::LiveNode;
-using detail::Op;
-
 PrefetchNode GraphDef::add_prefetch(Op&& op, Location destination) const {
   detail::append_field(op, destination);
   return add<PrefetchNode>(std::move(op));

@@ -1,5 +1,7 @@
 #include "kinds/raw_words.hpp"
 
+#include <algorithm>
+
 #include "graph/resolve.hpp"
 
 namespace cudag::detail {
@@ -9,9 +11,8 @@ namespace {
 bool may_hold_address(const Parameter& parameter, const std::byte* bytes) {
   constexpr std::uintptr_t lowest = std::uintptr_t{1} << 16U;
   constexpr std::uintptr_t highest = std::uintptr_t{1} << 57U;
-  using enum Parameter::Category;
-  if (parameter.category == signed_integer || parameter.category == unsigned_integer) return false;
-  if (parameter.category == pointer) return load<std::uintptr_t>(bytes) != 0;
+  if (is_integer_type(parameter)) return false;
+  if (parameter.category == Parameter::Category::pointer) return load<std::uintptr_t>(bytes) != 0;
   for (std::size_t at = 0; at + sizeof(std::uintptr_t) <= parameter.size; at += sizeof(std::uintptr_t)) {
     const auto word = load<std::uintptr_t>(bytes + at);
     if (word >= lowest && word < highest) return true;

@@ -61,9 +61,8 @@ void for_each_raw_word(const Work& work, const Visit& visit) {
   if (work.op->kind != NodeKind::kernel) return;
   const auto& routine = as<Routine>(work.op->subject);
   for (std::size_t i = 0; i < routine.parameters.size(); ++i) {
-    using enum Parameter::Category;
     const Parameter& parameter = routine.parameters[i];
-    if (parameter.category == signed_integer || parameter.category == unsigned_integer) continue;
+    if (is_integer_type(parameter)) continue;
     RawWord::Form form =
         parameter.size == sizeof(std::uintptr_t) ? RawWord::Form::whole : RawWord::Form::part;
     if (parameter.category == Parameter::Category::pointer) form = RawWord::Form::pointer;

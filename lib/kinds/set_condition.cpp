@@ -25,19 +25,18 @@ class SetCondition final : public Function {
 };
 
 }  // namespace
-
 }  // namespace detail
 
-KernelNode GraphDef::add_set_condition(detail::Op&& arguments) const {
+KernelNode GraphDef::add_set_condition(Op&& arguments) const {
   static const auto& routine = *new detail::SetCondition;
   const std::size_t bytes = arguments.bindings.size() > 1 ? arguments.bindings[1].bytes : 0;
   if (bytes != sizeof(unsigned) && bytes != detail::Binding::whole) {
-    detail::fail(Errc::bad_argument, "set_condition takes a buffer of one element, but it has ",
-                 bytes / sizeof(unsigned), ": slice it");
+    fail(Errc::bad_argument, "set_condition takes a buffer of one element, but it has ",
+         bytes / sizeof(unsigned), ": slice it");
   }
   arguments.bindings[1].bytes = sizeof(unsigned);
   const LaunchConfig one_thread;
-  const Kernel kernel = detail::Internals::make<Kernel>(detail::immortal(routine));
+  const Kernel kernel = Internals::make<Kernel>(detail::immortal(routine));
   return add_kernel(&one_thread, detail::kernel_op(Node{}, kernel, arguments, routine.parameters));
 }
 

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <atomic>
 
 #include "kinds/comparison.hpp"
 #include "kinds/raw_words.hpp"
@@ -36,7 +35,6 @@ constinit const KindInfo task_kind{.name = "task",
 }  // namespace detail
 
 using detail::Binding;
-using detail::LiveNode;
 
 namespace {
 
@@ -49,15 +47,14 @@ Binding as_setting(const CaptureOptions& options) {
 
 }  // namespace
 
-TaskNode GraphDef::add_task(const CaptureOptions& options, detail::Op&& op) const {
+TaskNode GraphDef::add_task(const CaptureOptions& options, Op&& op) const {
   op.bindings.push_back(as_setting(options));
   return add<TaskNode>(std::move(op));
 }
 
 void TaskNode::invalidate() const {
   // One counter serves all graphs, so that two clones never arrive at the same stamp.
-  static std::atomic<std::uint64_t> last_stamp{0};
-  detail::store(LiveNode{*this}.edit().fields.data(), last_stamp.fetch_add(1, std::memory_order_relaxed) + 1);
+  detail::store(LiveNode{*this}.edit().fields.data(), detail::unique_number());
 }
 
 CaptureOptions TaskNode::options() const { return detail::options_of(LiveNode{*this}.op()); }
@@ -67,7 +64,7 @@ void TaskNode::set_options(const CaptureOptions& options) const {
   std::swap(*std::ranges::find_if(LiveNode{*this}.edit().bindings, detail::is_setting), setting);
 }
 
-void TaskNode::replace_call(detail::Op&& call) const {
+void TaskNode::replace_call(Op&& call) const {
   const LiveNode node{*this};
   std::copy_n(node.op().fields.data(), detail::task_fields_bytes, call.fields.data());
   node.replace_call(std::move(call));

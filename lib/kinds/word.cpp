@@ -19,33 +19,25 @@ void compare_word(FieldComparison& fields) {
   fields.value();
 }
 
+constexpr KindInfo word_kind(std::string_view name, Touch target) {
+  return {.name = name,
+          .toggle = Toggle::rebuild,
+          .operands = 1,
+          .target = target,
+          .allowed_in_body = false,
+          .check = check_word,
+          .obstacle = no_obstacle,
+          .compare = compare_word,
+          .hides_accesses = hides_nothing,
+          .caption = operand_caption};
+}
+
 }  // namespace
 
-constinit const KindInfo write_value_kind{.name = "write_value",
-                                          .toggle = Toggle::rebuild,
-                                          .operands = 1,
-                                          .allowed_in_body = false,
-                                          .check = check_word,
-                                          .obstacle = no_obstacle,
-                                          .compare = compare_word,
-                                          .hides_accesses = hides_nothing,
-                                          .caption = operand_caption};
-
-constinit const KindInfo wait_value_kind{.name = "wait_value",
-                                         .toggle = Toggle::rebuild,
-                                         .operands = 1,
-                                         .target = Touch::awaited,
-                                         .allowed_in_body = false,
-                                         .check = check_word,
-                                         .obstacle = no_obstacle,
-                                         .compare = compare_word,
-                                         .hides_accesses = hides_nothing,
-                                         .caption = operand_caption};
+constinit const KindInfo write_value_kind = word_kind("write_value", Touch::written);
+constinit const KindInfo wait_value_kind = word_kind("wait_value", Touch::awaited);
 
 }  // namespace detail
-
-using detail::LiveNode;
-using detail::Op;
 
 WaitValueNode GraphDef::add_wait(Op&& op, WaitUntil until) const {
   detail::append_field(op, until);

@@ -1,12 +1,9 @@
 #include <cudag/accessed_by.hpp>
 
-#include "memory/advice.hpp"
+#include "memory/memory.hpp"
 #include "support/fail.hpp"
 
 namespace cudag {
-
-using detail::fail;
-
 namespace {
 
 constexpr int most_devices = 63;

@@ -3,8 +3,7 @@
 #include <algorithm>
 #include <cudag/managed_buffer.hpp>
 
-#include "driver/capture_status.hpp"
-#include "memory/advice.hpp"
+#include "driver/context.hpp"
 #include "memory/memory.hpp"
 #include "support/fail.hpp"
 
@@ -12,11 +11,6 @@ namespace cudag {
 namespace detail {
 
 namespace cu {
-CUDAG_ENTRY_POINT(MemAdvise, 12020);
-CUDAG_ENTRY_POINT(MemAllocManaged, 6000);
-CUDAG_ENTRY_POINT(MemGetAddressRange, 3020);
-CUDAG_ENTRY_POINT(MemRangeGetAttribute, 8000);
-
 // The batch calls are spelled out, so that a build with an older toolkit has them too.
 constexpr int batch_version = 13000;
 using MoveBatch = EntryPoint<CUresult (*)(CUdeviceptr*, std::size_t*, std::size_t, CUmemLocation*,

@@ -12,8 +12,6 @@
 #include <map>
 #include <system_error>
 
-#include "driver/capture_status.hpp"
-#include "driver/context.hpp"
 #include "driver/reaper.hpp"
 #include "driver/stream_state.hpp"
 #include "support/exit.hpp"

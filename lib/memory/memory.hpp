@@ -1,8 +1,9 @@
 #pragma once
 
 #include <cudag/detail/memory.hpp>
+#include <cudag/managed_buffer.hpp>
 
-#include "driver/driver.hpp"
+#include "driver/context.hpp"
 
 namespace cudag::detail {
 
@@ -29,5 +30,15 @@ CUmemLocation native_location(Location location);
 /// A slice of memory that somebody else frees. It keeps `owner`, if there is one, alive.
 Slice borrowed_slice(Location location, Memory::Type type, std::byte* data, std::size_t bytes,
                      std::shared_ptr<const void> owner = {});
+
+/// Whether there are pages, and the driver keeps advice about them.
+bool keeps_advice(const Slice& pages);
+
+/// Whether `location` can be the subject of a hint. Throws `Errc::no_device` if it is an absent device.
+bool can_be_advised(Location location);
+
+/// Both need `keeps_advice(pages)`.
+void advise(const Slice& pages, CUmem_advise advice, Location location = Host{});
+void read_advice(const Slice& pages, CUmem_range_attribute attribute, std::span<int> values);
 
 }  // namespace cudag::detail

@@ -9,8 +9,9 @@
 namespace cudag::detail {
 namespace {
 
-/// Searches backwards over full edges, never below a floor in the order. `Precedence` cannot serve
-/// here: an update and a lowering must stay linear, so each search has to stop at a budget.
+/// Searches backwards over full edges, never below a floor in the order. `Precedence` cannot serve here: it
+/// counts a programmatic edge as order, which cannot stand in for a full one. And its searches have no
+/// budget, while an update and a lowering must stay linear.
 class Ancestors {
  public:
   explicit Ancestors(const std::vector<std::uint32_t>& rank) : rank_{rank}, seen_(rank.size(), 0) {}

@@ -1,5 +1,3 @@
-#include "order/hazards.hpp"
-
 #include <algorithm>
 #include <unordered_map>
 
@@ -7,6 +5,7 @@
 #include "graph/symbols.hpp"
 #include "order/history.hpp"
 #include "order/precedence.hpp"
+#include "order/uses.hpp"
 #include "support/fail.hpp"
 
 namespace cudag {

@@ -197,15 +197,15 @@ void GraphDef::order_by_data() const {
   std::vector<detail::Addition> additions;
   detail::plan_additions(*graph_, additions);
 
-  std::deque<detail::Graph::Undo> undos;
-  std::vector<std::pair<detail::Graph*, std::uint32_t>> too_weak;
+  std::deque<Graph::Undo> undos;
+  std::vector<std::pair<Graph*, std::uint32_t>> too_weak;
   for (const auto& [graph, edges] : additions) {
     undos.emplace_back(*graph);
     for (const auto& [from, to] : edges) {
       if (!graph->connect(from, to)) too_weak.emplace_back(graph, graph->topology().find(from, to));
     }
   }
-  for (detail::Graph::Undo& undo : undos) undo.keep();
+  for (Graph::Undo& undo : undos) undo.keep();
   for (const auto& [graph, edge] : too_weak) graph->set_edge_kind(edge, EdgeKind::full);
 }
 

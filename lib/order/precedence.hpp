@@ -12,7 +12,8 @@ namespace cudag::detail {
 ///
 /// Each vertex joins a chain, and keeps a vector clock with the latest ancestor in each of a fixed
 /// number of lanes. That answers at once while the graph is no wider than the lanes. In a wider one
-/// chains take over each other's lanes, and the clocks only prune a search.
+/// chains take over each other's lanes, and the clocks only prune a search. Hazards need an exact answer
+/// for each use of a byte, and a plain search for each would be quadratic.
 class Precedence {
  public:
   explicit Precedence(std::uint32_t count);

@@ -11,10 +11,6 @@
 namespace cudag {
 namespace {
 
-using detail::Graph;
-using detail::Internals;
-using detail::LiveNode;
-
 NodeSet without(const GraphDef& graph, AdjacencySet (Node::*neighbours)() const) {
   NodeSet nodes;
   for (const Node& node : graph.nodes()) {
@@ -52,8 +48,8 @@ bool reaches(const Node& from, const Node& to) {
   const LiveNode start{from};
   const LiveNode goal{to};
   if (start.graph != goal.graph) {
-    detail::fail(Errc::foreign_node, "no path can lead from ", start.label(), " to ", goal.label(),
-                 ": they are in different graphs. For a body, ask about the node that holds it");
+    fail(Errc::foreign_node, "no path can lead from ", start.label(), " to ", goal.label(),
+         ": they are in different graphs. For a body, ask about the node that holds it");
   }
   return detail::leads_to(start.graph->topology(), start.slot, goal.slot);
 }

@@ -4,7 +4,6 @@
 #include <cudag/unknown_accesses.hpp>
 
 #include "graph/kind.hpp"
-#include "graph/live_node.hpp"
 #include "graph/resolve.hpp"
 #include "graph/symbols.hpp"
 #include "kinds/fields.hpp"
@@ -148,7 +147,7 @@ Node node_at(const Graph& graph, std::uint32_t slot) {
 
 NodeSet unknown_accesses(const GraphDef& graph) {
   NodeSet nodes;
-  detail::append_unknown(*detail::Internals::graph(graph), nodes);
+  detail::append_unknown(*Internals::graph(graph), nodes);
   return nodes;
 }
 

@@ -30,6 +30,9 @@ enum class Purpose : unsigned char {
 void append_uses(const Graph& graph, std::uint32_t slot, std::uint32_t position, Purpose purpose,
                  std::vector<Use>& uses);
 
+/// Throws `Errc::bad_argument`, naming a hazard, if `graph` has one.
+void refuse_hazards(const Graph& graph);
+
 /// The node's label, and then those of the nodes around it, as far out as `top`.
 std::string label_within(const Graph& top, const Graph& graph, std::uint32_t slot);
 

@@ -19,11 +19,8 @@ enum class Extent : unsigned char { arguments, everything };
 
 /// One program, lowered. Its members throw `Refusal` for what it cannot do in place, and an `Error`
 /// for what no route could do. Neither names the node: the caller does.
-class Instance {
+class Instance : boost::noncopyable {
  public:
-  Instance() = default;
-  Instance(const Instance&) = delete;
-  Instance& operator=(const Instance&) = delete;
   virtual ~Instance() = default;
 
   virtual void set(StepIndex step, const Work& work, Extent extent) = 0;
@@ -56,11 +53,8 @@ class Instance {
 enum class Calls : unsigned char { set_arguments, any };
 
 /// Applies plans in one place, for one exec.
-class Backend {
+class Backend : boost::noncopyable {
  public:
-  Backend() = default;
-  Backend(const Backend&) = delete;
-  Backend& operator=(const Backend&) = delete;
   virtual ~Backend() = default;
 
   /// The other members, and those of instances, are called between these two.
@@ -102,15 +96,13 @@ class Backend {
 };
 
 /// Holds a back end between `enter` and `leave`.
-class Entered {
+class Entered : boost::noncopyable {
  public:
   explicit Entered(Backend& backend, Calls which = Calls::any) : backend_{backend} {
     if (backend.entered_) fail(Errc::unsupported, "a task or a pack cannot use the exec that is calling it");
     backend.enter(which);
     backend.entered_ = true;
   }
-  Entered(const Entered&) = delete;
-  Entered& operator=(const Entered&) = delete;
   ~Entered() {
     backend_.entered_ = false;
     backend_.leave();

@@ -10,12 +10,12 @@ namespace cudag::detail {
 namespace {
 
 /// Answers, for one step, which others come after it and which before. It sweeps each body's order
-/// outwards from the step, and only as far as the questions go. The searches of `order/` hold memory
+/// outwards from the step, and only as far as the questions go. `Precedence` and `Ancestors` set up a record
 /// for every vertex, and so would make a patch of one node cost as much as the graph is large.
 class Relatives {
  public:
   Relatives(const Program& program, StepIndex anchor) : program_{program} {
-    for (StepIndex step = anchor; step != none; step = body_of(step).owner)
+    for (StepIndex step = anchor; step != none; step = program_.body_of(step).owner)
       sweeps_[program.steps[step].body].anchor = step;
   }
 
@@ -58,18 +58,15 @@ class Relatives {
     std::size_t expanded = 0;
   };
 
-  [[nodiscard]] const Body& body_of(StepIndex step) const {
-    return program_.bodies[program_.steps[step].body];
-  }
   [[nodiscard]] std::uint32_t rank(StepIndex step) const {
-    return body_of(step).dag.rank[step - body_of(step).first];
+    return program_.body_of(step).dag.rank[step - program_.body_of(step).first];
   }
 
   /// Lifts `step` to the innermost body that also holds the anchor.
   std::tuple<const Dag*, Sweep*, std::int64_t> locate(StepIndex step) {
-    while (!sweeps_.contains(program_.steps[step].body)) step = body_of(step).owner;
+    while (!sweeps_.contains(program_.steps[step].body)) step = program_.body_of(step).owner;
     Sweep& sweep = sweeps_[program_.steps[step].body];
-    return {&body_of(step).dag, &sweep, std::int64_t{rank(step)} - rank(sweep.anchor)};
+    return {&program_.body_of(step).dag, &sweep, std::int64_t{rank(step)} - rank(sweep.anchor)};
   }
 
   const Program& program_;

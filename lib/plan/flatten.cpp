@@ -93,7 +93,7 @@ class Flattener {
     program_.steps[step].body_count = static_cast<std::uint32_t>(graphs.size());
     program_.bodies.resize(first + graphs.size());
     for (BodyIndex i = 0; i < graphs.size(); ++i) {
-      const Body& outer = program_.bodies[program_.steps[step].body];
+      const Body& outer = program_.body_of(step);
       Body& body = program_.bodies[first + i];
       body.owner = step;
       body.conditional = outer.conditional || info(kind).conditional;
@@ -103,27 +103,23 @@ class Flattener {
     }
   }
 
-  [[nodiscard]] const Body& body_of(StepIndex step) const {
-    return program_.bodies[program_.steps[step].body];
-  }
-
   /// The loop or branch in the top graph that `step` is inside, or `none`.
   [[nodiscard]] StepIndex outermost_conditional(StepIndex step) const {
-    if (!body_of(step).conditional) return none;
-    while (body_of(step).conditional) step = body_of(step).owner;
+    if (!program_.body_of(step).conditional) return none;
+    while (program_.body_of(step).conditional) step = program_.body_of(step).owner;
     return step;
   }
 
   void check_place(StepIndex index) const {
     const KindInfo& kind = info(program_.steps[index].op.kind);
-    if (!kind.allowed_in_body && body_of(index).conditional) {
+    if (!kind.allowed_in_body && program_.body_of(index).conditional) {
       fail(Errc::unsupported, "it is a ", kind.name,
            " node, and the body of a loop or branch cannot hold one: ", "move it before or after ",
            program_.label(outermost_conditional(index)));
     }
     if (program_.steps[index].op.kind != NodeKind::prefetch) return;
-    for (StepIndex step = index; step != none; step = body_of(step).owner) {
-      if (!body_of(step).dag.preds(step - body_of(step).first).empty()) {
+    for (StepIndex step = index; step != none; step = program_.body_of(step).owner) {
+      if (!program_.body_of(step).dag.preds(step - program_.body_of(step).first).empty()) {
         fail(Errc::unsupported, "a prefetch runs before the launch, so nothing can be ordered before it");
       }
     }
@@ -142,7 +138,8 @@ class Flattener {
     }
     symbol.user = index;
     if (op.kind != NodeKind::free) return;
-    if (body_of(index).conditional && outermost_conditional(index) != outermost_conditional(symbol.maker)) {
+    if (program_.body_of(index).conditional &&
+        outermost_conditional(index) != outermost_conditional(symbol.maker)) {
       fail(Errc::unsupported, "a loop or branch can free only what it allocates: move the free after ",
            program_.label(outermost_conditional(index)));
     }

@@ -1,6 +1,5 @@
 #include "plan/match.hpp"
 
-#include <algorithm>
 #include <boost/container_hash/hash.hpp>
 
 #include "graph/kind.hpp"
@@ -28,6 +27,16 @@ struct Around {
 
 std::int16_t device_within(Around around, const Op& op) noexcept {
   return op.device == Op::inherited_device ? around.device : op.device;
+}
+
+/// Pairs each slot with the position of the same number. No node of `graph` may have been removed.
+Source pair_in_step(const Graph& graph) {
+  Source source = source_of(graph);
+  source.ids.resize(graph.slot_count());
+  for (std::uint32_t slot = 0; slot < source.ids.size(); ++slot) {
+    source.ids[slot].slot = source.position_of_slot[slot] = slot;
+  }
+  return source;
 }
 
 class Matcher {

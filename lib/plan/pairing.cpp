@@ -14,15 +14,6 @@ std::uint32_t Namesakes::take(std::string_view name) {
   return first;
 }
 
-Source pair_in_step(const Graph& graph) {
-  Source source = source_of(graph);
-  source.ids.resize(graph.slot_count());
-  for (std::uint32_t slot = 0; slot < source.ids.size(); ++slot) {
-    source.ids[slot].slot = source.position_of_slot[slot] = slot;
-  }
-  return source;
-}
-
 Source pair_nodes(const Program& program, const Body& body, const Graph& graph) {
   const std::span steps{program.steps.data() + body.first, body.dag.size()};
   Source source = source_of(graph);

@@ -40,19 +40,6 @@ void adopt_bindings(Program& program, Step& step, const Op& op) noexcept {
 
 }  // namespace
 
-/// The values that the program will have.
-class Patch::Future final : public Environment {
- public:
-  explicit Future(const SymbolTable& symbols) noexcept : symbols_{symbols} {}
-  using Environment::value_of;
-  [[nodiscard]] std::uint64_t value_of(const Resource& symbol) const override {
-    return symbols_.slots[symbols_.slot_of(symbol)].value;
-  }
-
- private:
-  const SymbolTable& symbols_;
-};
-
 const SymbolTable& Patch::symbols() const noexcept {
   return match_.symbols ? *match_.symbols : program_->symbols;
 }
@@ -76,7 +63,6 @@ void Patch::prepare(Program& program, Instance& instance, const Graph& graph, Ta
   match(program, graph, tasks, patience, match_);
   if (program.params.any_set()) add_param_users(tasks, patience);
 
-  const Future future{symbols()};
   BufferOrder order{program, symbols()};
   StepIndex step = none;
   blaming([&] { return label(step); },
@@ -87,7 +73,7 @@ void Patch::prepare(Program& program, Instance& instance, const Graph& graph, Ta
                 consider_removal(step);
                 continue;
               }
-              consider(suspect, future);
+              consider(suspect);
               const Op& was = program.steps[step].op;
               if (same_frame(was, *suspect.op) && !was.symbolic()) continue;
               tasks.backend().check(*suspect.op, program.steps[step].device);
@@ -138,7 +124,7 @@ void Patch::tidy(ParamUse& use) const {
   use.tidy = true;
 }
 
-void Patch::consider(const Match::Suspect& suspect, const Environment& future) {
+void Patch::consider(const Match::Suspect& suspect) {
   const Step& step = program_->steps[suspect.step];
   const Op& op = *suspect.op;
   for_each_condition(op, [&](const ResourcePtr& condition) {
@@ -146,7 +132,7 @@ void Patch::consider(const Match::Suspect& suspect, const Environment& future) {
       throw Refusal{text(label(suspect.step), " has another condition")};
   });
   const Work was = resolve(step.op, *program_, was_);
-  const Work now = resolve(op, future, now_);
+  const Work now = resolve(op, symbols(), now_);
   const bool reframed = !same_frame(step.op, op);
   if (op.subject && op.subject->sort() != Resource::Sort::other &&
       symbols().slot_of(*op.subject) != program_->symbols.slot_of(*step.op.subject)) {
@@ -321,6 +307,42 @@ std::vector<StepIndex> Patch::last_changed(Program& program) const {
       steps.insert(steps.end(), use->users.begin(), use->users.end());
   }
   return steps;
+}
+
+std::unique_ptr<Leftovers> strip(Program& program) {
+  auto leftovers = std::make_unique<Leftovers>();
+  std::vector<std::shared_ptr<const void>>& owners = leftovers->others;
+  std::vector<StepIndex> replaced;
+  std::size_t bindings = 0;
+  for (StepIndex index = 0; index < program.steps.size(); ++index) {
+    const Op& op = program.steps[index].op;
+    if (op.symbolic() || op.kind == NodeKind::host || op.kind == NodeKind::task ||
+        setting_of(op) != nullptr) {
+      replaced.push_back(index);
+      leftovers->ops.push_back(stripped_op(program, index));
+    } else {
+      bindings += op.bindings.size();
+    }
+  }
+  owners.reserve(bindings + program.bodies.size() + program.params.size());
+
+  // Nothing below can throw.
+  program.params.clear(owners);
+  std::size_t next = 0;
+  for (StepIndex index = 0; index < program.steps.size(); ++index) {
+    Step& step = program.steps[index];
+    if (next < replaced.size() && replaced[next] == index) {
+      std::swap(step.op, leftovers->ops[next++]);
+      continue;
+    }
+    for (Binding& binding : step.op.bindings) {
+      if (owners.empty() || owners.back() != binding.source) owners.push_back(std::move(binding.source));
+    }
+    step.op.bindings.resize(0);
+  }
+  for (Body& body : program.bodies) owners.push_back(std::move(body.source.captured));
+  program.stripped = true;
+  return leftovers;
 }
 
 }  // namespace cudag::detail

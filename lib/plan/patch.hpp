@@ -52,11 +52,9 @@ class Patch {
     bool adopts = false;  ///< It was stripped, and takes the bindings of `op` into the room that it has.
   };
 
-  class Future;
-
   void add_param_users(TaskBodies& tasks, Patience patience);
   void tidy(ParamUse& use) const;
-  void consider(const Match::Suspect& suspect, const Environment& future);
+  void consider(const Match::Suspect& suspect);
   void consider_removal(StepIndex step);
   [[nodiscard]] Action choose(StepIndex step, const Work& was, const Work& now) const;
   std::uint32_t stage(StepIndex step, Op op);

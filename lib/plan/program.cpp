@@ -1,10 +1,6 @@
 #include "plan/program.hpp"
 
-#include <algorithm>
-
-#include "graph/kind.hpp"
-#include "graph/live_node.hpp"
-#include "kinds/fields.hpp"
+#include "kernels/routine.hpp"
 #include "support/fail.hpp"
 
 namespace cudag::detail {
@@ -39,7 +35,7 @@ void SymbolTable::replace(std::uint32_t slot, ResourcePtr symbol) {
 }
 
 std::string Program::label(StepIndex step) const {
-  const Body& body = bodies[steps[step].body];
+  const Body& body = body_of(step);
   std::string label = node_label(steps[step].name, steps[step].op, body.source.ids[step - body.first].slot);
   if (steps[step].name.empty() && body.owner != none) label += text(" in ", this->label(body.owner));
   return label;
@@ -62,10 +58,10 @@ StepIndex Program::step_of(const Node& node) const noexcept {
 
 std::optional<Node> Program::node_of(StepIndex step) const {
   if (steps[step].removed()) return std::nullopt;
-  for (StepIndex outer = step; outer != none; outer = bodies[steps[outer].body].owner) {
+  for (StepIndex outer = step; outer != none; outer = body_of(outer).owner) {
     if (steps[outer].op.kind == NodeKind::task) step = outer;
   }
-  const Body& body = bodies[steps[step].body];
+  const Body& body = body_of(step);
   GraphPtr graph = body.source.graph.lock();
   if (!graph) return std::nullopt;
   return Internals::make<Node>(std::move(graph), body.source.ids[step - body.first]);
@@ -74,8 +70,7 @@ std::optional<Node> Program::node_of(StepIndex step) const {
 Op stripped_op(const Program& program, StepIndex step) {
   const Op& op = program.steps[step].op;
   Bytes scratch;
-  Op stripped{op.kind, op.fields.size()};
-  std::copy_n(program.work(step, scratch).fields, op.fields.size(), stripped.fields.data());
+  Op stripped = bare_op(program.work(step, scratch));
   if (op.kind != NodeKind::host && op.kind != NodeKind::task) stripped.subject = op.subject;
   for (const Binding& binding : op.bindings) {
     if (op.kind == NodeKind::kernel && is_setting(binding)) stripped.bindings.push_back(Binding{binding});

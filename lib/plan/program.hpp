@@ -67,14 +67,19 @@ struct Body {
 };
 
 /// The allocations and conditions of a program. A later graph's symbols take over the slots of
-/// those that they match, and with them the values.
-struct SymbolTable {
+/// those that they match, and with them the values. As an `Environment`, it gives `Param`s as they are now.
+struct SymbolTable final : Environment {
   struct Slot {
     ResourcePtr symbol;
     StepIndex maker = none;  ///< The alloc step.
     StepIndex user = none;   ///< The free step, or the step that a condition controls.
     std::uint64_t value = 0;
   };
+
+  using Environment::value_of;
+  [[nodiscard]] std::uint64_t value_of(const Resource& symbol) const override {
+    return slots[slot_of(symbol)].value;
+  }
 
   /// Throws if the program does not make `symbol`.
   [[nodiscard]] std::uint32_t slot_of(const Resource& symbol) const;
@@ -90,7 +95,7 @@ struct SymbolTable {
 class Program final : public Environment {
  public:
   [[nodiscard]] std::uint64_t value_of(const Resource& symbol) const override {
-    return symbols.slots[symbols.slot_of(symbol)].value;
+    return symbols.value_of(symbol);
   }
   [[nodiscard]] const ParamValue& value_of(const ParamState& param) const override {
     return params.seen(param);
@@ -108,6 +113,12 @@ class Program final : public Environment {
            (kind == NodeKind::host || kind == NodeKind::task || info(kind).operands > 0);
   }
 
+  /// The body that `step` is in, and those that it holds.
+  [[nodiscard]] const Body& body_of(StepIndex step) const noexcept { return bodies[steps[step].body]; }
+  [[nodiscard]] std::span<const Body> bodies_in(StepIndex step) const noexcept {
+    return std::span{bodies}.subspan(steps[step].first_body, steps[step].body_count);
+  }
+
   /// How messages name a step.
   [[nodiscard]] std::string label(StepIndex step) const;
 
@@ -121,7 +132,7 @@ class Program final : public Environment {
   template <class F>
   void for_each_within(StepIndex step, const F& visit) const {
     visit(step);
-    for (const Body& body : std::span{bodies}.subspan(steps[step].first_body, steps[step].body_count)) {
+    for (const Body& body : bodies_in(step)) {
       for (std::uint32_t i = 0; i < body.dag.size(); ++i) for_each_within(body.first + i, visit);
     }
   }

@@ -175,7 +175,7 @@ bool Updater::apply(Shape& shape, Attempt& attempt) {
 }
 
 bool Updater::revive(Attempt& attempt, Fit wanted) {
-  reserve_more(cache_, 1);
+  cache_.reserve(cache_.size() + 1);
   const auto fits = [&](const std::unique_ptr<Shape>& shape) {
     return !shape->damaged && fit(shape->program, attempt.graph) == wanted;
   };

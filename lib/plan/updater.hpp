@@ -16,11 +16,9 @@ struct Shape final : Retired {
 enum class MayInstantiate : unsigned char { no, yes };
 
 /// Chooses the route of each update, and keeps the running shape and the cached ones.
-class Updater {
+class Updater : boost::noncopyable {
  public:
   Updater(Backend& backend, std::size_t cache_size) noexcept : backend_{backend}, cache_size_{cache_size} {}
-  Updater(const Updater&) = delete;
-  Updater& operator=(const Updater&) = delete;
   ~Updater();
 
   /// Whether an update from `graph` would find nothing to look at.

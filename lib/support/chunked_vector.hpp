@@ -83,11 +83,4 @@ class ChunkedVector {
   std::uint32_t capacity_ = 0;
 };
 
-/// Makes room for `more` elements, keeping growth geometric.
-template <class T>
-void reserve_more(std::vector<T>& vector, std::size_t more) {
-  const std::size_t needed = vector.size() + more;
-  if (needed > vector.capacity()) vector.reserve(needed + vector.size());
-}
-
 }  // namespace cudag::detail

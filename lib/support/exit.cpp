@@ -1,14 +1,12 @@
 #include "support/exit.hpp"
 
 #include <array>
-#include <atomic>
 #include <chrono>
 #include <cstdlib>
 #include <cudag/detail/unload.hpp>
 #include <thread>
 
 #include "support/fail.hpp"
-#include "support/fork.hpp"
 #include "support/shared_object.hpp"
 
 namespace cudag::detail {

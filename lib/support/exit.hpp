@@ -1,5 +1,10 @@
 #pragma once
 
+#include <pthread.h>
+
+#include <atomic>
+#include <boost/core/noncopyable.hpp>
+
 namespace cudag::detail {
 
 /// Arranges that when the process exits, queued user code is paused and the release thread ends, before
@@ -26,11 +31,9 @@ void resume_queued_work() noexcept;
 
 /// Held by a caller that waits for queued work. Exit pauses nothing meanwhile, as it may wait for that
 /// caller.
-class AwaitedWork {
+class AwaitedWork : boost::noncopyable {
  public:
   AwaitedWork() noexcept;
-  AwaitedWork(const AwaitedWork&) = delete;
-  AwaitedWork& operator=(const AwaitedWork&) = delete;
   ~AwaitedWork();
 };
 
@@ -39,14 +42,19 @@ void become_queue_thread() noexcept;
 [[nodiscard]] bool on_queue_thread() noexcept;
 
 /// Held around a call of user code from a queue, so that exit does not destroy statics under it.
-class UserCall {
+class UserCall : boost::noncopyable {
  public:
   /// Waits while `exiting()`. A thread of the driver's waits only briefly, since freeing memory and the
   /// driver's own shutdown wait for that thread. It then throws `Errc::unsupported`.
   UserCall();
-  UserCall(const UserCall&) = delete;
-  UserCall& operator=(const UserCall&) = delete;
   ~UserCall();
 };
+
+/// Rises in the child at each `fork`. A thread that was started at a lower count is not in this process.
+inline unsigned fork_count() noexcept {
+  static std::atomic<unsigned> count{0};
+  [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] { ++count; });
+  return count.load(std::memory_order_relaxed);
+}
 
 }  // namespace cudag::detail

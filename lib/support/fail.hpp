@@ -42,3 +42,10 @@ decltype(auto) blaming(const Subject& subject, const Action& action) {
 }
 
 }  // namespace cudag::detail
+
+// A private header lends its commonest names to the definitions of public functions.
+namespace cudag {
+using detail::blaming;
+using detail::fail;
+using detail::text;
+}  // namespace cudag

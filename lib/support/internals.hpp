@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cudag/detail/op.hpp>
 #include <tuple>
 
@@ -30,4 +31,30 @@ const T& as(const ResourcePtr& resource) noexcept {
   return static_cast<const T&>(*resource);
 }
 
+/// The C++ object behind an argument of `op`, or null.
+inline const Resource* object_at(const Op& op, std::size_t argument) noexcept {
+  for (const Binding& binding : op.bindings) {
+    if (binding.form == Binding::Form::object && binding.argument == argument) return binding.source.get();
+  }
+  return nullptr;
+}
+
+/// An op with the kind and the resolved fields of `work`, which owns nothing.
+inline Op bare_op(const Work& work) {
+  Op op{work.op->kind, work.op->fields.size()};
+  std::memcpy(op.fields.data(), work.fields, op.fields.size());
+  return op;
+}
+
+/// Never 0, and never given twice in this process, as an address can be.
+inline std::uint64_t unique_number() noexcept {
+  static std::atomic<std::uint64_t> last{0};
+  return last.fetch_add(1, std::memory_order_relaxed) + 1;
+}
+
 }  // namespace cudag::detail
+
+namespace cudag {
+using detail::Internals;
+using detail::Op;
+}  // namespace cudag

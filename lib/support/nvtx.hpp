@@ -1,5 +1,7 @@
 #pragma once
 
+#include <boost/core/noncopyable.hpp>
+
 #if __has_include(<nvtx3/nvToolsExt.h>)
 #include <nvtx3/nvToolsExt.h>
 #endif
@@ -7,11 +9,8 @@
 namespace cudag::detail {
 
 /// Marks its own life as a range in the NVTX domain "cudag". With no tool attached it tests one pointer.
-class NvtxRange {
+class NvtxRange : boost::noncopyable {
  public:
-  NvtxRange(const NvtxRange&) = delete;
-  NvtxRange& operator=(const NvtxRange&) = delete;
-
 #if __has_include(<nvtx3/nvToolsExt.h>)
   explicit NvtxRange(const char* name) noexcept {
     if (domain_ == nullptr) return;

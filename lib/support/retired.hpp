@@ -1,16 +1,14 @@
 #pragma once
 
+#include <boost/core/noncopyable.hpp>
 #include <cstdint>
 #include <memory>
 
 namespace cudag::detail {
 
 /// Marks a point in some queue of work.
-class Fence {
+class Fence : boost::noncopyable {
  public:
-  Fence() = default;
-  Fence(const Fence&) = delete;
-  Fence& operator=(const Fence&) = delete;
   virtual ~Fence() = default;
 
   /// True also after a fault, when the work will never run.
@@ -22,11 +20,8 @@ class Fence {
 
 /// Something that queued work may still use. It carries its own list link, so that retiring it
 /// cannot fail.
-class Retired {
+class Retired : boost::noncopyable {
  public:
-  Retired() = default;
-  Retired(const Retired&) = delete;
-  Retired& operator=(const Retired&) = delete;
   virtual ~Retired() = default;
 
   std::shared_ptr<const Fence> fence;

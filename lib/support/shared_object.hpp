@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 
 namespace cudag::detail {
 
@@ -17,6 +18,12 @@ struct SharedObject {
   std::uintptr_t begin = UINTPTR_MAX;
   std::uintptr_t end = 0;
 };
+
+/// The mangled name of the function at `address`, exported or not. Empty if its file was stripped.
+std::string function_symbol(const void* address);
+
+/// How far `address` is from the start of its static variable. 0 if its file was stripped.
+std::size_t offset_in_variable(const void* address);
 
 /// Make `intern` and `shared_holder` forget what came from `object`, since its addresses will be used again.
 void forget_kernels(SharedObject object) noexcept;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <boost/core/demangle.hpp>
 #include <cudag/detail/op.hpp>
 #include <cudag/launch_config.hpp>
 #include <string>
@@ -34,5 +35,12 @@ std::string bytes_text(std::size_t bytes);
 
 /// With a point and this many decimals, in any locale.
 std::string fixed(double value, int decimals);
+
+inline std::string type_name(const std::type_info& type) { return boost::core::demangle(type.name()); }
+
+/// A plain C name such as "f" must not be read as the code of a type.
+inline std::string symbol_name(const char* symbol) {
+  return std::string_view{symbol}.starts_with("_Z") ? boost::core::demangle(symbol) : symbol;
+}
 
 }  // namespace cudag::detail

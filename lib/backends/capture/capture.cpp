@@ -1,13 +1,11 @@
-#include "backends/capture/capture.hpp"
-
 #include <random>
 
+#include "backends/backends.hpp"
 #include "backends/capture/capture_guards.hpp"
 #include "backends/capture/captured_work.hpp"
 #include "backends/capture/read_graph.hpp"
 #include "graph/live_node.hpp"
 #include "kinds/fields.hpp"
-#include "support/checked.hpp"
 #include "support/fail.hpp"
 
 namespace cudag {
@@ -47,7 +45,7 @@ std::uint32_t random_seed() {
 
 /// One stream capture, from its beginning until its work is in a graph. It always captures into a
 /// driver graph of its own, since a failed capture destroys the one that it went into.
-class OpenCapture {
+class OpenCapture : boost::noncopyable {
  public:
   OpenCapture(GraphPtr graph, const CaptureOptions& options, int device,
               Patterns patterns = Patterns{random_seed()})
@@ -65,8 +63,6 @@ class OpenCapture {
       }
     }
   }
-  OpenCapture(const OpenCapture&) = delete;
-  OpenCapture& operator=(const OpenCapture&) = delete;
 
   ~OpenCapture() {
     if (open_) quietly_on(device_, [this] { close(); });
@@ -249,7 +245,7 @@ GraphPtr capture_task(const Op& task, int device, const ExecOptions& exec_option
 
 }  // namespace detail
 
-Flow GraphDef::capture_call(const CaptureOptions& options, detail::Op&& call) const {
+Flow GraphDef::capture_call(const CaptureOptions& options, Op&& call) const {
   return detail::capture_with_placeholders(graph_, options, call, Device::current().ordinal(),
                                            detail::address(__builtin_frame_address(0)));
 }
@@ -266,12 +262,12 @@ Capture& Capture::operator=(Capture&&) noexcept = default;
 Capture::~Capture() = default;
 
 cudaStream_t Capture::stream() const {
-  if (!open_) detail::fail(Errc::capture, "the capture has ended");
+  if (!open_) fail(Errc::capture, "the capture has ended");
   return open_->stream();
 }
 
 Flow Capture::end() {
-  if (!open_) detail::fail(Errc::capture, "the capture has ended");
+  if (!open_) fail(Errc::capture, "the capture has ended");
   return std::exchange(open_, nullptr)->end_and_keep(detail::address(__builtin_frame_address(0)));
 }
 

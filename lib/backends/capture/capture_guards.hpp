@@ -3,7 +3,6 @@
 #include <cudag/detail/runtime.hpp>
 #include <cudag/error.hpp>
 
-#include "driver/context.hpp"
 #include "graph/graph.hpp"
 
 // Mistakes of captured code that the driver lets pass, and that would lose its work.
@@ -12,12 +11,10 @@ namespace cudag::detail {
 
 /// Notices work in a default stream during its life. It captures this thread's own, which is a blocking
 /// stream, so that the driver refuses the legacy one too.
-class DefaultStreamGuard {
+class DefaultStreamGuard : boost::noncopyable {
  public:
   /// `device` is current. The guard does nothing if that stream is being captured already.
   explicit DefaultStreamGuard(int device);
-  DefaultStreamGuard(const DefaultStreamGuard&) = delete;
-  DefaultStreamGuard& operator=(const DefaultStreamGuard&) = delete;
   ~DefaultStreamGuard();
 
   /// Ends the watch. Throws `Errc::capture` if there was such work.

@@ -4,7 +4,6 @@
 #include <map>
 
 #include "graph/resolve.hpp"
-#include "graph/symbols.hpp"
 #include "kinds/fields.hpp"
 #include "support/fail.hpp"
 
@@ -34,12 +33,10 @@ void CapturedWork::add(const Graph& graph, std::span<const NodeId> nodes) {
   for (const NodeId node : nodes) positions.emplace(node.slot, positions.size());
   for (const NodeId node : nodes) {
     const NodeRecord& record = graph[node.slot];
-    Entry& entry =
-        entries_.emplace_back(Entry{graph.label(node.slot), Op{record.op.kind, record.op.fields.size()}, {}});
-    entry.op.subject = record.op.subject;
     Bytes scratch;
-    std::copy_n(resolve(record.op, WithoutExec{}, scratch).fields, entry.op.fields.size(),
-                entry.op.fields.data());
+    const Work work = resolve(record.op, WithoutExec{}, scratch);
+    Entry& entry = entries_.emplace_back(Entry{graph.label(node.slot), bare_op(work), {}});
+    entry.op.subject = record.op.subject;
     graph.topology().for_each_in(node.slot, [&](const EdgeRecord& edge) {
       entry.preds.emplace_back(positions[edge.from], edge.kind);
     });

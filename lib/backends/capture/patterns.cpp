@@ -29,11 +29,6 @@ class Derived final : public PackRoutine {
   Derivation derivation_;
 };
 
-bool is_integer_type(const Parameter& type) noexcept {
-  return type.category == Parameter::Category::signed_integer ||
-         type.category == Parameter::Category::unsigned_integer;
-}
-
 /// Whether an argument of `op` may be a 64-bit integer. The name of a C++ kernel holds its parameters' types.
 bool may_take_long(const Op& op) {
   const std::string name = op.kind == NodeKind::kernel ? as<Routine>(op.subject).name() : "";

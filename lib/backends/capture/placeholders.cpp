@@ -24,17 +24,8 @@ std::size_t size_of_allocation(const Binding& binding) {
   return std::max(whole, binding.offset + binding.bytes);
 }
 
-/// Calls `visit` with `binding`, or with those inside it if it is a pack's.
-template <class Visit>
-void for_each_leaf(const Binding& binding, const Visit& visit) {
-  if (binding.source->sort() != Sort::pack) return visit(binding);
-  for_each_binding(as<PackSource>(binding.source).call, visit);
-}
-
 bool is_arithmetic(const Parameter& type) noexcept {
-  return type.category == Parameter::Category::signed_integer ||
-         type.category == Parameter::Category::unsigned_integer || *type.type == typeid(float) ||
-         *type.type == typeid(double);
+  return is_integer_type(type) || *type.type == typeid(float) || *type.type == typeid(double);
 }
 
 /// Whether captured code must get a pattern for this argument. A pointer or a struct that follows only

@@ -9,8 +9,8 @@
 #include "kernels/launch_attributes.hpp"
 #include "kinds/fields.hpp"
 #include "memory/memory.hpp"
-#include "support/demangle.hpp"
 #include "support/fail.hpp"
+#include "support/wording.hpp"
 
 namespace cudag::detail {
 namespace {
@@ -63,12 +63,6 @@ class CapturedCallable final : public HostCallable {
 
 [[noreturn]] void refuse_kind(const char* what) {
   fail(Errc::unsupported, "the graph has ", what, ", which cudag cannot read");
-}
-
-Op with_subject(NodeKind kind, ResourcePtr subject) {
-  Op op{kind};
-  op.subject = std::move(subject);
-  return op;
 }
 
 /// The block of a kernel whose arguments were passed as one.

@@ -1,14 +1,11 @@
-#include "backends/cuda/cuda_backend.hpp"
-
 #include <cudag/managed_buffer.hpp>
 
-#include "backends/capture/capture.hpp"
+#include "backends/backends.hpp"
 #include "backends/cuda/cuda_instance.hpp"
-#include "driver/capture_status.hpp"
+#include "driver/context.hpp"
 #include "driver/event_state.hpp"
 #include "driver/reaper.hpp"
 #include "driver/stream_state.hpp"
-#include "graph/live_node.hpp"
 #include "kernels/builtins.hpp"
 #include "memory/memory.hpp"
 #include "support/fail.hpp"
@@ -21,11 +18,7 @@ class LaunchFence final : public Fence {
  public:
   LaunchFence(int device, std::uint64_t exec) : event{device} { lane = exec; }
 
-  [[nodiscard]] bool passed() const noexcept override {
-    CUresult result = CUDA_SUCCESS;
-    quietly_on(event.device(), [&] { result = cu::EventQuery.attempt(event); });
-    return result != CUDA_ERROR_NOT_READY;
-  }
+  [[nodiscard]] bool passed() const noexcept override { return has_passed(event); }
 
   SpareEvent event;
 };
@@ -63,8 +56,6 @@ class CudaBackend final : public Backend {
  public:
   CudaBackend(int device, const ExecOptions& options)
       : device_{device}, options_{options}, context_{context_of(device)} {
-    static std::atomic<std::uint64_t> last_lane{0};
-    lane_ = ++last_lane;
     // Loading a module waits for the device, so it must not be left to some later update.
     quietly_on(device, [device] { builtins_on(device); });
   }
@@ -269,7 +260,7 @@ class CudaBackend final : public Backend {
 
   int device_;
   ExecOptions options_;
-  std::uint64_t lane_;
+  std::uint64_t lane_ = unique_number();
   CUcontext context_;
   std::optional<ContextScope> current_;
   std::optional<CaptureModeScope> relaxed_;

@@ -1,18 +1,11 @@
 #include "backends/cuda/cuda_instance.hpp"
 
-#include <algorithm>
-
 #include "graph/kind.hpp"
 #include "kernels/builtins.hpp"
 #include "support/fail.hpp"
 
 namespace cudag::detail {
 namespace {
-
-std::uint64_t next_serial() noexcept {
-  static std::atomic<std::uint64_t> last{0};
-  return last.fetch_add(1, std::memory_order_relaxed) + 1;
-}
 
 [[noreturn, gnu::cold]] void refuse_call(CUresult result) {
   throw Refusal{text("the driver refused to change it in place, with ", describe(result))};
@@ -38,7 +31,7 @@ CudaInstance::CudaInstance(Program& program, int device, const ExecOptions& opti
     : program_{program},
       backend_{backend},
       device_{device},
-      serial_{next_serial()},
+      serial_{unique_number()},
       params_{std::move(faults)},
       lowered_{lower(program, lower_options(device, options), params_)},
       checks_{program, device} {

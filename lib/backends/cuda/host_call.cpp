@@ -1,15 +1,12 @@
 #include "backends/cuda/host_call.hpp"
 
-#include <algorithm>
-
-#include "backends/host/host_work.hpp"
+#include "backends/host/host_run.hpp"
 
 namespace cudag::detail {
 
 HostCall::HostCall(const Work& work, std::shared_ptr<FaultRoute> route, ResourcePtr staging)
-    : op_{work.op->kind, work.op->fields.size()}, route_{std::move(route)}, staging_{std::move(staging)} {
+    : op_{bare_op(work)}, route_{std::move(route)}, staging_{std::move(staging)} {
   op_.subject = work.op->subject;
-  std::copy_n(work.fields, op_.fields.size(), op_.fields.data());
 }
 
 void HostCall::run(void* call) noexcept {

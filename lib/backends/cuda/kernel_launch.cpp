@@ -4,7 +4,6 @@
 #include <cudag/device.hpp>
 
 #include "driver/context.hpp"
-#include "graph/symbols.hpp"
 #include "kernels/builtins.hpp"
 #include "kernels/launch_attributes.hpp"
 #include "support/fail.hpp"

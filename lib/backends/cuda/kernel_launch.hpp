@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <boost/core/noncopyable.hpp>
 #include <vector>
 
 #include "kernels/function.hpp"
@@ -14,12 +15,8 @@ CUcontext context_for(const Op& op, int device);
 enum class Trigger : unsigned char { early, at_end };
 
 /// The driver's description of one kernel launch. It points into itself and into the arguments.
-class KernelLaunch {
+class KernelLaunch : boost::noncopyable {
  public:
-  KernelLaunch() = default;
-  KernelLaunch(const KernelLaunch&) = delete;
-  KernelLaunch& operator=(const KernelLaunch&) = delete;
-
   /// The arguments as one block in the device's layout, which is the driver's fastest form.
   const CUDA_KERNEL_NODE_PARAMS& describe(CUfunction function, const LaunchConfig& config,
                                           const void* arguments, std::size_t bytes) noexcept {

@@ -7,7 +7,6 @@
 
 #include "backends/owned_graph.hpp"
 #include "driver/event_state.hpp"
-#include "graph/symbols.hpp"
 #include "kernels/builtins.hpp"
 #include "memory/memory.hpp"
 #include "support/fail.hpp"

@@ -5,10 +5,9 @@
 #include <future>
 
 #include "driver/context.hpp"
-#include "graph/symbols.hpp"
 #include "memory/memory.hpp"
 #include "support/intern_table.hpp"
-#include "support/symbol_table.hpp"
+#include "support/shared_object.hpp"
 
 namespace cudag::detail {
 namespace {

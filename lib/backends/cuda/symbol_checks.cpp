@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "driver/context.hpp"
-#include "graph/kind.hpp"
 #include "kinds/fields.hpp"
 #include "kinds/raw_words.hpp"
 #include "support/fail.hpp"

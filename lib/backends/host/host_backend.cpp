@@ -1,10 +1,8 @@
-#include "backends/host/host_backend.hpp"
-
+#include "backends/backends.hpp"
 #include "backends/host/host_run.hpp"
 #include "driver/reaper.hpp"
 #include "driver/stream_state.hpp"
 #include "graph/kind.hpp"
-#include "graph/live_node.hpp"
 #include "kinds/fields.hpp"
 #include "support/fail.hpp"
 
@@ -13,8 +11,7 @@ namespace {
 
 /// `work` as an op that points at what the original owns.
 Op borrowed_op(const Work& work) {
-  Op op{work.op->kind, work.op->fields.size()};
-  std::copy_n(work.fields, op.fields.size(), op.fields.data());
+  Op op = bare_op(work);
   if (work.op->subject) op.subject = immortal(*work.op->subject);
   for (const Binding& binding : work.op->bindings) {
     if (binding.form != Binding::Form::object) continue;

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "backends/host/host_work.hpp"
-
 namespace cudag::detail {
 
 void HostRun::operator()() {

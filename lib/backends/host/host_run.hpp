@@ -24,6 +24,12 @@ struct HostStep {
   std::uint32_t condition = none;  ///< The symbol slot of a conditional.
 };
 
+/// Runs a kernel, copy, fill, host or write_value node on this thread. Other kinds do nothing.
+void run_on_host(const Work& work);
+
+/// Whether a wait_value node may let its successors start.
+bool value_has_arrived(const Work& work);
+
 /// One launch on the host.
 class HostRun {
  public:

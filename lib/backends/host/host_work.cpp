@@ -1,8 +1,6 @@
-#include "backends/host/host_work.hpp"
-
 #include <atomic>
 
-#include "graph/symbols.hpp"
+#include "backends/host/host_run.hpp"
 #include "kinds/fields.hpp"
 
 namespace cudag::detail {

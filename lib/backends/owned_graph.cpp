@@ -1,4 +1,4 @@
-#include "backends/exec_calls.hpp"
+#include "backends/owned_graph.hpp"
 
 #include <cstdlib>
 #include <mutex>

@@ -1,5 +1,0 @@
-sources += files(
-  'accessed_by.cpp',
-  'managed_buffer.cpp',
-  'memory.cpp',
-)

@@ -1,8 +1,0 @@
-sources += files(
-  'error.cpp',
-  'exit.cpp',
-  'shared_object.cpp',
-  'symbol_table.cpp',
-  'toolkit_library.cpp',
-  'wording.cpp',
-)
