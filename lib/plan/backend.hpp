@@ -15,7 +15,7 @@ struct Refusal {
 };
 
 /// How much of a step a change touches.
-enum class Extent : unsigned char { arguments, everything };
+enum class Extent : unsigned char { arguments, arguments_and_grid, everything };
 
 /// One program, lowered. Its members throw `Refusal` for what it cannot do in place, and an `Error`
 /// for what no route could do. Neither names the node: the caller does.
