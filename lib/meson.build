@@ -2,33 +2,33 @@
 modules = {
   'support': ['error', 'exit', 'shared_object', 'toolkit_library', 'wording'],
   'driver': ['context', 'device', 'driver', 'event', 'host_queue', 'reaper', 'stream'],
-  'memory': ['accessed_by', 'managed_buffer', 'memory'],
+  'memory': ['accessed_by', 'borrow', 'managed_buffer', 'memory'],
   'kernels': [
     'builtins', 'code_image', 'compile', 'compiled_function', 'function', 'kernel_attributes',
     'launch_attributes', 'module',
   ],
   'graph': [
     'adjacency_set', 'algorithms', 'arguments', 'callable', 'clone', 'cursor', 'flow', 'graph', 'graph_def',
-    'kind', 'node', 'node_set', 'param_state', 'resolve', 'topology', 'used_conditions',
+    'kind', 'node', 'node_set', 'numbers', 'param_state', 'resolve', 'topology', 'used_conditions', 'views',
   ],
   'kinds': [
-    'allocation', 'argument_bytes', 'bodies', 'comparison', 'copy', 'empty', 'event', 'fill', 'host',
-    'kernel', 'operands', 'prefetch', 'raw_words', 'set_condition', 'task', 'word',
+    'allocation', 'argument_bytes', 'bodies', 'comparison', 'copy', 'empty', 'event', 'feeds', 'fill', 'host',
+    'kernel', 'launch_config', 'operands', 'prefetch', 'raw_words', 'repeat', 'set_condition', 'task', 'word',
   ],
   'order': ['dag', 'hazards', 'history', 'order_by_data', 'precedence', 'traversal', 'uses'],
   'plan': [
     'argument_patch', 'buffer_order', 'flatten', 'layout', 'match', 'pairing', 'param_table', 'patch',
-    'program', 'task_bodies', 'updater',
+    'program', 'task_bodies', 'unroll', 'updater',
   ],
   'backends': ['owned_graph'],
   'backends/host': ['host_backend', 'host_run', 'host_work'],
   'backends/capture': [
     'capture', 'capture_guards', 'captured_work', 'lookalikes', 'patterns', 'placeholders', 'read_graph',
-    'read_node',
+    'read_node', 'rebind',
   ],
   'backends/cuda': [
-    'cuda_backend', 'cuda_instance', 'device_patcher', 'host_call', 'kernel_launch', 'lower', 'node_params',
-    'operands', 'symbol_checks',
+    'cuda_backend', 'cuda_instance', 'device_patcher', 'feeder', 'host_call', 'kernel_launch', 'lower',
+    'node_params', 'operands', 'symbol_checks',
   ],
   'exec': ['graph_exec', 'native_graph', 'raw_pointers'],
   'inspect': [
@@ -46,8 +46,9 @@ endforeach
 builtin_kernels = custom_target(
   input: 'kernels/builtin_kernels.cu',
   output: 'builtin_kernels.fatbin',
-  depend_files: 'kernels/builtin_arguments.hpp',
-  command: [nvcc, '-std=c++20', '-O2', '-fatbin', gencode_args, nvcc_werror_args, '@INPUT@', '-o', '@OUTPUT@'],
+  depend_files: ['kernels/builtin_arguments.hpp', '../include/cudag/detail/number.hpp'],
+  command: [nvcc, '-std=c++20', '-O2', '-fatbin', gencode_args, nvcc_werror_args,
+            '-I' + meson.project_source_root() / 'include', '@INPUT@', '-o', '@OUTPUT@'],
 )
 sources += custom_target(
   input: builtin_kernels,

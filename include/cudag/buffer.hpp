@@ -1,6 +1,7 @@
 #pragma once
 
 #include <concepts>
+#include <cudag/buffer_view.hpp>
 #include <cudag/detail/count.hpp>
 #include <cudag/detail/memory.hpp>
 #include <initializer_list>
@@ -16,6 +17,25 @@ concept RangeOf = requires(Range& range) {
   { *std::begin(range) } -> std::convertible_to<Value>;
   std::end(range);
 };
+
+/// The address in a pointer, or in a wrapper of one such as `thrust::device_ptr`.
+template <class Pointer>
+  requires std::is_pointer_v<Pointer> || requires(const Pointer& pointer) { pointer.get(); }
+auto raw_pointer(const Pointer& pointer) {
+  if constexpr (std::is_pointer_v<Pointer>) {
+    return pointer;
+  } else {
+    return pointer.get();
+  }
+}
+
+/// A container whose elements lie side by side and outlast the call.
+template <class Container, class Value>
+concept Lends = (std::is_lvalue_reference_v<Container> || std::ranges::enable_borrowed_range<Container>) &&
+                requires(Container& container) {
+                  { raw_pointer(std::data(container)) } -> std::same_as<Value*>;
+                  std::size(container);
+                };
 }  // namespace detail
 
 /// A shared handle to an array on a device or the host. Nodes that take it keep it alive.
@@ -47,6 +67,22 @@ class Buffer {
     });
   }
 
+  /// `n` elements that somebody else allocated, on a device or the host. `owner` lives while a handle, node
+  /// or launch needs them; without one, the caller keeps them. Throws `Errc::bad_argument` if the driver
+  /// knows that they are not all there.
+  [[nodiscard]] static Buffer borrow(Value* pointer, detail::Count n,
+                                     std::shared_ptr<const void> owner = {}) {
+    return Buffer{detail::borrow_memory(reinterpret_cast<std::byte*>(pointer),
+                                        detail::byte_count(n.value, sizeof(Value)), std::move(owner))};
+  }
+
+  /// The elements of a span or a named container, such as a `thrust::device_vector`, which keeps them in
+  /// place.
+  template <detail::Lends<Value> Container>
+  [[nodiscard]] static Buffer borrow(Container&& container) {
+    return borrow(detail::raw_pointer(std::data(container)), std::size(container));
+  }
+
   explicit Buffer(detail::Slice slice) noexcept : slice_{std::move(slice)} {}
 
   // Moving copies, so that no handle keeps a pointer without its owner.
@@ -66,6 +102,13 @@ class Buffer {
   [[nodiscard]] Buffer slice(std::size_t offset, std::size_t n) const {
     detail::check_slice(offset, n, size());
     return Buffer{detail::Slice{slice_.memory, slice_.data + offset * sizeof(Value), n * sizeof(Value)}};
+  }
+
+  /// The same where `offset` or `n` is a `Param` or a `Pack`. The bounds are checked at each `update`.
+  template <class Offset, class Number>
+    requires detail::MovingBounds<Offset, Number>
+  [[nodiscard]] BufferView<Value> slice(const Offset& offset, const Number& n) const {
+    return detail::slice_view(*this, offset, n);
   }
 
   /// Overwrites every element, and has finished on return. It is ordered with no stream, or after

@@ -12,6 +12,10 @@ class CUDAG_API ChildNode : public detail::TypedNode<ChildNode, NodeKind::child>
 
   /// The node's own copy of the graph that was embedded.
   [[nodiscard]] GraphDef body() const;
+
+  /// Replaces that by a copy of `child`. The node keeps its name and edges, and the old body's nodes are
+  /// destroyed. An exec follows with a patch if the shapes agree. Throws as `embed` does.
+  void set_body(const GraphDef& child) const;
 };
 
 namespace detail {

@@ -1,17 +1,16 @@
 #pragma once
 
-#if __cplusplus < 202002L
-#error "cudag needs C++20: compile with -std=c++20"
-#endif
-
 // Everything that a usual program needs.
 
 #include <cudag/access.hpp>
+#include <cudag/arithmetic.hpp>
 #include <cudag/buffer.hpp>
+#include <cudag/device_variable.hpp>
 #include <cudag/diff.hpp>
 #include <cudag/error.hpp>
 #include <cudag/graph_def.hpp>
 #include <cudag/graph_memory.hpp>
+#include <cudag/grid_for.hpp>
 #include <cudag/kernel_attributes.hpp>
 #include <cudag/managed_buffer.hpp>
 #include <cudag/measure.hpp>
@@ -25,3 +24,4 @@
 #include <cudag/profile.hpp>
 #include <cudag/traversal.hpp>
 #include <cudag/unknown_accesses.hpp>
+#include <cudag/value_at.hpp>

@@ -18,6 +18,8 @@ using Milliseconds = std::chrono::duration<double, std::milli>;
 struct EventOptions {
   bool timing = true;          ///< Needed by `elapsed_since`. Recording is cheaper without it.
   bool blocking_sync = false;  ///< `sync` sleeps instead of spinning.
+
+  friend bool operator==(const EventOptions&, const EventOptions&) = default;
 };
 
 /// A point in a stream or a graph. It belongs to the first device that uses it.
@@ -29,6 +31,9 @@ class CUDAG_API Event {
   // Moving copies, so that no handle is ever left empty.
   Event(const Event&) = default;
   Event& operator=(const Event&) = default;
+
+  /// Those that it was made with. An event that a capture found has the defaults.
+  [[nodiscard]] EventOptions options() const noexcept;
 
   /// Whether the work before the latest record is done. True if it was never recorded.
   [[nodiscard]] bool ready() const;

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <cudag/buffer_view.hpp>
 #include <cudag/detail/count.hpp>
 #include <cudag/node.hpp>
+#include <vector>
 
 namespace cudag {
 
@@ -20,6 +22,16 @@ struct GraphSlice {
 };
 }  // namespace detail
 
+struct AllocOptions {
+  /// Managed memory, which the host can also touch, in a host node. An exec holds it between launches too.
+  bool managed = false;
+
+  /// Other devices that may touch it. Those that the graph's own nodes run on need not be listed.
+  std::vector<Device> peers = {};
+
+  friend bool operator==(const AllocOptions&, const AllocOptions&) = default;
+};
+
 /// The node that makes a graph buffer. Every use of the buffer must be ordered after it.
 class CUDAG_API AllocNode : public detail::TypedNode<AllocNode, NodeKind::alloc> {
  public:
@@ -32,6 +44,7 @@ class CUDAG_API AllocNode : public detail::TypedNode<AllocNode, NodeKind::alloc>
   }
 
   [[nodiscard]] std::size_t size_bytes() const;
+  [[nodiscard]] AllocOptions options() const;
 
   /// The address that captured code or a native graph had for it, to tell which one it is, or null.
   /// Each exec gives it another: reach it through `buffer`.
@@ -69,6 +82,13 @@ class GraphBuffer {
     detail::check_slice(offset, n, size());
     return GraphBuffer{
         {slice_.node, slice_.symbol, slice_.offset + offset * sizeof(Value), n * sizeof(Value)}};
+  }
+
+  /// The same where `offset` or `n` is a `Param` or a `Pack`. The bounds are checked at each `update`.
+  template <class Offset, class Number>
+    requires detail::MovingBounds<Offset, Number>
+  [[nodiscard]] BufferView<Value> slice(const Offset& offset, const Number& n) const {
+    return detail::slice_view(*this, offset, n);
   }
 
   friend bool operator==(const GraphBuffer&, const GraphBuffer&) = default;

@@ -2,6 +2,7 @@
 
 #include <cudag/capture.hpp>
 #include <cudag/control_nodes.hpp>
+#include <cudag/detail/wrong_calls.hpp>
 #include <cudag/flow.hpp>
 #include <cudag/graph_exec.hpp>
 #include <cudag/graph_range.hpp>
@@ -9,6 +10,8 @@
 #include <cudag/kernel_node.hpp>
 #include <cudag/memory_nodes.hpp>
 #include <cudag/native_graph.hpp>
+#include <cudag/param.hpp>
+#include <cudag/repeat_node.hpp>
 #include <cudag/simple_nodes.hpp>
 #include <string_view>
 
@@ -21,7 +24,7 @@ inline constexpr std::size_t max_embedded_nodes = std::size_t{1} << 20;
 
 /// A shared handle to the description of a graph. It lives in host memory and needs no GPU.
 /// A builder that throws has changed nothing.
-class CUDAG_API GraphDef {
+class CUDAG_API GraphDef : detail::WrongCalls {
  public:
   GraphDef();
 
@@ -42,14 +45,41 @@ class CUDAG_API GraphDef {
     return add_kernel(&config, detail::checked_kernel_op(Node{}, kernel, std::forward<Arg>(args)...));
   }
 
+  /// The same two with a configuration that follows `Param`s: `grid_for`, or any `Pack<LaunchConfig>`.
+  /// While a size of its grid is zero, the node does nothing.
+  template <detail::VariableConfig Config, class... Formal, class... Arg>
+    requires detail::accepts<detail::Signature<Formal...>, Arg...>
+  KernelNode launch(const Config& config, void (*kernel)(Formal...), Arg&&... args) const {
+    return add<KernelNode>(detail::configured(detail::kernel_op(kernel, std::forward<Arg>(args)...), config));
+  }
+  template <detail::VariableConfig Config, class... Arg>
+  KernelNode launch(const Config& config, const Kernel& kernel, Arg&&... args) const {
+    return add<KernelNode>(
+        detail::configured(detail::checked_kernel_op(Node{}, kernel, std::forward<Arg>(args)...), config));
+  }
+
   /// Calls a `__host__ __device__` functor as `f(i, args...)` for each `i < n`.
   /// In a file that no CUDA compiler sees, the node has a host form only.
   template <detail::CountLike Number, class Fn, class... Arg, class Forms = detail::ForEachForms>
     requires detail::ElementFunctor<Fn, Arg...>
   KernelNode for_each(const Number& n, const Fn& f, Arg&&... args) const {
-    static_assert(!detail::is_device_lambda<Fn>, "a __device__ lambda needs device_for_each");
     return add_kernel(nullptr, detail::for_each_op<Forms>(detail::ForEachSignature<Fn, Arg...>{}, n, f,
                                                           std::forward<Arg>(args)...));
+  }
+
+  /// With `{nx, ny}` or `{nx, ny, nz}`, calls `f(x, y, args...)` or `f(x, y, z, args...)`. `x` varies
+  /// fastest.
+  template <class Fn, class... Arg, class Forms = detail::ForEachForms>
+    requires detail::ElementFunctorNd<Fn, 2, Arg...>
+  KernelNode for_each(const detail::Extents<2>& extents, const Fn& f, Arg&&... args) const {
+    return add_kernel(nullptr, detail::for_each_nd_op<Forms>(detail::ForEachNdSignature<2, Fn, Arg...>{},
+                                                             extents, f, std::forward<Arg>(args)...));
+  }
+  template <class Fn, class... Arg, class Forms = detail::ForEachForms>
+    requires detail::ElementFunctorNd<Fn, 3, Arg...>
+  KernelNode for_each(const detail::Extents<3>& extents, const Fn& f, Arg&&... args) const {
+    return add_kernel(nullptr, detail::for_each_nd_op<Forms>(detail::ForEachNdSignature<3, Fn, Arg...>{},
+                                                             extents, f, std::forward<Arg>(args)...));
   }
 
   /// The same for a `__device__` functor. The node has no host form.
@@ -58,6 +88,21 @@ class CUDAG_API GraphDef {
   KernelNode device_for_each(const Number& n, const Fn& f, Arg&&... args) const {
     return add_kernel(nullptr, detail::for_each_op<detail::DeviceOnly>(detail::ForEachSignature<Fn, Arg...>{},
                                                                        n, f, std::forward<Arg>(args)...));
+  }
+
+  template <class Fn, class... Arg>
+    requires std::is_class_v<Fn>
+  KernelNode device_for_each(const detail::Extents<2>& extents, const Fn& f, Arg&&... args) const {
+    return add_kernel(nullptr,
+                      detail::for_each_nd_op<detail::DeviceOnly>(detail::ForEachNdSignature<2, Fn, Arg...>{},
+                                                                 extents, f, std::forward<Arg>(args)...));
+  }
+  template <class Fn, class... Arg>
+    requires std::is_class_v<Fn>
+  KernelNode device_for_each(const detail::Extents<3>& extents, const Fn& f, Arg&&... args) const {
+    return add_kernel(nullptr,
+                      detail::for_each_nd_op<detail::DeviceOnly>(detail::ForEachNdSignature<3, Fn, Arg...>{},
+                                                                 extents, f, std::forward<Arg>(args)...));
   }
 
   /// Copies between operands of one size and element type, which must not overlap. An operand is a
@@ -96,14 +141,19 @@ class CUDAG_API GraphDef {
                         destination);
   }
 
-  /// Calls `callable` on the CPU. If it throws, later nodes still run and the stream's next `sync`
-  /// rethrows.
-  template <std::invocable Fn>
-  HostNode host(Fn callable) const {
-    return add_host(detail::host_callable(std::move(callable)));
+  /// Calls `callable(args...)` on the CPU, with `args...` resolved and owned as a kernel's are. If it throws,
+  /// later nodes still run and the stream's next `sync` rethrows.
+  template <class Fn, class... Arg>
+    requires detail::HostFunction<Fn, Arg...>
+  HostNode host(Fn callable, Arg&&... args) const {
+    return add_host(detail::host_op(detail::HostSignature<Fn, Arg...>{}, std::move(callable),
+                                    std::forward<Arg>(args)...));
   }
 
+  /// Both add a node that only orders its neighbours. To ask whether there are nodes, use `is_empty`.
+  EmptyNode join() const { return empty(); }
   EmptyNode empty() const;
+
   RecordNode record(const Event& event) const;
   WaitNode wait(const Event& event) const;
 
@@ -112,9 +162,9 @@ class CUDAG_API GraphDef {
 
   /// Allocates `n` elements at each launch. In a loop or branch, that happens once, outside it.
   template <class Value>
-  GraphBuffer<Value> allocate(detail::Count n) const {
+  GraphBuffer<Value> allocate(detail::Count n, const AllocOptions& options = {}) const {
     static_assert(std::is_trivially_copyable_v<Value>, "a GraphBuffer holds trivially copyable elements");
-    return add_alloc(detail::byte_count(n.value, sizeof(Value))).buffer<Value>();
+    return add_alloc(detail::byte_count(n.value, sizeof(Value)), options).template buffer<Value>();
   }
 
   /// Frees the whole allocation that `buffer` is part of.
@@ -133,11 +183,20 @@ class CUDAG_API GraphDef {
   WhileNode while_loop(const Condition& condition) const;
   SwitchNode switch_on(const Condition& condition, detail::Count branches) const;
 
-  /// Sets `condition` from a buffer of one `unsigned`.
+  /// A loop of `n` passes, where `n` is a number, a `Param`, a `Pack` or a `value_at`.
+  template <detail::CountLike Number>
+  RepeatNode repeat(const Number& n, const RepeatOptions& options = {}) const {
+    return add_repeat(detail::count_op(n), options);
+  }
+
+  /// Sets `condition` from a buffer of one `bool` or integer. A value that `unsigned` cannot hold is true,
+  /// and numbers no branch.
   template <detail::BufferLike Buf>
-    requires std::is_same_v<detail::ElementOf<Buf>, unsigned>
+    requires std::is_integral_v<detail::ElementOf<Buf>> &&
+             (sizeof(detail::ElementOf<Buf>) <= sizeof(std::uint64_t))
   KernelNode set_condition(const Condition& condition, const Buf& word) const {
-    return add_set_condition(detail::loose_arguments(condition, reads(word)));
+    return add_set_condition(condition, detail::view_call(word, detail::Access::read),
+                             detail::number_type<detail::ElementOf<Buf>>());
   }
 
   /// Calls `fn(cudaStream_t, args...)` once, now, and adds the work that it queues as ordinary
@@ -177,12 +236,38 @@ class CUDAG_API GraphDef {
     return stream_task(CaptureOptions{}, std::move(fn), std::forward<Arg>(args)...);
   }
 
+  /// Points each node that uses the memory of `from` at `to`, with the same offset, in bodies too. It goes by
+  /// address, so it finds aliases, raw pointers and addresses inside arguments. A node that takes a `Param`
+  /// goes on following that. Gives the number of nodes that changed. Throws `Errc::bad_argument`, having
+  /// changed nothing, if `to` is too small or a node's bytes are only partly in `from`.
+  template <class Value>
+  std::size_t rebind(const Buffer<Value>& from, const Buffer<Value>& to) const {
+    return rebind_slice(slice_of(from), detail::view_call(to));
+  }
+  template <class Value>
+  std::size_t rebind(const Buffer<Value>& from, const Param<Buffer<Value>>& to) const {
+    return rebind_slice(slice_of(from), detail::view_call(to));
+  }
+
   /// The nodes and edges of this graph, without those of its bodies.
   [[nodiscard]] GraphRange<Node> nodes() const noexcept { return GraphRange<Node>{graph_}; }
   [[nodiscard]] GraphRange<Edge> edges() const noexcept { return GraphRange<Edge>{graph_}; }
   [[nodiscard]] std::size_t size() const noexcept;
+  [[nodiscard]] bool is_empty() const noexcept { return size() == 0; }
   [[nodiscard]] std::optional<Node> find(std::string_view name) const;
   [[nodiscard]] std::vector<Node> find_all(std::string_view name) const;
+
+  /// The first, or all, of those that launch a `Kernel` or a `__global__` function, captured ones too.
+  [[nodiscard]] std::optional<KernelNode> find(const Kernel& kernel) const;
+  [[nodiscard]] std::vector<KernelNode> find_all(const Kernel& kernel) const;
+  template <class... Formal>
+  [[nodiscard]] std::optional<KernelNode> find(void (*kernel)(Formal...)) const {
+    return find(Kernel{kernel});
+  }
+  template <class... Formal>
+  [[nodiscard]] std::vector<KernelNode> find_all(void (*kernel)(Formal...)) const {
+    return find_all(Kernel{kernel});
+  }
 
   /// False for a body whose node was destroyed.
   [[nodiscard]] bool valid() const noexcept;
@@ -222,7 +307,15 @@ class CUDAG_API GraphDef {
 
   [[nodiscard]] std::size_t hash() const noexcept { return std::hash<detail::Graph*>{}(graph_.get()); }
 
-  friend bool operator==(const GraphDef&, const GraphDef&) = default;
+  friend bool operator==(const GraphDef& a, const GraphDef& b) noexcept { return a.graph_ == b.graph_; }
+
+  using WrongCalls::capture;
+  using WrongCalls::copy;
+  using WrongCalls::fill;
+  using WrongCalls::for_each;
+  using WrongCalls::host;
+  using WrongCalls::launch;
+  using WrongCalls::stream_task;
 
  private:
   friend struct detail::Internals;
@@ -234,11 +327,13 @@ class CUDAG_API GraphDef {
   }
   Node add_node(detail::Op&& op) const;
   KernelNode add_kernel(const LaunchConfig* config, detail::Op&& op) const;
-  KernelNode add_set_condition(detail::Op&& arguments) const;
+  KernelNode add_set_condition(const Condition& condition, detail::Op&& word, detail::NumberType type) const;
+  RepeatNode add_repeat(detail::Op&& count, const RepeatOptions& options) const;
+  std::size_t rebind_slice(const detail::Slice& from, const detail::Op& to) const;
   WaitValueNode add_wait(detail::Op&& op, WaitUntil until) const;
   PrefetchNode add_prefetch(detail::Op&& op, Location destination) const;
-  HostNode add_host(detail::ResourcePtr callable) const;
-  AllocNode add_alloc(std::size_t bytes) const;
+  HostNode add_host(detail::Op&& call) const;
+  AllocNode add_alloc(std::size_t bytes, const AllocOptions& options) const;
   FreeNode add_free(const detail::GraphSlice& slice) const;
   TaskNode add_task(const CaptureOptions& options, detail::Op&& op) const;
   Flow capture_call(const CaptureOptions& options, detail::Op&& call) const;

@@ -15,6 +15,9 @@ struct GraphMemory {
 
 CUDAG_API GraphMemory graph_memory(Device device = Device::current());
 
+/// Starts both peaks again.
+CUDAG_API void reset_graph_memory_peaks(Device device = Device::current());
+
 /// Gives back the graph memory that no running or queued graph, and no live allocation, needs.
 CUDAG_API void trim_graph_memory(Device device = Device::current());
 

@@ -11,7 +11,8 @@ class Occupancy;
 
 namespace detail {
 struct Internals;
-}
+CUDAG_API bool same_kernel(const Resource& a, const Resource& b);
+}  // namespace detail
 
 /// A shared handle to a kernel, whose arguments are checked at run time. It keeps its module loaded.
 class CUDAG_API Kernel {
@@ -38,8 +39,9 @@ class CUDAG_API Kernel {
   /// The driver's function on the current device.
   [[nodiscard]] cudaFunction_t native_handle() const;
 
+  /// Whether both name one function. That of a captured node equals the one that was launched.
   friend bool operator==(const Kernel& a, const Kernel& b) {
-    return a.routine_ == b.routine_ || a.routine_->same_as(*b.routine_);
+    return a.routine_ == b.routine_ || detail::same_kernel(*a.routine_, *b.routine_);
   }
 
  private:

@@ -2,7 +2,9 @@
 
 #include <driver_types.h>
 
+#include <cudag/detail/extents.hpp>
 #include <cudag/detail/node_fields.hpp>
+#include <cudag/grid_for.hpp>
 #include <cudag/kernel.hpp>
 #include <cudag/launch_config.hpp>
 #include <vector>
@@ -16,7 +18,7 @@ CUDAG_API Op kernel_op(const Node& who, const Kernel& kernel, const Op& argument
 
 template <class... Arg>
 Op checked_kernel_op(const Node& who, const Kernel& kernel, Arg&&... args) {
-  static_assert((DeviceValue<Resolved<Arg>> && ...), "a kernel's arguments must be trivially copyable");
+  check_kernel_parameters<Resolved<Arg>...>();
   return kernel_op(who, kernel, loose_arguments(std::forward<Arg>(args)...),
                    Signature<Resolved<Arg>...>::parameters);
 }
@@ -31,6 +33,12 @@ class CUDAG_API KernelNode : public detail::CallNode<KernelNode, NodeKind::kerne
   /// It visits every index with any one-dimensional grid.
   [[nodiscard]] LaunchConfig config() const;
   void set_config(const LaunchConfig& config) const;
+
+  /// Makes the configuration follow a `Pack<LaunchConfig>`, until the next `set_config`.
+  template <detail::VariableConfig Config>
+  void set_config(const Config& config) const {
+    follow_config(detail::loose_arguments(config));
+  }
 
   /// The launch attributes that differ from the default, also those that `config()` holds.
   [[nodiscard]] std::vector<cudaLaunchAttribute> attributes() const;
@@ -61,19 +69,21 @@ class CUDAG_API KernelNode : public detail::CallNode<KernelNode, NodeKind::kerne
   }
 
   /// The count and the functor of a `for_each` node. Other nodes throw `Errc::bad_argument`, as
-  /// does a functor of another type.
+  /// do a functor of another type, extents of another rank, and reading a count that `value_at` gives.
+  /// The count of `{nx, ny}` is their product.
   [[nodiscard]] std::size_t count() const {
     return detail::get_any_argument<std::size_t>(*this, {0, detail::count_argument});
   }
   template <detail::CountLike Number>
   void set_count(const Number& n) const {
-    detail::Op op{NodeKind::empty, sizeof(std::size_t)};
-    detail::bind_count(op, {0, 0}, n);
+    const detail::Op op = detail::count_op(n);
     detail::set_argument(*this, {0, detail::count_argument},
                          {detail::Signature<std::size_t>::parameters.data(),
                           op.fields.data(),
                           {op.bindings.data(), op.bindings.size()}});
   }
+  void set_count(const detail::Extents<2>& extents) const { set_extents(extents.op); }
+  void set_count(const detail::Extents<3>& extents) const { set_extents(extents.op); }
   template <class Fn>
   [[nodiscard]] Fn functor() const {
     return detail::get_any_argument<Fn>(*this, {0, detail::functor_argument});
@@ -85,6 +95,8 @@ class CUDAG_API KernelNode : public detail::CallNode<KernelNode, NodeKind::kerne
 
  private:
   void replace_call(detail::Op&& call) const;
+  void follow_config(detail::Op&& config) const;
+  void set_extents(const detail::Op& extents) const;
 };
 
 }  // namespace cudag

@@ -40,7 +40,7 @@ struct Dim {
 
 /// How a kernel is launched. Each field is applied or refused, never ignored.
 struct LaunchConfig {
-  Dim grid = {};
+  Dim grid = {};  ///< No size may be zero, except that `{0, 0, 0}` launches nothing.
   Dim block = {};
   std::size_t shared_bytes = 0;  ///< Dynamic shared memory. More than 48 KiB needs no opt-in.
   Dim cluster = {};              ///< Blocks in a cluster. One block means no cluster.

@@ -90,6 +90,7 @@ class ManagedBuffer : public Buffer<Value> {
       : Buffer<Value>{detail::wrap_managed(reinterpret_cast<std::byte*>(data),
                                            detail::byte_count(n.value, sizeof(Value)), std::move(owner))} {}
 
+  using Buffer<Value>::slice;
   [[nodiscard]] ManagedBuffer slice(std::size_t offset, std::size_t n) const {
     return ManagedBuffer{Buffer<Value>::slice(offset, n)};
   }

@@ -24,6 +24,7 @@ enum class NodeKind : unsigned char {
   write_value,
   wait_value,
   prefetch,
+  repeat,
 };
 
 /// When the later node of an edge may start. All but the first join kernel nodes only.

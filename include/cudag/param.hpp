@@ -68,6 +68,12 @@ class Param<Buffer<Value>> {
   void set(const Buffer<Value>& buffer) const { handle_.set(slice_of(buffer)); }
   [[nodiscard]] Buffer<Value> get() const { return Buffer<Value>{handle_.slice()}; }
 
+  /// `n` elements from `offset` on, of whichever buffer this holds. Each is a number, a `Param` or a `Pack`.
+  template <detail::HostCount Offset, detail::HostCount Number>
+  [[nodiscard]] BufferView<Value> slice(const Offset& offset, const Number& n) const {
+    return detail::slice_view(*this, offset, n);
+  }
+
   friend bool operator==(const Param&, const Param&) = default;
 
  private:

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cudag/detail/callable.hpp>
+#include <cudag/detail/node_fields.hpp>
 #include <cudag/event.hpp>
 #include <cudag/node.hpp>
 
@@ -13,23 +14,28 @@ class EmptyNode : public detail::TypedNode<EmptyNode, NodeKind::empty> {
 };
 
 /// A call on the CPU. On a device it runs on the driver's thread, so it must not call CUDA.
-class CUDAG_API HostNode : public detail::TypedNode<HostNode, NodeKind::host> {
+class CUDAG_API HostNode : public detail::CallNode<HostNode, NodeKind::host> {
  public:
-  using TypedNode::TypedNode;
+  using CallNode::CallNode;
 
-  /// Something that calls the node's present callable, and keeps it alive.
+  /// Something that calls the node's present callable with its present arguments, and keeps both alive.
+  /// Throws `Errc::bad_argument` if only an exec can know an argument.
   [[nodiscard]] auto callable() const {
-    return [callable = current()] { callable->call(); };
+    return [op = current()] {
+      static_cast<const detail::HostCallable&>(*op->subject).call({op.get(), op->fields.data()});
+    };
   }
 
-  template <std::invocable Fn>
-  void set_callable(Fn callable) const {
-    replace(detail::host_callable(std::move(callable)));
+  template <class Fn, class... Arg>
+    requires detail::HostFunction<Fn, Arg...>
+  void set_callable(Fn callable, Arg&&... args) const {
+    replace_call(detail::host_op(detail::HostSignature<Fn, Arg...>{}, std::move(callable),
+                                 std::forward<Arg>(args)...));
   }
 
  private:
-  [[nodiscard]] std::shared_ptr<const detail::HostCallable> current() const;
-  void replace(detail::ResourcePtr callable) const;
+  [[nodiscard]] std::shared_ptr<const detail::Op> current() const;
+  void replace_call(detail::Op&& call) const;
 };
 
 namespace detail {

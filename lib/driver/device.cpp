@@ -147,6 +147,14 @@ GraphMemory graph_memory(Device device) {
           read(CU_GRAPH_MEM_ATTR_USED_MEM_HIGH), read(CU_GRAPH_MEM_ATTR_RESERVED_MEM_HIGH)};
 }
 
+void reset_graph_memory_peaks(Device device) {
+  const detail::DeviceScope scope{device.ordinal()};
+  for (const auto peak : {CU_GRAPH_MEM_ATTR_USED_MEM_HIGH, CU_GRAPH_MEM_ATTR_RESERVED_MEM_HIGH}) {
+    cuuint64_t zero = 0;
+    cu::DeviceSetGraphMemAttribute(device.ordinal(), peak, &zero);
+  }
+}
+
 void trim_graph_memory(Device device) {
   detail::release_passed();
   const DeviceScope scope{device.ordinal()};

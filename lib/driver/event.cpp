@@ -101,6 +101,8 @@ void EventState::check_device_can_wait() const {
 
 Event::Event(EventOptions options) : state_{std::make_shared<detail::EventState>(options)} {}
 
+EventOptions Event::options() const noexcept { return state_->options; }
+
 bool Event::ready() const { return state_->latest().ready(); }
 
 void Event::sync() const {

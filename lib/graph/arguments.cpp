@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "graph/numbers.hpp"
 #include "graph/resolve.hpp"
 #include "graph/symbols.hpp"
+#include "graph/views.hpp"
 #include "support/fail.hpp"
 #include "support/wording.hpp"
 
@@ -14,7 +16,8 @@ using Category = Parameter::Category;
 __extension__ using WideInteger = __int128;
 
 std::string spelled(const Parameter& parameter) {
-  return text(parameter.const_pointee ? "const " : "", type_name(*parameter.type));
+  return text(parameter.const_pointee && parameter.category == Category::pointer ? "const " : "",
+              type_name(*parameter.type));
 }
 
 bool is_integer(const Parameter& parameter) noexcept {
@@ -56,6 +59,57 @@ std::string subject(const LiveNode& node, Site site, const char* what) {
   return text("argument ", site.argument - as<Routine>(node.op().subject).hidden, " of ", node.label());
 }
 
+std::optional<Op> as_span(const Parameter& wanted, const Argument& given) {
+  if (given.type->category != Category::pointer || *given.type->type != *wanted.span->pointer ||
+      (given.type->const_pointee && !wanted.const_pointee) || given.bindings.size() > 1) {
+    return std::nullopt;
+  }
+  Op span{NodeKind::empty, wanted.size};
+  if (given.bindings.empty()) return load<void*>(given.bytes) == nullptr ? std::optional{span} : std::nullopt;
+  Binding buffer = given.bindings[0];
+  const Access access = wanted.const_pointee            ? Access::read
+                        : buffer.access == Access::none ? Access::write
+                                                        : buffer.access;
+  if (const Op* pointer = view_of(buffer)) buffer = pointer->bindings[0];
+  if (buffer.form == Binding::Form::value || buffer.form == Binding::Form::fed) return std::nullopt;
+  if (buffer.bytes == Binding::whole) buffer.form = Binding::Form::region;
+  Op call{NodeKind::empty, sizeof(ViewFields)};
+  store(call.fields.data(), ViewFields{.data = load<std::byte*>(given.bytes),
+                                       .bytes = buffer.bytes,
+                                       .element_bytes = wanted.span->element_bytes});
+  call.bindings.push_back({buffer.source, buffer.offset, buffer.bytes, 0, 0, buffer.form, access});
+  bind_value(span, {0, 0, access}, make_span_view(std::move(call), *wanted.span));
+  return span;
+}
+
+bool is_fed(const Binding& binding) noexcept { return binding.form == Binding::Form::fed; }
+
+/// Sets an argument of a node that reads, or is to read, some of them when it starts.
+void write_beside_feeds(const LiveNode& node, Site site, std::span<const Binding> bindings,
+                        const Bytes& bytes, const char* what) {
+  if (node.op().kind != NodeKind::kernel)
+    fail(Errc::bad_argument, subject(node, site, what),
+         " cannot be a value_at or an index: only a kernel reads those");
+  Op op = node.op();
+  rebind(op, site, bindings);
+  std::ranges::copy(bytes, op.fields.data() + site.position);
+  blaming([&] { return node.label(); }, [&] { place_feeds(op); });
+  node.replace(std::move(op));
+}
+
+/// What the binding of a buffer or a view covers now. Of buffers that alternate, it is the first.
+Slice present_slice(const Binding& binding) {
+  const std::vector<Binding> parts = parts_of(binding, Bounds::present);
+  if (parts.empty()) return {};
+  const Binding& part = parts[0];
+  if (part.source->sort() == Resource::Sort::memory) {
+    auto memory = std::static_pointer_cast<const Memory>(part.source);
+    return {memory, memory->data + part.offset, part.bytes};
+  }
+  const Slice& whole = as<ParamState>(part.source).value()->slice;
+  return {whole.memory, whole.data + part.offset, std::min(part.bytes, whole.bytes - part.offset)};
+}
+
 struct Slot {
   Site site;
   const Parameter* type;
@@ -71,7 +125,7 @@ struct Slot {
     what = which.hidden == count_argument ? "the count" : "the functor";
     if (routine.hidden == 0)
       fail(Errc::bad_argument, node.label(), " is not a for_each node, so it lacks ", what);
-    index = static_cast<std::size_t>(routine.hidden + which.hidden);
+    index = which.hidden == count_argument ? 0 : routine.hidden - 1;
   } else if (which.index >= routine.parameters.size() - routine.hidden) {
     fail(Errc::bad_argument, node.label(), " has ", routine.parameters.size() - routine.hidden,
          " arguments, so there is no argument ", which.index);
@@ -81,6 +135,34 @@ struct Slot {
 }
 
 }  // namespace
+
+std::optional<Op> adapted(const Parameter& wanted, const Argument& given) {
+  if (wanted.span != nullptr) return as_span(wanted, given);
+  const NumberType to = number_type(wanted);
+  if (to == NumberType::other || wanted.type == given.type->type) return std::nullopt;
+  const NumberType from = number_type(*given.type);
+  if (from == NumberType::other) return std::nullopt;
+  Op number{NodeKind::empty, wanted.size};
+  if (given.bindings.empty() && !convert_number(from, given.bytes, to, number.fields.data()))
+    return std::nullopt;
+  for (Binding binding : given.bindings) {
+    if (!is_fed(binding) && from != to)
+      binding.source = converted_number(binding.source, *given.type, wanted);
+    number.bindings.push_back(std::move(binding));
+  }
+  return number;
+}
+
+bool only_an_exec_knows(const Op& op) {
+  bool found = std::ranges::any_of(
+      op.bindings, [](const Binding& binding) { return is_view(binding, ViewKind::locator); });
+  for_each_binding(op, [&](const Binding& binding) {
+    const Resource::Sort sort = binding.source->sort();
+    found = found ||
+            (binding.symbolic() && (sort == Resource::Sort::allocation || sort == Resource::Sort::condition));
+  });
+  return found;
+}
 
 std::string convert(const Parameter& wanted, const Argument& given, std::byte* out) {
   const Parameter& type = *given.type;
@@ -92,6 +174,8 @@ std::string convert(const Parameter& wanted, const Argument& given, std::byte* o
     return text("is ", wanted.size, " bytes, but ", type.size, " were given");
   if (type.category == Category::untyped)
     return text("is ", type.size, " bytes, but ", wanted.size, " were asked for");
+  if (is_integer(wanted) && !is_integer(type) && number_type(type) != NumberType::other)
+    return text("is of type ", spelled(wanted), ", which cannot hold the value");
   if (!is_integer(wanted) || !is_integer(type) || !given.bindings.empty()) {
     return text("is of type ", spelled(wanted), " (", wanted.size, " bytes), not ", spelled(type), " (",
                 type.size, " bytes)");
@@ -124,12 +208,18 @@ decltype(Op::bindings) rebind(Op& op, Site site, std::span<const Binding> bindin
 }
 
 [[gnu::noinline]] void write_field(const LiveNode& node, Site site, const Parameter& type,
-                                   const Argument& value, const char* what) {
+                                   const Argument& given, const char* what) {
+  const std::optional<Op> other = adapted(type, given);
+  const Argument value =
+      other ? Argument{&type, other->fields.data(), {other->bindings.data(), other->bindings.size()}} : given;
   const bool plain = value.bindings.empty() && !has_bindings(node.op(), site.argument);
   Bytes bytes;
   bytes.resize(type.size);
   const std::string problem = convert(type, value, bytes.data());
   if (!problem.empty()) fail(Errc::bad_argument, subject(node, site, what), " ", problem);
+  if (!plain &&
+      (std::ranges::any_of(value.bindings, is_fed) || std::ranges::any_of(node.op().bindings, is_fed)))
+    return write_beside_feeds(node, site, value.bindings, bytes, what);
   // A count bears on the grid too.
   const bool only_bytes = plain && node.op().kind == NodeKind::kernel && what == nullptr;
   NodeRecord& record = only_bytes ? node.graph->edit_arguments(node.slot) : node.graph->edit(node.slot);
@@ -148,13 +238,10 @@ void read_field(const LiveNode& node, Site site, const Parameter& type, const Pa
   for (const Binding& binding : op.bindings) {
     if (binding.argument == site.argument) argument.bindings.push_back(Binding{binding});
   }
-  for_each_binding(argument, [&](const Binding& binding) {
-    if (binding.source->sort() == Resource::Sort::allocation ||
-        binding.source->sort() == Resource::Sort::condition) {
-      fail(Errc::bad_argument, subject(node, site, what),
-           " holds a graph buffer or a condition, whose value only an exec knows");
-    }
-  });
+  if (only_an_exec_knows(argument)) {
+    fail(Errc::bad_argument, subject(node, site, what),
+         " holds a graph buffer, a condition or a value_at, whose value only an exec knows");
+  }
   Parameter readable = type;
   readable.const_pointee = false;
   Bytes scratch;
@@ -181,6 +268,8 @@ std::size_t argument_count(const Node& node) {
     NodeRecord& record = live.graph->edit_arguments(live.slot);
     if (has_room_for_address(type)) ++record.address_sets;
     std::memcpy(record.op.fields.data() + slot.site.position, value.bytes, type.size);
+  } else if (which.hidden == count_argument && as<Routine>(live.op().subject).hidden > 2) {
+    fail(Errc::bad_argument, live.label(), " has more than one extent: give them all, in braces");
   } else {
     write_field(live, slot.site, type, value, slot.what);
   }
@@ -206,11 +295,10 @@ Slice get_buffer_argument(const Node& node, std::size_t i, const Parameter& type
   const Site site = find_argument(live, which).site;
   for (const Binding& binding : live.op().bindings) {
     if (binding.argument != site.argument) continue;
-    if (binding.source->sort() == Resource::Sort::param) return as<ParamState>(binding.source).value()->slice;
-    if (binding.source->sort() == Resource::Sort::memory) {
-      auto memory = std::static_pointer_cast<const Memory>(binding.source);
-      return {memory, memory->data + binding.offset, binding.bytes};
-    }
+    const Resource::Sort sort = binding.source->sort();
+    if (sort == Resource::Sort::memory || view_of(binding) != nullptr ||
+        (sort == Resource::Sort::param && binding.form != Binding::Form::value))
+      return present_slice(binding);
   }
   if (data != nullptr)
     fail(Errc::bad_argument, subject(live, site, nullptr), " is a raw pointer, not a Buffer");

@@ -8,6 +8,8 @@ namespace cudag::detail {
 /// Copies a tree of graphs, and then points the copy at its own conditions and allocations.
 class Cloner {
  public:
+  explicit Cloner(Allocations allocations) noexcept : allocations_{allocations} {}
+
   GraphPtr run(const Graph& graph) {
     GraphPtr result = copy(graph);
     if (!symbols_.empty()) rebind(*result);
@@ -40,7 +42,12 @@ class Cloner {
       record.serial = original.serial;
       if (original.body_list) record.body_list = std::make_unique<std::vector<GraphPtr>>();
       for (const GraphPtr& body : original.bodies()) record.body_list->push_back(copy(*body));
-      if (original.op.kind == NodeKind::alloc) {
+      const NodeKind kind = original.op.kind;
+      if (kind == NodeKind::repeat)
+        symbols_.emplace(original.op.subject.get(), std::make_shared<PassSymbol>());
+      if (allocations_ == Allocations::leave_out && (kind == NodeKind::alloc || kind == NodeKind::free)) {
+        record.op = Op{NodeKind::empty};
+      } else if (kind == NodeKind::alloc) {
         auto allocation = std::make_shared<Allocation>();
         allocation->node = {to, to->id_of(slot)};
         allocation->captured_address = as<Allocation>(original.op.subject).captured_address;
@@ -82,12 +89,13 @@ class Cloner {
     return found != symbols_.end();
   }
 
+  Allocations allocations_;
   std::unordered_map<const Resource*, ResourcePtr> symbols_;
 };
 
-GraphPtr clone(const Graph& graph) {
+GraphPtr clone(const Graph& graph, Allocations allocations) {
   graph.check_valid();
-  return Cloner{}.run(graph);
+  return Cloner{allocations}.run(graph);
 }
 
 }  // namespace cudag::detail

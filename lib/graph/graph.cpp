@@ -1,6 +1,7 @@
 #include "graph/graph.hpp"
 
 #include <algorithm>
+#include <cudag/graph_def.hpp>
 
 #include "graph/algorithms.hpp"
 #include "graph/kind.hpp"
@@ -67,6 +68,27 @@ void Graph::adopt_bodies(std::uint32_t slot) noexcept {
     has_bodies_ = true;
     for (Graph* graph = this; graph != nullptr; graph = graph->parent_)
       graph->total_size_ += body->total_size_;
+  }
+}
+
+void Graph::replace_body(std::uint32_t slot, GraphPtr body) noexcept {
+  std::swap(records_[slot].body_list->front(), body);
+  for (Graph* graph = this; graph != nullptr; graph = graph->parent_) graph->total_size_ -= body->total_size_;
+  adopt_bodies(slot);
+  // Nodes that were not edited may take the old body's graph buffers, so an update must look at all.
+  for (Graph* graph = this; graph != nullptr; graph = graph->parent_) graph->reshape();
+  body->invalidate();
+}
+
+void check_ready(const Graph& graph) {
+  graph.check_valid();
+  if (graph.capturing()) fail(Errc::capture, "a capture into this graph is still open: end it first");
+}
+
+void check_depth(const Graph& graph, std::size_t levels_added) {
+  if (graph.depth() + levels_added > max_depth) {
+    fail(Errc::unsupported, "bodies would nest ", graph.depth() + levels_added, " deep, and the limit is ",
+         max_depth);
   }
 }
 
@@ -180,7 +202,10 @@ NodeRecord& Graph::edit(std::uint32_t slot) noexcept {
   }
   NodeRecord& record = records_[slot];
   record.stamp = ++version_;
-  if (parent_ != nullptr) parent_->edit_arguments(parent_slot_);
+  if (parent_ == nullptr) return record;
+  // An exec runs copies of the body of a repeat node, which only a full update makes anew.
+  const bool copied = parent_->records_[parent_slot_].op.kind == NodeKind::repeat;
+  copied ? parent_->edit(parent_slot_) : parent_->edit_arguments(parent_slot_);
   return record;
 }
 

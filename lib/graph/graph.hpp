@@ -86,6 +86,7 @@ class Graph : public std::enable_shared_from_this<Graph>, boost::noncopyable {
   NodeId add(Op&& op);
   NodeId add(Op&& op, std::vector<GraphPtr> bodies);
   void add_condition(ResourcePtr condition);
+  void replace_body(std::uint32_t slot, GraphPtr body) noexcept;
   void destroy(std::uint32_t slot) noexcept;
   void bypass(std::uint32_t slot);
 
@@ -222,7 +223,16 @@ class Graph : public std::enable_shared_from_this<Graph>, boost::noncopyable {
   return true;
 }
 
-/// A deep copy with the same slots, and its own conditions and allocations.
-GraphPtr clone(const Graph& graph);
+/// Left out, allocation and free nodes become empty ones, and the copy takes the original's graph buffers.
+enum class Allocations : unsigned char { copy, leave_out };
+
+/// A deep copy with the same slots, and its own conditions, loops and allocations.
+GraphPtr clone(const Graph& graph, Allocations allocations = Allocations::copy);
+
+/// Throws if `graph` is a dead body, or is being captured into.
+void check_ready(const Graph& graph);
+
+/// Throws `Errc::unsupported` if bodies would nest too deep with so many more levels in `graph`.
+void check_depth(const Graph& graph, std::size_t levels_added);
 
 }  // namespace cudag::detail

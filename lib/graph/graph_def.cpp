@@ -50,6 +50,20 @@ std::vector<Node> GraphDef::find_all(std::string_view name) const {
   return found;
 }
 
+std::optional<KernelNode> GraphDef::find(const Kernel& kernel) const {
+  const std::vector<KernelNode> all = find_all(kernel);
+  return all.empty() ? std::nullopt : std::optional{all.front()};
+}
+
+std::vector<KernelNode> GraphDef::find_all(const Kernel& kernel) const {
+  std::vector<KernelNode> found;
+  graph_->for_each_node([&](std::uint32_t slot, const NodeRecord& record) {
+    if (record.op.kind == NodeKind::kernel && Internals::make<Kernel>(record.op.subject) == kernel)
+      found.emplace_back(Internals::make<Node>(graph_, graph_->id_of(slot)));
+  });
+  return found;
+}
+
 GraphDef GraphDef::clone() const { return GraphDef{detail::clone(*graph_)}; }
 
 Node GraphDef::counterpart_of(const Node& node) const {

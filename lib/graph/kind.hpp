@@ -44,7 +44,7 @@ struct KindInfo {
 
 extern const KindInfo empty_kind, kernel_kind, copy_kind, fill_kind, host_kind, record_kind, wait_kind,
     child_kind, alloc_kind, free_kind, if_kind, while_kind, switch_kind, task_kind, write_value_kind,
-    wait_value_kind, prefetch_kind;
+    wait_value_kind, prefetch_kind, repeat_kind;
 
 constexpr const KindInfo* definition_of(NodeKind kind) noexcept {
   // clang-format off
@@ -66,6 +66,7 @@ constexpr const KindInfo* definition_of(NodeKind kind) noexcept {
     case NodeKind::write_value: return &write_value_kind;
     case NodeKind::wait_value: return &wait_value_kind;
     case NodeKind::prefetch: return &prefetch_kind;
+    case NodeKind::repeat: return &repeat_kind;
   }
   // clang-format on
   return nullptr;

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "graph/symbols.hpp"
+#include "kernels/builtin_arguments.hpp"
+#include "kernels/routine.hpp"
 #include "support/fail.hpp"
 
 namespace cudag::detail {
@@ -21,6 +23,31 @@ void resolve_param(const Binding& binding, const ParamValue& value, std::byte* o
   if (binding.form == Binding::Form::region) store(out + sizeof(std::byte*), value.slice.bytes);
 }
 
+void resolve_pack(const Binding& binding, const Environment& environment, std::byte* out) {
+  const Op& call = as<PackSource>(binding.source).call;
+  Bytes scratch;
+  as<PackRoutine>(call.subject).evaluate(resolve(call, environment, scratch), out);
+}
+
+void resolve_reading(const Binding& binding, const Environment& environment, std::byte* out) {
+  std::array<std::byte, sizeof(std::uint64_t)> computed{};
+  const std::byte* number = computed.data();
+  if (binding.source->sort() == Resource::Sort::param) {
+    number = environment.value_of(as<ParamState>(binding.source)).bytes.data();
+  } else {
+    resolve_pack(binding, environment, computed.data());
+  }
+  const auto type = static_cast<NumberType>(binding.offset & UINT8_MAX);
+  std::size_t count = 0;
+  with_number_type(type, [&]<class Number>(Number) {
+    if constexpr (std::is_integral_v<Number>) count = CheckedCount{}(load<Number>(number));
+  });
+  if (binding.offset == reading(Reading::count, type)) return store(out, count);
+  const std::size_t block = load<Dim>(out + offsetof(LaunchFields, block)).volume();
+  store(out + offsetof(LaunchFields, grid), count == 0 ? Dim{} : Dim{(count - 1) / block + 1});
+  store(out + offsetof(LaunchFields, flags), count == 0 ? LaunchFields::no_threads : std::uint8_t{0});
+}
+
 }  // namespace
 
 ResourcePtr make_pack_source(Op&& call) { return std::make_shared<PackSource>(std::move(call)); }
@@ -28,12 +55,12 @@ ResourcePtr make_pack_source(Op&& call) { return std::make_shared<PackSource>(st
 const Resource& object_of(const Op& op, std::size_t argument) { return *object_at(op, argument); }
 
 void resolve(const Binding& binding, const Environment& environment, std::byte* out) {
-  if (binding.source->sort() == Resource::Sort::param) {
+  if (is_reading(binding)) {
+    resolve_reading(binding, environment, out);
+  } else if (binding.source->sort() == Resource::Sort::param) {
     resolve_param(binding, environment.value_of(as<ParamState>(binding.source)), out);
   } else if (binding.source->sort() == Resource::Sort::pack) {
-    const Op& call = as<PackSource>(binding.source).call;
-    Bytes scratch;
-    as<PackRoutine>(call.subject).evaluate(resolve(call, environment, scratch), out);
+    resolve_pack(binding, environment, out);
   } else {
     store(out, environment.value_of(*binding.source) + binding.offset);
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cudag/detail/bind.hpp>
 #include <cudag/node.hpp>
 
@@ -32,6 +33,12 @@ struct ConditionSymbol final : Resource {
   mutable WeakNode controlled;  ///< The last node that it was given to.
 };
 
+/// Stands for the pass that a repeat node is in, until the node is unrolled. As a pointer it leads to the
+/// index.
+struct PassSymbol final : Resource {
+  PassSymbol() noexcept : Resource{Sort::pass} {}
+};
+
 /// A `pack`. The subject of `call` is a `PackRoutine`.
 struct PackSource final : Resource {
   explicit PackSource(Op&& op) noexcept : Resource{Sort::pack}, call{std::move(op)} {}
@@ -55,6 +62,17 @@ inline const Resource& stale_word() {
 inline bool is_integer_type(const Parameter& type) noexcept {
   return type.category == Parameter::Category::signed_integer ||
          type.category == Parameter::Category::unsigned_integer;
+}
+
+/// Whether it gives a count or a grid that is made of its source's integer.
+inline bool is_reading(const Binding& binding) noexcept {
+  return binding.form == Binding::Form::value && binding.offset != 0;
+}
+
+template <class Unwanted>
+void erase_bindings(Op& op, const Unwanted& unwanted) {
+  const Binding* end = std::remove_if(op.bindings.begin(), op.bindings.end(), unwanted);
+  op.bindings.resize(static_cast<std::size_t>(end - op.bindings.begin()));
 }
 
 /// Calls `visit` with each binding of `op`, and in place of a pack's, with those inside it.

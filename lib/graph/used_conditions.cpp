@@ -13,11 +13,12 @@ std::vector<ResourcePtr> UsedConditions::of(const Graph& maker) {
   std::vector<ResourcePtr> used;
   for (const ResourcePtr& condition : maker.conditions()) {
     if (!controlled_graph(condition)) {
-      if (!taken_) {
-        taken_.emplace();
-        collect(root_);
+      const Graph* top = &maker;
+      while (top != &root_ && top->parent() != nullptr) top = top->parent();
+      for (const Graph* tree : {&root_, top}) {
+        if (searched_.insert(tree->id()).second) collect(*tree);
       }
-      if (!taken_->contains(condition.get())) continue;
+      if (!taken_.contains(condition.get())) continue;
     }
     used.push_back(condition);
   }
@@ -26,7 +27,7 @@ std::vector<ResourcePtr> UsedConditions::of(const Graph& maker) {
 
 void UsedConditions::collect(const Graph& graph) {
   graph.for_each_node([this](std::uint32_t, const NodeRecord& record) {
-    for_each_condition(record.op, [this](const ResourcePtr& condition) { taken_->insert(condition.get()); });
+    for_each_condition(record.op, [this](const ResourcePtr& condition) { taken_.insert(condition.get()); });
     for (const GraphPtr& body : record.bodies()) collect(*body);
   });
 }

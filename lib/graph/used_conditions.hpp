@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <unordered_set>
 
 #include "graph/graph.hpp"
@@ -20,8 +19,9 @@ class UsedConditions {
   void collect(const Graph& graph);
 
   const Graph& root_;
-  std::optional<std::unordered_set<const Resource*>>
-      taken_;  // Found only once some condition controls nothing.
+  std::unordered_set<const Resource*> taken_;  // Found only once some condition controls nothing.
+  std::unordered_set<std::uint64_t>
+      searched_;  // The root, and the unrolled repeat nodes that were asked about.
 };
 
 /// Calls `visit` with each condition that `op` takes, or is controlled by.

@@ -22,13 +22,16 @@ class MatchedSymbols final : public Environment {
   [[nodiscard]] std::uint64_t value_of(const Resource& symbol) const override {
     constexpr unsigned offset_bits = 40;
     constexpr std::uint64_t past_addresses = std::uint64_t{1} << 63U;
-    return values_.try_emplace(&symbol, past_addresses | values_.size() << offset_bits).first->second;
+    const std::uint64_t pass = odd_passes && symbol.sort() == Resource::Sort::pass ? 1 : 0;
+    return values_.try_emplace(&symbol, past_addresses | values_.size() << offset_bits).first->second + pass;
   }
 
   void match(const Resource& before, const Resource& after) {
     const std::uint64_t value = value_of(before);
     values_[&after] = value;
   }
+
+  bool odd_passes = false;
 
  private:
   mutable std::unordered_map<const Resource*, std::uint64_t> values_;
@@ -92,7 +95,8 @@ class Differ {
       const std::uint32_t other = matchings_[index].forward[slot];
       if (other == none || after[other].op.kind != was.op.kind) return;
       const NodeRecord& now = after[other];
-      if (was.op.kind == NodeKind::alloc) symbols_.match(*was.op.subject, *now.op.subject);
+      if (was.op.kind == NodeKind::alloc || was.op.kind == NodeKind::repeat)
+        symbols_.match(*was.op.subject, *now.op.subject);
       for (std::size_t arm = 0; arm < std::min(was.bodies().size(), now.bodies().size()); ++arm) {
         match(*was.bodies()[arm], *now.bodies()[arm]);
       }
@@ -148,8 +152,20 @@ class Differ {
       note({"branch count", text(was.bodies().size()), text(now.bodies().size())});
     }
     std::ranges::for_each(blaming([&] { return matching.after->label(now_slot); },
-                                  [&] { return changed_fields(was.op, now.op, symbols_); }),
+                                  [&] { return changes_in_any_pass(was.op, now.op); }),
                           note);
+  }
+
+  std::vector<FieldChange> changes_in_any_pass(const Op& was, const Op& now) {
+    std::vector<FieldChange> changes = changed_fields(was, now, symbols_);
+    if (!alternates(was) && !alternates(now)) return changes;
+    symbols_.odd_passes = true;
+    for (FieldChange& change : changed_fields(was, now, symbols_)) {
+      if (std::ranges::count(changes, change.field, &FieldChange::field) == 0)
+        changes.push_back(std::move(change));
+    }
+    symbols_.odd_passes = false;
+    return changes;
   }
 
   /// Calls `visit(edge, twin)` for each edge of `graph` whose ends both have a match.

@@ -74,7 +74,8 @@ class TimedCopy {
   std::uint32_t add_work(Graph& into, const Step& step) {
     if (step.removed()) return into.add(Op{NodeKind::empty}).slot;
     // The program already holds what a task captured.
-    Op op = step.op.kind == NodeKind::task ? Op{NodeKind::child} : step.op;
+    Op op =
+        step.op.kind == NodeKind::task || step.op.kind == NodeKind::repeat ? Op{NodeKind::child} : step.op;
     op.enabled = step.enabled();
     op.device = step.device;
     freeze_params(op);

@@ -109,7 +109,7 @@ class ProfileBuilder {
       }
       nodes.push_back(std::move(time));
       // What a task captured has no nodes of the user's.
-      if (kind == NodeKind::task) continue;
+      if (kind == NodeKind::task || kind == NodeKind::repeat) continue;
       for (const Body& inner : program_.bodies_in(step)) list(inner, depth + 1, nodes);
     }
   }

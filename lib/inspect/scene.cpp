@@ -6,6 +6,7 @@
 #include "graph/live_node.hpp"
 #include "graph/resolve.hpp"
 #include "kernels/routine.hpp"
+#include "kinds/launch_config.hpp"
 #include "order/uses.hpp"
 #include "support/fail.hpp"
 #include "support/wording.hpp"
@@ -13,13 +14,13 @@
 namespace cudag::detail {
 namespace {
 
-/// The work of a node as far as a picture shows it. Packs are evaluated only for a count.
+/// The work of a node as far as a picture shows it. Packs are evaluated only for a size.
 Work shown_work(const Op& op, Bytes& scratch) {
+  if (op.kind == NodeKind::kernel) return with_present_config(op, scratch);
   scratch.resize(op.fields.size());
   std::ranges::copy(op.fields, scratch.begin());
-  const bool for_each = op.kind == NodeKind::kernel && as<KernelRoutine>(op.subject).is_for_each();
   for (const Binding& binding : op.bindings) {
-    if (binding.form == Binding::Form::region || (for_each && binding.symbolic() && binding.argument == 0)) {
+    if (binding.form == Binding::Form::region || (op.kind == NodeKind::repeat && binding.symbolic())) {
       resolve(binding, WithoutExec{}, scratch.data() + binding.position);
     }
   }

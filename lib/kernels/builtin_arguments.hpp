@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cudag/detail/number.hpp>
 
 // What the library's own kernels take. Both compilers read this file.
 
@@ -58,5 +59,89 @@ struct NodePatch {
   std::uint32_t data;
   std::uint32_t bytes;
 };
+
+/// Calls `visit` with a zero of that type, which is not `other`.
+template <class Visit>
+__host__ __device__ void with_number_type(NumberType type, const Visit& visit) {
+  // clang-format off
+  switch (type) {
+    case NumberType::other: return;
+    case NumberType::boolean: return visit(false);
+    case NumberType::u8: return visit(std::uint8_t{});
+    case NumberType::u16: return visit(std::uint16_t{});
+    case NumberType::u32: return visit(std::uint32_t{});
+    case NumberType::u64: return visit(std::uint64_t{});
+    case NumberType::i8: return visit(std::int8_t{});
+    case NumberType::i16: return visit(std::int16_t{});
+    case NumberType::i32: return visit(std::int32_t{});
+    case NumberType::i64: return visit(std::int64_t{});
+    case NumberType::f32: return visit(float{});
+    case NumberType::f64: return visit(double{});
+  }
+  // clang-format on
+}
+
+/// The bytes of what `locator` leads to, as a `type`. A number that has to be converted is put in `room`.
+__host__ __device__ inline const void* fed_value(std::uint64_t locator, NumberType type,
+                                                 std::uint64_t& room) {
+  const NumberType from = located_type(locator);
+  if (from == type || from == NumberType::other || type == NumberType::other)
+    return located_as<void>(locator);
+  with_number_type(from, [&](auto source) {
+    source = *located_as<decltype(source)>(locator);
+    with_number_type(type, [&](auto target) {
+      target = static_cast<decltype(target)>(source);  // NOLINT(bugprone-signed-char-misuse)
+      __builtin_memcpy(&room, &target, sizeof target);
+    });
+  });
+  return &room;
+}
+
+/// An argument that a kernel gets from memory.
+struct Feed {
+  std::uint64_t locator;
+  std::uint16_t offset;
+  std::uint16_t bytes;
+  std::uint32_t type;  ///< The `NumberType` of the parameter.
+};
+
+inline constexpr std::size_t most_feeds = 16;
+
+struct Feeds {
+  void* node;
+  std::uint64_t count;  ///< The locator of a `for_each`'s count, or 0.
+  std::uint64_t size;
+  Feed list[most_feeds];  // NOLINT(*-avoid-c-arrays)
+};
+
+/// One step in counting the passes of a repeat node, which is made of up to three loops.
+struct PassCount {
+  static constexpr int most_loops = 3;
+
+  std::uint64_t* state;  ///< The passes that are left, then the numbers of the next few as `unsigned`.
+  std::uint64_t passes;  ///< How many there are in all, or a locator.
+  std::uint64_t conditions[most_loops];  // NOLINT(*-avoid-c-arrays)
+  unsigned widths[most_loops];           // NOLINT(*-avoid-c-arrays): the passes in each loop's body, or 0.
+  unsigned done;                         ///< How many have just ended. With none, the count starts.
+  std::uint64_t indices;
+};
+
+template <class SetCondition>
+__host__ __device__ void count_passes(const PassCount& step, const SetCondition& set) {
+  const std::uint64_t left = *step.state = step.done == 0 ? count_now(step.passes) : *step.state - step.done;
+  for (int i = 0; i < PassCount::most_loops; ++i) {
+    if (step.widths[i] != 0) set(step.conditions[i], left >= step.widths[i] ? 1U : 0U);
+  }
+  if (step.indices == 0) return;
+  auto* index = reinterpret_cast<unsigned*>(step.state + 1);
+  const unsigned first = step.done == 0 ? 0 : *index + step.done;
+  for (unsigned i = 0; i < step.indices; ++i) index[i] = first + i;
+}
+
+/// An integer as the value of a condition.
+__host__ __device__ inline unsigned condition_at(std::uint64_t locator) {
+  const std::uint64_t value = located_integer(locator);
+  return value > ~0U ? ~0U : static_cast<unsigned>(value);
+}
 
 }  // namespace cudag::detail

@@ -50,7 +50,7 @@ __device__ void copy_units(const CopyShape& shape) {
 }
 
 // A lost patch would be a wrong result, and a trap is at least reported.
-__device__ void set_argument(void* node, std::size_t offset, const std::byte* value, std::size_t bytes) {
+__device__ void set_argument(void* node, std::size_t offset, const void* value, std::size_t bytes) {
   if (cudaGraphKernelNodeSetParam(static_cast<cudaGraphDeviceNode_t>(node), offset, value, bytes) !=
       cudaSuccess)
     __trap();
@@ -76,6 +76,29 @@ __global__ void cudag_copy(CopyShape shape) {
 
 __global__ void cudag_set_condition(cudaGraphConditionalHandle condition, const unsigned* word) {
   cudaGraphSetConditional(condition, *word);
+}
+
+__global__ void cudag_set_condition_from(cudaGraphConditionalHandle condition, std::uint64_t locator) {
+  cudaGraphSetConditional(condition, condition_at(locator));
+}
+
+__global__ void cudag_count_passes(PassCount step) {
+  count_passes(step, [](std::uint64_t condition, unsigned go) { cudaGraphSetConditional(condition, go); });
+}
+
+__global__ void cudag_feed(const __grid_constant__ Feeds feeds) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
+  cudaGridDependencySynchronize();
+#endif
+  std::uint64_t room = 0;
+  for (std::size_t i = 0; i < feeds.size; ++i) {
+    const Feed& feed = feeds.list[i];
+    set_argument(feeds.node, feed.offset, fed_value(feed.locator, static_cast<NumberType>(feed.type), room),
+                 feed.bytes);
+  }
+  if (feeds.count == 0) return;
+  room = min(count_now(feeds.count), locator_bit - 1);
+  set_argument(feeds.node, 0, &room, sizeof room);
 }
 
 __global__ void cudag_reset_condition(cudaGraphConditionalHandle condition, unsigned value) {

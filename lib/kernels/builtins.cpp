@@ -29,9 +29,18 @@ Builtins load_builtins(int device) {
     cu::FuncLoad(function);
     return function;
   };
-  return {find("cudag_fill"),          find("cudag_fill_large"),      find("cudag_copy"),
-          find("cudag_set_condition"), find("cudag_reset_condition"), find("cudag_pass_on"),
-          find("cudag_patch_nodes"),   find("cudag_broadcast"),       spare_word};
+  return {find("cudag_fill"),
+          find("cudag_fill_large"),
+          find("cudag_copy"),
+          find("cudag_set_condition"),
+          find("cudag_reset_condition"),
+          find("cudag_pass_on"),
+          find("cudag_patch_nodes"),
+          find("cudag_broadcast"),
+          find("cudag_set_condition_from"),
+          find("cudag_count_passes"),
+          find("cudag_feed"),
+          spare_word};
 }
 
 }  // namespace

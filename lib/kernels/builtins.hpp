@@ -15,6 +15,9 @@ struct Builtins {
   CUfunction pass_on = nullptr;  ///< Does nothing but wait for a programmatic predecessor.
   CUfunction patch_nodes = nullptr;
   CUfunction broadcast = nullptr;
+  CUfunction set_condition_from = nullptr;
+  CUfunction count_passes = nullptr;
+  CUfunction feed = nullptr;
   CUdeviceptr spare_word = 0;  ///< Anybody may write it, and nobody reads it.
 };
 

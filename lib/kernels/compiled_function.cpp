@@ -14,7 +14,7 @@ class CompiledFunction final : public Function {
  public:
   explicit CompiledFunction(const CompiledKernel& kernel) : kernel_{kernel} {
     parameters = kernel.parameters;
-    hidden = kernel.functor != nullptr ? 2 : 0;
+    hidden = kernel.functor != nullptr ? kernel.rank + 1 : 0;
     host = kernel.host;
   }
 

@@ -181,6 +181,19 @@ CUresult Function::set(int device, CUfunction_attribute attribute, int value) co
   return registry.set(function, attribute, value);
 }
 
+bool same_kernel(const Resource& a, const Resource& b) {
+  if (a.same_as(b)) return true;
+  const auto& first = static_cast<const Function&>(a);
+  const auto& second = static_cast<const Function&>(b);
+  if (first.captured_on().has_value() == second.captured_on().has_value()) return false;
+  const int device = first.captured_on().value_or(second.captured_on().value_or(0));
+  try {
+    return first.on(device).handle == second.on(device).handle;
+  } catch (const Error&) {
+    return false;  // What has no form for that device was not launched there.
+  }
+}
+
 std::vector<Parameter> parameters_of(CUfunction function) {
   std::vector<Parameter> parameters;
   for (;;) {

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cudag/kernel_attributes.hpp>
+#include <optional>
 #include <vector>
 
 #include "driver/driver.hpp"
@@ -50,6 +51,9 @@ class Function : public KernelRoutine {
     }
     return load(device);
   }
+
+  /// The device on which it was found in a driver's graph, if it was.
+  [[nodiscard]] virtual std::optional<int> captured_on() const noexcept { return std::nullopt; }
 
   /// Both opt the kernel in to what a launch needs, and throw if the device does not have it.
   void allow_shared_bytes(int device, std::size_t bytes) const;

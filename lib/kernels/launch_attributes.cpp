@@ -138,15 +138,15 @@ int checked_id(const cudaLaunchAttribute& attribute) {
   return id;
 }
 
-std::vector<cudaLaunchAttribute> attributes_of(const Op& kernel) {
+std::vector<cudaLaunchAttribute> attributes_of(const Work& kernel) {
   std::vector<cudaLaunchAttribute> all;
-  const auto fields = load<LaunchFields>(kernel.fields.data());
+  const auto fields = load<LaunchFields>(kernel.fields);
   const Dim cluster{fields.cluster[0], fields.cluster[1], fields.cluster[2]};
   if (cluster != Dim{}) all.push_back(make_attribute(cudaLaunchAttributeClusterDimension, cluster));
   if ((fields.flags & LaunchFields::cooperative) != 0)
     all.push_back(make_attribute(cudaLaunchAttributeCooperative, 1));
   if (fields.priority != 0) all.push_back(make_attribute(cudaLaunchAttributePriority, fields.priority));
-  if (const auto* others = NativeAttributes::of(kernel)) {
+  if (const auto* others = NativeAttributes::of(*kernel.op)) {
     for (const auto& [id, value] : others->values) all.push_back(make_attribute(id, value));
   }
   return all;
@@ -180,7 +180,7 @@ AttributeValue read_attribute(CUgraphNode node, int id) {
   return std::bit_cast<AttributeValue>(value);
 }
 
-std::size_t write_attributes(CUgraphNode node, const Op& kernel, int device) {
+std::size_t write_attributes(CUgraphNode node, const Work& kernel, int device) {
   const std::vector<cudaLaunchAttribute> all = attributes_of(kernel);
   for (const cudaLaunchAttribute& attribute : all) {
     const auto id = std::bit_cast<int>(attribute.id);

@@ -59,13 +59,13 @@ decltype(Op::bindings) with_attributes(const Op& kernel, const Edit& edit) {
 int checked_id(const cudaLaunchAttribute& attribute);
 
 /// The attributes of a kernel node that differ from the default, with those in its configuration first.
-std::vector<cudaLaunchAttribute> attributes_of(const Op& kernel);
+std::vector<cudaLaunchAttribute> attributes_of(const Work& kernel);
 
 /// The ids of the attributes that the driver can tell of `node`, in rising order.
 std::vector<int> readable_attributes(CUgraphNode node, int device);
 cudaLaunchAttributeValue read_attribute(CUgraphNode node, int id);
 
 /// Gives the driver's new node the attributes of `kernel`, and says how many calls that took.
-std::size_t write_attributes(CUgraphNode node, const Op& kernel, int device);
+std::size_t write_attributes(CUgraphNode node, const Work& kernel, int device);
 
 }  // namespace cudag::detail

@@ -22,6 +22,7 @@ class KernelRoutine : public Routine {
 struct LaunchFields {
   static constexpr std::uint8_t cooperative = 1;
   static constexpr std::uint8_t grid_follows_count = 2;
+  static constexpr std::uint8_t no_threads = 4;  ///< The grid is then one cluster, which must not run.
 
   Dim grid;
   Dim block;
@@ -31,6 +32,13 @@ struct LaunchFields {
   std::int32_t priority = 0;
 };
 static_assert(sizeof(LaunchFields) == launch_fields_bytes);
+
+inline bool has_no_threads(const Work& kernel) noexcept {
+  return (load<std::uint8_t>(kernel.fields + offsetof(LaunchFields, flags)) & LaunchFields::no_threads) != 0;
+}
+
+/// The grid of a `for_each` whose count only the device knows. It about fills a large one.
+inline constexpr unsigned striding_blocks = 1024;
 
 /// The configuration that a kernel runs with.
 // NOLINTNEXTLINE(bugprone-exception-escape): a Dim of three bytes cannot be refused.
@@ -47,6 +55,7 @@ inline LaunchConfig config_of(const Work& work) noexcept {
     std::size_t blocks = count / config.block.x + (count % config.block.x != 0 ? 1 : 0);
     // Once the device is busy, starting a block costs more than a second element for each thread.
     if (blocks > early_start_blocks) blocks = std::max<std::size_t>(early_start_blocks, (blocks + 1) / 2);
+    if (count >= locator_bit) blocks = striding_blocks;
     config.grid.x = static_cast<unsigned>(std::clamp<std::size_t>(blocks, 1, INT32_MAX));
   }
   return config;
@@ -55,6 +64,11 @@ inline LaunchConfig config_of(const Work& work) noexcept {
 /// A setting that is an object and no argument: a task's options, or a kernel's attributes.
 inline bool is_setting(const Binding& binding) noexcept {
   return binding.form == Binding::Form::object && binding.argument == Binding::no_argument;
+}
+
+/// The binding of a configuration that follows `Param`s. It gives the `LaunchFields`, or their grid.
+inline bool is_config(const Binding& binding) noexcept {
+  return binding.form == Binding::Form::value && binding.argument == Binding::no_argument;
 }
 
 /// The node's one setting, or null.

@@ -1,5 +1,6 @@
 #include <bit>
 
+#include "driver/driver.hpp"
 #include "kinds/comparison.hpp"
 #include "support/wording.hpp"
 
@@ -16,17 +17,50 @@ ResourcePtr freeable(const Graph& graph, const GraphSlice& slice) {
   return slice.symbol;
 }
 
-const char* alloc_obstacle(const Work& /*was*/, const Work& /*now*/) { return "its size changed"; }
+// CUDA 13's CU_MEM_ALLOCATION_TYPE_MANAGED.
+constexpr int managed_allocation = 2;
+
+/// The properties have no location, which is left to lowering.
+void append_options(Op& op, const AllocOptions& options) {
+  if (!options.managed && options.peers.empty()) return;
+  op.fields.resize(op.fields.size() + sizeof(CUmemPoolProps));
+  store(op.fields.end() - sizeof(CUmemPoolProps) + offsetof(CUmemPoolProps, allocType),
+        options.managed ? managed_allocation : int{CU_MEM_ALLOCATION_TYPE_PINNED});
+  for (const Device peer : options.peers)
+    append_field(op, CUmemAccessDesc{{CU_MEM_LOCATION_TYPE_DEVICE, peer.ordinal()},
+                                     CU_MEM_ACCESS_FLAGS_PROT_READWRITE});
+}
+
+const char* alloc_obstacle(const Work& was, const Work& now) {
+  return allocation_bytes(*was.op) != allocation_bytes(*now.op) ? "its size changed" : "its options changed";
+}
 
 void compare_alloc(FieldComparison& fields) {
   fields.spelled("size_bytes", [](const Work& work) { return allocation_bytes(*work.op); });
+  fields.note_unless(alloc_options(*fields.was.op) == alloc_options(*fields.now.op), "options");
 }
 
 void compare_free(FieldComparison& fields) { fields.subject("buffer"); }
 
-std::string alloc_caption(const Work& work) { return text("alloc ", bytes_text(allocation_bytes(*work.op))); }
+std::string alloc_caption(const Work& work) {
+  return text("alloc ", bytes_text(allocation_bytes(*work.op)),
+              alloc_options(*work.op).managed ? ", managed" : "");
+}
 
 }  // namespace
+
+// An allocation that is not plain has the driver's properties after its size, and then who may access it.
+AllocOptions alloc_options(const Op& op) {
+  AllocOptions options;
+  if (op.fields.size() == sizeof(std::size_t)) return options;
+  const std::byte* at = op.fields.data() + sizeof(std::size_t);
+  options.managed = load<int>(at + offsetof(CUmemPoolProps, allocType)) == managed_allocation;
+  for (at += sizeof(CUmemPoolProps); at < op.fields.end(); at += sizeof(CUmemAccessDesc)) {
+    const CUmemLocation peer = load<CUmemAccessDesc>(at).location;
+    if (peer.type == CU_MEM_LOCATION_TYPE_DEVICE) options.peers.emplace_back(peer.id);
+  }
+  return options;
+}
 
 constinit const KindInfo alloc_kind{.name = "alloc",
                                     .toggle = Toggle::never,
@@ -48,17 +82,20 @@ constinit const KindInfo free_kind{.name = "free",
 
 using detail::Allocation;
 
-AllocNode GraphDef::add_alloc(std::size_t bytes) const {
+AllocNode GraphDef::add_alloc(std::size_t bytes, const AllocOptions& options) const {
   const auto allocation = std::make_shared<Allocation>();
   Op op{NodeKind::alloc};
   op.subject = allocation;
   detail::append_field(op, bytes);
+  detail::append_options(op, options);
   auto node = add<AllocNode>(std::move(op));
   allocation->node = {graph_, Internals::id(node)};
   return node;
 }
 
 std::size_t AllocNode::size_bytes() const { return detail::allocation_bytes(LiveNode{*this}.op()); }
+
+AllocOptions AllocNode::options() const { return detail::alloc_options(LiveNode{*this}.op()); }
 
 const std::byte* AllocNode::captured_address() const {
   return std::bit_cast<const std::byte*>(

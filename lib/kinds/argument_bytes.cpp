@@ -27,6 +27,8 @@ std::vector<std::byte> bytes_as_captured(const Op& op, std::size_t argument, con
   const std::size_t start = launch_fields_bytes + parameter.offset;
   std::vector<std::byte> bytes{op.fields.data() + start, op.fields.data() + start + parameter.size};
   for (const Binding& binding : op.bindings) {
+    if (binding.argument == argument && binding.form == Binding::Form::fed)
+      fail(Errc::bad_argument, "it is a value_at, whose value only an exec knows");
     if (binding.argument == argument && binding.symbolic())
       resolve(binding, AsCaptured{}, &bytes[binding.position - start]);
   }
@@ -57,7 +59,7 @@ std::vector<Binding> bindings_kept(const Op& op, std::size_t argument, std::uint
                                    std::span<const std::byte> value) {
   std::vector<Binding> kept;
   for (Binding binding : op.bindings) {
-    if (binding.argument != argument) continue;
+    if (binding.argument != argument || binding.form == Binding::Form::fed) continue;
     const std::vector<std::byte> was = bytes_of(binding, op);
     binding.position -= start;
     const bool allocation = binding.source->sort() == Resource::Sort::allocation;

@@ -33,13 +33,6 @@ using detail::ConditionSymbol;
 
 namespace {
 
-void check_depth(const Graph& graph, std::size_t levels_added) {
-  if (graph.depth() + levels_added > max_depth) {
-    fail(Errc::unsupported, "bodies would nest ", graph.depth() + levels_added, " deep, and the limit is ",
-         max_depth);
-  }
-}
-
 void check_size(const Graph& graph, std::size_t nodes_added) {
   const std::size_t size = graph.root().total_size();
   if (nodes_added > max_embedded_nodes || size + nodes_added > max_embedded_nodes) {
@@ -92,6 +85,16 @@ ChildNode GraphDef::embed(const GraphDef& child) const {
   check_depth(*graph_, child.graph_->height() + 1);
   const detail::NodeId id = graph_->add(Op{NodeKind::child}, {detail::clone(*child.graph_)});
   return {detail::Unchecked{}, Internals::make<Node>(graph_, id)};
+}
+
+void ChildNode::set_body(const GraphDef& child) const {
+  const LiveNode node{*this};
+  const Graph& graph = *Internals::graph(child);
+  const std::size_t old_size = node.record().bodies()[0]->total_size();
+  check_size(*node.graph, graph.total_size() - std::min(old_size, graph.total_size()));
+  check_depth(*node.graph, graph.height() + 1);
+  // This handle may itself be owned by a node of the old body.
+  GraphPtr { Internals::graph(*this) } -> replace_body(node.slot, detail::clone(graph));
 }
 
 Condition GraphDef::condition(unsigned default_value) const {

@@ -2,6 +2,8 @@
 
 #include <charconv>
 
+#include "kinds/feeds.hpp"
+
 namespace cudag::detail {
 namespace {
 
@@ -38,6 +40,15 @@ bool same_objects(const Op& a, const Op& b) {
   return std::ranges::all_of(a.bindings, equal_in_both) && std::ranges::all_of(b.bindings, equal_in_both);
 }
 
+/// Where an argument is read from, or 0.
+std::uint64_t locator_of(const Work& work, std::size_t argument) {
+  std::uint64_t locator = 0;
+  if (work.op->kind != NodeKind::kernel) return locator;
+  for_each_feed(
+      work, [&](const FeedRecord& feed) { locator = feed.argument == argument ? feed.locator : locator; });
+  return locator;
+}
+
 void compare_bytes(FieldComparison& fields, std::string field, const Parameter& type, std::size_t position) {
   const std::byte* was = fields.was.fields + position;
   const std::byte* now = fields.now.fields + position;
@@ -63,9 +74,15 @@ Delta difference(const Work& was, const Work& now) {
   if (std::memcmp(was.fields, now.fields, a.fields.size()) == 0 && same_objects(a, b)) return Delta::none;
   const bool same_launch =
       a.kind == NodeKind::kernel && std::memcmp(was.fields, now.fields, launch_fields_bytes) == 0 &&
-      same_setting(a, b) &&
+      same_setting(a, b) && reads_alike(was, now) &&
       (!as<KernelRoutine>(a.subject).is_for_each() || config_of(was).grid == config_of(now).grid);
   return same_launch ? Delta::arguments : Delta::other;
+}
+
+std::string count_text(std::size_t count) { return count < locator_bit ? text(count) : "a count in memory"; }
+
+void FieldComparison::count(std::size_t before, std::size_t after) {
+  if (before != after) changes.push_back({"count", count_text(before), count_text(after)});
 }
 
 void FieldComparison::subject(const char* field) {
@@ -78,9 +95,12 @@ void FieldComparison::subject(const char* field) {
 void FieldComparison::arguments() {
   const auto& routine = as<Routine>(was.op->subject);
   for (std::size_t i = 0; i < routine.parameters.size(); ++i) {
-    std::string field = i == 0 ? "count" : "functor";
+    std::string field = i + 1 == routine.hidden ? "functor" : i == 1 ? "width" : "height";
     if (i >= routine.hidden) field = text("argument ", i - routine.hidden);
-    if (equivalent(object_at(*was.op, i), object_at(*now.op, i))) {
+    if (i == 0 && routine.hidden > 0) {
+      count(load<std::size_t>(was.fields + routine.start), load<std::size_t>(now.fields + routine.start));
+    } else if (equivalent(object_at(*was.op, i), object_at(*now.op, i)) &&
+               locator_of(was, i) == locator_of(now, i)) {
       compare_bytes(*this, std::move(field), routine.parameters[i],
                     routine.start + routine.parameters[i].offset);
     } else {

@@ -40,6 +40,9 @@ enum class Delta : unsigned char { none, arguments, other };
 /// `arguments` is for two launches of one kernel with one configuration.
 Delta difference(const Work& was, const Work& now);
 
+/// A count, or what a locator stands for.
+std::string count_text(std::size_t count);
+
 struct FieldChange {
   std::string field;
   std::string before;  ///< Both are empty where the values cannot be shown.
@@ -62,6 +65,7 @@ class FieldComparison {
 
   void subject(const char* field);
   void arguments();
+  void count(std::size_t before, std::size_t after);
   void operand(const char* field, Site site);
   void value();
 

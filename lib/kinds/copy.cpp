@@ -1,3 +1,4 @@
+#include "graph/views.hpp"
 #include "kinds/comparison.hpp"
 
 namespace cudag::detail {
@@ -5,7 +6,7 @@ namespace {
 
 bool is_graph_buffer(const Op& op, Site site) {
   return std::ranges::any_of(op.bindings, [&](const Binding& binding) {
-    return binding.argument == site.argument && binding.source->sort() == Resource::Sort::allocation;
+    return binding.argument == site.argument && base_of(binding).source->sort() == Resource::Sort::allocation;
   });
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cudag/capture.hpp>
+#include <cudag/graph_buffer.hpp>
 #include <cudag/memory_nodes.hpp>
 
 #include "kernels/routine.hpp"
@@ -44,6 +45,8 @@ inline Location destination_of(const Work& work) noexcept {
 
 inline std::size_t allocation_bytes(const Op& op) noexcept { return load<std::size_t>(op.fields.data()); }
 
+AllocOptions alloc_options(const Op& op);
+
 inline const CaptureOptions& options_of(const Op& task) noexcept {
   return static_cast<const Object<CaptureOptions>*>(setting_of(task))->value;
 }
@@ -83,9 +86,14 @@ void append_field(Op& op, const T& value) {
 }
 
 /// False for a copy or fill of nothing, which the driver has no node for.
-inline bool has_work(const Work& work) noexcept {
+inline bool has_node(const Work& work) noexcept {
   const NodeKind kind = work.op->kind;
   return (kind != NodeKind::copy && kind != NodeKind::fill) || volume(rows_of(target_of(work))) > 0;
+}
+
+/// False for those, and for a kernel with no threads, whose node is disabled.
+inline bool has_work(const Work& work) noexcept {
+  return work.op->kind == NodeKind::kernel ? !has_no_threads(work) : has_node(work);
 }
 
 }  // namespace cudag::detail

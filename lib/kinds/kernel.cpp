@@ -1,9 +1,12 @@
 #include <algorithm>
+#include <cudag/detail/for_each_nd.hpp>
 
 #include "graph/arguments.hpp"
 #include "kernels/function.hpp"
 #include "kernels/launch_attributes.hpp"
 #include "kinds/comparison.hpp"
+#include "kinds/feeds.hpp"
+#include "kinds/launch_config.hpp"
 #include "kinds/raw_words.hpp"
 #include "support/wording.hpp"
 
@@ -42,11 +45,12 @@ const char* kernel_obstacle(const Work& was, const Work& now) {
   if (before.cooperative != after.cooperative) return "its cooperative flag changed";
   if (before.priority != after.priority) return "its priority changed";
   if (!same_setting(*was.op, *now.op)) return "its launch attributes changed";
+  if (!reads_alike(was, now)) return "it reads other arguments through value_at";
   return nullptr;
 }
 
 void compare_kernel(FieldComparison& fields) {
-  fields.spelled("grid", [](const Work& work) { return dim_text(config_of(work).grid); });
+  fields.spelled("grid", [](const Work& work) { return dim_text(stated_config(work).grid); });
   fields.spelled("block", [](const Work& work) { return dim_text(config_of(work).block); });
   fields.spelled("shared_bytes", [](const Work& work) { return config_of(work).shared_bytes; });
   fields.spelled("cluster", [](const Work& work) { return dim_text(config_of(work).cluster); });
@@ -58,11 +62,23 @@ void compare_kernel(FieldComparison& fields) {
   fields.changes.push_back({"kernel", short_kernel_name(*fields.was.op), short_kernel_name(*fields.now.op)});
 }
 
+std::string extents_text(const Work& for_each) {
+  const auto size = [&](std::size_t i) {
+    return load<std::size_t>(for_each.fields + launch_fields_bytes + i * sizeof i);
+  };
+  std::size_t last = size(0);
+  std::string extents;
+  for (std::size_t i = 1; i + 1 < as<Routine>(for_each.op->subject).hidden && last > 0; ++i) {
+    extents += text(size(i), "x");
+    last /= size(i);
+  }
+  return extents + count_text(last);
+}
+
 std::string kernel_caption(const Work& work) {
   std::string name = short_kernel_name(*work.op);
-  if (as<KernelRoutine>(work.op->subject).is_for_each())
-    name += text(" for each of ", load<std::size_t>(work.fields + launch_fields_bytes));
-  return text(name.empty() ? "kernel" : name, "\n", config_text(config_of(work)));
+  if (as<KernelRoutine>(work.op->subject).is_for_each()) name += text(" for each of ", extents_text(work));
+  return text(name.empty() ? "kernel" : name, "\n", config_text(stated_config(work)));
 }
 
 }  // namespace
@@ -81,23 +97,6 @@ using detail::LaunchFields;
 
 namespace {
 
-[[gnu::always_inline]] inline LaunchFields packed(const LaunchConfig& config) {
-  const Dim cluster = config.cluster;
-  if (std::max({cluster.x, cluster.y, cluster.z}) > UINT8_MAX) {
-    fail(Errc::bad_argument, "a cluster of ", cluster.volume(), " blocks is more than any device runs");
-  }
-  if (config.shared_bytes > INT32_MAX) {
-    fail(Errc::bad_argument, config.shared_bytes, " bytes of shared memory are more than any device has");
-  }
-  return {config.grid,
-          config.block,
-          static_cast<std::uint32_t>(config.shared_bytes),
-          {static_cast<std::uint8_t>(cluster.x), static_cast<std::uint8_t>(cluster.y),
-           static_cast<std::uint8_t>(cluster.z)},
-          config.cooperative ? LaunchFields::cooperative : std::uint8_t{0},
-          config.priority};
-}
-
 /// The usual launch, which no check can refuse: one line of blocks and threads, and no cluster.
 bool is_plain_line(const LaunchConfig& config) noexcept {
   const auto is_line = [](Dim size) { return size.x != 0 && size.y == 1 && size.z == 1; };
@@ -107,7 +106,7 @@ bool is_plain_line(const LaunchConfig& config) noexcept {
 
 [[gnu::noinline]] void store_checked(const LaunchConfig& config, Op& op) {
   blaming([&] { return detail::node_label({}, op, none); },
-          [&] { detail::store(op.fields.data(), packed(config)); });
+          [&] { detail::store(op.fields.data(), detail::packed(config)); });
   detail::check_new_op(op);
 }
 
@@ -133,17 +132,29 @@ Op detail::kernel_op(const Node& who, const Kernel& kernel, const Op& arguments,
     const Binding* first = next;
     while (next != arguments.bindings.end() && next->argument == i) ++next;
     const std::uint32_t position = routine.start + parameters[i].offset;
-    const std::string problem =
-        convert(parameters[i], {&types[i], arguments.fields.data() + types[i].offset, {first, next}},
-                op.fields.data() + position);
+    Argument given{&types[i], arguments.fields.data() + types[i].offset, {first, next}};
+    const std::optional<Op> other = adapted(parameters[i], given);
+    if (other)
+      given = {&parameters[i], other->fields.data(), {other->bindings.data(), other->bindings.size()}};
+    const std::string problem = convert(parameters[i], given, op.fields.data() + position);
     if (!problem.empty()) fail(Errc::bad_argument, "argument ", i, " of ", label(), " ", problem);
-    for (Binding binding : std::span{first, next}) {
+    for (Binding binding : given.bindings) {
       binding.position = position;
+      binding.argument = static_cast<std::uint16_t>(i);
       if (parameters[i].const_pointee) binding.access = Access::read;
       op.bindings.push_back(std::move(binding));
     }
   }
+  place_feeds(op);
   return op;
+}
+
+void detail::bind_extents(Op& kernel, const Op& extents) {
+  std::ranges::copy(extents.fields, &kernel.fields[launch_fields_bytes]);
+  for (Binding binding : extents.bindings) {
+    binding.position += launch_fields_bytes;
+    kernel.bindings.push_back(std::move(binding));
+  }
 }
 
 KernelNode GraphDef::add_kernel(const LaunchConfig* config, Op&& op) const {
@@ -153,7 +164,7 @@ KernelNode GraphDef::add_kernel(const LaunchConfig* config, Op&& op) const {
         .grid = {}, .block = for_each_block, .flags = LaunchFields::grid_follows_count};
     detail::store(op.fields.data(), by_count);
   } else if (is_plain_line(*config)) {
-    detail::store(op.fields.data(), packed(*config));
+    detail::store(op.fields.data(), detail::packed(*config));
   } else {
     store_checked(*config, op);
   }
@@ -165,15 +176,14 @@ KernelNode GraphDef::add_kernel(const LaunchConfig* config, Op&& op) const {
 
 LaunchConfig KernelNode::config() const {
   const LiveNode node{*this};
-  std::array<std::byte, sizeof(LaunchFields) + sizeof(std::size_t)> fields{};
-  std::copy_n(node.op().fields.data(), sizeof(LaunchFields), fields.data());
-  if (grid_follows_count(node.op())) detail::store(fields.data() + sizeof(LaunchFields), count());
-  return detail::config_of({&node.op(), fields.data()});
+  detail::Bytes scratch;
+  return detail::blaming([&] { return node.label(); },
+                         [&] { return stated_config(with_present_config(node.op(), scratch)); });
 }
 
 void KernelNode::set_config(const LaunchConfig& config) const {
   const LiveNode node{*this};
-  LaunchFields fields = blaming([&] { return node.label(); }, [&] { return packed(config); });
+  LaunchFields fields = blaming([&] { return node.label(); }, [&] { return detail::packed(config); });
   if (grid_follows_count(node.op()) && config.cluster.volume() == 1) {
     const LaunchConfig before = this->config();
     if (config.grid == before.grid && config.block == before.block) {
@@ -190,26 +200,57 @@ void KernelNode::set_config(const LaunchConfig& config) const {
         node.op(), [](auto& others) { others.values.erase(cudaLaunchAttributeClusterDimension); });
   }
   detail::store(node.edit().fields.data(), fields);
+  if (has_variable_config(node.op())) erase_bindings(node.edit(), detail::is_config);
+}
+
+void KernelNode::follow_config(Op&& config) const {
+  const LiveNode node{*this};
+  Op op = node.op();
+  if (detail::setting_of(op) != nullptr) {
+    op.bindings = detail::with_attributes(
+        op, [](auto& others) { others.values.erase(cudaLaunchAttributeClusterDimension); });
+  }
+  bind_config(op, std::move(config));
+  node.replace(std::move(op));
+}
+
+void KernelNode::set_extents(const Op& extents) const {
+  const LiveNode node{*this};
+  const std::size_t rank = extents.fields.size() / sizeof(std::size_t);
+  if (detail::as<detail::Routine>(node.op().subject).hidden != rank + 1)
+    fail(Errc::bad_argument, node.label(), " is not a for_each node of ", rank, " extents");
+  Op op = node.op();
+  erase_bindings(op, [rank](const detail::Binding& binding) { return binding.argument < rank; });
+  bind_extents(op, extents);
+  node.replace(std::move(op));
 }
 
 std::vector<cudaLaunchAttribute> KernelNode::attributes() const {
-  return detail::attributes_of(LiveNode{*this}.op());
+  detail::Bytes scratch;
+  return attributes_of(with_present_config(LiveNode{*this}.op(), scratch));
 }
 
 void KernelNode::set_attribute(const cudaLaunchAttribute& attribute) const {
   const LiveNode node{*this};
   const int id = blaming([&] { return node.label(); }, [&] { return detail::checked_id(attribute); });
+  const bool variable = has_variable_config(node.op());
+  if (variable && (id == cudaLaunchAttributeClusterDimension || id == cudaLaunchAttributeCooperative ||
+                   id == cudaLaunchAttributePriority)) {
+    fail(Errc::bad_argument, node.label(), " takes that attribute from its Pack<LaunchConfig>: set it there");
+  }
   LaunchConfig launch = config();
   auto bindings =
       detail::with_attributes(node.op(), [&](auto& others) { others.set(id, attribute.val, launch); });
-  set_config(launch);  // The last thing that can fail.
+  if (!variable) set_config(launch);  // The last thing that can fail.
   node.edit().bindings = std::move(bindings);
 }
 
 Kernel KernelNode::kernel() const { return Internals::make<Kernel>(LiveNode{*this}.op().subject); }
 
 void KernelNode::replace_call(Op&& call) const {
-  detail::store(call.fields.data(), packed(config()));
+  const Op& old = LiveNode{*this}.op();
+  detail::store(call.fields.data(), has_variable_config(old) ? detail::load<LaunchFields>(old.fields.data())
+                                                             : detail::packed(config()));
   LiveNode{*this}.replace_call(std::move(call));
 }
 

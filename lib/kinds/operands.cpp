@@ -3,6 +3,7 @@
 #include "graph/arguments.hpp"
 #include "graph/kind.hpp"
 #include "graph/resolve.hpp"
+#include "graph/views.hpp"
 #include "kinds/fields.hpp"
 #include "support/fail.hpp"
 #include "support/wording.hpp"
@@ -71,7 +72,7 @@ OperandInfo get_operand(const Node& node, Site site) {
   Bytes scratch;
   auto region = load<Region>(resolve(op, WithoutExec{}, scratch).fields + site.position);
   for (const Binding& binding : op.bindings) {
-    if (binding.argument == site.argument && binding.source->sort() == Resource::Sort::allocation)
+    if (binding.argument == site.argument && base_of(binding).source->sort() == Resource::Sort::allocation)
       region.data = nullptr;
   }
   const Pitch rows = rows_of(region);

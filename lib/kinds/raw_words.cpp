@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/numbers.hpp"
 #include "graph/resolve.hpp"
 
 namespace cudag::detail {
@@ -33,8 +34,12 @@ bool takes_untracked_memory(const Op& call) {
     const Resource::Sort sort = binding.source->sort();
     if (sort == Resource::Sort::pack && takes_untracked_memory(as<PackSource>(binding.source).call))
       return true;
+    if (binding.form == Binding::Form::fed) {
+      const Parameter& type = routine.parameters[binding.argument];
+      if (type.size >= sizeof(std::uintptr_t) && number_type(type) == NumberType::other) return true;
+    }
     if (sort == Resource::Sort::memory) store<std::uintptr_t>(place, 0);
-    if (sort == Resource::Sort::param && binding.form == Binding::Form::value)
+    if (sort == Resource::Sort::param && binding.form == Binding::Form::value && !is_reading(binding))
       resolve(binding, WithoutExec{}, place);
     // A task's argument may be any object, and the fields do not hold its bytes.
     if (binding.form == Binding::Form::object && call.kind != NodeKind::kernel) return true;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cudag/detail/memory.hpp>
 #include <cudag/managed_buffer.hpp>
 
@@ -26,6 +27,10 @@ Value pointer_attribute(CUpointer_attribute which, const void* pointer) {
 void free_without_waiting(int device, CUdeviceptr memory) noexcept;
 
 CUmemLocation native_location(Location location);
+
+/// Whether, on a machine with a device, some `Buffer` has been of memory that a kernel may be unable to
+/// reach.
+inline std::atomic<bool> pageable_was_borrowed{false};
 
 /// A slice of memory that somebody else frees. It keeps `owner`, if there is one, alive.
 Slice borrowed_slice(Location location, Memory::Type type, std::byte* data, std::size_t bytes,

@@ -17,15 +17,15 @@ using Conflict = std::pair<Use, Use>;
 enum class Wanted : unsigned char { any, all };
 
 /// One conflict for each unordered pair of the graph's own nodes.
-std::vector<Conflict> find_conflicts(const Graph& graph, NumberedGraph& numbered, Wanted wanted) {
-  Dag& dag = numbered.dag;
-  dag.sort();
+std::vector<Conflict> find_conflicts(const Graph& graph, const NumberedGraph& numbered, Wanted wanted,
+                                     std::span<const Parity> passes) {
+  const Dag& dag = numbered.dag;
   const std::vector<bool> barriers = find_barriers(dag);
   Precedence precedence{dag.size()};
   std::vector<Conflict> conflicts;
   std::vector<std::uint32_t> conflicts_with(dag.size(), none);
   const auto uses_at = [&](std::uint32_t position, std::vector<Use>& uses) {
-    append_uses(graph, numbered.slots[position], position, Purpose::hazards, uses);
+    append_uses(graph, numbered.slots[position], position, Purpose::hazards, uses, passes);
   };
   // A use is found again by its number, so that none need be kept in case it turns out to conflict.
   std::vector<std::uint32_t> first_numbers(dag.size());
@@ -58,9 +58,40 @@ std::vector<Conflict> find_conflicts(const Graph& graph, NumberedGraph& numbered
     if (wanted == Wanted::any && !conflicts.empty()) break;
     precedence.close();
   }
-  std::ranges::sort(conflicts, {}, [](const Conflict& conflict) {
-    return std::pair{conflict.first.position, conflict.second.position};
+  return conflicts;
+}
+
+bool alternates_within(const Graph& graph, const Resource* loop) {
+  bool found = false;
+  graph.for_each_node([&](std::uint32_t, const NodeRecord& record) {
+    found = found || alternates(record.op, loop);
+    for (const GraphPtr& body : record.bodies()) found = found || alternates_within(*body, loop);
   });
+  return found;
+}
+
+/// The same over even and odd passes of the loops around the graph, in the order of the nodes.
+std::vector<Conflict> conflicts_in_any_pass(const Graph& graph, NumberedGraph& numbered, Wanted wanted) {
+  numbered.dag.sort();
+  // Loops further out count as being in both passes at once, which can only find too much.
+  constexpr std::size_t most_loops = 6;
+  std::vector<Parity> passes;
+  for (const Graph* body = &graph; body->parent() != nullptr && passes.size() < most_loops;
+       body = body->parent()) {
+    const Op& owner = (*body->parent())[body->parent_slot()].op;
+    if (owner.kind == NodeKind::repeat && alternates_within(graph, owner.subject.get()))
+      passes.push_back({owner.subject.get(), false});
+  }
+  std::vector<Conflict> conflicts;
+  for (unsigned odd = 0; odd < 1U << passes.size(); ++odd) {
+    for (std::size_t i = 0; i < passes.size(); ++i) passes[i].odd = (odd >> i & 1U) != 0;
+    std::ranges::copy(find_conflicts(graph, numbered, wanted, passes), std::back_inserter(conflicts));
+  }
+  const auto nodes = [](const Conflict& conflict) {
+    return std::pair{conflict.first.position, conflict.second.position};
+  };
+  std::ranges::stable_sort(conflicts, {}, nodes);
+  conflicts.erase(std::ranges::unique(conflicts, {}, nodes).begin(), conflicts.end());
   return conflicts;
 }
 
@@ -96,7 +127,7 @@ std::string shared_bytes(const Use& first, const Use& second) {
 
 void append_hazards(const Graph& top, const Graph& graph, Wanted wanted, std::vector<Hazard>& hazards) {
   NumberedGraph numbered{graph};
-  for (const auto& [first, second] : find_conflicts(graph, numbered, wanted)) {
+  for (const auto& [first, second] : conflicts_in_any_pass(graph, numbered, wanted)) {
     hazards.push_back({node_at(graph, numbered.slots[first.position]),
                        node_at(graph, numbered.slots[second.position]),
                        text(label_within(top, *first.graph, first.slot), verb(first), " and ",

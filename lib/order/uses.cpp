@@ -45,6 +45,7 @@ Use located(Use use, const Binding& binding) {
       use.end = 1;
       return use;
     case Sort::pack:
+    case Sort::pass:
     case Sort::other:
       return use;
   }
@@ -52,22 +53,29 @@ Use located(Use use, const Binding& binding) {
   return use;
 }
 
-void append_operand(const Op& op, Site site, Use use, std::vector<Use>& uses) {
-  auto region = load<Region>(op.fields.data() + site.position);
-  use.begin = number_of(region.data);
-  for (const Binding& binding : op.bindings) {
-    if (binding.argument != site.argument) continue;
-    if (binding.form == Binding::Form::object) return;  // A CUDA array has no addresses.
-    if (binding.form == Binding::Form::value) {
-      resolve(binding, WithoutExec{}, reinterpret_cast<std::byte*>(&use.begin));
-      continue;
-    }
-    if (binding.source->sort() == Sort::other) continue;
-    use.begin = 0;
-    use = located(use, binding);
-    if (binding.form == Binding::Form::region) region.bytes = use.end - use.begin;
+/// What decides the bytes of a view. Edges must hold wherever a slice moves to, and a hazard is of now.
+struct Viewpoint {
+  Purpose purpose;
+  std::span<const Parity> passes;
+
+  [[nodiscard]] Bounds bounds() const noexcept {
+    return purpose == Purpose::hazards ? Bounds::present : Bounds::any;
   }
-  use.writes = site.access == Access::write && info(op.kind).target == Touch::written;
+};
+
+void append_binding(const Binding& binding, const Use& blank, const Viewpoint& from, std::vector<Use>& uses) {
+  if (binding.source->sort() != Sort::pack) {
+    if (const Use use = located(blank, binding); use.begin < use.end) uses.push_back(use);
+  } else if (view_of(binding) != nullptr) {
+    for (const Binding& part : parts_of(binding, from.bounds(), from.passes))
+      append_binding(part, blank, from, uses);
+  } else {
+    for (const Binding& inner : as<PackSource>(binding.source).call.bindings)
+      append_binding(inner, blank, from, uses);
+  }
+}
+
+void append_rows(const Region& region, Use use, std::vector<Use>& uses) {
   Pitch rows = rows_of(region);
   if (volume(rows) == 0) return;
   if (extent(rows) == volume(rows)) rows = {volume(rows), 1, 1, 0, 0};
@@ -81,24 +89,49 @@ void append_operand(const Op& op, Site site, Use use, std::vector<Use>& uses) {
   }
 }
 
-void append_own_uses(const Op& op, const Use& blank, Purpose purpose, std::vector<Use>& uses) {
-  const KindInfo& kind = info(op.kind);
-  const auto append = [&](const Binding& binding) {
-    if (const Use use = located(blank, binding); use.begin < use.end) uses.push_back(use);
-  };
+void append_operand(const Op& op, Site site, Use use, const Viewpoint& from, std::vector<Use>& uses) {
+  const bool writes = site.access == Access::write && info(op.kind).target == Touch::written;
+  auto region = load<Region>(op.fields.data() + site.position);
+  use.begin = number_of(region.data);
   for (const Binding& binding : op.bindings) {
-    if (binding.source->sort() == Sort::pack) {
-      for_each_binding(as<PackSource>(binding.source).call, append);
-    } else if (binding.argument >= kind.operands) {
-      append(binding);
+    if (binding.argument != site.argument) continue;
+    if (binding.form == Binding::Form::object) return;  // A CUDA array has no addresses.
+    if (binding.form == Binding::Form::value) {
+      resolve(binding, WithoutExec{}, reinterpret_cast<std::byte*>(&use.begin));
+      continue;
     }
+    if (view_of(binding) != nullptr) {
+      if (from.bounds() == Bounds::any) region.pitch = {};
+      for (const Binding& part : parts_of(binding, from.bounds(), from.passes)) {
+        Use covered = located(use, part);
+        covered.writes = writes;
+        region.bytes = covered.end - covered.begin;
+        append_rows(region, covered, uses);
+      }
+      return;
+    }
+    if (binding.source->sort() == Sort::other) continue;
+    use.begin = 0;
+    use = located(use, binding);
+    if (binding.form == Binding::Form::region) region.bytes = use.end - use.begin;
   }
-  const bool races_by_design = kind.target == Touch::awaited && purpose == Purpose::hazards;
+  use.writes = writes;
+  append_rows(region, use, uses);
+}
+
+void append_own_uses(const Op& op, const Use& blank, const Viewpoint& from, std::vector<Use>& uses) {
+  const KindInfo& kind = info(op.kind);
+  for (const Binding& binding : op.bindings) {
+    if (binding.argument >= kind.operands ||
+        (binding.source->sort() == Sort::pack && binding.form != Binding::Form::region))
+      append_binding(binding, blank, from, uses);
+  }
+  const bool races_by_design = kind.target == Touch::awaited && from.purpose == Purpose::hazards;
   if (kind.operands > 0 && kind.target != Touch::untouched && !races_by_design) {
-    append_operand(op, target_site, blank, uses);
+    append_operand(op, target_site, blank, from, uses);
   }
-  if (kind.operands > 1) append_operand(op, source_site, blank, uses);
-  if (op.subject && op.subject->sort() != Sort::other) {
+  if (kind.operands > 1) append_operand(op, source_site, blank, from, uses);
+  if (op.subject && op.subject->sort() != Sort::other && op.subject->sort() != Sort::pass) {
     Use& use = uses.emplace_back(blank);
     use.symbol = op.subject.get();
     use.end = kind.conditional ? 1 : UINTPTR_MAX;
@@ -124,14 +157,30 @@ void append_unknown(const Graph& graph, NodeSet& nodes) {
 }  // namespace
 
 void append_uses(const Graph& graph, std::uint32_t slot, std::uint32_t position, Purpose purpose,
-                 std::vector<Use>& uses) {
+                 std::vector<Use>& uses, std::span<const Parity> passes) {
   const NodeRecord& record = graph[slot];
   if (!record.op.enabled && purpose == Purpose::hazards) return;
-  append_own_uses(record.op, {.graph = &graph, .slot = slot, .position = position}, purpose, uses);
+  append_own_uses(record.op, {.graph = &graph, .slot = slot, .position = position}, {purpose, passes}, uses);
   for (const GraphPtr& body : record.bodies()) {
-    body->for_each_node(
-        [&](std::uint32_t inner, const NodeRecord&) { append_uses(*body, inner, position, purpose, uses); });
+    body->for_each_node([&](std::uint32_t inner, const NodeRecord&) {
+      append_uses(*body, inner, position, purpose, uses, passes);
+    });
   }
+}
+
+bool may_overwrite_count(const Op& kernel) {
+  if (has_unknown_accesses(kernel)) return true;
+  const Viewpoint now{Purpose::hazards, {}};
+  std::vector<Use> counts;
+  std::vector<Use> all;
+  for (const Binding& binding : kernel.bindings)
+    append_binding(binding, {}, now, binding.argument == 0 ? counts : all);
+  return std::ranges::any_of(counts, [&](const Use& count) {
+    return (count.memory != nullptr && count.memory->named) || std::ranges::any_of(all, [&](const Use& use) {
+             return use.writes && use.symbol == count.symbol && use.begin < count.end &&
+                    count.begin < use.end;
+           });
+  });
 }
 
 std::string label_within(const Graph& top, const Graph& graph, std::uint32_t slot) {

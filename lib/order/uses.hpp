@@ -2,6 +2,7 @@
 
 #include <cudag/detail/memory.hpp>
 
+#include "graph/views.hpp"
 #include "order/numbered_graph.hpp"
 
 namespace cudag::detail {
@@ -26,9 +27,12 @@ enum class Purpose : unsigned char {
 };
 
 /// Adds the uses of the node in `slot` and of all nodes inside it. An allocation or a free writes
-/// its whole buffer.
+/// its whole buffer. A buffer that alternates with a loop that is not among `passes` counts as both.
 void append_uses(const Graph& graph, std::uint32_t slot, std::uint32_t position, Purpose purpose,
-                 std::vector<Use>& uses);
+                 std::vector<Use>& uses, std::span<const Parity> passes = {});
+
+/// Whether a `for_each` whose count is read from memory may write that memory.
+bool may_overwrite_count(const Op& kernel);
 
 /// Throws `Errc::bad_argument`, naming a hazard, if `graph` has one.
 void refuse_hazards(const Graph& graph);

@@ -3,6 +3,7 @@
 #include "graph/kind.hpp"
 #include "graph/used_conditions.hpp"
 #include "kinds/fields.hpp"
+#include "kinds/launch_config.hpp"
 #include "order/numbered_graph.hpp"
 #include "plan/buffer_order.hpp"
 #include "support/fail.hpp"
@@ -34,8 +35,8 @@ class Flattener {
                 claim_subject(index, order);
                 order.add(index, step.op);
                 const Work work = program_.work(index, scratch);
-                // A kernel's configuration was checked when it was set, and no symbol bears on it.
-                if (step.op.kind != NodeKind::kernel) check_fields(work);
+                // A kernel's own configuration was checked when it was set.
+                if (step.op.kind != NodeKind::kernel || has_variable_config(step.op)) check_fields(work);
                 if (step.enabled() && !has_work(work)) step.state = Step::State::idle;
               });
     }
@@ -86,6 +87,8 @@ class Flattener {
     const NodeKind kind = graph[slot].op.kind;
     std::span<const GraphPtr> graphs = graph[slot].bodies();
     if (kind == NodeKind::task) graphs = {&tasks_.any(graph, slot, program_.steps[step].device), 1};
+    const bool unrolled = kind == NodeKind::repeat;
+    if (unrolled) graphs = {&tasks_.unrolled(graph, slot), 1};
     if (graphs.empty()) return;
 
     const auto first = static_cast<BodyIndex>(program_.bodies.size());
@@ -96,9 +99,9 @@ class Flattener {
       const Body& outer = program_.body_of(step);
       Body& body = program_.bodies[first + i];
       body.owner = step;
-      body.conditional = outer.conditional || info(kind).conditional;
+      body.conditional = outer.conditional || info(kind).conditional || unrolled;
       body.repeated = outer.repeated || kind == NodeKind::while_loop;
-      if (kind == NodeKind::task) body.source.captured = graphs[i];
+      if (kind == NodeKind::task || unrolled) body.source.captured = graphs[i];
       add_body(first + i, *graphs[i]);
     }
   }
@@ -152,11 +155,6 @@ class Flattener {
 };
 
 }  // namespace
-
-void check_ready(const Graph& graph) {
-  graph.check_valid();
-  if (graph.capturing()) fail(Errc::capture, "a capture into this graph is still open: end it first");
-}
 
 Source source_of(const Graph& graph) {
   Source source;

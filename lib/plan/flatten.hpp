@@ -8,9 +8,6 @@ namespace cudag::detail {
 /// Fills an empty program from `graph`. Throws for whatever no back end could run.
 void flatten(const Graph& graph, TaskBodies& tasks, Program& program);
 
-/// Throws if `graph` is a dead body, or is being captured into.
-void check_ready(const Graph& graph);
-
 /// The source of a body that follows `graph`, without its pairing of nodes and positions.
 Source source_of(const Graph& graph);
 

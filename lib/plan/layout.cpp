@@ -162,7 +162,7 @@ std::vector<std::pair<StepIndex, StepIndex>> add_programmatic_edges(
   std::vector<std::pair<StepIndex, StepIndex>> pairs;
   for (std::uint32_t i = 0; i < layout.items.size(); ++i) {
     const Layout::Item& item = layout.items[i];
-    eligible[i] = item.role == Role::step && item.scope == 0 && starts_early(item.subject);
+    eligible[i] = item.role == Role::step && starts_early(item.subject);
     if (!eligible[i] || layout.dag.preds(i).size() != 1) continue;
     Link& link = layout.dag.links[layout.dag.offsets[i]];
     if (link.kind != EdgeKind::full || !eligible[link.from] || ways_out[link.from] != 1) continue;

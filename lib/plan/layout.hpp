@@ -36,7 +36,7 @@ Layout lay_out(const Program& program, ImpliedEdges implied);
 /// Adds the edges that keep any two conditional nodes from running at once, which can fault a device.
 void order_conditionals(const Program& program, Layout& layout);
 
-/// Makes programmatic each edge of the top graph that is the only way out of one step and the only
+/// Makes programmatic each edge that is the only way out of one step and the only
 /// way into another, where both are steps that `starts_early`. Gives each pair of steps.
 std::vector<std::pair<StepIndex, StepIndex>> add_programmatic_edges(
     Layout& layout, const std::function<bool(StepIndex)>& starts_early);

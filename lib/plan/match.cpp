@@ -246,6 +246,10 @@ class Matcher {
 
     const Around inside{enabled, device, enabled != step.enabled()};
     if (op.kind == NodeKind::task) return match_task(index, graph, slot, inside);
+    if (op.kind == NodeKind::repeat) {
+      const GraphPtr& unrolled = tasks_.unrolled(graph, slot);
+      return match_body(step.first_body, *unrolled, inside, unrolled);
+    }
     if (record.bodies().size() != step.body_count)
       refuse_shape(graph.label(slot), " has another number of branches");
     for (std::uint32_t i = 0; i < step.body_count; ++i)

@@ -25,12 +25,24 @@ Reliance use_of(const Op& op, const Resource& param) {
   for_each_source(op, Resource::Sort::param,
                   [&](const ResourcePtr& source) { all += source.get() == &param ? 1 : 0; });
   const auto whole = std::ranges::count_if(op.bindings, [&](const Binding& binding) {
-    return binding.source.get() == &param &&
-           (binding.form == Binding::Form::value ||
-            (binding.form == Binding::Form::pointer && binding.bytes == Binding::whole));
+    return binding.source.get() == &param && binding.offset == 0 &&
+           (binding.form == Binding::Form::value || binding.form == Binding::Form::pointer);
   });
   if (all == 0) return Reliance::none;
   return op.kind == NodeKind::kernel && std::cmp_equal(whole, all) ? Reliance::direct : Reliance::indirect;
+}
+
+/// Whether a new value or address of `param` is sure to change an argument, and can change no more than that
+/// and the length of a grid.
+bool follows(const Op& op, const Resource& param) {
+  const auto takes_it = [&](const Binding& binding) {
+    return binding.source.get() == &param && binding.symbolic() && !is_config(binding);
+  };
+  const auto is_any_config = [](const Binding& binding) {
+    return is_config(binding) && !is_reading(binding);
+  };
+  return op.kind == NodeKind::kernel && std::ranges::any_of(op.bindings, takes_it) &&
+         std::ranges::none_of(op.bindings, is_any_config);
 }
 
 void adopt_bindings(Program& program, Step& step, const Op& op) noexcept {
@@ -57,6 +69,8 @@ void Patch::prepare(Program& program, Instance& instance, const Graph& graph, Ta
   instance_ = &instance;
   changes_.clear();
   broadcasts_.clear();
+  followers_.clear();
+  swaps_buffers_ = false;
   resolved_.clear();
   applied_ = nodes_changed_ = displaced_params_ = 0;
 
@@ -67,6 +81,10 @@ void Patch::prepare(Program& program, Instance& instance, const Graph& graph, Ta
   StepIndex step = none;
   blaming([&] { return label(step); },
           [&] {
+            for (const StepIndex follower : followers_) {
+              follow(step = follower);
+              if (swaps_buffers_) tasks.backend().check(program.steps[step].op, program.steps[step].device);
+            }
             for (const Match::Suspect& suspect : match_.suspects) {
               step = suspect.step;
               if (suspect.op == nullptr) {
@@ -97,9 +115,22 @@ void Patch::add_param_users(TaskBodies& tasks, Patience patience) {
     const ParamValue& now = *use.param().value();
     if (now.slice == use.seen->slice && std::ranges::equal(now.bytes, use.seen->bytes)) return;
     if (!use.tidy) tidy(use);
+    // Only the longer way names the node for which a buffer is too small.
+    if (now.slice.bytes < use.bytes_needed) {
+      use.direct = use.followers = 0;
+      use.tidy = false;
+    }
     if (use.direct > 0) broadcasts_.push_back(&use.param());
     nodes_changed_ += use.direct;
-    for (const StepIndex user : std::span{use.users}.subspan(use.direct)) {
+    const bool moves = !now.bytes.empty() || now.slice.data != use.seen->slice.data;
+    const std::size_t followers = moves && !match_.symbols ? use.followers : 0;
+    swaps_buffers_ = swaps_buffers_ || now.bytes.empty();
+    for (const StepIndex user : std::span{use.users}.subspan(use.direct, followers)) {
+      if (suspected_[user]) continue;
+      followers_.push_back(user);
+      suspected_[user] = true;
+    }
+    for (const StepIndex user : std::span{use.users}.subspan(use.direct + followers)) {
       if (suspected_[user]) continue;
       const Step& step = program_->steps[user];
       suspects.push_back({user, step.enabled(), &step.op});
@@ -108,6 +139,7 @@ void Patch::add_param_users(TaskBodies& tasks, Patience patience) {
     }
   });
   for (const Match::Suspect& suspect : suspects) suspected_[suspect.step] = false;
+  for (const StepIndex follower : followers_) suspected_[follower] = false;
 }
 
 void Patch::tidy(ParamUse& use) const {
@@ -120,8 +152,44 @@ void Patch::tidy(ParamUse& use) const {
       users, [&](StepIndex step) { return instance_->broadcasts_to(step) && how(step) == Reliance::direct; });
   use.direct = users.size() - rest.size();
   if (use.direct < fewest_for_broadcast) use.direct = 0;
+  const auto others = std::ranges::stable_partition(
+      std::span{users}.subspan(use.direct),
+      [&](StepIndex step) { return follows(program_->steps[step].op, use.param()); });
+  use.followers = users.size() - use.direct - others.size();
+  use.bytes_needed = 0;
+  for (const StepIndex step : std::span{users}.first(use.direct)) {
+    for (const Binding& binding : program_->steps[step].op.bindings) {
+      if (binding.source.get() == &use.param() && binding.bytes != Binding::whole)
+        use.bytes_needed = std::max(use.bytes_needed, binding.bytes);
+    }
+  }
   use.targets.reset();
   use.tidy = true;
+}
+
+/// What `consider` finds for such a step, without resolving what it was or comparing.
+[[gnu::hot]] void Patch::follow(StepIndex index) {
+  const Step& step = program_->steps[index];
+  const Op& op = step.op;
+  if (!step.active()) return consider({index, step.enabled(), &op});
+  const std::size_t start = resolved_.size();
+  resolved_.insert(resolved_.end(), op.fields.begin(), op.fields.end());
+  bool sized = false;
+  for (const Binding& binding : op.bindings) {
+    if (!binding.symbolic()) continue;
+    resolve(binding, symbols(), &resolved_[start + binding.position]);
+    sized =
+        sized || is_config(binding) || (binding.argument == 0 && as<KernelRoutine>(op.subject).is_for_each());
+  }
+  if (has_no_threads({&op, &resolved_[start]})) return consider({index, true, &op});
+  changes_.push_back({&op, index, static_cast<std::uint32_t>(start), none,
+                      sized ? Action::set_arguments_and_grid : Action::set_arguments, State::active, true});
+  ++nodes_changed_;
+}
+
+Extent Patch::extent_of(Action action) noexcept {
+  if (action == Action::set_everything) return Extent::everything;
+  return action == Action::set_arguments ? Extent::arguments : Extent::arguments_and_grid;
 }
 
 void Patch::consider(const Match::Suspect& suspect) {
@@ -134,7 +202,7 @@ void Patch::consider(const Match::Suspect& suspect) {
   const Work was = resolve(step.op, *program_, was_);
   const Work now = resolve(op, symbols(), now_);
   const bool reframed = !same_frame(step.op, op);
-  if (op.subject && op.subject->sort() != Resource::Sort::other &&
+  if (op.subject && op.subject->sort() != Resource::Sort::other && op.kind != NodeKind::repeat &&
       symbols().slot_of(*op.subject) != program_->symbols.slot_of(*step.op.subject)) {
     throw Refusal{text(label(suspect.step),
                        op.kind == NodeKind::free ? " frees another buffer" : " has another condition")};
@@ -176,7 +244,7 @@ void Patch::consider(const Match::Suspect& suspect) {
 
 Patch::Action Patch::choose(StepIndex step, const Work& was, const Work& now) const {
   check_fields(now);
-  if (!program_->steps[step].lowered() || program_->steps[step].body_count > 0 || !has_work(now))
+  if (!program_->steps[step].lowered() || program_->steps[step].body_count > 0 || !has_node(now))
     return Action::nothing;
   if (const char* reason = info(now.op->kind).obstacle(was, now))
     throw Refusal{text(label(step), ": ", reason)};
@@ -225,8 +293,7 @@ void Patch::apply(const Change& change) {
   const Work work{change.op,
                   change.resolved == none ? change.op->fields.data() : &resolved_[change.resolved]};
   if (change.action >= Action::set_arguments) {
-    instance_->set(change.step, work,
-                   change.action == Action::set_arguments ? Extent::arguments : Extent::everything);
+    instance_->set(change.step, work, extent_of(change.action));
   } else if (change.action == Action::refresh) {
     instance_->refresh(change.step, work);
   }
@@ -239,9 +306,8 @@ bool Patch::undo() noexcept {
       const Step& step = program_->steps[change.step];
       if (!step.lowered()) continue;
       const Work work = program_->work(change.step, was_);
-      if (change.action >= Action::set_arguments && !program_->stale(step) && has_work(work)) {
-        instance_->set(change.step, work,
-                       change.action == Action::set_arguments ? Extent::arguments : Extent::everything);
+      if (change.action >= Action::set_arguments && !program_->stale(step) && has_node(work)) {
+        instance_->set(change.step, work, extent_of(change.action));
       } else if (change.action == Action::refresh) {
         instance_->refresh(change.step, work);
       }

@@ -39,7 +39,13 @@ class Patch {
   [[nodiscard]] std::vector<StepIndex> last_changed(Program& program) const;
 
  private:
-  enum class Action : unsigned char { nothing, refresh, set_arguments, set_everything };
+  enum class Action : unsigned char {
+    nothing,
+    refresh,
+    set_arguments,
+    set_arguments_and_grid,
+    set_everything
+  };
 
   struct Change {
     const Op* op;  ///< Null for a step that is removed.
@@ -55,6 +61,8 @@ class Patch {
   void add_param_users(TaskBodies& tasks, Patience patience);
   void tidy(ParamUse& use) const;
   void consider(const Match::Suspect& suspect);
+  void follow(StepIndex index);
+  [[nodiscard]] static Extent extent_of(Action action) noexcept;
   void consider_removal(StepIndex step);
   [[nodiscard]] Action choose(StepIndex step, const Work& was, const Work& now) const;
   std::uint32_t stage(StepIndex step, Op op);
@@ -66,6 +74,8 @@ class Patch {
   Instance* instance_ = nullptr;
   Match match_;
   std::vector<Change> changes_;
+  std::vector<StepIndex> followers_;
+  bool swaps_buffers_ = false;
   std::vector<const Resource*> broadcasts_;
   std::vector<std::byte> resolved_;
   std::unique_ptr<Leftovers> leftovers_;

@@ -8,6 +8,9 @@ namespace cudag::detail {
 std::uint32_t SymbolTable::slot_of(const Resource& symbol) const {
   const auto found = index.find(&symbol);
   if (found != index.end()) return found->second;
+  if (symbol.sort() == Resource::Sort::pass)
+    fail(Errc::foreign_node,
+         "it takes the index or the alternating buffers of a repeat node that it is not inside");
   if (symbol.sort() == Resource::Sort::condition) {
     fail(Errc::foreign_node, "it takes a condition that neither this graph nor one of its bodies made");
   }
@@ -59,7 +62,8 @@ StepIndex Program::step_of(const Node& node) const noexcept {
 std::optional<Node> Program::node_of(StepIndex step) const {
   if (steps[step].removed()) return std::nullopt;
   for (StepIndex outer = step; outer != none; outer = body_of(outer).owner) {
-    if (steps[outer].op.kind == NodeKind::task) step = outer;
+    const NodeKind kind = steps[outer].op.kind;
+    if (kind == NodeKind::task || kind == NodeKind::repeat) step = outer;
   }
   const Body& body = body_of(step);
   GraphPtr graph = body.source.graph.lock();

@@ -48,7 +48,7 @@ struct Source {
   std::uint64_t graph_id = 0;
   std::uint64_t version = 0;
   std::weak_ptr<Graph> graph;
-  GraphPtr captured;        ///< Owns the graph if it is a task's.
+  GraphPtr captured;        ///< Owns the graph if it is a task's, or an unrolled repeat node.
   std::vector<NodeId> ids;  ///< By position in the body.
   std::vector<std::uint32_t> position_of_slot;
   std::uint64_t edge_hash = 0;  ///< 0 while the graph's edges are those of the body's `dag`.
@@ -74,6 +74,7 @@ struct SymbolTable final : Environment {
     StepIndex maker = none;  ///< The alloc step.
     StepIndex user = none;   ///< The free step, or the step that a condition controls.
     std::uint64_t value = 0;
+    Slice kept = {};  ///< The memory of a managed allocation, which the back end made for all launches.
   };
 
   using Environment::value_of;
@@ -125,7 +126,7 @@ class Program final : public Environment {
   /// The step of a node, or `none`.
   [[nodiscard]] StepIndex step_of(const Node& node) const noexcept;
 
-  /// The node of a step, or of the task that it came from. None if it or its graph is gone.
+  /// The node of a step, or of the task or repeat node that it came from. None if that is gone.
   [[nodiscard]] std::optional<Node> node_of(StepIndex step) const;
 
   /// Calls `visit` with `step` and with every step inside it.

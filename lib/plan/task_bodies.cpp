@@ -3,6 +3,7 @@
 #include <boost/container_hash/hash.hpp>
 
 #include "kinds/comparison.hpp"
+#include "plan/unroll.hpp"
 #include "support/fail.hpp"
 
 namespace cudag::detail {
@@ -50,6 +51,12 @@ const GraphPtr& TaskBodies::fresh(const Graph& graph, std::uint32_t slot, int de
   GraphPtr& body = decided_[&task];
   if (!body)
     body = blaming([&] { return graph.label(slot); }, [&] { return backend_.capture(task, device); });
+  return body;
+}
+
+const GraphPtr& TaskBodies::unrolled(const Graph& graph, std::uint32_t slot) {
+  GraphPtr& body = decided_[&graph[slot].op];
+  if (!body) body = unroll(graph, slot);
   return body;
 }
 

@@ -24,6 +24,10 @@ class TaskBodies {
   /// The same, but takes what the running program captured for an equal task, if it has any.
   const GraphPtr& any(const Graph& graph, std::uint32_t slot, int device);
 
+  /// What a repeat node unrolls to. It lasts as long as this does, since the tasks in it are known by
+  /// address.
+  const GraphPtr& unrolled(const Graph& graph, std::uint32_t slot);
+
  private:
   Backend& backend_;
   const Program* running_;

@@ -11,6 +11,7 @@ test_programs += {
   'cu': files(
     'capture/capture_test.cu',
     'capture/failed_capture_test.cu',
+    'capture/rebind_test.cu',
     'capture/relocation_test.cu',
     'capture/task_test.cu',
     'cuda/device_launch_test.cu',

@@ -25,7 +25,7 @@ TEST_CASE("a wrong argument or operand is refused by name, and changes nothing")
   const Buffer<unsigned> out{Host{}, 4};
   const GraphDef g;
   const auto add = g.for_each(1, Add{}, out, 2).named("add");
-  check_refused(Errc::bad_argument, {"argument 1 of \"add\"", "float"}, [&] { add.set_arg(1, 2.0F); });
+  check_refused(Errc::bad_argument, {"argument 1 of \"add\"", "Append"}, [&] { add.set_arg(1, Append{}); });
   check_refused(Errc::bad_argument, {"cannot hold"}, [&] { add.set_arg(1, -1); });
   check_refused(Errc::bad_argument, {"const"},
                 [&] { add.set_arg(0, static_cast<const unsigned*>(nullptr)); });

@@ -10,7 +10,7 @@ TEST_CASE("a Kernel made from a function checks its arguments at the call") {
   const GraphDef graph;
   const auto word = filled(1, 0U);
   check_refused(Errc::bad_argument, {"takes 2 arguments, but 1"}, [&] { graph.launch({}, kernel, word); });
-  check_refused(Errc::bad_argument, {"argument 1"}, [&] { graph.launch({}, kernel, word, 1.0); });
+  check_refused(Errc::bad_argument, {"argument 1"}, [&] { graph.launch({}, kernel, word, word); });
   check_refused(Errc::no_device, {"no device 99"}, [&] { (void)kernel.attributes(Device{99}); });
   CHECK(graph.size() == 0);
 }

@@ -113,3 +113,49 @@ TEST_CASE("graph memory goes back to the device when its execs have gone", "[gpu
     return graph_memory().reserved_bytes <= before;
   }));
 }
+
+TEST_CASE("a graph buffer may be managed, and names its peers") {
+  const Buffer<unsigned> out{Host{}, {0U}};
+  const GraphDef g;
+  const AllocOptions options{.managed = true, .peers = {Device{0}}};
+  const auto shared = g.allocate<unsigned>(1, options);
+  CHECK(shared.node().options() == options);
+  shared.node() >> g.fill(shared, 5U) >> g.for_each(1, Add{}, shared, 2U) >>
+      g.host([](unsigned* to, const unsigned* from) { *to = *from; }, out, shared) >> g.deallocate(shared);
+  run(g);
+  CHECK(first_of(out) == 7);
+
+  const GraphDef unfreed;
+  const auto result = unfreed.allocate<unsigned>(1, {.managed = true});
+  result.node() >> unfreed.fill(result, 9U);
+  GraphExec exec = unfreed.instantiate(place());
+  run(exec);
+  CHECK(*exec.buffer(result).data() == 9);
+  CHECK(first_of(exec.take(result)) == 9);
+
+  const GraphDef plain;
+  plain.allocate<unsigned>(1);
+  const GraphDef with_peer;
+  with_peer.allocate<unsigned>(1, {.peers = {Device{0}}});
+  CHECK(diff(plain, with_peer).at(0).field == "options");
+  run(with_peer);
+}
+
+TEST_CASE("a peer that is no device is refused, and the peaks of graph memory start again", "[gpu]") {
+  const GraphDef far;
+  far.allocate<unsigned>(1, {.peers = {Device{Device::count()}}}).named("far");
+  check_refused(Errc::no_device, {"\"far\""}, [&] { run(far); });
+
+  constexpr std::size_t bytes = std::size_t{512} << 20;
+  {
+    const GraphDef g;
+    const auto large = g.allocate<char>(bytes);
+    large.node() >> g.fill(large, 'x') >> g.deallocate(large);
+    run(g);
+  }
+  trim_graph_memory();
+  CHECK(graph_memory().peak_reserved_bytes >= bytes);
+  reset_graph_memory_peaks();
+  CHECK(graph_memory().peak_reserved_bytes < bytes);
+  CHECK(graph_memory().peak_used_bytes < bytes);
+}

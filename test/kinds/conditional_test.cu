@@ -121,3 +121,37 @@ TEST_CASE("bodies nest to the stated depth, and no further") {
   check_refused(Errc::unsupported, {"64"}, [&] { body.if_then(body.condition()); });
   check_refused(Errc::unsupported, {"64"}, [&] { GraphDef{}.embed(g); });
 }
+
+TEST_CASE("a child takes another graph, and keeps its name and edges") {
+  const Buffer<unsigned> digits{place(), 1};
+  const auto appending = [&](std::initializer_list<unsigned> list) {
+    const GraphDef child;
+    Flow chain;
+    for (const unsigned digit : list) chain = chain >> child.for_each(1, Append{}, digits, digit);
+    return child;
+  };
+  const GraphDef g;
+  const ChildNode child = g.embed(appending({1})).named("child");
+  g.fill(digits, 0U) >> child >> g.for_each(1, Append{}, digits, 9U);
+  GraphExec exec = g.instantiate(place());
+  const GraphDef old = child.body();
+  child.set_body(appending({2}));
+  CHECK(!old.valid());
+  CHECK(exec.update(g).route == Route::patched);
+  run(exec);
+  CHECK(first_of(digits) == 29);
+  child.set_body(appending({3, 4}));
+  child.set_body(child.body());
+  exec.update(g);
+  run(exec);
+  CHECK(first_of(digits) == 349);
+  CHECK(g.find("child") == child);
+
+  const GraphDef allocating;
+  const auto scratch = allocating.allocate<unsigned>(1);
+  child.set_body(allocating);
+  child >> g.fill(child.body().counterpart(scratch), 0U).named("user");
+  exec.update(g);
+  child.set_body(allocating);
+  CHECK_THROWS_AS(exec.update(g), Error);
+}

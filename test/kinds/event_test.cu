@@ -68,3 +68,9 @@ TEST_CASE("a wait node holds its successors until the event has passed") {
   done.sync();
   CHECK(first_of(out) == 12);
 }
+
+TEST_CASE("an event tells its options") {
+  CHECK(Event{}.options() == EventOptions{});
+  const EventOptions options{.timing = false, .blocking_sync = true};
+  CHECK(GraphDef{}.record(Event{options}).event().options() == options);
+}

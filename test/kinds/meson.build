@@ -10,6 +10,9 @@ test_programs += {
     'kernel_test.cu',
     'launch_options_test.cu',
     'memory_operation_test.cu',
+    'repeat_test.cu',
+    'sizes_test.cu',
+    'value_at_test.cu',
   ),
   'cpp': files('prefetch_test.cpp', 'task_argument_test.cpp'),
 }

@@ -1,6 +1,7 @@
 test_programs += {
   'name': 'plan_test',
   'cu': files(
+    'derived_values_test.cu',
     'disable_remove_test.cu',
     'match_test.cu',
     'padding_test.cu',

@@ -38,6 +38,7 @@ process_test = executable('process_test', 'process_test.cu', cuda_args: program_
 foreach case : ['return', 'exit', 'static-launch']
   test(case + ' with work queued (cpu)', process_test, args: case, suite: 'cpu')
 endforeach
+test('a __device__ functor on the host (cpu)', process_test, args: 'device-functor', suite: 'cpu')
 foreach case : ['return', 'exit', 'static-launch', 'kernel-fault', 'full-device', 'first-use-in-a-capture']
   suites = case == 'kernel-fault' ? ['gpu', 'faulting'] : ['gpu']
   test(case + ' in its own process (gpu)', process_test, args: ['--gpu', case], suite: suites, is_parallel: false)

@@ -6,9 +6,11 @@
 #include <cstdlib>
 #include <cudag/cudag.hpp>
 #include <map>
+#include <string>
 #include <string_view>
 #include <thread>
 
+#include "process/child.hpp"
 #include "support/functors.hpp"
 
 using namespace cudag;
@@ -154,6 +156,30 @@ bool first_use_in_a_capture(Location where) {
   return right && ended == cudaSuccess && GraphDef::from_native(graph).size() == 1;
 }
 
+struct OnlyOnDevice {
+  __device__ void operator()(std::size_t i, unsigned* out) const { out[i] = 1; }
+};
+
+bool device_functor_on_the_host(Location where) {
+  std::array<int, 2> ends{};
+  if (pipe(ends.data()) != 0) return false;
+  const int status = status_of_child([&] {
+    dup2(ends[1], STDERR_FILENO);
+    const GraphDef g;
+    g.for_each(1, OnlyOnDevice{}, Buffer<unsigned>{where, 1});
+    const Stream stream{where};
+    g.instantiate(where).launch(stream);
+    stream.sync();
+    return true;
+  });
+  close(ends[1]);
+  std::string said(1000, '\0');
+  const bool spoke = read(ends[0], said.data(), said.size()) > 0;
+  std::printf("status %d: %s", status, said.c_str());
+  return status == 1 && spoke && said.find("OnlyOnDevice") != std::string::npos &&
+         said.find("device_for_each") != std::string::npos;
+}
+
 }  // namespace
 
 int main(int argc, char** argv) try {
@@ -161,6 +187,7 @@ int main(int argc, char** argv) try {
       {"return", return_with_work_queued},
       {"exit", exit_with_work_queued},
       {"static-launch", launch_from_a_static},
+      {"device-functor", device_functor_on_the_host},
       {"kernel-fault", kernel_fault},
       {"full-device", full_device},
       {"first-use-in-a-capture", first_use_in_a_capture}};

@@ -26,6 +26,7 @@ class Chooser {
   [[nodiscard]] Kind kind(const Scope& scope) const {
     if (choose_(5) < 2) return Kind::mix;
     if (choose_(4) == 0) return choose_(2) == 0 ? Kind::copy : Kind::fill;
+    if (choose_(16) == 0 && allows(scope, Kind::repeat)) return Kind::repeat;
     std::vector<Kind> kinds;
     for (unsigned i = 0; i < kind_count; ++i) {
       if (allows(scope, static_cast<Kind>(i))) kinds.push_back(static_cast<Kind>(i));
@@ -46,6 +47,9 @@ class Chooser {
     const bool may_move = item.kind == Kind::captured_copy ||
                           (facts(item.kind).effect == Effect::mix && item.kind != Kind::scratch);
     item.moving = may_move && takes_params(item.kind) && choose_(3) == 0;
+    const bool may_alternate = item.kind == Kind::copy ||
+                               (may_move && facts(item.kind).settable && item.kind != Kind::captured_scratch);
+    item.alternating = may_alternate && item.loop.valid() && !item.moving && choose_(2) == 0;
     if (facts(item.kind).effect != Effect::copy) return;
     // The sides of a copy must not overlap, and the cell that moves is one of the first two.
     if (item.moving && item.to < 2) item.to += 2;
@@ -55,9 +59,13 @@ class Chooser {
   /// Gives an item new parameters that need no other edges.
   void values(Item& item) const {
     item.value = choose_(1000);
-    item.source = takes_params(item.kind) ? static_cast<Source>(choose_(5) / 2) : Source::plain;
+    item.source = source(item);
     if (item.kind == Kind::mix || item.kind == Kind::copy || item.kind == Kind::fill)
       item.idle = choose_(8) == 0 && features_.disabling;
+    if (item.kind == Kind::mix || item.kind == Kind::spanned || item.kind == Kind::fill ||
+        item.kind == Kind::launch || item.kind == Kind::cooperative)
+      item.gated = !item.idle && features_.params && features_.disabling && choose_(5) == 0;
+    item.varied = item.varied || item.gated;
     if (item.kind == Kind::copy) std::swap(item.to, item.from);
     if (item.kind == Kind::cluster && (item.cluster == 0 || choose_(4) == 0)) item.cluster = 2U << choose_(2);
     if (item.kind == Kind::compiled_cluster) item.cluster = compiled_cluster_blocks;
@@ -77,7 +85,18 @@ class Chooser {
   [[nodiscard]] bool rich(const Scope& scope) const { return features_.rich_bodies || !scope.conditional; }
 
   [[nodiscard]] bool takes_params(Kind kind) const {
-    return features_.params && kind != Kind::host && (kind < Kind::captured || features_.capture_params);
+    return features_.params && (kind < Kind::captured || features_.capture_params);
+  }
+
+  [[nodiscard]] Source source(const Item& item) const {
+    const KindFacts& kind = facts(item.kind);
+    const bool reads =
+        item.kind == Kind::repeat || (kind.effect == Effect::mix && kind.settable && item.kind != Kind::task);
+    if (reads && features_.value_at && choose_(4) == 0)
+      return item.loop.valid() && choose_(2) == 0 ? Source::index : Source::memory;
+    constexpr std::array others{Source::plain, Source::plain, Source::param,
+                                Source::param, Source::pack,  Source::sum};
+    return takes_params(item.kind) ? others.at(choose_(others.size())) : Source::plain;
   }
 
   /// A cell up to `last`. Most are plain, since a move between kinds of memory often takes a rebuild.
@@ -94,6 +113,7 @@ class Chooser {
     if (facts(kind).effect == Effect::bodies) {
       const bool may_branch =
           features_.conditionals && features_.host_work && (features_.nesting || !scope.conditional);
+      if (kind == Kind::repeat && !features_.repeats) return false;
       return scope.depth < deepest && (kind == Kind::child || may_branch);
     }
     if (kind == Kind::prefetch) return features_.prefetch && features_.managed && scope.depth == 0;

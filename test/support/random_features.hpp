@@ -24,6 +24,9 @@ struct Features {
   bool prefetch = true;
   bool scratch = true;
   bool params = true;  ///< `Param`s and packs.
+  bool value_at = true;
+  bool repeats = true;
+  bool rebinding = true;
   bool tasks = true;
   bool captures = true;  ///< The next three need it.
   bool capture_params = true;
@@ -56,6 +59,9 @@ inline constexpr auto feature_names = std::to_array<std::pair<std::string_view, 
     {"prefetch", &Features::prefetch},
     {"scratch", &Features::scratch},
     {"params", &Features::params},
+    {"value_at", &Features::value_at},
+    {"repeats", &Features::repeats},
+    {"rebinding", &Features::rebinding},
     {"tasks", &Features::tasks},
     {"captures", &Features::captures},
     {"capture_params", &Features::capture_params},

@@ -20,7 +20,7 @@ class RandomGraph {
         features_{features},
         choose_{where, std::move(choose), features},
         memory_{where, features},
-        maker_{where, memory_} {
+        maker_{where, memory_, features} {
     for (unsigned i = 0; i < nodes; ++i) add(top_, choose_.kind(top_));
     if (choose_(2) == 1) add(top_, Kind::digest);
     order_conflicts(top_);
@@ -61,6 +61,14 @@ class RandomGraph {
     shared_.value = choose_(1000);
     shared_.cell = choose_(2);
     note("set the Params");
+    maker_.share(shared_);
+  }
+
+  /// Nothing may be queued, and the cells must be written afterwards.
+  void move_memory() {
+    if (!features_.rebinding) return;
+    note("rebind the plain cells");
+    memory_.move_plain(top_.graph);
     maker_.share(shared_);
   }
 
@@ -136,6 +144,7 @@ class RandomGraph {
     Item item;
     item.kind = kind;
     item.number = ++items_made_;
+    item.loop = scope.loop;
     item.checked = choose_.checked(kind);
     choose_.cells(scope, item);
     choose_.values(item);
@@ -238,10 +247,12 @@ class RandomGraph {
 
   static void move_to(Scope& scope, const GraphDef& copy) {
     scope.graph = copy.counterpart(scope.graph);
+    if (scope.loop.valid()) scope.loop = copy.counterpart(scope.loop);
     for (Item& item : scope.items) {
       for (Scope& body : item.bodies) move_to(body, copy);
       item.node = copy.counterpart(item.node);
       item.leaf = copy.counterpart(item.leaf);
+      item.loop = scope.loop;
     }
   }
 

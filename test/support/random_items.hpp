@@ -29,11 +29,13 @@ using Cells = std::array<unsigned, cell_count>;
 inline constexpr Cells first_values{1, 2, 3, 4, 5, 6, 7, 8, 9, 10};
 inline constexpr unsigned deepest = 3;
 inline constexpr unsigned loop_passes = 2;
+inline constexpr unsigned repeat_modulus = 4;  ///< A repeat node makes its value, modulo this, passes.
 inline constexpr unsigned compiled_cluster_blocks = 2;
 
 enum class Kind : unsigned char {
   mix,
-  wide,  ///< Its value is converted to 64 bits.
+  wide,     ///< Its value is converted to 64 bits.
+  spanned,  ///< It has two extents, and takes spans.
   digest,
   copy,
   fill,
@@ -43,6 +45,7 @@ enum class Kind : unsigned char {
   if_else,
   switch_on,
   loop,
+  repeat,
   scratch,
   host,
   record,
@@ -80,6 +83,7 @@ inline const KindFacts& facts(Kind kind) {
   static constexpr std::array<KindFacts, kind_count> all{{
       {.name = "mix", .effect = Effect::mix, .waits = true},
       {.name = "wide", .effect = Effect::mix, .waits = true, .settable = false},
+      {.name = "spanned", .effect = Effect::mix, .waits = true},
       {.name = "digest", .effect = Effect::digest, .waits = true},
       {.name = "copy", .effect = Effect::copy},
       {.name = "fill", .effect = Effect::fill},
@@ -89,6 +93,7 @@ inline const KindFacts& facts(Kind kind) {
       {.name = "if_else", .effect = Effect::bodies},
       {.name = "switch_on", .effect = Effect::bodies},
       {.name = "loop", .effect = Effect::bodies},
+      {.name = "repeat", .effect = Effect::bodies},
       {.name = "scratch", .effect = Effect::mix},
       {.name = "host", .effect = Effect::host, .in_bodies = false},
       {.name = "record", .effect = Effect::none, .in_bodies = false},
@@ -111,8 +116,15 @@ inline const KindFacts& facts(Kind kind) {
   return all.at(static_cast<unsigned>(kind));
 }
 
-/// Where an item's value comes from: itself, the shared `Param`, or the exclusive or of both.
-enum class Source : unsigned char { plain, param, pack };
+/// Where an item's value comes from.
+enum class Source : unsigned char {
+  plain,
+  param,   ///< The shared `Param`.
+  pack,    ///< The exclusive or of both.
+  sum,     ///< Their sum.
+  memory,  ///< The cell `from`, when the node starts.
+  index,   ///< The pass of the repeat node around it.
+};
 
 struct Item;
 
@@ -121,6 +133,7 @@ struct Scope {
   std::list<Item> items;  ///< In an order in which they may run.
   unsigned depth = 0;
   bool conditional = false;
+  Node loop = {};  ///< The innermost repeat node around it, if any.
 };
 
 struct Item {
@@ -128,14 +141,18 @@ struct Item {
   unsigned number = 0;  ///< For the history.
   Node node;
   Node leaf;  ///< The node that takes the value, which may be inside `node`.
+  Node loop;  ///< Its scope's.
   unsigned to = 0;
   unsigned from = 0;
   unsigned value = 0;
   Source source = Source::plain;
-  unsigned cluster = 0;  ///< The blocks in its cluster, which its kernel adds to the value.
-  bool moving = false;   ///< It reads the cell that a `Param` names.
-  bool idle = false;     ///< Its length is zero.
-  bool checked = false;  ///< If it is captured, then in checked mode.
+  unsigned cluster = 0;      ///< The blocks in its cluster, which its kernel adds to the value.
+  bool moving = false;       ///< It reads the cell that a `Param` names.
+  bool idle = false;         ///< Its length is zero.
+  bool gated = false;        ///< Its length is the shared cell plus its value, modulo 2.
+  bool varied = false;       ///< It has been gated.
+  bool alternating = false;  ///< On odd passes, `to` and `from` change places.
+  bool checked = false;      ///< If it is captured, then in checked mode.
   bool enabled = true;
   std::vector<Scope> bodies;
 };

@@ -29,6 +29,30 @@ struct WideMix {
   }
 };
 
+/// A span whose members are not in the usual order.
+template <class Element>
+struct Run {
+  using element_type = Element;
+  static constexpr std::size_t extent = SIZE_MAX;
+  Run(Element* first, std::size_t length) : size{length}, data{first} {}
+
+  std::size_t size;
+  Element* data;
+};
+
+struct SpannedMix {
+  __host__ __device__ void operator()(std::size_t x, std::size_t y, Run<unsigned> cell,
+                                      Run<const unsigned> other, unsigned value) const {
+    if (x == 2 && y == 0) Mix{}(0, cell.data + cell.size - 1, other.data + other.size - 1, value);
+  }
+};
+
+struct CountPasses {
+  __host__ __device__ void operator()(std::size_t /*i*/, const unsigned* cell, unsigned* passes) const {
+    *passes = *cell % repeat_modulus;
+  }
+};
+
 struct Digest {
   __host__ __device__ void operator()(std::size_t /*i*/, unsigned* digest, const unsigned* plain,
                                       const unsigned* pinned, const unsigned* pooled,

@@ -14,7 +14,7 @@ namespace cudag::test::randomized {
 class CellMemory {
  public:
   CellMemory(Location where, const Features& features)
-      : stream_{where}, plain_{where, cell_count + deepest + 1}, zero_{where, {0U}} {
+      : stream_{where}, plain_{where, cell_count + deepest + 1}, counts_{where, {0U, 1U}} {
     for (unsigned i = 0; i < cell_count; ++i) buffers_[i] = plain_.slice(i, 1);
     buffers_[pinned_cell] = Buffer<unsigned>{Host{}, 1};
     if (features.pooled) buffers_[pooled_cell] = Buffer<unsigned>{stream_, 1};
@@ -42,8 +42,8 @@ class CellMemory {
     cell == pageable_cell ? use(std::span{pageable_.get(), n}) : use(buffer(cell).slice(0, n));
   }
 
-  /// The pinned or the pageable cell.
-  [[nodiscard]] unsigned* on_host(unsigned cell) const {
+  /// Of any cell but the array.
+  [[nodiscard]] unsigned* address(unsigned cell) const {
     return cell == pageable_cell ? pageable_.get() : buffer(cell).data();
   }
 
@@ -51,11 +51,23 @@ class CellMemory {
   [[nodiscard]] Buffer<unsigned> loop_counter(unsigned depth) const {
     return plain_.slice(cell_count + depth, 1);
   }
-  [[nodiscard]] const Buffer<unsigned>& zero() const { return zero_; }
+  /// Holds 0 and 1.
+  [[nodiscard]] const Buffer<unsigned>& constants() const { return counts_; }
   [[nodiscard]] cudaArray_t array() const { return array_.get(); }
 
   /// It begins with the managed cell, and is empty if that is left out.
   [[nodiscard]] const ManagedBuffer<unsigned>& managed() const { return managed_; }
+
+  /// Moves the plain cells to borrowed memory, without their values, and points `graph` there.
+  void move_plain(const GraphDef& graph) {
+    const auto owner = std::make_shared<Buffer<unsigned>>(stream_.location(), plain_.size());
+    const auto moved = Buffer<unsigned>::borrow(owner->data(), owner->size(), owner);
+    graph.rebind(plain_, moved);
+    for (unsigned i = 0; i < cell_count; ++i) {
+      if (buffers_[i] == plain_.slice(i, 1)) buffers_[i] = moved.slice(i, 1);
+    }
+    plain_ = moved;
+  }
 
   void write(const Cells& values) const {
     plain_.slice(0, cell_count).assign(values);
@@ -90,7 +102,7 @@ class CellMemory {
 
   Stream stream_;
   Buffer<unsigned> plain_;  // A word for each cell, then a counter for each depth of loop.
-  Buffer<unsigned> zero_;
+  Buffer<unsigned> counts_;
   ManagedBuffer<unsigned> managed_;
   std::array<Buffer<unsigned>, cell_count> buffers_;
   std::unique_ptr<unsigned> pageable_ = std::make_unique<unsigned>();

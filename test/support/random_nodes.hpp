@@ -12,8 +12,9 @@ class NodeMaker {
   // These come first, since their types must be deduced before they are used.
   template <class F>
   auto with_value(const Item& item, const F& use) const {
-    if (item.source == Source::plain) return use(item.value);
     if (item.source == Source::param) return use(value_);
+    if (item.source == Source::sum) return use(value_ + item.value);
+    if (item.source != Source::pack) return use(item.value);
     return use(pack([](unsigned a, unsigned b) { return a ^ b; }, value_, item.value));
   }
 
@@ -31,11 +32,13 @@ class NodeMaker {
   }
 
  public:
-  NodeMaker(Location where, const CellMemory& memory) : where_{where}, memory_{memory}, moving_{cell(0)} {}
+  NodeMaker(Location where, const CellMemory& memory, const Features& features)
+      : where_{where}, memory_{memory}, features_{features}, moving_{cell(0)} {}
 
   void share(const Shared& shared) const {
     value_.set(shared.value);
     moving_.set(cell(shared.cell));
+    cell_.set(shared.cell);
   }
 
   /// Gives `item` its node, and its bodies with nothing in them.
@@ -43,10 +46,13 @@ class NodeMaker {
     item.leaf = {};
     item.node =
         facts(item.kind).effect == Effect::bodies ? make_compound(scope, item) : make_leaf(scope.graph, item);
+    if (item.leaf.valid() && (item.kind == Kind::repeat || item.source >= Source::memory))
+      set(item, Change::values);
     if (item.leaf.valid()) return;
     item.leaf = item.node;
-    // A captured node keeps what it was captured with, so that a launch shows that.
-    if (item.kind < Kind::captured && facts(item.kind).settable) set(item, Change::cells_too);
+    // Where it can, a captured node keeps what it was captured with, so that a launch shows that.
+    const bool more = item.alternating || item.source >= Source::memory;
+    if ((item.kind < Kind::captured || more) && facts(item.kind).settable) set(item, Change::cells_too);
   }
 
   /// Brings the node of a settable item up to date.
@@ -54,11 +60,16 @@ class NodeMaker {
     const std::size_t n = item.idle ? 0 : 1;
     if (item.kind == Kind::task) {
       set_arguments(item, change, item.leaf.as<TaskNode>());
+    } else if (item.kind == Kind::repeat) {
+      set_passes(item, item.leaf.as<RepeatNode>());
     } else if (facts(item.kind).effect == Effect::mix) {
       const auto node = item.leaf.as<KernelNode>();
       set_arguments(item, change, node);
-      if (item.kind == Kind::mix && node.count() != n) node.set_count(n);
+      set_length(item, node);
       if (item.kind == Kind::cluster) set_cluster(item, node);
+    } else if (item.kind == Kind::copy && item.alternating) {
+      const auto [to, from] = alternate(item);
+      item.leaf.as<CopyNode>().set_operands(to.slice(0, n), from.slice(0, n));
     } else if (item.kind == Kind::copy) {
       memory_.with_operand(item.to, n, [&](const auto& to) {
         memory_.with_operand(item.from, n,
@@ -66,13 +77,17 @@ class NodeMaker {
       });
     } else if (item.kind == Kind::fill) {
       memory_.with_operand(item.to, n, [&](const auto& to) { item.leaf.as<FillNode>().set_dst(to); });
+      if (item.gated)
+        item.leaf.as<FillNode>().set_dst(
+            Buffer<unsigned>::borrow(memory_.address(item.to), 1).slice(0, gate(item)));
       with_value(item, [&](const auto& value) { item.leaf.as<FillNode>().set_value(value); });
     } else if (item.kind == Kind::write_value) {
       item.leaf.as<WriteValueNode>().set_word(cell(item.to));
       with_value(item, [&](const auto& value) { item.leaf.as<WriteValueNode>().set_value(value); });
     } else if (item.kind == Kind::host) {
-      item.leaf.as<HostNode>().set_callable(
-          [cell = memory_.on_host(item.to), value = item.value] { *cell = *cell * 7 + value; });
+      with_value(item, [&](const auto& value) {
+        item.leaf.as<HostNode>().set_callable(mix_on_host, memory_.address(item.to), value);
+      });
     } else if (item.kind == Kind::record) {
       item.leaf.as<RecordNode>().set_event(Event{});
     } else if (item.kind == Kind::prefetch) {
@@ -96,6 +111,46 @@ class NodeMaker {
     return {.grid = 4, .block = 32, .cluster = item.cluster};
   }
 
+  static void mix_on_host(unsigned* cell, unsigned value) { *cell = *cell * 7 + value; }
+
+  [[nodiscard]] Pack<unsigned> gate(const Item& item) const { return (cell_ + item.value) % 2U; }
+
+  [[nodiscard]] std::pair<BufferView<unsigned>, BufferView<unsigned>> alternate(const Item& item) const {
+    return item.loop.as<RepeatNode>().alternate(cell(item.to), cell(item.from));
+  }
+
+  /// Leaves a plain length that is right alone, so that a new value can take the shortest route.
+  void set_length(const Item& item, const KernelNode& node) const {
+    const std::size_t n = item.idle ? 0 : 1;
+    if (item.kind == Kind::spanned) {
+      item.gated ? node.set_count({3, gate(item)}) : node.set_count({3, 2});
+    } else if (item.kind == Kind::launch || item.kind == Kind::cooperative) {
+      const auto config = [cooperative = item.kind == Kind::cooperative](unsigned on) {
+        return cooperative ? LaunchConfig{.grid = 2 * on, .block = 32, .cooperative = true} : grid_for(on, 1);
+      };
+      if (item.gated) node.set_config(pack(config, gate(item)));
+      if (!item.gated && item.varied) node.set_config(config(1));
+    } else if (item.kind == Kind::mix) {
+      const bool from_memory = features_.value_at && item.number % 4 == 0;
+      if (item.gated) {
+        from_memory ? node.set_count(value_at(memory_.constants().slice(gate(item), 1)))
+                    : node.set_count(gate(item));
+      } else if (from_memory) {
+        node.set_count(value_at(memory_.constants().slice(n, 1)));
+      } else if (item.varied || node.count() != n) {
+        node.set_count(n);
+      }
+    }
+  }
+
+  void set_passes(const Item& item, const RepeatNode& node) const {
+    node.set_options({.unroll = item.loop.valid() ? 1 : 1 + item.value / 400});
+    if (item.source == Source::memory)
+      return node.set_count(value_at(node.pred().front().as<KernelNode>().arg<Buffer<unsigned>>(1)));
+    if (item.source == Source::index) return node.set_count(item.loop.as<RepeatNode>().index());
+    with_value(item, [&](const auto& value) { node.set_count(value % repeat_modulus); });
+  }
+
   /// Sets the size by either route, and a carveout that goes with it.
   static void set_cluster(const Item& item, const KernelNode& node) {
     cudaLaunchAttribute attribute{};
@@ -109,9 +164,20 @@ class NodeMaker {
 
   template <class Handle>
   void set_arguments(const Item& item, Change change, const Handle& node) const {
-    with_value(item, [&](const auto& value) { node.set_arg(2, value); });
+    if (item.source < Source::memory) {
+      with_value(item, [&](const auto& value) { node.set_arg(2, value); });
+    } else {
+      node.set_arg(
+          2, item.source == Source::index ? item.loop.as<RepeatNode>().index() : value_at(cell(item.from)));
+    }
     if (change == Change::values) return;
+    if (item.alternating) {
+      const auto [to, from] = alternate(item);
+      node.set_arg(0, to);
+      return node.set_arg(1, from);
+    }
     node.set_arg(0, cell(item.to));
+    if (item.moving && item.number % 2 == 0) return node.set_arg(1, memory_.all_plain().slice(cell_, 1));
     with_input(item, [&](const auto& from) { node.set_arg(1, from); });
   }
 
@@ -124,6 +190,8 @@ class NodeMaker {
         return with_arguments(item, [&](const auto& from, const auto& value) {
           return g.for_each(1, WideMix{}, cell(item.to), from, value);
         });
+      case Kind::spanned:
+        return g.for_each({3, 2}, SpannedMix{}, any, any, 0U);
       case Kind::digest:
         return g.for_each(1, Digest{}, cell(digest_cell), memory_.all_plain(), cell(pinned_cell),
                           cell(pooled_cell), cell(managed_cell));
@@ -142,7 +210,7 @@ class NodeMaker {
       case Kind::write_value:
         return g.write_value(any, 0U);
       case Kind::wait_value:
-        return g.wait_value(memory_.zero(), 0U, WaitUntil::equal);
+        return g.wait_value(memory_.constants().slice(0, 1), 0U, WaitUntil::equal);
       case Kind::prefetch:
         return g.prefetch(memory_.managed(), Host{});
 #ifdef __CUDACC__
@@ -181,7 +249,7 @@ class NodeMaker {
 
   Node make_scratch(const ChildNode& child, Item& item) const {
     const GraphDef g = child.body();
-    const auto scratch = g.allocate<unsigned>(1);
+    const auto scratch = g.allocate<unsigned>(1, {.managed = features_.managed && item.number % 4 == 0});
     item.leaf = g.for_each(1, Mix{}, cell(item.to), scratch, 0U);
     scratch.node() >> g.copy(scratch, cell(item.from)) >> item.leaf >> g.deallocate(scratch);
     set(item, Change::values);
@@ -219,6 +287,10 @@ class NodeMaker {
       g.fill(count, 0U) >> loop;
       pass >> loop.body().for_each(1, CountTo{}, count, unsigned{loop_passes}, again);
       bodies = {pass.body()};
+    } else if (item.kind == Kind::repeat) {
+      item.leaf = g.repeat(0);
+      g.for_each(1, CountPasses{}, cell(item.from), memory_.loop_counter(scope.depth)) >> item.leaf;
+      bodies = {item.leaf.as<RepeatNode>().body()};
     } else {
       const Condition choice = g.condition();
       Node branch;
@@ -235,13 +307,19 @@ class NodeMaker {
       g.for_each(1, Select{}, cell(item.from), choice) >> branch;
     }
     for (const GraphDef& body : bodies)
-      item.bodies.push_back({body, {}, scope.depth + 1, scope.conditional || item.kind != Kind::child});
+      item.bodies.push_back({body,
+                             {},
+                             scope.depth + 1,
+                             scope.conditional || item.kind != Kind::child,
+                             item.kind == Kind::repeat ? item.leaf : scope.loop});
     return child;
   }
 
   Location where_;
   const CellMemory& memory_;
+  Features features_;
   Param<unsigned> value_{Shared{}.value};
+  Param<unsigned> cell_{Shared{}.cell};
   Param<Buffer<unsigned>> moving_;
 };
 

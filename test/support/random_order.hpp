@@ -13,7 +13,7 @@ inline unsigned touched(const Scope& scope, const Item& item) {
   if (item.kind == Kind::prefetch) return 0;
   unsigned cells = 1U << item.to | 1U << item.from | (item.moving ? 3U : 0U);
   if (item.kind == Kind::digest) cells |= (2U << managed_cell) - 1;
-  if (item.kind == Kind::loop) cells |= 1U << (cell_count + scope.depth);
+  if (item.kind == Kind::loop || item.kind == Kind::repeat) cells |= 1U << (cell_count + scope.depth);
   for (const Scope& body : item.bodies) {
     for (const Item& inner : body.items) cells |= touched(body, inner);
   }

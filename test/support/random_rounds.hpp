@@ -17,6 +17,7 @@ class Rounds {
   Rounds& operator=(const Rounds&) = delete;
 
   void play(Exec& exec) {
+    if (choose_(6) == 0) model_.move_memory();
     model_.write(first_values);
     expected_ = first_values;
     try {

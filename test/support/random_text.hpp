@@ -9,10 +9,11 @@
 namespace cudag::test::randomized {
 
 inline std::string describe(const Item& item) {
-  constexpr std::array sources{"plain", "Param", "pack"};
+  constexpr std::array sources{"plain", "Param", "pack", "sum", "value_at", "index"};
   return '#' + std::to_string(item.number) + ' ' + std::string{facts(item.kind).name} + ": " +
          (item.moving ? "moving" : std::to_string(item.from)) + " to " + std::to_string(item.to) + ", " +
          sources.at(static_cast<unsigned>(item.source)) + (item.idle ? ", idle" : "") +
+         (item.gated ? ", gated" : "") + (item.alternating ? ", alternating" : "") +
          (item.checked ? ", checked" : "") + (item.enabled ? "" : ", disabled");
 }
 

@@ -1,5 +1,10 @@
 #pragma once
 
+// A missing header is the one error that stops a compiler, so that hundreds do not follow.
+#if __cplusplus < 202002L
+#include "cudag needs C++20: compile with -std=c++20"
+#endif
+
 #include <cstddef>
 
 #if defined(__GLIBCXX__) && !_GLIBCXX_USE_CXX11_ABI

@@ -2,6 +2,7 @@
 
 #include <concepts>
 #include <cudag/detail/comparable.hpp>
+#include <cudag/detail/mistake_names.hpp>
 #include <cudag/detail/signature.hpp>
 #include <cudag/detail/unload.hpp>
 #include <utility>
@@ -76,8 +77,16 @@ decltype(auto) call_with(Signature<Formal...>, const Work& work, std::size_t sta
 class CUDAG_API PackRoutine : public Routine {
  public:
   std::size_t result_bytes = 0;
+
+  /// Those that the library looks into say so.
+  enum class Purpose : unsigned char { any, view, grid };
+  Purpose purpose = Purpose::any;
+
   virtual void evaluate(const Work& arguments, std::byte* result) const = 0;
 };
+
+template <class Fn>
+inline constexpr PackRoutine::Purpose pack_purpose = PackRoutine::Purpose::any;
 
 template <class Fn, class Result, class... Formal>
 class PackRoutineFor final : public PackRoutine {
@@ -85,6 +94,7 @@ class PackRoutineFor final : public PackRoutine {
   explicit PackRoutineFor(Fn f) : f_{std::move(f)} {
     parameters = Signature<Formal...>::parameters;
     result_bytes = describe<Result>().size;
+    purpose = pack_purpose<Fn>;
   }
   void evaluate(const Work& arguments, std::byte* result) const override {
     store<Result>(result, call_with(Signature<Formal...>{}, arguments, 0, f_));
@@ -100,6 +110,15 @@ CUDAG_API ResourcePtr make_pack_source(Op&& call);
 inline void bind_value(Op& op, Site site, ResourcePtr source) {
   op.bindings.push_back(
       {std::move(source), 0, 0, site.position, site.argument, Binding::Form::value, site.access});
+}
+
+/// Stops the build if one of `Arg...` is read when a kernel starts, and they are not a kernel's.
+template <class... Arg>
+constexpr auto check_known_to_host() {
+  if constexpr ((ReadAtStart<Arg> || ...)) {
+    refuse_to_compile<typename mistake::argument<
+        first_true<ReadAtStart<Arg>...>()>::cannot_be_value_at_or_an_index_since_only_a_kernel_reads_those>();
+  }
 }
 
 template <class Formal, class Arg>
@@ -130,6 +149,7 @@ Op loose_arguments(Arg&&... args) {
 
 template <class Result, class Fn, class... Formal, class... Arg>
 ResourcePtr make_pack(Signature<Formal...> signature, Fn f, Arg&&... args) {
+  check_known_to_host<Arg...>();
   Op call{NodeKind::empty, Signature<Formal...>::bytes};
   call.subject = std::make_shared<PackRoutineFor<Fn, Result, Formal...>>(std::move(f));
   bind_arguments(signature, call, 0, std::forward<Arg>(args)...);
@@ -171,27 +191,38 @@ void bind_argument(Op& op, Site site, Arg&& argument) {
     } else {
       bind_object<Formal>(op, site, std::forward<Arg>(argument));
     }
-  } else if constexpr (same_bytes<Resolved<Arg>, Formal>) {
+  } else if constexpr (SpanSource<Arg, Formal>) {
+    if constexpr (requires { argument.access; }) site.access = argument.access;
+    bind_value(op, site, make_span_view(view_call(argument, site.access), span_type<Formal>));
+  } else if constexpr (same_bytes<Resolved<Arg>, Formal> || ReadAtStart<Arg>) {
+    static_assert(same_bytes<Resolved<Arg>, Formal> || (number_type<Resolved<Arg>>() != NumberType::other &&
+                                                        number_type<Formal>() != NumberType::other),
+                  "value_at converts only between numbers: its element must have the parameter's type");
     Binder<std::remove_cvref_t<Arg>>::bind(op, site, argument);
   } else {
     bind_value(op, site, make_pack<Formal>(Signature<Resolved<Arg>>{}, ConvertTo<Formal>{}, argument));
   }
 }
 
+template <class Arg, class Formal>
+inline constexpr bool converts = std::is_convertible_v<Resolved<Arg>, Formal> || SpanSource<Arg, Formal>;
+
 /// Whether arguments `Arg...` convert, one for one, to the parameters of `List`.
 template <class List, class... Arg>
 inline constexpr bool accepts = false;
 template <class... Formal, class... Arg>
   requires(sizeof...(Formal) == sizeof...(Arg))
-inline constexpr bool accepts<Signature<Formal...>, Arg...> =
-    std::conjunction_v<std::is_convertible<Resolved<Arg>, Formal>...>;
+inline constexpr bool accepts<Signature<Formal...>, Arg...> = (converts<Arg, Formal> && ...);
 
-template <class List>
+template <std::size_t Count, class List>
 struct WithoutFirst {};
-template <class First, class... Formal>
-struct WithoutFirst<Signature<First, Formal...>> {
-  using type = Signature<Formal...>;
+template <class List>
+struct WithoutFirst<0, List> {
+  using type = List;
 };
+template <std::size_t Count, class First, class... Formal>
+  requires(Count > 0)
+struct WithoutFirst<Count, Signature<First, Formal...>> : WithoutFirst<Count - 1, Signature<Formal...>> {};
 
 /// The types in which `Arg...` are kept: `Wanted`'s where it has a list that fits, else their own.
 template <class Wanted, class... Arg>
@@ -204,11 +235,21 @@ struct Stored<Wanted, Arg...> {
   using type = typename Wanted::type;
 };
 
-/// The declared parameters of `Fn` after its first, which is an index or a stream.
-template <class Fn>
+/// The declared parameters of `Fn` after the first few, which are indices or a stream.
+template <class Fn, std::size_t Leading = 1>
 struct DeclaredTail {};
-template <class Fn>
+template <class Fn, std::size_t Leading>
   requires requires { typename Declared<Fn>::type; }
-struct DeclaredTail<Fn> : WithoutFirst<typename Declared<Fn>::type> {};
+struct DeclaredTail<Fn, Leading> : WithoutFirst<Leading, typename Declared<Fn>::type> {};
+
+template <class List, class... Arg>
+inline constexpr bool takes_a_span = false;
+template <class... Formal, class... Arg>
+  requires(sizeof...(Formal) == sizeof...(Arg))
+inline constexpr bool takes_a_span<Signature<Formal...>, Arg...> = (SpanSource<Arg, Formal> || ...);
+
+/// Whether a callable with the parameters `Wanted` takes `Arg...`, some buffer among them as a span.
+template <class Wanted, class... Arg>
+concept TakesSpans = takes_a_span<typename Wanted::type, Arg...> && accepts<typename Wanted::type, Arg...>;
 
 }  // namespace cudag::detail

@@ -51,16 +51,21 @@ ResourcePtr hold(Fn f) {
   }
 }
 
-class CUDAG_API HostCallable : public Resource {
+class CUDAG_API HostCallable : public Routine {
  public:
-  virtual void call() const = 0;
+  virtual void call(const Work& arguments) const = 0;
 };
 
-template <class Fn>
+template <class Fn, class... Formal>
 class HostCallableFor final : public HostCallable {
  public:
-  explicit HostCallableFor(Fn f) : f_{checked_callable(std::move(f))} {}
-  void call() const override { static_cast<void>(f_()); }
+  explicit HostCallableFor(Fn f) : f_{checked_callable(std::move(f))} {
+    parameters = Signature<Formal...>::parameters;
+  }
+  void call(const Work& arguments) const override {
+    call_with(Signature<Formal...>{}, arguments, 0,
+              [&](Formal&&... args) { static_cast<void>(f_(args...)); });
+  }
   [[nodiscard]] bool same_as(const Resource& other) const override {
     const auto* peer = dynamic_cast<const HostCallableFor*>(&other);
     return peer != nullptr && same_callable(f_, peer->f_);
@@ -73,6 +78,21 @@ class HostCallableFor final : public HostCallable {
 template <class Fn>
 ResourcePtr host_callable(Fn f) {
   return hold<HostCallableFor<Fn>>(std::move(f));
+}
+
+template <class Fn, class... Arg>
+concept HostFunction = std::is_invocable_v<Fn&, Resolved<Arg>&...> || TakesSpans<DeclaredTail<Fn, 0>, Arg...>;
+
+template <class Fn, class... Arg>
+using HostSignature = typename Stored<DeclaredTail<Fn, 0>, Arg...>::type;
+
+template <class Fn, class... Formal, class... Arg>
+Op host_op(Signature<Formal...> signature, Fn f, Arg&&... args) {
+  check_known_to_host<Arg...>();
+  Op op{NodeKind::host, Signature<Formal...>::bytes};
+  op.subject = hold<HostCallableFor<Fn, Formal...>>(std::move(f));
+  bind_arguments(signature, op, 0, std::forward<Arg>(args)...);
+  return op;
 }
 
 /// The bytes of a task's fields that come before its arguments: the stamp that `invalidate` renews.
@@ -109,10 +129,12 @@ class StreamRoutineFor final : public StreamRoutine {
 };
 
 template <class Fn, class... Arg>
-concept StreamFunction = std::is_invocable_v<Fn&, cudaStream_t, Resolved<Arg>&...>;
+concept StreamFunction = std::is_invocable_v<Fn&, cudaStream_t, Resolved<Arg>&...> ||
+                         TakesSpans<DeclaredTail<std::decay_t<Fn>>, Arg...>;
 
 template <class Fn, class... Formal, class... Arg>
 Op stream_op(Signature<Formal...> signature, Fn f, Arg&&... args) {
+  check_known_to_host<Arg...>();
   Op op{NodeKind::task, task_fields_bytes + Signature<Formal...>::bytes};
   op.subject = hold<StreamRoutineFor<Fn, Formal...>>(std::move(f));
   bind_arguments(signature, op, task_fields_bytes, std::forward<Arg>(args)...);

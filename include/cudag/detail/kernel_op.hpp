@@ -2,9 +2,9 @@
 
 #include <cuda_runtime_api.h>
 
-#include <cudag/detail/bind.hpp>
-#include <cudag/detail/count.hpp>
+#include <cudag/detail/bind_count.hpp>
 #include <cudag/launch_config.hpp>
+#include <string_view>
 
 namespace cudag::detail {
 
@@ -26,6 +26,7 @@ struct CompiledKernel {
   std::span<const Parameter> parameters;
   const std::type_info* functor = nullptr;  ///< Set for `for_each`.
   void (*host)(const Work&) = nullptr;      ///< Null where it has no host form.
+  std::uint32_t rank = 1;                   ///< How many indices the functor takes.
 };
 
 /// The one routine for `kernel`, which lives as long as the process.
@@ -37,38 +38,29 @@ const Routine& routine_of(void (*kernel)(Formal...)) {
       {reinterpret_cast<const void*>(kernel), &cudaGetFuncBySymbol, Signature<Formal...>::parameters});
 }
 
+template <class... Formal>
+constexpr auto check_kernel_parameters() {
+  if constexpr (!(DeviceValue<Formal> && ...))
+    refuse_to_compile<
+        typename mistake::argument<first_true<!DeviceValue<Formal>...>()>::must_be_trivially_copyable>();
+}
+
 /// A kernel operation, complete but for its launch configuration.
 template <class... Formal, class... Arg>
 Op kernel_op(void (*kernel)(Formal...), Arg&&... args) {
-  static_assert((DeviceValue<Formal> && ...), "a kernel's parameters must be trivially copyable");
+  check_kernel_parameters<Formal...>();
   Op op{NodeKind::kernel, launch_fields_bytes + Signature<Formal...>::bytes};
   op.subject = immortal(routine_of(kernel));
   bind_arguments(Signature<Formal...>{}, op, launch_fields_bytes, std::forward<Arg>(args)...);
+  if constexpr ((ReadAtStart<Arg> || ...)) place_feeds(op);
   return op;
-}
-
-/// An integer, or a `Param` or `pack` that gives one.
-template <class Number>
-concept CountLike = std::integral<Resolved<Number>>;
-
-struct CheckedCount {
-  std::size_t operator()(Count count) const { return count.value; }
-};
-
-template <class Number>
-void bind_count(Op& op, Site site, const Number& n) {
-  if constexpr (StandIn<Number>) {
-    bind_value(op, site, make_pack<std::size_t>(Signature<Resolved<Number>>{}, CheckedCount{}, n));
-  } else {
-    store(op.fields.data() + site.position, Count{n}.value);
-  }
 }
 
 template <class Fn, class... Formal>
 void for_each_on_host(const Work& work) {
   call_with(Signature<std::size_t, Fn, Formal...>{}, work, launch_fields_bytes,
             [](std::size_t n, Fn f, Formal... args) {
-              for (std::size_t i = 0; i < n; ++i) f(i, args...);
+              for (std::size_t i = 0, end = count_now(n); i < end; ++i) f(i, args...);
             });
 }
 
@@ -80,8 +72,8 @@ struct DeviceOnly {};
 #ifdef __CUDACC__
 using ForEachForms = HostAndDevice;
 
-template <class Fn, class... Formal>
-__global__ void for_each_kernel(std::size_t n, Fn f, Formal... args) {
+/// Waits for the kernel before, and gives the count.
+__device__ inline std::size_t start_for_each(std::size_t n) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
   // Both do nothing unless the node has a programmatic edge. In the other order, a whole chain would
   // become resident and wait there.
@@ -89,12 +81,18 @@ __global__ void for_each_kernel(std::size_t n, Fn f, Formal... args) {
   if (gridDim.x <= early_start_blocks && n < trigger_at_end) cudaTriggerProgrammaticLaunchCompletion();
   n &= ~trigger_at_end;
 #endif
-  const std::size_t stride = std::size_t{gridDim.x} * blockDim.x;
-  // Unrolling would cost a 64-bit division, for a loop that seldom has a second pass.
+  return n;
+}
+
+__device__ inline std::size_t first_element() { return std::size_t{blockIdx.x} * blockDim.x + threadIdx.x; }
+__device__ inline std::size_t element_stride() { return std::size_t{gridDim.x} * blockDim.x; }
+
+template <class Fn, class... Formal>
+__global__ void for_each_kernel(std::size_t n, Fn f, Formal... args) {
+  n = count_now(start_for_each(n));
+// Unrolling would cost a 64-bit division, for a loop that seldom has a second pass.
 #pragma unroll 1
-  for (std::size_t i = std::size_t{blockIdx.x} * blockDim.x + threadIdx.x; i < n; i += stride) {
-    f(i, args...);
-  }
+  for (std::size_t i = first_element(); i < n; i += element_stride()) f(i, args...);
 }
 #else
 using ForEachForms = HostOnly;
@@ -113,17 +111,42 @@ CompiledKernel for_each_forms() {
   return kernel;
 }
 
+/// Whether nvcc takes `Fn` for a lambda of the host's alone. It has no trait for that, but it has a name.
+template <class Fn>
+constexpr bool is_host_lambda() {
+#ifdef __NVCC__
+  return !is_host_device_lambda<Fn> && !is_device_lambda<Fn> &&
+         std::string_view{__PRETTY_FUNCTION__}.find("[with Fn = lambda [") != std::string_view::npos;
+#else
+  return false;
+#endif
+}
+
+template <class Forms, class Fn, class... Formal>
+constexpr auto check_for_each() {
+  using Functor = mistake::the_functor;
+  if constexpr (is_host_lambda<Fn>()) {
+    refuse_to_compile<Functor::is_a_lambda_that_needs_host_device_annotations, Fn>();
+  } else if constexpr (is_device_lambda<Fn> && !std::is_same_v<Forms, DeviceOnly>) {
+    refuse_to_compile<Functor::is_a_device_lambda_so_use_device_for_each, Fn>();
+  } else if constexpr (!DeviceValue<Fn>) {
+    refuse_to_compile<
+        Functor::must_be_trivially_copyable_so_pass_buffers_as_arguments_instead_of_capturing_them, Fn>();
+  } else {
+    check_kernel_parameters<Formal...>();
+  }
+}
+
 template <class Forms, class... Formal, class Number, class Fn, class... Arg>
 Op for_each_op(Signature<Formal...>, const Number& n, const Fn& f, Arg&&... args) {
-  static_assert(DeviceValue<Fn> && (DeviceValue<Formal> && ...),
-                "the functor and arguments of for_each must be trivially copyable: "
-                "pass buffers as arguments instead of capturing them");
+  check_for_each<Forms, Fn, Formal...>();
   using All = Signature<std::size_t, Fn, Formal...>;
   static const Routine& routine = intern(for_each_forms<Forms, Fn, Formal...>());
   Op op{NodeKind::kernel, launch_fields_bytes + All::bytes};
   op.subject = immortal(routine);
   bind_arguments(All{}, op, launch_fields_bytes, std::size_t{0}, f, std::forward<Arg>(args)...);
   bind_count(op, {launch_fields_bytes, 0}, n);
+  if constexpr ((ReadAtStart<Arg> || ...)) place_feeds(op);
   return op;
 }
 
@@ -132,7 +155,8 @@ using ForEachSignature = typename Stored<DeclaredTail<Fn>, Arg...>::type;
 
 /// Whether `f(i, args...)` compiles. Host code cannot ask that of a device lambda.
 template <class Fn, class... Arg>
-concept ElementFunctor =
-    std::is_class_v<Fn> && (is_device_lambda<Fn> || std::is_invocable_v<Fn&, std::size_t, Resolved<Arg>&...>);
+concept ElementFunctor = std::is_class_v<Fn> &&
+                         (is_device_lambda<Fn> || std::is_invocable_v<Fn&, std::size_t, Resolved<Arg>&...> ||
+                          TakesSpans<DeclaredTail<Fn>, Arg...>);
 
 }  // namespace cudag::detail

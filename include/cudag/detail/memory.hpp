@@ -17,6 +17,7 @@ class CUDAG_API Memory : public Resource {
 
   Location location;
   Type type;
+  bool named = false;  ///< It is a variable of the device's, which a kernel can touch without taking it.
   std::byte* data = nullptr;
   std::size_t bytes = 0;
 };
@@ -35,6 +36,8 @@ struct Slice {
 
 CUDAG_API Slice allocate(Location location, std::size_t bytes);
 CUDAG_API Slice allocate(const Stream& stream, std::size_t bytes);
+
+CUDAG_API Slice borrow_memory(std::byte* data, std::size_t bytes, std::shared_ptr<const void> owner);
 
 /// Both have finished on return. `stream` may be null.
 CUDAG_API void copy_in(const Slice& to, std::span<const std::byte> from, const Stream* stream);

@@ -13,7 +13,7 @@ struct Argument {
   std::span<const Binding> bindings;
 };
 
-/// Parameters that `for_each` adds are reached through the indices just below zero.
+/// The first and the last of the parameters that `for_each` adds.
 inline constexpr std::ptrdiff_t count_argument = -2;
 inline constexpr std::ptrdiff_t functor_argument = -1;
 
@@ -92,9 +92,9 @@ class CallNode : public TypedNode<Derived, Kind> {
     }
   }
 
-  /// Replaces argument `i`. Its type must be the parameter's, except that integers convert where
-  /// the value fits and pointers gain const. Where types are unknown, sizes must match.
-  /// Otherwise it throws `Errc::bad_argument`, and the node is unchanged.
+  /// Replaces argument `i`. Its type must be the parameter's, except that numbers convert as in a call,
+  /// pointers gain const, and a buffer becomes a span. Where types are unknown, sizes must match.
+  /// Otherwise, or if an integer cannot hold the value, it throws `Errc::bad_argument` and changes nothing.
   template <class Arg>
   void set_arg(std::size_t i, Arg&& value) const {
     set_any_argument(*this, {i, 0, Kind}, std::forward<Arg>(value));

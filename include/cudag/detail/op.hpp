@@ -12,7 +12,7 @@ namespace cudag::detail {
 /// Anything that a node can own. The model knows no more about it than its sort.
 class CUDAG_API Resource {
  public:
-  enum class Sort : unsigned char { other, memory, allocation, condition, param, pack };
+  enum class Sort : unsigned char { other, memory, allocation, condition, param, pack, pass };
 
   explicit Resource(Sort sort = Sort::other) noexcept : sort_{sort} {}
   Resource(const Resource&) = delete;
@@ -44,13 +44,14 @@ struct Binding {
     pointer,  ///< The source's address plus `offset`.
     region,   ///< That pointer, then the byte count.
     value,    ///< The source's bytes.
+    fed,      ///< The same, which are a locator. The kernel's argument is read through it at each start.
   };
   static constexpr std::size_t whole = SIZE_MAX;
   static constexpr std::uint16_t no_argument = UINT16_MAX;
 
   ResourcePtr source;
-  std::size_t offset = 0;
-  std::size_t bytes = 0;  ///< `whole` stands for whatever size the source has at the time.
+  std::size_t offset = 0;  ///< For `Form::value`, 0 or what `reading` gives.
+  std::size_t bytes = 0;   ///< `whole` stands for whatever size the source has at the time.
   std::uint32_t position = 0;
   std::uint16_t argument = no_argument;
   Form form = Form::owner;

@@ -99,6 +99,7 @@ Op copy_op(Dst&& dst, Src&& src) {
 /// A fill or a memory operation. The size of its fields gives the size of an element.
 template <class Dst, class Value>
 Op value_op(NodeKind kind, Dst&& dst, Value&& value, Access access = Access::write) {
+  check_known_to_host<Dst, Value>();
   using Element = std::remove_const_t<ElementOf<Dst>>;
   Op op = operand_op<Dst>(kind, describe<Element>().size, dst, {0, 0, access});
   bind_argument<Element>(op, source_site, std::forward<Value>(value));

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <array>
-#include <cudag/detail/op.hpp>
+#include <cudag/detail/view.hpp>
 #include <span>
 #include <string>
 #include <type_traits>
@@ -18,6 +18,7 @@ struct Parameter {
   std::uint32_t size = 0;
   Category category = Category::untyped;
   bool const_pointee = false;
+  const SpanType* span = nullptr;  ///< Set for a span.
 
   [[nodiscard]] constexpr Access access() const noexcept {
     return const_pointee ? Access::read : Access::write;
@@ -59,6 +60,9 @@ constexpr Parameter describe(std::uint32_t offset = 0) noexcept {
   if constexpr (std::is_pointer_v<Value>) {
     using Pointee = std::remove_pointer_t<Value>;
     return {&typeid(std::remove_cv_t<Pointee>*), offset, size, pointer, std::is_const_v<Pointee>};
+  } else if constexpr (SpanLike<Value>) {
+    return {&typeid(Value),   offset, size, other, std::is_const_v<typename Value::element_type>,
+            &span_type<Value>};
   } else if constexpr (std::is_integral_v<Value> && !std::is_same_v<Value, bool>) {
     return {&typeid(Value), offset, size, std::is_signed_v<Value> ? signed_integer : unsigned_integer};
   } else {
@@ -86,8 +90,9 @@ struct Signature {
 class CUDAG_API Routine : public Resource {
  public:
   std::span<const Parameter> parameters;
-  std::uint32_t start = 0;   ///< Where the arguments begin in the fields.
-  std::uint32_t hidden = 0;  ///< Leading parameters that users do not count, as `for_each` has.
+  std::uint32_t start = 0;  ///< Where the arguments begin in the fields.
+  std::uint32_t hidden =
+      0;  ///< Leading parameters that users do not count: `for_each`'s extents and functor.
 
   /// The name for messages and pictures, or nothing.
   [[nodiscard]] virtual std::string name() const { return {}; }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/graph.hpp"
+#include "graph/views.hpp"
 #include "kinds/fields.hpp"
 #include "memory/memory.hpp"
 #include "support/fail.hpp"
@@ -33,8 +34,9 @@ bool is_arithmetic(const Parameter& type) noexcept {
 bool needs_pattern(const Binding& binding, const Parameter& type) {
   bool needs = false;
   for_each_leaf(binding, [&](const Binding& leaf) {
-    needs = needs || (leaf.source->sort() == Sort::param &&
-                      (leaf.form == Binding::Form::value || is_arithmetic(type)));
+    needs =
+        needs || leaf.source->sort() == Sort::pass ||
+        (leaf.source->sort() == Sort::param && (leaf.form == Binding::Form::value || is_arithmetic(type)));
   });
   return needs;
 }
@@ -123,6 +125,12 @@ Work Placeholders::arguments(const Op& call, Params params) {
     const Parameter& type = as<Routine>(call.subject).parameters[binding.argument];
     const std::span<std::byte> value{fields_.data() + binding.position, type.size};
     arguments_.try_emplace(binding.source.get(), binding.argument);
+    if (params == Params::placeholders && is_view(binding, ViewKind::span) &&
+        (size_can_change(binding) || needs_pattern(binding, type))) {
+      fail(Errc::capture, "argument ", binding.argument,
+           " is a span that can move or change its size, which captured code would keep ",
+           "as it is now: pass a pointer and a count, or use stream_task");
+    }
     if (params == Params::placeholders && needs_pattern(binding, type)) {
       const auto [first, added] = given.try_emplace(binding.source.get(), value);
       added ? stand_in(binding, type, value)

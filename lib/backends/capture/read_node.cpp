@@ -28,6 +28,8 @@ class CapturedFunction final : public Function {
 
   [[nodiscard]] std::string name() const override { return symbol_name(mangled_.c_str()); }
 
+  [[nodiscard]] std::optional<int> captured_on() const noexcept override { return device_; }
+
   // The name is compared too, since a module that was unloaded leaves its addresses to the next.
   [[nodiscard]] bool same_as(const Resource& other) const override {
     if (typeid(other) != typeid(CapturedFunction)) return false;
@@ -51,7 +53,7 @@ class CapturedFunction final : public Function {
 class CapturedCallable final : public HostCallable {
  public:
   explicit CapturedCallable(const CUDA_HOST_NODE_PARAMS& params) noexcept : params_{params} {}
-  void call() const override { params_.fn(params_.userData); }
+  void call(const Work& /*arguments*/) const override { params_.fn(params_.userData); }
   [[nodiscard]] bool same_as(const Resource& other) const override {
     const auto* peer = dynamic_cast<const CapturedCallable*>(&other);
     return peer != nullptr && params_.fn == peer->params_.fn && params_.userData == peer->params_.userData;

@@ -2,6 +2,7 @@
 
 #include "graph/kind.hpp"
 #include "kernels/builtins.hpp"
+#include "kinds/launch_config.hpp"
 #include "support/fail.hpp"
 
 namespace cudag::detail {
@@ -15,13 +16,20 @@ namespace {
   throw Refusal{"it had no work when the exec was instantiated"};
 }
 
+void check_feeder(const NativeNode& node, const Work& work) {
+  if (node.reads_memory && node.feeder == nullptr && node.type == CU_GRAPH_NODE_TYPE_KERNEL &&
+      needs_feeder(work))
+    throw Refusal{"it may now write the memory that its count is read from"};
+}
+
 LowerOptions lower_options(int device, const ExecOptions& options) noexcept {
   return {
       .device = device,
       .implied = options.drop_implied_edges ? ImpliedEdges::drop : ImpliedEdges::keep,
       .programmatic_edges = options.programmatic_edges && !options.device_patching && !options.device_launch,
       .keep_disabled = true,
-      .device_launch = options.device_launch};
+      .device_launch = options.device_launch,
+      .uploaded = true};
 }
 
 }  // namespace
@@ -38,7 +46,7 @@ CudaInstance::CudaInstance(Program& program, int device, const ExecOptions& opti
   if (options.device_patching) patcher_.emplace(program, lowered_, backend, device);
   for (std::uint32_t slot = 0; slot < program.symbols.slots.size(); ++slot) {
     const SymbolTable::Slot& symbol = program.symbols.slots[slot];
-    if (symbol.maker != none && symbol.user == none) unfreed_.push_back(slot);
+    if (symbol.maker != none && symbol.user == none && !symbol.kept.memory) unfreed_.push_back(slot);
   }
   instantiate(options);
   backend_.calls += lowered_.driver_calls + 1;
@@ -60,10 +68,14 @@ CudaInstance::CudaInstance(Program& program, int device, const ExecOptions& opti
 void CudaInstance::instantiate(const ExecOptions& options) {
   bool priorities = options.node_priorities;
   bool device_work_only = true;
+  Bytes scratch;
   for (StepIndex index = 0; index < program_.steps.size(); ++index) {
     const Op& op = program_.steps[index].op;
-    priorities =
-        priorities || (op.kind == NodeKind::kernel && load<LaunchFields>(op.fields.data()).priority != 0);
+    if (op.kind == NodeKind::kernel && !priorities) {
+      const std::byte* fields =
+          has_variable_config(op) ? program_.work(index, scratch).fields : op.fields.data();
+      priorities = load<LaunchFields>(fields).priority != 0;
+    }
     const CUgraphNodeType type = lowered_.nodes[index].type;
     device_work_only =
         device_work_only && (type <= CU_GRAPH_NODE_TYPE_MEMSET || type == CU_GRAPH_NODE_TYPE_EMPTY);
@@ -106,6 +118,7 @@ void CudaInstance::instantiate(const ExecOptions& options) {
 
 inline void CudaInstance::accept(CUresult result, StepIndex step) {
   ++backend_.calls;
+  set_since_upload_ = true;
   if (patcher_) patcher_->note_host_call(step);
   if (result != CUDA_SUCCESS) refuse_call(result);
 }
@@ -130,7 +143,8 @@ void CudaInstance::set_enabled(StepIndex step, unsigned enabled) {
   const NativeNode& node = lowered_.nodes[step];
   if (checks_.needed()) checks_.check(step, work);
   if (extent == Extent::arguments && broadcasts_to(step)) return patcher_->mark(step);
-  if (extent == Extent::arguments && node.function != nullptr && !node.stand_in) {
+  if (extent != Extent::everything && node.function != nullptr && !node.stand_in &&
+      (extent == Extent::arguments || config_of(work).grid.x <= node.easy_grid)) {
     const CUDA_KERNEL_NODE_PARAMS& launch = params_.launch.describe(
         node.function, config_of(work), work.fields + launch_fields_bytes, node.argument_bytes);
     const CUresult result = cu::GraphExecKernelNodeSetParams.attempt(exec_.get(), node.handle, &launch);
@@ -165,8 +179,9 @@ void CudaInstance::set_enabled(StepIndex step, unsigned enabled) {
   const Step& before = program_.steps[step];
   const int device = device_of(before, device_);
   const LoadedFunction& function = as<Function>(work.op->subject).on(device);
-  if (extent == Extent::everything || config_of(work).shared_bytes > 0) prepare_launch(work, device);
-  if (extent == Extent::everything) {
+  if (extent == Extent::everything) node.easy_grid = 0;
+  if (extent != Extent::arguments || config_of(work).shared_bytes > 0) prepare_launch(work, device);
+  if (extent != Extent::arguments) {
     if (node.waits_for != none && !function.waits_for_predecessor) {
       throw Refusal{"it starts before its predecessor ends, and its new kernel would not wait"};
     }
@@ -181,6 +196,7 @@ void CudaInstance::set_enabled(StepIndex step, unsigned enabled) {
       lowered_.nodes[node.waits_for].function = nullptr;
     }
   }
+  check_feeder(node, work);
   if (node.stand_in) return;
   std::optional<ContextScope> elsewhere;
   if (CUcontext context = context_for(*work.op, device); context != context_of(device_))
@@ -188,6 +204,13 @@ void CudaInstance::set_enabled(StepIndex step, unsigned enabled) {
   send(step, params_.launch.describe(function, work,
                                      function.waits_for_predecessor ? node.trigger : Trigger::early));
   if (!elsewhere) note_function(node, function, work);
+  if (node.feeder != nullptr) send_feeds(step, feeds_of(work, node.fed, device), device);
+}
+
+void CudaInstance::send_feeds(StepIndex step, const Feeds& feeds, int device) {
+  accept(cu::GraphExecKernelNodeSetParams.attempt(exec_.get(), lowered_.nodes[step].feeder,
+                                                  &describe_feeder(params_.launch, feeds, device)),
+         step);
 }
 
 void CudaInstance::hold_back() {
@@ -203,7 +226,14 @@ void CudaInstance::hold_back() {
   }
 }
 
-void CudaInstance::refresh(StepIndex step, const Work& /*work*/) {
+void CudaInstance::upload_for_feeders(CUstream stream) {
+  if (!lowered_.has_feeders || !set_since_upload_) return;
+  upload_exec(exec_.get(), stream);
+  set_since_upload_ = false;
+}
+
+void CudaInstance::refresh(StepIndex step, const Work& work) {
+  check_feeder(lowered_.nodes[step], work);
   // A broadcast that is still pending may no longer reach it.
   if (patcher_ && patcher_->has_pending()) patcher_->mark(step);
 }
@@ -240,7 +270,9 @@ void CudaInstance::send_stand_in(StepIndex step) {
     params.memset.ctx = context_of(device);
     send(step, params);
   } else {
-    send(step, params_.launch.stand_in(program_.steps[step].op, device));
+    Bytes scratch;
+    if (node.feeder != nullptr) send_feeds(step, zeroed<Feeds>(), device);
+    send(step, params_.launch.stand_in(program_.work(step, scratch), device));
   }
   node.stand_in = true;
 }
@@ -255,6 +287,7 @@ void CudaInstance::suspend() {
 void CudaInstance::append_native_nodes(StepIndex step, std::vector<cudaGraphNode_t>& out) const {
   const NativeNode& node = lowered_.nodes[step];
   if (node.handle != nullptr) out.push_back(node.handle);
+  if (node.feeder != nullptr) out.push_back(node.feeder);
   if (node.host_part != nullptr && node.host_part != node.handle) out.push_back(node.host_part);
 }
 
@@ -268,7 +301,8 @@ std::vector<StepIndex> CudaInstance::steps_as_added() const {
 StepIndex CudaInstance::step_of(cudaGraphNode_t node) const {
   std::call_once(indexed_, [this] {
     for (StepIndex step = 0; step < lowered_.nodes.size(); ++step) {
-      for (CUgraphNode handle : {lowered_.nodes[step].handle, lowered_.nodes[step].host_part}) {
+      for (CUgraphNode handle :
+           {lowered_.nodes[step].handle, lowered_.nodes[step].host_part, lowered_.nodes[step].feeder}) {
         if (handle != nullptr) step_of_node_.emplace(handle, step);
       }
     }

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "backends/cuda/device_patcher.hpp"
+#include "backends/cuda/feeder.hpp"
 #include "backends/cuda/symbol_checks.hpp"
 
 namespace cudag::detail {
@@ -41,6 +42,10 @@ class CudaInstance final : public Instance {
   /// since only the program of a finished update has their work.
   void hold_back();
 
+  /// Uploads the exec if it has feeders, and is new or has been set. A launch would do that too late for
+  /// them.
+  void upload_for_feeders(CUstream stream);
+
   /// The steps that a launch has to attend to itself: records, waits and prefetches.
   [[nodiscard]] std::span<const StepIndex> attended() const noexcept { return attended_; }
 
@@ -54,6 +59,7 @@ class CudaInstance final : public Instance {
   void send(StepIndex step, const CUDA_KERNEL_NODE_PARAMS& launch);
   void send(StepIndex step, CUgraphNodeParams& params);
   void send_stand_in(StepIndex step);
+  void send_feeds(StepIndex step, const Feeds& feeds, int device);
   void set_enabled(StepIndex step, unsigned enabled);
   void accept(CUresult result, StepIndex step);
 
@@ -69,6 +75,7 @@ class CudaInstance final : public Instance {
   std::vector<StepIndex> attended_;
   std::vector<std::uint32_t> unfreed_;
   std::vector<StepIndex> held_back_;
+  bool set_since_upload_ = true;
 
   mutable std::once_flag indexed_;
   mutable std::unordered_map<CUgraphNode, StepIndex> step_of_node_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backends/cuda/feeder.hpp"
 #include "kernels/builtins.hpp"
 
 namespace cudag::detail {
@@ -34,15 +35,11 @@ DevicePatcher::DevicePatcher(Program& program, Lowered& lowered, Backend& backen
   for (StepIndex step = 0; step < program.steps.size(); ++step) {
     const NativeNode& node = lowered.nodes[step];
     if (program.steps[step].op.kind != NodeKind::kernel || node.type != CU_GRAPH_NODE_TYPE_KERNEL ||
-        node.in_body || !has_switch(node) ||
+        node.in_body || node.reads_memory || !has_switch(node) ||
         context_for(program.steps[step].op, device_of(program.steps[step], device)) != context_of(device)) {
       continue;
     }
-    auto value = zeroed<CUlaunchAttributeValue>();
-    value.deviceUpdatableKernelNode.deviceUpdatable = 1;
-    cu::GraphKernelNodeSetAttribute(node.handle, CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE, &value);
-    cu::GraphKernelNodeGetAttribute(node.handle, CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE, &value);
-    nodes_[step] = value.deviceUpdatableKernelNode.devNode;
+    nodes_[step] = make_device_updatable(node.handle);
     ++lowered.driver_calls;
   }
 }

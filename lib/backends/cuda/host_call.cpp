@@ -7,6 +7,9 @@ namespace cudag::detail {
 HostCall::HostCall(const Work& work, std::shared_ptr<FaultRoute> route, ResourcePtr staging)
     : op_{bare_op(work)}, route_{std::move(route)}, staging_{std::move(staging)} {
   op_.subject = work.op->subject;
+  for (const Binding& binding : work.op->bindings) {
+    if (binding.form == Binding::Form::object) op_.bindings.push_back(Binding{binding});
+  }
 }
 
 void HostCall::run(void* call) noexcept {

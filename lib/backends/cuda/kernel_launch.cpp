@@ -33,6 +33,14 @@ void check_shape(const LaunchConfig& config, const LoadedFunction& function) {
   }
 }
 
+/// The node of a launch with no threads must still be one that the driver takes.
+LaunchConfig node_config(const Work& work, const LoadedFunction& function) {
+  LaunchConfig config = config_of(work);
+  if (has_no_threads(work) && function.required_cluster.volume() != 0)
+    config.grid = function.required_cluster;
+  return config;
+}
+
 int resident_blocks(const LaunchConfig& config, const LoadedFunction& function) {
   const DeviceScope scope{function.device};
   return function.blocks_per_multiprocessor(config.block, config.shared_bytes) *
@@ -50,7 +58,7 @@ const CUDA_KERNEL_NODE_PARAMS& KernelLaunch::describe(const LoadedFunction& func
     if (trigger == Trigger::at_end) store(moved_.data(), load<std::size_t>(arguments) | trigger_at_end);
     arguments = moved_.data();
   }
-  const LaunchConfig config = config_of(work);
+  const LaunchConfig config = node_config(work, function);
   describe(function.handle, config, arguments, function.bytes);
   if (config.cooperative) {
     // The driver refuses the flag on a node whose arguments came as one block.
@@ -63,10 +71,10 @@ const CUDA_KERNEL_NODE_PARAMS& KernelLaunch::describe(const LoadedFunction& func
   return params_;
 }
 
-const CUDA_KERNEL_NODE_PARAMS& KernelLaunch::stand_in(const Op& op, int device) {
+const CUDA_KERNEL_NODE_PARAMS& KernelLaunch::stand_in(const Work& kernel, int device) {
   // A node keeps its cluster size, also one that came with its kernel.
-  const auto given = load<LaunchFields>(op.fields.data()).cluster;
-  const Dim required = as<Function>(op.subject).on(device).required_cluster;
+  const auto given = load<LaunchFields>(kernel.fields).cluster;
+  const Dim required = as<Function>(kernel.op->subject).on(device).required_cluster;
   const Dim grid = required.volume() != 0 ? required : Dim{given[0], given[1], given[2]};
   return describe(builtins_on(device).pass_on, {.grid = grid}, nullptr, 0);
 }
@@ -87,8 +95,8 @@ void write_arguments(const LoadedFunction& function, const Work& work, std::byte
 
 void prepare_launch(const Work& work, int device) {
   const auto& function = as<Function>(work.op->subject);
-  const LaunchConfig config = config_of(work);
   const LoadedFunction& loaded = function.on(device);
+  const LaunchConfig config = node_config(work, loaded);
   check_shape(config, loaded);
   if (config.shared_bytes > 0) function.allow_shared_bytes(device, config.shared_bytes);
   if (config.cluster.volume() > 1) function.allow_cluster(device, config.cluster);

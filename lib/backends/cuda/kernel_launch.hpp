@@ -38,8 +38,8 @@ class KernelLaunch : boost::noncopyable {
   const CUDA_KERNEL_NODE_PARAMS& describe(const LoadedFunction& function, const Work& work,
                                           Trigger trigger = Trigger::early);
 
-  /// A launch that does nothing, and that the driver takes in the place of the kernel of `op`.
-  const CUDA_KERNEL_NODE_PARAMS& stand_in(const Op& op, int device);
+  /// A launch that does nothing, and that the driver takes in the place of `kernel`.
+  const CUDA_KERNEL_NODE_PARAMS& stand_in(const Work& kernel, int device);
 
  private:
   CUDA_KERNEL_NODE_PARAMS params_{};

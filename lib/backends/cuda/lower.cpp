@@ -1,8 +1,10 @@
 #include "backends/cuda/lower.hpp"
 
 #include <bit>
+#include <cudag/managed_buffer.hpp>
 #include <set>
 
+#include "backends/cuda/feeder.hpp"
 #include "backends/cuda/symbol_checks.hpp"
 #include "driver/event_state.hpp"
 #include "graph/kind.hpp"
@@ -104,16 +106,24 @@ class Lowerer {
     }
   }
 
+  [[nodiscard]] bool is_unrolled(const Step& step) const {
+    const StepIndex owner = program_.bodies[step.body].owner;
+    return owner != none &&
+           (program_.steps[owner].op.kind == NodeKind::repeat || is_unrolled(program_.steps[owner]));
+  }
+
   bool starts_early(StepIndex index) {
     const Step& step = program_.steps[index];
     if (step.op.kind != NodeKind::kernel || !as<Function>(step.op.subject).is_for_each() || step.removed() ||
-        step.device != Op::inherited_device) {
+        step.device != Op::inherited_device ||
+        (program_.bodies[step.body].conditional && !is_unrolled(step))) {
       return false;
     }
     return blaming([&] { return program_.label(index); },
                    [&] {
-                     const LaunchConfig config = config_of(program_.work(index, scratch_));
-                     return config.cluster.volume() == 1 && !config.cooperative &&
+                     const Work work = program_.work(index, scratch_);
+                     const LaunchConfig config = config_of(work);
+                     return !needs_feeder(work) && config.cluster.volume() == 1 && !config.cooperative &&
                             as<Function>(step.op.subject).on(options_.device).waits_for_predecessor;
                    });
   }
@@ -247,10 +257,34 @@ class Lowerer {
     return program_.symbols.slots[program_.symbols.slot_of(*step.op.subject)];
   }
 
+  /// Checks the peers that were asked for, and adds the devices that the graph runs on.
+  void complete_peers(int device) {
+    std::set<int> peers;
+    for (const CUmemAccessDesc& asked : peers_) {
+      check_device(asked.location.id);
+      if (asked.location.id != device && !can_reach(asked.location.id, device))
+        fail(Errc::unsupported, "its peer, device ", asked.location.id, ", cannot reach device ", device);
+      peers.insert(asked.location.id);
+    }
+    for (const int peer : devices_) {
+      if (peer != device && can_reach(peer, device)) peers.insert(peer);
+    }
+    peers.erase(device);
+    peers_.clear();
+    for (const int peer : peers)
+      peers_.push_back({native_location(Device{peer}), CU_MEM_ACCESS_FLAGS_PROT_READWRITE});
+  }
+
   CUgraphNodeParams& describe_memory(const Step& step, int device) {
-    const SymbolTable::Slot& symbol = symbol_of(step);
+    SymbolTable::Slot& symbol = symbol_of(step);
     const std::size_t bytes = allocation_bytes(program_.steps[symbol.maker].op);
-    if (bytes == 0) return params_.blank(CU_GRAPH_NODE_TYPE_EMPTY);
+    // Asked for managed memory, the driver's node gives plain device memory, and says nothing.
+    if (bytes > 0 && step.op.kind == NodeKind::alloc && alloc_options(step.op).managed) {
+      for (const Device peer : alloc_options(step.op).peers) check_device(peer.ordinal());
+      if (!symbol.kept.memory) symbol.kept = allocate_managed(Device{device}, bytes);
+      symbol.value = address(symbol.kept.data);
+    }
+    if (bytes == 0 || symbol.kept.memory) return params_.blank(CU_GRAPH_NODE_TYPE_EMPTY);
     if (step.op.kind == NodeKind::free) {
       CUgraphNodeParams& params = params_.blank(CU_GRAPH_NODE_TYPE_MEM_FREE);
       params.free.dptr = symbol.value;
@@ -261,18 +295,17 @@ class Lowerer {
     params.alloc.poolProps.location = native_location(Device{device});
     params.alloc.bytesize = bytes;
     peers_.clear();
-    // A captured allocation has its properties after its size, and then who may access it.
+    // One that is not plain has its properties after its size, and then who may access it.
+    bool captured = false;
     if (const auto& fields = step.op.fields; fields.size() > sizeof bytes) {
       const std::byte* at = fields.data() + sizeof bytes;
-      params.alloc.poolProps = load<CUmemPoolProps>(at);
+      std::memcpy(&params.alloc.poolProps, at, sizeof(CUmemPoolProps));
+      captured = as<Allocation>(step.op.subject).captured_address != 0;
+      if (!captured) params.alloc.poolProps.location = native_location(Device{device});
       for (at += sizeof(CUmemPoolProps); at < fields.end(); at += sizeof(CUmemAccessDesc))
         peers_.push_back(load<CUmemAccessDesc>(at));
-    } else {
-      for (const int peer : devices_) {
-        if (peer != device && can_reach(peer, device))
-          peers_.push_back({native_location(Device{peer}), CU_MEM_ACCESS_FLAGS_PROT_READWRITE});
-      }
     }
+    if (!captured) complete_peers(device);
     params.alloc.accessDescs = peers_.empty() ? nullptr : peers_.data();
     params.alloc.accessDescCount = peers_.size();
     return params;
@@ -284,9 +317,31 @@ class Lowerer {
                          place.device);
     }
     if (info(step.op.kind).toggle == Toggle::never) return describe_memory(step, place.device);
-    if (step.removed() || !has_work(work) || (!step.active() && !options_.keep_disabled))
-      return params_.blank(CU_GRAPH_NODE_TYPE_EMPTY);
-    return params_.describe(work, place);
+    return gets_node(step, work) ? params_.describe(work, place) : params_.blank(CU_GRAPH_NODE_TYPE_EMPTY);
+  }
+
+  [[nodiscard]] bool gets_node(const Step& step, const Work& work) const noexcept {
+    return !step.removed() && has_node(work) && (step.active() || options_.keep_disabled);
+  }
+
+  /// It has nothing to do until the kernel after it exists.
+  void add_feeder(std::uint32_t index, int device) {
+    if (!options_.uploaded) {
+      fail(Errc::unsupported,
+           "it is given a value from memory when it starts, which goes wrong without a word in a ",
+           "graph that is not uploaded first: use instantiate, or pass the buffer itself");
+    }
+    result_.has_feeders = true;
+    const auto nothing_yet = zeroed<Feeds>();
+    native(index).feeder = add(index, params_.kernel(describe_feeder(params_.launch, nothing_yet, device)));
+    result_.added[layout_.items[index].scope].back() = none;
+  }
+
+  void connect_feeder(NativeNode& node, const Work& work, int device) {
+    node.fed = make_device_updatable(node.handle);
+    const Feeds feeds = feeds_of(work, node.fed, device);
+    cu::GraphKernelNodeSetParams(node.feeder, &describe_feeder(params_.launch, feeds, device));
+    result_.driver_calls += 2;
   }
 
   void check_in_body(const Step& step, std::uint32_t scope) const {
@@ -307,8 +362,10 @@ class Lowerer {
     if (place.in_body) check_in_body(step, item.scope);
 
     const Work work = program_.work(item.subject, scratch_);
-    CUgraphNodeParams& params = describe(step, work, place);
     NativeNode& node = native(index);
+    node.reads_memory = step.op.kind == NodeKind::kernel && (has_feeds(step.op) || reads_own_count(work));
+    if (node.reads_memory && gets_node(step, work) && needs_feeder(work)) add_feeder(index, place.device);
+    CUgraphNodeParams& params = describe(step, work, place);
     node.type = params.type;
     node.in_body = place.in_body;
     if (step.op.kind == NodeKind::copy && node.type != CU_GRAPH_NODE_TYPE_EMPTY)
@@ -324,7 +381,8 @@ class Lowerer {
     if (node.type == CU_GRAPH_NODE_TYPE_KERNEL && step.op.kind == NodeKind::kernel) {
       if (!elsewhere) note_function(node, as<Function>(step.op.subject).on(place.device), work);
       node.cooperative = config_of(work).cooperative;
-      result_.driver_calls += write_attributes(node.handle, step.op, place.device);
+      result_.driver_calls += write_attributes(node.handle, work, place.device);
+      if (node.feeder != nullptr) connect_feeder(node, work, place.device);
     } else if (node.host_part != nullptr) {
       result_.calls[item.subject] = params_.take_call();
     } else if (node.type == CU_GRAPH_NODE_TYPE_MEM_ALLOC) {

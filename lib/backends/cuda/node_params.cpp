@@ -99,6 +99,7 @@ CUgraphNodeParams& NodeParams::describe(const Work& work, Placement place) {
     // `lower` makes these from the layout.
     case NodeKind::child:
     case NodeKind::task:
+    case NodeKind::repeat:
     case NodeKind::alloc:
     case NodeKind::free:
     case NodeKind::if_then:
@@ -117,7 +118,7 @@ CUgraphNodeParams& NodeParams::copy(const Work& work, Placement place) {
   if (place.in_body && either(Reach::array)) {
     fail(Errc::unsupported, "it copies a CUDA array, which a node in a loop or branch cannot: move it out");
   }
-  if (either(Reach::array) || (either(Reach::pageable) && !work.op->subject && !either(Reach::unmapped))) {
+  if (either(Reach::array)) {
     staging_ = Staging::by_driver;
     return copy_node(dst, src, place.device);
   }

@@ -18,7 +18,7 @@ enum class Staging : unsigned char {
   none,
   before,  ///< The host node comes first.
   after,
-  by_driver,  ///< It was captured, or copies a CUDA array, and is never set.
+  by_driver,  ///< It copies a CUDA array, and is never set.
 };
 
 /// Describes one node at a time to the driver, both for adding it and for setting it. A description

@@ -5,7 +5,10 @@
 #include <future>
 
 #include "driver/context.hpp"
+#include "graph/param_state.hpp"
+#include "graph/views.hpp"
 #include "memory/memory.hpp"
+#include "support/fail.hpp"
 #include "support/intern_table.hpp"
 #include "support/shared_object.hpp"
 
@@ -85,8 +88,9 @@ void bind_variables(Op& op, Site site, VariableCalls calls) {
 DeviceOperand operand_on(int device, const Work& work, Site site) {
   const auto region = load<Region>(work.fields + site.position);
   const Variables* variables = nullptr;
-  for (const Binding& binding : work.op->bindings) {
-    if (binding.argument != site.argument) continue;
+  for (const Binding& given : work.op->bindings) {
+    if (given.argument != site.argument) continue;
+    const Binding& binding = base_of(given);
     if (binding.source->sort() == Resource::Sort::allocation) return {OperandKind::graph, region};
     if (binding.source->sort() == Resource::Sort::memory)
       return {kind_of(as<Memory>(binding.source).type), region};
@@ -102,6 +106,24 @@ DeviceOperand operand_on(int device, const Work& work, Site site) {
           variables != nullptr ? find_variable(variables->calls, region.data, device) : nullptr)
     return {OperandKind::device, {variable, region.bytes, region.pitch}};
   return {kind, region};
+}
+
+void check_reachable(const Op& op, int device) {
+  if (op.kind != NodeKind::kernel || !pageable_was_borrowed.load(std::memory_order_relaxed)) return;
+  for_each_binding(op, [device](const Binding& binding) {
+    const Resource* source = binding.source.get();
+    if (source->sort() == Resource::Sort::param)
+      source = as<ParamState>(binding.source).value()->slice.memory.get();
+    if (source == nullptr || source->sort() != Resource::Sort::memory ||
+        binding.argument == Binding::no_argument)
+      return;
+    const auto& memory = static_cast<const Memory&>(*source);
+    if (memory.type == Memory::Type::pageable && memory.bytes > 0 &&
+        Device{device}.attribute(cudaDevAttrPageableMemoryAccess) == 0) {
+      fail(Errc::unsupported, "it takes borrowed pageable memory, which device ", device,
+           " cannot reach: use a Buffer on Host{}, or copy it");
+    }
+  });
 }
 
 bool takes_memory_operations(const DeviceOperand& word) {

@@ -31,4 +31,7 @@ DeviceOperand operand_on(int device, const Work& work, Site site);
 /// Whether the driver's own writes and waits reach `word`. It accepts the others, and fails each launch.
 bool takes_memory_operations(const DeviceOperand& word);
 
+/// Throws `Errc::unsupported` if `op` is a kernel that takes a buffer which `device` cannot touch.
+void check_reachable(const Op& op, int device);
+
 }  // namespace cudag::detail

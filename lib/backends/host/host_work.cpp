@@ -1,7 +1,11 @@
 #include <atomic>
+#include <cstdio>
+#include <cstdlib>
 
 #include "backends/host/host_run.hpp"
+#include "kinds/feeds.hpp"
 #include "kinds/fields.hpp"
+#include "support/fail.hpp"
 
 namespace cudag::detail {
 namespace {
@@ -36,6 +40,27 @@ void fill(const Work& work) {
   });
 }
 
+// It has no destructor, since registering one takes the loader's lock, which `dlclose` holds while it waits.
+thread_local const Routine* running_functor = nullptr;
+
+/// nvcc gives a `__device__` function a host form that calls `exit`, and nothing tells before the call.
+void explain_exit() {
+  if (running_functor == nullptr) return;
+  const std::string message =
+      text("cudag: the functor ", running_functor->name(),
+           " ended the process while it ran on Host{}. A __device__ ",
+           "function does that: make it __host__ __device__, or use device_for_each\n");
+  static_cast<void>(std::fputs(message.c_str(), stderr));
+}
+
+void call_functor(const Work& work) {
+  [[maybe_unused]] static const int registered = std::atexit(explain_exit);
+  const auto clear = [](const Routine* /*functor*/) { running_functor = nullptr; };
+  running_functor = &as<Routine>(work.op->subject);
+  const std::unique_ptr<const Routine, decltype(clear)> until_return{running_functor, clear};
+  call_host_form(work);
+}
+
 /// Calls `use` with the node's word, as an atomic of its width, and its value.
 template <class F>
 auto with_word(const Work& work, const F& use) {
@@ -51,13 +76,13 @@ auto with_word(const Work& work, const F& use) {
 void run_on_host(const Work& work) {
   switch (work.op->kind) {
     case NodeKind::kernel:
-      return as<KernelRoutine>(work.op->subject).host(work);
+      return call_functor(work);
     case NodeKind::copy:
       return copy(work);
     case NodeKind::fill:
       return fill(work);
     case NodeKind::host:
-      return as<HostCallable>(work.op->subject).call();
+      return as<HostCallable>(work.op->subject).call(work);
     case NodeKind::write_value:
       return with_word(work, [](auto word, auto value) { word.store(value); });
     case NodeKind::empty:
@@ -70,6 +95,7 @@ void run_on_host(const Work& work) {
     case NodeKind::free:
     case NodeKind::child:
     case NodeKind::task:
+    case NodeKind::repeat:
     case NodeKind::if_then:
     case NodeKind::while_loop:
     case NodeKind::switch_on:

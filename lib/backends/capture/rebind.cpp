@@ -1,0 +1,181 @@
+// Points a graph at other memory. It is here since, like capture, it finds addresses among plain bytes.
+
+#include <algorithm>
+
+#include "driver/context.hpp"
+#include "graph/kind.hpp"
+#include "graph/live_node.hpp"
+#include "graph/resolve.hpp"
+#include "graph/symbols.hpp"
+#include "kinds/fields.hpp"
+#include "memory/memory.hpp"
+#include "order/uses.hpp"
+#include "support/fail.hpp"
+
+namespace cudag {
+namespace detail {
+namespace {
+
+class Rebinder {
+ public:
+  Rebinder(const Graph& top, const Slice& from, const Op& to)
+      : top_{top}, begin_{address(from.data)}, end_{begin_ + from.bytes} {
+    Bytes scratch;
+    const Work work = resolve(to, WithoutExec{}, scratch);
+    to_address_ = load<std::uintptr_t>(work.fields);
+    to_bytes_ = load<std::size_t>(work.fields + sizeof to_address_);
+    if (!to.bindings.empty()) to_ = to.bindings[0];
+    if (from.bytes == 0 || from.memory->type != Memory::Type::device) return;
+    const DeviceScope scope{from.memory->location.device().ordinal()};
+    end_is_free_ = pointer_attribute<unsigned long long>(CU_POINTER_ATTRIBUTE_BUFFER_ID, pointer(end_)) == 0;
+  }
+
+  void prepare(Graph& graph) {
+    graph.for_each_node([&](std::uint32_t slot, const NodeRecord& record) {
+      blaming([&] { return text("cannot rebind ", label_within(top_, graph, slot)); },
+              [&] {
+                std::optional<Op> op = moved(record.op);
+                if (!op) return;
+                Bytes scratch;
+                if (info(op->kind).operands > 0) check_fields(resolve(*op, WithoutExec{}, scratch));
+                edits_.push_back({&graph, slot, std::move(*op)});
+              });
+      for (const GraphPtr& body : record.bodies()) prepare(*body);
+    });
+  }
+
+  std::size_t commit() noexcept {
+    for (auto& [graph, slot, op] : edits_) {
+      NodeRecord& record = graph->edit(slot);
+      ++record.address_sets;
+      std::swap(record.op, op);
+    }
+    return edits_.size();
+  }
+
+ private:
+  struct Edit {
+    Graph* graph;
+    std::uint32_t slot;
+    Op op;
+  };
+
+  /// `op` pointing at the other buffer, or nothing if it does not use this one.
+  [[nodiscard]] std::optional<Op> moved(const Op& op) const {
+    std::optional<Op> result;
+    const auto edited = [&]() -> Op& { return result ? *result : result.emplace(op); };
+    for (std::size_t i = 0; i < op.bindings.size(); ++i) {
+      const Binding& binding = op.bindings[i];
+      if (binding.source->sort() == Resource::Sort::pack) {
+        if (std::optional<Op> call = moved(as<PackSource>(binding.source).call))
+          edited().bindings[i].source = make_pack_source(std::move(*call));
+      } else if (binding.source->sort() == Resource::Sort::memory) {
+        const std::uintptr_t start = address(as<Memory>(binding.source).data) + binding.offset;
+        if (overlaps(start, binding.bytes)) edited().bindings[i] = bound(edited(), binding, start);
+      }
+    }
+    const auto bind_raw = [&](Site site, std::uintptr_t start, std::size_t bytes) {
+      const Binding raw{{}, 0, bytes, site.position, site.argument, Binding::Form::owner, site.access};
+      edited().bindings.push_back(bound(edited(), raw, start));
+    };
+    for (int operand = 0; operand < info(op.kind).operands; ++operand) {
+      Site site = operand == 0 ? target_site : source_site;
+      const auto region = load<Region>(&op.fields[site.position]);
+      const std::size_t bytes = extent(rows_of(region));
+      if (is_bound(op, site.position) || !overlaps(address(region.data), bytes)) continue;
+      erase_bindings(edited(), [&](const Binding& binding) { return binding.argument == site.argument; });
+      bind_raw(site, address(region.data), bytes);
+      store(&edited().fields[site.position + offsetof(Region, bytes)], bytes);
+    }
+    std::vector<Site> ends;
+    for_each_word(op, [&](Site site, std::uintptr_t word) {
+      if (word == end_) return ends.push_back(site);
+      check_not_in_object(op, site);
+      bind_raw(site, word, end_ - word);
+    });
+    // Where the next allocation could start there, a pointer to the end cannot be told from one to that.
+    if (result && end_is_free_) {
+      for (const Site site : ends) bind_raw(site, end_, 0);
+    }
+    return result;
+  }
+
+  [[nodiscard]] bool overlaps(std::uintptr_t start, std::size_t bytes) const {
+    if (bytes == 0) return start >= begin_ && start < end_;
+    if (start >= end_ || start + bytes <= begin_ || begin_ == end_) return false;
+    if (start >= begin_ && start + bytes <= end_) return true;
+    fail(Errc::bad_argument, "it takes ", bytes,
+         " bytes of which only some are in the buffer: rebind all of ", "them, or give the node a slice");
+  }
+
+  static bool is_bound(const Op& op, std::uint32_t position) noexcept {
+    return std::ranges::any_of(op.bindings, [position](const Binding& binding) {
+      return binding.position == position && binding.argument != Binding::no_argument &&
+             (binding.source->sort() != Resource::Sort::other || binding.source.get() == &stale_word());
+    });
+  }
+
+  /// Calls `visit` with each word of an argument that no binding gives, and that is in the buffer or ends it.
+  template <class Visit>
+  void for_each_word(const Op& op, const Visit& visit) const {
+    const bool calls = op.kind == NodeKind::kernel || op.kind == NodeKind::task ||
+                       op.kind == NodeKind::host || (op.kind == NodeKind::empty && op.subject);
+    if (!calls || begin_ == end_) return;
+    const auto& routine = as<Routine>(op.subject);
+    for (std::size_t i = routine.hidden > 0 ? routine.hidden - 1 : 0; i < routine.parameters.size(); ++i) {
+      const Parameter& parameter = routine.parameters[i];
+      for (std::uint32_t at = 0; at + sizeof(std::uintptr_t) <= parameter.size; ++at) {
+        const Site site{routine.start + parameter.offset + at, static_cast<std::uint16_t>(i),
+                        parameter.access()};
+        const auto word = load<std::uintptr_t>(&op.fields[site.position]);
+        // Neighbouring numbers can look like an address when read out of step, so in a packed struct only
+        // the very start counts.
+        const bool found = at % sizeof word == 0 ? word >= begin_ && word <= end_ : word == begin_;
+        if (found && !is_bound(op, site.position)) visit(site, word);
+      }
+    }
+  }
+
+  static void check_not_in_object(const Op& op, Site site) {
+    for (const Binding& binding : op.bindings) {
+      if (binding.form == Binding::Form::object && binding.argument == site.argument)
+        fail(Errc::unsupported, "a lambda has captured a pointer to the buffer: pass it as an argument");
+    }
+  }
+
+  /// What takes the place of `old`, which gives the address `start`. Writes what `op` holds for it.
+  Binding bound(Op& op, Binding old, std::uintptr_t start) const {
+    const std::size_t offset = start - begin_;
+    if (offset + old.bytes > to_bytes_ || !to_.source) {
+      fail(Errc::bad_argument, "it may use ", offset + old.bytes,
+           " bytes of the buffer, and the new one has ", to_bytes_);
+    }
+    old.source = to_.source;
+    old.offset = to_.offset + offset;
+    if (old.argument == Binding::no_argument) return old;
+    old.form = to_.symbolic() ? Binding::Form::pointer : Binding::Form::owner;
+    store(&op.fields[old.position], to_.symbolic() ? 0 : to_address_ + offset);
+    return old;
+  }
+
+  const Graph& top_;
+  std::uintptr_t begin_;
+  std::uintptr_t end_;
+  bool end_is_free_ = false;
+  Binding to_;
+  std::uintptr_t to_address_ = 0;
+  std::size_t to_bytes_ = 0;
+  std::vector<Edit> edits_;
+};
+
+}  // namespace
+}  // namespace detail
+
+std::size_t GraphDef::rebind_slice(const detail::Slice& from, const detail::Op& to) const {
+  graph_->check_valid();
+  detail::Rebinder rebinder{*graph_, from, to};
+  rebinder.prepare(*graph_);
+  return rebinder.commit();
+}
+
+}  // namespace cudag

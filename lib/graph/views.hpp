@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cudag/detail/view.hpp>
+#include <span>
+#include <vector>
+
+#include "graph/symbols.hpp"
+
+namespace cudag::detail {
+
+/// The call of the view that `binding` gives, or null if it gives none.
+const Op* view_of(const Binding& binding) noexcept;
+
+bool is_view(const Binding& binding, ViewKind kind) noexcept;
+
+inline ViewFields fields_of_view(const Op& call) noexcept { return load<ViewFields>(call.fields.data()); }
+
+/// The binding of the buffer that a view is in, on an even pass unless the pass has been filled in. It is
+/// `binding` itself if that gives no view, or one of no buffer.
+const Binding& base_of(const Binding& binding) noexcept;
+
+/// A pass of a loop, as far as `alternate` can tell passes apart.
+struct Parity {
+  const Resource* loop;
+  bool odd;
+};
+
+enum class Bounds : unsigned char {
+  present,  ///< As the `Param`s are now.
+  any,      ///< Whatever they are set to.
+};
+
+/// The buffers behind a view, each with the bytes that the view covers and with the access of `binding`. A
+/// loop that is not among `passes` may be in any pass.
+std::vector<Binding> parts_of(const Binding& binding, Bounds bounds, std::span<const Parity> passes = {});
+
+/// Whether the number of bytes that a binding of a view or a buffer gives can change with no edit of its
+/// node.
+bool size_can_change(const Binding& binding) noexcept;
+
+/// Whether `op` takes a buffer that alternates with the passes of `loop`, or if that is null, of any loop.
+bool alternates(const Op& op, const Resource* loop = nullptr);
+
+/// Calls `edit(op, binding)` for each binding, and in place of a pack's, for those of a copy of its call.
+/// `edit` erases a binding by taking its source away. Both return whether they changed anything.
+template <class Edit>
+bool edit_leaves(Op& op, const Edit& edit) {
+  bool changed = false;
+  for (Binding& binding : op.bindings) {
+    if (binding.source->sort() != Resource::Sort::pack) {
+      changed = edit(op, binding) || changed;
+    } else if (Op call = as<PackSource>(binding.source).call; edit_leaves(call, edit)) {
+      binding.source = make_pack_source(std::move(call));
+      changed = true;
+    }
+  }
+  erase_bindings(op, [](const Binding& binding) { return !binding.source; });
+  return changed;
+}
+
+}  // namespace cudag::detail

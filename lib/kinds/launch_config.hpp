@@ -1,0 +1,44 @@
+#pragma once
+
+#include "graph/resolve.hpp"
+#include "kernels/routine.hpp"
+#include "support/fail.hpp"
+
+namespace cudag::detail {
+
+[[gnu::always_inline]] inline LaunchFields packed(const LaunchConfig& config) {
+  const Dim cluster = config.cluster;
+  if (std::max({cluster.x, cluster.y, cluster.z}) > UINT8_MAX) {
+    fail(Errc::bad_argument, "a cluster of ", cluster.volume(), " blocks is more than any device runs");
+  }
+  if (config.shared_bytes > INT32_MAX) {
+    fail(Errc::bad_argument, config.shared_bytes, " bytes of shared memory are more than any device has");
+  }
+  const bool idle = (config.grid.x | config.grid.y | config.grid.z) == 0;
+  return {idle ? cluster : config.grid,
+          config.block,
+          static_cast<std::uint32_t>(config.shared_bytes),
+          {static_cast<std::uint8_t>(cluster.x), static_cast<std::uint8_t>(cluster.y),
+           static_cast<std::uint8_t>(cluster.z)},
+          static_cast<std::uint8_t>((config.cooperative ? LaunchFields::cooperative : 0) |
+                                    (idle ? LaunchFields::no_threads : 0)),
+          config.priority};
+}
+
+/// The configuration as users see it. The driver's node for a launch of no threads has a few, and is
+/// disabled.
+inline LaunchConfig stated_config(const Work& kernel) {
+  LaunchConfig config = config_of(kernel);
+  if (has_no_threads(kernel)) config.grid = {0, 0, 0};
+  return config;
+}
+
+inline bool has_variable_config(const Op& kernel) noexcept {
+  return std::ranges::any_of(kernel.bindings, is_config);
+}
+
+/// `kernel` with its configuration and the extents of a `for_each` as the `Param`s are now, and no other
+/// symbols.
+Work with_present_config(const Op& kernel, Bytes& scratch);
+
+}  // namespace cudag::detail

@@ -1,0 +1,59 @@
+// Memory that somebody else allocated.
+
+#include <cudag/device_variable.hpp>
+
+#include "driver/context.hpp"
+#include "memory/memory.hpp"
+#include "support/fail.hpp"
+
+namespace cudag::detail {
+
+Slice borrow_memory(std::byte* data, std::size_t bytes, std::shared_ptr<const void> owner) {
+  if (bytes == 0) return borrowed_slice(Host{}, Memory::Type::pageable, data, 0, std::move(owner));
+  if (data == nullptr) fail(Errc::bad_argument, "cannot borrow ", bytes, " bytes at a null pointer");
+  if (device_count() == 0)
+    return borrowed_slice(Host{}, Memory::Type::pageable, data, bytes, std::move(owner));
+
+  const DeviceScope scope{Device::current().ordinal()};
+  const Memory::Type type = memory_type_of(data);
+  if (type == Memory::Type::pageable) {
+    if (!is_host_memory(data) || !is_host_memory(data + bytes - 1))
+      fail(Errc::bad_argument, "cannot borrow ", bytes,
+           " bytes that neither the host nor a device has allocated");
+    pageable_was_borrowed.store(true, std::memory_order_relaxed);
+    return borrowed_slice(Host{}, type, data, bytes, std::move(owner));
+  }
+  const auto first = pointer_attribute<CUdeviceptr>(CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, data);
+  const auto size = pointer_attribute<std::size_t>(CU_POINTER_ATTRIBUTE_RANGE_SIZE, data);
+  if (const std::size_t room = first + size - address(data); size != 0 && bytes > room) {
+    fail(Errc::bad_argument, "the allocation ends ", room, " bytes after the pointer, but ", bytes,
+         " were to be borrowed");
+  }
+  const Location location =
+      type == Memory::Type::pinned
+          ? Location{Host{}}
+          : Location{Device{pointer_attribute<int>(CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, data)}};
+  return borrowed_slice(location, type, data, bytes, std::move(owner));
+}
+
+Slice find_device_variable(const volatile void* symbol, std::size_t bytes, Device device, VariableCalls calls,
+                           ErrorCalls errors) {
+  const DeviceScope scope{device.ordinal()};
+  const auto* name = const_cast<const void*>(symbol);
+  void* data = nullptr;
+  std::size_t size = 0;
+  if (calls.address == nullptr || calls.size == nullptr)
+    fail(Errc::bad_argument, "device_variable needs the CUDA runtime, which this program does not link");
+  if (calls.address(&data, name) != cudaSuccess || calls.size(&size, name) != cudaSuccess || size != bytes) {
+    if (size == 0 && errors.take != nullptr) static_cast<void>(errors.take());
+    fail(Errc::bad_argument, "device_variable takes a whole __device__ or __constant__ variable that was ",
+         "compiled for device ", device.ordinal(), ": for a part of one, slice the buffer");
+  }
+  auto memory = std::make_shared<Memory>(device, Memory::Type::device);
+  memory->data = static_cast<std::byte*>(data);
+  memory->bytes = bytes;
+  memory->named = true;
+  return {memory, memory->data, bytes};
+}
+
+}  // namespace cudag::detail

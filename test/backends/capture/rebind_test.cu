@@ -1,0 +1,194 @@
+#include "support/functors.hpp"
+#include "support/kernels.hpp"
+
+using namespace cudag;
+using namespace cudag::test;
+
+namespace {
+
+struct Window {
+  int unused;
+  const unsigned* begin;
+};
+
+struct AddWindow {
+  __host__ __device__ void operator()(std::size_t /*i*/, unsigned* out, Window window) const {
+    *out += *window.begin;
+  }
+};
+
+__global__ void add_range(unsigned* out, Window window, const unsigned* end) {
+  for (const unsigned* at = window.begin; at != end && at < window.begin + 100; ++at) *out += *at;
+}
+
+__device__ unsigned device_table[2][2];
+__constant__ unsigned constant_amount;
+__global__ void add_variables(unsigned* out) { *out += device_table[1][0] + constant_amount; }
+
+}  // namespace
+
+TEST_CASE("rebind finds buffers, aliases, raw pointers and addresses in structs, in bodies too") {
+  const Buffer<unsigned> arena{place(), {1U, 2U, 3U, 4U, 50'000U}};
+  const Buffer<unsigned> from = arena.slice(0, 4);
+  const Buffer<unsigned> to{place(), {10U, 20U, 30U, 40U}};
+  const Buffer<unsigned> out{place(), 2};
+  const GraphDef g;
+  const RepeatNode loop = g.repeat(2);
+  loop.body().for_each(1, AddFrom{}, out, Buffer<unsigned>::borrow(from.data() + 1, 1));
+  g.copy(out.slice(0, 1), std::span{from.data(), 1}) >> loop >>
+      g.for_each(1, AddFrom{}, out, from.data() + 2) >>
+      g.for_each(1, AddWindow{}, out, Window{0, from.data() + 3}) >>
+      g.for_each(1, Add{}, out, value_at(from.slice(Param{0}, 1))) >>
+      g.for_each(1, AddFrom{}, out, arena.data() + 4);
+  GraphExec exec = g.instantiate(place(), {.device_patching = GENERATE(false, true)});
+  CHECK(after(Route::unchanged, exec, g, out) == 50'013);
+  CHECK(g.rebind(from, to) == 5);
+  CHECK(after(Route::patched, exec, g, out) == 50'130);
+  CHECK(g.rebind(from, to) == 0);
+
+  const Param<Buffer<unsigned>> input{to};
+  CHECK(g.rebind(to, input) == 5);
+  CHECK(after(Route::unchanged, exec, g, out) == 50'130);
+  input.set(filled(5, 100U));
+  CHECK(after(Route::patched, exec, g, out) == 50'600);
+  input.set(filled(3, 0U));
+  check_refused(Errc::bad_argument, {"16 bytes", "12"}, [&] { exec.update(g); });
+}
+
+TEST_CASE("a refused rebind changes nothing") {
+  const Buffer<unsigned> from{place(), 4};
+  const Buffer<unsigned> other{place(), 4};
+  const GraphDef g;
+  g.fill(from.slice(0, 1), 0U);
+  g.copy(other, from).named("all");
+  const GraphDef before = g.clone();
+  check_refused(Errc::bad_argument, {"\"all\"", "16 bytes", "has 8"},
+                [&] { g.rebind(from, other.slice(0, 2)); });
+  check_refused(Errc::bad_argument, {"\"all\"", "only some"}, [&] { g.rebind(from.slice(0, 2), other); });
+  const Buffer<unsigned> wide{place(), 8};
+  g.rebind(other, wide.slice(0, 4));
+  check_refused(Errc::bad_argument, {"\"all\"", "overlap"}, [&] { g.rebind(from, wide.slice(2, 4)); });
+  g.rebind(wide, other);
+  CHECK(diff(before, g).empty());
+}
+
+TEST_CASE("a node owns the buffer that it was rebound to, and lets go of the other") {
+  const GraphDef g;
+  auto first = std::make_shared<std::vector<unsigned>>(1);
+  auto second = std::make_shared<std::vector<unsigned>>(1);
+  {
+    const auto from = Buffer<unsigned>::borrow(first->data(), 1, first);
+    g.fill(from, 7U);
+    g.join().uses(from);
+    CHECK(g.rebind(from, Buffer<unsigned>::borrow(second->data(), 1, second)) == 2);
+  }
+  CHECK(first.use_count() == 1);
+  CHECK(second.use_count() == 2);
+  run(g);
+  CHECK(*first == std::vector{0U});
+  CHECK(*second == std::vector{7U});
+}
+
+TEST_CASE("overlapping borrows conflict") {
+  std::vector<unsigned> memory(8);
+  const GraphDef g;
+  g.fill(Buffer<unsigned>::borrow(std::span{memory}.first(4)), 0U);
+  const FillNode second = g.fill(Buffer<unsigned>::borrow(memory.data() + 4, 4), 0U);
+  CHECK(g.hazards().empty());
+  second.set_dst(Buffer<unsigned>::borrow(memory));
+  CHECK(g.hazards().size() == 1);
+  CHECK(Buffer<unsigned>::borrow(memory).location() == Location{Host{}});
+  CHECK(Buffer<unsigned>::borrow(nullptr, 0).empty());
+  check_refused(Errc::bad_argument, {"null"}, [] { return Buffer<unsigned>::borrow(nullptr, 1); });
+}
+
+TEST_CASE("rebind points a native graph at other memory, and swaps follow by a patch", "[gpu]") {
+  constexpr unsigned kernels = 12;
+  unsigned* raw = nullptr;
+  REQUIRE(cudaMalloc(&raw, 4 * sizeof *raw) == cudaSuccess);
+  const auto tensor = Buffer<unsigned>::borrow(raw, 4, std::shared_ptr<void>{raw, cudaFree});
+  CHECK(tensor.location() == place());
+  check_refused(Errc::bad_argument, {"allocation ends"},
+                [&] { return Buffer<unsigned>::borrow(raw, 1 << 28); });
+  tensor.assign({1U, 2U, 3U, 4U});
+  const Buffer<unsigned> out{place(), 1};
+  const GraphDef captured;
+  captured.capture([&](cudaStream_t stream) {
+    cudaMemcpyAsync(out.data(), raw + 3, sizeof *raw, cudaMemcpyDefault, stream);
+    for (unsigned i = 0; i < kernels; ++i) add_range<<<1, 1, 0, stream>>>(out.data(), {0, raw}, raw + 4);
+  });
+  const GraphDef g = GraphDef::from_native(captured.to_native().native_handle());
+  CHECK(g.find_all(add_range).size() == kernels);
+  CHECK(g.find(add_range)->kernel() == Kernel{add_range});
+  CHECK(g.find(add_range)->kernel() != Kernel{store});
+
+  GraphExec exec = g.instantiate(place(), {.device_patching = GENERATE(false, true)});
+  CHECK(after(Route::unchanged, exec, g, out) == 4 + kernels * 10);
+  const Param<Buffer<unsigned>> input{filled(4, 1U)};
+  CHECK(g.rebind(tensor, input) == kernels + 1);
+  CHECK(after(Route::patched, exec, g, out) == 1 + kernels * 4);
+  input.set(filled(9, 2U));
+  CHECK(after(Route::patched, exec, g, out) == 2 + kernels * 8);
+}
+
+TEST_CASE("a swap that one broadcast carries still checks the size", "[gpu]") {
+  const Buffer<unsigned> from = filled(4, 1U);
+  const Buffer<unsigned> out{place(), 1};
+  const GraphDef g;
+  Flow chain;
+  for (int i = 0; i < 12; ++i) chain = chain >> g.for_each(1, AddWindow{}, out, Window{0, from.data()});
+  const Param<Buffer<unsigned>> input{from};
+  g.rebind(from, input);
+  GraphExec exec = g.instantiate(place(), {.device_patching = true});
+  input.set(filled(4, 2U));
+  CHECK(after(Route::patched, exec, g, out) == 24);
+  input.set(filled(3, 5U));
+  check_refused(Errc::bad_argument, {"16 bytes"}, [&] { exec.update(g); });
+  input.set(filled(5, 3U));
+  CHECK(after(Route::patched, exec, g, out) == 36);
+}
+
+TEST_CASE("a variable of the device's serves as a buffer", "[gpu]") {
+  const Buffer<unsigned> table = device_variable(device_table);
+  const Buffer<unsigned> out{place(), 1};
+  CHECK(table.size() == 4);
+  const GraphDef g;
+  (g.fill(table.slice(2, 1), 30U) | g.fill(device_variable(constant_amount), 4U)) >>
+      g.launch({}, add_variables, out);
+  GraphExec exec = g.instantiate(place());
+  CHECK(after(Route::unchanged, exec, g, out) == 34);
+  unsigned on_host = 0;
+  check_refused(Errc::bad_argument, {"__device__"}, [&] { return device_variable(on_host); });
+  check_refused(Errc::bad_argument, {"slice"}, [] { return device_variable(device_table[0]); });
+  CHECK(cudaGetLastError() == cudaSuccess);
+}
+
+TEST_CASE("a captured copy moves between pageable buffers by a patch", "[gpu]") {
+  const Buffer<unsigned> between{place(), 1};
+  std::array<unsigned, 4> cells{1, 2, 0, 0};
+  const auto described = [&](std::size_t i) {
+    const GraphDef g;
+    g.capture([&](cudaStream_t stream) {
+      cudaMemcpyAsync(between.data(), &cells[i], sizeof(unsigned), cudaMemcpyDefault, stream);
+      cudaMemcpyAsync(&cells[2 + i], between.data(), sizeof(unsigned), cudaMemcpyDefault, stream);
+    });
+    return g;
+  };
+  GraphExec exec = described(0).instantiate(place());
+  run(exec);
+  CHECK(exec.update(described(1)).route == Route::patched);
+  run(exec);
+  CHECK(cells == std::array{1U, 2U, 1U, 2U});
+}
+
+TEST_CASE("a kernel takes borrowed pageable memory only where the device reaches it", "[gpu]") {
+  std::vector<unsigned> memory{1};
+  const GraphDef g;
+  g.for_each(1, Add{}, Buffer<unsigned>::borrow(memory), 1U).named("add");
+  if (Device{0}.attribute(cudaDevAttrPageableMemoryAccess) == 0) {
+    check_refused(Errc::unsupported, {"\"add\"", "pageable"}, [&] { run(g); });
+  } else {
+    run(g);
+    CHECK(memory[0] == 2);
+  }
+}
