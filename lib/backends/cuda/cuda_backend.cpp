@@ -79,6 +79,10 @@ class CudaBackend final : public Backend {
     current_.reset();
   }
 
+  void check(const Op& op, int device) const override {
+    check_reachable(op, device == Op::inherited_device ? device_ : device);
+  }
+
   GraphPtr capture(const Op& task, int device) override {
     return capture_task(task, device == Op::inherited_device ? device_ : device, options_);
   }
@@ -129,7 +133,9 @@ class CudaBackend final : public Backend {
   [[nodiscard]] bool idle() const noexcept override { return !fence_ || fence_->passed(); }
 
   [[nodiscard]] Slice borrow(const Instance& instance, std::uint32_t slot) const override {
-    if (static_cast<const CudaInstance&>(instance).serial() != launched_) return {};
+    const auto& cuda = static_cast<const CudaInstance&>(instance);
+    if (cuda.serial() != launched_) return {};
+    if (const Slice& kept = cuda.program().symbols.slots[slot].kept; kept.memory) return kept;
     for (const LiveAllocations::Entry& entry : live_->entries) {
       if (entry.slot == slot)
         return borrowed_slice(Device{entry.device}, Memory::Type::device, pointer(entry.memory), entry.bytes);
@@ -183,6 +189,7 @@ class CudaBackend final : public Backend {
     try {
       // The driver keeps the launches of one of its execs apart, but knows nothing of the others.
       if (instance.serial() != submitted_) wait_for_last(stream);
+      instance.upload_for_feeders(stream);
       if (DevicePatcher* patcher = instance.patcher(); patcher != nullptr && patcher->has_pending()) {
         wait_for_last(stream);
         staged = patcher->send(instance.native_exec(), stream);
