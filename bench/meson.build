@@ -5,6 +5,7 @@ bench_sources = files(
   'hazard_bench.cu',
   'runs.cu',
   'updates.cpp',
+  'values.cu',
   'workload.cu',
 )
 

@@ -31,7 +31,7 @@ class Within:
 
     def __str__(self):
         terms = [f"{self.times:g}x"] * (self.times != 1) + [f"{self.plus:g} µs"] * (self.plus != 0)
-        return "within " + " + ".join(terms)
+        return "within " + " + ".join(terms) if terms else "no slower"
 
 
 @dataclass(frozen=True)
@@ -100,6 +100,18 @@ TARGETS = [
     Target("Run 500 `for_each` nodes", "run/for_each/1024", "cudag.device", "ordinary*.device", Faster(1.4)),
     Target("Run 500 `for_each` nodes", "run/for_each/*", "cudag.device", "ordinary*.device", Within(1.03)),
     Target("`for_each` against raw programmatic edges", "run/for_each/*", "cudag.device", "programmatic*.device"),
+    Target("A count in memory, 1% live", "values/live/1%", "cudag.device", "raw.device", Faster(20)),
+    Target("A count in memory, all live", "values/live/100%", "cudag.device", "raw.device", Within(1)),
+    Target("The same two with ordinary edges", "values/live/*", "ordinary.device", "raw.device"),
+    Target("`value_at` as an argument, a launch a step", "values/fed", "cudag.step", "raw.step", Faster(2)),
+    Target("The same, all steps in one graph", "values/fed", "one_graph.step", "raw.step"),
+    Target("`repeat`, against unrolling by hand", "values/repeat/*", "cudag.device", "by_hand.device", Within(1.1)),
+    Target("The same with a `Param` as its count", "values/repeat/*", "param.device", "by_hand.device", Within(1.1)),
+    Target("Grids and counts that follow a `Param`", "values/grids/*", "cudag.host", "raw.host", Within(1.3)),
+    Target("`rebind` and `update`", "values/rebind/*", "first.host", "raw.host", Faster(1)),
+    Target("A swap after `rebind`", "values/rebind/10", "swap.host", "raw.host", Faster(20)),
+    Target("The same where every kernel takes the input", "values/rebind/1000", "swap.host", "raw.host"),
+    Target("The same, device patching", "values/rebind/*", "patching.total", "raw.total", Faster(20)),
     Target("The model, against a tenth of the nodes", "model/scale/*", "large.host", "small.host", Within(15)),
     Target("The same on a used heap", "model/scale/*", "large.again", "small.again"),
     Target("Memory of a kernel node and its edge", "model/memory/*", "bytes", None, AtMost(400, "B")),

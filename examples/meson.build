@@ -1,4 +1,4 @@
-foreach folder : ['axpy', 'jacobi', 'picture']
+foreach folder : ['axpy', 'jacobi', 'picture', 'search']
   subdir(folder)
 endforeach
 

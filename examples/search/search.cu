@@ -1,0 +1,99 @@
+// A breadth-first search in one launch. The size of each frontier stays where it was counted, and is the
+// count of the next level's work. It runs on the GPU, or on the CPU where there is none, and Boost.Graph
+// checks it.
+
+#include <algorithm>
+#include <cstdio>
+#include <cudag/cudag.hpp>
+#include <string_view>
+
+#include "network.hpp"
+
+using namespace cudag;
+
+namespace {
+
+/// Sets `*word` to `value` if it is `expected`, and says whether it was. `Host{}` runs one element at a time.
+__host__ __device__ bool claim(int* word, int expected, int value) {
+#ifdef __CUDA_ARCH__
+  return atomicCAS(word, expected, value) == expected;
+#else
+  return *word == expected && (*word = value, true);
+#endif
+}
+
+__host__ __device__ unsigned next_place(unsigned* size) {
+#ifdef __CUDA_ARCH__
+  return atomicAdd(size, 1U);
+#else
+  return (*size)++;
+#endif
+}
+
+struct Expand {
+  __host__ __device__ void operator()(std::size_t i, const unsigned* offsets, const unsigned* targets,
+                                      const unsigned* frontier, int* levels, unsigned* next,
+                                      unsigned* found) const {
+    const unsigned vertex = frontier[i];
+    for (unsigned edge = offsets[vertex]; edge < offsets[vertex + 1]; ++edge) {
+      if (claim(&levels[targets[edge]], unreached, levels[vertex] + 1))
+        next[next_place(found)] = targets[edge];
+    }
+  }
+};
+
+// [snippet: search]
+std::vector<int> search(Location where, const Network& network, unsigned source) {
+  const Buffer<unsigned> offsets{where, network.offsets};
+  const Buffer<unsigned> targets{where, network.targets};
+  const Buffer<int> levels{where, network.size()};
+  const Buffer<unsigned> even{where, network.size()};
+  const Buffer<unsigned> odd{where, network.size()};
+  const Buffer<unsigned> sizes{where, {1U, 0U}};
+
+  const GraphDef g;
+  g.fill(levels, unreached);
+  g.fill(levels.slice(source, 1), 0);
+  g.fill(even.slice(0, 1), source);
+  const Condition more = g.condition(1);
+  const GraphDef until_done = g.while_loop(more).body();
+  // A level with an empty frontier does nothing, so the test can wait for several.
+  const RepeatNode loop = until_done.repeat(8, {.unroll = 8});
+  const auto [frontier, next] = loop.alternate(even, odd);
+  const auto [size, found] = loop.alternate(sizes.slice(0, 1), sizes.slice(1, 1));
+  loop.body().fill(found, 0U) >>
+      loop.body().for_each(value_at(size), Expand{}, offsets, targets, frontier, levels, next, found);
+  loop >> until_done.set_condition(more, sizes.slice(0, 1));
+  g.order_by_data();
+
+  const Stream stream{where};
+  g.instantiate(where).launch(stream);
+  return levels.to_vector(stream);
+}
+// [end]
+
+}  // namespace
+
+int main(int argc, char** argv) try {
+  const std::string_view option = argc > 1 ? argv[1] : "";
+  if (argc > 2 || (!option.empty() && option != "--host" && option != "--gpu")) {
+    std::fputs("usage: search [--host | --gpu]\n", stderr);
+    return 2;
+  }
+  if (option == "--gpu" && Device::count() == 0) {
+    std::puts("skipped: there is no GPU");
+    return 77;
+  }
+  const Location where = option == "--host" ? Host{} : default_location();
+  const Network network = road_network(500);
+  const auto source = static_cast<unsigned>(network.size() / 2);
+  const std::vector<int> levels = search(where, network, source);
+  const bool same = levels == levels_by_boost(network, source);
+  std::printf("%zu vertices, %zu edges, on %s: %d levels, %td unreached; %s Boost.Graph\n", network.size(),
+              network.targets.size(), to_string(where).c_str(), std::ranges::max(levels) + 1,
+              std::ranges::count(levels, unreached), same ? "the same as" : "NOT the same as");
+  return same ? 0 : 1;
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "search: %s\n", error.what());
+  return 1;
+}
