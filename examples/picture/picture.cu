@@ -55,9 +55,8 @@ GraphDef describe(Location where) {
   pass.for_each(samples, Sharpen{}, smooth, slope, signal).named("sharpen");
   pass.launch({}, count_down, passes, again).named("again?");
   g.copy(output, signal).named("download");
-  g.host([output] { std::cerr << "first sample: " << *output.data() << '\n'; })
-      .named("report")
-      .uses(reads(output));
+  g.host([](const float* result) { std::cerr << "first sample: " << *result << '\n'; }, output)
+      .named("report");
   g.order_by_data();
   return g;
 }

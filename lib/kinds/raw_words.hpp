@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cudag/detail/memory.hpp>
 #include <cudag/detail/operand.hpp>
 
 #include "graph/kind.hpp"
@@ -8,7 +9,7 @@
 
 namespace cudag::detail {
 
-/// A word of a node that may be an address, and that no buffer or condition accounts for.
+/// A word of a node that may be an address, and that no condition, and no buffer with an owner, accounts for.
 struct RawWord {
   enum class Form : unsigned char {
     pointer,  ///< Its type says that it is one.
@@ -40,6 +41,7 @@ void for_each_raw_word(const Work& work, const Visit& visit) {
     if (value == 0) return;
     for (const Binding& binding : work.op->bindings) {
       if (binding.argument != argument) continue;
+      if (binding.source->sort() == Resource::Sort::memory && as<Memory>(binding.source).unowned) continue;
       bool accounted =
           binding.source->sort() != Resource::Sort::other && binding.form != Binding::Form::value;
       if (binding.source->sort() == Resource::Sort::pack) {

@@ -8,6 +8,18 @@
 
 namespace cudag::detail {
 
+namespace {
+
+std::shared_ptr<Memory> bare_memory(Location location, Memory::Type type, std::byte* data,
+                                    std::size_t bytes) {
+  auto memory = std::make_shared<Memory>(location, type);
+  memory->data = data;
+  memory->bytes = bytes;
+  return memory;
+}
+
+}  // namespace
+
 Slice borrow_memory(std::byte* data, std::size_t bytes, std::shared_ptr<const void> owner) {
   if (bytes == 0) return borrowed_slice(Host{}, Memory::Type::pageable, data, 0, std::move(owner));
   if (data == nullptr) fail(Errc::bad_argument, "cannot borrow ", bytes, " bytes at a null pointer");
@@ -33,7 +45,10 @@ Slice borrow_memory(std::byte* data, std::size_t bytes, std::shared_ptr<const vo
       type == Memory::Type::pinned
           ? Location{Host{}}
           : Location{Device{pointer_attribute<int>(CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, data)}};
-  return borrowed_slice(location, type, data, bytes, std::move(owner));
+  if (owner) return borrowed_slice(location, type, data, bytes, std::move(owner));
+  const std::shared_ptr<Memory> memory = bare_memory(location, type, data, bytes);
+  memory->unowned = true;
+  return {memory, data, bytes};
 }
 
 Slice find_device_variable(const volatile void* symbol, std::size_t bytes, Device device, VariableCalls calls,
@@ -49,9 +64,8 @@ Slice find_device_variable(const volatile void* symbol, std::size_t bytes, Devic
     fail(Errc::bad_argument, "device_variable takes a whole __device__ or __constant__ variable that was ",
          "compiled for device ", device.ordinal(), ": for a part of one, slice the buffer");
   }
-  auto memory = std::make_shared<Memory>(device, Memory::Type::device);
-  memory->data = static_cast<std::byte*>(data);
-  memory->bytes = bytes;
+  const std::shared_ptr<Memory> memory =
+      bare_memory(device, Memory::Type::device, static_cast<std::byte*>(data), bytes);
   memory->named = true;
   return {memory, memory->data, bytes};
 }

@@ -194,3 +194,30 @@ TEST_CASE("an unchanged kernel takes value_at in a chain, in a loop and after a 
   for (unsigned i = 0; i < (launches + 1) * (chain + passes + 1); ++i) expected = expected * 3 + 1;
   CHECK(first_of(x) == expected);
 }
+
+TEST_CASE("a native graph takes a count from memory, and refuses an argument", "[gpu]") {
+  const Buffer<unsigned> cells = filled(2, 1U);
+  const GraphDef g;
+  const KernelNode node = g.for_each(value_at(cells.slice(1, 1)), Add{}, cells.slice(0, 1), 5U).named("add");
+  run(GraphDef::from_native(g.to_native().native_handle()));
+  CHECK(first_of(cells) == 6);
+  node.set_arg(1, value_at(cells.slice(1, 1)));
+  check_refused(Errc::unsupported, {"\"add\"", "uploaded"}, [&] { return g.to_native(); });
+}
+
+TEST_CASE("CUPTI times the nodes around feeders and repeat", "[gpu]") {
+  SKIP_IF(sanitized(), "the sanitizer is CUPTI's one client");
+  const Buffer<unsigned> x = filled(1, 0U);
+  const GraphDef g;
+  const Node fed = g.launch({.grid = 2}, store, x, value_at(x));
+  const RepeatNode loop = g.repeat(Param{5}, {.unroll = 2});
+  loop.body().launch({.grid = 3}, store, x, loop.index());
+  const Node last = g.launch({.grid = 4}, store, x, value_at(x));
+  fed >> loop >> last;
+  GraphExec exec = g.instantiate(place());
+  const Profile times = profile(exec, Stream{place()});
+  CHECK(times.nodes.size() == 3);
+  CHECK(times.at(fed).start < times.at(loop).start);
+  CHECK(times.at(loop).start < times.at(last).start);
+  CHECK(first_of(x) == 4);
+}

@@ -33,6 +33,12 @@ struct AddSpan {
   __host__ __device__ void operator()(std::size_t i, Span span) const { span.data[i] += span.amount; }
 };
 
+struct Tabulate {
+  __host__ __device__ void operator()(std::size_t x, std::size_t y, unsigned* table, std::size_t nx) const {
+    table[y * nx + x] = static_cast<unsigned>(x * y);
+  }
+};
+
 void scale_twice(cudaStream_t stream, float* x, float factor) {
   scale<<<1, 32, 0, stream>>>(x, factor, 1);
   scale<<<1, 32, 0, stream>>>(x, factor, 1);
@@ -170,4 +176,72 @@ TEST_CASE("the manual loops, branches and allocates") {
   fill >> copy;
   run(tiles);
   CHECK(tile.to_vector() == std::vector(4, 7U));
+}
+
+TEST_CASE("the manual lets sizes follow a Param", "[gpu]") {
+  const auto x = filled(1000, 1.0F);
+  const auto y = filled(1000, 0.0F);
+  const GraphDef g;
+  const Stream stream{place()};
+  // [snippet: sizes]
+  Param<int> n{1000};
+  g.launch(grid_for(n, 256), scale, x, 1.0F / n, n) >> g.copy(y.slice(0, n / 2), x.slice(n / 2, n / 2));
+
+  GraphExec exec = g.instantiate();
+  n.set(4);
+  exec.launch(g, stream);  // A patch: the grid, both arguments and both slices follow.
+  // [end]
+  CHECK(y.slice(0, 3).to_vector(stream) == std::vector{0.25F, 0.25F, 0.0F});
+}
+
+TEST_CASE("the manual reads values on the device") {
+  const auto totals = filled(3, 0U);
+  const auto live = filled(1, 0U);
+  const auto amount = filled(1, 7U);
+  const GraphDef g;
+  // [snippet: value-at]
+  Node count = g.for_each(1, Add{}, live, 2U);
+  count >> g.for_each(value_at(live), Add{}, totals, value_at(amount));
+  // [end]
+  run(g);
+  CHECK(totals.to_vector() == std::vector{7U, 7U, 0U});
+}
+
+TEST_CASE("the manual repeats") {
+  const auto a = filled(1, 1U);
+  const auto b = filled(1, 1U);
+  const Param<int> n{5};
+  const GraphDef g;
+  // [snippet: repeat]
+  RepeatNode loop = g.repeat(n, {.unroll = 50});
+  auto [from, to] = loop.alternate(a, b);
+  loop.body().for_each(a.size(), AddFrom{}, to, from);
+  // [end]
+  run(g);
+  CHECK(first_of(a) == 8);
+  CHECK(first_of(b) == 13);
+}
+
+TEST_CASE("the manual has two extents, and rebinds") {
+  const auto table = filled(6, 9U);
+  const auto next_tensor = filled(6, 9U);
+  const GraphDef g;
+  const int nx = 3;
+  const int ny = 2;
+  // [snippet: extents]
+  g.for_each({nx, ny}, Tabulate{}, table, nx);  // Calls f(x, y, table, nx).
+  // [end]
+  unsigned* pointer = table.data();
+  const std::size_t size = table.size();
+  const Stream stream{place()};
+  GraphExec exec{place()};
+  // [snippet: rebind]
+  Param input{Buffer<unsigned>::borrow(pointer, size)};
+  g.rebind(input.get(), input);  // Once.
+
+  input.set(next_tensor);  // At each step.
+  exec.launch(g, stream);
+  // [end]
+  CHECK(next_tensor.to_vector(stream) == std::vector{0U, 0U, 0U, 0U, 1U, 2U});
+  CHECK(table.to_vector() == std::vector(6, 9U));
 }

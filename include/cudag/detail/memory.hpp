@@ -17,7 +17,8 @@ class CUDAG_API Memory : public Resource {
 
   Location location;
   Type type;
-  bool named = false;  ///< It is a variable of the device's, which a kernel can touch without taking it.
+  bool named = false;    ///< It is a variable of the device's, which a kernel can touch without taking it.
+  bool unowned = false;  ///< It was borrowed without an owner, so nothing keeps it from being freed.
   std::byte* data = nullptr;
   std::size_t bytes = 0;
 };

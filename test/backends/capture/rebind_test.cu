@@ -21,6 +21,24 @@ __global__ void add_range(unsigned* out, Window window, const unsigned* end) {
   for (const unsigned* at = window.begin; at != end && at < window.begin + 100; ++at) *out += *at;
 }
 
+/// Gives its elements through a wrapper, as Thrust's vectors do.
+struct Wrapped {
+  struct Pointer {
+    [[nodiscard]] unsigned* get() const { return raw; }
+    unsigned* raw;
+  };
+  [[nodiscard]] Pointer data() { return {elements.data()}; }
+  [[nodiscard]] std::size_t size() const { return elements.size(); }
+
+  std::array<unsigned, 2> elements;
+};
+
+template <class Container>
+concept Borrowable =
+    requires(Container&& container) { Buffer<unsigned>::borrow(std::forward<Container>(container)); };
+static_assert(!Borrowable<std::vector<unsigned>> && !Borrowable<const std::vector<unsigned>&> &&
+              !Borrowable<std::vector<int>&>);
+
 __device__ unsigned device_table[2][2];
 __constant__ unsigned constant_amount;
 __global__ void add_variables(unsigned* out) { *out += device_table[1][0] + constant_amount; }
@@ -98,6 +116,8 @@ TEST_CASE("overlapping borrows conflict") {
   second.set_dst(Buffer<unsigned>::borrow(memory));
   CHECK(g.hazards().size() == 1);
   CHECK(Buffer<unsigned>::borrow(memory).location() == Location{Host{}});
+  Wrapped wrapped{{4, 5}};
+  CHECK(Buffer<unsigned>::borrow(wrapped).to_vector() == std::vector{4U, 5U});
   CHECK(Buffer<unsigned>::borrow(nullptr, 0).empty());
   check_refused(Errc::bad_argument, {"null"}, [] { return Buffer<unsigned>::borrow(nullptr, 1); });
 }
@@ -191,4 +211,15 @@ TEST_CASE("a kernel takes borrowed pageable memory only where the device reaches
     run(g);
     CHECK(memory[0] == 2);
   }
+}
+
+TEST_CASE("checked mode finds a borrowed buffer that was freed", "[gpu]") {
+  unsigned* raw = nullptr;
+  REQUIRE(cudaMalloc(&raw, sizeof *raw) == cudaSuccess);
+  const GraphDef g;
+  g.launch({}, store, Buffer<unsigned>::borrow(raw, 1), 1U).named("store");
+  GraphExec exec = g.instantiate(place(), {.checked = true});
+  run(exec);
+  REQUIRE(cudaFree(raw) == cudaSuccess);
+  check_refused(Errc::bad_argument, {"\"store\"", "argument 0", "freed"}, [&] { run(exec); });
 }
