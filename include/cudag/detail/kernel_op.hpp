@@ -87,12 +87,24 @@ __device__ inline std::size_t start_for_each(std::size_t n) {
 __device__ inline std::size_t first_element() { return std::size_t{blockIdx.x} * blockDim.x + threadIdx.x; }
 __device__ inline std::size_t element_stride() { return std::size_t{gridDim.x} * blockDim.x; }
 
+/// `n`, or if that is a locator, the count that the kernel before has left there.
+__device__ inline std::size_t read_count(std::size_t n) {
+  if (__builtin_expect((n & locator_bit) == 0, 1)) return n;
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
+  cudaGridDependencySynchronize();
+#endif
+  return (n & trigger_at_end) | count_now(n & ~trigger_at_end);
+}
+
 template <class Fn, class... Formal>
 __global__ void for_each_kernel(std::size_t n, Fn f, Formal... args) {
-  n = count_now(start_for_each(n));
+  // What comes before the wait overlaps the kernel before.
+  const std::size_t stride = element_stride();
+  std::size_t i = first_element();
+  n = start_for_each(read_count(n));
 // Unrolling would cost a 64-bit division, for a loop that seldom has a second pass.
 #pragma unroll 1
-  for (std::size_t i = first_element(); i < n; i += element_stride()) f(i, args...);
+  for (; i < n; i += stride) f(i, args...);
 }
 #else
 using ForEachForms = HostOnly;
