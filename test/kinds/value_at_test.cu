@@ -28,6 +28,11 @@ struct Exhaust {
   }
 };
 
+__global__ void store_slowly(unsigned* out, unsigned value) {
+  dawdle(2'000'000);
+  *out = value;
+}
+
 __global__ void mix_by_value(unsigned* x, unsigned value) { *x = value * 3 + 1; }
 
 }  // namespace
@@ -220,4 +225,19 @@ TEST_CASE("CUPTI times the nodes around feeders and repeat", "[gpu]") {
   CHECK(times.at(fed).start < times.at(loop).start);
   CHECK(times.at(loop).start < times.at(last).start);
   CHECK(first_of(x) == 4);
+}
+
+TEST_CASE("a body ends after a kernel of which only the launch is followed", "[gpu]") {
+  const bool fed = GENERATE(false, true);
+  INFO((fed ? "with a feeder" : "without a feeder"));
+  const Buffer<unsigned> cells{place(), {5U, 0U, 0U, 0U}};
+  const GraphDef g;
+  const IfNode branch = g.if_then(g.condition(1));
+  const KernelNode slow = branch.then_body().launch({}, store_slowly, cells.slice(1, 1), 5U);
+  if (fed) slow.set_arg(1, value_at(cells.slice(0, 1)));
+  slow.succ().insert(branch.then_body().launch({}, store, cells.slice(2, 1), 1U),
+                     EdgeKind::launch_completion);
+  branch >> g.for_each(1, AddFrom{}, cells.slice(3, 1), cells.slice(1, 1));
+  run(g);
+  CHECK(cells.to_vector() == std::vector{5U, 5U, 1U, 5U});
 }

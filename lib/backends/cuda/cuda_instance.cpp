@@ -243,10 +243,11 @@ void CudaInstance::enable(StepIndex step, const Work& work) {
   if (node.type == CU_GRAPH_NODE_TYPE_EMPTY) refuse_empty();
   if (has_switch(node)) set_enabled(step, 1);
   node.stand_in = false;
-  // The driver forgets what was set before it launched a node disabled. Only a copy is spared where it
-  // can be, since the driver cannot set every kind of copy.
-  if (node.type != CU_GRAPH_NODE_TYPE_MEMCPY || node.host_part != nullptr || node.was_set)
-    set(step, work, Extent::everything);
+  // The driver forgets what was set before it launched a node disabled, and has left out a copy that was only
+  // enabled. So only a copy that it cannot set is spared.
+  const bool settable = node.type != CU_GRAPH_NODE_TYPE_MEMCPY ||
+                        (node.staging != Staging::by_driver && copy_kind.obstacle(work, work) == nullptr);
+  if (settable || node.host_part != nullptr || node.was_set) set(step, work, Extent::everything);
 }
 
 void CudaInstance::disable(StepIndex step) {

@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <cudag/managed_buffer.hpp>
+#include <map>
 #include <set>
 
 #include "backends/cuda/feeder.hpp"
@@ -57,6 +58,9 @@ class Lowerer {
         add_helper(i);
       }
     }
+    // A body ends with its leaves, also while a kernel whose launch they follow is still running.
+
+    for (const auto& [scope, kernels] : only_launched_) add_nothing(scope, kernels);
     // The driver refuses such a graph without work.
     if (options_.device_launch && layout_.items.empty()) add_nothing(0, {});
     if (const SymbolChecks checks{program_, options_.device}; checks.needed()) {
@@ -205,6 +209,11 @@ class Lowerer {
                            native(link.from).type == CU_GRAPH_NODE_TYPE_KERNEL;
       if (special) native(link.from).programmatic = native(index).programmatic = true;
       edges_.push_back(edge_data(special ? link.kind : EdgeKind::full));
+      if (const std::uint32_t scope = layout_.items[index].scope;
+          scope != 0 && special && link.kind == EdgeKind::launch_completion) {
+        std::vector<CUgraphNode>& kernels = only_launched_[scope];
+        if (std::ranges::count(kernels, handles_[link.from]) == 0) kernels.push_back(handles_[link.from]);
+      }
       all_full = all_full && !special;
       after_a_launch = after_a_launch || edges_.back().from_port == CU_GRAPH_KERNEL_NODE_PORT_LAUNCH_ORDER;
     }
@@ -279,7 +288,8 @@ class Lowerer {
     SymbolTable::Slot& symbol = symbol_of(step);
     const std::size_t bytes = allocation_bytes(program_.steps[symbol.maker].op);
     // Asked for managed memory, the driver's node gives plain device memory, and says nothing.
-    if (bytes > 0 && step.op.kind == NodeKind::alloc && alloc_options(step.op).managed) {
+    if (bytes > 0 && step.op.kind == NodeKind::alloc &&
+        as<Allocation>(step.op.subject).captured_address == 0 && alloc_options(step.op).managed) {
       for (const Device peer : alloc_options(step.op).peers) check_device(peer.ordinal());
       if (!symbol.kept.memory) symbol.kept = allocate_managed(Device{device}, bytes);
       symbol.value = address(symbol.kept.data);
@@ -404,6 +414,8 @@ class Lowerer {
   std::vector<CUgraph> scopes_;
   std::vector<StepIndex> scope_owners_;
   std::vector<CUgraphNode> handles_;
+  std::map<std::uint32_t, std::vector<CUgraphNode>>
+      only_launched_;  // By body: kernels whose launch is followed.
   std::vector<CUgraphNode> dependencies_;
   std::vector<CUgraphEdgeData> edges_;
   Bytes scratch_;
