@@ -121,7 +121,7 @@ ResourcePtr make_view(ViewKind kind, Op&& call, NumberType type) {
 }
 
 ResourcePtr make_span_view(Op&& call, const SpanType& type) {
-  store(&call.fields[offsetof(ViewFields, count)], &type);
+  store(&call.fields[offsetof(ViewFields, count)], std::bit_cast<std::size_t>(&type));
   return make_view(ViewKind::span, std::move(call));
 }
 
@@ -138,7 +138,7 @@ bool is_view(const Binding& binding, ViewKind kind) noexcept {
 
 const Binding& base_of(const Binding& binding) noexcept {
   const Op* call = view_of(binding);
-  if (call == nullptr) return binding;
+  if (call == nullptr) return binding;  // NOLINT(bugprone-return-const-ref-from-parameter): an op holds it.
   const Binding* inner =
       binding_at(*call, fields_of_view(*call).pass % 2 == 0 ? 0 : offsetof(ViewFields, other));
   return inner == nullptr ? binding : base_of(*inner);

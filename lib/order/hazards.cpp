@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <map>
 #include <unordered_map>
 
 #include "graph/live_node.hpp"
@@ -71,7 +72,7 @@ bool alternates_within(const Graph& graph, const Resource* loop) {
 }
 
 /// The same over even and odd passes of the loops around the graph, in the order of the nodes.
-std::vector<Conflict> conflicts_in_any_pass(const Graph& graph, NumberedGraph& numbered, Wanted wanted) {
+auto conflicts_in_any_pass(const Graph& graph, NumberedGraph& numbered, Wanted wanted) {
   numbered.dag.sort();
   // Loops further out count as being in both passes at once, which can only find too much.
   constexpr std::size_t most_loops = 6;
@@ -82,17 +83,13 @@ std::vector<Conflict> conflicts_in_any_pass(const Graph& graph, NumberedGraph& n
     if (owner.kind == NodeKind::repeat && alternates_within(graph, owner.subject.get()))
       passes.push_back({owner.subject.get(), false});
   }
-  std::vector<Conflict> conflicts;
+  std::map<std::pair<std::uint32_t, std::uint32_t>, Conflict> by_nodes;
   for (unsigned odd = 0; odd < 1U << passes.size(); ++odd) {
     for (std::size_t i = 0; i < passes.size(); ++i) passes[i].odd = (odd >> i & 1U) != 0;
-    std::ranges::copy(find_conflicts(graph, numbered, wanted, passes), std::back_inserter(conflicts));
+    for (const Conflict& conflict : find_conflicts(graph, numbered, wanted, passes))
+      by_nodes.try_emplace({conflict.first.position, conflict.second.position}, conflict);
   }
-  const auto nodes = [](const Conflict& conflict) {
-    return std::pair{conflict.first.position, conflict.second.position};
-  };
-  std::ranges::stable_sort(conflicts, {}, nodes);
-  conflicts.erase(std::ranges::unique(conflicts, {}, nodes).begin(), conflicts.end());
-  return conflicts;
+  return by_nodes;
 }
 
 bool is_condition(const Use& use) noexcept {
@@ -127,7 +124,8 @@ std::string shared_bytes(const Use& first, const Use& second) {
 
 void append_hazards(const Graph& top, const Graph& graph, Wanted wanted, std::vector<Hazard>& hazards) {
   NumberedGraph numbered{graph};
-  for (const auto& [first, second] : conflicts_in_any_pass(graph, numbered, wanted)) {
+  for (const auto& [nodes, conflict] : conflicts_in_any_pass(graph, numbered, wanted)) {
+    const auto& [first, second] = conflict;
     hazards.push_back({node_at(graph, numbered.slots[first.position]),
                        node_at(graph, numbered.slots[second.position]),
                        text(label_within(top, *first.graph, first.slot), verb(first), " and ",

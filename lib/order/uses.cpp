@@ -1,6 +1,7 @@
 #include "order/uses.hpp"
 
 #include <algorithm>
+#include <cudag/graph_def.hpp>
 #include <cudag/unknown_accesses.hpp>
 
 #include "graph/kind.hpp"

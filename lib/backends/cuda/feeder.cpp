@@ -1,5 +1,6 @@
 #include "backends/cuda/feeder.hpp"
 
+#include "backends/owned_graph.hpp"
 #include "kernels/builtins.hpp"
 #include "order/uses.hpp"
 
