@@ -11,6 +11,7 @@ cpp = meson.get_compiler('cpp')
 
 subdir('meson/toolkit')
 subdir('lib')
+subdir('intercept')
 if not meson.is_subproject()
   subdir('meson/packaging')
 endif

@@ -17,20 +17,22 @@ modules = {
   ],
   'order': ['dag', 'hazards', 'history', 'order_by_data', 'precedence', 'traversal', 'uses'],
   'plan': [
-    'argument_patch', 'buffer_order', 'flatten', 'layout', 'match', 'pairing', 'param_table', 'patch',
-    'program', 'task_bodies', 'unroll', 'updater',
+    'argument_patch', 'buffer_order', 'call_log', 'flatten', 'layout', 'leases', 'match', 'pairing',
+    'param_table', 'patch', 'program', 'remembered_tasks', 'shape_hash', 'task_bodies', 'unroll', 'updater',
   ],
   'backends': ['owned_graph'],
   'backends/host': ['host_backend', 'host_run', 'host_work'],
   'backends/capture': [
-    'capture', 'capture_guards', 'captured_work', 'lookalikes', 'patterns', 'placeholders', 'read_graph',
-    'read_node', 'rebind',
+    'capture', 'capture_guards', 'captured_functions', 'captured_work', 'lookalikes', 'patterns',
+    'placeholders', 'read_graph', 'read_node', 'rebind', 'stream_capture', 'survey',
   ],
   'backends/cuda': [
-    'cuda_backend', 'cuda_instance', 'device_patcher', 'feeder', 'host_call', 'kernel_launch', 'lower',
-    'node_params', 'operands', 'symbol_checks',
+    'cuda_backend', 'cuda_instance', 'device_patcher', 'direct_call', 'diverted_launches', 'feeder',
+    'host_call', 'kernel_launch', 'lower', 'node_params', 'operands', 'symbol_checks', 'whole_exec',
   ],
-  'exec': ['graph_exec', 'native_graph', 'raw_pointers'],
+  'exec': [
+    'graph_exec', 'known_parts', 'native_graph', 'operand_identities', 'raw_pointers', 'recorder', 'step_graph', 'step_writer',
+  ],
   'inspect': [
     'cupti', 'diff', 'dot', 'event_timer', 'flush_l2', 'measure', 'mermaid', 'print',
     'profile', 'profile_output', 'scene',

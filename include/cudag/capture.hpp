@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <cudag/detail/callable.hpp>
+#include <cudag/detail/count.hpp>
 #include <cudag/detail/node_fields.hpp>
 #include <cudag/flow.hpp>
 #include <cudag/stream.hpp>
@@ -15,6 +17,18 @@ enum class CaptureMode : unsigned char {
   relaxed,      ///< None.
 };
 
+/// A number of captures to remember. `true` is 128.
+struct Remember {
+  constexpr Remember(bool usual = false) noexcept : captures{usual ? 128U : 0U} {}
+  template <std::integral Number>
+  constexpr Remember(Number n) : captures{static_cast<unsigned>(std::min<unsigned long long>(n, ~0U))} {
+    if (n < Number{1} && n != 0) detail::refuse_negative_count(static_cast<long long>(n));
+  }
+  constexpr operator std::size_t() const noexcept { return captures; }
+
+  unsigned captures;
+};
+
 struct CaptureOptions {
   /// The stream to capture, for a library that is bound to one. By default, a private stream.
   std::optional<Stream> stream = {};
@@ -24,6 +38,9 @@ struct CaptureOptions {
   /// Refuses work in a default stream, and calls a function that takes a `Param` again, with the real
   /// values, to compare the work. `CUDAG_CHECK=1` in the environment does the same.
   bool checked = false;
+  /// Has each exec keep so many earlier captures of a task, so that arguments which come back cost no
+  /// capture. They keep no buffer alive. A `Recorder` keeps at least 128.
+  Remember remember = {};
 
   friend bool operator==(const CaptureOptions&, const CaptureOptions&) = default;
 };

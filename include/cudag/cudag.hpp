@@ -22,6 +22,7 @@
 #include <cudag/pitched.hpp>
 #include <cudag/print.hpp>
 #include <cudag/profile.hpp>
+#include <cudag/recorder.hpp>
 #include <cudag/traversal.hpp>
 #include <cudag/unknown_accesses.hpp>
 #include <cudag/value_at.hpp>

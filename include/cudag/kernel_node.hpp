@@ -13,8 +13,15 @@ namespace cudag {
 
 namespace detail {
 /// Checks loose arguments against `kernel`, and lays them out as it wants. `who` may be no node.
-CUDAG_API Op kernel_op(const Node& who, const Kernel& kernel, const Op& arguments,
-                       std::span<const Parameter> types);
+CUDAG_API void write_kernel(Op& op, const Node& who, const Kernel& kernel, const Op& arguments,
+                            std::span<const Parameter> types);
+
+inline Op kernel_op(const Node& who, const Kernel& kernel, const Op& arguments,
+                    std::span<const Parameter> types) {
+  Op op;
+  write_kernel(op, who, kernel, arguments, types);
+  return op;
+}
 
 template <class... Arg>
 Op checked_kernel_op(const Node& who, const Kernel& kernel, Arg&&... args) {

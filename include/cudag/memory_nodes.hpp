@@ -40,9 +40,14 @@ class ElementType final : public Routine {
 };
 
 template <class Given>
-Op typed(Op op) {
+ResourcePtr element_type() {
   static const auto& type = *new ElementType<std::remove_const_t<ElementOf<Given>>>;
-  op.subject = immortal(type);
+  return immortal(type);
+}
+
+template <class Given>
+Op typed(Op op) {
+  op.subject = element_type<Given>();
   return op;
 }
 

@@ -11,7 +11,7 @@ namespace cudag {
 enum class Route : unsigned char {
   unchanged,  ///< Nothing differed.
   patched,    ///< Single nodes were set, enabled or disabled.
-  whole,      ///< `cuGraphExecUpdate`. No change takes this route with today's drivers.
+  whole,      ///< A `Recorder` gave a capture to `cuGraphExecUpdate`, unread.
   cached,     ///< A shape that the exec had run before was taken back and patched.
   rebuilt,    ///< The graph was instantiated.
 };

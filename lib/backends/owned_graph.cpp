@@ -22,9 +22,12 @@ Lock take_turn() {
 
 }  // namespace
 
-CUresult launch_exec(CUgraphExec exec, CUstream stream) {
+void launch_exec(CUgraphExec exec, CUstream stream, int device) {
   const auto turn = take_turn<std::shared_lock<std::shared_mutex>>();
-  return cu::GraphLaunch.attempt(exec, stream);
+  const CUresult result = cu::GraphLaunch.attempt(exec, stream);
+  // The driver would keep all the memory that it took in trying.
+  if (result == CUDA_ERROR_OUT_OF_MEMORY) cu::DeviceGraphMemTrim.quietly(device);
+  if (result != CUDA_SUCCESS) fail_driver("cuGraphLaunch", result);
 }
 
 void upload_exec(CUgraphExec exec, CUstream stream) {

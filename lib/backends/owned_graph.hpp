@@ -9,7 +9,7 @@ namespace cudag::detail {
 
 // compute-sanitizer deadlocks if one thread destroys an exec while another launches one that the device
 // could launch, and the release thread destroys execs at any time. Under that tool, these take turns.
-[[nodiscard]] CUresult launch_exec(CUgraphExec exec, CUstream stream);
+void launch_exec(CUgraphExec exec, CUstream stream, int device);
 void upload_exec(CUgraphExec exec, CUstream stream);
 void destroy_exec(CUgraphExec exec);
 

@@ -19,6 +19,7 @@ class Exec {
   Location location;
   ExecOptions options;
   std::unique_ptr<Backend> backend;
+  RememberedTasks remembered;
   Updater updater;
   bool checked;
   std::optional<RawPointers> raw_pointers;  ///< In checked mode on a device.

@@ -8,16 +8,13 @@
 namespace cudag::detail {
 namespace {
 
-unsigned long long allocation_at(std::uintptr_t at) {
-  return pointer_attribute<unsigned long long>(CU_POINTER_ATTRIBUTE_BUFFER_ID, pointer(at));
-}
-
 /// Whether neither the host nor a device has memory at `at`, nor just before it, as an end pointer has.
 bool leads_nowhere(std::uintptr_t at) {
   constexpr std::uintptr_t first_mapped = std::uintptr_t{1} << 32U;
   constexpr std::uintptr_t past_mapped = std::uintptr_t{1} << 57U;
-  return at >= first_mapped && at < past_mapped && allocation_at(at) == 0 && allocation_at(at - 1) == 0 &&
-         !is_host_memory(pointer(at)) && !is_host_memory(pointer(at - 1));
+  return at >= first_mapped && at < past_mapped && allocation_id(pointer(at)) == 0 &&
+         allocation_id(pointer(at - 1)) == 0 && !is_host_memory(pointer(at)) &&
+         !is_host_memory(pointer(at - 1));
 }
 
 /// Counts what may have given `argument` of a step a pointer, or any argument of a task around it.
@@ -54,7 +51,7 @@ void RawPointers::note(const Program& program) {
       Pointer entry{index, word, {graph->id(), record.serial, sets, word.position, word.value}, 0};
       const auto found = known.find(entry.origin);
       entry.allocation =
-          found != known.end() && found->second != 0 ? found->second : allocation_at(word.value);
+          found != known.end() && found->second != 0 ? found->second : allocation_id(pointer(word.value));
       if (entry.allocation != 0 || word.form == RawWord::Form::pointer) pointers_.push_back(entry);
     });
   }
@@ -65,7 +62,7 @@ void RawPointers::check(const Program& program) const {
   const DeviceScope scope{device_};
   for (const auto& [step, word, origin, allocation] : pointers_) {
     if (!program.steps[step].active()) continue;
-    const unsigned long long now = allocation_at(word.value);
+    const unsigned long long now = allocation_id(pointer(word.value));
     if (allocation != 0 ? now == allocation : !leads_nowhere(word.value)) continue;
     fail(Errc::bad_argument, program.label(step), ": ", word.name(program.steps[step].op),
          " is a raw pointer to memory that ", allocation == 0 ? "is not allocated" : "has been freed",

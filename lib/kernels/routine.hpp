@@ -40,6 +40,10 @@ inline bool has_no_threads(const Work& kernel) noexcept {
 /// The grid of a `for_each` whose count only the device knows. It about fills a large one.
 inline constexpr unsigned striding_blocks = 1024;
 
+/// Checks `config`, and gives it to a new kernel's op. Null is for a `for_each`, whose grid follows its
+/// count.
+void write_launch(Op& op, const LaunchConfig* config);
+
 /// The configuration that a kernel runs with.
 // NOLINTNEXTLINE(bugprone-exception-escape): a Dim of three bytes cannot be refused.
 inline LaunchConfig config_of(const Work& work) noexcept {

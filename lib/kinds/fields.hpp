@@ -47,6 +47,8 @@ inline std::size_t allocation_bytes(const Op& op) noexcept { return load<std::si
 
 AllocOptions alloc_options(const Op& op);
 
+Binding task_setting(const CaptureOptions& options);
+
 inline const CaptureOptions& options_of(const Op& task) noexcept {
   return static_cast<const Object<CaptureOptions>*>(setting_of(task))->value;
 }

@@ -116,8 +116,8 @@ bool grid_follows_count(const Op& op) noexcept {
 
 }  // namespace
 
-Op detail::kernel_op(const Node& who, const Kernel& kernel, const Op& arguments,
-                     std::span<const Parameter> types) {
+void detail::write_kernel(Op& op, const Node& who, const Kernel& kernel, const Op& arguments,
+                          std::span<const Parameter> types) {
   const auto& routine = as<Routine>(Internals::routine(kernel));
   const auto label = [&] { return who.valid() ? LiveNode{who}.label() : text("\"", routine.name(), "\""); };
   const std::span<const Parameter> parameters = routine.parameters;
@@ -125,8 +125,8 @@ Op detail::kernel_op(const Node& who, const Kernel& kernel, const Op& arguments,
     fail(Errc::bad_argument, label(), " takes ", parameters.size(), " arguments, but ", types.size(),
          " were given");
   }
-  Op op{NodeKind::kernel, routine.start + end_of(parameters)};
-  op.subject = Internals::routine(kernel);
+  op.start(NodeKind::kernel, routine.start + end_of(parameters));
+  op.subject = op.borrows ? immortal(routine) : Internals::routine(kernel);
   const Binding* next = arguments.bindings.begin();
   for (std::size_t i = 0; i < parameters.size(); ++i) {
     const Binding* first = next;
@@ -146,7 +146,6 @@ Op detail::kernel_op(const Node& who, const Kernel& kernel, const Op& arguments,
     }
   }
   place_feeds(op);
-  return op;
 }
 
 void detail::bind_extents(Op& kernel, const Op& extents) {
@@ -157,7 +156,7 @@ void detail::bind_extents(Op& kernel, const Op& extents) {
   }
 }
 
-KernelNode GraphDef::add_kernel(const LaunchConfig* config, Op&& op) const {
+void detail::write_launch(Op& op, const LaunchConfig* config) {
   constexpr unsigned for_each_block = 256;
   if (config == nullptr) {
     static constexpr LaunchFields by_count{
@@ -168,6 +167,10 @@ KernelNode GraphDef::add_kernel(const LaunchConfig* config, Op&& op) const {
   } else {
     store_checked(*config, op);
   }
+}
+
+[[gnu::flatten]] KernelNode GraphDef::add_kernel(const LaunchConfig* config, Op&& op) const {
+  detail::write_launch(op, config);
   // Counting a reference waits for all earlier stores. Here, those to the new record are not among them.
   GraphPtr graph = graph_;
   const detail::NodeId node = graph->add(std::move(op));

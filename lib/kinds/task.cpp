@@ -36,19 +36,15 @@ constinit const KindInfo task_kind{.name = "task",
 
 using detail::Binding;
 
-namespace {
-
-Binding as_setting(const CaptureOptions& options) {
+Binding detail::task_setting(const CaptureOptions& options) {
   using Setting = detail::Object<CaptureOptions>;
   static const Setting& usual = *new Setting{{}};
   return {.source = options == usual.value ? detail::immortal(usual) : std::make_shared<Setting>(options),
           .form = Binding::Form::object};
 }
 
-}  // namespace
-
 TaskNode GraphDef::add_task(const CaptureOptions& options, Op&& op) const {
-  op.bindings.push_back(as_setting(options));
+  op.bindings.push_back(detail::task_setting(options));
   return add<TaskNode>(std::move(op));
 }
 
@@ -60,7 +56,7 @@ void TaskNode::invalidate() const {
 CaptureOptions TaskNode::options() const { return detail::options_of(LiveNode{*this}.op()); }
 
 void TaskNode::set_options(const CaptureOptions& options) const {
-  Binding setting = as_setting(options);
+  Binding setting = detail::task_setting(options);
   std::swap(*std::ranges::find_if(LiveNode{*this}.edit().bindings, detail::is_setting), setting);
 }
 

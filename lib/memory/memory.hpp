@@ -23,6 +23,11 @@ Value pointer_attribute(CUpointer_attribute which, const void* pointer) {
   return value;
 }
 
+/// The driver's number for the allocation that holds `pointer`, which is never given out again, or 0.
+inline std::size_t allocation_id(const void* pointer) {
+  return pointer_attribute<unsigned long long>(CU_POINTER_ATTRIBUTE_BUFFER_ID, pointer);
+}
+
 /// Frees device memory that no work uses any more, without waiting for the device's other work.
 void free_without_waiting(int device, CUdeviceptr memory) noexcept;
 

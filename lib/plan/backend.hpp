@@ -74,6 +74,16 @@ class Backend : boost::noncopyable {
   virtual void launch(Instance* instance, const Stream& stream) = 0;
   virtual void upload(Instance* instance, const Stream& stream) = 0;
 
+  /// Throws what a launch in `stream` would, whatever it launched.
+  virtual void check_launch(const Stream& /*stream*/) {}
+
+  /// For a caller with one stream, on a device. The first queues work with no graph. Both count what has been
+  /// queued as a launch.
+  virtual void queue(const Work& /*work*/, const Stream& /*stream*/) {
+    fail(Errc::unsupported, "only a device runs work without a graph");
+  }
+  virtual void mark(const Stream& /*stream*/) {}
+
   /// Destroys `garbage` on another thread, once the launches so far have ended.
   virtual void retire(std::unique_ptr<Retired> garbage) noexcept = 0;
 

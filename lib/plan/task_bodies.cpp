@@ -35,6 +35,15 @@ std::vector<Binding> symbol_bindings(const Op& op) {
   return found;
 }
 
+std::size_t room_wanted_by(const Program& program) noexcept {
+  std::size_t room = 0;
+  for (const Body& body : std::span{program.bodies}.subspan(1)) {
+    const Op& owner = program.steps[body.owner].op;
+    if (owner.kind == NodeKind::task && setting_of(owner) != nullptr) room += options_of(owner).remember;
+  }
+  return room;
+}
+
 }  // namespace
 
 bool same_task(const Program& program, const Op& was, const Op& now) {
@@ -46,11 +55,20 @@ bool same_task(const Program& program, const Op& was, const Op& now) {
              Delta::none;
 }
 
+GraphPtr TaskBodies::capture(const Op& task, int device) {
+  const std::size_t remember = options_of(task).remember;
+  if (remembered_ == nullptr || remember == 0) return backend_.capture(task, device);
+  if (room_ == 0 && running_ != nullptr) remembered_->make_room_for(room_wanted_by(*running_));
+  remembered_->make_room_for(room_ += remember);
+  const RememberedTasks::Capture found = remembered_->of(task, device, backend_);
+  // Captured work that allocates serves one node only.
+  return found.allocates ? clone(*found.work) : found.work;
+}
+
 const GraphPtr& TaskBodies::fresh(const Graph& graph, std::uint32_t slot, int device) {
   const Op& task = graph[slot].op;
   GraphPtr& body = decided_[&task];
-  if (!body)
-    body = blaming([&] { return graph.label(slot); }, [&] { return backend_.capture(task, device); });
+  if (!body) body = blaming([&] { return graph.label(slot); }, [&] { return capture(task, device); });
   return body;
 }
 

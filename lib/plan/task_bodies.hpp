@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "plan/backend.hpp"
+#include "plan/remembered_tasks.hpp"
 
 namespace cudag::detail {
 
@@ -13,8 +14,9 @@ bool same_task(const Program& program, const Op& was, const Op& now);
 /// task is captured at most once, and only if it changed.
 class TaskBodies {
  public:
-  /// `running` may be null.
-  TaskBodies(Backend& backend, const Program* running) noexcept : backend_{backend}, running_{running} {}
+  /// Both pointers may be null.
+  TaskBodies(Backend& backend, const Program* running, RememberedTasks* remembered = nullptr) noexcept
+      : backend_{backend}, running_{running}, remembered_{remembered} {}
 
   [[nodiscard]] Backend& backend() const noexcept { return backend_; }
 
@@ -29,8 +31,12 @@ class TaskBodies {
   const GraphPtr& unrolled(const Graph& graph, std::uint32_t slot);
 
  private:
+  GraphPtr capture(const Op& task, int device);
+
   Backend& backend_;
   const Program* running_;
+  RememberedTasks* remembered_;
+  std::size_t room_ = 0;  // What the tasks so far want remembered.
   std::unordered_map<const Op*, GraphPtr> decided_;
   std::optional<std::unordered_multimap<std::size_t, StepIndex>> spare_;
 };

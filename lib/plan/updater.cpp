@@ -73,7 +73,7 @@ Updater::~Updater() {
 
 UpdateReport Updater::update_fully(const Graph& graph, MayInstantiate may_instantiate) {
   const Entered entered{backend_};
-  Attempt attempt{graph, may_instantiate, {backend_, program()}, {}, {}};
+  Attempt attempt{graph, may_instantiate, {backend_, program(), remembered_}, {}, {}};
   const std::size_t calls_before = backend_.calls;
   try {
     UpdateReport report = take_route(attempt);
@@ -211,19 +211,25 @@ void Updater::rebuild(Attempt& attempt) {
   replace_running(std::move(shape));
 }
 
+bool Updater::put_aside(Shape& shape) noexcept try {
+  if (shape.damaged) return false;
+  shape.instance->suspend();
+  backend_.retire(strip(shape.program));
+  return true;
+} catch (...) {
+  return false;  // Keeping a shape is optional.
+}
+
 void Updater::replace_running(std::unique_ptr<Shape> shape) noexcept {
   std::swap(running_, shape);
   if (!shape) return;
-  if (cache_size_ > 0 && !shape->damaged) {
-    try {
-      shape->instance->suspend();
-      backend_.retire(strip(shape->program));
-      cache_.push_back(std::move(shape));  // `revive` made room.
-      return set_cache_size(cache_size_);
-    } catch (...) {  // NOLINT(bugprone-empty-catch): the update has succeeded, and caching is optional.
-    }
-  }
-  backend_.retire(std::move(shape));
+  if (cache_size_ == 0 || !put_aside(*shape)) return backend_.retire(std::move(shape));
+  cache_.push_back(std::move(shape));  // `revive` made room.
+  set_cache_size(cache_size_);
+}
+
+void Updater::let_go() noexcept {
+  if (running_ && !put_aside(*running_)) backend_.retire(std::move(running_));
 }
 
 void Updater::set_cache_size(std::size_t shapes) noexcept {

@@ -18,7 +18,9 @@ enum class MayInstantiate : unsigned char { no, yes };
 /// Chooses the route of each update, and keeps the running shape and the cached ones.
 class Updater : boost::noncopyable {
  public:
-  Updater(Backend& backend, std::size_t cache_size) noexcept : backend_{backend}, cache_size_{cache_size} {}
+  /// Without `remembered`, no task remembers its captures.
+  Updater(Backend& backend, std::size_t cache_size, RememberedTasks* remembered = nullptr) noexcept
+      : backend_{backend}, remembered_{remembered}, cache_size_{cache_size} {}
   ~Updater();
 
   /// Whether an update from `graph` would find nothing to look at.
@@ -43,6 +45,18 @@ class Updater : boost::noncopyable {
   /// Makes the next launch instantiate the program again. The exec must not be empty.
   void instantiate_again() noexcept { running_->damaged = true; }
 
+  [[nodiscard]] bool damaged() const noexcept { return running_ && running_->damaged; }
+
+  /// Makes the next update that looks at all nodes set each copy and fill again, as their memory may be other
+  /// memory at the same address.
+  void forget_operands() noexcept {
+    if (running_) running_->program.stripped = true;
+  }
+
+  /// Treats the running shape as a cached one, which owns nothing. Only an update from a new graph may
+  /// follow.
+  void let_go() noexcept;
+
   [[nodiscard]] std::vector<StepIndex> last_changed() const;
   [[nodiscard]] CacheStats cache_stats() const noexcept { return {hits_, misses_, cache_.size()}; }
   void set_cache_size(std::size_t shapes) noexcept;
@@ -62,9 +76,11 @@ class Updater : boost::noncopyable {
   [[nodiscard]] static bool has_key_of(Shape& shape, Attempt& attempt);
   void rebuild(Attempt& attempt);
   [[nodiscard]] bool too_many_removed() const noexcept;
+  [[nodiscard]] bool put_aside(Shape& shape) noexcept;
   void replace_running(std::unique_ptr<Shape> shape) noexcept;
 
   Backend& backend_;
+  RememberedTasks* remembered_;
   std::unique_ptr<Shape> running_;
   std::vector<std::unique_ptr<Shape>> cache_;  // The most recently used is last.
   std::size_t cache_size_;

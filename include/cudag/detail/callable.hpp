@@ -5,6 +5,7 @@
 #include <cudag/detail/bind.hpp>
 #include <cudag/detail/runtime.hpp>
 #include <cudag/detail/status.hpp>
+#include <tuple>
 
 namespace cudag::detail {
 
@@ -87,11 +88,17 @@ template <class Fn, class... Arg>
 using HostSignature = typename Stored<DeclaredTail<Fn, 0>, Arg...>::type;
 
 template <class Fn, class... Formal, class... Arg>
-Op host_op(Signature<Formal...> signature, Fn f, Arg&&... args) {
+void write_host_call(Op& op, Signature<Formal...> signature, Fn f, Arg&&... args) {
   check_known_to_host<Arg...>();
-  Op op{NodeKind::host, Signature<Formal...>::bytes};
+  op.start(NodeKind::host, Signature<Formal...>::bytes);
   op.subject = hold<HostCallableFor<Fn, Formal...>>(std::move(f));
   bind_arguments(signature, op, 0, std::forward<Arg>(args)...);
+}
+
+template <class... Arg>
+Op host_op(Arg&&... args) {
+  Op op;
+  write_host_call(op, std::forward<Arg>(args)...);
   return op;
 }
 
@@ -101,7 +108,8 @@ inline constexpr std::uint32_t task_fields_bytes = sizeof(std::uint64_t);
 /// A function that queues work in a stream.
 class CUDAG_API StreamRoutine : public Routine {
  public:
-  virtual void call(cudaStream_t stream, const Work& arguments) const = 0;
+  /// Gives the copies that the function got of any arguments that are objects. The work may point into them.
+  virtual std::shared_ptr<const void> call(cudaStream_t stream, const Work& arguments) const = 0;
 
   ErrorCalls errors;
 };
@@ -114,9 +122,19 @@ class StreamRoutineFor final : public StreamRoutine {
     start = task_fields_bytes;
     errors = error_calls();
   }
-  void call(cudaStream_t stream, const Work& arguments) const override {
-    call_with(Signature<Formal...>{}, arguments, start, [&](Formal&&... args) {
+  std::shared_ptr<const void> call(cudaStream_t stream, const Work& arguments) const override {
+    const auto with = [&](Formal&... args) {
       call_checking_status([&]() -> decltype(auto) { return f_(stream, args...); });
+    };
+    return call_with(Signature<Formal...>{}, arguments, start, [&](Formal&&... args) {
+      if constexpr ((Plain<Formal> && ...)) {
+        with(args...);
+        return std::shared_ptr<const void>{};
+      } else {
+        const auto copies = std::make_shared<std::tuple<Formal...>>(std::move(args)...);
+        std::apply(with, *copies);
+        return std::shared_ptr<const void>{copies};
+      }
     });
   }
   [[nodiscard]] bool same_as(const Resource& other) const override {
@@ -133,11 +151,17 @@ concept StreamFunction = std::is_invocable_v<Fn&, cudaStream_t, Resolved<Arg>&..
                          TakesSpans<DeclaredTail<std::decay_t<Fn>>, Arg...>;
 
 template <class Fn, class... Formal, class... Arg>
-Op stream_op(Signature<Formal...> signature, Fn f, Arg&&... args) {
+void write_stream_call(Op& op, Signature<Formal...> signature, Fn f, Arg&&... args) {
   check_known_to_host<Arg...>();
-  Op op{NodeKind::task, task_fields_bytes + Signature<Formal...>::bytes};
+  op.start(NodeKind::task, task_fields_bytes + Signature<Formal...>::bytes);
   op.subject = hold<StreamRoutineFor<Fn, Formal...>>(std::move(f));
   bind_arguments(signature, op, task_fields_bytes, std::forward<Arg>(args)...);
+}
+
+template <class... Arg>
+Op stream_op(Arg&&... args) {
+  Op op;
+  write_stream_call(op, std::forward<Arg>(args)...);
   return op;
 }
 

@@ -89,11 +89,12 @@ CompiledKernel for_each_nd_forms() {
 CUDAG_API void bind_extents(Op& kernel, const Op& extents);
 
 template <class Forms, class... Formal, std::size_t Rank, class Fn, class... Arg>
-Op for_each_nd_op(Signature<Formal...>, const Extents<Rank>& extents, const Fn& f, Arg&&... args) {
+void write_for_each_nd(Op& op, Signature<Formal...>, const Extents<Rank>& extents, const Fn& f,
+                       Arg&&... args) {
   check_for_each<Forms, Fn, Formal...>();
   using All = AfterExtents<Rank, Fn, Formal...>;
   static const Routine& routine = intern(for_each_nd_forms<Rank, Forms, Fn, Formal...>());
-  Op op{NodeKind::kernel, launch_fields_bytes + All::bytes};
+  op.start(NodeKind::kernel, launch_fields_bytes + All::bytes);
   op.subject = immortal(routine);
   constexpr std::size_t later = 0;
   if constexpr (Rank == 2) {
@@ -103,6 +104,12 @@ Op for_each_nd_op(Signature<Formal...>, const Extents<Rank>& extents, const Fn& 
   }
   bind_extents(op, extents.op);
   if constexpr ((ReadAtStart<Arg> || ...)) place_feeds(op);
+}
+
+template <class Forms, class... Arg>
+Op for_each_nd_op(Arg&&... args) {
+  Op op;
+  write_for_each_nd<Forms>(op, std::forward<Arg>(args)...);
   return op;
 }
 

@@ -45,14 +45,21 @@ constexpr auto check_kernel_parameters() {
         typename mistake::argument<first_true<!DeviceValue<Formal>...>()>::must_be_trivially_copyable>();
 }
 
-/// A kernel operation, complete but for its launch configuration.
+/// Makes a blank op a kernel's, complete but for its launch configuration. Like the other `write_` functions,
+/// it allocates nothing if the op has had the room before.
 template <class... Formal, class... Arg>
-Op kernel_op(void (*kernel)(Formal...), Arg&&... args) {
+void write_kernel(Op& op, void (*kernel)(Formal...), Arg&&... args) {
   check_kernel_parameters<Formal...>();
-  Op op{NodeKind::kernel, launch_fields_bytes + Signature<Formal...>::bytes};
+  op.start(NodeKind::kernel, launch_fields_bytes + Signature<Formal...>::bytes);
   op.subject = immortal(routine_of(kernel));
   bind_arguments(Signature<Formal...>{}, op, launch_fields_bytes, std::forward<Arg>(args)...);
   if constexpr ((ReadAtStart<Arg> || ...)) place_feeds(op);
+}
+
+template <class... Formal, class... Arg>
+Op kernel_op(void (*kernel)(Formal...), Arg&&... args) {
+  Op op;
+  write_kernel(op, kernel, std::forward<Arg>(args)...);
   return op;
 }
 
@@ -150,15 +157,21 @@ constexpr auto check_for_each() {
 }
 
 template <class Forms, class... Formal, class Number, class Fn, class... Arg>
-Op for_each_op(Signature<Formal...>, const Number& n, const Fn& f, Arg&&... args) {
+void write_for_each(Op& op, Signature<Formal...>, const Number& n, const Fn& f, Arg&&... args) {
   check_for_each<Forms, Fn, Formal...>();
   using All = Signature<std::size_t, Fn, Formal...>;
   static const Routine& routine = intern(for_each_forms<Forms, Fn, Formal...>());
-  Op op{NodeKind::kernel, launch_fields_bytes + All::bytes};
+  op.start(NodeKind::kernel, launch_fields_bytes + All::bytes);
   op.subject = immortal(routine);
   bind_arguments(All{}, op, launch_fields_bytes, std::size_t{0}, f, std::forward<Arg>(args)...);
   bind_count(op, {launch_fields_bytes, 0}, n);
   if constexpr ((ReadAtStart<Arg> || ...)) place_feeds(op);
+}
+
+template <class Forms, class... Arg>
+Op for_each_op(Arg&&... args) {
+  Op op;
+  write_for_each<Forms>(op, std::forward<Arg>(args)...);
   return op;
 }
 

@@ -8,7 +8,7 @@
 namespace cudag::detail {
 
 /// One allocation. Subclasses free it.
-class CUDAG_API Memory : public Resource {
+class CUDAG_API Memory : public Resource, public std::enable_shared_from_this<Memory> {
  public:
   enum class Type : unsigned char { device, pinned, pageable, managed };
 
@@ -47,8 +47,8 @@ CUDAG_API void copy_out(std::span<std::byte> to, const Slice& from, const Stream
 inline void bind_slice(Op& op, Site site, const Slice& slice) {
   store(op.fields.data() + site.position, slice.data);
   if (!slice.memory) return;
-  op.bindings.push_back({slice.memory, slice.offset(), slice.bytes, site.position, site.argument,
-                         Binding::Form::owner, site.access});
+  op.bindings.push_back({op.borrows ? immortal(*slice.memory) : ResourcePtr{slice.memory}, slice.offset(),
+                         slice.bytes, site.position, site.argument, Binding::Form::owner, site.access});
 }
 
 }  // namespace cudag::detail

@@ -69,12 +69,17 @@ struct Op {
   NodeKind kind = NodeKind::empty;
   bool enabled = true;
   std::int16_t device = inherited_device;
-  ResourcePtr subject;                ///< The kernel, callable, event, allocation or condition.
+  bool borrows = false;  ///< It does not outlive the call that writes it, and so counts no references.
+  ResourcePtr subject;   ///< The kernel, callable, event, allocation or condition.
   SmallVector<std::byte, 72> fields;  ///< The kind's struct, then any arguments. Padding is zero.
   SmallVector<Binding, 2> bindings;
 
   Op() noexcept {}
-  explicit Op(NodeKind node_kind, std::size_t field_bytes = 0) : kind{node_kind} {
+  explicit Op(NodeKind node_kind, std::size_t field_bytes = 0) { start(node_kind, field_bytes); }
+
+  /// Gives a blank op its kind, and fields of zero.
+  void start(NodeKind node_kind, std::size_t field_bytes) {
+    kind = node_kind;
     fields.resize(field_bytes);
   }
 

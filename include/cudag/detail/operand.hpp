@@ -90,19 +90,33 @@ Op operand_op(NodeKind kind, std::size_t more_bytes, const std::remove_reference
 }
 
 template <class Dst, class Src>
-Op copy_op(Dst&& dst, Src&& src) {
-  Op op = operand_op<Dst>(NodeKind::copy, sizeof(Region), dst);
+void write_copy(Op& op, Dst&& dst, Src&& src) {
+  op.start(NodeKind::copy, 2 * sizeof(Region));
+  TraitsOf<Dst>::bind(op, target_site, dst);
   TraitsOf<Src>::bind(op, source_site, src);
+}
+
+template <class Dst, class Src>
+Op copy_op(Dst&& dst, Src&& src) {
+  Op op;
+  write_copy(op, dst, src);
   return op;
 }
 
 /// A fill or a memory operation. The size of its fields gives the size of an element.
 template <class Dst, class Value>
-Op value_op(NodeKind kind, Dst&& dst, Value&& value, Access access = Access::write) {
+void write_valued(Op& op, NodeKind kind, Dst&& dst, Value&& value, Access access = Access::write) {
   check_known_to_host<Dst, Value>();
   using Element = std::remove_const_t<ElementOf<Dst>>;
-  Op op = operand_op<Dst>(kind, describe<Element>().size, dst, {0, 0, access});
+  op.start(kind, sizeof(Region) + describe<Element>().size);
+  TraitsOf<Dst>::bind(op, {0, 0, access}, dst);
   bind_argument<Element>(op, source_site, std::forward<Value>(value));
+}
+
+template <class Dst, class Value>
+Op value_op(NodeKind kind, Dst&& dst, Value&& value, Access access = Access::write) {
+  Op op;
+  write_valued(op, kind, dst, std::forward<Value>(value), access);
   return op;
 }
 

@@ -1,39 +1,21 @@
 #include <random>
 
 #include "backends/backends.hpp"
-#include "backends/capture/capture_guards.hpp"
 #include "backends/capture/captured_work.hpp"
 #include "backends/capture/read_graph.hpp"
+#include "backends/capture/stream_capture.hpp"
 #include "graph/live_node.hpp"
 #include "kinds/fields.hpp"
+#include "memory/memory.hpp"
 #include "support/fail.hpp"
 
 namespace cudag {
 namespace detail {
 namespace {
 
-CUstreamCaptureMode native_mode(CaptureMode mode) noexcept {
-  if (mode == CaptureMode::global) return CU_STREAM_CAPTURE_MODE_GLOBAL;
-  return mode == CaptureMode::relaxed ? CU_STREAM_CAPTURE_MODE_RELAXED : CU_STREAM_CAPTURE_MODE_THREAD_LOCAL;
-}
-
-[[noreturn]] void refuse_capture(CUresult result) {
-  const char* cause = "";
-  if (result == CUDA_ERROR_STREAM_CAPTURE_UNJOINED) {
-    cause = "it forked to another stream and never joined it back. Record an event there, and wait for it: ";
-  } else if (result == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED) {
-    cause =
-        "a launch in it failed, or a call was made that a capture forbids, such as a synchronization or "
-        "cudaMalloc: ";
-  }
-  throw Error{Errc::capture, text("the capture failed: ", cause, describe(result)), result};
-}
-
-int device_for(const CaptureOptions& options, int otherwise) {
-  if (!options.stream) return otherwise;
-  const Location location = options.stream->location();
-  if (location.is_host()) fail(Errc::unsupported, "a stream on the host cannot be captured");
-  return location.device().ordinal();
+bool may_use_heap(const Op& op) {
+  return op.kind == NodeKind::host || op.kind == NodeKind::child ||
+         (op.kind == NodeKind::copy && allocation_id(source_of({&op, op.fields.data()}).data) == 0);
 }
 
 std::uint32_t random_seed() {
@@ -43,8 +25,7 @@ std::uint32_t random_seed() {
 
 }  // namespace
 
-/// One stream capture, from its beginning until its work is in a graph. It always captures into a
-/// driver graph of its own, since a failed capture destroys the one that it went into.
+/// One stream capture, from its beginning until its work is in a graph.
 class OpenCapture : boost::noncopyable {
  public:
   OpenCapture(GraphPtr graph, const CaptureOptions& options, int device,
@@ -54,8 +35,6 @@ class OpenCapture : boost::noncopyable {
         device_{device_for(options, device)},
         placeholders_{device_, std::move(patterns)} {
     graph_->check_valid();
-    const DeviceScope scope{device_};
-    stream_ = options.stream ? options.stream->native_handle() : spare_.emplace(device_);
     for (const ResourcePtr& symbol : graph_->captured_allocations) {
       const NodeId node = as<Allocation>(symbol).node.id;
       if (graph_->contains(node) && (*graph_)[node.slot].op.subject == symbol) {
@@ -65,66 +44,33 @@ class OpenCapture : boost::noncopyable {
   }
 
   ~OpenCapture() {
-    if (open_) quietly_on(device_, [this] { close(); });
+    if (open_) graph_->end_capture();
   }
 
-  [[nodiscard]] CUstream stream() const noexcept { return stream_; }
+  [[nodiscard]] CUstream stream() const noexcept { return capture_->stream(); }
   [[nodiscard]] const Patterns::Quieted& quieted() const noexcept { return placeholders_.quieted(); }
 
   void begin() {
-    const ContextScope scope{device_};
-    const CUresult result = cu::StreamBeginCapture.attempt(stream_, native_mode(options_.mode));
-    if (result != CUDA_SUCCESS) {
-      throw Error{
-          Errc::capture,
-          text("cannot capture the stream, which must not be the default stream or be captured already: ",
-               describe(result)),
-          result};
-    }
+    const auto stream = options_.stream ? std::optional{options_.stream->native_handle()} : std::nullopt;
+    capture_.emplace(device_, stream, options_.mode, is_checked(options_));
     open_ = true;
     graph_->begin_capture();
-    if (is_checked(options_)) default_stream_.emplace(device_);
   }
 
   /// Begins, and calls the function of `call`.
   void run(const Op& call, Placeholders::Params params) {
     const Work arguments = placeholders_.arguments(call, params);
-    const auto& routine = as<StreamRoutine>(call.subject);
     if (params == Placeholders::Params::placeholders) owner_->arguments.bindings = call.bindings;
-    const ContextScope scope{device_};
-    // An update runs relaxed, which would let the function make calls that its mode forbids.
-    const CaptureModeScope ordinary{CU_STREAM_CAPTURE_MODE_GLOBAL};
-    const LastErrorGuard last_error{routine.errors};
     begin();
-    try {
-      routine.call(stream_, arguments);
-      unread_error_ = last_error.take();
-    } catch (const FailedStatus& status) {
-      static_cast<void>(last_error.take());
-      const DeviceScope relaxed{device_};
-      if (default_stream_) default_stream_->finish();
-      throw Error{Errc::capture, status.what(), status.driver_code()};
-    } catch (const std::exception& error) {
-      std::throw_with_nested(Error{Errc::capture, text("the captured function threw: ", error.what())});
-    } catch (...) {
-      std::throw_with_nested(Error{Errc::capture, "the captured function threw"});
-    }
+    owner_->copies = capture_->run(as<StreamRoutine>(call.subject), arguments);
   }
 
   /// Adds the captured work to the graph, and gives its nodes. The stack beyond `frame` is about to go.
   std::vector<NodeId> end(std::uintptr_t frame) {
     const DeviceScope scope{device_};
-    const CUresult result = close();
-    if (default_stream_) default_stream_->finish();
-    if (result != CUDA_SUCCESS) refuse_capture(result);
-    if (unread_error_ != cudaSuccess) {
-      throw Error{
-          Errc::capture,
-          text("the capture failed: a launch or another call in it failed with ",
-               describe(static_cast<CUresult>(unread_error_)), ", so its work is missing. If that is ",
-               "meant, clear the error with cudaGetLastError"),
-          unread_error_};
-    }
+    open_ = false;
+    graph_->end_capture();
+    owner_->graph = capture_->end();
     Graph::Undo undo{*graph_};
     std::vector<NodeId> nodes;
     try {
@@ -133,12 +79,13 @@ class OpenCapture : boost::noncopyable {
       if (error.code() != Errc::unsupported && error.code() != Errc::capture) throw;
       fail(Errc::capture, "the capture failed: ", error.what());
     }
-    if (nodes.empty() && !options_.allow_empty) {
-      fail(Errc::capture, "nothing was captured: the work must go to the stream that the capture gives. ",
-           "If there may be none, set CaptureOptions::allow_empty");
-    }
+    if (nodes.empty() && !options_.allow_empty) refuse_empty_capture();
     refuse_dead_stack(*graph_, nodes, frame);
     if (!nodes.empty()) placeholders_.finish();
+    // They may own buffers, which a remembered capture is not to keep alive without need.
+    if (owner_->copies &&
+        std::ranges::none_of(nodes, [&](NodeId node) { return may_use_heap((*graph_)[node.slot].op); }))
+      owner_->copies.reset();
     owner_->reservations = placeholders_.take_reservations();
     undo.keep();
     return nodes;
@@ -158,27 +105,12 @@ class OpenCapture : boost::noncopyable {
   }
 
  private:
-  CUresult close() {
-    open_ = false;
-    graph_->end_capture();
-    CUgraph captured = nullptr;
-    const CUresult result = cu::StreamEndCapture.attempt(stream_, &captured);
-    if (result == CUDA_SUCCESS) owner_->graph = OwnedGraph{captured, {device_}};
-    // Only the thread that began a capture can end it, so the stream is of no use to anybody else.
-    if (result == CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD && spare_) spare_->discard();
-    if (spare_) spare_->reset_attributes();
-    return result;
-  }
-
   GraphPtr graph_;
   CaptureOptions options_;
   int device_;
   Placeholders placeholders_;
   std::shared_ptr<NativeOwner> owner_ = std::make_shared<NativeOwner>();
-  std::optional<SpareStream> spare_;
-  std::optional<DefaultStreamGuard> default_stream_;
-  CUstream stream_ = nullptr;
-  cudaError_t unread_error_ = cudaSuccess;
+  std::optional<StreamCapture> capture_;
   bool open_ = false;
 };
 

@@ -72,19 +72,27 @@ cudaError_t LastErrorGuard::take() const {
   return error;
 }
 
+bool is_dead_stack(std::uintptr_t at, std::uintptr_t frame) {
+  thread_local const auto stack = own_stack();
+  // A fibre has a stack of its own.
+  return frame < stack.second && at >= stack.first && at < frame;
+}
+
+void refuse_dead_stack(std::string_view operand) {
+  fail(Errc::capture, "the capture failed: ", operand,
+       " is a variable of the captured function, which is gone when the graph runs. Pass the value to a ",
+       "kernel, or keep it in a Buffer on Host{}");
+}
+
 void refuse_dead_stack(const Graph& graph, std::span<const NodeId> nodes, std::uintptr_t frame) {
   for (const NodeId node : nodes) {
     const Op& op = graph[node.slot].op;
     if (op.kind != NodeKind::copy) continue;
-    thread_local const auto stack = own_stack();
-    if (frame < stack.first || frame >= stack.second) return;  // A fibre has a stack of its own.
     const Work work{&op, op.fields.data()};
     for (const auto& [side, region] :
          {std::pair{"destination", target_of(work)}, {"source", source_of(work)}}) {
-      if (address(region.data) < stack.first || address(region.data) >= frame) continue;
-      fail(Errc::capture, "the capture failed: the ", side, " of ", graph.label(node.slot),
-           " is a variable of the captured function, which is gone when the graph runs. Pass the value to a ",
-           "kernel, or keep it in a Buffer on Host{}");
+      if (is_dead_stack(address(region.data), frame))
+        refuse_dead_stack(text("the ", side, " of ", graph.label(node.slot)));
     }
   }
 }

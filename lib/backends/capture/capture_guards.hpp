@@ -45,8 +45,12 @@ class LastErrorGuard {
   cudaError_t before_;
 };
 
-/// Throws `Errc::capture` if one of `nodes` copies to or from this thread's stack beyond `frame`, where
-/// the variables of the captured function were.
+/// Whether `at` is in this thread's stack beyond `frame`, where the variables of functions that have
+/// returned were.
+bool is_dead_stack(std::uintptr_t at, std::uintptr_t frame);
+[[noreturn]] void refuse_dead_stack(std::string_view operand);
+
+/// Throws `Errc::capture` if one of `nodes` copies to or from there.
 void refuse_dead_stack(const Graph& graph, std::span<const NodeId> nodes, std::uintptr_t frame);
 
 }  // namespace cudag::detail

@@ -11,20 +11,6 @@
 namespace cudag::detail {
 namespace {
 
-struct NativeEdge {
-  std::uint32_t from;
-  std::uint32_t to;
-  EdgeKind kind;
-};
-
-std::vector<CUgraphNode> nodes_of(CUgraph graph) {
-  std::size_t count = 0;
-  cu::GraphGetNodes(graph, nullptr, &count);
-  std::vector<CUgraphNode> nodes(count);
-  if (count > 0) cu::GraphGetNodes(graph, nodes.data(), &count);
-  return nodes;
-}
-
 EdgeKind kind_of(const CUgraphEdgeData& data) {
   const bool programmatic = data.type == CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC;
   if (data.to_port == 0 && (programmatic || data.type == CU_GRAPH_DEPENDENCY_TYPE_DEFAULT) &&
@@ -37,32 +23,6 @@ EdgeKind kind_of(const CUgraphEdgeData& data) {
   }
   fail(Errc::unsupported, "the graph has an edge of type ", data.type, " from port ", data.from_port,
        " to port ", data.to_port, ", which cudag does not know");
-}
-
-std::vector<NativeEdge> edges_of(CUgraph graph, const std::vector<CUgraphNode>& nodes) {
-  std::size_t count = 0;
-  cu::GraphGetEdges(graph, nullptr, nullptr, nullptr, &count);
-  if (count == 0) return {};
-  std::vector<CUgraphNode> from(count);
-  std::vector<CUgraphNode> to(count);
-  std::vector<CUgraphEdgeData> data(count);
-  cu::GraphGetEdges(graph, from.data(), to.data(), data.data(), &count);
-
-  std::unordered_map<CUgraphNode, std::uint32_t> index;
-  std::uint32_t last = 0;
-  const auto index_of = [&](CUgraphNode node) {
-    // Edges come roughly in the order of the nodes, so most ends are next to the one before.
-    for (const std::uint32_t guess : {last, last + 1}) {
-      if (guess < nodes.size() && nodes[guess] == node) return last = guess;
-    }
-    for (auto i = static_cast<std::uint32_t>(index.size()); i < nodes.size(); ++i) index.emplace(nodes[i], i);
-    return last = index.at(node);
-  };
-  std::vector<NativeEdge> edges;
-  edges.reserve(count);
-  for (std::size_t i = 0; i < count; ++i)
-    edges.push_back({index_of(from[i]), index_of(to[i]), kind_of(data[i])});
-  return edges;
 }
 
 /// An allocation must be read before its uses, and two may have one address in turn.
@@ -116,9 +76,56 @@ std::vector<NodeId> read_into(CUgraph native, NodeReader& reader, const Resource
 
 }  // namespace
 
+std::vector<CUgraphNode> nodes_of(CUgraph graph) {
+  std::size_t count = 0;
+  cu::GraphGetNodes(graph, nullptr, &count);
+  std::vector<CUgraphNode> nodes(count);
+  if (count > 0) cu::GraphGetNodes(graph, nodes.data(), &count);
+  return nodes;
+}
+
+std::vector<NativeEdge> edges_of(CUgraph graph, const std::vector<CUgraphNode>& nodes) {
+  std::size_t count = 0;
+  cu::GraphGetEdges(graph, nullptr, nullptr, nullptr, &count);
+  if (count == 0) return {};
+  std::vector<CUgraphNode> from(count);
+  std::vector<CUgraphNode> to(count);
+  std::vector<CUgraphEdgeData> data(count);
+  cu::GraphGetEdges(graph, from.data(), to.data(), data.data(), &count);
+
+  std::unordered_map<CUgraphNode, std::uint32_t> index;
+  std::uint32_t last = 0;
+  const auto index_of = [&](CUgraphNode node) {
+    // Edges come roughly in the order of the nodes, so most ends are next to the one before.
+    for (const std::uint32_t guess : {last, last + 1}) {
+      if (guess < nodes.size() && nodes[guess] == node) return last = guess;
+    }
+    for (auto i = static_cast<std::uint32_t>(index.size()); i < nodes.size(); ++i) index.emplace(nodes[i], i);
+    return last = index.at(node);
+  };
+  std::vector<NativeEdge> edges;
+  edges.reserve(count);
+  for (std::size_t i = 0; i < count; ++i)
+    edges.push_back({index_of(from[i]), index_of(to[i]), kind_of(data[i])});
+  return edges;
+}
+
+Dag dag_of(CUgraph graph, const std::vector<CUgraphNode>& nodes) {
+  std::vector<NativeEdge> edges = edges_of(graph, nodes);
+  std::ranges::stable_sort(edges, {}, &NativeEdge::to);
+  Dag dag;
+  for (auto edge = edges.begin(); dag.size() < nodes.size(); dag.close_vertex()) {
+    for (; edge != edges.end() && edge->to == dag.size(); ++edge)
+      dag.links.push_back({edge->from, edge->kind});
+  }
+  dag.sort();
+  return dag;
+}
+
 std::vector<NodeId> read_graph(CUgraph native, int device, Placeholders& placeholders,
                                const ResourcePtr& owner, Graph& graph) {
-  NodeReader reader{device, placeholders};
+  CapturedFunctions functions;
+  NodeReader reader{device, placeholders, functions};
   return read_into(native, reader, owner, graph, graph.depth());
 }
 

@@ -2,6 +2,7 @@
 
 #include "backends/capture/placeholders.hpp"
 #include "graph/graph.hpp"
+#include "order/dag.hpp"
 
 namespace cudag::detail {
 
@@ -11,7 +12,21 @@ struct NativeOwner final : Resource {
   OwnedGraph reservations;
   OwnedGraph graph;
   Op arguments;
+  std::shared_ptr<const void> copies;  ///< Those that the captured function got of them.
 };
+
+/// Its ends are positions in the list of the driver's nodes.
+struct NativeEdge {
+  std::uint32_t from;
+  std::uint32_t to;
+  EdgeKind kind;
+};
+
+std::vector<CUgraphNode> nodes_of(CUgraph graph);
+
+/// Both throw `Errc::unsupported` for an edge of an unknown kind. The second is sorted.
+std::vector<NativeEdge> edges_of(CUgraph graph, const std::vector<CUgraphNode>& nodes);
+Dag dag_of(CUgraph graph, const std::vector<CUgraphNode>& nodes);
 
 /// Adds the nodes and edges of `native` to `graph`, and gives the nodes. Each holds `owner`.
 /// Throws `Errc::unsupported` for what cannot be read. The device must be current.

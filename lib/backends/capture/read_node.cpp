@@ -15,41 +15,6 @@
 namespace cudag::detail {
 namespace {
 
-/// A kernel that was found in a driver graph. Whoever launched it keeps its module loaded.
-class CapturedFunction final : public Function {
- public:
-  CapturedFunction(CUfunction handle, int device)
-      : handle_{handle}, device_{device}, layout_{parameters_of(handle)} {
-    parameters = layout_;
-    const char* mangled = nullptr;
-    cu::FuncGetName(&mangled, handle);
-    mangled_ = mangled;
-  }
-
-  [[nodiscard]] std::string name() const override { return symbol_name(mangled_.c_str()); }
-
-  [[nodiscard]] std::optional<int> captured_on() const noexcept override { return device_; }
-
-  // The name is compared too, since a module that was unloaded leaves its addresses to the next.
-  [[nodiscard]] bool same_as(const Resource& other) const override {
-    if (typeid(other) != typeid(CapturedFunction)) return false;
-    const auto& peer = static_cast<const CapturedFunction&>(other);
-    return handle_ == peer.handle_ && mangled_ == peer.mangled_;
-  }
-
- private:
-  [[nodiscard]] CUfunction find(int device) const override {
-    if (device != device_)
-      fail(Errc::unsupported, "it was captured on device ", device_, ", and cannot run on device ", device);
-    return handle_;
-  }
-
-  CUfunction handle_;
-  int device_;
-  std::vector<Parameter> layout_;
-  std::string mangled_;
-};
-
 class CapturedCallable final : public HostCallable {
  public:
   explicit CapturedCallable(const CUDA_HOST_NODE_PARAMS& params) noexcept : params_{params} {}
@@ -246,8 +211,7 @@ Op NodeReader::kernel(CUgraphNode node) {
   std::optional<ContextScope> elsewhere;
   if (place.device != device_) elsewhere.emplace(place.device);
   if (params.func == nullptr) cu::KernelGetFunction(&params.func, params.kern);
-  ResourcePtr& function = functions_[params.func];
-  if (!function) function = std::make_shared<CapturedFunction>(params.func, place.device);
+  const ResourcePtr& function = functions_.of(params.func, place.device);
 
   const std::span<const Parameter> parameters = as<Routine>(function).parameters;
   Op op{NodeKind::kernel, launch_fields_bytes + end_of(parameters)};

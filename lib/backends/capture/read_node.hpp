@@ -3,6 +3,7 @@
 #include <cudag/detail/operand.hpp>
 #include <unordered_map>
 
+#include "backends/capture/captured_functions.hpp"
 #include "backends/capture/placeholders.hpp"
 
 namespace cudag::detail {
@@ -10,8 +11,8 @@ namespace cudag::detail {
 /// Turns the driver's nodes into operations. What a getter returns is the driver's, so it is copied.
 class NodeReader {
  public:
-  NodeReader(int device, Placeholders& placeholders) noexcept
-      : device_{device}, placeholders_{placeholders} {}
+  NodeReader(int device, Placeholders& placeholders, CapturedFunctions& functions) noexcept
+      : device_{device}, placeholders_{placeholders}, functions_{functions} {}
 
   /// Adds at least one operation to `ops`. For a child node, it returns the child's graph.
   CUgraph read(CUgraphNode node, std::vector<Op>& ops);
@@ -35,7 +36,7 @@ class NodeReader {
 
   int device_;
   Placeholders& placeholders_;
-  std::unordered_map<CUfunction, ResourcePtr> functions_;
+  CapturedFunctions& functions_;
   std::unordered_map<CUcontext, Place> places_;
 };
 

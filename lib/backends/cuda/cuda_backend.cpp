@@ -2,6 +2,7 @@
 
 #include "backends/backends.hpp"
 #include "backends/cuda/cuda_instance.hpp"
+#include "backends/cuda/direct_call.hpp"
 #include "driver/context.hpp"
 #include "driver/event_state.hpp"
 #include "driver/reaper.hpp"
@@ -50,6 +51,8 @@ struct LiveAllocations final : Retired {
   }
 
   std::vector<Entry> entries;
+  /// If it went before they are freed, the driver would give their memory to other allocations too.
+  std::shared_ptr<CUgraphExec_st> maker;
 };
 
 class CudaBackend final : public Backend {
@@ -97,18 +100,16 @@ class CudaBackend final : public Backend {
   }
 
   void launch(Instance* instance, const Stream& stream) override {
-    raw_stream_faults_->rethrow();
-    check_usable(stream);
+    check_launch(stream);
     if (instance == nullptr) return;
     auto& cuda = static_cast<CudaInstance&>(*instance);
-    const auto& state = Internals::state(stream);
-    const std::shared_ptr<FaultBox>& faults = state ? state->faults : raw_stream_faults_;
+    const std::shared_ptr<FaultBox>& faults = faults_of(stream);
     submit(cuda, Internals::raw(stream), [&](CUstream raw) {
       if (cuda.serial() != launched_) free_live_allocations(raw);
       if (cuda.has_host_nodes() && faults != routed_to_) route_faults(faults, raw);
       for (const StepIndex step : cuda.attended()) attend(cuda.program(), step, raw, faults);
       live_->entries.reserve(cuda.unfreed().size());
-      start(cuda, raw);
+      launch_exec(cuda.native_exec(), raw, device_);
       launched_ = cuda.serial();
       note_live_allocations(cuda);
     });
@@ -122,6 +123,27 @@ class CudaBackend final : public Backend {
       wait_for_last(raw);
       upload_exec(cuda.native_exec(), raw);
     });
+  }
+
+  void check_launch(const Stream& stream) override {
+    raw_stream_faults_->rethrow();
+    check_usable(stream);
+  }
+
+  void queue(const Work& work, const Stream& stream) override {
+    make_next_fence();
+    const auto route = std::make_shared<FaultRoute>();
+    route->point_to(faults_of(stream));
+    std::unique_ptr<HostCall> call = queue_directly(work, device_, Internals::raw(stream), route);
+    const CUresult result = record_fence(Internals::raw(stream));
+    if (call) retire(std::move(call));
+    if (result != CUDA_SUCCESS) fail_driver("cuEventRecord", result);
+  }
+
+  void mark(const Stream& stream) override {
+    make_next_fence();
+    if (const CUresult result = record_fence(Internals::raw(stream)); result != CUDA_SUCCESS)
+      fail_driver("cuEventRecord", result);
   }
 
   void retire(std::unique_ptr<Retired> garbage) noexcept override {
@@ -174,13 +196,12 @@ class CudaBackend final : public Backend {
   /// Queues pending patches and then `action`, after all earlier launches, and sets the fence.
   template <class F>
   void submit(CudaInstance& instance, CUstream stream, const F& action) {
-    if (!next_fence_) next_fence_ = std::make_shared<LaunchFence>(device_, lane_);
+    make_next_fence();
     instance.hold_back();
     waited_ = false;
     bool staged = false;
     const auto set_fence = [&] {
-      if (!fence_ || fence_is_shared_) fence_ = std::move(next_fence_);
-      const CUresult result = cu::EventRecord.attempt(fence_->event, stream);
+      const CUresult result = record_fence(stream);
       fence_is_shared_ = staged;
       if (staged) instance.patcher()->hold_until(fence_);
       if (route_change_) retire(std::move(route_change_));
@@ -204,11 +225,19 @@ class CudaBackend final : public Backend {
     if (const CUresult result = set_fence(); result != CUDA_SUCCESS) fail_driver("cuEventRecord", result);
   }
 
-  void start(const CudaInstance& instance, CUstream stream) const {
-    const CUresult result = launch_exec(instance.native_exec(), stream);
-    // The driver would keep all the memory that it took in trying.
-    if (result == CUDA_ERROR_OUT_OF_MEMORY) cu::DeviceGraphMemTrim.quietly(device_);
-    if (result != CUDA_SUCCESS) fail_driver("cuGraphLaunch", result);
+  const std::shared_ptr<FaultBox>& faults_of(const Stream& stream) const noexcept {
+    const auto& state = Internals::state(stream);
+    return state ? state->faults : raw_stream_faults_;
+  }
+
+  void make_next_fence() {
+    if (!next_fence_) next_fence_ = std::make_shared<LaunchFence>(device_, lane_);
+  }
+
+  [[nodiscard]] CUresult record_fence(CUstream stream) {
+    if (!fence_ || fence_is_shared_) fence_ = std::move(next_fence_);
+    fence_is_shared_ = false;
+    return cu::EventRecord.attempt(fence_->event, stream);
   }
 
   void wait_for_last(CUstream stream) {
@@ -258,6 +287,8 @@ class CudaBackend final : public Backend {
 
   void note_live_allocations(const CudaInstance& instance) noexcept {
     live_->entries.clear();
+    if (live_->maker || !instance.unfreed().empty())
+      live_->maker = instance.unfreed().empty() ? nullptr : instance.shared_exec();
     for (const std::uint32_t slot : instance.unfreed()) {
       const SymbolTable::Slot& symbol = instance.program().symbols.slots[slot];
       const Step& step = instance.program().steps[symbol.maker];

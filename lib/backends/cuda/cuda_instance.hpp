@@ -32,6 +32,8 @@ class CudaInstance final : public Instance {
   [[nodiscard]] cudaGraphExec_t native_exec() const noexcept override { return exec_.get(); }
   [[nodiscard]] cudaGraph_t native_graph() const noexcept override { return lowered_.graph.get(); }
 
+  [[nodiscard]] const std::shared_ptr<CUgraphExec_st>& shared_exec() const noexcept { return exec_; }
+
   /// Never reused in this process, as an address can be.
   [[nodiscard]] std::uint64_t serial() const noexcept { return serial_; }
   [[nodiscard]] const Program& program() const noexcept { return program_; }
@@ -71,7 +73,7 @@ class CudaInstance final : public Instance {
   Lowered lowered_;
   SymbolChecks checks_;
   std::optional<DevicePatcher> patcher_;
-  OwnedExec exec_;
+  std::shared_ptr<CUgraphExec_st> exec_;
   std::vector<StepIndex> attended_;
   std::vector<std::uint32_t> unfreed_;
   std::vector<StepIndex> held_back_;

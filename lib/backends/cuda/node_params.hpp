@@ -30,6 +30,11 @@ class NodeParams {
   /// Any kind but those that make or use up a symbol. Throws if the device cannot run it.
   CUgraphNodeParams& describe(const Work& work, Placement place);
 
+  /// A copy that leaves any pageable memory to the driver.
+  CUgraphNodeParams& unstaged_copy(const Work& work, int device) {
+    return copy_node(operand_on(device, work, target_site), operand_on(device, work, source_site), device);
+  }
+
   CUgraphNodeParams& blank(CUgraphNodeType type) noexcept;
   CUgraphNodeParams& kernel(const CUDA_KERNEL_NODE_PARAMS& launch) noexcept;
   /// Of the last description, which was of a copy.

@@ -100,7 +100,8 @@ DeviceOperand operand_on(int device, const Work& work, Site site) {
   }
   const OperandKind kind = kind_of(memory_type_of(region.data));
   if (kind != OperandKind::pageable) return {kind, region};
-  if (pointer_attribute<std::size_t>(CU_POINTER_ATTRIBUTE_RANGE_SIZE, region.data) != 0)
+  if (pointer_attribute<std::size_t>(CU_POINTER_ATTRIBUTE_RANGE_SIZE, region.data) != 0 ||
+      (region.bytes > 0 && !is_host_memory(region.data)))
     return {OperandKind::unmapped, region};
   if (std::byte* variable =
           variables != nullptr ? find_variable(variables->calls, region.data, device) : nullptr)

@@ -1,0 +1,235 @@
+#pragma once
+
+#include <cudag/graph_def.hpp>
+
+namespace cudag {
+
+namespace detail {
+class Recording;
+}
+
+struct RecorderOptions {
+  /// How many earlier shapes of step to keep instantiated. The least recently used goes first.
+  std::size_t cache_size = 8;
+
+  /// As in `ExecOptions`. It has no effect on a capture that is updated whole.
+  bool device_patching = false;
+
+  /// Refuses captured work in a default stream, a captured copy from pageable memory, and a raw pointer to
+  /// memory that is not allocated. `CUDAG_CHECK=1` in the environment does the same.
+  bool checked = false;
+
+  /// So many first steps run straight in the stream, for code that sets itself up lazily. In such a step,
+  /// a capture or a task runs at once, after the calls before it, and none of that can be dropped.
+  std::size_t direct_steps = 0;
+
+  /// Lets calls overlap unless one writes bytes that the other touches. A call that may touch more than
+  /// its buffers, such as one with a raw pointer, waits for all and is waited for.
+  bool order_by_data = false;
+};
+
+/// How many steps were submitted, and how many of them took each route.
+struct RecorderStats {
+  std::size_t steps = 0;
+  std::size_t direct = 0;  ///< These report `Route::unchanged`, and are not counted as such.
+  std::size_t unchanged = 0;
+  std::size_t patched = 0;
+  std::size_t whole = 0;
+  std::size_t cached = 0;
+  std::size_t rebuilt = 0;
+  CacheStats cache;
+  std::size_t task_captures = 0;  ///< How often a task had to be captured.
+};
+
+/// Runs each step of a loop as a graph. Write the step every time, with real values, and `submit` it:
+/// that does what the same calls would do, queued in the stream in that order at that moment.
+/// The calls are those of `GraphDef`. One that throws records nothing. One thread uses it at a time.
+class CUDAG_API Recorder : detail::WrongCalls {
+ public:
+  explicit Recorder(const Stream& stream, const RecorderOptions& options = {});
+
+  Recorder(Recorder&&) noexcept;
+  Recorder& operator=(Recorder&&) noexcept;
+
+  /// Drops the step so far. Those that were submitted run on.
+  ~Recorder();
+
+  template <class... Formal, class... Arg>
+    requires detail::accepts<detail::Signature<Formal...>, Arg...>
+  void launch(const LaunchConfig& config, void (*kernel)(Formal...), Arg&&... args) {
+    detail::write_kernel(blank_call(), kernel, std::forward<Arg>(args)...);
+    add_kernel(&config);
+  }
+
+  template <class... Arg>
+  void launch(const LaunchConfig& config, const Kernel& kernel, Arg&&... args) {
+    lay_out(kernel, loose_call(std::forward<Arg>(args)...));
+    add_laid_out(kernel, &config);
+  }
+
+  template <detail::VariableConfig Config, class... Formal, class... Arg>
+    requires detail::accepts<detail::Signature<Formal...>, Arg...>
+  void launch(const Config& config, void (*kernel)(Formal...), Arg&&... args) {
+    detail::Op& op = blank_call();
+    detail::write_kernel(op, kernel, std::forward<Arg>(args)...);
+    detail::bind_config(op, detail::loose_arguments(config));
+    add_call();
+  }
+
+  template <detail::VariableConfig Config, class... Arg>
+  void launch(const Config& config, const Kernel& kernel, Arg&&... args) {
+    detail::bind_config(lay_out(kernel, loose_call(std::forward<Arg>(args)...)),
+                        detail::loose_arguments(config));
+    add_laid_out(kernel, nullptr);
+  }
+
+  template <detail::CountLike Number, class Fn, class... Arg, class Forms = detail::ForEachForms>
+    requires detail::ElementFunctor<Fn, Arg...>
+  void for_each(const Number& n, const Fn& f, Arg&&... args) {
+    detail::write_for_each<Forms>(blank_call(), detail::ForEachSignature<Fn, Arg...>{}, n, f,
+                                  std::forward<Arg>(args)...);
+    add_kernel(nullptr);
+  }
+
+  template <detail::CountLike Number, class Fn, class... Arg>
+    requires std::is_class_v<Fn>
+  void device_for_each(const Number& n, const Fn& f, Arg&&... args) {
+    detail::write_for_each<detail::DeviceOnly>(blank_call(), detail::ForEachSignature<Fn, Arg...>{}, n, f,
+                                               std::forward<Arg>(args)...);
+    add_kernel(nullptr);
+  }
+
+  template <class Fn, class... Arg, class Forms = detail::ForEachForms>
+    requires detail::ElementFunctorNd<Fn, 2, Arg...>
+  void for_each(const detail::Extents<2>& extents, const Fn& f, Arg&&... args) {
+    for_each_of<Forms>(extents, f, std::forward<Arg>(args)...);
+  }
+  template <class Fn, class... Arg, class Forms = detail::ForEachForms>
+    requires detail::ElementFunctorNd<Fn, 3, Arg...>
+  void for_each(const detail::Extents<3>& extents, const Fn& f, Arg&&... args) {
+    for_each_of<Forms>(extents, f, std::forward<Arg>(args)...);
+  }
+  template <class Fn, class... Arg>
+    requires std::is_class_v<Fn>
+  void device_for_each(const detail::Extents<2>& extents, const Fn& f, Arg&&... args) {
+    for_each_of<detail::DeviceOnly>(extents, f, std::forward<Arg>(args)...);
+  }
+  template <class Fn, class... Arg>
+    requires std::is_class_v<Fn>
+  void device_for_each(const detail::Extents<3>& extents, const Fn& f, Arg&&... args) {
+    for_each_of<detail::DeviceOnly>(extents, f, std::forward<Arg>(args)...);
+  }
+
+  /// On a device, `submit` treats pageable memory as `cudaMemcpyAsync` does: it has read a source when it
+  /// returns, and waits until it has written a destination.
+  template <detail::Target Dst, detail::SourceFor<Dst> Src>
+  void copy(Dst&& dst, Src&& src) {
+    detail::Op& op = blank_call();
+    op.subject = detail::element_type<Dst>();
+    detail::write_copy(op, dst, src);
+    add_call();
+  }
+
+  template <detail::Target Dst, class Value = detail::ElementOf<Dst>>
+    requires detail::ValueFor<Value, Dst>
+  void fill(Dst&& dst, Value&& value) {
+    detail::Op& op = blank_call();
+    op.subject = detail::element_type<Dst>();
+    detail::write_valued(op, NodeKind::fill, dst, std::forward<Value>(value));
+    add_call();
+  }
+
+  template <class Fn, class... Arg>
+    requires detail::HostFunction<Fn, Arg...>
+  void host(Fn callable, Arg&&... args) {
+    detail::write_host_call(blank_call(), detail::HostSignature<Fn, Arg...>{}, std::move(callable),
+                            std::forward<Arg>(args)...);
+    add_call();
+  }
+
+  /// `submit` captures `fn(cudaStream_t, args...)`, unless it has lately with these arguments. So `fn` must
+  /// depend on `args...` alone. If it has state, as a lambda with captures does, or an argument has no `==`,
+  /// it is captured at once, at every step.
+  template <class Fn, class... Arg>
+    requires detail::StreamFunction<Fn, Arg...>
+  void stream_task(const CaptureOptions& options, Fn fn, Arg&&... args) {
+    detail::write_stream_call(blank_call(), detail::StreamSignature<Fn, Arg...>{}, std::move(fn),
+                              std::forward<Arg>(args)...);
+    add_task(options);
+  }
+  template <class Fn, class... Arg>
+    requires detail::StreamFunction<Fn, Arg...>
+  void stream_task(Fn fn, Arg&&... args) {
+    stream_task(CaptureOptions{}, std::move(fn), std::forward<Arg>(args)...);
+  }
+
+  /// Runs `graph`, as it is now, as one call.
+  void embed(const GraphDef& graph);
+
+  /// Calls `fn(cudaStream_t)` now, with the recorder's stream being captured, and adds what it queues, which
+  /// may be nothing. If it fails, the step so far is dropped, and it throws `Errc::capture` with anything
+  /// that `fn` threw nested in it. `fn` cannot call this recorder. Host memory that it copies from is read no
+  /// sooner than `submit`, pageable memory too.
+  template <std::invocable<cudaStream_t> Fn>
+  void capture(const CaptureOptions& options, Fn&& fn) {
+    auto call = [&fn](cudaStream_t stream) -> decltype(auto) { return fn(stream); };
+    add_capture(options, detail::StreamRoutineFor<decltype(call)>{call});
+  }
+  template <std::invocable<cudaStream_t> Fn>
+  void capture(Fn&& fn) {
+    capture(CaptureOptions{}, fn);
+  }
+
+  /// Launches the step without waiting for it, and begins the next. If it throws, the step is dropped.
+  UpdateReport submit();
+
+  /// Drops the step so far.
+  void discard();
+
+  /// A copy of the last step that was submitted. Throws `Errc::unsupported` if it has captured work that
+  /// `GraphDef::from_native` would refuse, or that ran straight in the stream.
+  [[nodiscard]] GraphDef graph() const;
+
+  [[nodiscard]] RecorderStats stats() const;
+
+  using WrongCalls::copy;
+  using WrongCalls::fill;
+  using WrongCalls::for_each;
+  using WrongCalls::host;
+  using WrongCalls::launch;
+  using WrongCalls::stream_task;
+
+ private:
+  [[nodiscard]] detail::Recording& recording() const;
+
+  template <class... Arg>
+  std::span<const detail::Parameter> loose_call(Arg&&... args) {
+    detail::check_kernel_parameters<detail::Resolved<Arg>...>();
+    using Loose = detail::Signature<detail::Resolved<Arg>...>;
+    detail::Op& op = blank_call();
+    op.start(NodeKind::empty, Loose::bytes);
+    detail::bind_arguments(Loose{}, op, 0, std::forward<Arg>(args)...);
+    return Loose::parameters;
+  }
+
+  template <class Forms, std::size_t Rank, class Fn, class... Arg>
+  void for_each_of(const detail::Extents<Rank>& extents, const Fn& f, Arg&&... args) {
+    detail::write_for_each_nd<Forms>(blank_call(), detail::ForEachNdSignature<Rank, Fn, Arg...>{}, extents, f,
+                                     std::forward<Arg>(args)...);
+    add_kernel(nullptr);
+  }
+
+  // Each call writes the op that the first gives, and the others take it from there.
+  [[nodiscard]] detail::Op& blank_call();
+  void add_call();
+  void add_kernel(const LaunchConfig* config);
+  void add_task(const CaptureOptions& options);
+  detail::Op& lay_out(const Kernel& kernel, std::span<const detail::Parameter> types);
+  void add_laid_out(const Kernel& kernel, const LaunchConfig* config);
+
+  void add_capture(const CaptureOptions& options, const detail::StreamRoutine& function);
+
+  std::unique_ptr<detail::Recording> recording_;
+};
+
+}  // namespace cudag

@@ -1,0 +1,32 @@
+# Always static and hidden, so that each program or shared object wraps its own copy of the CUDA runtime.
+intercept = static_library(
+  'cudag-intercept',
+  'intercept.cpp',
+  include_directories: [public_include, cuda_include],
+  gnu_symbol_visibility: 'hidden',
+  pic: true,
+  override_options: ['cpp_std=c++20'],
+  install: not meson.is_subproject(),
+)
+
+intercept_wraps = []
+foreach call : [
+  'cudaLaunchKernel',
+  'cudaLaunchKernelExC',
+  '__cudaLaunchKernel',
+  'cudaStreamSetAttribute',
+  'cudaStreamWaitEvent',
+]
+  intercept_wraps += ['--wrap=' + call, '--wrap=' + call + '_ptsz']
+endforeach
+
+intercept_link_args = []
+foreach wrap : intercept_wraps
+  intercept_link_args += '-Wl,' + wrap
+endforeach
+cudag_intercept_dep = declare_dependency(
+  link_with: [intercept, cudag],
+  link_args: intercept_link_args,
+  dependencies: cudag_dep,
+)
+meson.override_dependency('cudag-intercept', cudag_intercept_dep)

@@ -1,0 +1,61 @@
+#include "backends/capture/captured_functions.hpp"
+
+#include "kernels/function.hpp"
+#include "support/fail.hpp"
+#include "support/wording.hpp"
+
+namespace cudag::detail {
+namespace {
+
+/// A kernel that was found in a driver graph. Whoever launched it keeps its module loaded.
+class CapturedFunction final : public Function {
+ public:
+  CapturedFunction(CUfunction handle, int device)
+      : handle_{handle}, device_{device}, layout_{parameters_of(handle)} {
+    parameters = layout_;
+    const char* mangled = nullptr;
+    cu::FuncGetName(&mangled, handle);
+    mangled_ = mangled;
+  }
+
+  [[nodiscard]] std::string name() const override { return symbol_name(mangled_.c_str()); }
+
+  [[nodiscard]] std::optional<int> captured_on() const noexcept override { return device_; }
+
+  // The name is compared too, since a module that was unloaded leaves its addresses to the next.
+  [[nodiscard]] bool same_as(const Resource& other) const override {
+    if (typeid(other) != typeid(CapturedFunction)) return false;
+    const auto& peer = static_cast<const CapturedFunction&>(other);
+    return handle_ == peer.handle_ && mangled_ == peer.mangled_;
+  }
+
+  [[nodiscard]] bool still_loaded() const {
+    const char* mangled = nullptr;
+    cu::FuncGetName(&mangled, handle_);
+    return mangled_ == mangled;
+  }
+
+ private:
+  [[nodiscard]] CUfunction find(int device) const override {
+    if (device != device_)
+      fail(Errc::unsupported, "it was captured on device ", device_, ", and cannot run on device ", device);
+    return handle_;
+  }
+
+  CUfunction handle_;
+  int device_;
+  std::vector<Parameter> layout_;
+  std::string mangled_;
+};
+
+}  // namespace
+
+const ResourcePtr& CapturedFunctions::of(CUfunction handle, int device) {
+  auto& [function, round] = functions_[handle];
+  if (!function || (round != round_ && !as<CapturedFunction>(function).still_loaded()))
+    function = std::make_shared<CapturedFunction>(handle, device);
+  round = round_;
+  return function;
+}
+
+}  // namespace cudag::detail

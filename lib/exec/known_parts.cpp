@@ -1,0 +1,246 @@
+#include "exec/known_parts.hpp"
+
+#include "kinds/fields.hpp"
+#include "order/uses.hpp"
+#include "plan/shape_hash.hpp"
+
+namespace cudag::detail {
+namespace {
+
+std::uint64_t shape_of_task(const RememberedTasks::Capture& capture) {
+  if (capture.work->captured_allocations.empty()) return capture.shape;
+  fail(Errc::unsupported,
+       "it leaves memory allocated, and a task's allocations do not keep their addresses: use capture");
+}
+
+}  // namespace
+
+template <class Wanted>
+KnownPart* KnownParts::find(std::size_t ordinal, const Wanted& wanted) const {
+  for (std::size_t i = parts_.size(); i-- > 0;) {
+    if (parts_[i]->ordinal == ordinal && wanted(*parts_[i])) return parts_[i].get();
+  }
+  return nullptr;
+}
+
+KnownPart& KnownParts::add(std::size_t ordinal) {
+  auto known = std::make_unique<KnownPart>();
+  known->ordinal = ordinal;
+  return **parts_.insert(parts_.begin(), std::move(known));
+}
+
+GraphPtr KnownParts::expected(std::size_t ordinal) const noexcept {
+  const KnownPart* last = find(ordinal, [](const KnownPart& known) { return known.updater.has_value(); });
+  if (last == nullptr) return nullptr;
+  // A wrong guess costs more than none, since only the last model is in the processor's cache.
+  if (!last->next_again) return last->model;
+  const KnownPart* next =
+      find(ordinal, [&](const KnownPart& known) { return known.id == last->next && known.model; });
+  return (next != nullptr ? next : last)->model;
+}
+
+Rebinding KnownParts::rebinding() const noexcept {
+  return location_.is_device() && !options_.checked ? Rebinding::is_bytes : Rebinding::is_checked;
+}
+
+UpdateReport KnownParts::update(StepPart& part, std::size_t ordinal) {
+  UpdateReport report =
+      part.form == StepPart::Form::calls ? update_calls(part, ordinal) : update_captured(part, ordinal);
+  if (report.route != Route::rebuilt && part.known->round != round_) {
+    report.route = Route::cached;
+    report.reason = "the step has another shape than the last";
+  }
+  return report;
+}
+
+void KnownParts::hash_work(const CallLog& calls) {
+  variant_.work = calls.subjects();
+  variant_.shape = 0;
+  variant_.tasks.clear();
+  if (!calls.has_tasks()) return;
+  Bytes scratch;
+  std::size_t room = 0;
+  calls.for_each([&](std::uint32_t position, const Op& op) {
+    if (op.kind != NodeKind::task) return;
+    const Work work = blaming([&] { return node_label({}, op, position); },
+                              [&] { return resolve(op, WithoutExec{}, scratch); });
+    variant_.tasks.push_back({hash_of_task(work), 0});
+    variant_.work = mixed(variant_.work, variant_.tasks.back().call);
+    room += options_of(op).remember;
+  });
+  tasks_.make_room_for(room);
+}
+
+void KnownParts::hash_shape(const CallLog& calls, const KnownPart* like) {
+  if (!calls.has_tasks()) return;
+  const Entered entered{backend_};
+  std::size_t i = 0;
+  calls.for_each([&](std::uint32_t position, const Op& op) {
+    if (op.kind != NodeKind::task) return;
+    Variant::Task& task = variant_.tasks[i];
+    if (like != nullptr && i < like->variant.tasks.size() && like->variant.tasks[i].call == task.call) {
+      task.shape = like->variant.tasks[i].shape;
+    } else {
+      task.shape = blaming([&] { return node_label({}, op, position); },
+                           [&] { return shape_of_task(tasks_.of(op, Op::inherited_device, backend_)); });
+    }
+    variant_.shape = mixed(variant_.shape, task.shape);
+    ++i;
+  });
+}
+
+/// Giving a node another kernel costs the driver several times as much as new arguments. So while the cache
+/// has room, work that comes back gets an exec of its own.
+bool KnownParts::deserves_own_exec(CallLog& calls, const KnownPart& other) {
+  constexpr std::size_t fewest_calls = 16;
+  constexpr std::size_t most_seen = 4096;
+  if (work_seen_.size() >= most_seen) work_seen_.clear();
+  work_seen_.insert(other.variant.work);
+  if (!work_seen_.contains(variant_.work) || cached() / most_in_use_ >= options_.cache_size || !other.model)
+    return false;
+  if (other.model != calls.base()) calls.rebase(other.model);
+  return calls.fits_base() && calls.other_work() >= fewest_calls;
+}
+
+KnownPart& KnownParts::choose(CallLog& calls, std::size_t ordinal) {
+  const auto has_outline = [&](const KnownPart& known) {
+    return known.updater && known.outline == calls.outline();
+  };
+  KnownPart* expected = find(ordinal, [&](const KnownPart& known) {
+    return known.model && known.model == calls.base() && has_outline(known);
+  });
+  std::vector<CallEdge> new_edges;
+  const bool same_edges =
+      !options_.order_by_data || (expected != nullptr && calls.fits_base() && calls.keeps_accesses());
+  if (!same_edges) new_edges = calls.edges_by_data();
+  const std::vector<CallEdge>& by_data = same_edges && expected != nullptr ? expected->by_data : new_edges;
+  const auto fits = [&](const KnownPart& known) { return has_outline(known) && known.by_data == by_data; };
+
+  hash_work(calls);
+  KnownPart* known = same_edges && expected != nullptr && expected->variant.work == variant_.work
+                         ? expected
+                         : find(ordinal, [&](const KnownPart& other) {
+                             return other.variant.work == variant_.work && fits(other);
+                           });
+  if (known != nullptr) return *known;
+
+  hash_shape(calls, expected);
+  known = find(ordinal,
+               [&](const KnownPart& other) { return other.variant.shape == variant_.shape && fits(other); });
+  if (known == nullptr || deserves_own_exec(calls, *known)) {
+    Outline outline = calls.outline();
+    std::vector<CallEdge> edges = by_data;
+    known = &add(ordinal);
+    known->outline = std::move(outline);
+    known->by_data = std::move(edges);
+    known->updater.emplace(backend_, 0, &tasks_);
+  }
+  std::swap(known->variant, variant_);
+  return *known;
+}
+
+UpdateReport KnownParts::update_calls(StepPart& part, std::size_t ordinal) {
+  CallLog& calls = part.calls;
+  KnownPart* last = find(ordinal, [](const KnownPart& known) { return known.updater.has_value(); });
+  KnownPart& known = choose(calls, ordinal);
+  if (last != nullptr) last->next_again = std::exchange(last->next, known.id) == known.id;
+  if (known.model && known.model != calls.base()) calls.rebase(known.model);
+  if (known.model && calls.fits_base()) {
+    calls.exchange(rebinding());
+  } else {
+    GraphPtr model = calls.describe(options_.order_by_data ? known.by_data : calls.outline().edges);
+    part.displaced = std::exchange(known.model, std::move(model));
+  }
+  part.known = &known;
+  known.running = true;
+  if (options_.checked && !known.updater->up_to_date(*known.model)) refuse_hazards(*known.model);
+  const bool is_new = known.updater->program() == nullptr;
+  UpdateReport report = known.updater->update(*known.model, MayInstantiate::yes);
+  if (is_new) report.reason = "the cache has no exec for this step";
+  if (location_.is_device()) check_operands(known, report);
+  return report;
+}
+
+void KnownParts::check_operands(KnownPart& known, UpdateReport& report) try {
+  Updater& updater = *known.updater;
+  if (report.route == Route::rebuilt) known.operands.list(*updater.program());
+  if (!known.operands.any_replaced(*updater.program())) return;
+  updater.forget_operands();
+  known.model->edit(0);
+  const UpdateReport again = updater.update(*known.model, MayInstantiate::yes);
+  report.driver_calls += again.driver_calls;
+  report.route = std::max({report.route, again.route, Route::patched});
+  if (again.route == Route::rebuilt) check_operands(known, report);
+} catch (...) {
+  known.updater.emplace(backend_, 0, &tasks_);
+  throw;
+}
+
+UpdateReport KnownParts::update_captured(StepPart& part, std::size_t ordinal) {
+  const Entered entered{backend_};
+  const Survey& survey = part.captured.survey;
+  CUgraph graph = part.captured.owner->graph.get();
+  UpdateReport report{Route::whole, survey.nodes.size(), 0, {}};
+  const auto fits = [&](const KnownPart& known) {
+    return known.whole && known.captured_outline == survey.outline;
+  };
+  part.known = find(ordinal, [&](KnownPart& known) {
+    if (!fits(known) || survey.obstacle != nullptr) return false;
+    ++report.driver_calls;
+    return known.whole->update(graph);
+  });
+  if (part.known != nullptr) return report;
+
+  report.route = Route::rebuilt;
+  report.reason = report.driver_calls++ > 0 ? "the driver refused to update the captured work"
+                                            : "the cache has no exec for this step";
+  if (survey.obstacle != nullptr) report.reason = survey.obstacle;
+  WholeExec exec{graph, location_.device().ordinal()};
+  std::vector<std::uint32_t> outline = survey.outline;
+  part.known = survey.obstacle == nullptr ? nullptr : find(ordinal, fits);
+  if (part.known == nullptr) part.known = &add(ordinal);
+  part.known->whole = std::move(exec);
+  part.known->captured_outline = std::move(outline);
+  return report;
+}
+
+void KnownParts::undo(StepPart& part) noexcept {
+  KnownPart* known = std::exchange(part.known, nullptr);
+  if (known == nullptr || part.form != StepPart::Form::calls) return;
+  if (part.displaced) {
+    known->model = *std::exchange(part.displaced, std::nullopt);
+  } else {
+    part.calls.exchange(rebinding());
+  }
+  if (!known->model || known->updater->damaged()) known->updater.emplace(backend_, 0, &tasks_);
+}
+
+void KnownParts::settle(std::span<const StepPart> last_step) noexcept {
+  ++round_;
+  in_use_ = 0;
+  for (const StepPart& part : last_step) {
+    if (part.known == nullptr) continue;
+    part.known->round = round_;
+    ++in_use_;
+    const auto found = std::ranges::find(parts_, part.known, &std::unique_ptr<KnownPart>::get);
+    std::rotate(found, found + 1, parts_.end());
+  }
+  most_in_use_ = std::max(most_in_use_, in_use_);
+  if (cached() == 0) return;
+
+  std::erase_if(parts_, [this](const std::unique_ptr<KnownPart>& known) {
+    return known->round != round_ && !known->whole &&
+           (!known->updater || known->updater->program() == nullptr);
+  });
+  if (cached() / most_in_use_ >= options_.cache_size)
+    parts_.erase(parts_.begin(),
+                 parts_.end() - static_cast<std::ptrdiff_t>(in_use_ + options_.cache_size * most_in_use_));
+  for (const std::unique_ptr<KnownPart>& known : parts_) {
+    if (known->round == round_ || !std::exchange(known->running, false) || !known->model) continue;
+    if (!owns_resources(*known->model)) continue;
+    known->updater->let_go();
+    known->model.reset();
+  }
+}
+
+}  // namespace cudag::detail

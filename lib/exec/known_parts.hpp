@@ -1,0 +1,119 @@
+#pragma once
+
+#include <cudag/recorder.hpp>
+#include <unordered_set>
+
+#include "backends/capture/read_graph.hpp"
+#include "backends/capture/survey.hpp"
+#include "backends/cuda/whole_exec.hpp"
+#include "exec/operand_identities.hpp"
+#include "plan/call_log.hpp"
+#include "plan/updater.hpp"
+
+namespace cudag::detail {
+
+/// The driver's graph of one capture.
+struct Captured {
+  std::shared_ptr<NativeOwner> owner;
+  Survey survey;
+};
+
+/// Hashes that tell apart rows of calls with one outline.
+struct Variant {
+  struct Task {
+    std::uint64_t call;
+    std::uint64_t shape;
+  };
+
+  std::uint64_t work = 0;   ///< Of the kernels and of the tasks with their arguments.
+  std::uint64_t shape = 0;  ///< Of what the tasks captured.
+  std::vector<Task> tasks;
+};
+
+/// An exec for one shape of one part of a step.
+struct KnownPart {
+  std::uint64_t id = unique_number();
+  std::uint64_t next = 0;   ///< The one that took its place the last time.
+  std::uint64_t round = 0;  ///< The last one in which it was in use.
+  std::size_t ordinal = 0;
+  bool next_again = false;  ///< The same one did the time before.
+  bool running = false;     ///< It has been updated since it was last put aside.
+
+  // Of calls. The model is null while it waits, if it had to let go of what the calls own.
+  std::optional<Updater> updater;
+  GraphPtr model;
+  Outline outline;
+  std::vector<CallEdge> by_data;
+  Variant variant;
+  OperandIdentities operands;
+
+  // Of a capture.
+  std::optional<WholeExec> whole;
+  std::vector<std::uint32_t> captured_outline;
+};
+
+/// What of a step takes one launch. Most steps are one part.
+struct StepPart {
+  enum class Form : unsigned char {
+    calls,
+    captured,
+    direct,    ///< One call that goes straight to the stream.
+    pageable,  ///< The same, since it touches pageable memory.
+  };
+
+  Form form = Form::calls;
+  CallLog calls;
+  Captured captured;
+  Op direct;
+
+  // From `KnownParts::update` on.
+  KnownPart* known = nullptr;
+  std::optional<GraphPtr> displaced;  ///< The model, if it was replaced instead of edited.
+};
+
+/// A recorder's execs: those of its last step, and the cached ones.
+class KnownParts {
+ public:
+  KnownParts(Backend& backend, Location location, const RecorderOptions& options) noexcept
+      : backend_{backend}, location_{location}, options_{options} {}
+
+  /// The likeliest model for the calls at `ordinal` in the next step, or null.
+  [[nodiscard]] GraphPtr expected(std::size_t ordinal) const noexcept;
+
+  /// Gives `part` an exec that runs it. If it or anything else of the step fails, `undo` must follow.
+  UpdateReport update(StepPart& part, std::size_t ordinal);
+  void undo(StepPart& part) noexcept;
+
+  /// Puts aside all execs but those of `last_step`, and drops those that the cache has no room for.
+  void settle(std::span<const StepPart> last_step) noexcept;
+
+  [[nodiscard]] std::size_t task_captures() const noexcept { return tasks_.captures_made(); }
+  [[nodiscard]] std::size_t cached() const noexcept { return parts_.size() - in_use_; }
+
+ private:
+  /// The most recently used for which `wanted` holds, or null.
+  template <class Wanted>
+  KnownPart* find(std::size_t ordinal, const Wanted& wanted) const;
+  KnownPart& add(std::size_t ordinal);
+  KnownPart& choose(CallLog& calls, std::size_t ordinal);
+  void hash_work(const CallLog& calls);
+  void hash_shape(const CallLog& calls, const KnownPart* like);
+  [[nodiscard]] bool deserves_own_exec(CallLog& calls, const KnownPart& other);
+  void check_operands(KnownPart& known, UpdateReport& report);
+  UpdateReport update_calls(StepPart& part, std::size_t ordinal);
+  UpdateReport update_captured(StepPart& part, std::size_t ordinal);
+  [[nodiscard]] Rebinding rebinding() const noexcept;
+
+  Backend& backend_;
+  Location location_;
+  RecorderOptions options_;
+  RememberedTasks tasks_;
+  Variant variant_;  // Of the calls that are being updated.
+  std::unordered_set<std::uint64_t> work_seen_;
+  std::vector<std::unique_ptr<KnownPart>> parts_;  // The most recently used is last.
+  std::size_t in_use_ = 0;
+  std::size_t most_in_use_ = 1;
+  std::uint64_t round_ = 1;
+};
+
+}  // namespace cudag::detail

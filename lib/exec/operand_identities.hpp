@@ -1,0 +1,32 @@
+#pragma once
+
+#include "plan/program.hpp"
+
+namespace cudag::detail {
+
+/// The allocations behind a program's copies and fills. A step may pass an address again after its memory was
+/// freed and allocated anew, and the driver's node for the old pinned memory would then fault the device.
+class OperandIdentities {
+ public:
+  /// For a program that has just been instantiated.
+  void list(const Program& program);
+
+  /// Follows an update. Returns true if some address is as before, and its memory is not.
+  [[nodiscard]] bool any_replaced(const Program& program);
+
+  /// Whether no device knew some of the memory then. An exec touches that only when it runs.
+  [[nodiscard]] bool any_pageable() const noexcept { return pageable_; }
+
+ private:
+  struct Operand {
+    StepIndex step;
+    std::uint32_t position;
+    const std::byte* data = nullptr;
+    std::size_t allocation = 0;
+  };
+
+  std::vector<Operand> operands_;
+  bool pageable_ = false;
+};
+
+}  // namespace cudag::detail

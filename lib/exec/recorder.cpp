@@ -1,0 +1,425 @@
+#include "backends/backends.hpp"
+#include "backends/capture/stream_capture.hpp"
+#include "backends/cuda/kernel_launch.hpp"
+#include "driver/reaper.hpp"
+#include "driver/stream_state.hpp"
+#include "exec/raw_pointers.hpp"
+#include "exec/step_graph.hpp"
+#include "exec/step_writer.hpp"
+#include "graph/live_node.hpp"
+#include "kinds/fields.hpp"
+#include "kinds/launch_config.hpp"
+#include "memory/memory.hpp"
+#include "support/exit.hpp"
+#include "support/nvtx.hpp"
+
+namespace cudag {
+namespace detail {
+
+namespace {
+
+/// Whether no device knows the memory of some operand.
+bool takes_pageable_memory(const Op& op) {
+  for (int i = 0; i < info(op.kind).operands; ++i) {
+    const Site site = i == 0 ? target_site : source_site;
+    const auto region = load<Region>(&op.fields[site.position]);
+    const auto* buffer = std::ranges::find_if(op.bindings, [&](const Binding& binding) {
+      return binding.argument == site.argument && binding.source->sort() == Resource::Sort::memory;
+    });
+    if (region.data == nullptr || region.bytes == 0) continue;
+    if (buffer != op.bindings.end() ? as<Memory>(buffer->source).type == Memory::Type::pageable
+                                    : allocation_id(region.data) == 0)
+      return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+/// What a `Recorder` holds.
+class Recording : boost::noncopyable {
+ public:
+  Recording(const Stream& stream, const RecorderOptions& options)
+      : stream_{stream}, location_{stream.location()}, options_{options}, backend_{make_backend()} {
+    options_.checked = is_checked(options);
+    start_reaper();
+  }
+
+  [[nodiscard]] bool busy() const noexcept { return busy_; }
+
+  Op& blank_call() noexcept {
+    make_blank(call_);
+    call_.borrows = true;
+    return call_;
+  }
+
+  void add_kernel(const LaunchConfig* config) {
+    write_launch(call_, config);
+    add(call_);
+  }
+
+  Op& lay_out(const Kernel& kernel, std::span<const Parameter> types) {
+    make_blank(laid_out_);
+    laid_out_.borrows = true;
+    write_kernel(laid_out_, Node{}, kernel, call_, types);
+    return laid_out_;
+  }
+
+  /// With no `config`, the op is bound to one.
+  void add_laid_out(const Kernel& kernel, const LaunchConfig* config) {
+    config != nullptr ? write_launch(laid_out_, config) : check_new_op(laid_out_);
+    add(laid_out_, &Internals::routine(kernel));
+  }
+
+  void add_call() {
+    check_new_op(call_);
+    if (location_.is_host() || !takes_pageable_memory(call_)) return add(call_);
+    writer_.add_direct(call_, StepPart::Form::pageable);
+  }
+
+  void embed(const GraphDef& graph) { writer_.add_child(graph); }
+
+  void add_task(const CaptureOptions& options, std::uintptr_t frame) {
+    check_capturable(options);
+    // Nothing would tell whether such a task has changed, nor whether what it refers to lasts until `submit`.
+    if (is_direct() || call_.subject.use_count() > 0 || !has_comparable_arguments(call_)) {
+      call_now(options, call_, frame);
+      stats_.task_captures += is_direct() ? 0 : 1;
+      return;
+    }
+    if (!task_setting_ || options != task_options_) {
+      CaptureOptions own = options;
+      own.remember = std::max<std::size_t>(options.remember, Remember{true});
+      if (!own.stream && own_stream()) own.stream = stream_;
+      task_setting_ = task_setting(own).source;
+      task_options_ = options;
+    }
+    call_.bindings.push_back({.source = immortal(*task_setting_), .form = Binding::Form::object});
+    writer_.add(call_, &task_setting_);
+  }
+
+  void add_capture(CaptureOptions options, const StreamRoutine& function, std::uintptr_t frame) try {
+    check_capturable(options);
+    options.allow_empty = true;
+    Op call = with_subject(NodeKind::task, immortal(function));
+    call_now(options, call, frame);
+  } catch (...) {
+    discard();
+    throw;
+  }
+
+  UpdateReport submit(std::uintptr_t frame) try {
+    const NvtxRange range{"submit"};
+    const Busy busy{*this};
+    StepParts& step = flush(frame);
+    UpdateReport report = std::exchange(report_, {});
+    if (report.route == Route::unchanged && !step.all().empty() && step.all().size() != last_.all().size())
+      report = {Route::cached, 0, 0, "the step has another shape than the last"};
+    count(report);
+    std::swap(step, last_);
+    last_has_no_graph_ = ran_code_;
+    leases_.step_submitted();
+    end_step();
+    return report;
+  } catch (...) {
+    discard();
+    throw;
+  }
+
+  void discard() noexcept {
+    // The execs of parts that were launched are no longer those of the last step.
+    if (launched_ > 0 || ran_code_) {
+      last_.clear();
+      last_has_no_graph_ = true;
+    }
+    report_ = {};
+    leases_.step_dropped();
+    end_step();
+  }
+
+  [[nodiscard]] GraphDef graph() const {
+    if (last_has_no_graph_ || launched_ > 0)
+      fail(Errc::unsupported,
+           "the last step has no graph, since code has run straight in the stream: see direct_steps");
+    return graph_of(last_.all(), leases_);
+  }
+
+  [[nodiscard]] RecorderStats stats() const noexcept {
+    RecorderStats stats = stats_;
+    stats.cache.size = known_.cached();
+    stats.task_captures += known_.task_captures();
+    return stats;
+  }
+
+ private:
+  /// Held while the user's code may run.
+  struct Busy : boost::noncopyable {
+    explicit Busy(Recording& recording) noexcept : flag{recording.busy_} { flag = true; }
+    ~Busy() { flag = false; }
+
+    bool& flag;
+  };
+
+  [[nodiscard]] std::unique_ptr<Backend> make_backend() const {
+    const ExecOptions options{.device_patching = options_.device_patching, .checked = options_.checked};
+    return location_.is_host() ? make_host_backend(options) : make_cuda_backend(location_.device(), options);
+  }
+
+  [[nodiscard]] bool is_direct() const noexcept { return stats_.steps < options_.direct_steps; }
+
+  /// None if it is the legacy default stream, which cannot be captured.
+  [[nodiscard]] std::optional<CUstream> own_stream() const noexcept {
+    CUstream raw = Internals::raw(stream_);
+    return raw == nullptr || raw == CU_STREAM_LEGACY ? std::nullopt : std::optional{raw};
+  }
+
+  void check_capturable(const CaptureOptions& options) const {
+    if (location_.is_host())
+      fail(Errc::unsupported, "captured work has no host form: record in a stream of a device");
+    const int device = location_.device().ordinal();
+    if (const int other = device_for(options, device); other != device)
+      fail(Errc::bad_argument, "the stream to capture is on device ", other,
+           ", and the recorder's on device ", device);
+  }
+
+  void add(Op& op, const ResourcePtr* owner = nullptr) {
+    // The host has no other way than its executor, and only an exec gives a symbol its value.
+    if (is_direct() && location_.is_device() && !op.symbolic())
+      return writer_.add_direct(op, StepPart::Form::direct, owner);
+    writer_.add(op, owner);
+  }
+
+  void call_now(CaptureOptions options, Op& call, std::uintptr_t frame) {
+    const Busy busy{*this};
+    hold_values(call);
+    leases_.lease(call);
+    if (call.subject.use_count() > 0 || !call.bindings.empty()) leases_.hold(std::make_shared<Op>(call));
+    Bytes scratch;
+    const Work work = resolve(call, WithoutExec{}, scratch);
+    if (is_direct()) return run_directly(options, work);
+    const std::optional<CUstream> stream = options.stream ? options.stream->native_handle() : own_stream();
+    // Code for the default stream is likely to leave some of its work there.
+    options.checked = options.checked || options_.checked || !stream;
+    writer_.capture(work, stream, options, frame);
+  }
+
+  /// Calls a function with no capture, after all that the step has so far.
+  void run_directly(const CaptureOptions& options, const Work& call) {
+    try {
+      flush(0);
+    } catch (...) {
+      discard();
+      throw;
+    }
+    ran_code_ = true;
+    const Stream& stream = options.stream ? *options.stream : stream_;
+    if (stream != stream_) stream.wait(stream_.record());
+    const ContextScope context{location_.device().ordinal()};
+    const auto join = [&] {
+      if (stream != stream_) stream_.wait(stream.record());
+      const Entered entered{*backend_};
+      backend_->mark(stream_);
+    };
+    try {
+      const Called called =
+          call_routine(as<StreamRoutine>(call.op->subject), stream.native_handle(), call, nullptr);
+      if (called.copies) leases_.hold(called.copies);
+      refuse_unread(called.unread);
+    } catch (...) {
+      join();
+      throw;
+    }
+    join();
+  }
+
+  /// No exec keeps them for a call that goes straight to the stream.
+  void hold_values(const Op& op) {
+    for_each_source(op, Resource::Sort::param,
+                    [&](const ResourcePtr& param) { leases_.hold(as<ParamState>(param).value()); });
+    for_each_source(op, Resource::Sort::allocation, [](const ResourcePtr&) {
+      fail(Errc::foreign_node, "a call takes a graph buffer, which only the graph that allocates it can use");
+    });
+    for_each_source(op, Resource::Sort::condition, [](const ResourcePtr&) {
+      fail(Errc::foreign_node, "a call takes a condition, which only the graph that made it can use");
+    });
+  }
+
+  /// Launches the parts that have not been. Nothing is launched unless all have been updated.
+  StepParts& flush(std::uintptr_t frame) {
+    StepParts& step = writer_.finish();
+    const std::span<StepPart> parts = step.all().subspan(launched_);
+    try {
+      for (std::size_t i = 0; i < parts.size(); ++i) prepare(parts[i], launched_ + i, frame);
+      if (options_.checked && location_.is_device()) check_pointers(parts);
+      launch(parts);
+    } catch (...) {
+      for (StepPart& part : parts) known_.undo(part);
+      throw;
+    }
+    launched_ = step.all().size();
+    return step;
+  }
+
+  void prepare(StepPart& part, std::size_t ordinal, std::uintptr_t frame) {
+    const auto check_alive = [frame](std::uintptr_t at) {
+      if (!is_dead_stack(at, frame)) return;
+      fail(Errc::bad_argument,
+           "a copy takes a variable of a function that has returned, and host memory is read "
+           "and written at submit: keep it until then");
+    };
+    if (part.form == StepPart::Form::calls || part.form == StepPart::Form::captured) {
+      if (part.form == StepPart::Form::calls && part.calls.size() == 0) return;
+      if (part.form == StepPart::Form::captured)
+        std::ranges::for_each(part.captured.survey.pageable, check_alive);
+      UpdateReport report = known_.update(part, ordinal);
+      report.nodes_changed += report_.nodes_changed;
+      report.driver_calls += report_.driver_calls;
+      if (report.route <= report_.route)
+        std::tie(report.route, report.reason) = std::tie(report_.route, report_.reason);
+      report_ = std::move(report);
+      return;
+    }
+    hold_values(part.direct);
+    Bytes scratch;
+    const Entered entered{*backend_};
+    blaming([&] { return node_label({}, part.direct, none); },
+            [&] {
+              const Work work = resolve(part.direct, WithoutExec{}, scratch);
+              check_fields(work);
+              backend_->check(part.direct, Op::inherited_device);
+              if (work.op->kind == NodeKind::kernel) prepare_launch(work, location_.device().ordinal());
+              if (info(work.op->kind).operands > 0) check_alive(address(target_of(work).data));
+              if (info(work.op->kind).operands > 1) check_alive(address(source_of(work).data));
+            });
+  }
+
+  void check_pointers(std::span<const StepPart> parts) const {
+    for (const StepPart& part : parts) {
+      // What it allocates has no memory yet.
+      if (part.form == StepPart::Form::captured && !part.captured.survey.readable) return;
+      if (part.form != StepPart::Form::calls || part.known == nullptr) continue;
+      RawPointers pointers{location_.device().ordinal()};
+      pointers.note(*part.known->updater->program());
+      pointers.check(*part.known->updater->program());
+    }
+  }
+
+  void launch(std::span<StepPart> parts) {
+    resume_queued_work();
+    const Entered entered{*backend_};
+    if (parts.size() != 1 || parts[0].form != StepPart::Form::calls) backend_->check_launch(stream_);
+    Bytes scratch;
+    for (StepPart& part : parts) {
+      switch (part.form) {
+        case StepPart::Form::calls:
+          if (part.known != nullptr) backend_->launch(part.known->updater->repaired(), stream_);
+          host_work_ = host_work_ || part.calls.has_host_work();
+          // A task or a graph has such a copy, which a stream would have done by now.
+          if (part.known != nullptr && part.known->operands.any_pageable()) wait_for(stream_);
+          break;
+        case StepPart::Form::captured:
+          part.known->whole->launch(Internals::raw(stream_), part.captured.survey.outliving);
+          if (!leases_.empty()) backend_->mark(stream_);
+          host_work_ = host_work_ || part.captured.survey.host_work;
+          break;
+        case StepPart::Form::pageable:
+          // The driver may read the memory at once, and an earlier call may be about to write it.
+          if (std::exchange(host_work_, false)) wait_for(stream_);
+          [[fallthrough]];
+        case StepPart::Form::direct:
+          backend_->queue(resolve(part.direct, WithoutExec{}, scratch), stream_);
+          host_work_ = host_work_ || part.direct.kind == NodeKind::host;
+          break;
+      }
+    }
+    if (location_.is_device()) WholeExec::release_freed();
+  }
+
+  void count(UpdateReport& report) {
+    const bool direct = is_direct();
+    if (direct) report = {Route::unchanged, 0, 0, "the step ran straight in the stream"};
+    const std::array counts{&stats_.unchanged, &stats_.patched, &stats_.whole, &stats_.cached,
+                            &stats_.rebuilt};
+    ++*(direct ? &stats_.direct : counts.at(static_cast<std::size_t>(report.route)));
+    if (report.route == Route::cached) ++stats_.cache.hits;
+    if (report.route == Route::rebuilt && stats_.rebuilt > 1) ++stats_.cache.misses;
+    ++stats_.steps;
+  }
+
+  void end_step() noexcept {
+    writer_.clear();
+    for (StepPart& part : last_.all()) {
+      part.calls.restart(nullptr);
+      part.displaced.reset();
+    }
+    make_blank(call_);
+    make_blank(laid_out_);
+    known_.settle(last_.all());
+    launched_ = 0;
+    ran_code_ = false;
+  }
+
+  Stream stream_;
+  Location location_;
+  RecorderOptions options_;
+  std::unique_ptr<Backend> backend_;
+  Leases leases_{*backend_};
+  KnownParts known_{*backend_, location_, options_};
+  StepWriter writer_{stream_, options_, known_, leases_};
+  StepParts last_;
+  Op call_;
+  Op laid_out_;
+  CaptureOptions task_options_;  // Those of the last task, as they were given.
+  ResourcePtr task_setting_;
+
+  UpdateReport report_;  // Of the parts that have been updated.
+  RecorderStats stats_;
+  std::size_t launched_ = 0;  // Parts of this step, which only a direct one has before `submit`.
+  bool busy_ = false;
+  bool ran_code_ = false;
+  bool last_has_no_graph_ = false;
+  bool host_work_ = false;  // Some may not have run yet.
+};
+
+}  // namespace detail
+
+Recorder::Recorder(const Stream& stream, const RecorderOptions& options)
+    : recording_{std::make_unique<detail::Recording>(stream, options)} {}
+Recorder::Recorder(Recorder&&) noexcept = default;
+Recorder& Recorder::operator=(Recorder&&) noexcept = default;
+Recorder::~Recorder() = default;
+
+[[gnu::hot]] detail::Recording& Recorder::recording() const {
+  if (!recording_) fail(Errc::bad_argument, "the Recorder has been moved from");
+  if (recording_->busy()) {
+    fail(Errc::capture, "a function that a recorder is calling cannot use that recorder: ",
+         "queue the work in the stream that it is given, or make the call outside it");
+  }
+  return *recording_;
+}
+
+[[gnu::hot]] Op& Recorder::blank_call() { return recording().blank_call(); }
+[[gnu::hot]] void Recorder::add_kernel(const LaunchConfig* config) { recording_->add_kernel(config); }
+
+Op& Recorder::lay_out(const Kernel& kernel, std::span<const detail::Parameter> types) {
+  return recording_->lay_out(kernel, types);
+}
+void Recorder::add_laid_out(const Kernel& kernel, const LaunchConfig* config) {
+  recording_->add_laid_out(kernel, config);
+}
+void Recorder::add_call() { recording_->add_call(); }
+void Recorder::add_task(const CaptureOptions& options) {
+  recording_->add_task(options, detail::address(__builtin_frame_address(0)));
+}
+void Recorder::embed(const GraphDef& graph) { recording().embed(graph); }
+
+void Recorder::add_capture(const CaptureOptions& options, const detail::StreamRoutine& function) {
+  recording().add_capture(options, function, detail::address(__builtin_frame_address(0)));
+}
+
+UpdateReport Recorder::submit() { return recording().submit(detail::address(__builtin_frame_address(0))); }
+void Recorder::discard() { recording().discard(); }
+GraphDef Recorder::graph() const { return recording().graph(); }
+RecorderStats Recorder::stats() const { return (recording_ ? *recording_ : recording()).stats(); }
+
+}  // namespace cudag

@@ -1,0 +1,61 @@
+#include "exec/step_graph.hpp"
+
+namespace cudag::detail {
+namespace {
+
+void add_call(Graph& graph, Op op, const ResourcePtr& owner) {
+  std::vector<GraphPtr> bodies;
+  if (op.kind == NodeKind::child) bodies.push_back(clone(*as<Embedded>(std::exchange(op.subject, {})).copy));
+  Leases::give_back(op);
+  if (owner) op.bindings.push_back({owner});
+  graph.add(std::move(op), std::move(bodies));
+}
+
+void add_part(Graph& graph, const StepPart& part, const ResourcePtr& owner) {
+  if (part.form == StepPart::Form::captured) {
+    const int device = part.captured.owner->graph.get_deleter().device;
+    const DeviceScope scope{device};
+    Placeholders placeholders{device};
+    read_graph(part.captured.owner->graph.get(), device, placeholders, part.captured.owner, graph);
+    if (!placeholders.open_allocations().empty())
+      fail(Errc::unsupported,
+           "the last step leaves captured memory allocated, at an address that a GraphDef would not keep");
+    placeholders.finish();
+  } else if (part.form != StepPart::Form::calls) {
+    add_call(graph, part.direct, owner);
+  } else if (part.known != nullptr) {
+    const Graph& model = *part.known->model;
+    const std::uint32_t first = graph.slot_count();
+    model.for_each_node([&](std::uint32_t slot, const NodeRecord& record) {
+      add_call(graph, record.op, owner);
+      model.topology().for_each_in(
+          slot, [&](const EdgeRecord& edge) { graph.connect(first + edge.from, first + slot, edge.kind); });
+    });
+  }
+}
+
+}  // namespace
+
+GraphDef graph_of(std::span<const StepPart> step, const Leases& leases) {
+  const GraphDef copy;
+  Graph& graph = *Internals::graph(copy);
+  const ResourcePtr owner = leases.last_step();
+  std::vector<std::uint32_t> ends;
+  for (const StepPart& part : step) {
+    const std::uint32_t first = graph.slot_count();
+    add_part(graph, part, owner);
+    if (first == graph.slot_count()) continue;
+    const std::vector<std::uint32_t> before = std::exchange(ends, {});
+    for (std::uint32_t slot = first; slot < graph.slot_count(); ++slot) {
+      bool followed = false;
+      graph.topology().for_each_out(slot,
+                                    [&](const EdgeRecord& edge) { followed |= edge.kind == EdgeKind::full; });
+      if (!followed) ends.push_back(slot);
+      if (graph.topology().in(slot).size > 0) continue;
+      for (const std::uint32_t end : before) graph.connect(end, slot);
+    }
+  }
+  return copy;
+}
+
+}  // namespace cudag::detail

@@ -1,0 +1,76 @@
+#pragma once
+
+#include "backends/cuda/diverted_launches.hpp"
+#include "exec/known_parts.hpp"
+#include "plan/leases.hpp"
+
+namespace cudag::detail {
+
+/// The parts of one step. Those that were dropped keep their storage for the next.
+class StepParts {
+ public:
+  [[nodiscard]] std::span<StepPart> all() noexcept { return {parts_.data(), count_}; }
+  [[nodiscard]] std::span<const StepPart> all() const noexcept { return {parts_.data(), count_}; }
+
+  StepPart& add(StepPart::Form form);
+  void clear() noexcept;
+
+ private:
+  std::vector<StepPart> parts_;
+  std::size_t count_ = 0;
+};
+
+/// Turns a recorder's calls and captures into the parts of a step.
+class StepWriter {
+ public:
+  /// `stream` is the recorder's.
+  StepWriter(const Stream& stream, const RecorderOptions& options, const KnownParts& known, Leases& leases);
+
+  /// Both may change `op`. `owner` is as for `CallLog::add`.
+  void add(Op& op, const ResourcePtr* owner = nullptr) {
+    leases_.lease(op);
+    if (priority_ != 0) inherit_priority(op);
+    calls().add(op, owner);
+  }
+  void add_direct(Op& op, StepPart::Form form, const ResourcePtr* owner = nullptr);
+
+  /// Adds a copy of `graph`.
+  void add_child(const GraphDef& graph);
+
+  /// Calls the function of `call` in a capture of `stream`, or of a private one. The stack beyond `frame` is
+  /// then gone. `options.checked` is final.
+  void capture(const Work& call, std::optional<CUstream> stream, const CaptureOptions& options,
+               std::uintptr_t frame);
+
+  /// Ends the last part. The parts hold until the next call is added.
+  StepParts& finish();
+  void clear() noexcept;
+
+ private:
+  CallLog& calls() { return calls_ != nullptr ? *calls_ : open_calls(); }
+  CallLog& open_calls();
+  void place_first_capture();
+  void add_captured(Captured captured);
+  void add_whole(Captured captured);
+  [[nodiscard]] bool add_as_calls(const Captured& captured);
+  void inherit_priority(Op& op) const noexcept;
+
+  /// Adds the vertices of `dag` as one call. `write(i, op)` fills in a blank op, and gives its subject if the
+  /// op does not own it.
+  template <class Write>
+  void add_fragment(const Dag& dag, const Write& write);
+
+  const RecorderOptions& options_;
+  const KnownParts& known_;
+  Leases& leases_;
+  int device_;  // Negative on the host.
+  int priority_ = 0;
+  StepParts parts_;
+  CallLog* calls_ = nullptr;  // The last part's, while it is open.
+  Captured first_capture_;    // It is left whole unless other calls follow.
+  CapturedFunctions functions_;
+  DivertedLaunches diverted_{device_, functions_};
+  Op piece_;
+};
+
+}  // namespace cudag::detail

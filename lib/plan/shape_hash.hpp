@@ -1,0 +1,28 @@
+#pragma once
+
+#include <bit>
+
+#include "graph/graph.hpp"
+#include "kernels/routine.hpp"
+
+// Hashes of what no patch can change. Work with equal ones can most likely share an exec.
+
+namespace cudag::detail {
+
+constexpr std::uint64_t mixed(std::uint64_t hash, std::uint64_t word) noexcept {
+  constexpr std::uint64_t odd = 0x9e3779b97f4a7c15;
+  return (std::rotl(hash, 23) ^ word) * odd + 1;
+}
+
+std::uint64_t with_bytes(std::uint64_t hash, std::span<const std::byte> bytes) noexcept;
+std::uint64_t with_other_shape(std::uint64_t hash, const Op& op) noexcept;
+
+/// Leaves out bodies, and a kernel's rarer attributes.
+inline std::uint64_t with_shape(std::uint64_t hash, const Op& op) noexcept {
+  if (op.kind != NodeKind::kernel) return with_other_shape(hash, op);
+  return mixed(hash, load<std::uint64_t>(&op.fields[offsetof(LaunchFields, cluster)]));
+}
+
+std::uint64_t shape_of(const Graph& graph) noexcept;
+
+}  // namespace cudag::detail
