@@ -9,6 +9,7 @@ support_headers = files(
   'support/catch.hpp',
   'support/chain.hpp',
   'support/device.hpp',
+  'support/environment.hpp',
   'support/functors.hpp',
   'support/kernels.hpp',
   'support/loop.hpp',
@@ -33,6 +34,7 @@ support_headers = files(
 #   cu, cpp       files that are compiled together, as one unit for each language
 #   included      what those include from their folder
 #   sources       files that are compiled apart
+#   objects_of    an earlier program, whose objects it takes too
 #   dependencies  what the program needs besides `test_support`
 #   options       other arguments of executable()
 #   suites        where it runs; both 'cpu' and 'gpu' by default
@@ -44,6 +46,7 @@ foreach folder : library_parts + ['faults', 'libraries', 'manual', 'process']
 endforeach
 
 write_unit = find_program('support/write_unit.py')
+test_executables = {}
 foreach program : test_programs
   units = []
   foreach suffix : ['cu', 'cpp']
@@ -57,13 +60,18 @@ foreach program : test_programs
       )
     endif
   endforeach
+  options = {'cuda_args': program_cuda_args} + program.get('options', {})
+  if 'objects_of' in program
+    options += {'objects': test_executables[program['objects_of']].extract_all_objects(recursive: false)}
+  endif
   exe = executable(
     program['name'],
     units,
     program.get('sources', []),
     dependencies: [test_support, program.get('dependencies', [])],
-    kwargs: {'cuda_args': program_cuda_args} + program.get('options', {}),
+    kwargs: options,
   )
+  test_executables += {program['name']: exe}
   foreach suite : program.get('suites', ['cpu', 'gpu'])
     test(
       '@0@ (@1@)'.format(program['name'], suite),

@@ -5,7 +5,7 @@ library_inside = {
 }
 test_programs += {
   'name': 'fault_test',
-  'cu': files('backend_failure_test.cu', 'out_of_memory_test.cu'),
+  'cu': files('backend_failure_test.cu', 'out_of_memory_test.cu', 'recorder_heap_test.cu'),
   'included': files(
     'broadcasting_backend.hpp',
     'failing_backend.hpp',

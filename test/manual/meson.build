@@ -1,1 +1,1 @@
-test_programs += {'name': 'manual_test', 'cu': files('manual_test.cu')}
+test_programs += {'name': 'manual_test', 'cu': files('manual_test.cu', 'porting_test.cu')}

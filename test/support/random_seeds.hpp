@@ -5,6 +5,7 @@
 #include <random>
 #include <sstream>
 
+#include "support/environment.hpp"
 #include "support/random_graph.hpp"
 #include "support/test.hpp"
 
@@ -17,16 +18,6 @@
 //   CUDAG_RANDOM_HISTORY  how many of its last steps a failure reports, 30 by default
 
 namespace cudag::test::randomized {
-
-inline std::optional<unsigned> number_from_environment(const char* name) {
-  const char* text = secure_getenv(name);
-  if (text == nullptr) return std::nullopt;
-  std::istringstream stream{text};
-  unsigned number = 0;
-  if (*text == '-' || !(stream >> number) || !stream.eof() || number == 0)
-    FAIL(name << " must be a positive number, not \"" << text << '"');
-  return number;
-}
 
 /// Sets the features that the variable `name` lists.
 inline void set_listed(Features& features, const char* name, bool value) {

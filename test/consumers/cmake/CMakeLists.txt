@@ -8,3 +8,6 @@ target_link_libraries(plain PRIVATE cudag::cudag)
 
 add_executable(ten_lines ../ten_lines.cu)
 target_link_libraries(ten_lines PRIVATE cudag::cudag)
+
+add_executable(intercepted ../intercepted.cu)
+target_link_libraries(intercepted PRIVATE cudag::intercept)

@@ -4,6 +4,13 @@ project('consumer', 'cpp', 'cuda')
 cudag = dependency('cudag')
 plain = executable('plain', 'plain.cpp', dependencies: cudag, override_options: 'cpp_std=c++20')
 ten_lines = executable('ten_lines', 'ten_lines.cu', dependencies: cudag, cuda_args: '-std=c++20')
+intercepted = executable(
+  'intercepted',
+  'intercepted.cu',
+  dependencies: dependency('cudag-intercept'),
+  cuda_args: '-std=c++20',
+)
+test('intercepted', intercepted)
 test('plain', plain)
 test('ten_lines', ten_lines)
 

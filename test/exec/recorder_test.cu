@@ -1,0 +1,177 @@
+#include "exec/step_kernels.hpp"
+
+namespace cudag::test::steps {
+
+TEST_CASE("a recorder runs its calls in order, and sets only what changed") {
+  const Stream stream{place()};
+  const Words digits = filled(1, 0U);
+  Recorder recorder{stream};
+  const auto step = [&](std::initializer_list<unsigned> all) {
+    for (const unsigned digit : all) recorder.for_each(1, Append{}, digits, digit);
+  };
+  step({1, 2, 3});
+  CHECK(digits_after(Route::rebuilt, recorder, stream, digits) == 123);
+  step({1, 2, 3});
+  CHECK(digits_after(Route::unchanged, recorder, stream, digits) == 123);
+  step({1, 5, 3});
+  const UpdateReport report = recorder.submit();
+  CHECK(report.nodes_changed == 1);
+  CHECK(report.driver_calls == 1);
+  step({4, 4});
+  CHECK(digits_after(Route::rebuilt, recorder, stream, digits) == 15344);
+  step({1, 5, 7});
+  CHECK(digits_after(Route::cached, recorder, stream, digits) == 157);
+  CHECK(digits_after(Route::unchanged, recorder, stream, digits) == 0);
+
+  const RecorderStats stats = recorder.stats();
+  CHECK(std::array{stats.steps, stats.unchanged, stats.patched, stats.cached, stats.rebuilt} ==
+        std::array<std::size_t, 5>{6, 2, 1, 1, 2});
+  CHECK(std::array{stats.cache.hits, stats.cache.misses, stats.cache.size} ==
+        std::array<std::size_t, 3>{1, 1, 2});
+}
+
+TEST_CASE("a recorder keeps as many earlier shapes as it is told") {
+  const Stream stream{place()};
+  const Words digits = filled(1, 0U);
+  const std::size_t size = GENERATE(0, 1, 2);
+  Recorder recorder{stream, {.cache_size = size}};
+  for (unsigned t = 0; t < 9; ++t) {
+    for (unsigned i = 0; i <= t % 3; ++i) recorder.for_each(1, Append{}, digits, t);
+    const Route route = t >= 3 && size == 2 ? Route::cached : Route::rebuilt;
+    CHECK(digits_after(route, recorder, stream, digits) == t * std::array{1U, 11U, 111U}[t % 3]);
+    CHECK(recorder.stats().cache.size == std::min<std::size_t>(size, t));
+  }
+}
+
+TEST_CASE("what a recorder drops or refuses never runs, and the last step stays") {
+  const Stream stream{place()};
+  const Words digits = filled(2, 0U);
+  Recorder recorder{stream};
+  const auto step = [&](unsigned digit) {
+    recorder.for_each(1, Append{}, digits, 1U);
+    recorder.for_each(1, Append{}, digits, digit);
+  };
+  step(2);
+  CHECK(digits_after(Route::rebuilt, recorder, stream, digits) == 12);
+  step(3);
+  recorder.discard();
+
+  recorder.for_each(1, Append{}, digits, 1U);
+  check_refused(Errc::bad_argument, {"8 bytes", "4"}, [&] { recorder.copy(digits, digits.slice(0, 1)); });
+  check_refused(Errc::bad_argument, {"-1"}, [&] { recorder.for_each(-1, Append{}, digits, 9U); });
+  check_refused(Errc::bad_argument, {"block"}, [&] { recorder.launch({1, 0}, append, digits, 9U); });
+  check_refused(Errc::bad_argument, {"2 arguments"}, [&] { recorder.launch({}, Kernel{append}, digits); });
+  recorder.for_each(1, Append{}, digits, 2U);
+  CHECK(digits_after(Route::unchanged, recorder, stream, digits) == 12);
+
+  // The host cannot run this kernel, and no device has such a block.
+  recorder.for_each(1, Append{}, digits, 8U);
+  recorder.launch({1, 4096}, append, digits, 9U);
+  CHECK_THROWS_AS(recorder.submit(), Error);
+  run(recorder.graph());
+  step(2);
+  CHECK(digits_after(Route::unchanged, recorder, stream, digits) == 1212);
+
+  step(7);
+  Recorder moved = std::move(recorder);
+  // NOLINTNEXTLINE(bugprone-use-after-move)
+  check_refused(Errc::bad_argument, {"moved from"}, [&] { recorder.submit(); });
+  CHECK(digits_after(Route::patched, moved, stream, digits) == 17);
+}
+
+TEST_CASE("submit does not wait, and queued steps keep their values") {
+  const Stream stream{place()};
+  const Words digits = filled(1, 0U);
+  Recorder recorder{stream};
+  recorder.for_each(1, Append{}, digits, 1U);
+  recorder.submit();
+  Gate gate{stream};
+  for (unsigned digit = 2; digit < 6; ++digit) {
+    recorder.for_each(1, Append{}, digits, digit);
+    recorder.submit();
+  }
+  recorder = Recorder{stream};
+  CHECK(gate.holding());
+  gate.open();
+  CHECK(digits.to_vector(stream)[0] == 12345);
+}
+
+TEST_CASE("a recorder embeds a graph as it was at the call, and takes a Param as it is at submit") {
+  const Stream stream{place()};
+  const Words digits = filled(1, 0U);
+  const GraphDef twice;
+  const KernelNode node = twice.repeat(2).body().for_each(1, Append{}, digits, 1U);
+  const Param<unsigned> last{0};
+  Recorder recorder{stream};
+  const auto step = [&](unsigned digit) {
+    recorder.embed(twice);
+    node.set_arg(1, digit);
+    recorder.embed(twice);
+    recorder.for_each(1, Append{}, digits, last);
+    last.set(digit + 1);
+  };
+  step(2);
+  CHECK(digits_after(Route::rebuilt, recorder, stream, digits) == 11223);
+  step(4);
+  CHECK(digits_after(Route::patched, recorder, stream, digits) == 22445);
+  run(recorder.graph());
+  CHECK(first_of(digits) == 22445);
+}
+
+TEST_CASE("order_by_data lets independent calls overlap, and no call pass one of unknown accesses") {
+  const Stream stream{place()};
+  std::array cells{filled(1, 0U), filled(1, 0U), filled(1, 0U)};
+  Recorder recorder{stream, {.order_by_data = true}};
+  const auto edges_of_step = [&](std::size_t second) {
+    recorder.for_each(1, Append{}, cells[0], 1U);
+    recorder.for_each(1, Append{}, cells[second], 2U);
+    recorder.for_each(1, Append{}, cells[2].data(), 3U);
+    recorder.for_each(1, Append{}, cells[0], 4U);
+    recorder.for_each(1, Append{}, cells[2], 5U);
+    recorder.submit();
+    const GraphDef graph = recorder.graph();
+    const std::vector<Node> nodes{graph.nodes().begin(), graph.nodes().end()};
+    std::string edges;
+    for (std::size_t to = 0; to < nodes.size(); ++to) {
+      for (std::size_t from = 0; from < to; ++from) {
+        if (nodes[from].succ().contains(nodes[to])) edges += std::to_string(from) + std::to_string(to) + ' ';
+      }
+    }
+    return edges;
+  };
+  CHECK(edges_of_step(1) == "02 12 23 24 ");
+  CHECK(edges_of_step(0) == "01 02 12 23 24 ");
+  CHECK(edges_of_step(1) == "02 12 23 24 ");
+  stream.sync();
+  CHECK(std::array{first_of(cells[0]), first_of(cells[1]), first_of(cells[2])} ==
+        std::array{1412414U, 22U, 353535U});
+  CHECK(recorder.stats().cached == 1);
+}
+
+TEST_CASE("direct steps give the same results, and are counted apart") {
+  const Stream stream{place()};
+  const Words digits = filled(2, 0U);
+  const Buffer<unsigned> seen{Host{}, 1};
+  unsigned sum = 0;
+  Recorder recorder{stream, {.direct_steps = 2}};
+  for (unsigned t = 1; t <= 3; ++t) {
+    recorder.fill(digits, t);
+    recorder.for_each(1, Append{}, digits, 7U);
+    recorder.copy(seen, digits.slice(0, 1));
+    recorder.host([&] { sum += seen.data()[0]; });
+    recorder.submit();
+  }
+  stream.sync();
+  CHECK(sum == 17 + 27 + 37);
+  CHECK(recorder.stats().direct == 2);
+  CHECK(recorder.stats().steps == 3);
+}
+
+TEST_CASE("a recorder on the host refuses captured work by name") {
+  const Stream stream{Host{}};
+  Recorder recorder{stream};
+  check_refused(Errc::unsupported, {"no host form"}, [&] { recorder.capture([](cudaStream_t) {}); });
+  check_refused(Errc::unsupported, {"no host form"}, [&] { recorder.stream_task([](cudaStream_t) {}); });
+}
+
+}  // namespace cudag::test::steps
