@@ -3,6 +3,7 @@ bench_sources = files(
   'facts_bench.cpp',
   'harness.cpp',
   'hazard_bench.cu',
+  'recorder.cu',
   'runs.cu',
   'updates.cpp',
   'values.cu',
@@ -20,7 +21,7 @@ cudag_bench = executable(
   bench_sources,
   include_directories: bench_includes,
   cuda_args: program_cuda_args,
-  dependencies: [program_deps, dependency('benchmark'), dependency('threads')],
+  dependencies: [program_deps, cudag_intercept_dep, dependency('benchmark'), dependency('threads')],
 )
 
 if wanted['tests']

@@ -2,9 +2,32 @@ foreach folder : ['axpy', 'jacobi', 'picture', 'search']
   subdir(folder)
 endforeach
 
+blas = dependency('cuda', modules: ['cublas'], required: false)
+if blas.found()
+  any_batch = executable(
+    'decoder-any-batch',
+    'decoder/any_batch.cu',
+    cuda_args: program_cuda_args,
+    dependencies: [program_deps, blas],
+  )
+  flames = []
+  foreach name, needs : {'in_streams': [], 'recorded': cudag_intercept_dep}
+    flames += executable(
+      'flame-' + name.replace('_', '-'),
+      'flame' / name + '.cu',
+      cuda_args: program_cuda_args,
+      dependencies: [program_deps, blas, needs],
+    )
+  endforeach
+  if wanted['tests']
+    test('decoder-any-batch (gpu)', any_batch, args: '--quick', suite: 'gpu', is_parallel: false, timeout: 300)
+    test('flame (gpu)', find_program('flame/same_bits'), args: flames, suite: 'gpu', is_parallel: false)
+  endif
+endif
+
 # The pipelines, each with what it needs beyond the CUDA runtime. One that lacks something is left out.
 pipelines = {
-  'decoder': [dependency('cuda', modules: ['cublas'], required: false)],
+  'decoder': [blas],
   'conjugate_gradients': [dependency('cuda', modules: ['cublas', 'cusparse'], required: false)],
   'signal_stream': [dependency('cuda', modules: ['cufft'], required: false)],
   'many_devices': [],

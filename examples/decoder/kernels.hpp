@@ -15,7 +15,11 @@ inline constexpr int head_width = 64;
 inline constexpr int heads = width / head_width;
 inline constexpr int hidden_width = 2816;
 inline constexpr int vocabulary = 32000;
+#ifdef ANY_BATCH
+inline constexpr int largest_batch = 64;
+#else
 inline constexpr int largest_batch = 8;
+#endif
 
 inline constexpr int warp = 32;
 inline constexpr int attention_warps = 16;

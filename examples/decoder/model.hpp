@@ -61,7 +61,7 @@ class Model {
   /// What the last finished step picked for `row`.
   [[nodiscard]] Pick picked(int row) const { return picks_.data()[row]; }
 
- private:
+ protected:
   using Halves = cudag::Buffer<half>;
   struct Matrix {
     int outputs;
@@ -84,13 +84,18 @@ class Model {
     return {outputs, inputs, weights};
   }
 
-  void multiply(const Matrix& matrix, const Halves& in, const Halves& out, int batch) const {
+  static cublasStatus_t product(cudaStream_t /*the_handles*/, cublasHandle_t blas, const half* weights,
+                                const half* in, half* out, int outputs, int inputs, int batch) {
     const float one = 1;
     const float zero = 0;
-    check(cublasGemmEx(blas_.get(), CUBLAS_OP_T, CUBLAS_OP_N, matrix.outputs, batch, matrix.inputs, &one,
-                       matrix.weights.data(), CUDA_R_16F, matrix.inputs, in.data(), CUDA_R_16F, matrix.inputs,
-                       &zero, out.data(), CUDA_R_16F, matrix.outputs, CUBLAS_COMPUTE_32F,
-                       CUBLAS_GEMM_DEFAULT));
+    return cublasGemmEx(blas, CUBLAS_OP_T, CUBLAS_OP_N, outputs, batch, inputs, &one, weights, CUDA_R_16F,
+                        inputs, in, CUDA_R_16F, inputs, &zero, out, CUDA_R_16F, outputs, CUBLAS_COMPUTE_32F,
+                        CUBLAS_GEMM_DEFAULT);
+  }
+
+  void multiply(const Matrix& matrix, const Halves& in, const Halves& out, int batch) const {
+    check(product(nullptr, blas_.get(), matrix.weights.data(), in.data(), out.data(), matrix.outputs,
+                  matrix.inputs, batch));
   }
 
   cudag::Device device_ = cudag::Device::current();
