@@ -112,7 +112,7 @@ std::vector<NativeEdge> edges_of(CUgraph graph, const std::vector<CUgraphNode>& 
 
 Dag dag_of(CUgraph graph, const std::vector<CUgraphNode>& nodes) {
   std::vector<NativeEdge> edges = edges_of(graph, nodes);
-  std::ranges::stable_sort(edges, {}, &NativeEdge::to);
+  std::ranges::sort(edges, {}, [](const NativeEdge& edge) { return std::pair{edge.to, edge.from}; });
   Dag dag;
   for (auto edge = edges.begin(); dag.size() < nodes.size(); dag.close_vertex()) {
     for (; edge != edges.end() && edge->to == dag.size(); ++edge)
