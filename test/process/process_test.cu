@@ -157,7 +157,13 @@ bool first_use_in_a_capture(Location where) {
 }
 
 struct OnlyOnDevice {
-  __device__ void operator()(std::size_t i, unsigned* out) const { out[i] = 1; }
+#ifndef __NVCC__
+  __host__  // Clang, which lints this, refuses the call that nvcc lets through.
+#endif
+      __device__ void
+      operator()(std::size_t i, unsigned* out) const {
+    out[i] = 1;
+  }
 };
 
 bool device_functor_on_the_host(Location where) {
