@@ -74,4 +74,15 @@ void resolve_fields(const Op& op, const Environment& environment, Bytes& out) {
   }
 }
 
+std::uint64_t DistinctBuffers::value_of(const Resource& symbol) const {
+  constexpr unsigned apart = 44;
+  std::uint64_t place = 0;
+  bool found = false;
+  for_each_source(op_, Resource::Sort::allocation, [&](const ResourcePtr& buffer) {
+    place += found ? 0 : 1;
+    found = found || buffer.get() == &symbol;
+  });
+  return found ? place << apart : 0;
+}
+
 }  // namespace cudag::detail

@@ -27,6 +27,21 @@ class WithoutExec final : public Environment {
   [[nodiscard]] std::uint64_t value_of(const Resource& /*symbol*/) const override { return 0; }
 };
 
+/// `Param`s as another environment has them, and for each graph buffer of one op an address of its own. So
+/// two ops with the same buffers in the same order can be compared without an exec.
+class DistinctBuffers final : public Environment {
+ public:
+  DistinctBuffers(const Op& op, const Environment& params) noexcept : op_{op}, params_{params} {}
+  [[nodiscard]] std::uint64_t value_of(const Resource& symbol) const override;
+  [[nodiscard]] const ParamValue& value_of(const ParamState& param) const override {
+    return params_.value_of(param);
+  }
+
+ private:
+  const Op& op_;
+  const Environment& params_;
+};
+
 /// Writes the value of one symbolic binding to `out`.
 void resolve(const Binding& binding, const Environment& environment, std::byte* out);
 

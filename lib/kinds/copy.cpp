@@ -4,10 +4,13 @@
 namespace cudag::detail {
 namespace {
 
-bool is_graph_buffer(const Op& op, Site site) {
-  return std::ranges::any_of(op.bindings, [&](const Binding& binding) {
-    return binding.argument == site.argument && base_of(binding).source->sort() == Resource::Sort::allocation;
-  });
+/// The graph buffer that an operand lies in, or null.
+const Resource* graph_buffer_at(const Op& op, Site site) {
+  for (const Binding& binding : op.bindings) {
+    const Resource* source = base_of(binding).source.get();
+    if (binding.argument == site.argument && source->sort() == Resource::Sort::allocation) return source;
+  }
+  return nullptr;
 }
 
 void check_copy(const Work& work) {
@@ -26,11 +29,10 @@ void check_copy(const Work& work) {
     fail(Errc::bad_argument, "the destination has ", to.height, " rows of ", to.width,
          " bytes, but the source has ", from.height, " of ", from.width);
   }
-  // A graph buffer has no address yet.
-  if (is_pitched(dst) || is_pitched(src) || is_graph_buffer(*work.op, target_site) ||
-      is_graph_buffer(*work.op, source_site)) {
+  // A graph buffer has no address yet, so only places within one can be compared.
+  if (is_pitched(dst) || is_pitched(src) ||
+      graph_buffer_at(*work.op, target_site) != graph_buffer_at(*work.op, source_site))
     return;
-  }
   const auto [low, high] = std::minmax(dst.data, src.data, std::less{});
   if (low != high && std::less{}(high, low + dst.bytes)) {
     fail(Errc::bad_argument, "the source and the destination overlap: copy through a third buffer");

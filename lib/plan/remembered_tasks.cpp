@@ -66,7 +66,7 @@ bool RememberedTasks::is_of(const Entry& entry, const Work& task, int device) {
 
 RememberedTasks::Capture RememberedTasks::of(const Op& task, int device, Backend& backend) {
   Bytes scratch;
-  const Work work = resolve(task, WithoutExec{}, scratch);
+  const Work work = resolve(task, DistinctBuffers{task, WithoutExec{}}, scratch);
   const std::uint64_t hash = hash_of_task(work);
   for (auto [found, end] = by_hash_.equal_range(hash); found != end; ++found) {
     if (!is_of(*found->second, work, device)) continue;

@@ -13,19 +13,6 @@ namespace {
 // where the other takes its value. That only costs a capture.
 std::size_t task_hash(const Op& task) { return boost::hash_range(task.fields.begin(), task.fields.end()); }
 
-/// The values that a program has seen for its Params, and nothing for its other symbols.
-class SeenParams final : public Environment {
- public:
-  explicit SeenParams(const Program& program) noexcept : program_{program} {}
-  [[nodiscard]] std::uint64_t value_of(const Resource& /*symbol*/) const override { return 0; }
-  [[nodiscard]] const ParamValue& value_of(const ParamState& param) const override {
-    return program_.value_of(param);
-  }
-
- private:
-  const Program& program_;
-};
-
 std::vector<Binding> symbol_bindings(const Op& op) {
   std::vector<Binding> found;
   for_each_binding(op, [&](const Binding& binding) {
@@ -51,8 +38,8 @@ bool same_task(const Program& program, const Op& was, const Op& now) {
   Bytes before;
   Bytes after;
   return same_subject(was, now) && symbol_bindings(was) == symbol_bindings(now) &&
-         difference(resolve(was, SeenParams{program}, before), resolve(now, WithoutExec{}, after)) ==
-             Delta::none;
+         difference(resolve(was, DistinctBuffers{was, program}, before),
+                    resolve(now, DistinctBuffers{now, WithoutExec{}}, after)) == Delta::none;
 }
 
 GraphPtr TaskBodies::capture(const Op& task, int device) {

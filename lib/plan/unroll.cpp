@@ -90,6 +90,15 @@ class Unroller {
     });
   }
 
+  static std::size_t unrolled_size(const Graph& graph) {
+    std::size_t size = graph.nodes().size;
+    graph.for_each_node([&](std::uint32_t, const NodeRecord& record) {
+      for (const GraphPtr& body : record.bodies())
+        size += record.op.kind == NodeKind::repeat ? Unroller{record}.size_ : unrolled_size(*body);
+    });
+    return size;
+  }
+
   void plan() {
     auto [count, width] = load<RepeatFields>(op_.fields.data());
     const bool known = count_binding() == nullptr;
@@ -115,9 +124,11 @@ class Unroller {
     if (indexed_) indices_ = std::max(width, last_passes_);
     std::size_t copies = last_passes_;
     for (const std::size_t passes : widths_) copies += passes;
-    if (copies * (body_.total_size() + 1) > max_embedded_nodes) {
-      fail(Errc::unsupported, copies, " copies of its body of ", body_.total_size(),
-           " nodes would pass the limit of ", max_embedded_nodes, ": unroll less");
+    const std::size_t each = unrolled_size(body_);
+    size_ = copies * (each + 1);
+    if (size_ > max_embedded_nodes) {
+      fail(Errc::unsupported, copies, " copies of its body of ", each, " nodes would pass the limit of ",
+           max_embedded_nodes, ": unroll less");
     }
   }
 
@@ -207,6 +218,7 @@ class Unroller {
   std::vector<std::size_t> widths_;  // Of the loops. Each goes on while that many passes are left.
   std::size_t last_passes_ = 0;      // After the loops, where the host knows the count.
   std::size_t indices_ = 0;
+  std::size_t size_ = 0;  // In nodes, with the loops inside unrolled too.
 
   Sequence top_;
   ResourcePtr state_;

@@ -13,6 +13,8 @@ struct Advance {
   }
 };
 
+__global__ void add_word(unsigned* sum, const unsigned* term) { *sum += *term; }
+
 std::vector<unsigned> advanced_by_hand(int passes) {
   std::vector<unsigned> cells{1, 2};
   for (int pass = 0; pass < passes; ++pass) {
@@ -214,4 +216,36 @@ TEST_CASE("captured code and tasks alternate too", "[gpu]") {
   run(g);
   CHECK(a.to_vector()[1] == 10);
   CHECK(b.to_vector()[1] == 33);
+}
+
+TEST_CASE("a task that alternates between graph buffers is captured for each parity", "[gpu]") {
+  const Buffer<unsigned> out = filled(1, 0U);
+  const GraphDef g;
+  const auto x = g.allocate<unsigned>(1);
+  const auto y = g.allocate<unsigned>(1);
+  g.fill(x, 1U);
+  g.fill(y, 100U);
+  const RepeatNode loop = g.repeat(4);
+  const auto [from, to] = loop.alternate(x, y);
+  const auto add = [](cudaStream_t s, unsigned* sum, const unsigned* term) {
+    add_word<<<1, 1, 0, s>>>(sum, term);
+  };
+  loop.body().stream_task({.remember = GENERATE(false, true)}, add, to, from);
+  g.copy(out, x);
+  g.order_by_data();
+  GraphExec exec{place()};
+  for (int round = 0; round < 2; ++round) {
+    g.empty();
+    exec.update(g);
+    run(exec);
+    CHECK(first_of(out) == 305);
+  }
+}
+
+TEST_CASE("nested loops that would unroll past the limit are refused") {
+  const GraphDef g;
+  GraphDef body = g;
+  for (int depth = 0; depth < 3; ++depth) body = body.repeat(1000, {.unroll = 1000}).body();
+  body.fill(filled(1, 0U), 1U);
+  check_refused(Errc::unsupported, {"unroll less"}, [&] { run(g); });
 }

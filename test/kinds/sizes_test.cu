@@ -183,3 +183,27 @@ TEST_CASE("a configuration that follows a Param is reported as it is now") {
   CHECK(before.find_all(count_threads).size() == 1);
   CHECK(!g.find(Kernel{count_threads}));
 }
+
+TEST_CASE("a captured slice of a Param keeps its bounds", "[gpu]") {
+  const auto large = filled(8, 0U);
+  const Param buffer{large};
+  const GraphDef g;
+  g.capture([](cudaStream_t s, unsigned* out) { count_threads<<<1, 3, 0, s>>>(out); }, buffer.slice(1, 2));
+  GraphExec exec = g.instantiate(place());
+  buffer.set(large.slice(4, 4));
+  exec.update(g);
+  run(exec);
+  CHECK(large.to_vector()[5] == 3);
+  buffer.set(large.slice(0, 2));
+  check_refused(Errc::bad_argument, {"slice"}, [&] { exec.update(g); });
+}
+
+TEST_CASE("a copy between slices of one graph buffer is refused once they overlap") {
+  const Param<int> offset{4};
+  const GraphDef g;
+  const auto x = g.allocate<unsigned>(8);
+  x.node() >> g.copy(x.slice(offset, 4), x.slice(0, 4)) >> g.deallocate(x);
+  GraphExec exec = g.instantiate(place());
+  offset.set(1);
+  check_refused(Errc::bad_argument, {"overlap"}, [&] { exec.update(g); });
+}

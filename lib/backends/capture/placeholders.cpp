@@ -36,7 +36,8 @@ bool needs_pattern(const Binding& binding, const Parameter& type) {
   for_each_leaf(binding, [&](const Binding& leaf) {
     needs =
         needs || leaf.source->sort() == Sort::pass ||
-        (leaf.source->sort() == Sort::param && (leaf.form == Binding::Form::value || is_arithmetic(type)));
+        (leaf.source->sort() == Sort::param &&
+         (leaf.form == Binding::Form::value || is_arithmetic(type) || is_view(binding, ViewKind::pointer)));
   });
   return needs;
 }

@@ -27,7 +27,7 @@ class Rebinder {
     if (!to.bindings.empty()) to_ = to.bindings[0];
     if (from.bytes == 0 || from.memory->type != Memory::Type::device) return;
     const DeviceScope scope{from.memory->location.device().ordinal()};
-    end_is_free_ = pointer_attribute<unsigned long long>(CU_POINTER_ATTRIBUTE_BUFFER_ID, pointer(end_)) == 0;
+    end_is_free_ = allocation_id(pointer(end_)) == 0;
   }
 
   void prepare(Graph& graph) {
@@ -70,8 +70,11 @@ class Rebinder {
         if (std::optional<Op> call = moved(as<PackSource>(binding.source).call))
           edited().bindings[i].source = make_pack_source(std::move(*call));
       } else if (binding.source->sort() == Resource::Sort::memory) {
-        const std::uintptr_t start = address(as<Memory>(binding.source).data) + binding.offset;
-        if (overlaps(start, binding.bytes)) edited().bindings[i] = bound(edited(), binding, start);
+        const auto& memory = as<Memory>(binding.source);
+        const std::uintptr_t start = address(memory.data) + binding.offset;
+        const bool its_end =
+            start == end_ && begin_ != end_ && binding.offset == memory.bytes && memory.bytes > 0;
+        if (its_end || overlaps(start, binding.bytes)) edited().bindings[i] = bound(edited(), binding, start);
       }
     }
     const auto bind_raw = [&](Site site, std::uintptr_t start, std::size_t bytes) {
@@ -94,7 +97,7 @@ class Rebinder {
       bind_raw(site, word, end_ - word);
     });
     // Where the next allocation could start there, a pointer to the end cannot be told from one to that.
-    if (result && end_is_free_) {
+    if (end_is_free_) {
       for (const Site site : ends) bind_raw(site, end_, 0);
     }
     return result;
@@ -115,9 +118,16 @@ class Rebinder {
     });
   }
 
-  /// Calls `visit` with each word of an argument that no binding gives, and that is in the buffer or ends it.
+  /// Calls `visit` with each word of an argument or a fill's value that no binding gives, and that is in the
+  /// buffer or ends it.
   template <class Visit>
   void for_each_word(const Op& op, const Visit& visit) const {
+    for (std::uint32_t at = source_site.position;
+         op.kind == NodeKind::fill && at + sizeof end_ <= op.fields.size(); at += sizeof end_) {
+      const auto word = load<std::uintptr_t>(&op.fields[at]);
+      if (word >= begin_ && word < end_ && !is_bound(op, at))
+        visit(Site{at, source_site.argument, Access::none}, word);
+    }
     const bool calls = op.kind == NodeKind::kernel || op.kind == NodeKind::task ||
                        op.kind == NodeKind::host || (op.kind == NodeKind::empty && op.subject);
     if (!calls || begin_ == end_) return;

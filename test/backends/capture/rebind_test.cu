@@ -223,3 +223,26 @@ TEST_CASE("checked mode finds a borrowed buffer that was freed", "[gpu]") {
   REQUIRE(cudaFree(raw) == cudaSuccess);
   check_refused(Errc::bad_argument, {"\"store\"", "argument 0", "freed"}, [&] { run(exec); });
 }
+
+TEST_CASE("rebind moves an empty slice at the end, and a pointer that is a fill's value") {
+  const auto from = filled(4, 1U);
+  const auto to = filled(4, 2U);
+  const Buffer<unsigned*> table{place(), 1};
+  const GraphDef g;
+  const KernelNode end = g.for_each(0, Add{}, from.slice(4, 0), 1U);
+  g.fill(table, from.data() + 1);
+  CHECK(g.rebind(from, to) == 2);
+  CHECK(end.arg<unsigned*>(0) == to.data() + 4);
+  run(g);
+  CHECK(table.to_vector()[0] == to.data() + 1);
+}
+
+TEST_CASE("rebind moves a node that takes only the end of a buffer", "[gpu]") {
+  // Its size leaves a gap before the next allocation.
+  const auto from = filled(5, 1U);
+  const auto to = filled(5, 2U);
+  const GraphDef g;
+  const KernelNode node = g.for_each(0, Add{}, from.data() + 5, 1U);
+  CHECK(g.rebind(from, to) == 1);
+  CHECK(node.arg<unsigned*>(0) == to.data() + 5);
+}
