@@ -68,7 +68,7 @@ class RandomGraph {
   void move_memory() {
     if (!features_.rebinding) return;
     note("rebind the plain cells");
-    memory_.move_plain(top_.graph);
+    memory_.move_plain(top_.graph, features_.params && items_made_ % 2 == 0);
     maker_.share(shared_);
   }
 
@@ -191,7 +191,8 @@ class RandomGraph {
     }
     choose_.values(*item);
     note("set", *item);
-    maker_.set(*item, how);
+    item->kind == Kind::scratch && item->value % 2 == 0 ? maker_.renew_scratch(*item)
+                                                        : maker_.set(*item, how);
   }
 
   void toggle(Item& item) {

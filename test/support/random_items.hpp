@@ -35,7 +35,7 @@ inline constexpr unsigned compiled_cluster_blocks = 2;
 enum class Kind : unsigned char {
   mix,
   wide,     ///< Its value is converted to 64 bits.
-  spanned,  ///< It has two extents, and takes spans.
+  spanned,  ///< It has two or three extents, and takes spans.
   digest,
   copy,
   fill,
@@ -141,7 +141,8 @@ struct Item {
   unsigned number = 0;  ///< For the history.
   Node node;
   Node leaf;  ///< The node that takes the value, which may be inside `node`.
-  Node loop;  ///< Its scope's.
+  Node loop;  ///< Its scope's, as is the depth.
+  unsigned depth = 0;
   unsigned to = 0;
   unsigned from = 0;
   unsigned value = 0;

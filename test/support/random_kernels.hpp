@@ -47,6 +47,19 @@ struct SpannedMix {
   }
 };
 
+struct SpannedMix3d {
+  __host__ __device__ void operator()(std::size_t x, std::size_t y, std::size_t z, Run<unsigned> cell,
+                                      Run<const unsigned> other, unsigned value) const {
+    if (z == 1) SpannedMix{}(x, y, cell, other, value);
+  }
+};
+
+struct SelectWord {
+  __host__ __device__ void operator()(std::size_t /*i*/, const unsigned* cell, short* word) const {
+    *word = static_cast<short>(*cell % 3);
+  }
+};
+
 struct CountPasses {
   __host__ __device__ void operator()(std::size_t /*i*/, const unsigned* cell, unsigned* passes) const {
     *passes = *cell % repeat_modulus;
@@ -70,6 +83,9 @@ struct Select {
 };
 
 #ifdef __CUDACC__
+
+// NOLINTNEXTLINE(modernize-avoid-c-arrays)
+static __device__ unsigned zero_and_one[2] = {0, 1};
 
 /// Lets the next kernel start at once, so that one which does not wait for this one is found out.
 __device__ inline void wait_and_trigger() {

@@ -23,6 +23,7 @@ class CellMemory {
       buffers_[managed_cell] = managed_.slice(0, 1);
     }
 #ifdef __CUDACC__
+    if (where.is_device()) variable_ = device_variable(zero_and_one);
     if (features.arrays && features.captures && where.is_device()) {
       const cudaChannelFormatDesc format = cudaCreateChannelDesc<unsigned>();
       cudaArray_t array = nullptr;
@@ -53,16 +54,19 @@ class CellMemory {
   }
   /// Holds 0 and 1.
   [[nodiscard]] const Buffer<unsigned>& constants() const { return counts_; }
+  /// The same, in a variable if there is a device.
+  [[nodiscard]] const Buffer<unsigned>& named_constants() const { return variable_; }
   [[nodiscard]] cudaArray_t array() const { return array_.get(); }
 
   /// It begins with the managed cell, and is empty if that is left out.
   [[nodiscard]] const ManagedBuffer<unsigned>& managed() const { return managed_; }
 
   /// Moves the plain cells to borrowed memory, without their values, and points `graph` there.
-  void move_plain(const GraphDef& graph) {
+  void move_plain(const GraphDef& graph, bool to_param) {
     const auto owner = std::make_shared<Buffer<unsigned>>(stream_.location(), plain_.size());
     const auto moved = Buffer<unsigned>::borrow(owner->data(), owner->size(), owner);
-    graph.rebind(plain_, moved);
+    followed_.set(moved);
+    to_param ? graph.rebind(plain_, followed_) : graph.rebind(plain_, moved);
     for (unsigned i = 0; i < cell_count; ++i) {
       if (buffers_[i] == plain_.slice(i, 1)) buffers_[i] = moved.slice(i, 1);
     }
@@ -103,6 +107,8 @@ class CellMemory {
   Stream stream_;
   Buffer<unsigned> plain_;  // A word for each cell, then a counter for each depth of loop.
   Buffer<unsigned> counts_;
+  Buffer<unsigned> variable_ = counts_;
+  Param<Buffer<unsigned>> followed_{plain_};
   ManagedBuffer<unsigned> managed_;
   std::array<Buffer<unsigned>, cell_count> buffers_;
   std::unique_ptr<unsigned> pageable_ = std::make_unique<unsigned>();

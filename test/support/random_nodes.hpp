@@ -44,6 +44,7 @@ class NodeMaker {
   /// Gives `item` its node, and its bodies with nothing in them.
   void make(const Scope& scope, Item& item) const {
     item.leaf = {};
+    item.depth = scope.depth;
     item.node =
         facts(item.kind).effect == Effect::bodies ? make_compound(scope, item) : make_leaf(scope.graph, item);
     if (item.leaf.valid() && (item.kind == Kind::repeat || item.source >= Source::memory))
@@ -97,6 +98,18 @@ class NodeMaker {
     }
   }
 
+  /// Gives the child of a scratch item a new body.
+  void renew_scratch(Item& item) const {
+    const GraphDef g;
+    const auto scratch = g.allocate<unsigned>(1, {.managed = features_.managed && item.number % 4 == 0});
+    const Node leaf = g.for_each(1, Mix{}, cell(item.to), scratch, 0U);
+    scratch.node() >> g.copy(scratch, cell(item.from)) >> leaf >> g.deallocate(scratch);
+    const auto child = item.node.as<ChildNode>();
+    child.set_body(g);
+    item.leaf = child.body().counterpart(leaf);
+    set(item, Change::values);
+  }
+
   /// Whether `set` can give a node of this kind other cells.
   static bool can_move(Kind kind) {
     return facts(kind).effect != Effect::bodies && kind != Kind::scratch && kind != Kind::captured_scratch;
@@ -122,7 +135,9 @@ class NodeMaker {
   /// Leaves a plain length that is right alone, so that a new value can take the shortest route.
   void set_length(const Item& item, const KernelNode& node) const {
     const std::size_t n = item.idle ? 0 : 1;
-    if (item.kind == Kind::spanned) {
+    if (item.kind == Kind::spanned && item.number % 2 == 1) {
+      item.gated ? node.set_count({3, gate(item), 2}) : node.set_count({3, 2, 2});
+    } else if (item.kind == Kind::spanned) {
       item.gated ? node.set_count({3, gate(item)}) : node.set_count({3, 2});
     } else if (item.kind == Kind::launch || item.kind == Kind::cooperative) {
       const auto config = [cooperative = item.kind == Kind::cooperative](unsigned on) {
@@ -132,11 +147,12 @@ class NodeMaker {
       if (!item.gated && item.varied) node.set_config(config(1));
     } else if (item.kind == Kind::mix) {
       const bool from_memory = features_.value_at && item.number % 4 == 0;
+      const Buffer<unsigned>& constants =
+          item.number % 8 == 0 ? memory_.named_constants() : memory_.constants();
       if (item.gated) {
-        from_memory ? node.set_count(value_at(memory_.constants().slice(gate(item), 1)))
-                    : node.set_count(gate(item));
+        from_memory ? node.set_count(value_at(constants.slice(gate(item), 1))) : node.set_count(gate(item));
       } else if (from_memory) {
-        node.set_count(value_at(memory_.constants().slice(n, 1)));
+        node.set_count(value_at(constants.slice(n, 1)));
       } else if (item.varied || node.count() != n) {
         node.set_count(n);
       }
@@ -145,8 +161,7 @@ class NodeMaker {
 
   void set_passes(const Item& item, const RepeatNode& node) const {
     node.set_options({.unroll = item.loop.valid() ? 1 : 1 + item.value / 400});
-    if (item.source == Source::memory)
-      return node.set_count(value_at(node.pred().front().as<KernelNode>().arg<Buffer<unsigned>>(1)));
+    if (item.source == Source::memory) return node.set_count(value_at(memory_.loop_counter(item.depth)));
     if (item.source == Source::index) return node.set_count(item.loop.as<RepeatNode>().index());
     with_value(item, [&](const auto& value) { node.set_count(value % repeat_modulus); });
   }
@@ -164,7 +179,9 @@ class NodeMaker {
 
   template <class Handle>
   void set_arguments(const Item& item, Change change, const Handle& node) const {
-    if (item.source < Source::memory) {
+    if (item.source == Source::plain && item.kind < Kind::captured && item.value % 5 == 0) {
+      node.set_arg(2, static_cast<double>(item.value));
+    } else if (item.source < Source::memory) {
       with_value(item, [&](const auto& value) { node.set_arg(2, value); });
     } else {
       node.set_arg(
@@ -191,6 +208,7 @@ class NodeMaker {
           return g.for_each(1, WideMix{}, cell(item.to), from, value);
         });
       case Kind::spanned:
+        if (item.number % 2 == 1) return g.for_each({3, 2, 2}, SpannedMix3d{}, any, any, 0U);
         return g.for_each({3, 2}, SpannedMix{}, any, any, 0U);
       case Kind::digest:
         return g.for_each(1, Digest{}, cell(digest_cell), memory_.all_plain(), cell(pinned_cell),
@@ -200,7 +218,7 @@ class NodeMaker {
       case Kind::fill:
         return g.fill(any, 0U);
       case Kind::scratch:
-        return make_scratch(g.embed(GraphDef{}), item);
+        return make_scratch(g, item);
       case Kind::host:
         return g.host([] {});
       case Kind::record:
@@ -225,7 +243,8 @@ class NodeMaker {
       case Kind::task:
         return g.stream_task(options_of(item), queue_mix, any, any, 0U);
       case Kind::captured:
-        return capture(g, item, queue_mix).nodes().front();
+        static_cast<void>(capture(g, item, queue_mix));
+        return g.find_all(mix_kernel).back();
       case Kind::captured_wide:
         return capture(g, item, queue_wide).nodes().front();
       case Kind::captured_copy:
@@ -247,13 +266,10 @@ class NodeMaker {
     }
   }
 
-  Node make_scratch(const ChildNode& child, Item& item) const {
-    const GraphDef g = child.body();
-    const auto scratch = g.allocate<unsigned>(1, {.managed = features_.managed && item.number % 4 == 0});
-    item.leaf = g.for_each(1, Mix{}, cell(item.to), scratch, 0U);
-    scratch.node() >> g.copy(scratch, cell(item.from)) >> item.leaf >> g.deallocate(scratch);
-    set(item, Change::values);
-    return child;
+  Node make_scratch(const GraphDef& g, Item& item) const {
+    item.node = g.embed(GraphDef{});
+    renew_scratch(item);
+    return item.node;
   }
 
 #ifdef __CUDACC__
@@ -304,7 +320,12 @@ class NodeMaker {
         if (node.has_else()) bodies.push_back(node.else_body());
         branch = node;
       }
-      g.for_each(1, Select{}, cell(item.from), choice) >> branch;
+      if (item.number % 3 == 0) {
+        const Buffer<short> word{where_, 1};
+        g.for_each(1, SelectWord{}, cell(item.from), word) >> g.set_condition(choice, word) >> branch;
+      } else {
+        g.for_each(1, Select{}, cell(item.from), choice) >> branch;
+      }
     }
     for (const GraphDef& body : bodies)
       item.bodies.push_back({body,
