@@ -33,8 +33,9 @@ void check_copy(const Work& work) {
   if (is_pitched(dst) || is_pitched(src) ||
       graph_buffer_at(*work.op, target_site) != graph_buffer_at(*work.op, source_site))
     return;
-  const auto [low, high] = std::minmax(dst.data, src.data, std::less{});
-  if (low != high && std::less{}(high, low + dst.bytes)) {
+  const auto [low, high] =
+      std::minmax({reinterpret_cast<std::uintptr_t>(dst.data), reinterpret_cast<std::uintptr_t>(src.data)});
+  if (low != high && high - low < dst.bytes) {
     fail(Errc::bad_argument, "the source and the destination overlap: copy through a third buffer");
   }
 }
