@@ -23,7 +23,7 @@ package = {
   # nvcc has no -Wl, and pkgconf drops a repeated -Xlinker. So the host compiler reads these from a file.
   'pkgconfig_wraps': ' -Xlinker '.join(intercept_wraps),
   'at': '@',
-  'cmake_wraps': ','.join(intercept_wraps),
+  'cmake_wraps': ';LINKER:'.join(intercept_wraps),
 }
 foreach name, folder : {
   'cudag.pc': 'pkgconfig',

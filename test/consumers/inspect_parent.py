@@ -19,7 +19,7 @@ def flags_for(source):
 
 
 programs = [t["name"] for t in introspect("targets") if t["subproject"] and t["type"] == "executable"]
-tests = [test["name"] for test in introspect("tests") if test["name"] not in ("plain", "ten_lines")]
+tests = [test["name"] for test in introspect("tests") if test["name"] not in ("plain", "ten_lines", "intercepted")]
 log = (build / "meson-logs" / "meson-log.txt").read_text()
 bystander = flags_for("bystander.cpp")
 added = [flag for flag in flags_for("plain.cpp") if flag not in bystander and flag != "-std=c++20"]
