@@ -15,18 +15,35 @@ std::uint64_t shape_of_task(const RememberedTasks::Capture& capture) {
 
 }  // namespace
 
+std::size_t KnownPart::nodes() const noexcept {
+  if (whole) return captured_nodes;
+  return updater && updater->program() != nullptr ? updater->program()->steps.size() : 0;
+}
+
 template <class Wanted>
 KnownPart* KnownParts::find(std::size_t ordinal, const Wanted& wanted) const {
-  for (std::size_t i = parts_.size(); i-- > 0;) {
-    if (parts_[i]->ordinal == ordinal && wanted(*parts_[i])) return parts_[i].get();
+  const auto fits = [&](KnownPart& known) { return known.ordinal == ordinal && wanted(known); };
+  for (const std::unique_ptr<KnownPart>& known : in_use_) {
+    if (fits(*known)) return known.get();
   }
-  return nullptr;
+  return cache_.find(fits);
 }
 
 KnownPart& KnownParts::add(std::size_t ordinal) {
-  auto known = std::make_unique<KnownPart>();
-  known->ordinal = ordinal;
-  return **parts_.insert(parts_.begin(), std::move(known));
+  KnownPart& known = *in_use_.emplace_back(std::make_unique<KnownPart>());
+  known.ordinal = ordinal;
+  return known;
+}
+
+KnownPart& KnownParts::use(KnownPart& known) {
+  if (known.round == round_) return known;
+  in_use_.reserve(in_use_.size() + 1);
+  if (auto cached = cache_.take(known)) in_use_.push_back(std::move(cached));
+  return known;
+}
+
+CacheBound KnownParts::bound() const noexcept {
+  return {std::min(options_.cache_size, SIZE_MAX / most_parts_) * most_parts_};
 }
 
 GraphPtr KnownParts::expected(std::size_t ordinal) const noexcept {
@@ -96,7 +113,7 @@ bool KnownParts::deserves_own_exec(CallLog& calls, const KnownPart& other) {
   constexpr std::size_t most_seen = 4096;
   if (work_seen_.size() >= most_seen) work_seen_.clear();
   work_seen_.insert(other.variant.work);
-  if (!work_seen_.contains(variant_.work) || cached() / most_in_use_ >= options_.cache_size || !other.model)
+  if (!work_seen_.contains(variant_.work) || !cache_.has_room_for(other.nodes()) || !other.model)
     return false;
   if (other.model != calls.base()) calls.rebase(other.model);
   return calls.fits_base() && calls.other_work() >= fewest_calls;
@@ -142,7 +159,7 @@ KnownPart& KnownParts::choose(CallLog& calls, std::size_t ordinal) {
 UpdateReport KnownParts::update_calls(StepPart& part, std::size_t ordinal) {
   CallLog& calls = part.calls;
   KnownPart* last = find(ordinal, [](const KnownPart& known) { return known.updater.has_value(); });
-  KnownPart& known = choose(calls, ordinal);
+  KnownPart& known = use(choose(calls, ordinal));
   if (last != nullptr) last->next_again = std::exchange(last->next, known.id) == known.id;
   if (known.model && known.model != calls.base()) calls.rebase(known.model);
   if (known.model && calls.fits_base()) {
@@ -152,7 +169,6 @@ UpdateReport KnownParts::update_calls(StepPart& part, std::size_t ordinal) {
     part.displaced = std::exchange(known.model, std::move(model));
   }
   part.known = &known;
-  known.running = true;
   if (options_.checked && !known.updater->up_to_date(*known.model)) refuse_hazards(*known.model);
   const bool is_new = known.updater->program() == nullptr;
   UpdateReport report = known.updater->update(*known.model, MayInstantiate::yes);
@@ -189,7 +205,10 @@ UpdateReport KnownParts::update_captured(StepPart& part, std::size_t ordinal) {
     ++report.driver_calls;
     return known.whole->update(graph);
   });
-  if (part.known != nullptr) return report;
+  if (part.known != nullptr) {
+    use(*part.known);
+    return report;
+  }
 
   report.route = Route::rebuilt;
   report.reason = report.driver_calls++ > 0 ? "the driver refused to update the captured work"
@@ -198,7 +217,8 @@ UpdateReport KnownParts::update_captured(StepPart& part, std::size_t ordinal) {
   WholeExec exec{graph, location_.device().ordinal()};
   std::vector<std::uint32_t> outline = survey.outline;
   part.known = survey.obstacle == nullptr ? nullptr : find(ordinal, fits);
-  if (part.known == nullptr) part.known = &add(ordinal);
+  part.known = part.known == nullptr ? &add(ordinal) : &use(*part.known);
+  part.known->captured_nodes = survey.nodes.size();
   part.known->whole = std::move(exec);
   part.known->captured_outline = std::move(outline);
   return report;
@@ -217,30 +237,30 @@ void KnownParts::undo(StepPart& part) noexcept {
 
 void KnownParts::settle(std::span<const StepPart> last_step) noexcept {
   ++round_;
-  in_use_ = 0;
+  std::size_t parts = 0;
   for (const StepPart& part : last_step) {
     if (part.known == nullptr) continue;
     part.known->round = round_;
-    ++in_use_;
-    const auto found = std::ranges::find(parts_, part.known, &std::unique_ptr<KnownPart>::get);
-    std::rotate(found, found + 1, parts_.end());
+    ++parts;
   }
-  most_in_use_ = std::max(most_in_use_, in_use_);
-  if (cached() == 0) return;
+  if (parts > most_parts_) {
+    most_parts_ = parts;
+    cache_.set_bound(bound());
+  }
+  if (parts == in_use_.size()) return;
+  for (std::unique_ptr<KnownPart>& known : in_use_) {
+    if (known->round != round_) put_aside(std::move(known));
+  }
+  std::erase(in_use_, nullptr);
+}
 
-  std::erase_if(parts_, [this](const std::unique_ptr<KnownPart>& known) {
-    return known->round != round_ && !known->whole &&
-           (!known->updater || known->updater->program() == nullptr);
-  });
-  if (cached() / most_in_use_ >= options_.cache_size)
-    parts_.erase(parts_.begin(),
-                 parts_.end() - static_cast<std::ptrdiff_t>(in_use_ + options_.cache_size * most_in_use_));
-  for (const std::unique_ptr<KnownPart>& known : parts_) {
-    if (known->round == round_ || !std::exchange(known->running, false) || !known->model) continue;
-    if (!owns_resources(*known->model)) continue;
+void KnownParts::put_aside(std::unique_ptr<KnownPart> known) noexcept {
+  if (known->model && owns_resources(*known->model)) {
     known->updater->let_go();
     known->model.reset();
   }
+  const std::size_t nodes = known->nodes();
+  nodes == 0 ? cache_.drop(std::move(known)) : cache_.keep(std::move(known), nodes);
 }
 
 }  // namespace cudag::detail

@@ -31,13 +31,20 @@ struct Variant {
 };
 
 /// An exec for one shape of one part of a step.
-struct KnownPart {
+struct KnownPart final : Cached {
+  void evicted() noexcept override {
+    if (updater) updater->retire_all();
+    updater.reset();
+  }
+
+  /// Those of its exec, or 0 if it has none.
+  [[nodiscard]] std::size_t nodes() const noexcept;
+
   std::uint64_t id = unique_number();
   std::uint64_t next = 0;   ///< The one that took its place the last time.
   std::uint64_t round = 0;  ///< The last one in which it was in use.
   std::size_t ordinal = 0;
   bool next_again = false;  ///< The same one did the time before.
-  bool running = false;     ///< It has been updated since it was last put aside.
 
   // Of calls. The model is null while it waits, if it had to let go of what the calls own.
   std::optional<Updater> updater;
@@ -50,6 +57,7 @@ struct KnownPart {
   // Of a capture.
   std::optional<WholeExec> whole;
   std::vector<std::uint32_t> captured_outline;
+  std::size_t captured_nodes = 0;
 };
 
 /// What of a step takes one launch. Most steps are one part.
@@ -75,7 +83,7 @@ struct StepPart {
 class KnownParts {
  public:
   KnownParts(Backend& backend, Location location, const RecorderOptions& options) noexcept
-      : backend_{backend}, location_{location}, options_{options} {}
+      : backend_{backend}, location_{location}, options_{options}, cache_{backend, bound()} {}
 
   /// The likeliest model for the calls at `ordinal` in the next step, or null.
   [[nodiscard]] GraphPtr expected(std::size_t ordinal) const noexcept;
@@ -88,13 +96,17 @@ class KnownParts {
   void settle(std::span<const StepPart> last_step) noexcept;
 
   [[nodiscard]] std::size_t task_captures() const noexcept { return tasks_.captures_made(); }
-  [[nodiscard]] std::size_t cached() const noexcept { return parts_.size() - in_use_; }
+  [[nodiscard]] CacheStats cache_stats() const noexcept { return cache_.stats(); }
+  void count_step(Route route) noexcept { cache_.count(route); }
 
  private:
   /// The most recently used for which `wanted` holds, or null.
   template <class Wanted>
   KnownPart* find(std::size_t ordinal, const Wanted& wanted) const;
   KnownPart& add(std::size_t ordinal);
+  KnownPart& use(KnownPart& known);
+  void put_aside(std::unique_ptr<KnownPart> known) noexcept;
+  [[nodiscard]] CacheBound bound() const noexcept;
   KnownPart& choose(CallLog& calls, std::size_t ordinal);
   void hash_work(const CallLog& calls);
   void hash_shape(const CallLog& calls, const KnownPart* like);
@@ -110,9 +122,9 @@ class KnownParts {
   RememberedTasks tasks_;
   Variant variant_;  // Of the calls that are being updated.
   std::unordered_set<std::uint64_t> work_seen_;
-  std::vector<std::unique_ptr<KnownPart>> parts_;  // The most recently used is last.
-  std::size_t in_use_ = 0;
-  std::size_t most_in_use_ = 1;
+  std::size_t most_parts_ = 1;                      // That one step has had.
+  std::vector<std::unique_ptr<KnownPart>> in_use_;  // By the last step, and then by this one.
+  ShapeCache<KnownPart> cache_;
   std::uint64_t round_ = 1;
 };
 

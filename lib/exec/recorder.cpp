@@ -146,7 +146,7 @@ class Recording : boost::noncopyable {
 
   [[nodiscard]] RecorderStats stats() const noexcept {
     RecorderStats stats = stats_;
-    stats.cache.size = known_.cached();
+    stats.cache = known_.cache_stats();
     stats.task_captures += known_.task_captures();
     return stats;
   }
@@ -341,8 +341,7 @@ class Recording : boost::noncopyable {
     const std::array counts{&stats_.unchanged, &stats_.patched, &stats_.whole, &stats_.cached,
                             &stats_.rebuilt};
     ++*(direct ? &stats_.direct : counts.at(static_cast<std::size_t>(report.route)));
-    if (report.route == Route::cached) ++stats_.cache.hits;
-    if (report.route == Route::rebuilt && stats_.rebuilt > 1) ++stats_.cache.misses;
+    known_.count_step(report.route);
     ++stats_.steps;
   }
 

@@ -46,7 +46,10 @@ struct Updater::Attempt {
 };
 
 Updater::~Updater() {
-  if (backend_.idle()) return;
+  if (!backend_.idle()) retire_all();
+}
+
+void Updater::retire_all() noexcept {
   set_cache_size(0);
   if (running_) backend_.retire(std::move(running_));
 }
@@ -78,6 +81,7 @@ UpdateReport Updater::update_fully(const Graph& graph, MayInstantiate may_instan
   try {
     UpdateReport report = take_route(attempt);
     report.driver_calls = backend_.calls - calls_before;
+    cache_.count(report.route);
     last_route_ = report.route;
     last_only_arguments_ = false;
     return report;
@@ -175,23 +179,18 @@ bool Updater::apply(Shape& shape, Attempt& attempt) {
 }
 
 bool Updater::revive(Attempt& attempt, Fit wanted) {
-  cache_.reserve(cache_.size() + 1);
-  const auto fits = [&](const std::unique_ptr<Shape>& shape) {
-    return !shape->damaged && fit(shape->program, attempt.graph) == wanted;
+  const auto fits = [&](const Shape& shape) {
+    return !shape.damaged && fit(shape.program, attempt.graph) == wanted;
   };
   // The key costs a pass over the graph, which a single candidate does not repay.
-  const bool several = std::ranges::count_if(cache_, fits) > 1;
-  for (std::size_t i = cache_.size(); i-- > 0;) {
-    Shape& shape = *cache_[i];
-    if (!fits(cache_[i]) || (several && !has_key_of(shape, attempt)) || !prepare(shape, attempt)) continue;
+  const bool several = std::ranges::count_if(cache_.entries(), fits) > 1;
+  for (Shape& shape : cache_.entries()) {
+    if (!fits(shape) || (several && !has_key_of(shape, attempt)) || !prepare(shape, attempt)) continue;
     if (patch_.nodes_removed() > 0) {
       patch_.abandon();
     } else if (apply(shape, attempt)) {
-      std::unique_ptr<Shape> revived = std::move(cache_[i]);
-      cache_.erase(cache_.begin() + static_cast<std::ptrdiff_t>(i));
-      replace_running(std::move(revived));
+      replace_running(cache_.take(shape));
       attempt.report.route = Route::cached;
-      ++hits_;
       return true;
     }
   }
@@ -207,7 +206,6 @@ void Updater::rebuild(Attempt& attempt) {
   shape->instance = backend_.instantiate(shape->program);
   attempt.report.route = Route::rebuilt;
   attempt.report.nodes_changed = shape->program.steps.size();
-  if (running_) ++misses_;
   replace_running(std::move(shape));
 }
 
@@ -223,21 +221,13 @@ bool Updater::put_aside(Shape& shape) noexcept try {
 void Updater::replace_running(std::unique_ptr<Shape> shape) noexcept {
   std::swap(running_, shape);
   if (!shape) return;
-  if (cache_size_ == 0 || !put_aside(*shape)) return backend_.retire(std::move(shape));
-  cache_.push_back(std::move(shape));  // `revive` made room.
-  set_cache_size(cache_size_);
+  if (cache_.bound().shapes == 0 || !put_aside(*shape)) return cache_.drop(std::move(shape));
+  const std::size_t nodes = shape->program.steps.size();
+  cache_.keep(std::move(shape), nodes);
 }
 
 void Updater::let_go() noexcept {
   if (running_ && !put_aside(*running_)) backend_.retire(std::move(running_));
-}
-
-void Updater::set_cache_size(std::size_t shapes) noexcept {
-  cache_size_ = shapes;
-  while (cache_.size() > shapes) {
-    backend_.retire(std::move(cache_.front()));
-    cache_.erase(cache_.begin());
-  }
 }
 
 Instance* Updater::repaired() {

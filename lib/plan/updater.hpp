@@ -2,11 +2,12 @@
 
 #include "plan/argument_patch.hpp"
 #include "plan/patch.hpp"
+#include "plan/shape_cache.hpp"
 
 namespace cudag::detail {
 
 /// A program and what it was lowered to.
-struct Shape final : Retired {
+struct Shape final : Cached {
   Program program;
   std::unique_ptr<Instance> instance;
   bool damaged = false;            ///< A patch could not be undone, so the instance must be made again.
@@ -20,7 +21,7 @@ class Updater : boost::noncopyable {
  public:
   /// Without `remembered`, no task remembers its captures.
   Updater(Backend& backend, std::size_t cache_size, RememberedTasks* remembered = nullptr) noexcept
-      : backend_{backend}, remembered_{remembered}, cache_size_{cache_size} {}
+      : backend_{backend}, remembered_{remembered}, cache_{backend, {cache_size}} {}
   ~Updater();
 
   /// Whether an update from `graph` would find nothing to look at.
@@ -57,9 +58,12 @@ class Updater : boost::noncopyable {
   /// follow.
   void let_go() noexcept;
 
+  /// Empties it. The shapes go to the release thread.
+  void retire_all() noexcept;
+
   [[nodiscard]] std::vector<StepIndex> last_changed() const;
-  [[nodiscard]] CacheStats cache_stats() const noexcept { return {hits_, misses_, cache_.size()}; }
-  void set_cache_size(std::size_t shapes) noexcept;
+  [[nodiscard]] CacheStats cache_stats() const noexcept { return cache_.stats(); }
+  void set_cache_size(std::size_t shapes) noexcept { cache_.set_bound({shapes}); }
 
  private:
   struct Attempt;
@@ -82,10 +86,7 @@ class Updater : boost::noncopyable {
   Backend& backend_;
   RememberedTasks* remembered_;
   std::unique_ptr<Shape> running_;
-  std::vector<std::unique_ptr<Shape>> cache_;  // The most recently used is last.
-  std::size_t cache_size_;
-  std::size_t hits_ = 0;
-  std::size_t misses_ = 0;
+  ShapeCache<Shape> cache_;
   Route last_route_ = Route::unchanged;
   bool last_only_arguments_ = false;
   ArgumentPatch arguments_;

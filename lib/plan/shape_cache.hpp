@@ -1,0 +1,113 @@
+#pragma once
+
+#include <ranges>
+
+#include "plan/backend.hpp"
+
+namespace cudag::detail {
+
+/// A cache is within its bound if it has at most so many shapes, or if they have at most so many nodes.
+struct CacheBound {
+  std::size_t shapes = 0;
+  std::size_t nodes = 0;
+};
+
+/// What waits in a `ShapeCache`.
+struct Cached : Retired {
+  /// Comes just before it goes to the release thread, where it must not touch its back end.
+  virtual void evicted() noexcept {}
+};
+
+/// The shapes that an exec or a recorder has run before. The least recently used goes first, once the
+/// launches so far have ended.
+template <std::derived_from<Cached> Entry>
+class ShapeCache : boost::noncopyable {
+ public:
+  ShapeCache(Backend& backend, CacheBound bound) noexcept : backend_{backend}, bound_{bound} {}
+  ~ShapeCache() {
+    if (!backend_.idle()) set_bound({});
+  }
+
+  /// The most recently used is first.
+  [[nodiscard]] auto entries() const noexcept {
+    return slots_ | std::views::reverse |
+           std::views::transform([](const Slot& slot) -> Entry& { return *slot.entry; });
+  }
+
+  /// The first of them for which `wanted` holds, or null.
+  template <class Wanted>
+  [[nodiscard]] Entry* find(const Wanted& wanted) const {
+    for (Entry& entry : entries()) {
+      if (wanted(entry)) return &entry;
+    }
+    return nullptr;
+  }
+
+  /// Whether one more shape would push out none.
+  [[nodiscard]] bool has_room_for(std::size_t nodes) const noexcept {
+    return slots_.size() < bound_.shapes || nodes_ + weight(nodes) <= bound_.nodes;
+  }
+
+  void keep(std::unique_ptr<Entry> entry, std::size_t nodes) noexcept {
+    try {
+      slots_.emplace_back();
+    } catch (const std::bad_alloc&) {
+      return drop(std::move(entry));  // Keeping a shape is optional.
+    }
+    slots_.back() = {std::move(entry), weight(nodes)};
+    nodes_ += weight(nodes);
+    set_bound(bound_);
+  }
+
+  /// Null if `entry` is not in the cache.
+  [[nodiscard]] std::unique_ptr<Entry> take(const Entry& entry) noexcept {
+    const auto found =
+        std::ranges::find_if(slots_, [&](const Slot& slot) { return slot.entry.get() == &entry; });
+    if (found == slots_.end()) return nullptr;
+    std::unique_ptr<Entry> taken = std::move(found->entry);
+    nodes_ -= found->nodes;
+    slots_.erase(found);
+    return taken;
+  }
+
+  /// Releases a shape that is not in the cache as it would one that is.
+  void drop(std::unique_ptr<Entry> entry) noexcept {
+    entry->evicted();
+    backend_.retire(std::move(entry));
+  }
+
+  [[nodiscard]] CacheBound bound() const noexcept { return bound_; }
+  void set_bound(CacheBound bound) noexcept {
+    bound_ = bound;
+    while (slots_.size() > bound.shapes && nodes_ > bound.nodes) drop(take(*slots_.front().entry));
+  }
+
+  /// Counts an update or a step. The first instantiation replaces nothing, and is no miss.
+  void count(Route route) noexcept {
+    if (route == Route::cached) ++hits_;
+    if (route == Route::rebuilt && std::exchange(instantiated_, true)) ++misses_;
+  }
+  [[nodiscard]] CacheStats stats() const noexcept { return {hits_, misses_, slots_.size()}; }
+
+ private:
+  struct Slot {
+    std::unique_ptr<Entry> entry;
+    std::size_t nodes = 0;
+  };
+
+  /// A small exec takes memory too, and each one makes a search longer.
+  [[nodiscard]] static std::size_t weight(std::size_t nodes) noexcept {
+    constexpr std::size_t least = 256;
+    return std::max(nodes, least);
+  }
+
+  Backend& backend_;
+  CacheBound bound_;
+  std::vector<Slot> slots_;  // The most recently used is last.
+  std::size_t nodes_ = 0;
+  std::size_t hits_ = 0;
+  std::size_t misses_ = 0;
+  bool instantiated_ = false;
+};
+
+}  // namespace cudag::detail
