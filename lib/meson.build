@@ -9,7 +9,8 @@ modules = {
   ],
   'graph': [
     'adjacency_set', 'algorithms', 'arguments', 'callable', 'clone', 'cursor', 'flow', 'graph', 'graph_def',
-    'kind', 'node', 'node_set', 'numbers', 'param_state', 'resolve', 'topology', 'used_conditions', 'views',
+    'kind', 'lookup', 'node', 'node_index', 'node_set', 'numbers', 'order', 'param_state', 'resolve',
+    'topology', 'used_conditions', 'views',
   ],
   'kinds': [
     'allocation', 'argument_bytes', 'bodies', 'comparison', 'copy', 'empty', 'event', 'feeds', 'fill', 'host',

@@ -11,27 +11,53 @@ struct IdList::Block {
   explicit Block(std::size_t capacity) : ids(capacity) {}
 
   std::vector<NodeId> ids;
-  std::atomic<std::size_t> used{0};  // Only the list that is this long may append in place.
+  // The part in use. Only a list that reaches one of its ends may grow there in place.
+  std::atomic<std::size_t> begin{0};
+  std::atomic<std::size_t> end{0};
 };
 
 std::span<const NodeId> IdList::ids() const noexcept {
-  return {block_ ? block_->ids.data() : local_.data(), size_};
+  return {block_ ? block_->ids.data() + first_ : local_.data(), size_};
 }
 
 void IdList::append(std::span<const NodeId> more) {
-  const std::size_t size = size_ + more.size();
-  std::size_t expected = size_;
-  if (!block_ && size <= local_.size()) {
-    std::ranges::copy(more, local_.data() + size_);
-  } else if (block_ && size <= block_->ids.size() && block_->used.compare_exchange_strong(expected, size)) {
-    std::ranges::copy(more, block_->ids.data() + size_);
+  std::size_t end = first_ + size_;
+  const std::size_t new_end = end + more.size();
+  if (!block_ && new_end <= local_.size()) {
+    std::ranges::copy(more, local_.data() + end);
+  } else if (block_ && new_end <= block_->ids.size() && block_->end.compare_exchange_strong(end, new_end)) {
+    std::ranges::copy(more, block_->ids.data() + end);
   } else {
-    auto larger = std::make_shared<Block>(2 * size);
-    std::ranges::copy(more, std::ranges::copy(ids(), larger->ids.begin()).out);
-    larger->used = size;
-    block_ = std::move(larger);
+    start_block(ids(), more);
   }
-  size_ = size;
+  size_ += more.size();
+}
+
+void IdList::append(const IdList& more) {
+  if (!more.block_ || more.size_ <= size_) return append(more.ids());
+  IdList longer = more;
+  longer.prepend(ids());
+  *this = std::move(longer);
+}
+
+void IdList::prepend(std::span<const NodeId> more) {
+  std::size_t begin = first_;
+  if (more.size() <= begin && block_->begin.compare_exchange_strong(begin, first_ - more.size())) {
+    first_ -= more.size();
+    std::ranges::copy(more, block_->ids.data() + first_);
+  } else {
+    start_block(more, ids());
+  }
+  size_ += more.size();
+}
+
+void IdList::start_block(std::span<const NodeId> front, std::span<const NodeId> back) {
+  const std::size_t size = front.size() + back.size();
+  auto block = std::make_shared<Block>(3 * size);
+  std::ranges::copy(back, std::ranges::copy(front, block->ids.data() + size).out);
+  block->begin = first_ = size;
+  block->end = 2 * size;
+  block_ = std::move(block);
 }
 
 Flow flow_of(const GraphPtr& graph, std::span<const NodeId> nodes) {
@@ -41,13 +67,13 @@ Flow flow_of(const GraphPtr& graph, std::span<const NodeId> nodes) {
   holder = graph;
   all.append(nodes);
   for (const NodeId& node : nodes) {
-    if (graph->topology().in(node.slot).size == 0) heads.append({&node, 1});
+    if (graph->topology().in(node.slot).size == 0) heads.append(std::span{&node, 1});
     // A kernel that has only let others start early may still be running.
     bool followed = false;
     graph->topology().for_each_out(node.slot, [&](const EdgeRecord& edge) {
       followed = followed || edge.kind != EdgeKind::launch_completion;
     });
-    if (!followed) tails.append({&node, 1});
+    if (!followed) tails.append(std::span{&node, 1});
   }
   return flow;
 }
@@ -98,7 +124,7 @@ void Flow::add_after(const Flow& next) {
     return;
   }
   detail::IdList all = nodes_;
-  all.append(next.nodes_.ids());
+  all.append(next.nodes_);
   join(graph_, tails_.ids(), next.graph_, next.heads_.ids());
   nodes_ = std::move(all);
   tails_ = next.tails_;
@@ -116,9 +142,9 @@ void Flow::add_beside(const Flow& other) {
     fail(Errc::foreign_node, "cannot put ", LiveNode{heads().front()}.label(), " beside ",
          LiveNode{other.heads().front()}.label(), ": they are in different graphs");
   }
-  heads_.append(other.heads_.ids());
-  tails_.append(other.tails_.ids());
-  nodes_.append(other.nodes_.ids());
+  heads_.append(other.heads_);
+  tails_.append(other.tails_);
+  nodes_.append(other.nodes_);
 }
 
 }  // namespace cudag

@@ -5,6 +5,7 @@
 
 #include "graph/algorithms.hpp"
 #include "graph/kind.hpp"
+#include "graph/lookup.hpp"
 #include "graph/symbols.hpp"
 #include "support/fail.hpp"
 
@@ -68,6 +69,7 @@ void Graph::adopt_bodies(std::uint32_t slot) noexcept {
     has_bodies_ = true;
     for (Graph* graph = this; graph != nullptr; graph = graph->parent_)
       graph->total_size_ += body->total_size_;
+    index_body(*body);
   }
 }
 

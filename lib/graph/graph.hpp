@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "graph/node_index.hpp"
 #include "graph/topology.hpp"
 
 namespace cudag::detail {
@@ -96,6 +97,14 @@ class Graph : public std::enable_shared_from_this<Graph>, boost::noncopyable {
   /// The same for an edit that changes only the bytes of a kernel's plain arguments.
   NodeRecord& edit_arguments(std::uint32_t slot) noexcept;
 
+  /// The same for one that also puts a buffer in the place of another, in the binding that that had.
+  NodeRecord& edit_buffers(std::uint32_t slot) noexcept {
+    NodeRecord& record = edit_arguments(slot);
+    for (Graph* graph = this; graph != nullptr; graph = graph->parent_)
+      graph->swap_version_ = graph->version_;
+    return record;
+  }
+
   /// Adds an edge unless it is there, and returns whether it did. Throws `Errc::cycle`.
   bool connect(std::uint32_t from, std::uint32_t to, EdgeKind kind = EdgeKind::full);
   void disconnect(std::uint32_t edge) noexcept;
@@ -122,9 +131,12 @@ class Graph : public std::enable_shared_from_this<Graph>, boost::noncopyable {
   /// leaves the order among the others as it was.
   [[nodiscard]] bool reshaped_since(std::uint64_t version) const noexcept { return shape_version_ > version; }
 
-  /// Whether every edit since `version` came through `edit_arguments`.
+  /// Whether every edit since `version` came through `edit_arguments` or `edit_buffers`.
   [[nodiscard]] bool only_arguments_since(std::uint64_t version) const noexcept {
     return other_version_ <= version;
+  }
+  [[nodiscard]] bool buffers_swapped_since(std::uint64_t version) const noexcept {
+    return swap_version_ > version;
   }
 
   /// Calls `visit(slot, record)` once for each node edited or removed since `version`, in time that
@@ -150,6 +162,10 @@ class Graph : public std::enable_shared_from_this<Graph>, boost::noncopyable {
 
   /// Allocations that earlier captures made and did not free, for later captures to recognise.
   std::vector<ResourcePtr> captured_allocations;
+
+  /// For graph/lookup: the nodes by the hash of their name, and by the origin of each graph inside them.
+  NodeIndex by_name;
+  NodeIndex by_origin;
 
  private:
   friend class Cloner;
@@ -188,6 +204,7 @@ class Graph : public std::enable_shared_from_this<Graph>, boost::noncopyable {
   std::uint64_t version_ = 0;
   std::uint64_t shape_version_ = 0;
   std::uint64_t other_version_ = 0;
+  std::uint64_t swap_version_ = 0;
 
   std::uint64_t id_;
   std::uint64_t origin_ = 0;
@@ -206,7 +223,7 @@ class Graph : public std::enable_shared_from_this<Graph>, boost::noncopyable {
 [[gnu::always_inline]] inline NodeId Graph::add(Op&& op) {
   check_valid();
   const std::uint32_t slot = free_ == none ? records_.size() : free_;
-  topology_.open(slot, serial_ + 1);
+  topology_.open(slot);
   NodeRecord& record = free_ == none ? records_.emplace_back(std::move(op)) : reuse_free_slot(std::move(op));
   record.serial = ++serial_;
   enlist(record, slot);

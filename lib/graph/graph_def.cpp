@@ -1,24 +1,18 @@
 #include <algorithm>
 
 #include "graph/live_node.hpp"
+#include "graph/lookup.hpp"
 #include "graph/symbols.hpp"
 #include "support/fail.hpp"
 
 namespace cudag {
 namespace {
 
+using detail::find_copy;
 using detail::NodeRecord;
 
-/// The graph in `tree` that is a copy of graph `origin`, or null.
-GraphPtr find_copy(const GraphPtr& tree, std::uint64_t origin) {
-  if (tree->origin() == origin) return tree;
-  GraphPtr found;
-  tree->for_each_node([&](std::uint32_t, const NodeRecord& record) {
-    for (const GraphPtr& body : record.bodies()) {
-      if (!found) found = find_copy(body, origin);
-    }
-  });
-  return found;
+bool launches(const NodeRecord& record, const Kernel& kernel) {
+  return record.op.kind == NodeKind::kernel && Internals::make<Kernel>(record.op.subject) == kernel;
 }
 
 }  // namespace
@@ -35,31 +29,30 @@ std::size_t GraphDef::size() const noexcept { return graph_->nodes().size; }
 bool GraphDef::valid() const noexcept { return graph_->valid(); }
 
 std::optional<Node> GraphDef::find(std::string_view name) const {
-  const Graph& graph = *graph_;
-  for (auto slot = graph.nodes().head; slot != none; slot = graph[slot].links.next) {
-    if (graph[slot].name == name) return Internals::make<Node>(graph_, graph.id_of(slot));
-  }
-  return std::nullopt;
+  const std::uint32_t slot = detail::find_named(*graph_, name);
+  if (slot == none) return std::nullopt;
+  return Internals::make<Node>(graph_, graph_->id_of(slot));
 }
 
 std::vector<Node> GraphDef::find_all(std::string_view name) const {
   std::vector<Node> found;
-  graph_->for_each_node([&](std::uint32_t slot, const NodeRecord& record) {
-    if (record.name == name) found.push_back(Internals::make<Node>(graph_, graph_->id_of(slot)));
-  });
+  for (const std::uint32_t slot : detail::find_all_named(*graph_, name))
+    found.push_back(Internals::make<Node>(graph_, graph_->id_of(slot)));
   return found;
 }
 
 std::optional<KernelNode> GraphDef::find(const Kernel& kernel) const {
-  const std::vector<KernelNode> all = find_all(kernel);
-  return all.empty() ? std::nullopt : std::optional{all.front()};
+  const Graph& graph = *graph_;
+  for (auto slot = graph.nodes().head; slot != none; slot = graph[slot].links.next) {
+    if (launches(graph[slot], kernel)) return KernelNode{Internals::make<Node>(graph_, graph.id_of(slot))};
+  }
+  return std::nullopt;
 }
 
 std::vector<KernelNode> GraphDef::find_all(const Kernel& kernel) const {
   std::vector<KernelNode> found;
   graph_->for_each_node([&](std::uint32_t slot, const NodeRecord& record) {
-    if (record.op.kind == NodeKind::kernel && Internals::make<Kernel>(record.op.subject) == kernel)
-      found.emplace_back(Internals::make<Node>(graph_, graph_->id_of(slot)));
+    if (launches(record, kernel)) found.emplace_back(Internals::make<Node>(graph_, graph_->id_of(slot)));
   });
   return found;
 }

@@ -3,6 +3,7 @@
 
 #include "graph/kind.hpp"
 #include "graph/live_node.hpp"
+#include "graph/lookup.hpp"
 #include "graph/symbols.hpp"
 #include "support/fail.hpp"
 
@@ -80,7 +81,7 @@ Node Node::named(std::string name) const {
 
 void Node::set_name(std::string&& name) const {
   const LiveNode node{*this};
-  node.graph->edit(node.slot).name = std::move(name);
+  rename(*node.graph, node.slot, std::move(name));
 }
 
 AdjacencySet Node::pred() const { return {*this, detail::Cursor::List::pred}; }
@@ -130,7 +131,8 @@ void Node::add_owner(std::shared_ptr<const void> owner) const {
 
 void Node::add_uses(const Op& buffers) const {
   auto& bindings = LiveNode{*this}.edit().bindings;
-  bindings.reserve(bindings.size() + buffers.bindings.size());
+  const std::size_t size = bindings.size() + buffers.bindings.size();
+  if (size > bindings.capacity()) bindings.reserve(std::max(size, 2 * bindings.size()));
   for (const Binding& use : buffers.bindings) {
     bindings.push_back(
         {use.source, use.offset, use.bytes, 0, Binding::no_argument, Binding::Form::owner, use.access});

@@ -44,12 +44,16 @@ void ParamInbox::clear() noexcept {
 
 ParamWatch::ParamWatch(ResourcePtr param, ParamInbox& inbox) : param_{std::move(param)}, inbox_{&inbox} {
   const std::scoped_lock lock{this->param().mutex_};
+  place_ = this->param().watches_.size();
   this->param().watches_.push_back(this);
 }
 
 ParamWatch::~ParamWatch() {
   const std::scoped_lock lock{param().mutex_};
-  std::erase(param().watches_, this);
+  std::vector<ParamWatch*>& watches = param().watches_;
+  watches[place_] = watches.back();
+  watches[place_]->place_ = place_;
+  watches.pop_back();
 }
 
 ParamHandle::ParamHandle(std::span<const std::byte> bytes)

@@ -71,6 +71,7 @@ class ParamWatch : boost::noncopyable {
   ResourcePtr param_;
   ParamInbox* inbox_;
   ParamWatch* next_ = nullptr;
+  std::size_t place_ = 0;  // Among the Param's watches.
   bool posted_ = false;
 };
 

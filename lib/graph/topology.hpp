@@ -3,39 +3,9 @@
 #include <cudag/node.hpp>
 #include <unordered_map>
 
-#include "support/chunked_vector.hpp"
+#include "graph/order.hpp"
 
 namespace cudag::detail {
-
-/// The ends and length of a doubly linked list whose entries live in an array.
-struct List {
-  std::uint32_t head = none;
-  std::uint32_t tail = none;
-  std::uint32_t size = 0;
-};
-
-struct Links {
-  std::uint32_t previous = none;
-  std::uint32_t next = none;
-};
-
-/// Appends `entry`, which is `entries[index]`.
-template <auto Member, class Array, class Entry>
-void link_back(List& list, Array& entries, Entry& entry, std::uint32_t index) noexcept {
-  const std::uint32_t tail = list.tail;
-  entry.*Member = {tail, none};
-  (tail == none ? list.head : (entries[tail].*Member).next) = index;
-  list.tail = index;
-  ++list.size;
-}
-
-template <auto Member, class Array>
-void unlink(List& list, Array& entries, std::uint32_t index) noexcept {
-  const Links links = entries[index].*Member;
-  (links.previous == none ? list.head : (entries[links.previous].*Member).next) = links.next;
-  (links.next == none ? list.tail : (entries[links.next].*Member).previous) = links.previous;
-  --list.size;
-}
 
 struct EdgeRecord {
   std::uint32_t from = none;
@@ -47,68 +17,14 @@ struct EdgeRecord {
   EdgeKind kind : 8 = EdgeKind::full;
 };
 
-class Topology;
-
-/// Keeps a rank for each slot that rises along every edge, and so finds a cycle at the edge that
-/// would close it. Most graphs are wired from earlier slots to later ones, and while that holds, a
-/// slot is its own rank and nothing is stored. After that, an edge that agrees with the ranks costs
-/// nothing. One between two unconnected parts shifts a whole part at once, through a union-find of
-/// offsets. Any other moves the smaller of the two sets of nodes that are in its way.
-class Order {
- public:
-  /// Gives a rank to `slot`, which has no edges.
-  void place(std::uint32_t slot, std::uint64_t serial) {
-    if (!by_slot()) store(slot, serial);
-  }
-
-  [[nodiscard]] std::int64_t rank(std::uint32_t slot) const noexcept {
-    return by_slot() ? slot : locate(slot).rank;
-  }
-
-  /// Makes the ranks fit a new edge. Returns false if it would close a cycle.
-  [[nodiscard]] bool admit(const Topology& topology, std::uint32_t from, std::uint32_t to) {
-    return (by_slot() && from < to) || adjust(topology, from, to);
-  }
-
- private:
-  struct Entry {
-    std::int64_t base = 0;
-    std::int64_t shift = 0;  // Applies to this entry and all below it in the union-find.
-    std::uint32_t parent = 0;
-    std::uint32_t weight = 1;
-  };
-  struct Place {
-    std::uint32_t root;
-    std::int64_t rank;
-  };
-  enum class Outcome : unsigned char { moved, cycle, over_budget };
-  enum class Direction : signed char { forward = 1, backward = -1 };
-
-  [[nodiscard]] bool by_slot() const noexcept { return entries_.size() == 0; }
-  void store(std::uint32_t slot, std::uint64_t serial);
-  void store_all(const Topology& topology);
-  [[nodiscard]] bool adjust(const Topology& topology, std::uint32_t from, std::uint32_t to);
-  [[nodiscard]] Place locate(std::uint32_t slot) const noexcept {
-    std::int64_t rank = entries_[slot].base;
-    for (;; slot = entries_[slot].parent) {
-      rank += entries_[slot].shift;
-      if (entries_[slot].parent == slot) return {slot, rank};
-    }
-  }
-  Outcome push(const Topology& topology, Direction direction, std::uint32_t start, std::uint32_t past,
-               std::int64_t budget);
-
-  ChunkedVector<Entry> entries_;
-};
-
 /// The edges between a graph's slots. Adding, finding and erasing one take constant time, and each
 /// list keeps insertion order.
 class Topology {
  public:
   /// Makes sure that `slot`, at most one past the last, exists, and gives it a rank.
-  void open(std::uint32_t slot, std::uint64_t serial) {
+  void open(std::uint32_t slot) {
     // The order comes first, since it must know every slot that exists.
-    order_.place(slot, serial);
+    order_.place(slot);
     if (slot == vertices_.size()) vertices_.emplace_back();
   }
 

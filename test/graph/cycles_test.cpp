@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <bitset>
 #include <random>
 #include <set>
 
@@ -44,4 +45,71 @@ TEST_CASE("a graph that was wired forwards takes its first backward edge, and re
   const GraphDef copy = g.clone();
   check_refused(Errc::cycle, {}, [&] { copy.counterpart(nodes[0]) >> copy.counterpart(nodes[1]); });
   CHECK(copy.edges().size() == 300);
+}
+
+TEST_CASE("an edge is refused just if it closes a cycle, while nodes and edges come and go") {
+  constexpr std::size_t size = 48;
+  std::mt19937 random{11};
+  for (int round = 0; round < 20; ++round) {
+    const GraphDef g;
+    std::vector<Node> nodes(size);
+    for (Node& node : nodes) node = g.empty();
+    std::array<std::bitset<size>, size> after{};
+    const auto reaches = [&](std::size_t from, std::size_t to) {
+      std::bitset<size> reached = after[from];
+      for (std::bitset<size> before; before != reached;) {
+        before = reached;
+        for (std::size_t i = 0; i < size; ++i) reached |= before[i] ? after[i] : std::bitset<size>{};
+      }
+      return static_cast<bool>(reached[to]);
+    };
+    int wrong = 0;
+    for (int step = 0; step < 600; ++step) {
+      const std::size_t from = random() % size;
+      const std::size_t to = (from + 1 + random() % (size - 1)) % size;
+      if (random() % (4 + round) == 0) {
+        nodes[from].destroy();
+        nodes[from] = g.empty();
+        after[from].reset();
+        for (auto& set : after) set.reset(from);
+        continue;
+      }
+      const bool closes = reaches(to, from);
+      try {
+        nodes[from] >> nodes[to];
+        after[from].set(to);
+        wrong += closes ? 1 : 0;
+      } catch (const Error& error) {
+        wrong += closes && error.code() == Errc::cycle ? 0 : 1;
+      }
+    }
+    CHECK(wrong == 0);
+  }
+}
+
+TEST_CASE("nodes that are inserted again and again at one place keep their order") {
+  std::mt19937 random{3};
+  for (const unsigned percent_backwards : {0U, 100U, 50U}) {
+    const GraphDef g;
+    std::vector<Node> front{g.empty()};
+    std::vector<Node> back{g.empty()};
+    front[0] >> back[0];
+    for (int i = 0; i < 3000; ++i) {
+      const Node node = g.empty();
+      front.back() >> node >> back.back();
+      front.back().succ().erase(back.back());
+      (random() % 100 < percent_backwards ? back : front).push_back(node);
+    }
+    front.insert(front.end(), back.rbegin(), back.rend());
+    // A rank out of order would let the edge between two neighbours be turned round.
+    std::size_t refused = 0;
+    for (std::size_t i = 1; i < front.size(); ++i) {
+      try {
+        front[i] >> front[i - 1];
+      } catch (const Error&) {
+        ++refused;
+      }
+    }
+    CHECK(refused == front.size() - 1);
+  }
 }

@@ -7,6 +7,7 @@ test_programs += {
     'cycles_test.cpp',
     'flow_test.cpp',
     'handle_test.cpp',
+    'lookup_test.cpp',
     'node_lifetime_test.cpp',
     'reentry_test.cpp',
     'size_test.cpp',

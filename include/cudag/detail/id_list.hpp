@@ -6,8 +6,8 @@
 
 namespace cudag::detail {
 
-/// A list of nodes whose copies share their common prefix, so that `flow = flow >> node` in a loop
-/// takes linear time. Short lists allocate nothing.
+/// A list of nodes whose copies share what they have in common, so that `flow = flow >> node` or
+/// `flow = node | flow` in a loop takes linear time. Short lists allocate nothing.
 class IdList {
  public:
   IdList() = default;
@@ -17,11 +17,18 @@ class IdList {
   [[nodiscard]] std::span<const NodeId> ids() const noexcept;
   void append(std::span<const NodeId> more);
 
+  /// Copies the shorter of the two.
+  void append(const IdList& more);
+
  private:
   struct Block;
 
+  void prepend(std::span<const NodeId> more);
+  void start_block(std::span<const NodeId> front, std::span<const NodeId> back);
+
   std::array<NodeId, 3> local_{};
   std::size_t size_ = 0;
+  std::size_t first_ = 0;  // In the block.
   std::shared_ptr<Block> block_;
 };
 

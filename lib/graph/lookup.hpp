@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string_view>
+
+#include "graph/graph.hpp"
+
+// Finding nodes by name and copies by origin, through a graph's indexes, and the edits that bear on those.
+
+namespace cudag::detail {
+
+/// The slot of the first node of that name, or `none`.
+std::uint32_t find_named(const Graph& graph, std::string_view name);
+std::vector<std::uint32_t> find_all_named(const Graph& graph, std::string_view name);
+
+void rename(Graph& graph, std::uint32_t slot, std::string&& name) noexcept;
+
+/// The first graph in `tree` that is a copy of graph `origin`, or null.
+GraphPtr find_copy(const GraphPtr& tree, std::uint64_t origin);
+
+/// Tells the graphs around `body` that it has just been put into its node.
+void index_body(const Graph& body) noexcept;
+
+}  // namespace cudag::detail
