@@ -4,8 +4,8 @@ modules = {
   'driver': ['context', 'device', 'driver', 'event', 'host_queue', 'reaper', 'stream'],
   'memory': ['accessed_by', 'borrow', 'managed_buffer', 'memory'],
   'kernels': [
-    'builtins', 'code_image', 'compile', 'compiled_function', 'function', 'kernel_attributes',
-    'launch_attributes', 'module',
+    'builtins', 'code_image', 'compile', 'compiled_function', 'declared_types', 'function',
+    'kernel_attributes', 'launch_attributes', 'module',
   ],
   'graph': [
     'adjacency_set', 'algorithms', 'arguments', 'callable', 'clone', 'cursor', 'flow', 'graph', 'graph_def',

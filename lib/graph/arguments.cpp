@@ -29,9 +29,21 @@ bool has_room_for_address(const Parameter& parameter) noexcept {
          (parameter.type == nullptr || *parameter.type != typeid(double));
 }
 
+/// Whether a number must be converted for a captured or loaded kernel. An integer of the same size goes as it
+/// is, as in a call.
+bool is_other_number(const Parameter& wanted, const Parameter& given) noexcept {
+  if (wanted.type == nullptr || given.category == Category::untyped) return false;
+  const NumberType to = number_type(wanted);
+  const NumberType from = number_type(given);
+  if (from == to || from == NumberType::other) return false;
+  return wanted.size != given.size || !is_integer(given) || to == NumberType::boolean ||
+         to >= NumberType::f32;
+}
+
 bool same_representation(const Parameter& wanted, const Parameter& given) noexcept {
-  if (wanted.category == Category::untyped || given.category == Category::untyped)
-    return wanted.size == given.size;
+  if (wanted.category == Category::untyped)
+    return wanted.size == given.size && !is_other_number(wanted, given);
+  if (given.category == Category::untyped) return wanted.size == given.size;
   if (given.const_pointee && !wanted.const_pointee) return false;
   if (*wanted.type == *given.type) return true;
   if (wanted.category == Category::pointer) {
@@ -138,6 +150,7 @@ struct Slot {
 
 std::optional<Op> adapted(const Parameter& wanted, const Argument& given) {
   if (wanted.span != nullptr) return as_span(wanted, given);
+  if (wanted.category == Category::untyped && !is_other_number(wanted, *given.type)) return std::nullopt;
   const NumberType to = number_type(wanted);
   if (to == NumberType::other || wanted.type == given.type->type) return std::nullopt;
   const NumberType from = number_type(*given.type);
@@ -170,11 +183,12 @@ std::string convert(const Parameter& wanted, const Argument& given, std::byte* o
     std::memcpy(out, given.bytes, wanted.size);
     return {};
   }
-  if (wanted.category == Category::untyped)
+  if (wanted.category == Category::untyped && !is_other_number(wanted, type))
     return text("is ", wanted.size, " bytes, but ", type.size, " were given");
   if (type.category == Category::untyped)
     return text("is ", type.size, " bytes, but ", wanted.size, " were asked for");
-  if (is_integer(wanted) && !is_integer(type) && number_type(type) != NumberType::other)
+  if (wanted.category == Category::untyped ||
+      (is_integer(wanted) && !is_integer(type) && number_type(type) != NumberType::other))
     return text("is of type ", spelled(wanted), ", which cannot hold the value");
   if (!is_integer(wanted) || !is_integer(type) || !given.bindings.empty()) {
     return text("is of type ", spelled(wanted), " (", wanted.size, " bytes), not ", spelled(type), " (",

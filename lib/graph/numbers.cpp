@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "kernels/builtin_arguments.hpp"
+#include "kernels/declared_types.hpp"
 #include "support/fail.hpp"
 #include "support/wording.hpp"
 
@@ -35,6 +36,7 @@ NumberType number_type(const Parameter& parameter) noexcept {
   using enum Parameter::Category;
   if (parameter.category == signed_integer || parameter.category == unsigned_integer)
     return integer_type(parameter.size, parameter.category == signed_integer);
+  if (parameter.category == untyped) return noted_number_type(parameter);
   if (parameter.category != other) return NumberType::other;
   if (*parameter.type == typeid(float)) return NumberType::f32;
   if (*parameter.type == typeid(double)) return NumberType::f64;

@@ -7,7 +7,9 @@
 #include <mutex>
 
 #include "driver/context.hpp"
+#include "kernels/declared_types.hpp"
 #include "support/fail.hpp"
+#include "support/wording.hpp"
 
 namespace cudag {
 namespace detail {
@@ -201,10 +203,14 @@ std::vector<Parameter> parameters_of(CUfunction function) {
     std::size_t size = 0;
     // The driver has no count, only an error past the last.
     const CUresult result = cu::FuncGetParamInfo.attempt(function, parameters.size(), &offset, &size);
-    if (result == CUDA_ERROR_INVALID_VALUE) return parameters;
+    if (result == CUDA_ERROR_INVALID_VALUE) break;
     if (result != CUDA_SUCCESS) fail_driver("cuFuncGetParamInfo", result);
     parameters.push_back(untyped(offset, size));
   }
+  const char* mangled = nullptr;
+  cu::FuncGetName(&mangled, function);
+  note_number_types(symbol_name(mangled), parameters);
+  return parameters;
 }
 
 }  // namespace detail

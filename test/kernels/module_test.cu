@@ -100,6 +100,11 @@ TEST_CASE("a kernel that is compiled at run time runs in a graph", "[gpu]") {
   // [end]
   run(graph);
   CHECK(x.to_vector() == std::vector<float>(1000, 6.0F));
+
+  const GraphDef converted;
+  converted.launch(scale.config_for(1000), scale, x, 2, 1000);
+  run(converted);
+  CHECK(x.to_vector() == std::vector<float>(1000, 12.0F));
 }
 
 TEST_CASE("a kernel is found by any of its names, and a wrong name lists the right ones", "[gpu]") {

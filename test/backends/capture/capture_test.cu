@@ -15,7 +15,36 @@ __global__ void append_early(unsigned* out, unsigned digit) {
   *out = *out * 10 + digit;
 }
 
+template <class Real, int Unused>
+__global__ void add_numbers(unsigned* out, std::pair<int, int>* /*unused*/, const Real real, short whole) {
+  *out += static_cast<unsigned>(real * 10) + whole;
+}
+
 }  // namespace
+
+TEST_CASE("numbers convert to the types that a captured kernel's name declares", "[gpu]") {
+  const auto out = filled(1, 0U);
+  const GraphDef g;
+  g.capture(
+      [&](cudaStream_t stream) { add_numbers<float, 1><<<1, 1, 0, stream>>>(out.data(), nullptr, 0, 0); });
+  const auto node = g.nodes().front().named("add").as<KernelNode>();
+  GraphExec exec = g.instantiate(place());
+  const auto added = [&] {
+    out.assign({0U});
+    exec.update(g);
+    run(exec);
+    return first_of(out);
+  };
+  node.set_arg(2, 3);
+  node.set_arg(3, 2.0);
+  CHECK(added() == 32);
+  CHECK(node.arg<float>(2) == 3.0F);
+  check_refused(Errc::bad_argument, {"argument 3", "\"add\"", "short"}, [&] { node.set_arg(3, 1 << 20); });
+  node.set_arg(2, Param{4});
+  CHECK(added() == 42);
+  node.set_arg(2, value_at(filled(1, 5)));
+  CHECK(added() == 52);
+}
 
 TEST_CASE("captured work becomes typed nodes that can be edited", "[gpu]") {
   const auto out = filled(1, 9U);
@@ -31,7 +60,7 @@ TEST_CASE("captured work becomes typed nodes that can be edited", "[gpu]") {
   const auto last = flow.tails().front().as<KernelNode>();
   CHECK(last.arg<unsigned>(1) == 2);
   CHECK(last.kernel().name().find("append") != std::string::npos);
-  check_refused(Errc::bad_argument, {"argument 1", "4 bytes, but 8"}, [&] { last.set_arg(1, 1.0); });
+  check_refused(Errc::bad_argument, {"argument 1", "4 bytes, but 8"}, [&] { last.set_arg(1, out); });
 
   GraphExec exec = g.instantiate(place());
   run(exec);
