@@ -5,7 +5,7 @@
 #include <future>
 
 #include "driver/context.hpp"
-#include "graph/param_state.hpp"
+#include "graph/taken_memory.hpp"
 #include "graph/views.hpp"
 #include "memory/memory.hpp"
 #include "support/fail.hpp"
@@ -111,14 +111,7 @@ DeviceOperand operand_on(int device, const Work& work, Site site) {
 
 void check_reachable(const Op& op, int device) {
   if (op.kind != NodeKind::kernel || !pageable_was_borrowed.load(std::memory_order_relaxed)) return;
-  for_each_binding(op, [device](const Binding& binding) {
-    const Resource* source = binding.source.get();
-    if (source->sort() == Resource::Sort::param)
-      source = as<ParamState>(binding.source).value()->slice.memory.get();
-    if (source == nullptr || source->sort() != Resource::Sort::memory ||
-        binding.argument == Binding::no_argument)
-      return;
-    const auto& memory = static_cast<const Memory&>(*source);
+  for_each_taken_memory(op, [device](const Memory& memory) {
     if (memory.type == Memory::Type::pageable && memory.bytes > 0 &&
         Device{device}.attribute(cudaDevAttrPageableMemoryAccess) == 0) {
       fail(Errc::unsupported, "it takes borrowed pageable memory, which device ", device,

@@ -3,6 +3,7 @@
 #include "driver/reaper.hpp"
 #include "driver/stream_state.hpp"
 #include "graph/kind.hpp"
+#include "graph/taken_memory.hpp"
 #include "kinds/fields.hpp"
 #include "support/fail.hpp"
 
@@ -135,14 +136,7 @@ class HostBackend final : public Backend {
       fail(Errc::unsupported, "its kernel has no host form: use for_each, or instantiate on a device");
     }
     if (info(op.kind).operands > 0 && op.kind != NodeKind::prefetch && !op.subject) refuse_captured();
-    for_each_binding(op, [](const Binding& binding) {
-      const Resource* source = binding.source.get();
-      if (source->sort() == Resource::Sort::param)
-        source = as<ParamState>(binding.source).value()->slice.memory.get();
-      if (source == nullptr || source->sort() != Resource::Sort::memory ||
-          binding.argument == Binding::no_argument)
-        return;
-      const auto& memory = static_cast<const Memory&>(*source);
+    for_each_taken_memory(op, [](const Memory& memory) {
       if (memory.type == Memory::Type::device) {
         fail(Errc::unsupported, "it takes a buffer on ", to_string(memory.location),
              ", which the host cannot reach");
