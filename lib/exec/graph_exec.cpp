@@ -1,3 +1,5 @@
+#include <cudag/managed_buffer.hpp>
+
 #include "backends/backends.hpp"
 #include "driver/reaper.hpp"
 #include "driver/stream_state.hpp"
@@ -125,7 +127,10 @@ detail::Slice GraphExec::borrow(const detail::GraphSlice& slice) const {
 detail::Slice GraphExec::take_slice(const detail::GraphSlice& slice) {
   // The graph allocates the same address at each launch, so only a copy can outlive the next one.
   const detail::Slice borrowed = borrow(slice);
-  detail::Slice owned = detail::allocate(borrowed.memory->location, borrowed.bytes);
+  const Location place = borrowed.memory->location;
+  detail::Slice owned = borrowed.memory->type == detail::Memory::Type::managed
+                            ? detail::allocate_managed(place.device(), borrowed.bytes)
+                            : detail::allocate(place, borrowed.bytes);
   Exec& self = exec();
   const Entered entered{*self.backend};
   const detail::AwaitedWork awaited;

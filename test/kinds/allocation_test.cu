@@ -131,7 +131,9 @@ TEST_CASE("a graph buffer may be managed, and names its peers") {
   GraphExec exec = unfreed.instantiate(place());
   run(exec);
   CHECK(*exec.buffer(result).data() == 9);
-  CHECK(first_of(exec.take(result)) == 9);
+  const Buffer<unsigned> taken = exec.take(result);
+  REQUIRE(slice_of(taken).memory->type != detail::Memory::Type::device);
+  CHECK(*taken.data() == 9);
 
   const GraphDef plain;
   plain.allocate<unsigned>(1);
@@ -139,6 +141,39 @@ TEST_CASE("a graph buffer may be managed, and names its peers") {
   with_peer.allocate<unsigned>(1, {.peers = {Device{0}}});
   CHECK(diff(plain, with_peer).at(0).field == "options");
   run(with_peer);
+}
+
+TEST_CASE("a managed graph buffer follows its size and kind, and outlives its exec while a launch needs it") {
+  const Buffer<unsigned> out{Host{}, 1};
+  const auto described = [&](std::size_t n, const AllocOptions& options) {
+    const GraphDef g;
+    const auto words = g.allocate<unsigned>(n, options);
+    const RepeatNode loop = g.repeat(n);
+    loop.body().for_each(n, Add{}, words, 1U);
+    words.node() >> g.fill(words, 10U) >> loop >> g.copy(out, words.slice(n - 1, 1)) >> g.deallocate(words);
+    return g;
+  };
+  const AllocOptions managed{.managed = true};
+  const AllocOptions peers{.peers = {Device{0}, Device{0}}};
+  const Stream stream{place()};
+  GraphExec exec{place()};
+  const auto result = [&](Route route, const GraphDef& g) {
+    CHECK(exec.launch(g, stream).route == route);
+    return out.to_vector(stream)[0];
+  };
+  CHECK(result(Route::rebuilt, described(2, managed)) == 12);
+  CHECK(result(Route::unchanged, described(2, managed).clone()) == 12);
+  CHECK(result(Route::rebuilt, described(2, peers)) == 12);
+  CHECK(result(Route::rebuilt, described(2000, managed)) == 2010);
+  CHECK(result(Route::cached, described(2, managed)) == 12);
+
+  exec.update(described(3, managed));
+  Gate gate{stream};
+  exec.launch(stream);
+  exec = GraphExec{place()};
+  CHECK(gate.holding());
+  gate.open();
+  CHECK(out.to_vector(stream)[0] == 13);
 }
 
 TEST_CASE("a peer that is no device is refused, and the peaks of graph memory start again", "[gpu]") {

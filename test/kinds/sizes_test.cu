@@ -40,6 +40,42 @@ void queue_sum_span(cudaStream_t stream, cuda::std::span<unsigned> out, cuda::st
 
 }  // namespace
 
+TEST_CASE("extents with the same product are told apart, in updates, differences and a recorder") {
+  const Buffer<unsigned> out = filled(6, 0U);
+  const auto described = [&](const auto& nx, const auto& ny) {
+    const GraphDef g;
+    g.fill(out, 0U) >> g.for_each({nx, ny}, Place2{}, out, nx);
+    return g;
+  };
+  const std::vector<unsigned> wide{1, 2, 3, 1001, 1002, 1003};
+  const std::vector<unsigned> tall{1, 2, 1001, 1002, 2001, 2002};
+  const Stream stream{place()};
+  GraphExec exec{place(), {.device_patching = GENERATE(false, true)}};
+  const Param nx{3};
+  const GraphDef moving = described(nx, 6 / nx);
+  exec.launch(moving, stream);
+  CHECK(out.to_vector(stream) == wide);
+  nx.set(2);
+  CHECK(exec.launch(moving, stream).route == Route::patched);
+  CHECK(out.to_vector(stream) == tall);
+  CHECK(exec.launch(described(3, 2), stream).route == Route::patched);
+  CHECK(out.to_vector(stream) == wide);
+
+  const GraphDef turned = described(3, 2);
+  turned.edges().front().to.as<KernelNode>().set_count({2, 3});
+  const auto changes = diff(described(3, 2), turned);
+  REQUIRE(changes.size() == 1);
+  CHECK(changes[0].field == "width");
+
+  Recorder recorder{stream};
+  for (const int width : {3, 2, 3}) {
+    recorder.fill(out, 0U);
+    recorder.for_each({width, 6 / width}, Place2{}, out, width);
+    recorder.submit();
+    CHECK(out.to_vector(stream) == (width == 3 ? wide : tall));
+  }
+}
+
 TEST_CASE("for_each visits each place of two or three extents once") {
   const Buffer<unsigned> out = filled(300 * 70, 0U);
   const Param<int> nx{300};
