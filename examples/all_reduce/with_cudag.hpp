@@ -20,8 +20,7 @@ class Training {
 
   void step(float rate) {
     rate_.set(rate);
-    exec_.update(g_);
-    exec_.launch(stream_);
+    exec_.launch(g_, stream_);
   }
 
  private:

@@ -58,31 +58,22 @@ System make_system(Location where) {
 }
 
 Solution solve_by_updates(const System& system) {
-  Buffer<double> x{system.where, std::vector<double>(n, 0.0)};
-  Buffer<double> next{system.where, n};
-  const Buffer<double> length{system.where, 1};
-  const Buffer<double> length_on_host{Host{}, 1};
+  const Buffer<double> both{system.where, std::vector<double>(2 * n, 0.0)};
+  const Buffer<double> length{Host{}, 1};
+  const Param<unsigned> done{0};
+  const auto x = both.slice(done % 2 * n, n);
+  const auto next = both.slice((done + 1) % 2 * n, n);
 
   const GraphDef g;
-  const auto sweep = g.for_each(n, Sweep{}, system.a, system.b, x, next).named("sweep");
-  const auto measure = g.for_each(1, StepLength{}, x, next, length).named("measure");
-  sweep >> measure >> g.copy(length_on_host, length);
+  g.for_each(n, Sweep{}, system.a, system.b, x, next) >> g.for_each(1, StepLength{}, x, next, length);
 
   const Stream stream{system.where};
-  GraphExec exec = g.instantiate(system.where);
-  for (unsigned iteration = 1;; ++iteration) {
-    exec.launch(stream);
-    stream.sync();
-    if (*length_on_host.data() <= tolerance || iteration == most_iterations)
-      return {iteration, next.to_vector()};
-
-    std::swap(x, next);
-    sweep.set_arg(2, x);
-    sweep.set_arg(3, next);
-    measure.set_arg(0, x);
-    measure.set_arg(1, next);
-    exec.update(g, in_place);
-  }
+  GraphExec exec{system.where};
+  do {
+    exec.launch(g, stream);
+    done.set(done.get() + 1);
+  } while (length.to_vector(stream)[0] > tolerance && done.get() < most_iterations);
+  return {done.get(), both.slice(done.get() % 2 * n, n).to_vector()};
 }
 
 Solution solve_in_one_launch(const System& system) {
@@ -100,8 +91,7 @@ Solution solve_in_one_launch(const System& system) {
 
   const Stream stream{system.where};
   g.instantiate(system.where).launch(stream);
-  stream.sync();
-  return {iterations.to_vector()[0], x.to_vector()};
+  return {iterations.to_vector(stream)[0], x.to_vector()};
 }
 
 /// Prints a solution, and says whether it is the one that NVIDIA's sample for this system prints.

@@ -72,6 +72,19 @@ std::vector<int> search(Location where, const Network& network, unsigned source)
 }
 // [end]
 
+/// Networks of a few vertices have loops, repeated edges, dead ends, and depths on both sides of the eight
+/// levels between two tests.
+bool small_networks_agree(Location where) {
+  for (unsigned side = 1; side <= 12; ++side) {
+    const Network network = road_network(side);
+    for (const unsigned source : {0U, side * side - 1}) {
+      if (search(where, network, source) != levels_by_boost(network, source)) return false;
+    }
+  }
+  const Network no_edges{{0, 0, 0}, {}};
+  return search(where, no_edges, 1) == std::vector{unreached, 0};
+}
+
 }  // namespace
 
 int main(int argc, char** argv) try {
@@ -88,7 +101,7 @@ int main(int argc, char** argv) try {
   const Network network = road_network(500);
   const auto source = static_cast<unsigned>(network.size() / 2);
   const std::vector<int> levels = search(where, network, source);
-  const bool same = levels == levels_by_boost(network, source);
+  const bool same = levels == levels_by_boost(network, source) && small_networks_agree(where);
   std::printf("%zu vertices, %zu edges, on %s: %d levels, %td unreached; %s Boost.Graph\n", network.size(),
               network.targets.size(), to_string(where).c_str(), std::ranges::max(levels) + 1,
               std::ranges::count(levels, unreached), same ? "the same as" : "NOT the same as");

@@ -24,8 +24,7 @@ class Pipeline {
     }
     in_.set(request.in);
     out_.set(request.out);
-    exec_.update(g_);
-    exec_.launch(lane_.stream);
+    exec_.launch(g_, lane_.stream);
   }
 
  private:
