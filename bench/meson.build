@@ -5,6 +5,7 @@ bench_sources = files(
   'hazard_bench.cu',
   'recorder.cu',
   'runs.cu',
+  'scaling.cpp',
   'updates.cpp',
   'values.cu',
   'workload.cu',

@@ -1,7 +1,7 @@
 # Each folder may include only those before it.
 modules = {
   'support': ['error', 'exit', 'shared_object', 'toolkit_library', 'wording'],
-  'driver': ['context', 'device', 'driver', 'event', 'host_queue', 'reaper', 'stream'],
+  'driver': ['backlog', 'context', 'device', 'driver', 'event', 'host_queue', 'reaper', 'stream'],
   'memory': ['accessed_by', 'borrow', 'managed_buffer', 'memory'],
   'kernels': [
     'builtins', 'code_image', 'compile', 'compiled_function', 'declared_types', 'function',
@@ -19,7 +19,8 @@ modules = {
   'order': ['dag', 'hazards', 'history', 'order_by_data', 'precedence', 'traversal', 'uses'],
   'plan': [
     'argument_patch', 'buffer_order', 'call_log', 'flatten', 'layout', 'leases', 'match', 'pairing',
-    'param_table', 'patch', 'program', 'remembered_tasks', 'shape_hash', 'task_bodies', 'unroll', 'updater',
+    'param_table', 'param_users', 'patch', 'program', 'remembered_tasks', 'shape_hash', 'strip',
+    'task_bodies', 'unroll', 'updater',
   ],
   'backends': ['owned_graph'],
   'backends/host': ['host_backend', 'host_run', 'host_work'],
@@ -29,7 +30,8 @@ modules = {
   ],
   'backends/cuda': [
     'cuda_backend', 'cuda_instance', 'device_patcher', 'direct_call', 'diverted_launches', 'feeder',
-    'host_call', 'kernel_launch', 'lower', 'node_params', 'operands', 'symbol_checks', 'whole_exec',
+    'host_call', 'kernel_launch', 'lower', 'node_params', 'operands', 'sent_arguments', 'symbol_checks',
+    'whole_exec',
   ],
   'exec': [
     'graph_exec', 'known_parts', 'native_graph', 'operand_identities', 'raw_pointers', 'recorder', 'step_graph', 'step_writer',

@@ -4,6 +4,7 @@
 
 #include "driver/reaper.hpp"
 #include "support/fail.hpp"
+#include "support/internals.hpp"
 
 namespace cudag::detail {
 namespace {
@@ -113,6 +114,8 @@ std::shared_ptr<HostMark> HostQueue::push(std::function<void()> task) {
   if (forks_ != fork_count()) start_in_child();
   auto mark = std::make_shared<HostMark>();
   const std::scoped_lock lock{shared_->mutex};
+  mark->lane = reinterpret_cast<std::uintptr_t>(shared_.get());
+  mark->turn = unique_number();
   shared_->tasks.emplace_back(std::move(task), mark);
   ++shared_->unfinished;
   shared_->changed.notify_one();

@@ -2,7 +2,6 @@
 
 #include <pthread.h>
 
-#include <algorithm>
 #include <array>
 #include <atomic>
 #include <condition_variable>
@@ -10,6 +9,7 @@
 #include <thread>
 #include <utility>
 
+#include "driver/backlog.hpp"
 #include "support/exit.hpp"
 
 namespace cudag::detail {
@@ -17,23 +17,6 @@ namespace {
 
 thread_local bool is_releasing = false;
 thread_local std::mutex* held_for_fork = nullptr;
-
-/// A first-in, first-out list of retired things.
-struct Queue {
-  void push(Retired* item) noexcept {
-    item->next = nullptr;
-    (last == nullptr ? first : last->next) = item;
-    last = item;
-  }
-  void splice(Queue& later) noexcept {
-    if (later.first == nullptr) return;
-    (last == nullptr ? first : last->next) = std::exchange(later.first, nullptr);
-    last = std::exchange(later.last, nullptr);
-  }
-
-  Retired* first = nullptr;
-  Retired* last = nullptr;
-};
 
 /// The thread polls while there is garbage, and for a while after. So handing it some is a push
 /// onto a list, with no system call, and it needs no callback from the driver.
@@ -67,16 +50,16 @@ class Reaper {
     // Other threads may go on retiring, so it takes what there is now. The second round takes what the
     // destructors of the first retired.
     for (int round = 0; round < 2; ++round) {
-      Queue taken;
+      Backlog taken;
       if (const std::unique_lock sweeping = between_sweeps(deadline)) {
-        taken.splice(waiting_);
+        taken.add(waiting_.take_all());
         take_arrivals(taken);
       }
-      for (release(taken); taken.first != nullptr && Clock::now() < deadline; release(taken)) {
+      for (release(taken); !taken.empty() && Clock::now() < deadline; release(taken)) {
         std::this_thread::sleep_for(std::chrono::microseconds{200});
       }
       const std::scoped_lock lock{mutex_};
-      arrivals_.splice(taken);
+      arrivals_.splice(taken.take_all());
     }
   }
 
@@ -110,30 +93,14 @@ class Reaper {
     return sweeping;
   }
 
-  void take_arrivals(Queue& into) noexcept {
+  void take_arrivals(Backlog& into) noexcept {
     const std::scoped_lock lock{mutex_};
-    into.splice(arrivals_);
+    into.add(std::exchange(arrivals_, {}));
   }
 
-  /// Destroys the items whose fences have passed, and leaves the others.
-  void release(Queue& queue) noexcept {
+  void release(Backlog& backlog) noexcept {
     is_releasing = true;
-    std::array<std::uint64_t, 32> blocked{};
-    std::size_t blocked_count = 0;
-    for (Retired* item = std::exchange(queue, {}).first; item != nullptr;) {
-      Retired* next = item->next;
-      const std::uint64_t lane = item->fence ? item->fence->lane : 0;
-      if (lane != 0 && std::ranges::find(blocked, lane) != blocked.end()) {
-        queue.push(item);
-      } else if (item->fence && !item->fence->passed()) {
-        blocked[blocked_count++ % blocked.size()] = lane;
-        queue.push(item);
-      } else {
-        delete item;
-        count_.fetch_sub(1, std::memory_order_release);
-      }
-      item = next;
-    }
+    count_.fetch_sub(backlog.release_passed(), std::memory_order_release);
     is_releasing = false;
   }
 
@@ -157,14 +124,14 @@ class Reaper {
 
   std::mutex mutex_;
   std::condition_variable wake_;
-  Queue arrivals_;
+  RetiredQueue arrivals_;
   bool asleep_ = false;
   bool stopped_ = false;
   std::thread thread_;
   std::atomic<std::size_t> count_{0};
 
   std::mutex sweep_mutex_;
-  Queue waiting_;
+  Backlog waiting_;
 };
 
 Reaper& reaper() {

@@ -146,6 +146,36 @@ struct Slot {
   return {{routine.start + type.offset, static_cast<std::uint16_t>(index), type.access()}, &type, what};
 }
 
+bool owns_buffer(const Binding& binding) noexcept {
+  return binding.form == Binding::Form::owner && binding.source->sort() == Resource::Sort::memory;
+}
+
+/// If `value` is a buffer that takes the place of one, sets it in a way that the shortest update can follow.
+[[gnu::hot]] bool swap_buffer(const LiveNode& node, const Slot& slot, const Argument& value) noexcept {
+  const Parameter& type = *slot.type;
+  if (value.bindings.size() != 1 || !owns_buffer(value.bindings[0]) || type.size != sizeof(void*) ||
+      node.op().kind != NodeKind::kernel || slot.what != nullptr || !same_representation(type, *value.type))
+    return false;
+  const auto& bindings = node.op().bindings;
+  const Binding* old = nullptr;
+  for (const Binding& binding : bindings) {
+    if (binding.argument == slot.site.argument && std::exchange(old, &binding) != nullptr) return false;
+  }
+  if (old == nullptr || !owns_buffer(*old)) return false;
+
+  NodeRecord& record = node.graph->edit_buffers(node.slot);
+  ++record.address_sets;
+  std::memcpy(record.op.fields.data() + slot.site.position, value.bytes, sizeof(void*));
+  Binding& binding = record.op.bindings[static_cast<std::size_t>(old - bindings.data())];
+  const Binding& given = value.bindings[0];
+  binding.offset = given.offset;
+  binding.bytes = given.bytes;
+  binding.access = given.access == Access::none ? slot.site.access : given.access;
+  // It goes last, since a destructor of the user's may come back to this graph.
+  const ResourcePtr displaced = std::exchange(binding.source, given.source);
+  return true;
+}
+
 }  // namespace
 
 std::optional<Op> adapted(const Parameter& wanted, const Argument& given) {
@@ -284,7 +314,7 @@ std::size_t argument_count(const Node& node) {
     std::memcpy(record.op.fields.data() + slot.site.position, value.bytes, type.size);
   } else if (which.hidden == count_argument && as<Routine>(live.op().subject).hidden > 2) {
     fail(Errc::bad_argument, live.label(), " has more than one extent: give them all, in braces");
-  } else {
+  } else if (!swap_buffer(live, slot, value)) {
     write_field(live, slot.site, type, value, slot.what);
   }
 }

@@ -66,11 +66,19 @@ void resolve(const Binding& binding, const Environment& environment, std::byte* 
   }
 }
 
-void resolve_fields(const Op& op, const Environment& environment, Bytes& out) {
-  out.resize(op.fields.size());
-  std::ranges::copy(op.fields, out.begin());
+[[gnu::hot]] void resolve_fields(const Op& op, const Environment& environment, Bytes& out) {
+  if (out.size() != op.fields.size()) out.resize(op.fields.size());
+  std::byte* fields = out.data();
+  std::memcpy(fields, op.fields.data(), op.fields.size());
   for (const Binding& binding : op.bindings) {
-    if (binding.symbolic()) resolve(binding, environment, out.data() + binding.position);
+    if (!binding.symbolic()) continue;
+    if (binding.form == Binding::Form::value && binding.offset == 0 &&
+        binding.source->sort() == Resource::Sort::param) {
+      const ParamValue& value = environment.value_of(as<ParamState>(binding.source));
+      std::memcpy(fields + binding.position, value.bytes.data(), value.bytes.size());
+    } else {
+      resolve(binding, environment, fields + binding.position);
+    }
   }
 }
 

@@ -53,11 +53,12 @@ struct PatchTarget {
   std::uint32_t bytes;
 };
 
-/// All the arguments of one such node. `data` counts from the first of these records.
-struct NodePatch {
-  void* node;
-  std::uint32_t data;
-  std::uint32_t bytes;
+/// A few bytes of the arguments of such a node. A thread sets them one by one, so each piece has its own.
+struct alignas(16) ArgumentPiece {
+  static constexpr std::uint32_t most_bytes = 16;
+
+  PatchTarget target;
+  std::byte value[most_bytes];
 };
 
 /// Calls `visit` with a zero of that type, which is not `other`.

@@ -111,10 +111,10 @@ __global__ void cudag_pass_on() {
 #endif
 }
 
-__global__ void cudag_patch_nodes(const NodePatch* patches, std::size_t count) {
+__global__ void cudag_patch_nodes(const ArgumentPiece* pieces, std::size_t count) {
   if (thread_index() >= count) return;
-  const NodePatch patch = patches[thread_index()];
-  set_argument(patch.node, 0, reinterpret_cast<const std::byte*>(patches) + patch.data, patch.bytes);
+  const ArgumentPiece piece = pieces[thread_index()];
+  set_argument(piece.target.node, piece.target.offset, piece.value, piece.target.bytes);
 }
 
 __global__ void cudag_broadcast(const PatchTarget* targets, std::size_t count,

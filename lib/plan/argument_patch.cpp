@@ -1,5 +1,6 @@
 #include "plan/argument_patch.hpp"
 
+#include <algorithm>
 #include <range/v3/range/conversion.hpp>
 #include <range/v3/view/map.hpp>
 
@@ -9,8 +10,14 @@ namespace cudag::detail {
                                                          const Graph& graph) noexcept {
   changes_.clear();
   versions_.clear();
+  std::unique_ptr<Displaced> displaced;
+  const bool swapped = graph.buffers_swapped_since(program.bodies[0].source.version);
   try {
-    send(program, instance, 0, graph);
+    if (swapped) {
+      displaced = send_with_swaps(program, instance, graph);
+    } else {
+      send<Buffers::same>(program, instance, 0, graph);
+    }
   } catch (...) {
     return undo(program, instance);
   }
@@ -21,26 +28,67 @@ namespace cudag::detail {
   program.bodies[0].source.version = graph.version();
   for (const auto& [body, version] : versions_) program.bodies[body].source.version = version;
   changes_.swap(last_changes_);
+  if (swapped) commit_swaps(std::move(displaced));
   return Outcome::done;
 }
 
-[[gnu::hot]] void ArgumentPatch::send(const Program& program, Instance& instance, BodyIndex body,
+template <ArgumentPatch::Buffers buffers>
+[[gnu::hot]] void ArgumentPatch::send(Program& program, Instance& instance, BodyIndex body,
                                       const Graph& graph) {
   const Source& source = program.bodies[body].source;
   const StepIndex first = program.bodies[body].first;
   graph.for_each_edited(source.version, [&](std::uint32_t slot, const NodeRecord& record) {
     const StepIndex index = first + source.position_of_slot[slot];
-    const Step& step = program.steps[index];
+    Step& step = program.steps[index];
     if (record.op.kind != NodeKind::kernel) {
       for (std::uint32_t i = 0; i < step.body_count; ++i) {
         versions_.emplace_back(step.first_body + i, record.bodies()[i]->version());
-        send(program, instance, step.first_body + i, *record.bodies()[i]);
+        send<buffers>(program, instance, step.first_body + i, *record.bodies()[i]);
       }
-    } else if (std::memcmp(step.op.fields.data(), record.op.fields.data(), step.op.fields.size()) != 0) {
+      return;
+    }
+    const bool swapped = buffers == Buffers::swapped && note_swaps(step, record.op);
+    if (std::memcmp(step.op.fields.data(), record.op.fields.data(), step.op.fields.size()) != 0) {
       changes_.emplace_back(index, record.op.fields.data());
       if (step.lowered()) instance.set(index, resolve(record.op, program, scratch_), Extent::arguments);
+    } else if (swapped && step.lowered()) {
+      // Another buffer at the same address may be longer, or be written where the first was read.
+      instance.refresh(index, resolve(record.op, program, scratch_));
     }
   });
+}
+
+[[gnu::hot]] bool ArgumentPatch::note_swaps(Step& step, const Op& op) {
+  const std::size_t before = swaps_.size();
+  Binding* own = step.op.bindings.data();
+  for (const Binding& binding : op.bindings) {
+    if (binding != *own) swaps_.emplace_back(own, &binding);
+    ++own;
+  }
+  if (swaps_.size() == before) return false;
+  backend_.check(op, step.device);
+  return true;
+}
+
+[[gnu::hot]] std::unique_ptr<ArgumentPatch::Displaced> ArgumentPatch::send_with_swaps(Program& program,
+                                                                                      Instance& instance,
+                                                                                      const Graph& graph) {
+  swaps_.clear();
+  send<Buffers::swapped>(program, instance, 0, graph);
+  // A slice that moves within its allocation displaces nothing.
+  if (std::ranges::all_of(swaps_, [](const auto& swap) { return swap.first->source == swap.second->source; }))
+    return nullptr;
+  auto displaced = std::make_unique<Displaced>();
+  displaced->buffers.reserve(swaps_.size());
+  return displaced;
+}
+
+[[gnu::hot]] void ArgumentPatch::commit_swaps(std::unique_ptr<Displaced> displaced) noexcept {
+  for (const auto& [own, wanted] : swaps_) {
+    if (displaced) displaced->buffers.push_back(std::move(own->source));
+    *own = *wanted;
+  }
+  if (displaced) backend_.retire(std::move(displaced));
 }
 
 ArgumentPatch::Outcome ArgumentPatch::undo(const Program& program, Instance& instance) noexcept {

@@ -4,7 +4,7 @@
 
 namespace cudag::detail {
 
-/// The commonest update, in one short pass: plain arguments of kernels were set, and nothing else.
+/// The commonest update, in one short pass: plain arguments of kernels were set, or their buffers swapped.
 /// After a long launch the caches are cold, and an update costs what it touches.
 class ArgumentPatch {
  public:
@@ -13,6 +13,8 @@ class ArgumentPatch {
     undone,   ///< The back end failed. A full patch will find out what to do.
     damaged,  ///< The same, and the instance could not be put back.
   };
+
+  explicit ArgumentPatch(Backend& backend) noexcept : backend_{backend} {}
 
   [[nodiscard]] static bool is_enough(const Program& program, const Graph& graph) noexcept {
     const Source& source = program.bodies[0].source;
@@ -27,9 +29,22 @@ class ArgumentPatch {
   [[nodiscard]] std::size_t last_count() const noexcept { return last_changes_.size(); }
 
  private:
-  void send(const Program& program, Instance& instance, BodyIndex body, const Graph& graph);
+  enum class Buffers : unsigned char { same, swapped };
+
+  /// The buffers that an update takes out of the program.
+  struct Displaced final : Retired {
+    SmallVector<ResourcePtr, 4> buffers;
+  };
+
+  template <Buffers buffers>
+  void send(Program& program, Instance& instance, BodyIndex body, const Graph& graph);
+  bool note_swaps(Step& step, const Op& op);
+  std::unique_ptr<Displaced> send_with_swaps(Program& program, Instance& instance, const Graph& graph);
+  void commit_swaps(std::unique_ptr<Displaced> displaced) noexcept;
   [[nodiscard]] Outcome undo(const Program& program, Instance& instance) noexcept;
 
+  Backend& backend_;
+  std::vector<std::pair<Binding*, const Binding*>> swaps_;       // The step's, and the node's.
   std::vector<std::pair<StepIndex, const std::byte*>> changes_;  // With the new fields, in the graph.
   std::vector<std::pair<StepIndex, const std::byte*>> last_changes_;
   std::vector<std::pair<BodyIndex, std::uint64_t>> versions_;  // Of the inner bodies.

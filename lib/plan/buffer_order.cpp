@@ -4,10 +4,15 @@
 #include <map>
 
 #include "kinds/fields.hpp"
+#include "order/precedence.hpp"
 #include "support/fail.hpp"
 
 namespace cudag::detail {
 namespace {
+
+std::uint32_t rank_in_body(const Program& program, StepIndex step) {
+  return program.body_of(step).dag.rank[step - program.body_of(step).first];
+}
 
 /// Answers, for one step, which others come after it and which before. It sweeps each body's order
 /// outwards from the step, and only as far as the questions go. `Precedence` and `Ancestors` set up a record
@@ -50,6 +55,13 @@ class Relatives {
     return back < before.size() && before[back];
   }
 
+  /// How many vertices it has passed.
+  [[nodiscard]] std::size_t cost() const {
+    std::size_t cost = 0;
+    for (const auto& [body, sweep] : sweeps_) cost += sweep.after.size() + sweep.before.size();
+    return cost;
+  }
+
  private:
   struct Sweep {
     StepIndex anchor = none;
@@ -58,9 +70,7 @@ class Relatives {
     std::size_t expanded = 0;
   };
 
-  [[nodiscard]] std::uint32_t rank(StepIndex step) const {
-    return program_.body_of(step).dag.rank[step - program_.body_of(step).first];
-  }
+  [[nodiscard]] std::uint32_t rank(StepIndex step) const { return rank_in_body(program_, step); }
 
   /// Lifts `step` to the innermost body that also holds the anchor.
   std::tuple<const Dag*, Sweep*, std::int64_t> locate(StepIndex step) {
@@ -71,6 +81,58 @@ class Relatives {
 
   const Program& program_;
   std::map<BodyIndex, Sweep> sweeps_;
+};
+
+/// Answers for many pairs of steps in one pass over each body, where sweeps would cross each other.
+class Questions {
+ public:
+  /// What has begun after an allocation may use it, but a free must follow the end of each use.
+  enum class Launches : unsigned char { order, do_not_order };
+
+  Questions(const Program& program, Launches launches) noexcept : program_{program}, launches_{launches} {}
+
+  void ask(std::size_t number, StepIndex earlier, StepIndex later) {
+    // A body comes after those around it, so the later of two is not the one that holds both.
+    while (program_.steps[earlier].body != program_.steps[later].body) {
+      StepIndex& inner = program_.steps[earlier].body > program_.steps[later].body ? earlier : later;
+      inner = program_.body_of(inner).owner;
+    }
+    by_body_[program_.steps[later].body].push_back(
+        {rank_in_body(program_, later), rank_in_body(program_, earlier), number});
+  }
+
+  /// The least number of a pair that is not in order, or `SIZE_MAX`.
+  [[nodiscard]] std::size_t first_unordered() {
+    std::size_t first = SIZE_MAX;
+    for (auto& [body, pairs] : by_body_) {
+      std::ranges::sort(pairs, {}, &Pair::later);
+      const Dag& dag = program_.bodies[body].dag;
+      Precedence precedence{dag.size()};
+      std::uint32_t open = 0;
+      for (auto pair = pairs.begin(); pair != pairs.end(); ++open, precedence.close()) {
+        for (const Link link : dag.preds(dag.order[open])) {
+          if (launches_ == Launches::order || link.kind != EdgeKind::launch_completion)
+            precedence.link(dag.rank[link.from], EdgeKind::full);
+        }
+        for (; pair != pairs.end() && pair->later == open; ++pair) {
+          if (pair->earlier >= open || !precedence.precedes(pair->earlier))
+            first = std::min(first, pair->number);
+        }
+      }
+    }
+    return first;
+  }
+
+ private:
+  struct Pair {
+    std::uint32_t later;
+    std::uint32_t earlier;
+    std::size_t number;
+  };
+
+  const Program& program_;
+  Launches launches_;
+  std::map<BodyIndex, std::vector<Pair>> by_body_;
 };
 
 }  // namespace
@@ -91,9 +153,28 @@ void BufferOrder::add(StepIndex step, const Op& op) {
 
 void BufferOrder::add_free(std::uint32_t slot) { uses_.emplace_back(slot, symbols_.slots[slot].user); }
 
+std::size_t BufferOrder::count_ordered(std::span<const Use> uses) const {
+  Questions after_allocation{program_, Questions::Launches::order};
+  Questions before_free{program_, Questions::Launches::do_not_order};
+  for (std::size_t i = 0; i < uses.size(); ++i) {
+    const auto [slot, step] = uses[i];
+    const SymbolTable::Slot& symbol = symbols_.slots[slot];
+    after_allocation.ask(i, symbol.maker, step);
+    if (symbol.user != none && step != symbol.user) before_free.ask(i, step, symbol.user);
+  }
+  return std::min({uses.size(), after_allocation.first_unordered(), before_free.first_unordered()});
+}
+
 void BufferOrder::check() {
+  constexpr std::size_t sweeps_per_pass = 8;
   std::ranges::sort(uses_);
+  std::size_t cost = 0;
   for (auto use = uses_.begin(); use != uses_.end();) {
+    if (cost > sweeps_per_pass * program_.steps.size()) {
+      // Many buffers are alive at once. A sweep is then only for naming what is wrong.
+      use += static_cast<std::ptrdiff_t>(count_ordered({use, uses_.end()}));
+      if (use == uses_.end()) return;
+    }
     const std::uint32_t slot = use->first;
     const StepIndex maker = symbols_.slots[slot].maker;
     const StepIndex free = symbols_.slots[slot].user;
@@ -110,6 +191,7 @@ void BufferOrder::check() {
              " frees, but is not ordered before it: add an edge to the free");
       }
     }
+    cost += of_maker.cost() + of_free.cost();
   }
 }
 

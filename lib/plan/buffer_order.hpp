@@ -20,9 +20,14 @@ class BufferOrder {
   void check();
 
  private:
+  using Use = std::pair<std::uint32_t, StepIndex>;  // The buffer's slot, and the step.
+
+  /// How many of `uses` come before the first that is out of order.
+  [[nodiscard]] std::size_t count_ordered(std::span<const Use> uses) const;
+
   const Program& program_;
   const SymbolTable& symbols_;
-  std::vector<std::pair<std::uint32_t, StepIndex>> uses_;
+  std::vector<Use> uses_;
 };
 
 }  // namespace cudag::detail

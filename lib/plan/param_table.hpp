@@ -22,9 +22,10 @@ struct ParamUse : ParamWatch {
   /// The steps that take it. Until it is `tidy`, the list may have repeats and former users.
   std::vector<StepIndex> users;
   bool tidy = false;
-  std::size_t direct = 0;     ///< How many of the first users a broadcast reaches.
-  std::size_t followers = 0;  ///< How many of the next are kernels that take it as a plain argument or count.
-  std::size_t bytes_needed = 0;         ///< The least that its buffer must have for those.
+  std::size_t direct = 0;  ///< How many of the first users a broadcast reaches.
+  std::size_t takers = 0;  ///< How many of the next are kernels of a fixed size that take it as an argument.
+  std::size_t followers = 0;     ///< How many of the next are kernels that take it so, or as their count.
+  std::size_t bytes_needed = 0;  ///< The least that its buffer must have for a broadcast.
   std::shared_ptr<const void> targets;  ///< Stands for the back end's list of those, while that holds.
 };
 

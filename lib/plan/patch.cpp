@@ -7,43 +7,14 @@
 #include "kinds/comparison.hpp"
 #include "kinds/fields.hpp"
 #include "plan/buffer_order.hpp"
+#include "plan/param_users.hpp"
 #include "support/fail.hpp"
+#include "support/prefetch.hpp"
 
 namespace cudag::detail {
 namespace {
 
-// With fewer users, sending each its own copy of a value is as cheap as a broadcast.
-constexpr std::size_t fewest_for_broadcast = 8;
-
 using State = Step::State;
-
-enum class Reliance : unsigned char { none, direct, indirect };
-
-/// Direct means that the bytes of the Param's value are whole arguments, and bear on nothing else.
-Reliance use_of(const Op& op, const Resource& param) {
-  std::size_t all = 0;
-  for_each_source(op, Resource::Sort::param,
-                  [&](const ResourcePtr& source) { all += source.get() == &param ? 1 : 0; });
-  const auto whole = std::ranges::count_if(op.bindings, [&](const Binding& binding) {
-    return binding.source.get() == &param && binding.offset == 0 &&
-           (binding.form == Binding::Form::value || binding.form == Binding::Form::pointer);
-  });
-  if (all == 0) return Reliance::none;
-  return op.kind == NodeKind::kernel && std::cmp_equal(whole, all) ? Reliance::direct : Reliance::indirect;
-}
-
-/// Whether a new value or address of `param` is sure to change an argument, and can change no more than that
-/// and the length of a grid.
-bool follows(const Op& op, const Resource& param) {
-  const auto takes_it = [&](const Binding& binding) {
-    return binding.source.get() == &param && binding.symbolic() && !is_config(binding);
-  };
-  const auto is_any_config = [](const Binding& binding) {
-    return is_config(binding) && !is_reading(binding);
-  };
-  return op.kind == NodeKind::kernel && std::ranges::any_of(op.bindings, takes_it) &&
-         std::ranges::none_of(op.bindings, is_any_config);
-}
 
 void adopt_bindings(Program& program, Step& step, const Op& op) noexcept {
   for (const Binding& binding : op.bindings) step.op.bindings.push_back(Binding{binding});
@@ -69,10 +40,11 @@ void Patch::prepare(Program& program, Instance& instance, const Graph& graph, Ta
   instance_ = &instance;
   changes_.clear();
   broadcasts_.clear();
+  takers_.clear();
   followers_.clear();
   swaps_buffers_ = false;
   resolved_.clear();
-  applied_ = nodes_changed_ = displaced_params_ = 0;
+  applied_ = takers_sent_ = nodes_changed_ = displaced_params_ = 0;
 
   match(program, graph, tasks, patience, match_);
   if (program.params.any_set()) add_param_users(tasks, patience);
@@ -81,6 +53,10 @@ void Patch::prepare(Program& program, Instance& instance, const Graph& graph, Ta
   StepIndex step = none;
   blaming([&] { return label(step); },
           [&] {
+            for (const StepIndex taker : swaps_buffers_ ? takers_ : std::span<const StepIndex>{}) {
+              step = taker;
+              tasks.backend().check(program.steps[step].op, program.steps[step].device);
+            }
             for (const StepIndex follower : followers_) {
               follow(step = follower);
               if (swaps_buffers_) tasks.backend().check(program.steps[step].op, program.steps[step].device);
@@ -111,26 +87,36 @@ void Patch::add_param_users(TaskBodies& tasks, Patience patience) {
   std::vector<Match::Suspect>& suspects = match_.suspects;
   if (suspected_.size() < program_->steps.size()) suspected_.resize(program_->steps.size());
   for (const Match::Suspect& suspect : suspects) suspected_[suspect.step] = true;
+  std::size_t set = 0;
+  program_->params.for_each_set([&](const ParamUse&) { ++set; });
+  const bool alone = set == 1 && suspects.empty();  // Then no step can come up twice.
   program_->params.for_each_set([&](ParamUse& use) {
     const ParamValue& now = *use.param().value();
     if (now.slice == use.seen->slice && std::ranges::equal(now.bytes, use.seen->bytes)) return;
-    if (!use.tidy) tidy(use);
+    if (!use.tidy) sort_users(use, *program_, *instance_);
     // Only the longer way names the node for which a buffer is too small.
     if (now.slice.bytes < use.bytes_needed) {
-      use.direct = use.followers = 0;
+      use.direct = use.takers = use.followers = 0;
       use.tidy = false;
     }
     if (use.direct > 0) broadcasts_.push_back(&use.param());
     nodes_changed_ += use.direct;
     const bool moves = !now.bytes.empty() || now.slice.data != use.seen->slice.data;
-    const std::size_t followers = moves && !match_.symbols ? use.followers : 0;
     swaps_buffers_ = swaps_buffers_ || now.bytes.empty();
-    for (const StepIndex user : std::span{use.users}.subspan(use.direct, followers)) {
-      if (suspected_[user]) continue;
-      followers_.push_back(user);
-      suspected_[user] = true;
+    std::span<const StepIndex> rest = std::span{use.users}.subspan(use.direct);
+    const auto take = [&](std::size_t count, std::vector<StepIndex>& into) {
+      const std::span<const StepIndex> users = std::exchange(rest, rest.subspan(count)).first(count);
+      if (alone) return void(into.assign(users.begin(), users.end()));
+      for (const StepIndex user : users) {
+        if (!suspected_[user]) into.push_back(user);
+        suspected_[user] = true;
+      }
+    };
+    if (moves && !match_.symbols) {
+      take(use.takers, takers_);
+      take(use.followers, followers_);
     }
-    for (const StepIndex user : std::span{use.users}.subspan(use.direct + followers)) {
+    for (const StepIndex user : rest) {
       if (suspected_[user]) continue;
       const Step& step = program_->steps[user];
       suspects.push_back({user, step.enabled(), &step.op});
@@ -139,32 +125,10 @@ void Patch::add_param_users(TaskBodies& tasks, Patience patience) {
     }
   });
   for (const Match::Suspect& suspect : suspects) suspected_[suspect.step] = false;
+  nodes_changed_ += takers_.size();
+  if (alone) return;
+  for (const StepIndex taker : takers_) suspected_[taker] = false;
   for (const StepIndex follower : followers_) suspected_[follower] = false;
-}
-
-void Patch::tidy(ParamUse& use) const {
-  std::vector<StepIndex>& users = use.users;
-  const auto how = [&](StepIndex step) { return use_of(program_->steps[step].op, use.param()); };
-  std::ranges::sort(users);
-  users.erase(std::ranges::unique(users).begin(), users.end());
-  std::erase_if(users, [&](StepIndex step) { return how(step) == Reliance::none; });
-  const auto rest = std::ranges::stable_partition(
-      users, [&](StepIndex step) { return instance_->broadcasts_to(step) && how(step) == Reliance::direct; });
-  use.direct = users.size() - rest.size();
-  if (use.direct < fewest_for_broadcast) use.direct = 0;
-  const auto others = std::ranges::stable_partition(
-      std::span{users}.subspan(use.direct),
-      [&](StepIndex step) { return follows(program_->steps[step].op, use.param()); });
-  use.followers = users.size() - use.direct - others.size();
-  use.bytes_needed = 0;
-  for (const StepIndex step : std::span{users}.first(use.direct)) {
-    for (const Binding& binding : program_->steps[step].op.bindings) {
-      if (binding.source.get() == &use.param() && binding.bytes != Binding::whole)
-        use.bytes_needed = std::max(use.bytes_needed, binding.bytes);
-    }
-  }
-  use.targets.reset();
-  use.tidy = true;
 }
 
 /// What `consider` finds for such a step, without resolving what it was or comparing.
@@ -174,16 +138,12 @@ void Patch::tidy(ParamUse& use) const {
   if (!step.active()) return consider({index, step.enabled(), &op});
   const std::size_t start = resolved_.size();
   resolved_.insert(resolved_.end(), op.fields.begin(), op.fields.end());
-  bool sized = false;
   for (const Binding& binding : op.bindings) {
-    if (!binding.symbolic()) continue;
-    resolve(binding, symbols(), &resolved_[start + binding.position]);
-    sized =
-        sized || is_config(binding) || (binding.argument == 0 && as<KernelRoutine>(op.subject).is_for_each());
+    if (binding.symbolic()) resolve(binding, symbols(), &resolved_[start + binding.position]);
   }
   if (has_no_threads({&op, &resolved_[start]})) return consider({index, true, &op});
-  changes_.push_back({&op, index, static_cast<std::uint32_t>(start), none,
-                      sized ? Action::set_arguments_and_grid : Action::set_arguments, State::active, true});
+  changes_.push_back({&op, index, static_cast<std::uint32_t>(start), none, Action::set_arguments_and_grid,
+                      State::active, true});
   ++nodes_changed_;
 }
 
@@ -270,15 +230,33 @@ std::uint32_t Patch::stage(StepIndex step, Op op) {
 }
 
 void Patch::apply() {
-  const auto current = [&] { return label(changes_[applied_ - 1].step); };
+  const auto current = [&] {
+    return label(takers_sent_ > 0 ? takers_[takers_sent_ - 1] : changes_[applied_ - 1].step);
+  };
   try {
     blaming(current, [&] {
       while (applied_ < changes_.size()) apply(changes_[applied_++]);
+      send_takers();
     });
   } catch (const Refusal& refusal) {
     throw Refusal{text(current(), ": ", refusal.reason)};
   }
   for (const Resource* param : broadcasts_) instance_->broadcast(*param);
+}
+
+/// One pass, since many steps do not stay in the cache for a second.
+[[gnu::hot]] void Patch::send_takers() {
+  constexpr std::size_t ahead = 2;
+  const Step* steps = program_->steps.data();
+  const SymbolTable& environment = symbols();
+  while (takers_sent_ < takers_.size()) {
+    // The driver's call is long enough to hide the wait for a later step.
+    if (takers_sent_ + ahead < takers_.size()) prefetch(steps[takers_[takers_sent_ + ahead]]);
+    const StepIndex index = takers_[takers_sent_++];
+    const Step& step = steps[index];
+    resolve_fields(step.op, environment, now_);
+    if (step.lowered()) instance_->set(index, {&step.op, now_.data()}, Extent::arguments);
+  }
 }
 
 void Patch::apply(const Change& change) {
@@ -315,6 +293,10 @@ bool Patch::undo() noexcept {
         step.active() ? instance_->enable(change.step, work) : instance_->disable(change.step);
       }
     }
+    for (const StepIndex taker : std::span{takers_}.first(takers_sent_)) {
+      if (program_->steps[taker].lowered())
+        instance_->set(taker, program_->work(taker, was_), Extent::arguments);
+    }
     return true;
   } catch (...) {
     return false;
@@ -349,6 +331,7 @@ std::unique_ptr<Leftovers> Patch::commit() noexcept {
   program.stripped = false;
 
   std::swap(changes_, last_changes_);
+  std::swap(takers_, last_takers_);
   std::swap(broadcasts_, last_broadcasts_);
   match_.clear();
   program_ = nullptr;
@@ -364,7 +347,7 @@ void Patch::abandon() noexcept {
 }
 
 std::vector<StepIndex> Patch::last_changed(Program& program) const {
-  std::vector<StepIndex> steps;
+  std::vector<StepIndex> steps = last_takers_;
   for (const Change& change : last_changes_) {
     if (change.counts) steps.push_back(change.step);
   }
@@ -373,42 +356,6 @@ std::vector<StepIndex> Patch::last_changed(Program& program) const {
       steps.insert(steps.end(), use->users.begin(), use->users.end());
   }
   return steps;
-}
-
-std::unique_ptr<Leftovers> strip(Program& program) {
-  auto leftovers = std::make_unique<Leftovers>();
-  std::vector<std::shared_ptr<const void>>& owners = leftovers->others;
-  std::vector<StepIndex> replaced;
-  std::size_t bindings = 0;
-  for (StepIndex index = 0; index < program.steps.size(); ++index) {
-    const Op& op = program.steps[index].op;
-    if (op.symbolic() || op.kind == NodeKind::host || op.kind == NodeKind::task ||
-        setting_of(op) != nullptr) {
-      replaced.push_back(index);
-      leftovers->ops.push_back(stripped_op(program, index));
-    } else {
-      bindings += op.bindings.size();
-    }
-  }
-  owners.reserve(bindings + program.bodies.size() + program.params.size());
-
-  // Nothing below can throw.
-  program.params.clear(owners);
-  std::size_t next = 0;
-  for (StepIndex index = 0; index < program.steps.size(); ++index) {
-    Step& step = program.steps[index];
-    if (next < replaced.size() && replaced[next] == index) {
-      std::swap(step.op, leftovers->ops[next++]);
-      continue;
-    }
-    for (Binding& binding : step.op.bindings) {
-      if (owners.empty() || owners.back() != binding.source) owners.push_back(std::move(binding.source));
-    }
-    step.op.bindings.resize(0);
-  }
-  for (Body& body : program.bodies) owners.push_back(std::move(body.source.captured));
-  program.stripped = true;
-  return leftovers;
 }
 
 }  // namespace cudag::detail

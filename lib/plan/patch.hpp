@@ -1,14 +1,9 @@
 #pragma once
 
 #include "plan/match.hpp"
+#include "plan/strip.hpp"
 
 namespace cudag::detail {
-
-/// What an update or an eviction displaces.
-struct Leftovers final : Retired {
-  std::vector<Op> ops;
-  std::vector<std::shared_ptr<const void>> others;
-};
 
 /// Turns one program into what a graph of the same shape describes, in three stages. `prepare`
 /// changes nothing, `apply` changes the instance, and `commit`, which cannot fail, the program.
@@ -59,7 +54,6 @@ class Patch {
   };
 
   void add_param_users(TaskBodies& tasks, Patience patience);
-  void tidy(ParamUse& use) const;
   void consider(const Match::Suspect& suspect);
   void follow(StepIndex index);
   [[nodiscard]] static Extent extent_of(Action action) noexcept;
@@ -69,11 +63,13 @@ class Patch {
   [[nodiscard]] const SymbolTable& symbols() const noexcept;
   [[nodiscard]] std::string label(StepIndex step) const;
   void apply(const Change& change);
+  void send_takers();
 
   Program* program_ = nullptr;
   Instance* instance_ = nullptr;
   Match match_;
   std::vector<Change> changes_;
+  std::vector<StepIndex> takers_;  // They need no `Change`, since the program holds no value of a `Param`.
   std::vector<StepIndex> followers_;
   bool swaps_buffers_ = false;
   std::vector<const Resource*> broadcasts_;
@@ -83,14 +79,13 @@ class Patch {
   Bytes was_;
   Bytes now_;
   std::size_t applied_ = 0;
+  std::size_t takers_sent_ = 0;
   std::size_t nodes_changed_ = 0;
   std::size_t displaced_params_ = 0;
 
   std::vector<Change> last_changes_;
+  std::vector<StepIndex> last_takers_;
   std::vector<const Resource*> last_broadcasts_;
 };
-
-/// Makes `program` let go of what its nodes own, and gives that.
-std::unique_ptr<Leftovers> strip(Program& program);
 
 }  // namespace cudag::detail

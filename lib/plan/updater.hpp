@@ -89,7 +89,7 @@ class Updater : boost::noncopyable {
   ShapeCache<Shape> cache_;
   Route last_route_ = Route::unchanged;
   bool last_only_arguments_ = false;
-  ArgumentPatch arguments_;
+  ArgumentPatch arguments_{backend_};
   Patch patch_;
 };
 

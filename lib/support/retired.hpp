@@ -14,8 +14,10 @@ class Fence : boost::noncopyable {
   /// True also after a fault, when the work will never run.
   [[nodiscard]] virtual bool passed() const noexcept = 0;
 
-  /// Fences with the same lane, if it is not 0, pass in the order in which they were set.
+  /// Fences with the same lane, if it is not 0, are expected to pass in the order of their turns. One is not
+  /// asked while an earlier one has not passed.
   std::uint64_t lane = 0;
+  std::uint64_t turn = 0;
 };
 
 /// Something that queued work may still use. It carries its own list link, so that retiring it

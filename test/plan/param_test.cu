@@ -64,3 +64,46 @@ TEST_CASE("a pack is evaluated again when what it takes changes") {
   in.set(filled(3, 3U));
   check_refused(Errc::bad_argument, {"8 bytes", "12"}, [&] { exec.update(g); });
 }
+
+TEST_CASE("a Param that fails at one of its users changes none of them") {
+  const auto out = filled(3, 0U);
+  const Param<unsigned> amount{1};
+  const auto checked = [](unsigned value) {
+    if (value == 13) throw Error{Errc::bad_argument, "unlucky"};
+    return value;
+  };
+  const auto view = [=](unsigned* to, const unsigned* from, unsigned by) {
+    return View{to, from, checked(by)};
+  };
+  const GraphDef g;
+  g.for_each(1, Add{}, out.slice(0, 1), amount);
+  const Node disabled = g.for_each(1, Add{}, out.slice(1, 1), amount);
+  g.for_each(1, AddView{}, pack(view, out.slice(2, 1), filled(1, 1U), amount)).named("packed");
+  disabled.set_enabled(false);
+  GraphExec exec = g.instantiate(place());
+  amount.set(13);
+  check_refused(Errc::bad_argument, {"packed", "unlucky"}, [&] { exec.update(g); });
+  run(exec);
+  CHECK(out.to_vector() == std::vector<unsigned>{1, 0, 1});
+  amount.set(20);
+  CHECK(exec.update(g).nodes_changed == 3);
+  CHECK(exec.changed_nodes().size() == 3);
+  disabled.set_enabled(true);
+  exec.update(g);
+  run(exec);
+  CHECK(out.to_vector() == std::vector<unsigned>{21, 20, 21});
+}
+
+TEST_CASE("a Param reaches the execs that are left, in whatever order the others went") {
+  const auto out = filled(1, 0U);
+  const Param<unsigned> amount{0};
+  const GraphDef g;
+  g.for_each(1, Add{}, out, amount);
+  std::vector<GraphExec> execs;
+  for (int i = 0; i < 7; ++i) execs.push_back(g.instantiate(place()));
+  for (const int going : {2, 5, 0, 2, 2, 0}) {
+    execs.erase(execs.begin() + going);
+    amount.set(amount.get() + 1);
+    for (GraphExec& exec : execs) CHECK(exec.update(g).nodes_changed == 1);
+  }
+}

@@ -17,7 +17,7 @@ namespace {
 /// The end of a launch.
 class LaunchFence final : public Fence {
  public:
-  LaunchFence(int device, std::uint64_t exec) : event{device} { lane = exec; }
+  explicit LaunchFence(int device) : event{device} {}
 
   [[nodiscard]] bool passed() const noexcept override { return has_passed(event); }
 
@@ -231,12 +231,16 @@ class CudaBackend final : public Backend {
   }
 
   void make_next_fence() {
-    if (!next_fence_) next_fence_ = std::make_shared<LaunchFence>(device_, lane_);
+    if (!next_fence_) next_fence_ = std::make_shared<LaunchFence>(device_);
   }
 
   [[nodiscard]] CUresult record_fence(CUstream stream) {
     if (!fence_ || fence_is_shared_) fence_ = std::move(next_fence_);
     fence_is_shared_ = false;
+    // The handle of a default stream means another one on each thread or device.
+    const bool by_default = stream == nullptr || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
+    fence_->lane = by_default ? lane_ : reinterpret_cast<std::uintptr_t>(stream);
+    fence_->turn = unique_number();
     return cu::EventRecord.attempt(fence_->event, stream);
   }
 

@@ -8,12 +8,6 @@
 namespace cudag::detail {
 namespace {
 
-constexpr std::size_t record_alignment = 16;
-
-std::size_t aligned(std::size_t bytes) noexcept {
-  return (bytes + record_alignment - 1) / record_alignment * record_alignment;
-}
-
 template <class... A>
 void launch_over(std::size_t count, CUfunction kernel, CUstream stream, A... args) {
   constexpr unsigned block = 64;
@@ -29,7 +23,8 @@ DevicePatcher::DevicePatcher(Program& program, Lowered& lowered, Backend& backen
       backend_{backend},
       device_{device},
       nodes_(program.steps.size()),
-      is_dirty_(program.steps.size()) {
+      is_dirty_(program.steps.size()),
+      sent_{program.steps.size()} {
   dirty_.reserve(program.steps.size());
   builtins_on(device);
   for (StepIndex step = 0; step < program.steps.size(); ++step) {
@@ -73,9 +68,7 @@ bool DevicePatcher::send(CUgraphExec exec, CUstream stream) {
     return at_once;
   });
   spell_out_params();
-  if (dirty_.empty()) return false;
-  send_nodes(stream);
-  return true;
+  return send_nodes(stream);
 }
 
 const DevicePatcher::Targets& DevicePatcher::targets_of(ParamUse& use) {
@@ -100,6 +93,7 @@ const DevicePatcher::Targets& DevicePatcher::targets_of(ParamUse& use) {
       const std::uint32_t within =
           binding.position - routine.start - routine.parameters[binding.argument].offset;
       list.push_back({nodes_[step], function_of(step).layout[binding.argument].offset + within, bytes});
+      sent_.share(step, function_of(step).bytes, list.back());
     }
   }
   auto targets = std::make_unique<Targets>();
@@ -122,25 +116,33 @@ void DevicePatcher::broadcast(ParamUse& use, CUstream stream) {
               value);
 }
 
-void DevicePatcher::send_nodes(CUstream stream) {
-  std::size_t bytes = dirty_.size() * sizeof(NodePatch);
-  for (const StepIndex step : dirty_) bytes += aligned(function_of(step).bytes);
-  std::byte* start = reserve(bytes);
-
-  std::size_t data = dirty_.size() * sizeof(NodePatch);
-  std::size_t count = 0;
-  Bytes scratch;
-  for (const StepIndex step : dirty_) {
-    const LoadedFunction& function = function_of(step);
-    if (function.bytes == 0) continue;
-    write_arguments(function, program_.work(step, scratch), start + data);
-    store(start + sizeof(NodePatch) * count++, NodePatch{nodes_[step], static_cast<std::uint32_t>(data),
-                                                         static_cast<std::uint32_t>(function.bytes)});
-    data += aligned(function.bytes);
+bool DevicePatcher::send_nodes(CUstream stream) {
+  pieces_.clear();
+  Bytes resolved;
+  Bytes moved;
+  try {
+    for (const StepIndex step : dirty_) {
+      const LoadedFunction& function = function_of(step);
+      const Work work = program_.work(step, resolved);
+      const std::byte* arguments = work.fields + launch_fields_bytes;
+      if (!function.same_layout) {
+        moved.resize(function.bytes);
+        write_arguments(function, work, moved.data());
+        arguments = moved.data();
+      }
+      sent_.append_changes(step, nodes_[step], {arguments, function.bytes}, pieces_);
+    }
+    if (const std::size_t bytes = std::span{pieces_}.size_bytes(); bytes > 0) {
+      void* start = std::memcpy(reserve(bytes), pieces_.data(), bytes);
+      launch_over(pieces_.size(), builtins_on(device_).patch_nodes, stream, start, pieces_.size());
+    }
+  } catch (...) {
+    for (const StepIndex step : dirty_) sent_.forget(step);
+    throw;
   }
-  if (count > 0) launch_over(count, builtins_on(device_).patch_nodes, stream, start, count);
   for (const StepIndex step : dirty_) is_dirty_[step] = false;
   dirty_.clear();
+  return !pieces_.empty();
 }
 
 std::byte* DevicePatcher::reserve(std::size_t bytes) {

@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "backends/cuda/lower.hpp"
+#include "backends/cuda/sent_arguments.hpp"
 #include "plan/backend.hpp"
 
 namespace cudag::detail {
@@ -29,6 +30,7 @@ class DevicePatcher {
   /// has to come first and the patch again after it.
   void note_host_call(StepIndex step) noexcept {
     needs_upload_ = true;
+    sent_.forget(step);
     mark(step);
   }
 
@@ -59,7 +61,7 @@ class DevicePatcher {
   [[nodiscard]] const LoadedFunction& function_of(StepIndex step) const;
   const Targets& targets_of(ParamUse& use);
   void broadcast(ParamUse& use, CUstream stream);
-  void send_nodes(CUstream stream);
+  bool send_nodes(CUstream stream);
   std::byte* reserve(std::size_t bytes);
 
   Program& program_;
@@ -68,6 +70,8 @@ class DevicePatcher {
   std::vector<CUgraphDeviceNode> nodes_;  // By step, and null for those that are not covered.
   std::vector<bool> is_dirty_;
   std::vector<StepIndex> dirty_;  // Has room for every step.
+  SentArguments sent_;
+  std::vector<ArgumentPiece> pieces_;
   std::vector<const Resource*> params_;
   std::unordered_map<const Resource*, std::unique_ptr<Targets>> targets_;
   std::deque<std::unique_ptr<Block>> blocks_;

@@ -1,11 +1,33 @@
 #include <cuda_runtime.h>
 
+#include <algorithm>
+#include <random>
+
 #include "support/functors.hpp"
 #include "support/kernels.hpp"
 #include "support/test.hpp"
 
 using namespace cudag;
 using namespace cudag::test;
+
+namespace {
+
+struct ManyWords {
+  static constexpr unsigned count = 997;
+
+  __host__ __device__ unsigned folded(unsigned sum) const {
+    for (const unsigned word : words) sum = sum * 31 + word;
+    return sum;
+  }
+
+  unsigned words[count];
+};
+
+__global__ void fold_words(const __grid_constant__ ManyWords block, unsigned more, unsigned* out) {
+  if (threadIdx.x == 0) *out = block.folded(*out + more);
+}
+
+}  // namespace
 
 TEST_CASE("device patching sends values without per-node calls, in order on any stream", "[gpu]") {
   constexpr unsigned n = 300;
@@ -53,4 +75,44 @@ TEST_CASE("device patching keeps a graph on the device, unless it has work for t
   CHECK(resident());
   g.host([] {});
   CHECK(!resident());
+}
+
+TEST_CASE("device patching keeps large arguments right, whichever of their bytes change and by which way",
+          "[gpu]") {
+  constexpr unsigned n = 12;
+  const auto out = filled(n, 0U);
+  const Param<unsigned> shared{0};
+  std::vector<ManyWords> blocks(n);
+  const GraphDef g;
+  std::vector<KernelNode> nodes;
+  for (unsigned i = 0; i < n; ++i)
+    nodes.push_back(g.launch({}, fold_words, blocks[i], shared, out.slice(i, 1)));
+  GraphExec exec = g.instantiate(place(), {.device_patching = true});
+  const Stream stream{place()};
+  std::vector<unsigned> expected(n, 0);
+  std::mt19937 random{4};
+  for (int step = 0; step < 400; ++step) {
+    // Values come back, so that a stale record of what was sent would show.
+    if (random() % 2 == 0) shared.set(random() % 2);
+    for (unsigned edits = random() % 4; edits > 0; --edits) {
+      const unsigned i = random() % n;
+      unsigned* words = blocks[i].words;
+      const unsigned way = random() % 8;
+      if (way < 3) words[random() % ManyWords::count] ^= 1;
+      if (way == 3) words[ManyWords::count - 1] ^= 1;
+      if (way == 4) std::generate_n(words, ManyWords::count, std::ref(random));
+      nodes[i].set_arg(0, blocks[i]);
+      if (way == 5) nodes[i].set_config({.block = 1 + random() % 2});
+      if (way == 6) nodes[i].set_enabled(!nodes[i].enabled() || random() % 2 == 0);
+      if (way == 7) random() % 4 == 0 ? nodes[i].set_arg(1, step % 2U) : nodes[i].set_arg(1, shared);
+    }
+    exec.update(g);
+    if (random() % 4 == 0) continue;
+    exec.launch(stream);
+    for (unsigned i = 0; i < n; ++i) {
+      if (nodes[i].enabled()) expected[i] = blocks[i].folded(expected[i] + nodes[i].arg<unsigned>(1));
+    }
+  }
+  stream.sync();
+  CHECK(out.to_vector() == expected);
 }

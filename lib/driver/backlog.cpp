@@ -1,0 +1,50 @@
+#include "driver/backlog.hpp"
+
+namespace cudag::detail {
+
+RetiredQueue Backlog::take_all() noexcept {
+  RetiredQueue all;
+  for (const auto& [place, items] : held_) all.splice(items);
+  held_.clear();
+  all.splice(std::exchange(unsorted_, {}));
+  return all;
+}
+
+std::size_t Backlog::release_passed() noexcept {
+  std::size_t released = 0;
+  const auto release = [&](Retired* item) {
+    ++released;
+    delete item;
+  };
+  for (auto entry = held_.begin(); entry != held_.end();) {
+    // The items of one turn have one fence.
+    Retired* item = entry->second.first;
+    if (!item->fence->passed()) {
+      entry = held_.upper_bound({entry->first.first, UINT64_MAX});
+      continue;
+    }
+    entry = held_.erase(entry);
+    while (item != nullptr) release(std::exchange(item, item->next));
+  }
+  for (Retired* next = std::exchange(unsorted_, {}).first; next != nullptr;) {
+    Retired* item = std::exchange(next, next->next);
+    item->fence&& must_wait(*item->fence) ? hold(item) : release(item);
+  }
+  return released;
+}
+
+bool Backlog::must_wait(const Fence& fence) const noexcept {
+  const auto first = held_.lower_bound({fence.lane, 0});
+  return (first != held_.end() && first->first <= Place{fence.lane, fence.turn}) || !fence.passed();
+}
+
+void Backlog::hold(Retired* item) noexcept {
+  if (item->fence->lane == 0) return unsorted_.push(item);
+  try {
+    held_[{item->fence->lane, item->fence->turn}].push(item);
+  } catch (const std::bad_alloc&) {
+    unsorted_.push(item);
+  }
+}
+
+}  // namespace cudag::detail

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "plan/program.hpp"
+#include "support/retired.hpp"
+
+namespace cudag::detail {
+
+/// What an update or an eviction displaces.
+struct Leftovers final : Retired {
+  std::vector<Op> ops;
+  std::vector<std::shared_ptr<const void>> others;
+};
+
+/// Makes `program` let go of what its nodes own, and gives that.
+std::unique_ptr<Leftovers> strip(Program& program);
+
+}  // namespace cudag::detail
