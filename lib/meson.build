@@ -1,6 +1,6 @@
 # Each folder may include only those before it.
 modules = {
-  'support': ['error', 'exit', 'shared_object', 'toolkit_library', 'wording'],
+  'support': ['error', 'exit', 'kernel_names', 'shared_object', 'toolkit_library', 'wording'],
   'driver': ['backlog', 'context', 'device', 'driver', 'event', 'host_queue', 'reaper', 'stream'],
   'memory': ['accessed_by', 'borrow', 'managed_buffer', 'memory'],
   'kernels': [
@@ -37,8 +37,8 @@ modules = {
     'graph_exec', 'known_parts', 'native_graph', 'operand_identities', 'raw_pointers', 'recorder', 'step_graph', 'step_writer',
   ],
   'inspect': [
-    'cupti', 'diff', 'dot', 'event_timer', 'flush_l2', 'measure', 'mermaid', 'print',
-    'profile', 'profile_output', 'scene',
+    'cupti', 'diff', 'dot', 'event_timer', 'flush_l2', 'measure', 'measure_updates', 'mermaid', 'print',
+    'profile', 'profile_output', 'sampling', 'scene', 'text_table', 'turns', 'update_comparison',
   ],
 }
 sources = []

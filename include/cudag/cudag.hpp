@@ -14,6 +14,7 @@
 #include <cudag/kernel_attributes.hpp>
 #include <cudag/managed_buffer.hpp>
 #include <cudag/measure.hpp>
+#include <cudag/measure_updates.hpp>
 #include <cudag/module.hpp>
 #include <cudag/occupancy.hpp>
 #include <cudag/pack.hpp>

@@ -4,6 +4,8 @@
 
 namespace cudag {
 
+using Microseconds = std::chrono::duration<double, std::micro>;
+
 /// Queues a write over as many bytes as the L2 cache of the stream's device holds, so that later work
 /// finds its data in memory. Each thread has one buffer for each device. It is freed when the thread
 /// exits, or after the flushes that are still queued then.
@@ -31,7 +33,14 @@ struct Timing {
   Milliseconds spread{};  ///< From the first quartile to the third.
   Milliseconds min{};
   Milliseconds max{};
+  Milliseconds first_quartile{};
+  Milliseconds third_quartile{};
+  Milliseconds mean{};
+  std::size_t samples = 0;
 };
+
+/// Sums up times of your own. Throws `Errc::bad_argument` if there are none.
+[[nodiscard]] CUDAG_API Timing timing_of(std::vector<Milliseconds> samples);
 
 struct Measurement {
   Timing device;   ///< From an event before the graph to an event after it.

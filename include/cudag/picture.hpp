@@ -16,6 +16,11 @@ struct PictureOptions {
 
   /// Lays the graph out from left to right instead of downwards.
   bool left_to_right = false;
+
+  /// Draws each chain of at least this many nodes as one box, which counts what is in it. 0 folds none.
+  /// A node stays out of a fold if it is marked, disabled, in a drawn hazard, or has a body or a special
+  /// edge.
+  std::size_t fold_chains = 0;
 };
 
 /// The graph and its bodies, as Graphviz or Mermaid source. Neither needs a GPU.

@@ -1,12 +1,10 @@
 #pragma once
 
-#include <cudag/graph_exec.hpp>
+#include <cudag/measure.hpp>
 #include <cudag/picture.hpp>
 #include <iosfwd>
 
 namespace cudag {
-
-using Microseconds = std::chrono::duration<double, std::micro>;
 
 /// Where the times of a profile come from.
 enum class TimeSource : unsigned char {
@@ -36,6 +34,14 @@ struct NodeTime {
   std::vector<Run> runs;
 };
 
+/// The time of all runs of one kernel.
+struct KernelTime {
+  std::string name;       ///< As tables and pictures show it. No two in a profile are equal.
+  std::string signature;  ///< Unshortened.
+  std::size_t runs = 0;
+  Microseconds duration{};
+};
+
 /// The times of one launch.
 struct CUDAG_API Profile {
   TimeSource source = TimeSource::cupti;
@@ -43,6 +49,9 @@ struct CUDAG_API Profile {
 
   /// The nodes that were timed, by start, each followed by those inside it.
   std::vector<NodeTime> nodes;
+
+  /// The totals by kernel, longest first. Kernels inside tasks and loops count where they were timed.
+  std::vector<KernelTime> kernels = {};
 
   /// Throws `Errc::bad_argument` if `node` was not timed.
   [[nodiscard]] const NodeTime& at(const Node& node) const;
@@ -57,8 +66,9 @@ struct CUDAG_API Profile {
 [[nodiscard]] CUDAG_API Profile profile(GraphExec& exec, const Stream& stream);
 [[nodiscard]] CUDAG_API Profile profile(GraphExec& exec, const Stream& stream, TimeSource source);
 
-/// Prints a table.
+/// Each prints a table. That of a profile is followed by its kernels', if any of them ran more than once.
 CUDAG_API std::ostream& operator<<(std::ostream& out, const Profile& profile);
+CUDAG_API std::ostream& operator<<(std::ostream& out, const std::vector<KernelTime>& kernels);
 
 /// The picture of `graph`, with nodes coloured by duration and the critical path in bold.
 [[nodiscard]] CUDAG_API std::string to_dot(const GraphDef& graph, const Profile& profile,

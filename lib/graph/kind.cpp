@@ -2,6 +2,7 @@
 
 #include "graph/symbols.hpp"
 #include "support/fail.hpp"
+#include "support/wording.hpp"
 
 namespace cudag {
 
@@ -17,7 +18,7 @@ std::string detail::node_label(std::string_view name, const Op& op, std::uint32_
   std::string label =
       slot == none ? text("a new ", to_string(op.kind), " node") : text(to_string(op.kind), " node #", slot);
   if (op.kind == NodeKind::kernel && op.subject) {
-    const std::string kernel = as<Routine>(op.subject).name();
+    const std::string kernel = brief_signature(as<Routine>(op.subject).name());
     if (!kernel.empty()) label += text(" (", kernel, ")");
   }
   return label;

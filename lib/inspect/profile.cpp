@@ -1,4 +1,5 @@
 #include <cudag/profile.hpp>
+#include <map>
 
 #include "driver/stream_state.hpp"
 #include "exec/exec.hpp"
@@ -34,6 +35,7 @@ class ProfileBuilder {
     origin_ = whole.start;
     mark_critical_path(top);
     list(top, 0, profile.nodes);
+    profile.kernels = kernel_totals();
   }
 
  private:
@@ -103,7 +105,7 @@ class ProfileBuilder {
                     {},
                     critical_[step],
                     {}};
-      for (const Span& run : body.repeated ? std::span{passes_[step]} : std::span{&span, 1}) {
+      for (const Span& run : runs_of(step)) {
         time.runs.push_back({Microseconds{run.start - origin_}, Microseconds{run.length()}});
         time.duration += time.runs.back().duration;
       }
@@ -112,6 +114,38 @@ class ProfileBuilder {
       if (kind == NodeKind::task || kind == NodeKind::repeat) continue;
       for (const Body& inner : program_.bodies_in(step)) list(inner, depth + 1, nodes);
     }
+  }
+
+  [[nodiscard]] std::vector<KernelTime> kernel_totals() const {
+    std::map<std::string, KernelTime> by_signature;
+    for (StepIndex step = 0; step < spans_.size(); ++step) {
+      const Op& op = program_.steps[step].op;
+      if (op.kind != NodeKind::kernel || spans_[step].empty()) continue;
+      KernelTime& kernel = by_signature[as<Routine>(op.subject).name()];
+      if (kernel.runs == 0) kernel.name = short_kernel_name(op);
+      for (const Span& run : runs_of(step)) {
+        ++kernel.runs;
+        kernel.duration += Microseconds{run.length()};
+      }
+    }
+    // Overloads have one short name, and so have lambdas.
+    std::map<std::string, std::size_t> namesakes;
+    for (const auto& [signature, kernel] : by_signature) ++namesakes[kernel.name];
+    std::vector<KernelTime> kernels;
+    for (auto& [signature, kernel] : by_signature) {
+      if (namesakes[kernel.name] > 1) kernel.name += name_tag(signature);
+      if (kernel.name.empty()) kernel.name = "kernels with no known name";
+      kernel.signature = signature;
+      kernels.push_back(std::move(kernel));
+    }
+    std::ranges::sort(kernels, [](const KernelTime& a, const KernelTime& b) {
+      return std::tie(b.duration, a.name) < std::tie(a.duration, b.name);
+    });
+    return kernels;
+  }
+
+  [[nodiscard]] std::span<const Span> runs_of(StepIndex step) const {
+    return program_.body_of(step).repeated ? std::span{passes_[step]} : std::span{&spans_[step], 1};
   }
 
   const Program& program_;

@@ -4,6 +4,7 @@
 #include <ostream>
 
 #include "inspect/scene.hpp"
+#include "inspect/text_table.hpp"
 #include "support/fail.hpp"
 #include "support/wording.hpp"
 
@@ -11,18 +12,12 @@ namespace cudag {
 namespace {
 
 using detail::fixed;
+using detail::json_string;
 
 double share(Microseconds part, Microseconds whole) noexcept { return whole.count() > 0 ? part / whole : 0; }
 
-std::string padding(std::string_view cell, std::size_t width) {
-  std::string spaces(width - std::min(width, detail::character_count(cell)), ' ');
-  return spaces;
-}
-
-std::string indented_name(const NodeTime& time) {
-  std::string name = detail::printable(time.name);
-  std::ranges::replace(name, '\n', ' ');
-  return std::string(2 * time.depth, ' ') + name;
+std::string percent(Microseconds part, Microseconds whole) {
+  return fixed(100 * share(part, whole), 1) + "%";
 }
 
 /// From pale yellow at 0 to a red at 1 on which black is still legible.
@@ -37,15 +32,6 @@ std::string heat(double level) {
   return colour;
 }
 
-std::string json_string(std::string_view raw) {
-  std::string result = "\"";
-  for (const char c : detail::printable(raw)) {
-    if (c == '"' || c == '\\' || c == '\n') result += '\\';
-    result += c == '\n' ? 'n' : c;
-  }
-  return result + '"';
-}
-
 /// The first track that is idle for `run`, which starts no earlier than those before it.
 std::size_t take_track(std::vector<Microseconds>& busy_until, const NodeTime::Run& run) {
   constexpr Microseconds rounding{1e-4};
@@ -57,23 +43,28 @@ std::size_t take_track(std::vector<Microseconds>& busy_until, const NodeTime::Ru
 
 }  // namespace
 
-std::ostream& operator<<(std::ostream& out, const Profile& profile) {
-  constexpr std::size_t column = 13;
-  std::size_t width = std::string_view{"node"}.size();
-  for (const NodeTime& time : profile.nodes)
-    width = std::max(width, detail::character_count(indented_name(time)));
-  const auto row = [&](std::string_view mark, std::string_view name,
-                       std::initializer_list<std::string_view> cells) {
-    out << mark << name << padding(name, width);
-    for (const std::string_view cell : cells) out << padding(cell, column) << cell;
-    out << '\n';
-  };
-  row("  ", "node", {"kind", "runs", "start us", "duration us", "of total"});
-  for (const NodeTime& time : profile.nodes) {
-    row(time.critical ? "* " : "  ", indented_name(time),
-        {to_string(time.kind), text(time.runs.size()), fixed(time.start.count(), 1),
-         fixed(time.duration.count(), 1), fixed(100 * share(time.duration, profile.total), 1) + "%"});
+std::ostream& operator<<(std::ostream& out, const std::vector<KernelTime>& kernels) {
+  Microseconds all{};
+  for (const KernelTime& kernel : kernels) all += kernel.duration;
+  std::vector<detail::TableRow> table{{"  kernel", "runs", "each us", "in all us", "of kernels"}};
+  for (const KernelTime& kernel : kernels) {
+    const double each = kernel.duration.count() / static_cast<double>(std::max<std::size_t>(kernel.runs, 1));
+    table.push_back({"  " + kernel.name, text(kernel.runs), fixed(each, 1), fixed(kernel.duration.count(), 1),
+                     percent(kernel.duration, all)});
   }
+  return out << detail::text_table(std::move(table));
+}
+
+std::ostream& operator<<(std::ostream& out, const Profile& profile) {
+  std::vector<detail::TableRow> table{{"  node", "kind", "runs", "start us", "duration us", "of total"}};
+  for (const NodeTime& time : profile.nodes) {
+    table.push_back({text(time.critical ? "* " : "  ", std::string(2 * time.depth, ' '), time.name),
+                     text(to_string(time.kind)), text(time.runs.size()), fixed(time.start.count(), 1),
+                     fixed(time.duration.count(), 1), percent(time.duration, profile.total)});
+  }
+  out << detail::text_table(std::move(table));
+  if (std::ranges::any_of(profile.kernels, [](const KernelTime& kernel) { return kernel.runs > 1; }))
+    out << '\n' << profile.kernels << '\n';
   Microseconds critical{};
   for (const NodeTime& time : profile.critical_path()) critical += time.duration;
   return out << text(fixed(profile.total.count(), 1), " us in all, ", fixed(critical.count(), 1),
@@ -83,23 +74,28 @@ std::ostream& operator<<(std::ostream& out, const Profile& profile) {
 
 std::string to_dot(const GraphDef& graph, const Profile& profile, const PictureOptions& options) {
   const detail::Scene scene{graph, options};
-  std::vector<std::pair<detail::Figure*, const NodeTime*>> timed;
+  struct Sum {
+    Microseconds duration{};
+    bool child = false;
+  };
+  std::unordered_map<detail::Figure*, Sum> timed;  // A fold stands for many nodes.
   Microseconds longest{};
   for (const NodeTime& time : profile.nodes) {
     const auto found = scene.figures.find(time.node);
     if (found == scene.figures.end()) continue;
-    timed.emplace_back(found->second, &time);
-    if (time.kind != NodeKind::child) longest = std::max(longest, time.duration);
+    Sum& sum = timed[found->second];
+    sum = {sum.duration + time.duration, time.kind == NodeKind::child};
+    found->second->critical = found->second->critical || time.critical;
+    if (!sum.child) longest = std::max(longest, sum.duration);
   }
   if (timed.empty() && !profile.nodes.empty()) {
     fail(Errc::foreign_node,
          "the profile has no node of this graph: draw the graph that the exec was last updated from");
   }
   for (const auto& [node, figure] : scene.figures) figure->fill = "#ffffff";
-  for (const auto& [figure, time] : timed) {
-    figure->lines.push_back(fixed(time->duration.count(), 1) + " \u00B5s");
-    figure->critical = time->critical;
-    if (time->kind != NodeKind::child) figure->fill = heat(share(time->duration, longest));
+  for (const auto& [figure, sum] : timed) {
+    figure->lines.push_back(fixed(sum.duration.count(), 1) + " \u00B5s");
+    if (!sum.child) figure->fill = heat(share(sum.duration, longest));
   }
   return detail::draw_dot(scene);
 }

@@ -22,7 +22,7 @@ struct Panel {
   std::vector<Arrow> arrows;
 };
 
-/// A node, as it is drawn. One with bodies is a box around them.
+/// A node or a folded chain, as it is drawn. One with bodies is a box around them.
 struct Figure {
   std::string id;
   std::vector<std::string> lines;  ///< Printable, but not escaped.

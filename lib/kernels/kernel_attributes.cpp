@@ -10,6 +10,7 @@
 #include "kernels/function.hpp"
 #include "support/fail.hpp"
 #include "support/internals.hpp"
+#include "support/wording.hpp"
 
 namespace cudag {
 namespace {
@@ -22,7 +23,7 @@ const detail::Function& function_of(const Kernel& kernel) noexcept {
 }
 
 std::string label(const Kernel& kernel) {
-  const std::string name = kernel.name();
+  const std::string name = detail::brief_signature(kernel.name());
   return name.empty() ? "the kernel" : text("\"", name, "\"");
 }
 

@@ -119,7 +119,9 @@ bool grid_follows_count(const Op& op) noexcept {
 void detail::write_kernel(Op& op, const Node& who, const Kernel& kernel, const Op& arguments,
                           std::span<const Parameter> types) {
   const auto& routine = as<Routine>(Internals::routine(kernel));
-  const auto label = [&] { return who.valid() ? LiveNode{who}.label() : text("\"", routine.name(), "\""); };
+  const auto label = [&] {
+    return who.valid() ? LiveNode{who}.label() : text("\"", brief_signature(routine.name()), "\"");
+  };
   const std::span<const Parameter> parameters = routine.parameters;
   if (parameters.size() != types.size()) {
     fail(Errc::bad_argument, label(), " takes ", parameters.size(), " arguments, but ", types.size(),

@@ -3,10 +3,8 @@
 #include <algorithm>
 #include <bit>
 #include <charconv>
-#include <cudag/detail/signature.hpp>
 
 #include "support/fail.hpp"
-#include "support/internals.hpp"
 
 namespace cudag::detail {
 namespace {
@@ -73,19 +71,6 @@ std::vector<std::string> lines_of(std::string_view text) {
 
 std::size_t character_count(std::string_view utf8) noexcept {
   return utf8.size() - static_cast<std::size_t>(std::ranges::count_if(utf8, is_continuation));
-}
-
-std::string short_kernel_name(const Op& kernel) {
-  constexpr std::size_t longest = 72;
-  constexpr std::string_view anonymous = "(anonymous namespace)::";
-  const auto& routine = as<Routine>(kernel.subject);
-  std::string name = routine.name();
-  if (routine.hidden > 0 && (name.starts_with("__nv_") || name.ends_with('}'))) return "lambda";
-  for (auto at = name.find(anonymous); at != std::string::npos; at = name.find(anonymous, at)) {
-    name.erase(at, anonymous.size());
-  }
-  const std::string_view plain = plain_name(name);
-  return text(plain.substr(0, longest), plain.size() > longest ? "..." : "");
 }
 
 std::string dim_text(Dim size) {

@@ -23,7 +23,17 @@ std::size_t character_count(std::string_view utf8) noexcept;
 /// "scale<float>" from "void scale<float>(float*, float)".
 std::string_view plain_name(std::string_view signature) noexcept;
 
-/// A kernel's demangled name, without its return type and parameters, and cut if it is very long.
+/// "~" and six digits that depend on all of `signature`.
+std::string name_tag(std::string_view signature);
+
+/// The plain name. If that is long, the function's own name, the most telling words among its template
+/// arguments, and the tag, so that it stays distinct.
+std::string short_name(std::string_view signature);
+
+/// For messages: all of `signature`, or its short name if it would drown them.
+std::string brief_signature(std::string_view signature);
+
+/// The short name of a kernel, or "lambda".
 std::string short_kernel_name(const Op& kernel);
 
 /// Such as "128" or "8x8".

@@ -1,6 +1,6 @@
 test_programs += {
   'name': 'inspect_test',
-  'cu': files('diff_test.cu', 'picture_test.cu', 'print_test.cu', 'profile_test.cu'),
+  'cu': files('diff_test.cu', 'measure_updates_test.cu', 'names_test.cu', 'picture_test.cu', 'print_test.cu', 'profile_test.cu'),
   'cpp': files('flush_l2_test.cpp', 'measure_test.cpp'),
   'included': files('pictures.hpp', 'text.hpp'),
 }

@@ -74,3 +74,30 @@ TEST_CASE("the driver's dump needs a driver graph") {
   exec.update(g);
   check_mentions(driver_dot(exec), {"digraph", "scale_rows"});
 }
+
+TEST_CASE("a picture folds long chains, but no node that it must show") {
+  const GraphDef g;
+  const auto x = filled(4, 1.0F);
+  std::vector<Node> chain;
+  for (int i = 0; i < 30; ++i) {
+    chain.push_back(i % 3 == 0 ? Node{g.fill(x, 1.0F)} : g.for_each(4, Scale{}, 2.0F, x));
+    if (i > 0) chain[i - 1] >> chain[i];
+  }
+  chain.front().named(awkward_names[4]);
+  const auto boxes = [&](const PictureOptions& options) {
+    const std::string mermaid = to_mermaid(g, options);
+    return std::ranges::count(mermaid, '(');
+  };
+  const std::string dot = to_dot(g, {.fold_chains = 5});
+  check_mentions(draws() ? drawn_text(dot) : dot,
+                 {"30 nodes in a chain", "20 × cudag::test::Scale", "10 × fill"});
+  if (draws()) check_mentions(drawn_text(dot), {"from " + awkward_names[4]});
+  CHECK((boxes({}) == 30 && boxes({.fold_chains = 30}) == 1 && boxes({.fold_chains = 31}) == 30));
+  CHECK(boxes({.marked = {chain[2]}, .fold_chains = 5}) == 4);
+  chain[20].set_enabled(false);
+  check_mentions(to_mermaid(g, {.fold_chains = 5}),
+                 {"20 nodes", "disabled", "9 nodes", "n0 --> n20", "n20 --> n21"});
+  chain[9] >> g.fill(x, 2.0F);
+  check_mentions(to_mermaid(g, {.fold_chains = 5}), {"10 nodes", "n0 --> n10", "n0 --> n30"});
+  check_mentions(to_dot(g, {.hazards = true, .fold_chains = 5}), {"10 nodes", "n10 -> n30 [xlabel=hazard"});
+}

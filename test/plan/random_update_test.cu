@@ -53,3 +53,41 @@ TEST_CASE("after any edits of a graph of kernels, copies and fills, it does too"
   features.host_work = false;
   check_seeds(10, {2, 48}, features);
 }
+
+TEST_CASE("each way of measure_updates runs the graph as it was last edited", "[random]") {
+  for_each_seed(4, {2, 24}, features_from_environment(), [](RandomGraph& model, const Choose& choose) {
+    const Stream stream{place()};
+    Cells expected = first_values;
+    model.write(expected);
+    std::size_t not_run = 0;
+    const auto edit = [&](std::size_t step) {
+      stream.sync();
+      // The step at which a way is left out does not run.
+      if (const Cells found = model.read(); found != expected) {
+        require_cells(found, first_values, "from a way of measure_updates");
+        ++not_run;
+      }
+      step > 8 && choose(4) == 0 ? model.edit() : model.set_params();
+      model.write(expected = first_values);
+      model.compute(expected);
+    };
+    const UpdateComparison times =
+        measure_updates(model.graph(), stream, edit, {.warmups = 2, .rounds = 1, .steps_per_turn = 1});
+    if (not_run > times.left_out.size()) throw std::runtime_error{"a step of measure_updates did not run"};
+    static_cast<void>(times.at("cudag"));
+
+    // Folding hides one box and one arrow for each node of a chain but the first.
+    const auto drawn = [&](std::size_t fold_chains) {
+      std::array<std::size_t, 2> boxes_and_arrows{};
+      std::istringstream lines{to_mermaid(model.graph(), {.fold_chains = fold_chains})};
+      for (std::string line; std::getline(lines, line);) {
+        boxes_and_arrows[0] += line.find("style n") != std::string::npos ? 1 : 0;
+        boxes_and_arrows[1] += line.find("->") != std::string::npos ? 1 : 0;
+        if (!line.ends_with(" nodes in a chain")) continue;
+        for (std::size_t& count : boxes_and_arrows) count += std::stoul(line.substr(line.find('"') + 1)) - 1;
+      }
+      return boxes_and_arrows;
+    };
+    if (drawn(0) != drawn(2 + choose(2))) throw std::runtime_error{"a folded picture lost a node or an edge"};
+  });
+}

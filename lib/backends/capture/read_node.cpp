@@ -217,7 +217,7 @@ Op NodeReader::kernel(CUgraphNode node) {
   Op op{NodeKind::kernel, launch_fields_bytes + end_of(parameters)};
   op.subject = function;
   put_on(place.device, op);
-  const auto label = [&] { return text("the kernel ", as<Routine>(function).name()); };
+  const auto label = [&] { return text("the kernel ", brief_signature(as<Routine>(function).name())); };
   const std::span<const std::byte> packed = packed_arguments(params.extra);
   for (std::size_t i = 0; i < parameters.size(); ++i) {
     const Parameter& parameter = parameters[i];

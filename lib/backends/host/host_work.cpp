@@ -6,6 +6,7 @@
 #include "kinds/feeds.hpp"
 #include "kinds/fields.hpp"
 #include "support/fail.hpp"
+#include "support/wording.hpp"
 
 namespace cudag::detail {
 namespace {
@@ -47,7 +48,7 @@ thread_local const Routine* running_functor = nullptr;
 void explain_exit() {
   if (running_functor == nullptr) return;
   const std::string message =
-      text("cudag: the functor ", running_functor->name(),
+      text("cudag: the functor ", brief_signature(running_functor->name()),
            " ended the process while it ran on Host{}. A __device__ ",
            "function does that: make it __host__ __device__, or use device_for_each\n");
   static_cast<void>(std::fputs(message.c_str(), stderr));

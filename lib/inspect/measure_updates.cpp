@@ -1,0 +1,244 @@
+#include <cudag/measure_updates.hpp>
+#include <deque>
+#include <limits>
+
+#include "backends/capture/survey.hpp"
+#include "backends/cuda/whole_exec.hpp"
+#include "driver/context.hpp"
+#include "inspect/turns.hpp"
+#include "support/fail.hpp"
+
+namespace cudag {
+namespace {
+
+using detail::Entrant;
+using Edit = std::function<void(std::size_t)>;
+using Record = std::function<void(Recorder&, std::size_t)>;
+
+/// Names a way by the options in which it differs from the defaults.
+template <class Options>
+class WayName {
+ public:
+  WayName(std::string start, const Options& options) : name_{std::move(start)}, options_{options} {}
+
+  template <class Value>
+  WayName& with(const char* field, Value Options::* member) {
+    const Value value = options_.*member;
+    if (value == Options{}.*member) return *this;
+    name_ += name_.find(' ') == std::string::npos ? " with " : ", ";
+    if constexpr (std::is_same_v<Value, bool>) {
+      name_ += text(field, value ? "" : " = false");
+    } else {
+      name_ += text(field, " = ", value);
+    }
+    return *this;
+  }
+
+  [[nodiscard]] std::string str() const { return name_; }
+
+ private:
+  std::string name_;
+  Options options_;
+};
+
+std::string name_of(const ExecOptions& options) {
+  return WayName{"cudag", options}
+      .with("device_patching", &ExecOptions::device_patching)
+      .with("cache_size", &ExecOptions::cache_size)
+      .with("drop_implied_edges", &ExecOptions::drop_implied_edges)
+      .with("programmatic_edges", &ExecOptions::programmatic_edges)
+      .with("node_priorities", &ExecOptions::node_priorities)
+      .with("upload", &ExecOptions::upload)
+      .with("device_launch", &ExecOptions::device_launch)
+      .with("refuse_hazards", &ExecOptions::refuse_hazards)
+      .with("checked", &ExecOptions::checked)
+      .str();
+}
+
+std::string name_of(const RecorderOptions& options) {
+  return WayName{"recorder", options}
+      .with("device_patching", &RecorderOptions::device_patching)
+      .with("cache_size", &RecorderOptions::cache_size)
+      .with("checked", &RecorderOptions::checked)
+      .with("direct_steps", &RecorderOptions::direct_steps)
+      .with("order_by_data", &RecorderOptions::order_by_data)
+      .str();
+}
+
+Entrant absent(std::string name, const char* reason) {
+  return {.way = {std::move(name), {}, {}}, .absence = reason};
+}
+
+/// On the host, an entry of `listed` that asks for device patching adds nothing to its twin without.
+template <class Options>
+bool repeats_on_host(const Stream& stream, Options options, const std::vector<Options>& listed) {
+  if (stream.location().is_device() || !std::exchange(options.device_patching, false)) return false;
+  return std::ranges::any_of(listed,
+                             [&](const Options& other) { return name_of(other) == name_of(options); });
+}
+
+constexpr const char* no_patching = "device patching has no effect on the host";
+
+/// One exec, which is updated.
+class Updating {
+ public:
+  Updating(const Stream& stream, const ExecOptions& options) : exec_{stream.location(), options} {}
+
+  UpdateReport update(const GraphDef& graph) { return exec_.update(graph); }
+  void launch(const Stream& stream) { exec_.launch(stream); }
+  void end_turn() const {}
+
+ protected:
+  GraphExec exec_;
+};
+
+class Instantiating : public Updating {
+ public:
+  using Updating::Updating;
+
+  UpdateReport update(const GraphDef& graph) {
+    exec_ = GraphExec{exec_.location()};
+    return {exec_.update(graph).route, 0, 0, {}};
+  }
+};
+
+/// Builds the driver's graph again at each step, and gives it to `cuGraphExecUpdate`.
+class UpdatingWhole {
+ public:
+  explicit UpdatingWhole(const Stream& stream) : stream_{stream}, device_{stream.location().device()} {}
+
+  UpdateReport update(const GraphDef& graph) {
+    if (!graphs_.empty()) stream_.record(graphs_.back().done);
+    while (graphs_.size() > 1 && graphs_.front().done.ready()) {
+      rethrow_host_error(graphs_.front().native);
+      graphs_.pop_front();
+    }
+    NativeGraph native = graph.to_native(device_);
+    const DeviceScope scope{device_.ordinal()};
+    survey_.take(native.native_handle(), device_.ordinal());
+    if (!survey_.outliving.empty()) fail(Errc::unsupported, "the graph leaves memory allocated");
+    if (survey_.obstacle != nullptr)
+      fail(Errc::unsupported, "the graph has a loop or a branch, in which the driver may miss a change");
+    if (!exec_) {
+      exec_.emplace(native.native_handle(), device_.ordinal());
+      outline_ = survey_.outline;
+    } else if (survey_.outline != outline_) {
+      fail(Errc::not_updatable, "the edit changes the graph's shape or a cluster size");
+    } else if (!exec_->update(native.native_handle())) {
+      fail(Errc::not_updatable, "the driver refuses the edit");
+    }
+    graphs_.push_back({std::move(native), Event{{.timing = false}}});
+    return {Route::whole, 0, 0, {}};
+  }
+
+  void launch(const Stream& stream) const {
+    const DeviceScope scope{device_.ordinal()};
+    exec_->launch(stream.native_handle(), {});
+  }
+
+  /// The stream knows nothing of what a native graph's callables throw.
+  void end_turn() const {
+    for (const Launched& launched : graphs_) rethrow_host_error(launched.native);
+  }
+
+ private:
+  /// A graph owns what its launch uses.
+  struct Launched {
+    NativeGraph native;
+    Event done;
+  };
+
+  static void rethrow_host_error(const NativeGraph& native) try {
+    native.rethrow_host_error();
+  } catch (const Error&) {
+    throw detail::NotTheWays{std::current_exception()};
+  }
+
+  Stream stream_;
+  Device device_;
+  std::deque<Launched> graphs_;
+  std::optional<detail::WholeExec> exec_;
+  detail::Survey survey_;
+  std::vector<std::uint32_t> outline_;
+};
+
+/// The job, which outlives the ways that are made for it.
+struct GraphJob {
+  template <class Way, class... Option>
+  [[nodiscard]] Entrant entrant(std::string name, const Option&... option) const {
+    const auto way = std::make_shared<Way>(stream, option...);
+    const auto report = std::make_shared<UpdateReport>();
+    const auto update = [this, way, report](std::size_t step) {
+      try {
+        edit(step);
+      } catch (const Error&) {
+        throw detail::NotTheWays{std::current_exception()};
+      }
+      *report = way->update(graph);
+    };
+    const auto check = [this, way] {
+      way->end_turn();
+      if (options.check) options.check();
+    };
+    return {{std::move(name), update, [this, way] { way->launch(stream); }, check}, report};
+  }
+
+  const GraphDef& graph;
+  const Stream& stream;
+  const Edit& edit;
+  const ComparisonOptions& options;
+};
+
+Entrant recording(std::string name, const Stream& stream, const Record& record, const RecorderOptions& own,
+                  const ComparisonOptions& options) {
+  const auto recorder = std::make_shared<Recorder>(stream, own);
+  const auto report = std::make_shared<UpdateReport>();
+  return {.way = {std::move(name), [&record, recorder](std::size_t step) { record(*recorder, step); },
+                  [recorder, report] { *report = recorder->submit(); }, options.check},
+          .report = report,
+          .update_queues = true};
+}
+
+}  // namespace
+
+UpdateComparison measure_updates(const GraphDef& graph, const Stream& stream, const Edit& edit,
+                                 const ComparisonOptions& options) {
+  if (!edit) fail(Errc::bad_argument, "the edit is an empty function");
+  const GraphJob job{graph, stream, edit, options};
+  std::vector<Entrant> entrants;
+  for (const ExecOptions& own : options.execs) {
+    entrants.push_back(repeats_on_host(stream, own, options.execs)
+                           ? absent(name_of(own), no_patching)
+                           : job.entrant<Updating>(name_of(own), own));
+    entrants.back().exec_options = own;
+  }
+  if (options.alternatives) {
+    constexpr const char* whole = "cuGraphExecUpdate";
+    entrants.push_back(stream.location().is_host() ? absent(whole, "the host has no driver graph")
+                                                   : job.entrant<UpdatingWhole>(whole));
+    entrants.push_back(job.entrant<Instantiating>("instantiating again", ExecOptions{}));
+  }
+  return detail::take_turns(stream, std::move(entrants), options);
+}
+
+UpdateComparison measure_updates(const Stream& stream, const Record& record,
+                                 const ComparisonOptions& options) {
+  if (!record) fail(Errc::bad_argument, "the step is an empty function");
+  std::vector<Entrant> entrants;
+  for (const RecorderOptions& own : options.recorders) {
+    entrants.push_back(repeats_on_host(stream, own, options.recorders)
+                           ? absent(name_of(own), no_patching)
+                           : recording(name_of(own), stream, record, own, options));
+    entrants.back().recorder_options = own;
+  }
+  if (options.alternatives) {
+    constexpr const char* direct = "no graph";
+    constexpr RecorderOptions always{.direct_steps = std::numeric_limits<std::size_t>::max()};
+    entrants.push_back(stream.location().is_host() ? absent(direct, "the host runs every step as a graph")
+                                                   : recording(direct, stream, record, always, options));
+    entrants.back().report = nullptr;
+  }
+  return detail::take_turns(stream, std::move(entrants), options);
+}
+
+}  // namespace cudag

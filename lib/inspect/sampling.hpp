@@ -1,0 +1,37 @@
+#pragma once
+
+#include <atomic>
+#include <boost/core/noncopyable.hpp>
+#include <cudag/stream.hpp>
+
+// What `measure` and `measure_updates` share.
+
+namespace cudag::detail {
+
+/// Holds up a stream for its own life. Without it the first event would pass while the launch is still
+/// being queued, and the device time would include the wait for that.
+class Hold : boost::noncopyable {
+ public:
+  /// It gives up after `patience`, since a launch may itself wait for the stream: under a debugger, or when
+  /// the driver's queue is full.
+  Hold(const Stream& stream, Milliseconds patience);
+  ~Hold() { state_->open = true; }
+
+  [[nodiscard]] bool gave_up() const noexcept { return state_->open; }
+
+ private:
+  struct State {
+    void wait() noexcept;
+
+    Milliseconds patience{};
+    std::atomic<bool> open{false};
+  };
+  using Share = std::shared_ptr<State>;
+
+  Share state_ = std::make_shared<State>();
+};
+
+/// Throws `Errc::capture` for a stream that is being captured.
+void check_measurable(const Stream& stream);
+
+}  // namespace cudag::detail

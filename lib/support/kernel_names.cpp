@@ -1,0 +1,128 @@
+#include <algorithm>
+#include <cudag/detail/signature.hpp>
+
+#include "support/fail.hpp"
+#include "support/internals.hpp"
+#include "support/wording.hpp"
+
+// Names of kernels that fit a line, and still tell the instances of a template apart.
+
+namespace cudag::detail {
+namespace {
+
+constexpr std::size_t longest_name = 72;
+
+bool in_word(char c) noexcept {
+  return (c >= '0' && c <= '9') || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_' ||
+         static_cast<unsigned char>(c) >= 0x80;
+}
+
+struct Words {
+  std::string_view function;
+  std::vector<std::string_view> arguments;  ///< Each once, from any depth.
+};
+
+/// Leaves out scopes, parameter lists, casts and the names that the compiler gives to lambdas.
+Words words_of(std::string_view name) {
+  Words words;
+  int angles = 0;
+  int hidden = 0;
+  for (std::size_t at = 0; at < name.size();) {
+    if (const char c = name[at]; !in_word(c)) {
+      hidden += (c == '(' || c == '{' ? 1 : 0) - (c == ')' || c == '}' ? 1 : 0);
+      if (hidden == 0) angles += (c == '<' ? 1 : 0) - (c == '>' ? 1 : 0);
+      ++at;
+      continue;
+    }
+    const std::string_view rest = name.substr(at);
+    const std::string_view word{rest.begin(), std::ranges::find_if_not(rest, in_word)};
+    at += word.size();
+    if (hidden > 0 || name.substr(at).starts_with("::") || word == "operator" || word == "const") continue;
+    if (angles == 0) {
+      words.function = word;
+    } else if (std::ranges::count(words.arguments, word) == 0) {
+      words.arguments.push_back(word);
+    }
+  }
+  return words;
+}
+
+/// Lower is more telling: the names of functors and functions, then types of elements, then numbers.
+int dullness(std::string_view word) noexcept {
+  constexpr std::array<std::string_view, 8> elements{"float",  "double",        "Half", "BFloat16",
+                                                     "__half", "__nv_bfloat16", "long", "bool"};
+  constexpr std::array<std::string_view, 12> fillers{"int",  "unsigned", "char",  "short", "signed", "void",
+                                                     "true", "false",    "array", "Array", "tuple",  "pair"};
+  if (std::ranges::count(elements, word) > 0) return 1;
+  if (std::ranges::count(fillers, word) > 0 || word.starts_with("__nv_")) return 3;
+  return word[0] >= '0' && word[0] <= '9' ? 2 : 0;
+}
+
+/// Keeps both ends, where the generated names of libraries differ.
+std::string clipped(std::string_view word, std::size_t room) {
+  if (word.size() <= room) return std::string{word};
+  const auto boundary = [&](std::size_t at) {
+    while (at > 0 && (static_cast<unsigned char>(word[at]) & 0xC0U) == 0x80U) --at;
+    return at;
+  };
+  const std::size_t tail = room / 3;
+  return text(word.substr(0, boundary(room - tail - 3)), "...", word.substr(boundary(word.size() - tail)));
+}
+
+std::string abridged(std::string_view name, std::size_t room) {
+  const Words words = words_of(name);
+  if (words.function.empty()) return clipped(name, room);
+  if (words.arguments.empty()) return clipped(words.function, room);
+  constexpr std::string_view ending = "...>";
+  std::string result = clipped(words.function, room * 2 / 3) + '<';
+  std::size_t used = result.size() + ending.size();
+  std::vector<bool> kept(words.arguments.size());
+  for (int level = 0; level <= 3; ++level) {
+    // From the last, since a wrapper comes before the functor that does the work.
+    for (std::size_t i = kept.size(); i-- > 0;) {
+      const std::size_t size = words.arguments[i].size() + 2;
+      if (dullness(words.arguments[i]) != level || used + size > room) continue;
+      kept[i] = true;
+      used += size;
+    }
+  }
+  for (std::size_t i = 0; i < kept.size(); ++i) {
+    if (kept[i]) result += text(words.arguments[i], ", ");
+  }
+  return text(result, ending);
+}
+
+}  // namespace
+
+std::string name_tag(std::string_view signature) {
+  std::uint32_t hash = 2166136261U;  // FNV-1a, which is the same in every process.
+  for (const char c : signature) hash = (hash ^ static_cast<unsigned char>(c)) * 16777619U;
+  hash ^= hash >> 24U;
+  std::string tag = "~";
+  for (int i = 0; i < 6; ++i, hash >>= 4U) tag += "0123456789abcdef"[hash & 15U];
+  return tag;
+}
+
+std::string short_name(std::string_view signature) {
+  constexpr std::string_view anonymous = "(anonymous namespace)::";
+  std::string name{signature};
+  for (auto at = name.find(anonymous); at != std::string::npos; at = name.find(anonymous, at)) {
+    name.erase(at, anonymous.size());
+  }
+  const std::string_view plain = plain_name(name);
+  if (plain.size() <= longest_name) return std::string{plain};
+  return abridged(plain, longest_name) + name_tag(signature);
+}
+
+std::string brief_signature(std::string_view signature) {
+  return signature.size() <= 2 * longest_name ? std::string{signature} : short_name(signature);
+}
+
+std::string short_kernel_name(const Op& kernel) {
+  const auto& routine = as<Routine>(kernel.subject);
+  const std::string name = routine.name();
+  if (routine.hidden > 0 && (name.starts_with("__nv_") || name.ends_with('}'))) return "lambda";
+  return short_name(name);
+}
+
+}  // namespace cudag::detail
