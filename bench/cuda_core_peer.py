@@ -62,7 +62,9 @@ class Workload:
             views[node].update(config=self.config, kernel=self.kernel, args=(self.addresses[node], self.values[node]))
 
     def run(self):
+        start = time.perf_counter_ns()
         self.graph.launch(self.stream)
+        launch = (time.perf_counter_ns() - start) / 1e3
         self.pinned.copy_from(self.cells, stream=self.stream)
         for node, value in enumerate(self.values):
             lane = node % self.width
@@ -70,19 +72,22 @@ class Workload:
         self.stream.sync()
         if list(self.seen) != self.expected:
             raise RuntimeError("cuda.core's output differs from the CPU's")
+        return launch
 
 
 def measure(workload, prepare, work, steps):
-    samples = []
+    samples, totals = [], []
     for _ in range(steps + 1):
         prepare()
         start = time.perf_counter_ns()
         work()
         samples.append((time.perf_counter_ns() - start) / 1e3)
-        workload.run()
-    q1, median, q3 = statistics.quantiles(samples[1:], method="inclusive")
-    name = "cuda_core.host"
-    return {name: median, f"{name}.q1": q1, f"{name}.q3": q3, f"{name}.samples": steps}
+        totals.append(samples[-1] + workload.run())
+    figures = {}
+    for name, times in (("cuda_core.host", samples), ("cuda_core.total", totals)):
+        q1, median, q3 = statistics.quantiles(times[1:], method="inclusive")
+        figures |= {name: median, f"{name}.q1": q1, f"{name}.q3": q3, f"{name}.samples": steps}
+    return figures
 
 
 def measure_update(workload, count):

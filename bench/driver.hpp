@@ -46,6 +46,7 @@ class DriverCall<CUresult (*)(P...)> {
 namespace cu {
 BENCH_DRIVER_CALL(GraphAddDependencies, 12030);
 BENCH_DRIVER_CALL(GraphAddKernelNode, 12000);
+BENCH_DRIVER_CALL(GraphAddMemcpyNode, 10000);
 BENCH_DRIVER_CALL(GraphAddNode, 12030);
 BENCH_DRIVER_CALL(GraphConditionalHandleCreate, 12030);
 BENCH_DRIVER_CALL(CtxGetCurrent, 4000);
@@ -54,11 +55,14 @@ BENCH_DRIVER_CALL(GraphDestroy, 10000);
 BENCH_DRIVER_CALL(GraphDestroyNode, 10000);
 BENCH_DRIVER_CALL(GraphExecDestroy, 10000);
 BENCH_DRIVER_CALL(GraphExecKernelNodeSetParams, 12000);
+BENCH_DRIVER_CALL(GraphExecMemcpyNodeSetParams, 10020);
 BENCH_DRIVER_CALL(GraphExecUpdate, 12000);
 BENCH_DRIVER_CALL(GraphInstantiateWithFlags, 11040);
 BENCH_DRIVER_CALL(GraphKernelNodeSetParams, 12000);
 BENCH_DRIVER_CALL(GraphLaunch, 10000);
+BENCH_DRIVER_CALL(GraphMemcpyNodeSetParams, 10000);
 BENCH_DRIVER_CALL(GraphNodeSetEnabled, 11060);
+BENCH_DRIVER_CALL(GraphRemoveDependencies, 12030);
 BENCH_DRIVER_CALL(LaunchKernel, 4000);
 BENCH_DRIVER_CALL(MemcpyDtoHAsync, 3020);
 BENCH_DRIVER_CALL(MemsetD32Async, 3020);

@@ -34,11 +34,12 @@ void enter_remover(Contest& contest, std::string name, const Workload& workload,
       });
 }
 
+template <std::size_t CacheSize>
 struct CudagChain {
   explicit CudagChain(const Workload& workload)
       : cells{workload},
         made{describe(cells)},
-        exec{made.graph.instantiate(workload.where, {.cache_size = 0})} {}
+        exec{made.graph.instantiate(workload.where, {.cache_size = CacheSize})} {}
 
   void remove(Laps& laps, std::size_t node, Removal removal) {
     laps.time("host", [&] {
@@ -84,7 +85,8 @@ struct DisablingChain : RawChain {
 };
 
 void remove_nodes(Contest& contest, const Workload& workload, Removal removal) {
-  enter_remover<CudagChain>(contest, "cudag", workload, removal);
+  enter_remover<CudagChain<ExecOptions{}.cache_size>>(contest, "cudag", workload, removal);
+  enter_remover<CudagChain<0>>(contest, "no_cache", workload, removal);
   if (workload.on_gpu()) {
     enter_remover<RawChain>(contest, "raw", workload, removal);
     enter_remover<DisablingChain>(contest, "disable", workload, removal);
@@ -94,53 +96,66 @@ void remove_nodes(Contest& contest, const Workload& workload, Removal removal) {
 
 // The shapes have the same number of nodes, so that the cache cannot tell them apart by that.
 void alternate_shapes(Contest& contest, const Workload& workload) {
-  std::vector<std::unique_ptr<Cells>> shapes;
-  std::vector<GraphDef> graphs;
-  std::vector<RawGraph> raw_graphs;
-  GraphExec exec{workload.where};
+  const Stream stream{workload.where};
+  struct Shape {
+    std::unique_ptr<Cells> cells;
+    GraphDef graph;
+    GraphExec exec;
+    RawGraph raw_graph;
+    RawExec raw_exec;
+    std::size_t unchecked = 0;
+  };
+  std::vector<Shape> shapes;
   for (const std::size_t width : {1U, 2U, 8U}) {
-    shapes.push_back(std::make_unique<Cells>(Workload{workload.where, workload.size, width}));
-    graphs.push_back(describe(*shapes.back()).graph);
-    require_route(exec.update(graphs.back()), Route::rebuilt);
+    auto cells = std::make_unique<Cells>(Workload{workload.where, workload.size, width}, stream);
+    const GraphDef graph = describe(*cells).graph;
+    Shape& shape =
+        shapes.emplace_back(Shape{std::move(cells), graph, graph.instantiate(workload.where), {}, {}});
     if (!workload.on_gpu()) continue;
     RawMix params{RawForm::packed};
-    raw_graphs.push_back(describe_raw(*shapes.back(), params).graph);
+    shape.raw_graph = describe_raw(*shape.cells, params).graph;
+    shape.raw_exec = instantiate(shape.raw_graph);
   }
-  contest.enter("cudag", [&, turn = std::size_t{0}](Laps& laps) mutable {
-    const std::size_t shape = turn++ % shapes.size();
-    laps.time("host", [&] { require_route(exec.update(graphs[shape]), Route::cached); });
-    shapes[shape]->run(laps, [&] { exec.launch(shapes[shape]->track.stream); });
-  });
-  std::vector<GraphExec> execs;
-  execs.reserve(graphs.size());
-  for (const GraphDef& graph : graphs) execs.push_back(graph.instantiate(workload.where));
-  contest.enter("each", [&, turn = std::size_t{0}](Laps& laps) mutable {
-    const std::size_t shape = turn++ % shapes.size();
-    laps.time("host", [&] { require_route(execs[shape].update(graphs[shape]), Route::unchanged); });
-    shapes[shape]->run(laps, [&] { execs[shape].launch(shapes[shape]->track.stream); });
-  });
-  std::vector<RawExec> raw_execs;
+  Shape* now = nullptr;
+  std::vector<RawExec> fresh;  // Destroying them is not timed.
+  const auto pick = [&](std::size_t step) { ++(now = &shapes[step % shapes.size()])->unchecked; };
+  const auto check = [&] {
+    fresh.clear();
+    for (Shape& shape : shapes) {
+      shape.cells->expect(std::exchange(shape.unchecked, 0));
+      shape.cells->check();
+    }
+  };
+  std::vector<UpdateWay> others{{"each", pick, [&] { now->exec.launch(now->graph, stream); }, check}};
   if (workload.on_gpu()) {
-    std::ranges::transform(raw_graphs, std::back_inserter(raw_execs), instantiate);
-    contest.enter("kept", [&, turn = std::size_t{0}](Laps& laps) mutable {
-      const std::size_t shape = turn++ % shapes.size();
-      laps.record("host", 0);  // Its step is the launch call alone.
-      shapes[shape]->run(laps, [&] { cu::GraphLaunch(raw_execs[shape].get(), shapes[shape]->track.raw); });
-    });
-    contest.enter("raw", [&, turn = std::size_t{0}](Laps& laps) mutable {
-      const std::size_t shape = turn++ % shapes.size();
-      RawExec raw;
-      laps.time("host", [&] { raw = instantiate(raw_graphs[shape]); });
-      shapes[shape]->run(laps, [&] { cu::GraphLaunch(raw.get(), shapes[shape]->track.raw); });
-    });
+    cudaStream_t raw = stream.native_handle();
+    const auto instantiate_again = [&](std::size_t step) {
+      pick(step);
+      fresh.push_back(instantiate(now->raw_graph));
+    };
+    others.push_back({"kept", pick, [&, raw] { cu::GraphLaunch(now->raw_exec.get(), raw); }, check});
+    others.push_back(
+        {"raw", instantiate_again, [&, raw] { cu::GraphLaunch(fresh.back().get(), raw); }, check});
   }
-  contest.run();
+  GraphDef graph;
+  const auto edit = [&](std::size_t step) {
+    pick(step);
+    graph = now->graph;
+  };
+  contest.compare({.graph = graph,
+                   .stream = stream,
+                   .edit = edit,
+                   .check = check,
+                   .others = others,
+                   .route = Route::cached,
+                   .warmups = 3});
 }
 
 // One chain runs through the top graph, a branch, a child in that, and a branch in the child.
-void change_at_depth(Contest& contest, const Workload& workload) {
+void change_at_depth(Contest& contest, Workload workload) {
   constexpr std::size_t levels = 4;
   const std::size_t level_size = workload.size / levels;
+  workload.size = level_size * levels;
   Cells cells{workload};
   const GraphDef graph;
   std::vector<KernelNode> nodes;
@@ -258,26 +273,26 @@ void weigh_nodes(Contest& contest, std::size_t size) {
 
 void add_edits(const std::string& prefix, const Workload& workload) {
   const Needs needs = workload.on_gpu() ? Needs::gpu : Needs::cpu;
-  add(prefix + "edit/bypass/1000", needs,
+  const std::string size = std::to_string(workload.size);
+  add(prefix + "edit/bypass/" + size, needs,
       [=](Contest& contest) { remove_nodes(contest, workload, Removal::bypass); });
-  add(prefix + "edit/destroy/1000", needs,
+  add(prefix + "edit/destroy/" + size, needs,
       [=](Contest& contest) { remove_nodes(contest, workload, Removal::destroy); });
-  add(prefix + "edit/shapes/1000", needs, [=](Contest& contest) { alternate_shapes(contest, workload); });
+  add(prefix + "edit/shapes/" + size, needs, [=](Contest& contest) { alternate_shapes(contest, workload); });
 }
 
 const Suite suite{[](const Options& options) {
-  const Workload on_gpu{Device{0}, 1'000};
+  const Workload on_gpu{Device{0}, options.smallest()};
   add_edits("", on_gpu);
-  add_edits("plan/", {Host{}, 1'000});
-  add("edit/depth/1000", Needs::gpu, [=](Contest& contest) { change_at_depth(contest, on_gpu); });
+  add_edits("plan/", {Host{}, on_gpu.size});
+  add("edit/depth/" + std::to_string(on_gpu.size), Needs::gpu,
+      [=](Contest& contest) { change_at_depth(contest, on_gpu); });
 
-  add_scaling("chain", forward_chain, 10'000);
-  add_scaling("chain", forward_chain, 100'000);
-  if (!options.quick) add_scaling("chain", forward_chain, 1'000'000);
-  add_scaling("against_creation", against_creation, 100'000);
-  add_scaling("last_edge_first", last_edge_first, 100'000);
-  add_scaling("shuffled", shuffled_chain, 100'000);
-  add_scaling("hub", hub, 200'000);
+  for (const std::size_t size : options.sizes) add_scaling("chain", forward_chain, 10 * size);
+  add_scaling("against_creation", against_creation, options.largest());
+  add_scaling("last_edge_first", last_edge_first, options.largest());
+  add_scaling("shuffled", shuffled_chain, options.largest());
+  add_scaling("hub", hub, options.largest());
   for (const std::size_t size : options.sizes) {
     add("model/memory/" + std::to_string(size), Needs::cpu,
         [=](Contest& contest) { weigh_nodes(contest, size); });

@@ -1,12 +1,13 @@
 #include "harness.hpp"
 
-#include <benchmark/benchmark.h>
 #include <cuda_runtime_api.h>
 
 #include <algorithm>
 #include <charconv>
+#include <cudag/benchmark.hpp>
 #include <cudag/device.hpp>
 #include <iostream>
+#include <numeric>
 #include <sstream>
 #include <stdexcept>
 
@@ -17,7 +18,7 @@ using namespace std::chrono_literals;
 
 constexpr const char* usage =
     "cudag_bench [--shapes=chain,layers] [--sizes=N,...] [--shares=PERCENT,...] [--rounds=N] [--quick]\n"
-    "            [Google Benchmark's options]\n";
+    "            [--all] [Google Benchmark's options]\n";
 
 struct Session {
   std::vector<void (*)(const Options&)> suites;
@@ -30,13 +31,6 @@ struct Session {
 Session& session() {
   static Session instance;
   return instance;
-}
-
-double quantile(const std::vector<double>& sorted, double share) {
-  const double position = share * static_cast<double>(sorted.size() - 1);
-  const auto below = static_cast<std::size_t>(position);
-  const std::size_t above = std::min(below + 1, sorted.size() - 1);
-  return sorted[below] + (sorted[above] - sorted[below]) * (position - static_cast<double>(below));
 }
 
 std::vector<std::string> split(const std::string& list) {
@@ -60,6 +54,9 @@ std::vector<std::size_t> numbers(const std::string& flag, const std::string& lis
                                  std::size_t most) {
   std::vector<std::size_t> values;
   for (const std::string& item : split(list)) values.push_back(number(flag, item, least, most));
+  if (values.empty()) throw std::invalid_argument{flag + " takes at least one number"};
+  std::ranges::sort(values);
+  values.erase(std::ranges::unique(values).begin(), values.end());
   return values;
 }
 
@@ -73,12 +70,15 @@ Options parse(const std::vector<std::string>& arguments) {
     const std::string value = argument.substr(std::min(flag.size() + 1, argument.size()));
     if (flag == "--shapes") {
       options.shapes = split(value);
+      if (options.shapes.empty()) throw std::invalid_argument{"--shapes takes at least one shape"};
     } else if (flag == "--sizes") {
       options.sizes = numbers(flag, value, 16, 1'000'000);
     } else if (flag == "--shares") {
       options.shares = numbers(flag, value, 1, 100);
     } else if (flag == "--rounds") {
       options.rounds = number(flag, value, 1, 1'000);
+    } else if (argument == "--all") {
+      options.all = true;
     } else if (argument != "--quick") {
       throw std::invalid_argument{"unknown option \"" + argument + '"'};
     }
@@ -104,27 +104,38 @@ void describe_machine() {
   }
 }
 
-void hold_contest(benchmark::State& state, Needs needs, const std::function<void(Contest&)>& body) {
+cudag::Microseconds hold_contest(benchmark::State& state, Needs needs,
+                                 const std::function<void(Contest&)>& body) try {
   Contest contest{session().options.rounds};
-  while (state.KeepRunning()) {
-    try {
-      if (needs == Needs::gpu) require(cudaSetDevice(0) == cudaSuccess, "device 0 can be used");
-      body(contest);
-      state.SetIterationTime(contest.headline() * 1e-6);
-    } catch (const std::exception& error) {
-      session().failed = true;
-      state.SkipWithError(error.what());
-    }
-  }
+  if (needs == Needs::gpu) require(cudaSetDevice(0) == cudaSuccess, "device 0 can be used");
+  body(contest);
   for (const auto& [name, value] : contest.figures()) state.counters[name] = value;
+  for (const auto& [name, timing] : contest.timings()) {
+    cudag::set_counters(state, name, timing);
+    state.counters[name + ".mean"] = cudag::Microseconds{timing.mean}.count();
+    state.counters[name + ".samples"] = static_cast<double>(timing.samples);
+  }
   state.SetLabel(contest.failures());
   session().failed |= !contest.failures().empty();
+  return cudag::Microseconds{contest.headline()};
+} catch (...) {
+  session().failed = true;
+  throw;
 }
 
 }  // namespace
 
+std::size_t Options::smallest() const { return std::ranges::min(sizes); }
+std::size_t Options::largest() const { return std::ranges::max(sizes); }
+
+std::vector<std::size_t> Options::sizes_up_to(std::size_t limit) const {
+  std::vector<std::size_t> fitting = sizes;
+  std::erase_if(fitting, [&](std::size_t size) { return size > std::max(limit, smallest()); });
+  return fitting;
+}
+
 void Laps::record(std::string_view part, double microseconds) {
-  parts_[std::string{part}].push_back(microseconds);
+  parts_[std::string{part}].emplace_back(cudag::Microseconds{microseconds});
 }
 
 void Contest::enter(std::string name, Step step) {
@@ -166,29 +177,52 @@ void Contest::summarize(Contender& contender) {
     std::ranges::transform(parts["host"], parts["launch"], std::back_inserter(parts["total"]), std::plus{});
   }
   for (auto& [part, samples] : parts) {
-    std::ranges::sort(samples);
     const std::string name = contender.name + '.' + part;
-    figures_[name] = quantile(samples, 0.5);
-    figures_[name + ".q1"] = quantile(samples, 0.25);
-    figures_[name + ".q3"] = quantile(samples, 0.75);
-    figures_[name + ".samples"] = static_cast<double>(samples.size());
+    keep(name, cudag::timing_of(std::move(samples)));
     if (&contender == contenders_.data() && (headline_ == 0 || part == "total")) headline_ = figures_[name];
   }
 }
 
+void Contest::keep(const std::string& name, const cudag::Timing& timing) {
+  timings_[name] = timing;
+  figures_[name] = cudag::Microseconds{timing.median}.count();
+}
+
+void Contest::compare(const Job& job) {
+  cudag::ComparisonOptions options{.alternatives = false,
+                                   .others = job.others,
+                                   .check = job.check,
+                                   .warmups = job.warmups,
+                                   .rounds = rounds_,
+                                   .time_limit = rounds_ * 350ms,
+                                   .steps_per_turn = 12,
+                                   .turn_limit = 50ms};
+  if (!job.patching || job.stream.location().is_host()) options.execs.resize(1);
+  const cudag::UpdateComparison found = cudag::measure_updates(job.graph, job.stream, job.edit, options);
+  for (const cudag::UpdateTiming& row : found.rows) {
+    const std::string name = row.exec_options && row.exec_options->device_patching ? "patching" : row.name;
+    keep(name + ".host", row.update);
+    keep(name + ".launch", row.launch);
+    keep(name + ".total", row.host);
+    keep(name + ".device", row.device);
+    keep(name + ".step", row.step);
+    const std::size_t steps = std::reduce(row.routes.by_route.begin(), row.routes.by_route.end());
+    if (job.route && row.routes[*job.route] != steps)
+      failures_ += name + " failed: not every step was " + std::string{to_string(*job.route)} + ". ";
+  }
+  for (const auto& [name, reason] : found.left_out) failures_ += name + " failed: " + reason + ". ";
+  headline_ = cudag::Microseconds{found.rows.front().host.median}.count();
+}
+
 void add(const std::string& name, Needs needs, std::function<void(Contest&)> body) {
-  if (needs == Needs::gpu && cudag::Device::count() == 0) {
+  if (needs == Needs::gpu && !session().options.all && cudag::Device::count() == 0) {
     ++session().left_out;
     return;
   }
-  const auto run = [needs, body = std::move(body)](benchmark::State& state) {
-    hold_contest(state, needs, body);
-  };
   // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): Google Benchmark owns what it registers.
-  benchmark::RegisterBenchmark(name.c_str(), run)
-      ->Iterations(1)
-      ->UseManualTime()
-      ->Unit(benchmark::kMicrosecond);
+  cudag::register_self_timed(name, [needs, body = std::move(body)](benchmark::State& state) {
+    return hold_contest(state, needs, body);
+  });
 }
 
 std::any& kept() { return session().kept; }

@@ -3,6 +3,7 @@
 #include <any>
 #include <chrono>
 #include <cstddef>
+#include <cudag/measure_updates.hpp>
 #include <functional>
 #include <map>
 #include <string>
@@ -10,16 +11,24 @@
 #include <vector>
 
 // A benchmark is a contest: cudag and its baselines do the same work in turns, so that they share
-// whatever else the machine is doing. targets.py says which figures are held against each other.
+// whatever else the machine is doing. benchmarks.txt names each one, ways.txt its contenders, and
+// targets.txt says which figures are held against each other.
 namespace bench {
 
 /// What the command line asks for.
 struct Options {
+  [[nodiscard]] std::size_t smallest() const;
+  [[nodiscard]] std::size_t largest() const;
+
+  /// The sizes of at most `limit`, for a benchmark that is slow above it. If there is none, the smallest.
+  [[nodiscard]] std::vector<std::size_t> sizes_up_to(std::size_t limit) const;
+
   std::vector<std::string> shapes{"chain", "layers"};
   std::vector<std::size_t> sizes{1'000, 10'000, 100'000};
   std::vector<std::size_t> shares{1, 10, 100};  ///< Percentages of the nodes that change.
   std::size_t rounds = 5;
   bool quick = false;
+  bool all = false;  ///< Registers those that need a GPU also where there is none, to list them.
 };
 
 /// The samples of one contender, in microseconds, by part of the step. The usual parts are "host"
@@ -41,7 +50,7 @@ class Laps {
 
  private:
   friend class Contest;
-  std::map<std::string, std::vector<double>, std::less<>> parts_;
+  std::map<std::string, std::vector<cudag::Milliseconds>, std::less<>> parts_;
 };
 
 class Contest {
@@ -54,13 +63,29 @@ class Contest {
   void enter(std::string name, Step step);
 
   /// Warms each contender up, then lets them take turns. Gives the figures "<contender>.<part>",
-  /// a median, with ".q1", ".q3" and ".samples" beside it.
+  /// a median, with ".q1", ".q3", ".mean" and ".samples" beside it.
   void run();
 
-  /// Gives a figure that is no time.
+  /// For steps that `measure_updates` can time, in place of `enter` and `run`. The ways are cudag, cudag with
+  /// device patching if `patching` asks, and `others`. Each has the usual parts, and "step". cudag's must
+  /// take `route`, if one is given.
+  struct Job {
+    const cudag::GraphDef& graph;
+    const cudag::Stream& stream;
+    std::function<void(std::size_t step)> edit;
+    std::function<void()> check;
+    std::vector<cudag::UpdateWay> others = {};
+    bool patching = false;
+    std::optional<cudag::Route> route = cudag::Route::patched;
+    std::size_t warmups = 1;
+  };
+  void compare(const Job& job);
+
+  /// Gives a figure that has no samples. It is bytes if its name ends in "bytes", and a number if in "count".
   void note(const std::string& name, double value) { figures_[name] = value; }
 
   [[nodiscard]] const std::map<std::string, double>& figures() const noexcept { return figures_; }
+  [[nodiscard]] const std::map<std::string, cudag::Timing>& timings() const noexcept { return timings_; }
   [[nodiscard]] const std::string& failures() const noexcept { return failures_; }
 
   /// The first contender's time for its whole step, in microseconds.
@@ -75,10 +100,12 @@ class Contest {
 
   void play_round();
   void summarize(Contender& contender);
+  void keep(const std::string& name, const cudag::Timing& timing);
 
   std::size_t rounds_;
   std::vector<Contender> contenders_;
   std::map<std::string, double> figures_;
+  std::map<std::string, cudag::Timing> timings_;
   std::string failures_;
   double headline_ = 0;
 };

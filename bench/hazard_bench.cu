@@ -14,9 +14,6 @@ using namespace cudag;
 using bench::Contest;
 using bench::Laps;
 
-constexpr std::size_t small_size = 10'000;
-constexpr std::size_t large_size = 100'000;
-
 __global__ void combine(const float* left, const float* right, const float* shared, float* out) {
   *out = *left + *right + *shared;
 }
@@ -68,8 +65,8 @@ GraphDef enter_both(Contest& contest, const std::string& prefix, const GraphDef&
   return ordered;
 }
 
-void against_instantiating(Contest& contest, std::size_t width) {
-  const GraphDef g = enter_both(contest, "", describe(Device{0}, width, small_size));
+void against_instantiating(Contest& contest, std::size_t width, std::size_t size) {
+  const GraphDef g = enter_both(contest, "", describe(Device{0}, width, size));
   contest.enter("instantiate", [g](Laps& laps) {
     GraphExec exec{Device{0}};
     laps.time("host", [&] { exec.update(g); });
@@ -77,9 +74,9 @@ void against_instantiating(Contest& contest, std::size_t width) {
   contest.run();
 }
 
-void against_a_tenth(Contest& contest, std::size_t width) {
-  for (const std::size_t size : {small_size, large_size}) {
-    const std::string prefix = size == small_size ? "small_" : "large_";
+void against_a_tenth(Contest& contest, std::size_t width, std::size_t large_size) {
+  for (const std::size_t size : {large_size / 10, large_size}) {
+    const std::string prefix = size == large_size ? "large_" : "small_";
     const GraphDef unordered = describe(Host{}, width, size);
     const GraphDef ordered = enter_both(contest, prefix, unordered);
     double order = 0;
@@ -95,13 +92,16 @@ void against_a_tenth(Contest& contest, std::size_t width) {
   contest.run();
 }
 
-void add_benchmarks(const bench::Options& /*options*/) {
+void add_benchmarks(const bench::Options& options) {
+  const std::size_t large = options.largest();
   for (const std::size_t width : {1, 8, 1000}) {
-    const std::string shape = "/width" + std::to_string(width);
-    bench::add("hazard/cost" + shape, bench::Needs::gpu,
-               [width](Contest& contest) { against_instantiating(contest, width); });
-    bench::add("hazard/scale" + shape, bench::Needs::cpu,
-               [width](Contest& contest) { against_a_tenth(contest, width); });
+    const std::string shape = "/width" + std::to_string(width) + '/';
+    for (const std::size_t size : options.sizes_up_to(10'000)) {
+      bench::add("hazard/cost" + shape + std::to_string(size), bench::Needs::gpu,
+                 [=](Contest& contest) { against_instantiating(contest, width, size); });
+    }
+    bench::add("hazard/scale" + shape + std::to_string(large), bench::Needs::cpu,
+               [=](Contest& contest) { against_a_tenth(contest, width, large); });
   }
 }
 

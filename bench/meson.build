@@ -1,4 +1,5 @@
 bench_sources = files(
+  'changes.cu',
   'edits.cpp',
   'facts_bench.cpp',
   'harness.cpp',
@@ -34,5 +35,18 @@ if wanted['tests']
            '--filter=^plan/(?!growth)'],
     suite: 'cpu',
     timeout: 120,
+  )
+
+  own_benchmark = executable(
+    'own_benchmark',
+    'example/own_benchmark.cpp',
+    dependencies: [cudag_dep, dependency('benchmark')],
+  )
+  test(
+    'bench tools (cpu)',
+    find_program('python3'),
+    args: [files('../test/bench/tools_test.py'), cudag_bench, own_benchmark],
+    suite: 'cpu',
+    timeout: 300,
   )
 endif

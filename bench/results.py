@@ -1,19 +1,37 @@
 """Reads the JSON of a run, and makes tables of it."""
 
+import glob
 import json
 import re
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
-from targets import TARGETS, AtMost
+from catalogue import measure, unit, way
+from targets import TARGETS, Target
 
-HEADS = ["Work", "Benchmark", "cudag, µs", "Baseline, µs", "Ratio"]
+HEADS = ["Work", "Benchmark", "Measure", "cudag", "Baseline", "Ratio", "An expert's", "Target", "Result"]
 PEER_COLUMNS = {"cudag": "cudag", "raw*": "Raw driver", "taskflow": "Taskflow", "cuda_core": "cuda.core"}
+
+# The sizes that some benchmarks of 0.1.0 had, and did not say in their names.
+SIZES_OF_0_1 = {r"run/for_each/\d+": 500, r"hazard/cost/\w+": 10_000, r"hazard/scale/\w+": 100_000, r"\w+/growth": 100}
+STATISTICS = (".q1", ".q3", ".mean", ".samples")
+NO_FIGURES = {"family_index", "per_family_instance_index", "repetitions", "repetition_index", "threads", "iterations",
+              "real_time", "cpu_time", "error_occurred", "skipped"}
 
 
 def short_name(name):
     """A benchmark's name without what Google Benchmark appends."""
     return name.split("/iterations:")[0]
+
+
+def present_name(name: str) -> str:
+    return next((f"{name}/{size}" for old, size in SIZES_OF_0_1.items() if re.fullmatch(old, name)), name)
+
+
+def cause_of_failure(benchmark: dict) -> str | None:
+    """The label of cudag_bench names the contenders that failed. That of another program is advice."""
+    label = benchmark.get("label", "")
+    return benchmark.get("error_message") or (label if re.match(r"[\w ]+ failed: ", label) else None)
 
 
 def failure(name, cause):
@@ -59,21 +77,49 @@ class Figure:
     spread: float | None  # Half the range between the quartiles, as a share of the median.
 
     def __str__(self):
-        return digits(self.value) + ("" if self.spread is None else f" ±{self.spread:.0%}")
+        return f"{digits(self.value)} {unit(self.name)}".strip() + ("" if self.spread is None else f" ±{self.spread:.0%}")
+
+
+@dataclass(frozen=True)
+class Row:
+    """One comparison in one benchmark."""
+
+    target: Target
+    benchmark: str
+    figure: Figure | None
+    baseline: Figure | None
+    expert: Figure | None
+    verdict: str
+
+    def quotient(self) -> float:
+        return self.figure.value / (self.baseline and self.baseline.value or 1)
+
+    def ratio(self) -> str:
+        return ratio(self.figure.value, self.baseline.value, unit(self.figure.name)) if self.figure and self.baseline else ""
+
+    def cells(self) -> list[str]:
+        def named(figure: Figure | None, unnamed: str = "") -> str:
+            return ", ".join(filter(None, [str(figure), way(self.benchmark, figure.name) or unnamed])) if figure else ""
+
+        baseline = named(self.baseline, (self.target.baseline or "").split(".")[0])
+        return [self.target.work, self.benchmark, measure(self.target.figure), named(self.figure), baseline, self.ratio(),
+                named(self.expert), str(self.target.rule or ""), self.verdict]
 
 
 class Results:
     def __init__(self, run):
         self.context = run["context"]
-        self.benchmarks = {short_name(benchmark["name"]): benchmark for benchmark in run["benchmarks"]}
-        causes = {name: found.get("error_message") or found.get("label") for name, found in self.benchmarks.items()}
+        # With repetitions, Google Benchmark ends with their mean, median and deviation. The median counts.
+        self.benchmarks = {present_name(short_name(benchmark["name"])): benchmark for benchmark in run["benchmarks"]
+                           if benchmark.get("aggregate_name", "median") == "median"}
+        causes = {name: cause_of_failure(found) for name, found in self.benchmarks.items()}
         self.failures = {name: cause for name, cause in causes.items() if cause}
 
     @classmethod
     def load(cls, path):
         try:
-            return cls(json.loads(path.read_text()))
-        except (OSError, ValueError, KeyError, TypeError) as error:
+            return cls(json.loads(path.read_bytes()))
+        except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
             raise SystemExit(f"cannot read {path} as a result of bench/run: {error}") from None
 
     def matching(self, pattern):
@@ -89,8 +135,15 @@ class Results:
         timed = f"{name}.q1" in found and value > 0
         return Figure(name, value, (found[f"{name}.q3"] - found[f"{name}.q1"]) / 2 / value if timed else None)
 
+    def figures(self, benchmark: str) -> list[Figure]:
+        found = self.benchmarks[benchmark]
+        names = [key for key, value in found.items() if isinstance(value, int | float) and key not in NO_FIGURES]
+        return [self.figure(benchmark, glob.escape(name)) for name in names if not name.endswith(STATISTICS)]
+
     def machine(self):
         context = self.context
+        if "toolkit" not in context and "num_cpus" in context:
+            return f"A machine with {context['num_cpus']} processors.\n"
         where = f"{context['card']}, driver {context['driver']}" if "card" in context else "No GPU"
         text = f"{where}, toolkit {context.get('toolkit', 'unknown')}, {context.get('processor', 'unknown processor')}."
         if int(context.get("left_out", 0)) > 0:
@@ -111,22 +164,34 @@ class Results:
             verdict = "met" if target.rule.met(figure.value, baseline and baseline.value) else "MISSED"
         else:
             verdict = ""
-        unit = f" {target.rule.unit}" if isinstance(target.rule, AtMost) and target.rule.unit != "µs" else ""
-        return [target.work, benchmark, f"{figure}{unit}" if figure else "", str(baseline or ""),
-                ratio(figure.value, baseline.value) if figure and baseline else "", str(target.rule or ""), verdict]
+        expert = self.figure(benchmark, target.expert) if target.expert else None
+        return Row(target, benchmark, figure, baseline, expert, verdict)
 
     def rows(self):
         rows = (self.row(target, name) for target in TARGETS for name in self.matching(target.benchmarks))
         return [row for row in rows if row]
 
-    def target_table(self):
-        return table([*HEADS, "Target", "Result"], [row for row in self.rows() if row[-2]])
+    def topic_tables(self) -> list[str]:
+        topics = {}
+        for row in self.rows():
+            topics.setdefault(row.target.topic, []).append(row.cells())
+        return [f"## {topic}\n\n{table(HEADS, rows)}" for topic, rows in topics.items()]
 
     def other_table(self):
-        return table(HEADS, [row[:-2] for row in self.rows() if not row[-2]])
+        """Every figure of the benchmarks that are in no comparison."""
+        compared = {row.benchmark for row in self.rows()}
+        rows = []
+        for name, found in self.benchmarks.items():
+            if name in compared:
+                continue
+            own = [[name, way(name, figure.name) or figure.name.rpartition(".")[0], measure(figure.name), str(figure)]
+                   for figure in self.figures(name)]
+            alone = "FAILED" if name in self.failures else f"{digits(found.get('real_time', 0))} {found.get('time_unit', '')}"
+            rows += own or [[name, "", "time", alone]]
+        return f"## Other benchmarks\n\n{table(['Benchmark', 'Way', 'Measure', 'Figure'], rows)}" if rows else ""
 
     def tally(self):
-        verdicts = [row[-1] for row in self.rows() if row[-2]]
+        verdicts = [row.verdict for row in self.rows() if row.target.rule]
         return f"{verdicts.count('met')} of {len(verdicts)} targets are met.\n"
 
     def peer_table(self):
@@ -135,19 +200,21 @@ class Results:
         rows = [row for row in rows if any(row[3:])]
         if not rows:
             return "No peer took part.\n" + (self.peer_versions() if "card" in self.context else "")
-        return table(["Host time, µs", *PEER_COLUMNS.values()], rows) + "\n" + self.peer_versions()
+        return table(["Host time, without the launch call", *PEER_COLUMNS.values()], rows) + "\n" + self.peer_versions()
 
     def peer_versions(self):
         peers = [self.context[key] for key in ("taskflow", "peers") if key in self.context]
         return f"Peers: {', '.join(peers)}.\n" if peers else ""
 
     def report(self):
-        sections = [self.machine(), self.other_table(), self.peer_table(), self.target_table(), self.tally()]
+        sections = [self.machine(), *self.topic_tables(), self.other_table(), f"## Peers\n\n{self.peer_table()}",
+                    self.tally()]
         sections += [f"FAILED {name}: {cause}\n" for name, cause in self.failures.items()]
-        return "\n".join(sections)
+        return "\n".join(filter(None, sections))
 
 
-def ratio(figure, baseline):
+def ratio(figure, baseline, of="µs"):
     if min(figure, baseline) <= 0:
         return ""
-    return f"{digits(baseline / figure)}x faster" if figure < baseline else f"{digits(figure / baseline)}x as long"
+    less, more = ("faster", "as long") if of == "µs" else ("less", "as much")
+    return f"{digits(baseline / figure)}x {less}" if figure < baseline else f"{digits(figure / baseline)}x {more}"

@@ -8,9 +8,9 @@ using namespace cudag;
 
 constexpr Device device{0};
 
-void launch_ten(Contest& contest) {
+void launch_chain(Contest& contest, std::size_t size) {
   for (const Entrant& entrant : {cudag_entrant("cudag"), raw_entrant(RawForm::packed)}) {
-    contest.enter(entrant.name, [runner = entrant.start({device, 10})](Laps& laps) {
+    contest.enter(entrant.name, [runner = entrant.start({device, size})](Laps& laps) {
       constexpr std::size_t launches = 16;
       const auto all_launches = [&] {
         for (std::size_t i = 0; i < launches; ++i) runner->launch();
@@ -24,10 +24,10 @@ void launch_ten(Contest& contest) {
   contest.run();
 }
 
-void run_implied(Contest& contest) {
+void run_implied(Contest& contest, std::size_t size) {
   constexpr std::size_t implied = 8;
   const auto enter = [&](std::string name, const Entrant& entrant, std::size_t reach) {
-    contest.enter(std::move(name), [runner = entrant.start({device, 1'000, 1, reach})](Laps& laps) {
+    contest.enter(std::move(name), [runner = entrant.start({device, size, 1, reach})](Laps& laps) {
       Cells& cells = runner->cells();
       cells.expect(cells.track.time_queued(laps, [&] { runner->launch(); }));
       cells.check();
@@ -39,18 +39,16 @@ void run_implied(Contest& contest) {
   contest.run();
 }
 
-constexpr unsigned loop_passes = 500;
-
 /// Counts a pass, and says whether another follows.
-__device__ bool count_pass(unsigned* passes) { return ++*passes % loop_passes != 0; }
+__device__ bool count_pass(unsigned* passes, unsigned loop_passes) { return ++*passes % loop_passes != 0; }
 
-__global__ void graph_pass(unsigned* passes, cudaGraphConditionalHandle again) {
-  cudaGraphSetConditional(again, count_pass(passes) ? 1 : 0);
+__global__ void graph_pass(unsigned* passes, unsigned loop_passes, cudaGraphConditionalHandle again) {
+  cudaGraphSetConditional(again, count_pass(passes, loop_passes) ? 1 : 0);
 }
 
-__global__ void stream_pass(unsigned* passes) { count_pass(passes); }
+__global__ void stream_pass(unsigned* passes, unsigned loop_passes) { count_pass(passes, loop_passes); }
 
-RawGraph raw_loop(unsigned* passes) {
+RawGraph raw_loop(unsigned* passes, unsigned loop_passes) {
   RawGraph graph = empty_raw_graph();
   CUgraphNodeParams loop{};
   loop.type = CU_GRAPH_NODE_TYPE_CONDITIONAL;
@@ -61,14 +59,14 @@ RawGraph raw_loop(unsigned* passes) {
                                    CU_GRAPH_COND_ASSIGN_DEFAULT);
   CUgraphNode node = nullptr;
   cu::GraphAddNode(&node, graph.get(), nullptr, nullptr, 0, &loop);
-  std::array<void*, 2> arguments{&passes, &loop.conditional.handle};
+  std::array<void*, 3> arguments{&passes, &loop_passes, &loop.conditional.handle};
   CUDA_KERNEL_NODE_PARAMS pass = raw_launch(graph_pass);
   pass.kernelParams = arguments.data();
   cu::GraphAddKernelNode(&node, loop.conditional.phGraph_out[0], nullptr, 0, &pass);
   return graph;
 }
 
-void run_loop(Contest& contest) {
+void run_loop(Contest& contest, unsigned loop_passes) {
   const Track track{device};
   const Buffer<unsigned> passes{device, std::vector{0U}};
   const auto enter = [&](std::string name, const std::function<void()>& launch) {
@@ -81,18 +79,18 @@ void run_loop(Contest& contest) {
 
   const GraphDef graph;
   const Condition again = graph.condition(1);
-  graph.while_loop(again).body().launch({}, graph_pass, passes, again);
+  graph.while_loop(again).body().launch({}, graph_pass, passes, loop_passes, again);
   GraphExec exec = graph.instantiate(device);
   enter("cudag", [&] { exec.launch(track.stream); });
 
-  const RawGraph raw_graph = raw_loop(passes.data());
+  const RawGraph raw_graph = raw_loop(passes.data(), loop_passes);
   const RawExec raw = instantiate(raw_graph);
   enter("raw", [&] { cu::GraphLaunch(raw.get(), track.raw); });
 
   const Buffer<unsigned> pinned{Host{}, 1};
   enter("host_loop", [&, kernel = raw_launch(stream_pass).func] {
     unsigned* counter = passes.data();
-    std::array<void*, 1> arguments{&counter};
+    std::array<void*, 2> arguments{&counter, &loop_passes};
     for (unsigned pass = 0; pass < loop_passes; ++pass) {
       cu::LaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, track.raw, arguments.data(), nullptr);
       cu::MemcpyDtoHAsync(pinned.data(), reinterpret_cast<CUdeviceptr>(counter), sizeof(unsigned), track.raw);
@@ -102,8 +100,6 @@ void run_loop(Contest& contest) {
   });
   contest.run();
 }
-
-constexpr std::size_t chain_length = 500;
 
 struct Increment {
   __host__ __device__ void operator()(std::size_t i, float* x) const { x[i] += 1; }
@@ -135,7 +131,8 @@ bool can_overlap() {
          attributes.ptxVersion >= 90;
 }
 
-RawGraph raw_increments(void (*kernel)(std::size_t, float*), EdgeKind edges, std::size_t n, float* x) {
+RawGraph raw_increments(void (*kernel)(std::size_t, float*), EdgeKind edges, std::size_t chain_length,
+                        std::size_t n, float* x) {
   constexpr unsigned block = 256;
   std::array<void*, 2> arguments{&n, &x};
   CUDA_KERNEL_NODE_PARAMS params = raw_launch(kernel, static_cast<unsigned>((n + block - 1) / block), block);
@@ -155,7 +152,7 @@ RawGraph raw_increments(void (*kernel)(std::size_t, float*), EdgeKind edges, std
   return graph;
 }
 
-void run_for_each(Contest& contest, std::size_t n) {
+void run_for_each(Contest& contest, std::size_t n, std::size_t chain_length) {
   const Track track{device};
   const Buffer<float> x{device, std::vector<float>(n)};
   const GraphDef graph;
@@ -167,7 +164,7 @@ void run_for_each(Contest& contest, std::size_t n) {
   }
   GraphExec automatic = graph.instantiate(device);
   GraphExec ordinary = graph.instantiate(device, {.programmatic_edges = false});
-  const RawExec raw = instantiate(raw_increments(increment, EdgeKind::full, n, x.data()));
+  const RawExec raw = instantiate(raw_increments(increment, EdgeKind::full, chain_length, n, x.data()));
 
   // A float stops counting at 2^24, and there the CPU's sum stops too.
   std::size_t launches = 0;
@@ -178,8 +175,8 @@ void run_for_each(Contest& contest, std::size_t n) {
   enter("ordinary", [&] { ordinary.launch(track.stream); });
   enter("ordinary_raw", [&] { cu::GraphLaunch(raw.get(), track.raw); });
   const auto enter_overlapping = [&](const std::string& when, void (*kernel)(std::size_t, float*)) {
-    const auto exec =
-        std::make_shared<RawExec>(instantiate(raw_increments(kernel, EdgeKind::programmatic, n, x.data())));
+    const auto exec = std::make_shared<RawExec>(
+        instantiate(raw_increments(kernel, EdgeKind::programmatic, chain_length, n, x.data())));
     enter("programmatic_" + when, [&, exec] { cu::GraphLaunch(exec->get(), track.raw); });
   };
   if (can_overlap()) {
@@ -192,13 +189,19 @@ void run_for_each(Contest& contest, std::size_t n) {
   require(x.to_vector(track.stream) == std::vector(n, expected), "every node increments every element");
 }
 
-const Suite suite{[](const Options&) {
-  add("run/launch/10", Needs::gpu, launch_ten);
-  add("run/implied/1000", Needs::gpu, run_implied);
-  add("run/loop/500", Needs::gpu, run_loop);
+const Suite suite{[](const Options& options) {
+  const std::size_t size = options.smallest();
+  const std::string tail = '/' + std::to_string(size);
+  // With so few nodes, the call's own cost shows.
+  add("run/launch/10", Needs::gpu, [](Contest& contest) { launch_chain(contest, 10); });
+  add("run/launch" + tail, Needs::gpu, [=](Contest& contest) { launch_chain(contest, size); });
+  add("run/implied" + tail, Needs::gpu, [=](Contest& contest) { run_implied(contest, size); });
+  add("run/loop" + tail, Needs::gpu,
+      [=](Contest& contest) { run_loop(contest, static_cast<unsigned>(size)); });
   for (const unsigned bits : {10U, 14U, 16U, 17U, 18U, 20U, 23U}) {
     const std::size_t n = std::size_t{1} << bits;
-    add("run/for_each/" + std::to_string(n), Needs::gpu, [n](Contest& contest) { run_for_each(contest, n); });
+    add("run/for_each/" + std::to_string(n) + tail, Needs::gpu,
+        [=](Contest& contest) { run_for_each(contest, n, size); });
   }
 }};
 

@@ -1,6 +1,7 @@
 // What it costs the host to build a graph and to change it. Under "plan/", cudag's side runs on Host{}.
 #include <malloc.h>
 
+#include <numeric>
 #include <thread>
 
 #include "workload.hpp"
@@ -13,37 +14,34 @@ using namespace cudag;
 /// From this size on, only cudag and raw per-node calls take part, since each entrant costs seconds.
 constexpr std::size_t huge = 100'000;
 
-std::vector<Entrant> with_raw(const Workload& workload, std::vector<Entrant> entrants) {
-  if (workload.on_gpu())
-    entrants.insert(entrants.end(), {raw_entrant(RawForm::packed), raw_entrant(RawForm::listed)});
-  return entrants;
-}
-
-std::vector<Entrant> builders(const Workload& workload) {
-  std::vector<Entrant> entrants = with_raw(workload, {cudag_entrant("cudag")});
-  if (workload.on_gpu() && workload.size < huge) {
-    entrants.push_back(cudag_entrant("patching", {.device_patching = true}));
-    entrants.insert(entrants.end(), peers().begin(), peers().end());
-  }
+/// The ways other than cudag's to build a graph and set its nodes.
+std::vector<Entrant> rivals(const Workload& workload) {
+  if (!workload.on_gpu()) return {};
+  std::vector entrants{raw_entrant(RawForm::packed), raw_entrant(RawForm::listed)};
+  if (workload.size < huge) entrants.insert(entrants.end(), peers().begin(), peers().end());
   return entrants;
 }
 
 /// The runners of one workload, which its benchmarks share.
 struct Field {
+  std::shared_ptr<Runner> runner(const Entrant& entrant) {
+    std::shared_ptr<Runner>& found = runners[entrant.name];
+    if (!found) found = entrant.start(workload, stream);
+    return found;
+  }
+
   Workload workload;
-  std::map<std::string, std::shared_ptr<Runner>> runners;
+  Stream stream{workload.where};
+  std::map<std::string, std::shared_ptr<Runner>> runners = {};
 };
 
-std::shared_ptr<Runner> runner_for(const Entrant& entrant, const Workload& workload) {
+Field& field_of(const Workload& workload) {
   auto* field = std::any_cast<Field>(&kept());
-  if (field == nullptr || field->workload != workload) field = &kept().emplace<Field>(Field{workload, {}});
-  std::shared_ptr<Runner>& runner = field->runners[entrant.name];
-  if (!runner) runner = entrant.start(workload);
-  return runner;
+  return field != nullptr && field->workload == workload ? *field : kept().emplace<Field>(Field{workload});
 }
 
 void change_nothing(Contest& contest, const Workload& workload) {
-  contest.enter("cudag", [runner = runner_for(cudag_entrant("cudag"), workload)](Laps& laps) {
+  contest.enter("cudag", [runner = cudag_entrant("cudag").start(workload)](Laps& laps) {
     // One call is too short for the clock, so the first is also counted in a mean of many.
     constexpr std::size_t calls = 100;
     const auto all_calls = [&] {
@@ -59,22 +57,35 @@ void change_nothing(Contest& contest, const Workload& workload) {
 }
 
 void change_some(Contest& contest, const Workload& workload, std::size_t count) {
-  std::vector<Entrant> entrants = builders(workload);
+  Field& field = field_of(workload);
+  const auto change = [count](Cells& cells) { cells.change(count); };
+  std::vector<Entrant> entrants = rivals(workload);
   if (workload.on_gpu() && workload.size < huge) entrants.push_back(whole_entrant());
+  std::vector<UpdateWay> others;
   for (const Entrant& entrant : entrants) {
-    contest.enter(entrant.name, [count, runner = runner_for(entrant, workload)](Laps& laps) {
-      const std::span<const std::size_t> nodes = runner->cells().change(count);
-      laps.time("host", [&] { runner->set(nodes); });
-      runner->run(laps);
-    });
+    const std::shared_ptr<Runner> runner = field.runner(entrant);
+    const auto steps = std::make_shared<Steps>(runner->shared_cells(), change);
+    others.push_back({entrant.name, [=](std::size_t) { runner->set(steps->next()); },
+                      [=] { runner->launch(); }, [=] { steps->check(); }});
   }
-  contest.run();
+  Steps steps{std::make_shared<Cells>(workload, field.stream), change};
+  const Description made = describe(steps.cells());
+  const auto edit = [&, &values = steps.cells().values](std::size_t) {
+    for (const std::size_t node : steps.next()) made.nodes[node].set_arg(1, values[node]);
+  };
+  contest.compare({.graph = made.graph,
+                   .stream = field.stream,
+                   .edit = edit,
+                   .check = [&] { steps.check(); },
+                   .others = others,
+                   .patching = workload.size < huge});
 }
 
-void change_often(Contest& contest, Location where) {
+void change_often(Contest& contest, const Workload& workload) {
+  const Location where = workload.where;
   constexpr std::size_t updates = 1'000'000;
   constexpr std::size_t updates_per_launch = 1'000;
-  Cells cells{{where, 100}};
+  Cells cells{workload};
   const Description made = describe(cells);
   GraphExec exec = made.graph.instantiate(where);
   const Buffer<unsigned> other{where, 1};
@@ -102,8 +113,12 @@ void change_often(Contest& contest, Location where) {
 }
 
 void build(Contest& contest, const Workload& workload) {
-  std::vector<Entrant> entrants = builders(workload);
-  if (workload.on_gpu() && workload.size < huge) entrants.push_back(raw_entrant(RawForm::edges_after));
+  std::vector<Entrant> entrants = rivals(workload);
+  entrants.insert(entrants.begin(), cudag_entrant("cudag"));
+  if (workload.on_gpu() && workload.size < huge) {
+    entrants.push_back(cudag_entrant("patching", {.device_patching = true}));
+    entrants.push_back(raw_entrant(RawForm::edges_after));
+  }
   for (const Entrant& entrant : entrants) {
     contest.enter(entrant.name, [entrant, cells = std::make_shared<Cells>(workload)](Laps& laps) {
       std::unique_ptr<Runner> runner;
@@ -115,88 +130,126 @@ void build(Contest& contest, const Workload& workload) {
   contest.run();
 }
 
-std::vector<Entrant> param_entrants(const Workload& workload) {
-  std::vector<Entrant> entrants{cudag_entrant("cudag", {}, Values::shared)};
-  if (workload.on_gpu()) {
-    entrants.push_back(cudag_entrant("patching", {.device_patching = true}, Values::shared));
-    entrants.push_back(indirect_entrant());
+/// The values that all nodes of some cells have shared since the last check, one for each launch.
+struct SharedValues {
+  unsigned next(std::size_t step) { return unchecked.emplace_back(static_cast<unsigned>(step) + 2); }
+
+  void check(Cells& cells) {
+    for (const unsigned value : std::exchange(unchecked, {})) {
+      std::ranges::fill(cells.values, value);
+      cells.expect();
+    }
+    cells.check();
   }
-  return with_raw(workload, std::move(entrants));
-}
+
+  std::vector<unsigned> unchecked;
+};
 
 void change_param(Contest& contest, const Workload& workload) {
-  for (const Entrant& entrant : param_entrants(workload)) {
-    contest.enter(entrant.name, [runner = entrant.start(workload), value = 1U](Laps& laps) mutable {
-      std::ranges::fill(runner->cells().values, ++value);
-      laps.time("host", [&] { runner->set_all(value); });
-      runner->run(laps);
+  Cells cells{workload};
+  std::vector<UpdateWay> others;
+  for (const Entrant& entrant :
+       {raw_entrant(RawForm::packed), raw_entrant(RawForm::listed), indirect_entrant()}) {
+    if (!workload.on_gpu()) break;
+    const std::shared_ptr<Runner> runner = entrant.start(workload, cells.track.stream);
+    const auto values = std::make_shared<SharedValues>();
+    others.push_back({entrant.name, [=](std::size_t step) { runner->set_all(values->next(step)); },
+                      [=] { runner->launch(); }, [=] { values->check(runner->cells()); }});
+  }
+  const Param shared{1U};
+  SharedValues values;
+  contest.compare({.graph = describe(cells, shared).graph,
+                   .stream = cells.track.stream,
+                   .edit = [&](std::size_t step) { shared.set(values.next(step)); },
+                   .check = [&] { values.check(cells); },
+                   .others = others,
+                   .patching = true});
+}
+
+/// A contest in which each step describes the graph from nothing, one thing differing.
+class Describing {
+ public:
+  /// At each step, a run of `together` nodes gets one new value.
+  Describing(const Workload& workload, std::size_t together) : workload_{workload}, together_{together} {}
+
+  /// The driver's way, with `cuGraphExecUpdate`.
+  void enter_raw(std::string name, const std::function<RawGraph(const Cells&)>& graph_of) {
+    const auto steps = new_steps();
+    const auto exec = std::make_shared<RawExec>(instantiate(graph_of(steps->cells())));
+    enter(
+        std::move(name), steps, [=] { update_whole(*exec, graph_of(steps->cells())); },
+        [=] { cu::GraphLaunch(exec->get(), steps->cells().track.raw); });
+  }
+
+  /// What an expert would do instead: set the nodes that differ.
+  void enter_by_hand() {
+    const std::size_t count = together_;
+    const auto steps = new_steps();
+    const std::shared_ptr<Runner> runner = raw_entrant(RawForm::packed).build(steps->shared_cells());
+    const auto update = [=, nodes = std::vector<std::size_t>(count)](std::size_t) mutable {
+      std::iota(nodes.begin(), nodes.end(), steps->next().front() / count * count);
+      runner->set(nodes);
+    };
+    others_.push_back({"by_hand", update, [=] { runner->launch(); }, [=] { steps->check(); }});
+  }
+
+  /// A second way to write it with cudag.
+  void enter_cudag(std::string name, const std::function<GraphDef(const Cells&)>& graph_of) {
+    const auto steps = new_steps();
+    const auto exec = std::make_shared<GraphExec>(graph_of(steps->cells()).instantiate(workload_.where));
+    enter(
+        std::move(name), steps,
+        [=] { require_route(exec->update(graph_of(steps->cells())), Route::patched); },
+        [exec, this] { exec->launch(stream_); });
+  }
+
+  void run(Contest& contest, const std::function<GraphDef(const Cells&)>& graph_of) const {
+    const auto steps = new_steps();
+    GraphDef graph;
+    const auto edit = [&](std::size_t) {
+      steps->next();
+      graph = GraphDef{};  // As in a loop that keeps no graph from one step to the next.
+      graph = graph_of(steps->cells());
+    };
+    contest.compare({graph, stream_, edit, [&] { steps->check(); }, others_});
+  }
+
+ private:
+  [[nodiscard]] std::shared_ptr<Steps> new_steps() const {
+    auto cells = std::make_shared<Cells>(workload_, stream_);
+    for (std::size_t i = 0; i < workload_.size; ++i) cells->values[i] = cells->values[i - i % together_];
+    return std::make_shared<Steps>(std::move(cells), [together = together_](Cells& own) {
+      const std::size_t node = own.change(1).front();
+      std::fill_n(&own.values[node - node % together], together, unsigned{own.values[node]});
     });
   }
-  contest.run();
-}
 
-void queue_param_steps(Contest& contest, const Workload& workload) {
-  for (const Entrant& entrant : param_entrants(workload)) {
-    contest.enter(entrant.name, [runner = entrant.start(workload), value = 1U](Laps& laps) mutable {
-      constexpr unsigned steps = 16;
-      Cells& cells = runner->cells();
-      const auto all_steps = [&] {
-        for (unsigned step = 1; step <= steps; ++step) {
-          runner->set_all(value + step);
-          runner->launch();
-        }
-        cells.track.stream.sync();
-      };
-      laps.time("step", all_steps, steps);
-      for (unsigned step = 1; step <= steps; ++step) {
-        std::ranges::fill(cells.values, ++value);
-        cells.expect();
-      }
-      cells.check();
-    });
+  void enter(std::string name, const std::shared_ptr<Steps>& steps, const std::function<void()>& update,
+             std::function<void()> launch) {
+    const auto step = [=](std::size_t) {
+      steps->next();
+      update();
+    };
+    others_.push_back({std::move(name), step, std::move(launch), [=] { steps->check(); }});
   }
-  contest.run();
-}
 
-/// Enters cudag with a step that describes the graph from nothing, one thing differing.
-void enter_describer(Contest& contest, std::string name, const Workload& workload,
-                     const std::function<void(Cells&)>& change,
-                     const std::function<GraphDef(const Cells&)>& graph_of) {
-  const auto cells = std::make_shared<Cells>(workload);
-  change(*cells);
-  const auto exec = std::make_shared<GraphExec>(graph_of(*cells).instantiate(workload.where));
-  contest.enter(std::move(name), [=](Laps& laps) {
-    change(*cells);
-    laps.time("host", [&] { require_route(exec->update(graph_of(*cells)), Route::patched); });
-    cells->run(laps, [&] { exec->launch(cells->track.stream); });
-  });
-}
-
-/// The same for the driver, with `cuGraphExecUpdate`.
-void enter_raw_describer(Contest& contest, std::string name, const Workload& workload,
-                         const std::function<void(Cells&)>& change,
-                         const std::function<RawGraph(const Cells&)>& graph_of) {
-  const auto cells = std::make_shared<Cells>(workload);
-  const auto exec = std::make_shared<RawExec>(instantiate(graph_of(*cells)));
-  contest.enter(std::move(name), [=](Laps& laps) {
-    change(*cells);
-    laps.time("host", [&] { update_whole(*exec, graph_of(*cells)); });
-    cells->run(laps, [&] { cu::GraphLaunch(exec->get(), cells->track.raw); });
-  });
-}
+  Workload workload_;
+  Stream stream_{workload_.where};
+  std::size_t together_;
+  std::vector<UpdateWay> others_;
+};
 
 void describe_again(Contest& contest, const Workload& workload) {
-  const auto change = [](Cells& cells) { cells.change(1); };
-  enter_describer(contest, "cudag", workload, change,
-                  [](const Cells& cells) { return describe(cells).graph; });
+  Describing describing{workload, 1};
   for (const RawForm form : {RawForm::packed, RawForm::listed, RawForm::edges_after}) {
     if (!workload.on_gpu()) break;
-    enter_raw_describer(contest, raw_entrant(form).name, workload, change,
-                        [params = std::make_shared<RawMix>(form)](const Cells& cells) {
-                          return describe_raw(cells, *params).graph;
-                        });
+    describing.enter_raw(raw_entrant(form).name,
+                         [params = std::make_shared<RawMix>(form)](const Cells& cells) {
+                           return describe_raw(cells, *params).graph;
+                         });
   }
-  contest.run();
+  if (workload.on_gpu()) describing.enter_by_hand();
+  describing.run(contest, [](const Cells& cells) { return describe(cells).graph; });
 }
 
 constexpr std::size_t task_kernels = 10;
@@ -216,19 +269,10 @@ void queue_tasks(cudaStream_t stream, const Cells& cells) {
   }
 }
 
-void change_task(Cells& cells) {
-  const std::size_t node = cells.change(1).front();
-  cells.values[node - node % task_kernels] = cells.values[node];
-  for (std::size_t i = 0; i < cells.values.size(); ++i) cells.values[i] = cells.values[i - i % task_kernels];
-}
-
-void capture_again(Contest& contest, const Workload& workload) {
-  enter_describer(contest, "cudag", workload, change_task, [](const Cells& cells) {
-    const GraphDef graph;
-    graph.capture([&](cudaStream_t stream) { queue_tasks(stream, cells); });
-    return graph;
-  });
-  enter_describer(contest, "tasks", workload, change_task, [](const Cells& cells) {
+void capture_again(Contest& contest, Workload workload) {
+  workload.size += (task_kernels - workload.size % task_kernels) % task_kernels;
+  Describing describing{workload, task_kernels};
+  describing.enter_cudag("tasks", [](const Cells& cells) {
     const GraphDef graph;
     Node last;
     for (std::size_t i = 0; i < cells.values.size(); i += task_kernels) {
@@ -238,14 +282,19 @@ void capture_again(Contest& contest, const Workload& workload) {
     }
     return graph;
   });
-  enter_raw_describer(contest, "raw", workload, change_task, [](const Cells& cells) {
+  describing.enter_raw("raw", [capturing = Track{workload.where}](const Cells& cells) {
     CUgraph graph = nullptr;
-    cu::StreamBeginCapture(cells.track.raw, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
-    queue_tasks(cells.track.raw, cells);
-    cu::StreamEndCapture(cells.track.raw, &graph);
+    cu::StreamBeginCapture(capturing.raw, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
+    queue_tasks(capturing.raw, cells);
+    cu::StreamEndCapture(capturing.raw, &graph);
     return RawGraph{graph};
   });
-  contest.run();
+  describing.enter_by_hand();
+  describing.run(contest, [](const Cells& cells) {
+    const GraphDef graph;
+    graph.capture([&](cudaStream_t stream) { queue_tasks(stream, cells); });
+    return graph;
+  });
 }
 
 void add_sized(const std::string& prefix, const std::string& tail, const Workload& workload,
@@ -257,18 +306,18 @@ void add_sized(const std::string& prefix, const std::string& tail, const Workloa
   const auto changing = [](std::size_t count) {
     return [=](Contest& contest, const Workload& graph) { change_some(contest, graph, count); };
   };
+  const bool moderate = workload.size <= options.sizes_up_to(huge - 1).back();
   add_one("update/" + tail + "/none", change_nothing);
   add_one("update/" + tail + "/one", changing(1));
   for (const std::size_t share : options.shares) {
-    if (share < 100 && (workload.size >= huge || !workload.on_gpu())) continue;
+    if (share < 100 && (!moderate || !workload.on_gpu())) continue;
     add_one("update/" + tail + '/' + std::to_string(share) + '%',
             changing(std::max<std::size_t>(1, workload.size * share / 100)));
   }
   add_one("build/" + tail, build);
-  if (workload.size >= huge) return;
+  if (!moderate) return;
   add_one("describe/nodes/" + tail, describe_again);
   add_one("param/step/" + tail, change_param);
-  if (workload.on_gpu()) add_one("param/queued/" + tail, queue_param_steps);
 }
 
 const Suite suite{[](const Options& options) {
@@ -279,11 +328,14 @@ const Suite suite{[](const Options& options) {
       if (shape == options.shapes.front()) add_sized("plan/", tail, {Host{}, size, width_of(shape)}, options);
     }
   }
-  add("describe/capture/1000", Needs::gpu,
-      [](Contest& contest) { capture_again(contest, {Device{0}, 1'000}); });
+  const std::size_t size = options.smallest();
+  const std::string tail = std::to_string(size);
+  add("describe/capture/" + tail, Needs::gpu,
+      [=](Contest& contest) { capture_again(contest, {Device{0}, size}); });
   if (options.quick) return;
-  add("memory/growth", Needs::gpu, [](Contest& contest) { change_often(contest, Device{0}); });
-  add("plan/growth", Needs::cpu, [](Contest& contest) { change_often(contest, Host{}); });
+  add("memory/growth/" + tail, Needs::gpu,
+      [=](Contest& contest) { change_often(contest, {Device{0}, size}); });
+  add("plan/growth/" + tail, Needs::cpu, [=](Contest& contest) { change_often(contest, {Host{}, size}); });
 }};
 
 }  // namespace

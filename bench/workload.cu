@@ -56,12 +56,10 @@ class ReleaseWatch {
 
 class CudagRunner final : public Runner {
  public:
-  CudagRunner(std::shared_ptr<Cells> cells, const ExecOptions& options, Values values)
+  CudagRunner(std::shared_ptr<Cells> cells, const ExecOptions& options)
       : Runner{std::move(cells)},
-        shared_{values == Values::shared ? std::optional{Param{1U}} : std::nullopt},
-        description_{describe(this->cells(), shared_)},
+        description_{describe(this->cells())},
         exec_{this->cells().workload.where, options} {
-    if (shared_) std::ranges::fill(this->cells().values, shared_->get());
     description_.nodes.front().keep_alive(watch_.token());
     exec_.update(description_.graph);
   }
@@ -70,11 +68,6 @@ class CudagRunner final : public Runner {
     const std::vector<unsigned>& values = cells().values;
     for (const std::size_t node : nodes) description_.nodes[node].set_arg(1, values[node]);
     update(nodes.size());
-  }
-
-  void set_all(unsigned value) override {
-    shared_.value().set(value);
-    update(description_.nodes.size());
   }
 
   void launch() override { exec_.launch(cells().track.stream); }
@@ -88,7 +81,6 @@ class CudagRunner final : public Runner {
   }
 
   ReleaseWatch watch_;
-  std::optional<Param<unsigned>> shared_;
   Description description_;
   GraphExec exec_;
 };
@@ -171,8 +163,8 @@ std::size_t width_of(const std::string& shape) {
   throw std::invalid_argument{"the shapes are chain and layers, not \"" + shape + '"'};
 }
 
-Track::Track(Location where)
-    : stream{where}, raw{where == Location{Host{}} ? nullptr : stream.native_handle()} {}
+Track::Track(const Stream& shared)
+    : stream{shared}, raw{shared.location().is_host() ? nullptr : shared.native_handle()} {}
 
 void Track::time(Laps& laps, const std::function<void()>& launch) const {
   stream.record(start_);
@@ -191,8 +183,8 @@ std::size_t Track::time_queued(Laps& laps, const std::function<void()>& launch, 
   return timed + 1;
 }
 
-Cells::Cells(const Workload& shape)
-    : workload{shape}, track{shape.where}, values(shape.size), expected_(shape.width) {
+Cells::Cells(const Workload& shape, const Stream& stream)
+    : workload{shape}, track{stream}, values(shape.size), expected_(shape.width) {
   memory_ = Buffer<unsigned>{shape.where, expected_};
   for (std::size_t lane = 0; lane < shape.width; ++lane) lanes_.push_back(memory_.slice(lane, 1));
   for (unsigned& value : values) value = ++last_value_;
@@ -225,6 +217,35 @@ void Cells::run(Laps& laps, const std::function<void()>& launch) {
   track.time(laps, launch);
   expect();
   check();
+}
+
+Steps::Steps(std::shared_ptr<Cells> cells, std::function<void(Cells&)> change)
+    : cells_{std::move(cells)}, change_{std::move(change)} {
+  remember();
+}
+
+std::span<const std::size_t> Steps::next() {
+  ++unchecked_;
+  change_(*cells_);
+  return cells_->changed_;
+}
+
+void Steps::check() {
+  cells_->values = values_;
+  cells_->changes_ = changes_;
+  cells_->last_value_ = last_value_;
+  for (; unchecked_ > 0; --unchecked_) {
+    change_(*cells_);
+    cells_->expect();
+  }
+  cells_->check();
+  remember();
+}
+
+void Steps::remember() {
+  values_ = cells_->values;
+  changes_ = cells_->changes_;
+  last_value_ = cells_->last_value_;
 }
 
 Description describe(const Cells& cells, const std::optional<Param<unsigned>>& shared) {
@@ -271,16 +292,16 @@ void Runner::set_all(unsigned value) {
   set(all_);
 }
 
-std::shared_ptr<Runner> Entrant::start(const Workload& workload) const {
-  std::shared_ptr<Runner> runner = build(std::make_shared<Cells>(workload));
+std::shared_ptr<Runner> Entrant::start(const Workload& workload, const Stream& stream) const {
+  std::shared_ptr<Runner> runner = build(std::make_shared<Cells>(workload, stream));
   Laps unused;
   runner->run(unused);
   return runner;
 }
 
-Entrant cudag_entrant(std::string name, const ExecOptions& options, Values values) {
+Entrant cudag_entrant(std::string name, const ExecOptions& options) {
   return {std::move(name), [=](std::shared_ptr<Cells> cells) {
-            return std::make_unique<CudagRunner>(std::move(cells), options, values);
+            return std::make_unique<CudagRunner>(std::move(cells), options);
           }};
 }
 

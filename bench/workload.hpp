@@ -40,7 +40,8 @@ std::size_t width_of(const std::string& shape);
 /// A stream whose launches are timed.
 class Track {
  public:
-  explicit Track(cudag::Location where);
+  explicit Track(cudag::Location where) : Track{cudag::Stream{where}} {}
+  explicit Track(const cudag::Stream& shared);
 
   /// Times the call of `launch`, and its work on the device, and waits for that.
   void time(Laps& laps, const std::function<void()>& launch) const;
@@ -60,7 +61,8 @@ class Track {
 /// The memory that a workload writes, and the same sums kept on the CPU.
 class Cells {
  public:
-  explicit Cells(const Workload& shape);
+  explicit Cells(const Workload& shape) : Cells{shape, cudag::Stream{shape.where}} {}
+  Cells(const Workload& shape, const cudag::Stream& stream);
 
   [[nodiscard]] const cudag::Buffer<unsigned>& buffer(std::size_t node) const {
     return lanes_[workload.lane(node)];
@@ -85,10 +87,38 @@ class Cells {
   std::vector<unsigned> values;  ///< By node. Zero stands for a node that was removed.
 
  private:
+  friend class Steps;
+
   cudag::Buffer<unsigned> memory_;
   std::vector<cudag::Buffer<unsigned>> lanes_;
   std::vector<unsigned> expected_;
   std::vector<std::size_t> changed_;
+  std::size_t changes_ = 0;
+  unsigned last_value_ = 0;
+};
+
+/// Changes cells step by step, with one launch after each change. `check` makes the same changes again for
+/// the CPU's sums, so that those cost the steps nothing.
+class Steps {
+ public:
+  /// What `change` does must depend on the cells alone.
+  Steps(std::shared_ptr<Cells> cells, std::function<void(Cells&)> change);
+
+  /// Makes the next change, and gives the nodes that `Cells::change` last picked.
+  std::span<const std::size_t> next();
+
+  void check();
+
+  [[nodiscard]] Cells& cells() const noexcept { return *cells_; }
+  [[nodiscard]] const std::shared_ptr<Cells>& shared_cells() const noexcept { return cells_; }
+
+ private:
+  void remember();
+
+  std::shared_ptr<Cells> cells_;
+  std::function<void(Cells&)> change_;
+  std::size_t unchecked_ = 0;
+  std::vector<unsigned> values_;  // This and the next two are the cells' at the last check.
   std::size_t changes_ = 0;
   unsigned last_value_ = 0;
 };
@@ -162,6 +192,7 @@ class Runner {
   virtual ~Runner() = default;
 
   [[nodiscard]] Cells& cells() const noexcept { return *cells_; }
+  [[nodiscard]] const std::shared_ptr<Cells>& shared_cells() const noexcept { return cells_; }
 
   /// Makes the next launch use the present values of `nodes`.
   virtual void set(std::span<const std::size_t> nodes) = 0;
@@ -186,13 +217,13 @@ struct Entrant {
   std::function<std::unique_ptr<Runner>(std::shared_ptr<Cells>)> build;
 
   /// A runner with cells of its own, which has been launched once.
-  [[nodiscard]] std::shared_ptr<Runner> start(const Workload& workload) const;
+  [[nodiscard]] std::shared_ptr<Runner> start(const Workload& workload) const {
+    return start(workload, cudag::Stream{workload.where});
+  }
+  [[nodiscard]] std::shared_ptr<Runner> start(const Workload& workload, const cudag::Stream& stream) const;
 };
 
-/// Whether cudag's nodes each have a value, for `set`, or share a `Param`, for `set_all`.
-enum class Values : unsigned char { own, shared };
-
-Entrant cudag_entrant(std::string name, const cudag::ExecOptions& options = {}, Values values = Values::own);
+Entrant cudag_entrant(std::string name, const cudag::ExecOptions& options = {});
 
 /// Raw per-node calls, under a name that starts with "raw".
 Entrant raw_entrant(RawForm form);

@@ -1,0 +1,111 @@
+"""Tests bench/run and bench/report: tools_test.py CUDAG_BENCH OWN_BENCHMARK"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+BENCH = HERE.parent.parent / "bench"
+RELEASED = HERE / "results-0.1.0.json"  # Some lines of the run that 0.1.0 published, unchanged.
+PROGRAM, OWN_BENCHMARK = sys.argv[1:3]
+
+
+def call(script, *arguments):
+    """With an empty PATH, so that nothing can be built."""
+    command = [sys.executable, "-B", BENCH / script, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, encoding="utf-8", env={**os.environ, "PATH": ""})
+
+
+class Tools(unittest.TestCase):
+    def setUp(self):
+        folder = tempfile.TemporaryDirectory()
+        self.addCleanup(folder.cleanup)
+        self.file = Path(folder.name) / "results.json"
+        self.run_ = json.loads(RELEASED.read_text())
+
+    def benchmark(self, name):
+        return next(found for found in self.run_["benchmarks"] if found["name"].startswith(f"{name}/iterations"))
+
+    def scale(self, name, figure, factor):
+        for key in (figure, f"{figure}.q1", f"{figure}.q3"):
+            self.benchmark(name)[key] *= factor
+
+    def saved(self, encoding="utf-8"):
+        self.file.write_text(json.dumps(self.run_), encoding)
+        return self.file
+
+    def compared(self, *options):
+        return call("report", "compare", RELEASED, self.saved(), "--fail-on-regression", *options)
+
+    def test_the_list_needs_no_build_and_is_the_programs(self):
+        for options in ([], ["--quick"], ["--sizes=200000", "--shapes=layers"], ["--sizes=50,16", "--shares=7"]):
+            listing = subprocess.check_output([PROGRAM, "--all", "--benchmark_list_tests", *options], text=True)
+            names = sorted(line.split("/iterations:")[0] for line in listing.split())
+            listed = call("run", "--list", *options).stdout.split()
+            self.assertEqual(set(listed), set(names), f"bench/benchmarks.txt differs from the program for {options}")
+
+    def test_a_bad_option_is_refused_before_the_build(self):
+        for option in ("--sizes=5", "--sizes=1e3", "--sizes=", "--shares=101", "--rounds=0", "--shapes=ring",
+                       "--filter=(", "--timeout=-1", "--taskflow=/nowhere"):  # fmt: skip
+            answer = call("run", option)
+            self.assertEqual(answer.returncode, 2, option)
+            self.assertIn("error:", answer.stderr)
+        self.assertIn("no benchmark matches", call("run", "--filter=nothing").stderr)
+
+    def test_a_file_of_0_1_0_opens_whole(self):
+        table = call("report", "table", RELEASED).stdout
+        for benchmark in self.run_["benchmarks"]:
+            self.assertIn(f"| {benchmark['name'].split('/iterations:')[0]}", table)
+        self.assertRegex(table, r"run/for_each/1024/500 .* 286 µs .* 439 µs ±0%, ordinary edges .*1.4x faster +\| met")
+        self.assertRegex(table, r"13,776,000 B .* 9.25x as much")
+        self.assertNotIn("Other benchmarks", table)
+        for encoding in ("utf-8-sig", "utf-16"):
+            self.assertEqual(call("report", "table", self.saved(encoding)).stdout, table)
+
+    def test_a_benchmark_with_no_target_appears(self):
+        self.run_["benchmarks"].append({"name": "new/a|b", "mine.host": 12.5, "peak_bytes": 4096.0})
+        table = call("report", "table", self.saved()).stdout
+        self.assertRegex(table, r"new/a\\\|b .* mine .* 12.5 µs")
+        self.assertIn("4,096 B", table)
+
+    def test_compare_fails_only_for_what_got_worse_in_cudag(self):
+        self.assertEqual(self.compared().returncode, 0)
+        self.scale("edit/bypass/1000", "raw.host", 3)
+        self.scale("facts/cache", "warm.device", 0.5)
+        self.assertEqual(self.compared().returncode, 0)
+        self.scale("run/for_each/1024", "cudag.device", 1.3)
+        answer = self.compared()
+        self.assertEqual(answer.returncode, 1)
+        self.assertIn("cudag.device rose from 286", answer.stderr)
+        self.assertEqual(self.compared("--threshold=50").returncode, 0)
+        self.assertEqual(self.compared("--filter=^edit/").returncode, 0)
+        self.assertEqual(call("report", "compare", RELEASED, self.file).returncode, 0)
+
+    def test_between_machines_only_targets_and_failures_count(self):
+        self.run_["context"]["card"] = "Another card"
+        self.scale("edit/bypass/1000", "cudag.host", 3)
+        self.assertEqual(self.compared().returncode, 0)
+        self.benchmark("memory/growth")["bytes"] = 1e6
+        self.benchmark("facts/cache")["label"] = "warm failed: expected otherwise. "
+        answer = self.compared()
+        self.assertIn("now misses its target", answer.stderr)
+        self.assertIn("facts/cache failed", answer.stderr)
+        self.assertIn("no benchmark in common", self.compared("--filter=nothing").stderr)
+
+    def test_a_users_own_benchmark_gives_a_file_that_the_tools_read(self):
+        subprocess.run([OWN_BENCHMARK, f"--benchmark_out={self.file}"], check=True, capture_output=True)
+        (found,) = json.loads(self.file.read_text())["benchmarks"]
+        self.assertRegex(found["label"], "^Use ")
+        steps = [value for key, value in found.items() if key.endswith(".step")]
+        self.assertAlmostEqual(found["real_time"] / min(steps), 1)
+        table = call("report", "table", self.file).stdout
+        self.assertRegex(table, r"fills/10 +\| instantiating again +\| whole step")
+        self.assertNotIn("FAILED", table)
+        self.assertEqual(call("report", "compare", self.file, self.file, "--fail-on-regression").returncode, 0)
+
+
+unittest.main(argv=sys.argv[:1])
