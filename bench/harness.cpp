@@ -99,7 +99,7 @@ void describe_machine() {
       cudaDriverGetVersion(&driver) == cudaSuccess) {
     benchmark::AddCustomContext("card", properties.name);
     benchmark::AddCustomContext("driver", "CUDA " + cuda_version(driver));
-  } else {
+  } else if (session().left_out > 0) {
     std::cerr << "No GPU: " << session().left_out << " benchmarks that need one are left out.\n";
   }
 }
