@@ -18,7 +18,7 @@ modules = {
   ],
   'order': ['dag', 'hazards', 'history', 'order_by_data', 'precedence', 'traversal', 'uses'],
   'plan': [
-    'argument_patch', 'buffer_order', 'call_log', 'flatten', 'layout', 'leases', 'match', 'pairing',
+    'alignment', 'argument_patch', 'buffer_order', 'call_graph', 'call_log', 'flatten', 'layout', 'leases', 'match', 'pairing',
     'param_table', 'param_users', 'patch', 'program', 'remembered_tasks', 'shape_hash', 'strip',
     'task_bodies', 'unroll', 'updater',
   ],

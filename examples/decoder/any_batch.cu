@@ -98,15 +98,12 @@ void decode(Form form) {
   RecapturingDecoder recapturing{model};
   HandWrittenDecoder hand_written{model};
   RecordingDecoder recording{model, cudag::Recorder{model.stream()}};
-  RecordingDecoder roomy{model, cudag::Recorder{model.stream(), {.cache_size = largest_batch}}};
-  RecordingDecoder patching{
-      model, cudag::Recorder{model.stream(), {.cache_size = largest_batch, .device_patching = true}}};
+  RecordingDecoder patching{model, cudag::Recorder{model.stream(), {.device_patching = true}}};
   const std::vector<Method> methods{{"plain streams", pass_of(plain)},
                                     {"capture again, an exec for each size", pass_of(recapturing)},
                                     {"hand-written, an exec for each size", pass_of(hand_written)},
                                     {"Recorder", pass_of(recording)},
-                                    {"Recorder with cache_size = 64", pass_of(roomy)},
-                                    {"the same with device_patching", pass_of(patching)}};
+                                    {"Recorder with device_patching", pass_of(patching)}};
   std::puts("MiB that each takes in its first two passes, on the host and on the device:");
   for (const Method& method : methods) {
     const std::array before = memory_in_use();
@@ -117,14 +114,11 @@ void decode(Form form) {
   }
   const auto timings = compare(form, transcript, 0.0F, methods);
   print(timings, "position");
-  for (const RecordingDecoder* decoder : {&recording, &roomy}) {
-    const cudag::RecorderStats stats = decoder->recorder.stats();
-    std::printf("A recorder kept %zu execs and %zu captures, and instantiated in %zu of %zu steps\n",
-                stats.cache.size + 1, stats.task_captures, stats.rebuilt, stats.steps);
-  }
+  const cudag::RecorderStats stats = recording.recorder.stats();
+  std::printf("The recorder kept %zu execs and %zu captures, and instantiated in %zu of %zu steps\n",
+              stats.cache.size + 1, stats.task_captures, stats.rebuilt, stats.steps);
   print_target("Less host time than capturing again", timings[1].host / timings[3].host, 10);
-  print_target("The same with cache_size = 64", timings[1].host / timings[4].host, 10);
-  print_target("The same with device_patching too", timings[1].host / timings[5].host, 10);
+  print_target("The same with device_patching", timings[1].host / timings[4].host, 10);
 }
 
 }  // namespace

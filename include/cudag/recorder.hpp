@@ -9,14 +9,15 @@ class Recording;
 }
 
 struct RecorderOptions {
-  /// How many earlier shapes of step to keep instantiated. The least recently used goes first.
-  std::size_t cache_size = 8;
+  /// How many earlier shapes of step to keep instantiated. The least recently used goes first. By default 8,
+  /// or as many as have 65,536 nodes in all, where each counts as at least 512.
+  std::optional<std::size_t> cache_size = {};
 
   /// As in `ExecOptions`. It has no effect on a capture that is updated whole.
   bool device_patching = false;
 
-  /// Refuses captured work in a default stream, a captured copy from pageable memory, and a raw pointer to
-  /// memory that is not allocated. `CUDAG_CHECK=1` in the environment does the same.
+  /// Refuses captured work in a default stream, and a raw pointer to memory that is not allocated.
+  /// `CUDAG_CHECK=1` in the environment does the same.
   bool checked = false;
 
   /// So many first steps run straight in the stream, for code that sets itself up lazily. In such a step,
@@ -26,6 +27,10 @@ struct RecorderOptions {
   /// Lets calls overlap unless one writes bytes that the other touches. A call that may touch more than
   /// its buffers, such as one with a raw pointer, waits for all and is waited for.
   bool order_by_data = false;
+
+  /// Promises that pageable memory which a capture or a task copies from lasts, unchanged, until `submit`
+  /// returns. A stream would read it at once, and a capture cannot, so such a copy is otherwise refused.
+  bool pageable_sources = false;
 };
 
 /// How many steps were submitted, and how many of them took each route.
@@ -168,8 +173,8 @@ class CUDAG_API Recorder : detail::WrongCalls {
 
   /// Calls `fn(cudaStream_t)` now, with the recorder's stream being captured, and adds what it queues, which
   /// may be nothing. If it fails, the step so far is dropped, and it throws `Errc::capture` with anything
-  /// that `fn` threw nested in it. `fn` cannot call this recorder. Host memory that it copies from is read no
-  /// sooner than `submit`, pageable memory too.
+  /// that `fn` threw nested in it. `fn` cannot call this recorder. To copy from pageable memory, it needs
+  /// `RecorderOptions::pageable_sources`.
   template <std::invocable<cudaStream_t> Fn>
   void capture(const CaptureOptions& options, Fn&& fn) {
     auto call = [&fn](cudaStream_t stream) -> decltype(auto) { return fn(stream); };
@@ -192,12 +197,8 @@ class CUDAG_API Recorder : detail::WrongCalls {
 
   [[nodiscard]] RecorderStats stats() const;
 
-  using WrongCalls::copy;
-  using WrongCalls::fill;
-  using WrongCalls::for_each;
-  using WrongCalls::host;
-  using WrongCalls::launch;
-  using WrongCalls::stream_task;
+  using WrongCalls::copy, WrongCalls::fill, WrongCalls::for_each, WrongCalls::host, WrongCalls::launch,
+      WrongCalls::stream_task;
 
  private:
   [[nodiscard]] detail::Recording& recording() const;

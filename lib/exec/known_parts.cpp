@@ -1,19 +1,44 @@
 #include "exec/known_parts.hpp"
 
 #include "kinds/fields.hpp"
+#include "memory/memory.hpp"
 #include "order/uses.hpp"
 #include "plan/shape_hash.hpp"
 
 namespace cudag::detail {
 namespace {
 
-std::uint64_t shape_of_task(const RememberedTasks::Capture& capture) {
+/// Hashes that only serve as hints are forgotten when there are so many.
+constexpr std::size_t most_hints = 4096;
+
+bool has_pageable_source(const Graph& captured) {
+  bool found = false;
+  captured.for_each_node([&](std::uint32_t, const NodeRecord& record) {
+    for (const GraphPtr& body : record.bodies()) found = found || has_pageable_source(*body);
+    if (record.op.kind != NodeKind::copy) return;
+    // Among plain fields, the place of a graph buffer or an array is null.
+    const std::byte* source = source_of({&record.op, record.op.fields.data()}).data;
+    found = found || (source != nullptr && allocation_id(source) == 0 && is_host_memory(source));
+  });
+  return found;
+}
+
+std::uint64_t shape_of_task(const RememberedTasks::Capture& capture, const RecorderOptions& options) {
+  if (has_pageable_source(*capture.work)) check_pageable_source(options);
   if (capture.work->captured_allocations.empty()) return capture.shape;
   fail(Errc::unsupported,
        "it leaves memory allocated, and a task's allocations do not keep their addresses: use capture");
 }
 
 }  // namespace
+
+void check_pageable_source(const RecorderOptions& options) {
+  if (options.pageable_sources) return;
+  fail(Errc::capture,
+       "the capture failed: it copies from pageable memory, which a stream would read at once and the step ",
+       "reads at submit. If the source lasts unchanged until then, set RecorderOptions::pageable_sources. ",
+       "If not, keep it in memory that does, such as a Buffer on Host{}");
+}
 
 std::size_t KnownPart::nodes() const noexcept {
   if (whole) return captured_nodes;
@@ -39,14 +64,17 @@ KnownPart& KnownParts::use(KnownPart& known) {
   if (known.round == round_) return known;
   in_use_.reserve(in_use_.size() + 1);
   if (auto cached = cache_.take(known)) in_use_.push_back(std::move(cached));
+  known.draft = false;
   return known;
 }
 
 CacheBound KnownParts::bound() const noexcept {
-  return {std::min(options_.cache_size, SIZE_MAX / most_parts_) * most_parts_};
+  constexpr CacheBound usual{.shapes = 8, .nodes = 65'536};
+  const std::size_t shapes = options_.cache_size.value_or(usual.shapes);
+  return {std::min(shapes, SIZE_MAX / most_parts_) * most_parts_, options_.cache_size ? 0 : usual.nodes};
 }
 
-GraphPtr KnownParts::expected(std::size_t ordinal) const noexcept {
+CallGraphPtr KnownParts::expected(std::size_t ordinal) const noexcept {
   const KnownPart* last = find(ordinal, [](const KnownPart& known) { return known.updater.has_value(); });
   if (last == nullptr) return nullptr;
   // A wrong guess costs more than none, since only the last model is in the processor's cache.
@@ -77,10 +105,15 @@ void KnownParts::hash_work(const CallLog& calls) {
   if (!calls.has_tasks()) return;
   Bytes scratch;
   std::size_t room = 0;
-  calls.for_each([&](std::uint32_t position, const Op& op) {
+  calls.for_each([&](std::uint32_t position, const Work& call) {
+    const Op& op = *call.op;
     if (op.kind != NodeKind::task) return;
-    const Work work = blaming([&] { return node_label({}, op, position); },
-                              [&] { return resolve(op, WithoutExec{}, scratch); });
+    Work work = call;
+    if (op.symbolic()) {
+      blaming([&] { return node_label({}, op, position); },
+              [&] { resolve_fields(op_of(call), WithoutExec{}, scratch); });
+      work.fields = scratch.data();
+    }
     variant_.tasks.push_back({hash_of_task(work), 0});
     variant_.work = mixed(variant_.work, variant_.tasks.back().call);
     room += options_of(op).remember;
@@ -92,14 +125,16 @@ void KnownParts::hash_shape(const CallLog& calls, const KnownPart* like) {
   if (!calls.has_tasks()) return;
   const Entered entered{backend_};
   std::size_t i = 0;
-  calls.for_each([&](std::uint32_t position, const Op& op) {
-    if (op.kind != NodeKind::task) return;
+  calls.for_each([&](std::uint32_t position, const Work& call) {
+    if (call.op->kind != NodeKind::task) return;
     Variant::Task& task = variant_.tasks[i];
     if (like != nullptr && i < like->variant.tasks.size() && like->variant.tasks[i].call == task.call) {
       task.shape = like->variant.tasks[i].shape;
     } else {
-      task.shape = blaming([&] { return node_label({}, op, position); },
-                           [&] { return shape_of_task(tasks_.of(op, Op::inherited_device, backend_)); });
+      const Op op = op_of(call);
+      task.shape =
+          blaming([&] { return node_label({}, op, position); },
+                  [&] { return shape_of_task(tasks_.of(op, Op::inherited_device, backend_), options_); });
     }
     variant_.shape = mixed(variant_.shape, task.shape);
     ++i;
@@ -110,8 +145,7 @@ void KnownParts::hash_shape(const CallLog& calls, const KnownPart* like) {
 /// has room, work that comes back gets an exec of its own.
 bool KnownParts::deserves_own_exec(CallLog& calls, const KnownPart& other) {
   constexpr std::size_t fewest_calls = 16;
-  constexpr std::size_t most_seen = 4096;
-  if (work_seen_.size() >= most_seen) work_seen_.clear();
+  if (work_seen_.size() >= most_hints) work_seen_.clear();
   work_seen_.insert(other.variant.work);
   if (!work_seen_.contains(variant_.work) || !cache_.has_room_for(other.nodes()) || !other.model)
     return false;
@@ -119,7 +153,62 @@ bool KnownParts::deserves_own_exec(CallLog& calls, const KnownPart& other) {
   return calls.fits_base() && calls.other_work() >= fewest_calls;
 }
 
-KnownPart& KnownParts::choose(CallLog& calls, std::size_t ordinal) {
+KnownPart& KnownParts::add_calls(const Outline& outline, std::vector<CallEdge> by_data, std::size_t ordinal) {
+  Outline copy = outline;
+  KnownPart& known = add(ordinal);
+  known.outline = std::move(copy);
+  known.by_data = std::move(by_data);
+  known.updater.emplace(backend_, 0, &tasks_);
+  return known;
+}
+
+/// Whether a draft had this outline, and so lately that an exec of it would last until its next turn.
+bool KnownParts::was_edited_away(const Outline& outline, std::size_t nodes) const {
+  const auto found = edited_away_.find(outline.hash);
+  return found != edited_away_.end() &&
+         (cache_.has_room_for(nodes) || edits_ - found->second < cache_.bound().shapes);
+}
+
+Unsplice KnownParts::reshape(KnownPart& known, Unsplice to) try {
+  known.spliced = true;
+  to.splice =
+      known.model->splice(std::move(to.splice), options_.order_by_data ? to.by_data : to.outline.edges);
+  std::swap(known.outline, to.outline);
+  std::swap(known.by_data, to.by_data);
+  return to;
+} catch (...) {
+  known.model.reset();
+  known.updater.emplace(backend_, 0, &tasks_);
+  throw;
+}
+
+bool KnownParts::edit_draft(KnownPart& draft, StepPart& part, std::vector<CallEdge>& by_data) {
+  if (draft.outline == part.calls.outline()) return false;
+  std::optional<Splice> splice = part.calls.rebase_by_splice(draft.model);
+  if (!splice) return false;
+  if (edited_away_.size() >= most_hints) edited_away_.clear();
+  edited_away_[draft.outline.hash] = ++edits_;
+  use(draft).draft = true;
+  part.unsplice = reshape(draft, {*std::move(splice), part.calls.outline(), std::move(by_data)});
+  return true;
+}
+
+/// Editing an exec is much cheaper than making one, and loses its shape. So shapes that are new take turns in
+/// a draft, and one that comes back gets an exec to keep.
+KnownPart& KnownParts::for_new_shape(StepPart& part, std::vector<CallEdge> by_data, std::size_t ordinal) {
+  const Outline& outline = part.calls.outline();
+  if (outline.size < 256 || was_edited_away(outline, outline.size))
+    return add_calls(outline, std::move(by_data), ordinal);
+  KnownPart* draft = find(ordinal, [](const KnownPart& known) { return known.draft && known.model; });
+  if (draft != nullptr && edit_draft(*draft, part, by_data)) return *draft;
+  const bool follows_another = expected(ordinal) != nullptr;
+  KnownPart& known = add_calls(outline, std::move(by_data), ordinal);
+  known.draft = follows_another;
+  return known;
+}
+
+KnownPart& KnownParts::choose(StepPart& part, std::size_t ordinal) {
+  CallLog& calls = part.calls;
   const auto has_outline = [&](const KnownPart& known) {
     return known.updater && known.outline == calls.outline();
   };
@@ -139,18 +228,15 @@ KnownPart& KnownParts::choose(CallLog& calls, std::size_t ordinal) {
                          : find(ordinal, [&](const KnownPart& other) {
                              return other.variant.work == variant_.work && fits(other);
                            });
-  if (known != nullptr) return *known;
+  if (known != nullptr) return use(*known);
 
   hash_shape(calls, expected);
   known = find(ordinal,
                [&](const KnownPart& other) { return other.variant.shape == variant_.shape && fits(other); });
-  if (known == nullptr || deserves_own_exec(calls, *known)) {
-    Outline outline = calls.outline();
-    std::vector<CallEdge> edges = by_data;
-    known = &add(ordinal);
-    known->outline = std::move(outline);
-    known->by_data = std::move(edges);
-    known->updater.emplace(backend_, 0, &tasks_);
+  if (known == nullptr) {
+    known = &for_new_shape(part, by_data, ordinal);
+  } else {
+    known = deserves_own_exec(calls, *known) ? &add_calls(calls.outline(), by_data, ordinal) : &use(*known);
   }
   std::swap(known->variant, variant_);
   return *known;
@@ -159,31 +245,37 @@ KnownPart& KnownParts::choose(CallLog& calls, std::size_t ordinal) {
 UpdateReport KnownParts::update_calls(StepPart& part, std::size_t ordinal) {
   CallLog& calls = part.calls;
   KnownPart* last = find(ordinal, [](const KnownPart& known) { return known.updater.has_value(); });
-  KnownPart& known = use(choose(calls, ordinal));
+  KnownPart& known = choose(part, ordinal);
   if (last != nullptr) last->next_again = std::exchange(last->next, known.id) == known.id;
   if (known.model && known.model != calls.base()) calls.rebase(known.model);
   if (known.model && calls.fits_base()) {
     calls.exchange(rebinding());
   } else {
-    GraphPtr model = calls.describe(options_.order_by_data ? known.by_data : calls.outline().edges);
+    CallGraphPtr model = calls.describe(options_.order_by_data ? known.by_data : calls.outline().edges);
     part.displaced = std::exchange(known.model, std::move(model));
   }
   part.known = &known;
-  if (options_.checked && !known.updater->up_to_date(*known.model)) refuse_hazards(*known.model);
+  if (options_.checked && !known.updater->up_to_date(known.model->graph()))
+    refuse_hazards(known.model->graph());
   const bool is_new = known.updater->program() == nullptr;
-  UpdateReport report = known.updater->update(*known.model, MayInstantiate::yes);
+  UpdateReport report = known.updater->update(known.model->graph(), MayInstantiate::yes);
   if (is_new) report.reason = "the cache has no exec for this step";
-  if (location_.is_device()) check_operands(known, report);
+  if (location_.is_device() && calls.may_have_operands()) {
+    check_operands(known, report);
+  } else {
+    known.operands = {};
+  }
   return report;
 }
 
 void KnownParts::check_operands(KnownPart& known, UpdateReport& report) try {
   Updater& updater = *known.updater;
-  if (report.route == Route::rebuilt) known.operands.list(*updater.program());
+  if (std::exchange(known.spliced, false) || report.route == Route::rebuilt)
+    known.operands.list(*updater.program());
   if (!known.operands.any_replaced(*updater.program())) return;
   updater.forget_operands();
-  known.model->edit(0);
-  const UpdateReport again = updater.update(*known.model, MayInstantiate::yes);
+  known.model->touch();
+  const UpdateReport again = updater.update(known.model->graph(), MayInstantiate::yes);
   report.driver_calls += again.driver_calls;
   report.route = std::max({report.route, again.route, Route::patched});
   if (again.route == Route::rebuilt) check_operands(known, report);
@@ -232,6 +324,10 @@ void KnownParts::undo(StepPart& part) noexcept {
   } else {
     part.calls.exchange(rebinding());
   }
+  try {
+    if (part.unsplice) reshape(*known, *std::exchange(part.unsplice, std::nullopt));
+  } catch (...) {  // NOLINT(bugprone-empty-catch): it has been emptied.
+  }
   if (!known->model || known->updater->damaged()) known->updater.emplace(backend_, 0, &tasks_);
 }
 
@@ -255,7 +351,7 @@ void KnownParts::settle(std::span<const StepPart> last_step) noexcept {
 }
 
 void KnownParts::put_aside(std::unique_ptr<KnownPart> known) noexcept {
-  if (known->model && owns_resources(*known->model)) {
+  if (known->model && known->model->owns_resources()) {
     known->updater->let_go();
     known->model.reset();
   }

@@ -48,16 +48,25 @@ struct KnownPart final : Cached {
 
   // Of calls. The model is null while it waits, if it had to let go of what the calls own.
   std::optional<Updater> updater;
-  GraphPtr model;
+  CallGraphPtr model;
   Outline outline;
   std::vector<CallEdge> by_data;
   Variant variant;
   OperandIdentities operands;
+  bool draft = false;    ///< Its shape came after another and has not come back, so it may be edited away.
+  bool spliced = false;  ///< The model has gained or lost calls since `operands` were listed.
 
   // Of a capture.
   std::optional<WholeExec> whole;
   std::vector<std::uint32_t> captured_outline;
   std::size_t captured_nodes = 0;
+};
+
+/// What puts back a known part that was given another shape.
+struct Unsplice {
+  Splice splice;
+  Outline outline;
+  std::vector<CallEdge> by_data;
 };
 
 /// What of a step takes one launch. Most steps are one part.
@@ -76,8 +85,19 @@ struct StepPart {
 
   // From `KnownParts::update` on.
   KnownPart* known = nullptr;
-  std::optional<GraphPtr> displaced;  ///< The model, if it was replaced instead of edited.
+  std::optional<CallGraphPtr> displaced;  ///< The model, if it was replaced instead of edited.
+  std::optional<Unsplice> unsplice;
+
+  /// Lets go of what only recording and `KnownParts::undo` need.
+  void settle() noexcept {
+    calls.restart(nullptr);
+    displaced.reset();
+    unsplice.reset();
+  }
 };
+
+/// Throws unless stream code may copy from pageable memory.
+void check_pageable_source(const RecorderOptions& options);
 
 /// A recorder's execs: those of its last step, and the cached ones.
 class KnownParts {
@@ -86,7 +106,7 @@ class KnownParts {
       : backend_{backend}, location_{location}, options_{options}, cache_{backend, bound()} {}
 
   /// The likeliest model for the calls at `ordinal` in the next step, or null.
-  [[nodiscard]] GraphPtr expected(std::size_t ordinal) const noexcept;
+  [[nodiscard]] CallGraphPtr expected(std::size_t ordinal) const noexcept;
 
   /// Gives `part` an exec that runs it. If it or anything else of the step fails, `undo` must follow.
   UpdateReport update(StepPart& part, std::size_t ordinal);
@@ -107,7 +127,12 @@ class KnownParts {
   KnownPart& use(KnownPart& known);
   void put_aside(std::unique_ptr<KnownPart> known) noexcept;
   [[nodiscard]] CacheBound bound() const noexcept;
-  KnownPart& choose(CallLog& calls, std::size_t ordinal);
+  KnownPart& choose(StepPart& part, std::size_t ordinal);
+  KnownPart& add_calls(const Outline& outline, std::vector<CallEdge> by_data, std::size_t ordinal);
+  KnownPart& for_new_shape(StepPart& part, std::vector<CallEdge> by_data, std::size_t ordinal);
+  [[nodiscard]] bool was_edited_away(const Outline& outline, std::size_t nodes) const;
+  [[nodiscard]] bool edit_draft(KnownPart& draft, StepPart& part, std::vector<CallEdge>& by_data);
+  Unsplice reshape(KnownPart& known, Unsplice to);
   void hash_work(const CallLog& calls);
   void hash_shape(const CallLog& calls, const KnownPart* like);
   [[nodiscard]] bool deserves_own_exec(CallLog& calls, const KnownPart& other);
@@ -122,6 +147,8 @@ class KnownParts {
   RememberedTasks tasks_;
   Variant variant_;  // Of the calls that are being updated.
   std::unordered_set<std::uint64_t> work_seen_;
+  std::unordered_map<std::uint64_t, std::size_t> edited_away_;  // The number of the edit, by outline.
+  std::size_t edits_ = 0;
   std::size_t most_parts_ = 1;                      // That one step has had.
   std::vector<std::unique_ptr<KnownPart>> in_use_;  // By the last step, and then by this one.
   ShapeCache<KnownPart> cache_;

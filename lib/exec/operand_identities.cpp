@@ -12,7 +12,8 @@ void OperandIdentities::list(const Program& program) {
     if (count > 0) operands.push_back({step, target_site.position});
     if (count > 1) operands.push_back({step, source_site.position});
   }
-  operands_ = std::move(operands);
+  std::ranges::sort(operands_, std::less{}, &Operand::data);
+  earlier_ = std::exchange(operands_, std::move(operands));
 }
 
 bool OperandIdentities::any_replaced(const Program& program) {
@@ -30,10 +31,14 @@ bool OperandIdentities::any_replaced(const Program& program) {
     if (region.data == nullptr || !step.active()) continue;
     const std::size_t allocation = allocation_id(region.data);
     replaced = replaced || (region.data == operand.data && allocation != operand.allocation);
+    for (const Operand& earlier :
+         std::ranges::equal_range(earlier_, region.data, std::less{}, &Operand::data))
+      replaced = replaced || allocation != earlier.allocation;
     pageable_ = pageable_ || allocation == 0;
     operand.data = region.data;
     operand.allocation = allocation;
   }
+  earlier_.clear();
   return replaced;
 }
 

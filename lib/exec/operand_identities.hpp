@@ -26,6 +26,7 @@ class OperandIdentities {
   };
 
   std::vector<Operand> operands_;
+  std::vector<Operand> earlier_;  // By address. An exec that was edited still has their nodes.
   bool pageable_ = false;
 };
 

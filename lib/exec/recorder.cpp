@@ -347,10 +347,7 @@ class Recording : boost::noncopyable {
 
   void end_step() noexcept {
     writer_.clear();
-    for (StepPart& part : last_.all()) {
-      part.calls.restart(nullptr);
-      part.displaced.reset();
-    }
+    for (StepPart& part : last_.all()) part.settle();
     make_blank(call_);
     make_blank(laid_out_);
     known_.settle(last_.all());

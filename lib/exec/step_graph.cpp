@@ -24,13 +24,16 @@ void add_part(Graph& graph, const StepPart& part, const ResourcePtr& owner) {
   } else if (part.form != StepPart::Form::calls) {
     add_call(graph, part.direct, owner);
   } else if (part.known != nullptr) {
-    const Graph& model = *part.known->model;
-    const std::uint32_t first = graph.slot_count();
-    model.for_each_node([&](std::uint32_t slot, const NodeRecord& record) {
-      add_call(graph, record.op, owner);
-      model.topology().for_each_in(
-          slot, [&](const EdgeRecord& edge) { graph.connect(first + edge.from, first + slot, edge.kind); });
-    });
+    if (!part.known->model) fail(Errc::unsupported, "the last step was forgotten for want of memory");
+    const CallGraph& model = *part.known->model;
+    std::vector<std::uint32_t> copies(model.graph().slot_count());
+    for (std::uint32_t position = 0; position < model.size(); ++position) {
+      const std::uint32_t copy = copies[model.slot(position)] = graph.slot_count();
+      add_call(graph, model[position], owner);
+      model.graph().topology().for_each_in(model.slot(position), [&](const EdgeRecord& edge) {
+        graph.connect(copies[edge.from], copy, edge.kind);
+      });
+    }
   }
 }
 

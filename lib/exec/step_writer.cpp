@@ -45,11 +45,10 @@ StepPart& StepParts::add(StepPart::Form form) {
 
 void StepParts::clear() noexcept {
   for (StepPart& part : std::span{parts_.data(), std::exchange(count_, 0)}) {
-    part.calls.restart(nullptr);
+    part.settle();
     if (part.captured.owner) release(part.captured);
     make_blank(part.direct);
     part.known = nullptr;
-    part.displaced.reset();
   }
 }
 
@@ -177,12 +176,7 @@ void StepWriter::capture(const Work& call, std::optional<CUstream> stream, const
          "the capture failed: it copies memory that is not allocated. If an earlier capture of this ",
          "step allocates it, submit in between, or make them one capture");
   }
-  if (captured.survey.pageable_source && options_.checked) {
-    fail(Errc::capture,
-         "the capture failed: it copies from pageable memory, which a stream would read at once and ",
-         "the step reads at submit. Keep the source in pinned memory, such as a Buffer on Host{}, or use "
-         "Recorder::copy");
-  }
+  if (captured.survey.pageable_source) check_pageable_source(options_);
   if (captured.survey.nodes.empty() && diverted_.size() == 0) {
     if (!options.allow_empty) refuse_empty_capture();
     return;

@@ -1,55 +1,25 @@
 #include "plan/call_log.hpp"
 
 #include "kinds/comparison.hpp"
-#include "plan/leases.hpp"
+#include "plan/alignment.hpp"
 #include "plan/shape_hash.hpp"
 
 namespace cudag::detail {
 namespace {
 
-bool same_or_equal(const ResourcePtr& a, const ResourcePtr& b) {
-  return a == b || (a && b && a->same_as(*b));
-}
-
-bool same_call(const Op& was, const Op& now) {
-  const auto same_binding = [](const Binding& a, const Binding& b) {
-    return a == b || (a.form == Binding::Form::object && b.form == a.form && a.argument == b.argument &&
-                      same_or_equal(a.source, b.source));
-  };
-  return was.kind == now.kind && was.device == now.device && was.fields.size() == now.fields.size() &&
-         std::memcmp(was.fields.data(), now.fields.data(), now.fields.size()) == 0 &&
-         same_or_equal(was.subject, now.subject) &&
-         std::ranges::equal(was.bindings, now.bindings, same_binding);
+/// Whether `now` is `was` with other fields at most.
+bool fits_frame(const Op& was, const Op& now) noexcept {
+  return was.kind == now.kind && was.device == now.device && same_frame(was, now);
 }
 
 /// The captures that were made with an object are remembered for as long as it lives.
 void share_equal_objects(const Op& was, Op& now) noexcept try {
   for (std::size_t i = 0; i < std::min(was.bindings.size(), now.bindings.size()); ++i) {
     const Binding& before = was.bindings[i];
-    if (before.form == Binding::Form::object && same_or_equal(now.bindings[i].source, before.source))
+    if (before.form == Binding::Form::object && now.bindings[i].source->same_as(*before.source))
       now.bindings[i].source = before.source;
   }
 } catch (...) {  // NOLINT(bugprone-empty-catch): a user's `==` has thrown, and sharing is optional.
-}
-
-bool takes_only_memory(const Op& op) noexcept {
-  return std::ranges::all_of(
-      op.bindings, [](const Binding& binding) { return binding.source->sort() == Resource::Sort::memory; });
-}
-
-/// Whether the driver needs no more than the bytes of the new arguments. An exec's copy of the op then keeps
-/// its stand-ins, which own nothing.
-bool only_arguments_differ(const Op& was, const Op& now) noexcept {
-  if (was.kind != NodeKind::kernel || was.subject != now.subject || was.device != now.device) return false;
-  const bool same_count = !as<KernelRoutine>(was.subject).is_for_each() ||
-                          load<std::size_t>(&was.fields[launch_fields_bytes]) ==
-                              load<std::size_t>(&now.fields[launch_fields_bytes]);
-  return std::memcmp(was.fields.data(), now.fields.data(), launch_fields_bytes) == 0 && same_count &&
-         takes_only_memory(was) && takes_only_memory(now);
-}
-
-void swap_bytes(std::byte* __restrict a, std::byte* __restrict b, std::size_t count) noexcept {
-  std::swap_ranges(a, a + count, b);
 }
 
 bool has_unknown_reach(const Op& op) {
@@ -63,24 +33,47 @@ bool has_unknown_reach(const Op& op) {
 
 }  // namespace
 
-Embedded::Embedded(const Graph& original, GraphPtr its_copy)
-    : id{original.id()}, version{original.version()}, copy{std::move(its_copy)}, shape{shape_of(*copy)} {}
-
-bool Embedded::same_as(const Resource& other) const {
-  const auto* peer = dynamic_cast<const Embedded*>(&other);
-  return peer != nullptr && id == peer->id && version == peer->version;
+Op op_of(const Work& call) {
+  Op op = *call.op;
+  std::memcpy(op.fields.data(), call.fields, op.fields.size());
+  return op;
 }
 
-void CallLog::restart(GraphPtr expected) noexcept {
+[[gnu::hot]] void CallLog::Changes::add_fields(std::uint32_t position, const Work& call) {
+  const std::size_t end = byte_count + call.op->fields.size();
+  if (end > bytes.size()) bytes.resize(2 * end);
+  std::memcpy(&bytes[byte_count], call.fields, end - byte_count);
+  list.push_back({position, false, byte_count});
+  byte_count = end;
+}
+
+Op& CallLog::Changes::blank_op() {
+  if (list.size() == list.capacity()) list.reserve(2 * list.size() + 1);
+  return op_count < ops.size() ? ops[op_count] : ops.emplace_back();
+}
+
+void CallLog::Changes::add_op(std::uint32_t position) { list.push_back({position, true, op_count++}); }
+
+void CallLog::Changes::truncate(std::uint32_t position) noexcept {
+  for (; !list.empty() && list.back().position >= position; list.pop_back()) {
+    if (list.back().whole) {
+      make_blank(ops[--op_count]);
+    } else {
+      byte_count = list.back().at;
+    }
+  }
+}
+
+void CallLog::restart(CallGraphPtr expected) noexcept {
   truncate({});
-  host_work_ = false;
+  anew_.truncate(0);
+  host_work_ = operands_ = false;
   base_ = std::move(expected);
-  base_size_ = base_ ? base_->slot_count() : 0;
+  base_size_ = base_ ? base_->size() : 0;
 }
 
 void CallLog::truncate(Mark before) noexcept {
-  while (change_count_ > 0 && changes_[change_count_ - 1].position >= before.size)
-    make_blank(changes_[--change_count_].op);
+  changes_.truncate(before.size);
   while (!outline_.edges.empty() && outline_.edges.back().to >= before.size) outline_.edges.pop_back();
   task_count_ = before.tasks;
   subjects_ = before.subjects;
@@ -89,25 +82,31 @@ void CallLog::truncate(Mark before) noexcept {
 }
 
 [[gnu::hot]] void CallLog::add(Op& op, const ResourcePtr* owner) {
-  std::uint64_t hash = with_shape(outline_.hash, op);
-  const std::uint64_t subjects =
-      op.kind == NodeKind::kernel ? mixed(subjects_, std::hash<ResourcePtr>{}(op.subject)) : subjects_;
-  if (op.kind == NodeKind::child) hash = mixed(hash, as<Embedded>(op.subject).shape);
+  const Work call{&op, op.fields.data()};
+  std::uint64_t hash = with_shape(outline_.hash, call);
   const Op* was = expected();
-  if (was == nullptr || !same_call(*was, op)) add_change(op, owner, was);
-  task_count_ += op.kind == NodeKind::task ? 1 : 0;
-  host_work_ =
-      host_work_ || op.kind == NodeKind::host || op.kind == NodeKind::child || op.kind == NodeKind::task;
-  subjects_ = subjects;
+  if (was != nullptr && fits_frame(*was, op)) {
+    if (std::memcmp(was->fields.data(), call.fields, op.fields.size()) != 0)
+      changes_.add_fields(size(), call);
+  } else if (was == nullptr || !same_call(*was, call)) {
+    add_change(op, owner, was);
+  }
+  if (op.kind == NodeKind::kernel) {
+    subjects_ = mixed(subjects_, std::hash<ResourcePtr>{}(op.subject));
+  } else {
+    if (op.kind == NodeKind::child) hash = mixed(hash, as<Embedded>(op.subject).shape);
+    task_count_ += op.kind == NodeKind::task ? 1 : 0;
+    host_work_ =
+        host_work_ || op.kind == NodeKind::host || op.kind == NodeKind::child || op.kind == NodeKind::task;
+    operands_ = true;
+  }
   outline_.hash = hash;
   ++outline_.size;
 }
 
 [[gnu::hot]] void CallLog::add_change(Op& op, const ResourcePtr* owner, const Op* was) {
-  if (change_count_ == changes_.size()) changes_.emplace_back();
-  Change& change = changes_[change_count_];
   // It is not swapped, so that the caller's op keeps its room.
-  Op& kept = change.op;
+  Op& kept = changes_.blank_op();
   kept.bindings.reserve(op.bindings.size());
   kept.start(op.kind, op.fields.size());
   std::memcpy(kept.fields.data(), op.fields.data(), op.fields.size());
@@ -116,8 +115,7 @@ void CallLog::truncate(Mark before) noexcept {
   for (Binding& binding : op.bindings) kept.bindings.push_back(std::move(binding));
   if (owner != nullptr) (op.kind == NodeKind::task ? kept.bindings.end()[-1].source : kept.subject) = *owner;
   if (op.kind == NodeKind::task && was != nullptr) share_equal_objects(*was, kept);
-  change.position = size();
-  ++change_count_;
+  changes_.add_op(size());
 }
 
 void CallLog::follow(std::span<const Link> preds, std::uint32_t first) {
@@ -125,92 +123,97 @@ void CallLog::follow(std::span<const Link> preds, std::uint32_t first) {
   if (preds.empty()) outline_.edges.push_back({size(), {first == 0 ? none : first - 1}});
 }
 
-void CallLog::rebase(GraphPtr graph) {
-  // The graph has waited in the cache, so its records are fetched ahead, and then what they point to.
+void CallLog::compare_anew(const Op& was, std::uint32_t position, const Work& call) {
+  if (same_call(was, call)) return;
+  if (fits_frame(was, *call.op)) return anew_.add_fields(position, call);
+  anew_.blank_op() = op_of(call);
+  anew_.add_op(position);
+}
+
+void CallLog::take_base(CallGraphPtr model) noexcept {
+  std::swap(changes_, anew_);
+  anew_.truncate(0);
+  base_ = std::move(model);
+  base_size_ = size();
+}
+
+void CallLog::rebase(CallGraphPtr model) {
+  // The model has waited in the cache, so its records are fetched ahead, and then what they point to.
   constexpr std::uint32_t ahead = 6;
   const auto fetch = [](const auto* first, std::size_t count) {
     constexpr std::size_t line = 64;
     for (std::size_t at = 0; at < count * sizeof *first; at += line)
       __builtin_prefetch(reinterpret_cast<const std::byte*>(first) + at);
   };
-  std::vector<std::pair<std::uint32_t, const Op*>> differing;
-  differing.reserve(size());
-  for_each([&](std::uint32_t position, const Op& op) {
-    if (position + 2 * ahead < size()) fetch(&(*graph)[position + 2 * ahead].op, 1);
+  for_each([&](std::uint32_t position, const Work& call) {
+    if (position + 2 * ahead < size()) fetch(&(*model)[position + 2 * ahead], 1);
     if (position + ahead < size()) {
-      const Op& later = (*graph)[position + ahead].op;
+      const Op& later = (*model)[position + ahead];
       fetch(later.bindings.data(), later.bindings.size());
-      fetch(later.fields.data(), 1);
+      fetch(later.fields.data(), later.fields.size());
     }
-    if (!same_call((*graph)[position].op, op)) differing.emplace_back(position, &op);
+    compare_anew((*model)[position], position, call);
   });
-  std::vector<Change> changes;
-  changes.reserve(differing.size());
-  for (const auto& [position, op] : differing) changes.push_back({position, *op});
+  take_base(std::move(model));
+}
 
-  if (changes_.size() < changes.size()) changes_.resize(changes.size());
-  for (Change& change : std::span{changes_.data(), change_count_}) make_blank(change.op);
-  std::ranges::move(changes, changes_.begin());
-  change_count_ = changes.size();
-  base_ = std::move(graph);
-  base_size_ = size();
+std::optional<Splice> CallLog::rebase_by_splice(CallGraphPtr model) {
+  if (std::max(size(), model->size()) - std::min(size(), model->size()) > most_spliced) return std::nullopt;
+  std::vector<Work> calls;
+  calls.reserve(size());
+  for_each([&](std::uint32_t, const Work& call) { calls.push_back(call); });
+  std::optional<std::vector<std::uint32_t>> origins = align(*model, calls);
+  if (!origins) return std::nullopt;
+  Splice splice{*std::move(origins), {}};
+  for (std::uint32_t position = 0; position < size(); ++position) {
+    const std::uint32_t origin = splice.origins[position];
+    origin == none ? splice.added.push_back(op_of(calls[position]))
+                   : compare_anew((*model)[origin], position, calls[position]);
+  }
+  take_base(std::move(model));
+  return splice;
 }
 
 bool CallLog::fits_base() const noexcept {
-  return base_ && base_size_ == size() && std::ranges::all_of(changes(), [&](const Change& change) {
-           return change.op.kind == (*base_)[change.position].op.kind && change.op.kind != NodeKind::child;
+  if (!base_ || base_size_ != size()) return false;
+  return changes_.op_count == 0 || std::ranges::all_of(changes_.list, [&](const Change& change) {
+           const NodeKind kind = call_of(change).op->kind;
+           return kind == (*base_)[change.position].kind && kind != NodeKind::child;
          });
 }
 
 bool CallLog::keeps_accesses() const {
   bool symbolic = false;
-  for_each([&](std::uint32_t, const Op& op) { symbolic = symbolic || op.symbolic(); });
-  return !symbolic && std::ranges::all_of(changes(), [&](const Change& change) {
-    const Op& was = (*base_)[change.position].op;
-    if (has_unknown_reach(was) || has_unknown_reach(change.op))
-      return has_unknown_reach(was) && has_unknown_reach(change.op);
-    return was.kind == NodeKind::kernel && same_frame(was, change.op);
+  for_each([&](std::uint32_t, const Work& call) { symbolic = symbolic || call.op->symbolic(); });
+  return !symbolic && std::ranges::all_of(changes_.list, [&](const Change& change) {
+    const Op& was = (*base_)[change.position];
+    // New fields may hold a raw pointer in the place of a null one.
+    const Op now = op_of(call_of(change));
+    if (has_unknown_reach(was) || has_unknown_reach(now))
+      return has_unknown_reach(was) && has_unknown_reach(now);
+    return was.kind == NodeKind::kernel && !change.whole;
   });
 }
 
 std::size_t CallLog::other_work() const noexcept {
-  return static_cast<std::size_t>(std::ranges::count_if(changes(), [&](const Change& change) {
-    return change.op.kind == NodeKind::task ||
-           (change.op.kind == NodeKind::kernel && change.op.subject != (*base_)[change.position].op.subject);
+  return static_cast<std::size_t>(std::ranges::count_if(changes_.list, [&](const Change& change) {
+    const Op& op = *call_of(change).op;
+    return op.kind == NodeKind::task ||
+           (op.kind == NodeKind::kernel && op.subject != (*base_)[change.position].subject);
   }));
 }
 
 [[gnu::hot]] void CallLog::exchange(Rebinding rebinding) noexcept {
-  for (Change& change : std::span{changes_.data(), change_count_}) {
-    const Op& was = (*base_)[change.position].op;
-    const bool reframed = !same_frame(was, change.op) || was.device != change.op.device;
-    const bool arguments =
-        only_arguments_differ(was, change.op) && (!reframed || rebinding == Rebinding::is_bytes);
-    Op& op = (arguments ? base_->edit_arguments(change.position) : base_->edit(change.position)).op;
-    if (reframed) {
-      Leases::settle(change.op);
-      std::swap(op, change.op);
-    } else {
-      swap_bytes(op.fields.data(), change.op.fields.data(), op.fields.size());
-    }
+  for (const Change& change : changes_.list) {
+    change.whole ? base_->swap_op(change.position, changes_.ops[change.at], rebinding)
+                 : base_->swap_fields(change.position, &changes_.bytes[change.at]);
   }
 }
 
-GraphPtr CallLog::describe(std::span<const CallEdge> edges) const {
-  auto graph = std::make_shared<Graph>();
-  auto edge = edges.begin();
-  for_each([&](std::uint32_t position, const Op& op) {
-    std::vector<GraphPtr> bodies;
-    if (op.kind == NodeKind::child) bodies.push_back(clone(*as<Embedded>(op.subject).copy));
-    Op kept = op;
-    Leases::settle(kept);
-    graph->add(std::move(kept), std::move(bodies));
-    if (position > 0 && (edge == edges.end() || edge->to != position)) graph->connect(position - 1, position);
-    for (; edge != edges.end() && edge->to == position; ++edge) {
-      if (edge->link.from != none) graph->connect(edge->link.from, position, edge->link.kind);
-    }
-  });
-  return graph;
+CallGraphPtr CallLog::describe(std::span<const CallEdge> edges) const {
+  auto model = std::make_shared<CallGraph>();
+  for_each([&](std::uint32_t, const Work& call) { model->append(op_of(call), edges); });
+  return model;
 }
 
 std::vector<CallEdge> CallLog::edges_by_data() const {
@@ -218,11 +221,12 @@ std::vector<CallEdge> CallLog::edges_by_data() const {
   Graph& graph = *Internals::graph(ordered);
   auto edge = outline_.edges.begin();
   std::uint32_t barrier = none;
-  for_each([&](std::uint32_t position, const Op& op) {
+  for_each([&](std::uint32_t position, const Work& call) {
+    Op op = op_of(call);
     const bool placed = edge != outline_.edges.end() && edge->to == position;
     const bool unknown = placed || has_unknown_reach(op);
     // Only the edges that a barrier is given matter, and its own must be between kernels if they were.
-    graph.add(unknown && op.kind != NodeKind::kernel ? Op{NodeKind::empty} : Op{op});
+    graph.add(unknown && op.kind != NodeKind::kernel ? Op{NodeKind::empty} : std::move(op));
     if (unknown) graph.edit(position).op.bindings.resize(0);
     for (; edge != outline_.edges.end() && edge->to == position; ++edge)
       graph.connect(edge->link.from, position, edge->link.kind);
@@ -240,21 +244,6 @@ std::vector<CallEdge> CallLog::edges_by_data() const {
         position, [&](const EdgeRecord& in) { edges.push_back({position, {in.from, in.kind}}); });
   }
   return edges;
-}
-
-bool owns_resources(const Graph& calls) noexcept {
-  bool owns = false;
-  calls.for_each_node([&](std::uint32_t, const NodeRecord& record) {
-    const Op& op = record.op;
-    // What a kernel takes by value is trivially destructible.
-    const auto is_object = [](const Binding& binding) {
-      return binding.form == Binding::Form::object && !is_setting(binding);
-    };
-    owns = owns || op.symbolic() ||
-           (op.kind != NodeKind::kernel &&
-            (op.subject.use_count() > 0 || std::ranges::any_of(op.bindings, is_object)));
-  });
-  return owns;
 }
 
 }  // namespace cudag::detail

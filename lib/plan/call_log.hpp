@@ -1,17 +1,8 @@
 #pragma once
 
-#include "graph/graph.hpp"
-#include "order/dag.hpp"
+#include "plan/call_graph.hpp"
 
 namespace cudag::detail {
-
-/// An edge of a call that does not simply follow the one before. `from` is `none` if it follows nothing.
-struct CallEdge {
-  std::uint32_t to;
-  Link link;
-
-  friend bool operator==(const CallEdge&, const CallEdge&) = default;
-};
 
 /// All about a row of calls that no patch can change. The ops enter only through the hash, so equal outlines
 /// are a good guess and no proof.
@@ -23,43 +14,27 @@ struct Outline {
   friend bool operator==(const Outline&, const Outline&) = default;
 };
 
-/// The subject of a child among the calls: a copy of a graph, as it was at one version.
-struct Embedded final : Resource {
-  Embedded(const Graph& original, GraphPtr its_copy);
-
-  [[nodiscard]] bool is_of(const Graph& graph) const noexcept {
-    return id == graph.id() && version == graph.version();
-  }
-  [[nodiscard]] bool same_as(const Resource& other) const override;
-
-  std::uint64_t id;
-  std::uint64_t version;
-  GraphPtr copy;
-  std::uint64_t shape;
-};
-
-/// Whether giving a kernel other buffers needs a look at the whole op, or only at its bytes.
-enum class Rebinding : unsigned char { is_bytes, is_checked };
-
-/// A row of a recorder's calls, kept as its differences from a graph, whose slots are the calls' positions.
+/// A row of a recorder's calls, kept as its differences from a model, the base. It gives a call as `Work`
+/// that is not resolved, and whose op may have other fields.
 class CallLog {
  public:
   /// Empties it, and keeps its storage. `expected` may be null.
-  void restart(GraphPtr expected) noexcept;
+  void restart(CallGraphPtr expected) noexcept;
 
   [[nodiscard]] const Outline& outline() const noexcept { return outline_; }
   [[nodiscard]] std::uint32_t size() const noexcept { return outline_.size; }
-  [[nodiscard]] const GraphPtr& base() const noexcept { return base_; }
+  [[nodiscard]] const CallGraphPtr& base() const noexcept { return base_; }
   [[nodiscard]] bool has_tasks() const noexcept { return task_count_ > 0; }
 
   /// A hash of which kernels are launched.
   [[nodiscard]] std::uint64_t subjects() const noexcept { return subjects_; }
 
   [[nodiscard]] bool has_host_work() const noexcept { return host_work_; }
+  [[nodiscard]] bool may_have_operands() const noexcept { return operands_; }
 
   /// The op that the next call is compared with, or null.
   [[nodiscard]] const Op* expected() const noexcept {
-    return size() < base_size_ ? &(*base_)[size()].op : nullptr;
+    return size() < base_size_ ? &(*base_)[size()] : nullptr;
   }
 
   /// Adds a leased op, and may take its bindings. Where the op does not own its subject, or a task its last
@@ -79,8 +54,12 @@ class CallLog {
   [[nodiscard]] Mark mark() const noexcept { return {outline_.hash, subjects_, size(), task_count_}; }
   void truncate(Mark before) noexcept;
 
-  /// Expresses the same calls as differences from another graph of as many nodes.
-  void rebase(GraphPtr graph);
+  /// Expresses the same calls as differences from another model of as many calls.
+  void rebase(CallGraphPtr model);
+
+  /// The same for a model that `splice` is yet to give as many, if it differs by a few. Nothing else may be
+  /// called until that has been applied.
+  [[nodiscard]] std::optional<Splice> rebase_by_splice(CallGraphPtr model);
 
   /// Whether the base becomes these calls by `exchange`, and whether their accesses are then as before.
   [[nodiscard]] bool fits_base() const noexcept;
@@ -92,40 +71,65 @@ class CallLog {
   /// Swaps the differences with the base's ops, so a second call undoes the first.
   void exchange(Rebinding rebinding) noexcept;
 
-  /// A new graph of the calls, with these edges in the place of the outline's.
-  [[nodiscard]] GraphPtr describe(std::span<const CallEdge> edges) const;
+  /// A new model of the calls, with these edges in the place of the outline's.
+  [[nodiscard]] CallGraphPtr describe(std::span<const CallEdge> edges) const;
 
   /// Edges that order only those calls whose accesses conflict or are unknown. Calls that were given
   /// predecessors keep them.
   [[nodiscard]] std::vector<CallEdge> edges_by_data() const;
 
-  /// Calls `visit(position, op)` in order.
+  /// Calls `visit(position, call)` in order.
   template <class F>
   void for_each(const F& visit) const {
-    const Change* change = changes_.data();
-    const Change* end = change + change_count_;
-    for (std::uint32_t i = 0; i < size(); ++i)
-      visit(i, change != end && change->position == i ? (change++)->op : (*base_)[i].op);
+    auto change = changes_.list.begin();
+    for (std::uint32_t i = 0; i < size(); ++i) {
+      const bool changed = change != changes_.list.end() && change->position == i;
+      visit(i, changed ? call_of(*change++) : Work{&(*base_)[i], (*base_)[i].fields.data()});
+    }
   }
 
  private:
   struct Change {
-    std::uint32_t position = 0;
-    Op op;
+    std::uint32_t position;
+    bool whole;      ///< It is an op, and not only new fields for the base's.
+    std::size_t at;  ///< Among the ops or the bytes.
   };
 
-  void add_change(Op& op, const ResourcePtr* owner, const Op* was);
-  [[nodiscard]] std::span<const Change> changes() const noexcept { return {changes_.data(), change_count_}; }
+  /// It keeps its room when it is emptied.
+  struct Changes {
+    void add_fields(std::uint32_t position, const Work& call);
+    [[nodiscard]] Op& blank_op();
+    void add_op(std::uint32_t position);  ///< The one that `blank_op` gave.
+    void truncate(std::uint32_t position) noexcept;
 
-  GraphPtr base_;
+    std::vector<Change> list;
+    std::vector<Op> ops;
+    std::vector<std::byte> bytes;
+    std::size_t op_count = 0;
+    std::size_t byte_count = 0;
+  };
+
+  [[nodiscard]] Work call_of(const Change& change) const noexcept {
+    if (change.whole) return {&changes_.ops[change.at], changes_.ops[change.at].fields.data()};
+    return {&(*base_)[change.position], changes_.bytes.data() + change.at};
+  }
+  void add_change(Op& op, const ResourcePtr* owner, const Op* was);
+  void compare_anew(const Op& was, std::uint32_t position, const Work& call);
+  void take_base(CallGraphPtr model) noexcept;
+
+  CallGraphPtr base_;
   std::uint32_t base_size_ = 0;
   Outline outline_;
-  std::vector<Change> changes_;  // Those past the count are blank, and keep their room.
-  std::size_t change_count_ = 0;
+  Changes changes_;
+  Changes anew_;  // From the next base.
   std::uint64_t subjects_ = 0;
   std::uint32_t task_count_ = 0;
   bool host_work_ = false;
+  bool operands_ = false;
 };
+
+/// One of a log's calls as an op of its own.
+Op op_of(const Work& call);
 
 /// Makes `op` blank, and keeps its room.
 inline void make_blank(Op& op) noexcept {
@@ -134,8 +138,5 @@ inline void make_blank(Op& op) noexcept {
   op.fields.resize(0);
   op.bindings.resize(0);
 }
-
-/// Whether a graph of calls keeps alive anything that a user may expect to be released.
-bool owns_resources(const Graph& calls) noexcept;
 
 }  // namespace cudag::detail

@@ -97,7 +97,7 @@ class ShapeCache : boost::noncopyable {
 
   /// A small exec takes memory too, and each one makes a search longer.
   [[nodiscard]] static std::size_t weight(std::size_t nodes) noexcept {
-    constexpr std::size_t least = 256;
+    constexpr std::size_t least = 512;
     return std::max(nodes, least);
   }
 

@@ -15,12 +15,12 @@ constexpr std::uint64_t mixed(std::uint64_t hash, std::uint64_t word) noexcept {
 }
 
 std::uint64_t with_bytes(std::uint64_t hash, std::span<const std::byte> bytes) noexcept;
-std::uint64_t with_other_shape(std::uint64_t hash, const Op& op) noexcept;
+std::uint64_t with_other_shape(std::uint64_t hash, const Work& work) noexcept;
 
 /// Leaves out bodies, and a kernel's rarer attributes.
-inline std::uint64_t with_shape(std::uint64_t hash, const Op& op) noexcept {
-  if (op.kind != NodeKind::kernel) return with_other_shape(hash, op);
-  return mixed(hash, load<std::uint64_t>(&op.fields[offsetof(LaunchFields, cluster)]));
+inline std::uint64_t with_shape(std::uint64_t hash, const Work& work) noexcept {
+  if (work.op->kind != NodeKind::kernel) return with_other_shape(hash, work);
+  return mixed(hash, load<std::uint64_t>(work.fields + offsetof(LaunchFields, cluster)));
 }
 
 std::uint64_t shape_of(const Graph& graph) noexcept;

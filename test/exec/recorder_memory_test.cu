@@ -79,6 +79,36 @@ TEST_CASE("submit treats pageable memory as a stream does", "[gpu]") {
   CHECK(out[0] == ((1 * 3 + 2) * 3 + 9) * 3 + 4);
 }
 
+TEST_CASE("stream code copies from pageable memory only with a promise that it lasts", "[gpu]") {
+  const Stream stream{place()};
+  const Words out = filled(1, 0U);
+  const bool promised = GENERATE(false, true);
+  const int way = GENERATE(0, 1, 2);
+  CAPTURE(promised, way);
+  const auto copy = [](cudaStream_t s, unsigned* to, const unsigned* from) {
+    return cudaMemcpyAsync(to, from, sizeof *to, cudaMemcpyDefault, s);
+  };
+  Recorder recorder{stream, {.pageable_sources = promised}};
+  std::vector<unsigned> in(1);
+  std::vector<unsigned> back(1);
+  for (unsigned t = 1; t <= 3; ++t) {
+    const auto step = [&] {
+      in[0] = t;
+      const auto with_state = [&](cudaStream_t s) { return copy(s, out.data(), in.data()); };
+      if (way == 0) recorder.capture(with_state);
+      if (way == 1) recorder.stream_task(with_state);
+      if (way == 2) recorder.stream_task(copy, out, in.data());
+      recorder.submit();
+      in[0] = 9;
+    };
+    promised ? step() : check_refused(Errc::capture, {"pageable memory", "pageable_sources"}, step);
+    // A destination needs no promise.
+    recorder.capture([&](cudaStream_t s) { return copy(s, back.data(), out.data()); });
+    recorder.submit();
+    CHECK(back[0] == (promised ? t : 0));
+  }
+}
+
 // Launching the driver's old node for such memory faults the device.
 TEST_CASE("a copy of memory that was freed and allocated again at its address is set again", "[gpu]") {
   const Stream stream{place()};
