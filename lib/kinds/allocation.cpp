@@ -1,3 +1,4 @@
+#include <array>
 #include <bit>
 
 #include "driver/driver.hpp"
@@ -26,9 +27,12 @@ void append_options(Op& op, const AllocOptions& options) {
   op.fields.resize(op.fields.size() + sizeof(CUmemPoolProps));
   store(op.fields.end() - sizeof(CUmemPoolProps) + offsetof(CUmemPoolProps, allocType),
         options.managed ? managed_allocation : int{CU_MEM_ALLOCATION_TYPE_PINNED});
+  // Word by word, since newer toolkits put the id in a union, whose bytes need not all count.
+  using AccessWords = std::array<int, 3>;
+  static_assert(sizeof(AccessWords) == sizeof(CUmemAccessDesc));
   for (const Device peer : options.peers)
-    append_field(op, CUmemAccessDesc{{CU_MEM_LOCATION_TYPE_DEVICE, peer.ordinal()},
-                                     CU_MEM_ACCESS_FLAGS_PROT_READWRITE});
+    append_field(
+        op, AccessWords{CU_MEM_LOCATION_TYPE_DEVICE, peer.ordinal(), CU_MEM_ACCESS_FLAGS_PROT_READWRITE});
 }
 
 const char* alloc_obstacle(const Work& was, const Work& now) {

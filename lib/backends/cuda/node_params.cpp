@@ -56,7 +56,8 @@ CUgraphNodeParams& NodeParams::kernel(const CUDA_KERNEL_NODE_PARAMS& description
 CUgraphNodeParams& NodeParams::host(HostCall* call) noexcept {
   host_params_ = zeroed<CUgraphNodeParams>();
   host_params_.type = CU_GRAPH_NODE_TYPE_HOST;
-  host_params_.host = {&HostCall::run, call};
+  host_params_.host.fn = &HostCall::run;
+  host_params_.host.userData = call;
   return host_params_;
 }
 
