@@ -1,7 +1,7 @@
 project(
   'cudag',
   'cpp',
-  version: '0.1.0',
+  version: '0.2.0',
   meson_version: '>=1.0.1',
   default_options: ['cpp_std=c++20', 'buildtype=release', 'warning_level=2'],
 )
@@ -37,14 +37,8 @@ if wanted['tests'] or wanted['benchmarks'] or wanted['examples']
   endif
   # What every CUDA program in this project is built with.
   program_cuda_args = ['-std=c++20', '--extended-lambda'] + gencode_args + nvcc_werror_args
-  program_deps = [cudag_dep, dependency('cuda', modules: ['cudart'])]
-  # Not every installer tells the loader where the toolkit's libraries are.
-  foreach folder : [fs.parent(cuda_includedir) / 'lib64', fs.parent(cuda_includedir) / 'lib']
-    if fs.exists(folder / 'libcudart.so')
-      program_deps += declare_dependency(link_args: '-Wl,-rpath,' + folder)
-      break
-    endif
-  endforeach
+  subdir('meson/runtime')
+  program_deps = [cudag_dep, cuda_runtime]
 endif
 if wanted['tests']
   subdir('test')

@@ -2,7 +2,8 @@
 intercept = static_library(
   'cudag-intercept',
   'intercept.cpp',
-  include_directories: [public_include, cuda_include],
+  include_directories: public_include,
+  dependencies: cuda_headers,
   gnu_symbol_visibility: 'hidden',
   pic: true,
   override_options: ['cpp_std=c++20'],

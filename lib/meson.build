@@ -1,6 +1,6 @@
 # Each folder may include only those before it.
 modules = {
-  'support': ['error', 'exit', 'kernel_names', 'shared_object', 'toolkit_library', 'wording'],
+  'support': ['error', 'exit', 'kernel_names', 'shared_object', 'toolkit_library', 'version', 'wording'],
   'driver': ['backlog', 'context', 'device', 'driver', 'event', 'host_queue', 'reaper', 'stream'],
   'memory': ['accessed_by', 'borrow', 'managed_buffer', 'memory'],
   'kernels': [
@@ -64,9 +64,12 @@ sources += custom_target(
 # Boost.Graph and range-v3 are used as headers alone, so nothing of them reaches a user's build.
 # range-v3 describes itself to CMake only. Where that is missing, its headers on the usual path will do.
 header_libraries = [
-  dependency('boost', version: '>=1.74'),
-  dependency('range-v3', required: not cpp.has_header('range/v3/version.hpp')),
+  dependency('boost', version: '>=1.74', required: false, allow_fallback: true),
+  dependency('range-v3', required: false, allow_fallback: true),
 ]
+if not header_libraries[0].found() or not (header_libraries[1].found() or cpp.has_header('range/v3/version.hpp'))
+  error(fs.read('missing.txt').strip().format(header_libraries[0].found() ? 'range-v3' : 'Boost'))
+endif
 
 # A subproject's default_options do not always reach it.
 library_options = ['cpp_std=c++20']
@@ -74,15 +77,24 @@ if get_option('single_unit')
   library_options += ['unity=on', 'unity_size=1000']
 endif
 
-# Before 1.0, each minor version may break the one before.
 version_parts = meson.project_version().split('.')
+assert(
+  fs.read('../include/cudag/version.hpp').contains(
+    'MAJOR @0@\n#define CUDAG_VERSION_MINOR @1@\n#define CUDAG_VERSION_PATCH @2@\n'.format(
+      version_parts[0],
+      version_parts[1],
+      version_parts[2],
+    ),
+  ),
+  'cudag/version.hpp and meson.build name different versions',
+)
 
 public_include = include_directories('../include')
 cudag = library(
   'cudag',
   sources,
-  include_directories: [public_include, cuda_include],
-  dependencies: [dependency('threads'), dependency('dl'), header_libraries],
+  include_directories: public_include,
+  dependencies: [cuda_headers, cupti_headers, dependency('threads'), dependency('dl'), header_libraries],
   gnu_symbol_visibility: 'inlineshidden',
   # Calls inside the library go straight to their targets, and may be inlined.
   cpp_args: '-fno-semantic-interposition',
@@ -95,9 +107,25 @@ cudag = library(
   link_depends: 'exports.map',
   override_options: library_options,
   version: meson.project_version(),
+  # Source keeps working from release to release, and binaries only within a minor one.
   soversion: '@0@.@1@'.format(version_parts[0], version_parts[1]),
   # A parent's installed programs need the shared library, and nothing else.
   install: not meson.is_subproject() or get_option('default_library') != 'static',
 )
-cudag_dep = declare_dependency(link_with: cudag, include_directories: [public_include, cuda_include])
+
+# Before 1.4, Meson does not track what a .cu file includes, and would link a stale object with a new library. It does
+# configure again when a file that run_command was given changes, and compiles again when a flag does.
+header_stamp = []
+if meson.version().strip().version_compare('<1.4') # Unstripped, this would change which features Meson allows.
+  headers = run_command('find', '../include', '-name', '*.hpp', check: true).stdout().split()
+  checksum = run_command('sh', '-c', 'cat "$@" | cksum', 'sh', headers, check: true).stdout().split()[0]
+  header_stamp = '-DCUDAG_HEADER_STAMP=' + checksum
+endif
+
+cudag_dep = declare_dependency(
+  link_with: cudag,
+  include_directories: public_include,
+  compile_args: header_stamp,
+  dependencies: cuda_headers,
+)
 meson.override_dependency('cudag', cudag_dep)

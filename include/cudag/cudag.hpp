@@ -27,3 +27,4 @@
 #include <cudag/traversal.hpp>
 #include <cudag/unknown_accesses.hpp>
 #include <cudag/value_at.hpp>
+#include <cudag/version.hpp>

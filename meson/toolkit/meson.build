@@ -31,7 +31,16 @@ foreach header : ['cuda.h', 'cudaTypedefs.h', 'cuda_runtime_api.h']
     error('The toolkit of', nvcc.full_path(), 'has no', header, 'in', cuda_includedir + ': install its cudart development package.')
   endif
 endforeach
-cuda_include = include_directories(cuda_includedir, is_system: true)
+# Not include_directories(), which refuses a toolkit inside the source tree, as in .venv or .pixi.
+cuda_headers = declare_dependency(compile_args: '-isystem' + cuda_includedir)
+
+# NVIDIA's installer keeps CUPTI apart from the other headers. The nvcc on PATH may be a wrapper.
+nvcc_folder = fs.parent(nvcc.full_path())
+if nvcc_settings.contains(' _HERE_=')
+  nvcc_folder = nvcc_settings.split(' _HERE_=')[1].split('\n')[0]
+endif
+cupti_includedir = fs.parent(nvcc_folder) / 'extras/CUPTI/include'
+cupti_headers = fs.is_dir(cupti_includedir) ? declare_dependency(compile_args: '-isystem' + cupti_includedir) : []
 
 known_architectures = run_command(nvcc, '--list-gpu-arch', check: true).stdout().replace('compute_', '').split()
 gencode_args = []

@@ -11,7 +11,7 @@ test_programs += {
   ),
 }
 
-recorder_blas = dependency('cuda', modules: ['cublas'], required: get_option('tests').enabled())
+recorder_blas = cuda_libraries['cublas']
 test_programs += {
   'name': 'recorder_test',
   'cu': files(

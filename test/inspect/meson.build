@@ -6,8 +6,8 @@ test_programs += {
 }
 
 # Without NVTX's header the library marks no ranges.
-if cpp.has_header('nvtx3/nvToolsExt.h', include_directories: cuda_include)
-  nvtx_tool = shared_module('nvtx_tool', 'nvtx_tool.cpp', include_directories: cuda_include)
+if cpp.has_header('nvtx3/nvToolsExt.h', dependencies: cuda_headers)
+  nvtx_tool = shared_module('nvtx_tool', 'nvtx_tool.cpp', dependencies: cuda_headers)
   test(
     'nvtx (cpu)',
     executable('nvtx_test', 'nvtx_test.cpp', dependencies: [cudag_dep, dependency('dl')]),

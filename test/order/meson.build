@@ -1,5 +1,6 @@
 # A minimal toolkit has neither library, and then the one test that needs them is left out.
-solvers = dependency('cuda', modules: ['cublas', 'cusolver'], required: false)
+solvers = [cuda_libraries['cublas'], cuda_libraries['cusolver']]
+has_solvers = solvers[0].found() and solvers[1].found()
 
 test_programs += {
   'name': 'order_test',
@@ -12,5 +13,5 @@ test_programs += {
   ),
   'included': files('cholesky.hpp', 'random_program.hpp', 'samples.hpp'),
   'dependencies': solvers,
-  'options': {'cuda_args': program_cuda_args + (solvers.found() ? ['-DCUDAG_TEST_SOLVERS'] : [])},
+  'options': {'cuda_args': program_cuda_args + (has_solvers ? ['-DCUDAG_TEST_SOLVERS'] : [])},
 }
