@@ -3,16 +3,17 @@
 
 cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
 
-# Puts nvcc on PATH, and tells Meson that the libraries to use are those of the same toolkit.
-find_toolkit() {
-  local root=${CUDA_PATH:-${CUDA_HOME:-/usr/local/cuda}}
-  command -v nvcc >/dev/null || PATH=$root/bin:$PATH
-  if ! command -v nvcc >/dev/null; then
-    cat meson/toolkit/missing.txt >&2
-    exit 1
-  fi
-  CUDA_PATH=$(dirname "$(dirname "$(command -v nvcc)")")
+# Puts nvcc on PATH if it is not there, and exports its toolkit as CUDA_PATH. Fails if there is none.
+locate_toolkit() {
+  command -v nvcc >/dev/null || PATH=${CUDA_PATH:-${CUDA_HOME:-/usr/local/cuda}}/bin:$PATH
+  command -v nvcc >/dev/null || return
+  # The nvcc on PATH may be a wrapper.
+  CUDA_PATH=$(dirname "$(nvcc --dryrun -E -x cu /dev/null 2>&1 | sed -n 's/^#\$ _HERE_=//p')")
   export CUDA_PATH
+}
+
+find_toolkit() {
+  locate_toolkit || { cat meson/toolkit/missing.txt >&2 && exit 1; }
 }
 
 # configure FOLDER [MESON_OPTION...] sets up a build folder, or changes the options of one.

@@ -1,0 +1,103 @@
+# shellcheck shell=bash
+# Gets the tools of a build. What the machine lacks is fetched from PyPI into the build folder, which needs no root.
+
+# shellcheck source=scripts/common.sh
+source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
+
+# CI builds with each of these.
+oldest_toolkit=12.8
+newest_toolkit=13.5.0
+oldest_meson=1.0.1
+newest_meson=1.13.1
+
+# shellcheck disable=SC2034
+environment_help="BUILD_DIR names the build folder (default: build).
+Missing Debian packages are installed, and a missing CUDA Toolkit or Meson is fetched into the build folder.
+CUDA_PATH names a toolkit whose nvcc is not on PATH. CUDAG_NO_INSTALL=1 forbids installing and fetching."
+
+# usage: at_least VERSION MINIMUM
+at_least() { printf '%s\n' "$2" "$1" | sort --check=quiet --version-sort; }
+
+# Installs Python packages in a virtual environment of their own.
+# usage: fetch FOLDER REQUIREMENT...
+fetch() {
+  local folder=$1
+  shift
+  if [[ -n ${CUDAG_NO_INSTALL:-} ]]; then
+    echo "CUDAG_NO_INSTALL is set, so this is not fetched: $*" >&2
+    return 1
+  fi
+  scripts/install-packages wheels || return
+  echo "Fetching from PyPI into $folder: $*"
+  python3 -m venv --clear "$folder" || return
+  "$folder/bin/python" -m pip install --quiet --disable-pip-version-check --only-binary=:all: "$@" || return
+  # A folder without this was cut short.
+  touch "$folder/complete"
+}
+
+# Prints the newest CUDA version that the driver runs, such as 13.0, or nothing where there is no driver.
+driver_version() {
+  python3 - <<'END'
+import contextlib, ctypes
+with contextlib.suppress(OSError):
+    version = ctypes.c_int()
+    if ctypes.CDLL("libcuda.so.1").cuDriverGetVersion(ctypes.byref(version)) == 0:
+        print(f"{version.value // 1000}.{version.value % 1000 // 10}")
+END
+}
+
+# usage: fetch_toolkit FOLDER
+fetch_toolkit() {
+  local driver versions=">=13,<=$newest_toolkit"
+  driver=$(driver_version)
+  if [[ -n $driver ]]; then
+    if ! at_least "$driver" 13.0; then
+      echo "The driver is for CUDA $driver, and PyPI has nvcc only for CUDA 13, which needs driver 580." >&2
+      return 1
+    fi
+    # A driver cannot compile the PTX of a newer toolkit.
+    versions+=",<${driver%.*}.$((${driver#*.} + 1))"
+  fi
+  fetch "$1" "cuda-toolkit[nvcc,cccl,cupti,nvrtc,nvtx]$versions"
+}
+
+# A build folder keeps to the toolkit that it has fetched, since Meson remembers the compiler.
+# usage: prepare_toolkit FOLDER
+prepare_toolkit() {
+  local folder=$1 version bin
+  if [[ ! -e $folder/complete ]]; then
+    if locate_toolkit; then
+      version=$(nvcc --version | sed -n 's/.*release \([0-9.]*\),.*/\1/p')
+      at_least "$version" "$oldest_toolkit" && return
+      echo "$(command -v nvcc) is from CUDA $version, and cudag needs $oldest_toolkit or later."
+    else
+      echo "There is no nvcc on PATH or in ${PATH%%:*}."
+    fi
+    fetch_toolkit "$folder" || { cat meson/toolkit/missing.txt >&2 && exit 1; }
+  fi
+  bin=("$folder"/lib/python3*/site-packages/nvidia/cu13/bin)
+  PATH=${bin[0]}:$PATH
+  find_toolkit
+  echo "Using the CUDA Toolkit in $CUDA_PATH"
+}
+
+# usage: prepare_meson FOLDER
+prepare_meson() {
+  local folder=$1
+  if [[ ! -e $folder/complete ]]; then
+    command -v ninja >/dev/null && at_least "$(meson --version 2>/dev/null)" "$oldest_meson" && return
+    echo "cudag needs Ninja, and Meson $oldest_meson or later."
+    fetch "$folder" "meson==$newest_meson" ninja || exit 1
+  fi
+  PATH=$folder/bin:$PATH
+}
+
+# Leaves nvcc, Meson and Ninja on PATH, with a group of scripts/install-packages installed.
+# usage: prepare_tools BUILD_FOLDER GROUP
+prepare_tools() {
+  local tools
+  tools=$(realpath --canonicalize-missing "$1/tools")
+  scripts/install-packages "$2"
+  prepare_toolkit "$tools/cuda"
+  prepare_meson "$tools/meson"
+}
