@@ -3,67 +3,70 @@
 
 # Longest first, so that the processors finish together.
 # shellcheck disable=SC2034
-stages=(tests sanitizers lint threads installed headers oldest_toolkit subproject python layers docs compile_time)
+stages=(tests lint installed headers threads newest oldest fuzz python layers docs compile_time)
 out=$PWD/build-ci
 
 clang='clang++-19'
+sanitized=(-D_GLIBCXX_ASSERTIONS -fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all)
 export ASAN_OPTIONS=protect_shadow_gap=0 # Where there is a driver, it maps memory in that gap.
 export UBSAN_OPTIONS=print_stacktrace=1
 export TSAN_OPTIONS=halt_on_error=1
+# The compilers spend a tenth of their time in page faults, and huge pages spare them most of those.
+export GLIBC_TUNABLES=glibc.malloc.hugetlb=1
 
-# The README's test command, then whatever it did not build: GCC and nvcc, with no warnings.
+# The README's test command, then whatever it did not build: GCC and nvcc, with no warnings, under ASan and UBSan.
+# nvcc is slow, so this is the one build of the tests.
 stage_tests() {
+  # These change how long GCC takes, and not what is checked.
+  local flags=("${sanitized[@]}" -pipe --param=asan-instrumentation-with-call-threshold=0
+    --param=ggc-min-heapsize=2000000)
+  # Through the environment, since Meson 1.7 fails on -Dcuda_link_args for a language that is added late.
+  export NVCC_APPEND_FLAGS="-DCATCH_CONFIG_FAST_COMPILE ${flags[*]/#/-Xcompiler=}"
   local command=(scripts/test -Dwerror=true -Doptimization=0 -Dbenchmarks=enabled -Dgpu_architectures=90-real
-    -Dsingle_unit=true)
+    -Dsingle_unit=true -Dcpp_args="-DCATCH_CONFIG_FAST_COMPILE ${flags[*]}" -Dcpp_link_args="${sanitized[*]}")
   # Its closing count is dropped, since it is part of the one that ends the run.
   BUILD_DIR=$out/tests "${command[@]}" | sed '/^[0-9]* passed, /d'
   ninja -C "$out/tests"
 }
 
-# Sets up the tests with Clang as the only host compiler, and the library as one static unit.
-# usage: configure_sanitized FOLDER FLAG...
-configure_sanitized() {
-  local folder=$1 flags=(-gline-tables-only -D_GLIBCXX_ASSERTIONS "${@:2}")
-  # nvcc's own wrapper for a lambda without captures has a deprecated copy constructor, and it writes
-  # some designated initializers in GNU's old style.
-  local through_nvcc=("${flags[@]/#/-Xcompiler=}" -Xcompiler=-Wno-deprecated-copy -Xcompiler=-Wno-gnu-designator)
-  # Through the environment, since Meson 1.7 fails on -Dcuda_link_args for a language that is added late.
-  export NVCC_CCBIN=$clang NVCC_APPEND_FLAGS="${through_nvcc[*]}"
+# Builds the library alone with Clang, as one static unit, and sets `flags` for a program that links it.
+# usage: build_with_clang FOLDER FLAG...
+build_with_clang() {
+  local folder=$1
+  flags=(-gline-tables-only "${@:2}")
   CXX=$clang configure "$folder" --buildtype=plain --default-library=static -Dwerror=true -Dsingle_unit=true \
-    -Dgpu_architectures=75-virtual -Dauto_features=disabled -Dtests=enabled \
-    -Dcpp_args="${flags[*]}" -Dcpp_link_args="${flags[*]}"
+    -Dgpu_architectures=75-virtual -Dauto_features=disabled -Dcpp_args="${flags[*]}" -Dcpp_link_args="${flags[*]}"
+  ninja -C "$folder"
+  flags+=(-Wall -Wextra -Werror)
 }
 
-# The CPU tests under ASan and UBSan. The same library, with its coverage counters, serves the fuzzer.
-stage_sanitizers() {
-  local folder=$out/sanitizers flags=(-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all)
-  configure_sanitized "$folder" "${flags[@]}" -fsanitize=fuzzer-no-link
-  meson test -C "$folder" --suite cpu --print-errorlogs --timeout-multiplier 2
-
-  "$clang" -std=c++20 -Wall -Wextra -Werror -gline-tables-only "${flags[@]}" -fsanitize=fuzzer -Iinclude -Itest \
-    -isystem "$CUDA_PATH/include" test/fuzz/calls_fuzzer.cpp "$folder/lib/libcudag.a" -o "$folder/calls_fuzzer"
+stage_fuzz() {
+  local folder=$out/fuzz flags
+  build_with_clang "$folder" "${sanitized[@]}" -fsanitize=fuzzer-no-link
+  "$clang" -std=c++20 "${flags[@]}" -fsanitize=fuzzer -Iinclude -Itest -isystem "$CUDA_PATH/include" \
+    test/fuzz/calls_fuzzer.cpp "$folder/lib/libcudag.a" -o "$folder/calls_fuzzer"
   "$folder/calls_fuzzer" -seed=1 -runs=20000 -max_total_time=30 -timeout=60 -len_control=0 -max_len=512 \
     -verbosity=0 -print_funcs=0 -print_final_stats=1 -artifact_prefix="$folder/"
 }
 
-# The CPU cases tagged [threads] under TSan. Only the units that have such a case are compiled.
+# The CPU cases tagged [threads] under TSan, with Clang as nvcc's host compiler. Their files make one unit.
 stage_threads() {
-  local folder=$out/threads sources units objects catch2
-  mapfile -t sources < <(grep -rF '[threads]"' test | grep -vF '[gpu]' | cut -d: -f1 | uniq)
+  local folder=$out/threads flags sources catch2
+  mapfile -t sources < <(grep -rF '[threads]"' test | grep -vF '[gpu]' | cut -d: -f1 | sort -u)
   if ((${#sources[@]} == 0)); then
     echo "no test is tagged [threads]"
     return 1
   fi
-  configure_sanitized "$folder" -fsanitize=thread
-  # A file leads to its object either directly or through the unit that includes it.
-  sources=("${sources[@]/#/../../}" ../../test/support/main.cpp)
-  mapfile -t units < <(ninja -C "$folder" -t query "${sources[@]}" | grep -oE '[^ ]*_unit\.(cu|cpp)$')
-  mapfile -t objects < <(ninja -C "$folder" -t query "${sources[@]}" "${units[@]}" | grep -o '[^ ]*\.o$' | sort -u)
-  ninja -C "$folder" lib/libcudag.a "${objects[@]}"
-  read -ra catch2 <<<"$(pkg-config --libs catch2)"
-  cd "$folder" || return
-  nvcc "${objects[@]}" lib/libcudag.a "${catch2[@]}" -o threads_test
-  timeout 300 ./threads_test '[threads]'
+  build_with_clang "$folder" -D_GLIBCXX_ASSERTIONS -fsanitize=thread
+  test/support/write_unit.py "$folder/unit.cu" "${sources[@]}"
+  read -ra catch2 < <(pkg-config --cflags --libs catch2)
+  # nvcc's own wrapper for a lambda without captures has a deprecated copy constructor, and it writes
+  # some designated initializers in GNU's old style.
+  flags+=(-Wno-deprecated-copy -Wno-gnu-designator)
+  nvcc -ccbin "$clang" -std=c++20 --extended-lambda -arch=compute_75 "${flags[@]/#/-Xcompiler=}" -Iinclude -Itest \
+    -Itest/backends "$folder/unit.cu" test/support/main.cpp "$folder/lib/libcudag.a" "${catch2[@]}" \
+    -o "$folder/threads_test"
+  timeout 300 "$folder/threads_test" '[threads]'
 }
 
 stage_lint() { scripts/lint; }
@@ -93,11 +96,12 @@ stage_headers() {
 }
 
 stage_installed() { test/consumers/run installed; }
-stage_subproject() { test/consumers/run subproject; }
-stage_oldest_toolkit() { test/consumers/run oldest_toolkit; }
+stage_oldest() { test/consumers/run oldest; }
+stage_newest() { test/consumers/run newest; }
 stage_compile_time() { test/consumers/compile_time.py -Iinclude; }
 
 stage_docs() {
   scripts/check-snippets
+  scripts/check-links
   BUILD_DIR=$out/reference scripts/reference
 }

@@ -31,7 +31,7 @@ unwanted = {
     "searches": re.findall(r"(?i)dependency (catch2|benchmark)", log),
     "warnings from Meson": re.findall(r"(?m)^.*(?:WARNING|DEPRECATION).*$", log),
     "flags for all its files": [flag for flag in bystander if re.match("-std|-Wextra|-O3|-fvisibility", flag)],
-    "flags for the files that use cudag": [flag for flag in added if re.match("-[DWOf]", flag)],
+    "flags for the files that use cudag": [flag for flag in added if re.match("-(?!DCUDAG_HEADER_STAMP=)[DWOf]", flag)],
 }
 problems = [f"the parent got {what}: {found}" for what, found in unwanted.items() if found]
 sys.exit("\n".join(problems) or None)

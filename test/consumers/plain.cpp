@@ -2,7 +2,12 @@
 
 #include <cudag/cudag.hpp>
 
+static_assert(CUDAG_VERSION >= 200);
+
 int main() {
+  if (cudag::version() != cudag::Version{CUDAG_VERSION_MAJOR, CUDAG_VERSION_MINOR, CUDAG_VERSION_PATCH})
+    return 1;
+
   int value = 1;
   const cudag::GraphDef g;
   const auto add = g.host([&value] { value += 2; });

@@ -1,6 +1,8 @@
 # It sets no cpp_std for the project, so cudag has to choose its own.
 project('consumer', 'cpp', 'cuda')
 
+add_project_arguments('-arch=sm_90', language: 'cuda')
+
 cudag = dependency('cudag')
 plain = executable('plain', 'plain.cpp', dependencies: cudag, override_options: 'cpp_std=c++20')
 ten_lines = executable('ten_lines', 'ten_lines.cu', dependencies: cudag, cuda_args: '-std=c++20')
