@@ -1,8 +1,8 @@
-foreach folder : ['axpy', 'jacobi', 'picture', 'search']
+foreach folder : ['jacobi', 'picture', 'readme', 'search', 'tutorial']
   subdir(folder)
 endforeach
 
-blas = dependency('cuda', modules: ['cublas'], required: false)
+blas = cuda_libraries['cublas']
 if blas.found()
   any_batch = executable(
     'decoder-any-batch',
@@ -28,13 +28,10 @@ endif
 # The pipelines, each with what it needs beyond the CUDA runtime. One that lacks something is left out.
 pipelines = {
   'decoder': [blas],
-  'conjugate_gradients': [dependency('cuda', modules: ['cublas', 'cusparse'], required: false)],
-  'signal_stream': [dependency('cuda', modules: ['cufft'], required: false)],
+  'conjugate_gradients': [blas, cuda_libraries['cusparse']],
+  'signal_stream': [cuda_libraries['cufft']],
   'many_devices': [],
-  'all_reduce': [
-    dependency('cuda', modules: ['nccl'], required: false),
-    dependency('mpi', language: 'cpp', required: false),
-  ],
+  'all_reduce': [cuda_libraries['nccl'], dependency('mpi', language: 'cpp', required: false)],
 }
 foreach name, needs : pipelines
   complete = true

@@ -57,6 +57,65 @@ TEST_CASE("the manual launches a kernel", "[gpu]") {
   CHECK(x.to_vector() == std::vector(1000, 3.0F));
 }
 
+TEST_CASE("the manual changes a count, a copy and a fill") {
+  const auto x = filled(4, 0U);
+  const auto y = filled(4, 0U);
+  const Stream stream{place()};
+  const GraphDef g;
+  // [snippet: change]
+  FillNode fill = g.fill(x, 1U);
+  KernelNode add = g.for_each(4, Add{}, x, 10U);
+  CopyNode copy = g.copy(y, x);
+  fill >> add >> copy;
+  GraphExec exec = g.instantiate(stream.location());
+
+  fill.set_value(2U);
+  add.set_count(2);
+  copy.set_operands(y.slice(0, 3), x.slice(0, 3));
+  UpdateReport report = exec.launch(g, stream);  // Route::patched, three nodes changed.
+  // [end]
+  CHECK(report.route == Route::patched);
+  CHECK(report.nodes_changed == 3);
+  CHECK(y.to_vector(stream) == std::vector{12U, 12U, 2U, 0U});
+}
+
+TEST_CASE("the manual changes a grid", "[gpu]") {
+  const auto x = filled(1000, 1.0F);
+  const GraphDef g;
+  const KernelNode node = g.launch({.grid = 1, .block = 32}, scale, x, 2.0F, 32);
+  GraphExec exec = g.instantiate(place());
+  const int n = 1000;
+  // [snippet: change-grid]
+  node.set_config(grid_for(n, 256));
+  node.set_arg(2, n);
+  // [end]
+  CHECK(exec.update(g).route == Route::patched);
+  run(exec);
+  CHECK(x.to_vector() == std::vector(1000, 2.0F));
+}
+
+TEST_CASE("the manual orders two streams by an event") {
+  const Location where = place();
+  const auto sum = filled(1, 0U);
+  const GraphDef produce;
+  const GraphDef consume;
+  produce.fill(sum, 5U);
+  consume.for_each(1, Add{}, sum, 1U);
+  GraphExec producer = produce.instantiate(where);
+  GraphExec consumer = consume.instantiate(where);
+  // [snippet: events]
+  const Stream first{where};
+  const Stream second{where};
+  const Event start = first.record();
+  producer.launch(first);
+  second.wait(first.record());  // The host does not wait.
+  consumer.launch(second);
+  const Milliseconds both = second.record().elapsed_since(start);  // The host waits.
+  // [end]
+  CHECK(both.count() >= 0);
+  CHECK(first_of(sum) == 6);
+}
+
 TEST_CASE("the manual edits edges") {
   const GraphDef g;
   const Node load = g.empty();

@@ -1,4 +1,4 @@
-// The snippets of the README's first screen and of "Porting stream code".
+// The snippets of "Porting stream code".
 
 #include <cuda_runtime.h>
 
