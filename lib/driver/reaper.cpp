@@ -19,7 +19,7 @@ thread_local bool is_releasing = false;
 thread_local std::mutex* held_for_fork = nullptr;
 
 /// The thread polls while there is garbage, and for a while after. So handing it some is a push
-/// onto a list, with no system call, and it needs no callback from the driver.
+/// onto a list, with no lock or system call, and it needs no callback from the driver.
 class Reaper {
  public:
   void start() {
@@ -30,10 +30,12 @@ class Reaper {
   }
 
   void add(Retired* item) noexcept {
+    ++count_;
+    push(item);
+    if (!asleep_) return;
     const std::scoped_lock lock{mutex_};
-    arrivals_.push(item);
-    count_.fetch_add(1, std::memory_order_relaxed);
-    if (std::exchange(asleep_, false)) wake_.notify_one();
+    asleep_ = false;
+    wake_.notify_one();
   }
 
   void sweep() noexcept {
@@ -58,8 +60,7 @@ class Reaper {
       for (release(taken); !taken.empty() && Clock::now() < deadline; release(taken)) {
         std::this_thread::sleep_for(std::chrono::microseconds{200});
       }
-      const std::scoped_lock lock{mutex_};
-      arrivals_.splice(taken.take_all());
+      for (Retired* item = taken.take_all().first; item != nullptr;) push(std::exchange(item, item->next));
     }
   }
 
@@ -93,9 +94,21 @@ class Reaper {
     return sweeping;
   }
 
+  void push(Retired* item) noexcept {
+    item->next = arrivals_.load(std::memory_order_relaxed);
+    while (!arrivals_.compare_exchange_weak(item->next, item, std::memory_order_release,
+                                            std::memory_order_relaxed)) {
+    }
+  }
+
   void take_arrivals(Backlog& into) noexcept {
-    const std::scoped_lock lock{mutex_};
-    into.add(std::exchange(arrivals_, {}));
+    Retired* item = arrivals_.exchange(nullptr, std::memory_order_acquire);
+    RetiredQueue oldest_first{.last = item};
+    while (item != nullptr) {
+      Retired* earlier = std::exchange(item->next, oldest_first.first);
+      oldest_first.first = std::exchange(item, earlier);
+    }
+    into.add(oldest_first);
   }
 
   void release(Backlog& backlog) noexcept {
@@ -111,7 +124,9 @@ class Reaper {
       idle_rounds = count_.load(std::memory_order_relaxed) == 0 ? idle_rounds + 1 : 0;
       if (idle_rounds > idle_rounds_before_sleep) {
         asleep_ = true;
-        wake_.wait(lock, [this] { return !asleep_ || stopped_; });
+        // Whoever adds something either sees that, or has already counted it.
+        wake_.wait(lock, [this] { return count_ > 0 || !asleep_ || stopped_; });
+        asleep_ = false;
         idle_rounds = 0;
       } else {
         wake_.wait_for(lock, std::chrono::milliseconds{1});
@@ -124,8 +139,8 @@ class Reaper {
 
   std::mutex mutex_;
   std::condition_variable wake_;
-  RetiredQueue arrivals_;
-  bool asleep_ = false;
+  std::atomic<Retired*> arrivals_{nullptr};  // The latest is first.
+  std::atomic<bool> asleep_{false};
   bool stopped_ = false;
   std::thread thread_;
   std::atomic<std::size_t> count_{0};

@@ -40,7 +40,8 @@ bool is_other_number(const Parameter& wanted, const Parameter& given) noexcept {
          to >= NumberType::f32;
 }
 
-bool same_representation(const Parameter& wanted, const Parameter& given) noexcept {
+[[gnu::always_inline]] inline bool same_representation(const Parameter& wanted,
+                                                       const Parameter& given) noexcept {
   if (wanted.category == Category::untyped)
     return wanted.size == given.size && !is_other_number(wanted, given);
   if (given.category == Category::untyped) return wanted.size == given.size;
@@ -150,30 +151,43 @@ bool owns_buffer(const Binding& binding) noexcept {
   return binding.form == Binding::Form::owner && binding.source->sort() == Resource::Sort::memory;
 }
 
-/// If `value` is a buffer that takes the place of one, sets it in a way that the shortest update can follow.
-[[gnu::hot]] bool swap_buffer(const LiveNode& node, const Slot& slot, const Argument& value) noexcept {
+/// If a kernel's argument is a buffer, and a pointer of type `given` can take its place, writes that there in
+/// a way that the shortest update can follow. Gives the binding, for the caller to point at the new buffer.
+[[gnu::always_inline]] inline Binding* start_swap(const LiveNode& node, const Slot& slot,
+                                                  const Parameter& given, const void* pointer) noexcept {
   const Parameter& type = *slot.type;
-  if (value.bindings.size() != 1 || !owns_buffer(value.bindings[0]) || type.size != sizeof(void*) ||
-      node.op().kind != NodeKind::kernel || slot.what != nullptr || !same_representation(type, *value.type))
-    return false;
-  const auto& bindings = node.op().bindings;
+  if (node.op().kind != NodeKind::kernel || slot.what != nullptr || type.size != sizeof(void*) ||
+      !same_representation(type, given))
+    return nullptr;
   const Binding* old = nullptr;
-  for (const Binding& binding : bindings) {
-    if (binding.argument == slot.site.argument && std::exchange(old, &binding) != nullptr) return false;
+  for (const Binding& binding : node.op().bindings) {
+    if (binding.argument == slot.site.argument && std::exchange(old, &binding) != nullptr) return nullptr;
   }
-  if (old == nullptr || !owns_buffer(*old)) return false;
-
+  if (old == nullptr || !owns_buffer(*old)) return nullptr;
   NodeRecord& record = node.graph->edit_buffers(node.slot);
   ++record.address_sets;
-  std::memcpy(record.op.fields.data() + slot.site.position, value.bytes, sizeof(void*));
-  Binding& binding = record.op.bindings[static_cast<std::size_t>(old - bindings.data())];
+  std::memcpy(record.op.fields.data() + slot.site.position, pointer, sizeof(void*));
+  return record.op.bindings.data() + (old - node.op().bindings.data());
+}
+
+/// Sets any argument but a kernel's plain one.
+[[gnu::noinline]] void set_bound_argument(const LiveNode& node, const Slot& slot, const Argument& value) {
+  const bool is_buffer = value.bindings.size() == 1 && owns_buffer(value.bindings[0]);
+  Binding* binding = is_buffer ? start_swap(node, slot, *value.type, value.bytes) : nullptr;
+  if (binding == nullptr) return write_field(node, slot.site, *slot.type, value, slot.what);
   const Binding& given = value.bindings[0];
-  binding.offset = given.offset;
-  binding.bytes = given.bytes;
-  binding.access = given.access == Access::none ? slot.site.access : given.access;
-  // It goes last, since a destructor of the user's may come back to this graph.
-  const ResourcePtr displaced = std::exchange(binding.source, given.source);
-  return true;
+  binding->offset = given.offset;
+  binding->bytes = given.bytes;
+  binding->access = given.access == Access::none ? slot.site.access : given.access;
+  // The old one goes last, since a destructor of the user's may come back to this graph.
+  ResourcePtr{given.source}.swap(binding->source);
+}
+
+[[gnu::noinline]] void bind_buffer_argument(const Node& node, ArgumentIndex which, const Parameter& type,
+                                            const Slice& buffer) {
+  Op op{NodeKind::empty, type.size};
+  bind_slice(op, {0, 0, Access::none}, buffer);
+  set_argument(node, which, {&type, op.fields.data(), {op.bindings.data(), op.bindings.size()}});
 }
 
 }  // namespace
@@ -314,9 +328,21 @@ std::size_t argument_count(const Node& node) {
     std::memcpy(record.op.fields.data() + slot.site.position, value.bytes, type.size);
   } else if (which.hidden == count_argument && as<Routine>(live.op().subject).hidden > 2) {
     fail(Errc::bad_argument, live.label(), " has more than one extent: give them all, in braces");
-  } else if (!swap_buffer(live, slot, value)) {
-    write_field(live, slot.site, type, value, slot.what);
+  } else {
+    set_bound_argument(live, slot, value);
   }
+}
+
+[[gnu::hot]] void set_buffer_argument(const Node& node, ArgumentIndex which, const Parameter& type,
+                                      const Slice& buffer) {
+  const LiveNode live{node};
+  const Slot slot = find_argument(live, which);
+  Binding* binding = buffer.memory ? start_swap(live, slot, type, &buffer.data) : nullptr;
+  if (binding == nullptr) return bind_buffer_argument(node, which, type, buffer);
+  binding->offset = buffer.offset();
+  binding->bytes = buffer.bytes;
+  binding->access = slot.site.access;
+  ResourcePtr{buffer.memory}.swap(binding->source);
 }
 
 const Resource* get_argument(const Node& node, ArgumentIndex which, const Parameter& type, std::byte* out) {

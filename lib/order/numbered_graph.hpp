@@ -1,5 +1,7 @@
 #pragma once
 
+#include <numeric>
+
 #include "graph/graph.hpp"
 #include "order/dag.hpp"
 
@@ -34,6 +36,12 @@ struct NumberedGraph {
  private:
   static std::vector<std::uint32_t> slots_of(const Graph& graph) {
     std::vector<std::uint32_t> all;
+    // Each node and edge takes a serial. If all are still there, no slot has been used twice.
+    if (graph.last_serial() == std::uint64_t{graph.nodes().size} + graph.topology().all().size) {
+      all.resize(graph.nodes().size);
+      std::iota(all.begin(), all.end(), 0U);
+      return all;
+    }
     all.reserve(graph.nodes().size);
     graph.for_each_node([&](std::uint32_t slot, const NodeRecord&) { all.push_back(slot); });
     return all;

@@ -1,26 +1,11 @@
 #include "plan/argument_patch.hpp"
 
-#include <algorithm>
 #include <range/v3/range/conversion.hpp>
 #include <range/v3/view/map.hpp>
 
 namespace cudag::detail {
 
-[[gnu::hot]] ArgumentPatch::Outcome ArgumentPatch::apply(Program& program, Instance& instance,
-                                                         const Graph& graph) noexcept {
-  changes_.clear();
-  versions_.clear();
-  std::unique_ptr<Displaced> displaced;
-  const bool swapped = graph.buffers_swapped_since(program.bodies[0].source.version);
-  try {
-    if (swapped) {
-      displaced = send_with_swaps(program, instance, graph);
-    } else {
-      send<Buffers::same>(program, instance, 0, graph);
-    }
-  } catch (...) {
-    return undo(program, instance);
-  }
+[[gnu::always_inline]] inline void ArgumentPatch::commit(Program& program, const Graph& graph) noexcept {
   for (const auto& [step, fields] : changes_) {
     auto& own = program.steps[step].op.fields;
     std::memcpy(own.data(), fields, own.size());
@@ -28,8 +13,20 @@ namespace cudag::detail {
   program.bodies[0].source.version = graph.version();
   for (const auto& [body, version] : versions_) program.bodies[body].source.version = version;
   changes_.swap(last_changes_);
-  if (swapped) commit_swaps(std::move(displaced));
-  return Outcome::done;
+}
+
+[[gnu::always_inline]] inline bool ArgumentPatch::note_swaps(Step& step, const Op& op) {
+  bool any = false;
+  Binding* own = step.op.bindings.data();
+  for (const Binding& binding : op.bindings) {
+    if (binding != *own) {
+      swaps_.emplace_back(own, &binding);
+      any = true;
+    }
+    ++own;
+  }
+  if (any) backend_.check(op, step.device);
+  return any;
 }
 
 template <ArgumentPatch::Buffers buffers>
@@ -58,37 +55,44 @@ template <ArgumentPatch::Buffers buffers>
   });
 }
 
-[[gnu::hot]] bool ArgumentPatch::note_swaps(Step& step, const Op& op) {
-  const std::size_t before = swaps_.size();
-  Binding* own = step.op.bindings.data();
-  for (const Binding& binding : op.bindings) {
-    if (binding != *own) swaps_.emplace_back(own, &binding);
-    ++own;
+[[gnu::hot]] ArgumentPatch::Outcome ArgumentPatch::apply(Program& program, Instance& instance,
+                                                         const Graph& graph) noexcept {
+  changes_.clear();
+  versions_.clear();
+  if (graph.buffers_swapped_since(program.bodies[0].source.version))
+    return apply_with_swaps(program, instance, graph);
+  try {
+    send<Buffers::same>(program, instance, 0, graph);
+  } catch (...) {
+    return undo(program, instance);
   }
-  if (swaps_.size() == before) return false;
-  backend_.check(op, step.device);
-  return true;
+  commit(program, graph);
+  return Outcome::done;
 }
 
-[[gnu::hot]] std::unique_ptr<ArgumentPatch::Displaced> ArgumentPatch::send_with_swaps(Program& program,
-                                                                                      Instance& instance,
-                                                                                      const Graph& graph) {
+[[gnu::hot, gnu::noinline]] ArgumentPatch::Outcome ArgumentPatch::apply_with_swaps(
+    Program& program, Instance& instance, const Graph& graph) noexcept {
   swaps_.clear();
-  send<Buffers::swapped>(program, instance, 0, graph);
-  // A slice that moves within its allocation displaces nothing.
-  if (std::ranges::all_of(swaps_, [](const auto& swap) { return swap.first->source == swap.second->source; }))
-    return nullptr;
-  auto displaced = std::make_unique<Displaced>();
-  displaced->buffers.reserve(swaps_.size());
-  return displaced;
-}
-
-[[gnu::hot]] void ArgumentPatch::commit_swaps(std::unique_ptr<Displaced> displaced) noexcept {
-  for (const auto& [own, wanted] : swaps_) {
-    if (displaced) displaced->buffers.push_back(std::move(own->source));
-    *own = *wanted;
+  try {
+    send<Buffers::swapped>(program, instance, 0, graph);
+    if (!displaced_) displaced_ = std::make_unique<Displaced>();
+    if (swaps_.size() > 1) displaced_->others.reserve(swaps_.size() - 1);
+  } catch (...) {
+    return undo(program, instance);
   }
-  if (displaced) backend_.retire(std::move(displaced));
+  commit(program, graph);
+  for (const auto& [own, wanted] : swaps_) {
+    own->offset = wanted->offset;
+    own->bytes = wanted->bytes;
+    own->access = wanted->access;
+    if (own->source == wanted->source) continue;  // A slice has moved within its allocation.
+    ResourcePtr& place = displaced_->first ? displaced_->others.emplace_back() : displaced_->first;
+    ResourcePtr source = wanted->source;
+    own->source.swap(source);
+    place.swap(source);
+  }
+  if (displaced_->first) backend_.retire(std::move(displaced_));
+  return Outcome::done;
 }
 
 ArgumentPatch::Outcome ArgumentPatch::undo(const Program& program, Instance& instance) noexcept {

@@ -33,14 +33,15 @@ class ArgumentPatch {
 
   /// The buffers that an update takes out of the program.
   struct Displaced final : Retired {
-    SmallVector<ResourcePtr, 4> buffers;
+    ResourcePtr first;
+    std::vector<ResourcePtr> others;
   };
 
   template <Buffers buffers>
   void send(Program& program, Instance& instance, BodyIndex body, const Graph& graph);
   bool note_swaps(Step& step, const Op& op);
-  std::unique_ptr<Displaced> send_with_swaps(Program& program, Instance& instance, const Graph& graph);
-  void commit_swaps(std::unique_ptr<Displaced> displaced) noexcept;
+  [[nodiscard]] Outcome apply_with_swaps(Program& program, Instance& instance, const Graph& graph) noexcept;
+  void commit(Program& program, const Graph& graph) noexcept;
   [[nodiscard]] Outcome undo(const Program& program, Instance& instance) noexcept;
 
   Backend& backend_;
@@ -48,6 +49,7 @@ class ArgumentPatch {
   std::vector<std::pair<StepIndex, const std::byte*>> changes_;  // With the new fields, in the graph.
   std::vector<std::pair<StepIndex, const std::byte*>> last_changes_;
   std::vector<std::pair<BodyIndex, std::uint64_t>> versions_;  // Of the inner bodies.
+  std::unique_ptr<Displaced> displaced_;                       // Empty between updates.
   Bytes scratch_;
 };
 

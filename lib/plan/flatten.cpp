@@ -11,6 +11,14 @@
 namespace cudag::detail {
 namespace {
 
+/// Whether it is a kernel that takes no symbol, and so has nothing to do with any other step.
+bool is_plain_kernel(const Op& op) noexcept {
+  return op.kind == NodeKind::kernel && std::ranges::all_of(op.bindings, [](const Binding& binding) {
+           const Resource::Sort sort = binding.source->sort();
+           return !binding.symbolic() && (sort == Resource::Sort::memory || sort == Resource::Sort::other);
+         });
+}
+
 class Flattener {
  public:
   Flattener(const Graph& root, TaskBodies& tasks, Program& program) noexcept
@@ -26,7 +34,7 @@ class Flattener {
   void check() {
     BufferOrder order{program_, program_.symbols};
     Bytes scratch;
-    for (StepIndex index = 0; index < program_.steps.size(); ++index) {
+    for (const StepIndex index : unchecked_) {
       Step& step = program_.steps[index];
       blaming([&] { return program_.label(index); },
               [&] {
@@ -79,8 +87,16 @@ class Flattener {
     }
     if (toggle == Toggle::rebuild && !step.enabled()) step.state = Step::State::left_out;
     if (record.op.kind == NodeKind::alloc) program_.symbols.add(record.op.subject, index);
+    if (is_plain_kernel(record.op)) return check_plain_kernel(index, step);
     program_.params.expect(index, record.op);
     program_.params.add(record.op);
+    unchecked_.push_back(index);
+  }
+
+  /// Most steps are such, and a large program does not stay in the cache until `check`.
+  void check_plain_kernel(StepIndex index, Step& step) const {
+    blaming([&] { return program_.label(index); }, [&] { tasks_.backend().check(step.op, step.device); });
+    if (step.enabled() && has_no_threads({&step.op, step.op.fields.data()})) step.state = Step::State::idle;
   }
 
   void add_bodies(StepIndex step, const Graph& graph, std::uint32_t slot) {
@@ -152,6 +168,7 @@ class Flattener {
   TaskBodies& tasks_;
   Program& program_;
   UsedConditions conditions_;
+  std::vector<StepIndex> unchecked_;
 };
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include "plan/flatten.hpp"
 #include "plan/pairing.hpp"
 #include "support/fail.hpp"
+#include "support/prefetch.hpp"
 
 namespace cudag::detail {
 namespace {
@@ -107,6 +108,10 @@ class Matcher {
       return false;
     const Step* steps = program_.steps.data() + body.first;
     for (std::uint32_t slot = 0; slot < size; ++slot) {
+      if (constexpr std::uint32_t ahead = 8; slot + ahead < size) {
+        prefetch(graph[slot + ahead]);
+        prefetch(steps[slot + ahead]);
+      }
       const NodeRecord& record = graph[slot];
       if (record.generation != 0 || record.name != steps[slot].name ||
           !same_preds(body.dag.preds(slot), graph.topology(), slot, std::identity{})) {

@@ -46,11 +46,16 @@ class ChunkedVector {
     }
     T& added = *std::construct_at(chunks_.back() + size_ % chunk, std::forward<A>(args)...);
     ++size_;
+    // Counting a reference waits for all earlier stores, so the memory of the next ones is fetched ahead.
+    for (std::size_t at = 0; at < sizeof(T); at += line)
+      __builtin_prefetch(reinterpret_cast<const char*>(&added) + ahead + at, 1);
     return added;
   }
 
  private:
   static constexpr std::uint32_t chunk = 64;
+  static constexpr std::size_t line = 64;
+  static constexpr std::size_t ahead = std::max(2 * sizeof(T), 2 * line);
 
   void swap(ChunkedVector& other) noexcept {
     chunks_.swap(other.chunks_);

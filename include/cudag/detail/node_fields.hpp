@@ -25,6 +25,8 @@ struct ArgumentIndex {
 };
 
 CUDAG_API void set_argument(const Node& node, ArgumentIndex which, const Argument& value);
+CUDAG_API void set_buffer_argument(const Node& node, ArgumentIndex which, const Parameter& type,
+                                   const Slice& buffer);
 CUDAG_API std::size_t argument_count(const Node& node);
 
 /// Writes a plain argument to `out`, or gives the object behind one that is not.
@@ -55,8 +57,14 @@ void with_argument(Arg&& value, Fn use) {
 
 template <class Arg>
 void set_any_argument(const Node& node, ArgumentIndex which, Arg&& value) {
-  with_argument(std::forward<Arg>(value),
-                [&](const Argument& argument) { set_argument(node, which, argument); });
+  if constexpr (StandIn<Arg> && requires {
+                  { slice_of(value) } -> std::same_as<const Slice&>;
+                }) {
+    set_buffer_argument(node, which, Signature<Resolved<Arg>>::parameters[0], slice_of(value));
+  } else {
+    with_argument(std::forward<Arg>(value),
+                  [&](const Argument& argument) { set_argument(node, which, argument); });
+  }
 }
 
 template <class Value>
