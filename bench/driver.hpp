@@ -58,6 +58,7 @@ BENCH_DRIVER_CALL(GraphExecKernelNodeSetParams, 12000);
 BENCH_DRIVER_CALL(GraphExecMemcpyNodeSetParams, 10020);
 BENCH_DRIVER_CALL(GraphExecUpdate, 12000);
 BENCH_DRIVER_CALL(GraphInstantiateWithFlags, 11040);
+BENCH_DRIVER_CALL(GraphKernelNodeSetAttribute, 11000);
 BENCH_DRIVER_CALL(GraphKernelNodeSetParams, 12000);
 BENCH_DRIVER_CALL(GraphLaunch, 10000);
 BENCH_DRIVER_CALL(GraphMemcpyNodeSetParams, 10000);

@@ -171,6 +171,18 @@ void Contest::run() {
   contenders_.clear();
 }
 
+void Contest::run_exactly(std::size_t steps) {
+  constexpr std::size_t steps_per_turn = 20;
+  for (std::size_t done = 0; done < steps; done += steps_per_turn) {
+    for (Contender& contender : contenders_) {
+      for (std::size_t i = done; i < std::min(steps, done + steps_per_turn); ++i)
+        contender.step(contender.laps);
+    }
+  }
+  for (Contender& contender : contenders_) summarize(contender);
+  contenders_.clear();
+}
+
 void Contest::summarize(Contender& contender) {
   auto& parts = contender.laps.parts_;
   if (parts.contains("host") && parts.contains("launch") && parts["host"].size() == parts["launch"].size()) {

@@ -66,6 +66,9 @@ class Contest {
   /// a median, with ".q1", ".q3", ".mean" and ".samples" beside it.
   void run();
 
+  /// The same for steps that are a fixed sequence: each contender takes just so many, and none to warm up.
+  void run_exactly(std::size_t steps);
+
   /// For steps that `measure_updates` can time, in place of `enter` and `run`. The ways are cudag, cudag with
   /// device patching if `patching` asks, and `others`. Each has the usual parts, and "step". cudag's must
   /// take `route`, if one is given.

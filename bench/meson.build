@@ -7,6 +7,7 @@ bench_sources = files(
   'recorder.cu',
   'runs.cu',
   'scaling.cpp',
+  'shapes.cu',
   'updates.cpp',
   'values.cu',
   'workload.cu',

@@ -18,9 +18,10 @@ modules = {
   ],
   'order': ['dag', 'hazards', 'history', 'order_by_data', 'precedence', 'traversal', 'uses'],
   'plan': [
-    'alignment', 'argument_patch', 'buffer_order', 'call_graph', 'call_log', 'flatten', 'layout', 'leases', 'match', 'pairing',
-    'param_table', 'param_users', 'patch', 'program', 'remembered_tasks', 'shape_hash', 'strip',
-    'task_bodies', 'unroll', 'updater',
+    'alignment', 'argument_patch', 'buffer_order', 'call_graph', 'call_log', 'cutting', 'flatten', 'layout',
+    'leases', 'match', 'pairing', 'param_table', 'param_users', 'patch', 'piece', 'program', 'remembered_tasks',
+    'row', 'row_changes', 'row_editor', 'seating', 'shape', 'shape_hash', 'strip', 'task_bodies', 'unroll',
+    'updater',
   ],
   'backends': ['owned_graph'],
   'backends/host': ['host_backend', 'host_run', 'host_work'],

@@ -7,13 +7,14 @@
 
 namespace cudag {
 
-/// How an update reached the driver, from cheapest to dearest.
+/// How an update reached the driver.
 enum class Route : unsigned char {
   unchanged,  ///< Nothing differed.
   patched,    ///< Single nodes were set, enabled or disabled.
   whole,      ///< A `Recorder` gave a capture to `cuGraphExecUpdate`, unread.
   cached,     ///< A shape that the exec had run before was taken back and patched.
   rebuilt,    ///< The graph was instantiated.
+  partial,    ///< The graph runs in pieces, and only some of them were instantiated.
 };
 
 CUDAG_API std::string_view to_string(Route route) noexcept;
@@ -36,6 +37,17 @@ struct InPlace {
   explicit InPlace() = default;
 };
 inline constexpr InPlace in_place{};
+
+/// How an exec meets edits that change the shape of its graph.
+enum class Reshaping : unsigned char {
+  /// The first one instantiates the graph as a row of pieces with spare nodes, and later ones cost only
+  /// what they touch. A graph of under a quarter of a piece stays whole.
+  adaptive,
+  /// Edits will come, so a graph of any size is in pieces from the start.
+  expected,
+  /// The graph is always one exec of the driver's.
+  whole,
+};
 
 struct ExecOptions {
   /// Sends changed kernel arguments in one small kernel before the next launch, instead of one
@@ -66,6 +78,12 @@ struct ExecOptions {
   /// Refuses hazards, checks the captures of tasks, and refuses a launch if the memory behind a raw pointer
   /// has been freed. `CUDAG_CHECK=1` in the environment does the same.
   bool checked = false;
+
+  /// Has no effect with `device_launch`, or on a graph that must not be cut.
+  Reshaping reshaping = Reshaping::adaptive;
+
+  /// About how many nodes of a chain make a piece. Smaller ones are replaced faster, and launched slower.
+  std::size_t piece_size = 384;
 };
 
 struct CacheStats {

@@ -21,7 +21,7 @@ detail::Exec::Exec(Location where, const ExecOptions& exec_options)
     : location{where},
       options{exec_options},
       backend{where.is_host() ? make_host_backend(options) : make_cuda_backend(where.device(), options)},
-      updater{*backend, options.cache_size, &remembered},
+      updater{*backend, options.cache_size, &remembered, cutting_for(options)},
       checked{is_checked(options)} {
   if (checked && where.is_device()) raw_pointers.emplace(where.device().ordinal());
   start_reaper();
@@ -86,7 +86,7 @@ void GraphExec::launch(const Stream& stream) {
   if (self.raw_pointers && !empty()) self.raw_pointers->check(*self.updater.program());
   detail::resume_queued_work();
   const Entered entered{*self.backend};
-  self.backend->launch(self.updater.repaired(), stream);
+  self.updater.launch(stream);
 }
 
 UpdateReport GraphExec::launch(const GraphDef& graph, const Stream& stream) {
@@ -100,7 +100,7 @@ void GraphExec::upload(const Stream& stream) {
   Exec& self = exec();
   detail::check_stream(stream, self.location);
   const Entered entered{*self.backend};
-  self.backend->upload(self.updater.repaired(), stream);
+  self.updater.upload(stream);
 }
 
 [[gnu::hot]] UpdateReport GraphExec::update(const GraphDef& graph) {
@@ -172,13 +172,11 @@ cudaGraph_t GraphExec::native_graph() const {
 
 NodeSet GraphExec::changed_nodes() const {
   NodeSet nodes;
-  for (const StepIndex step : exec().updater.last_changed()) {
-    if (const auto node = exec().updater.program()->node_of(step)) nodes.insert(*node);
-  }
+  for (const Node& node : exec().updater.last_changed()) nodes.insert(node);
   return nodes;
 }
 
-bool GraphExec::empty() const noexcept { return !exec_ || exec_->updater.program() == nullptr; }
+bool GraphExec::empty() const noexcept { return !exec_ || exec_->updater.empty(); }
 Location GraphExec::location() const { return exec().location; }
 ExecOptions GraphExec::options() const { return exec().options; }
 CacheStats GraphExec::cache_stats() const { return exec().updater.cache_stats(); }

@@ -40,7 +40,7 @@ NativeGraph GraphDef::to_native(Device device) const {
   const auto backend = detail::make_cuda_backend(device, {});
   const detail::Entered entered{*backend};
   auto resources = std::make_unique<NativeResources>();
-  detail::TaskBodies tasks{*backend, nullptr};
+  detail::TaskBodies tasks{*backend};
   detail::flatten(*graph_, tasks, resources->program);
   for (detail::StepIndex step = 0; step < resources->program.steps.size(); ++step) {
     if (resources->program.steps[step].op.kind == NodeKind::prefetch &&

@@ -312,7 +312,7 @@ class Recording : boost::noncopyable {
     for (StepPart& part : parts) {
       switch (part.form) {
         case StepPart::Form::calls:
-          if (part.known != nullptr) backend_->launch(part.known->updater->repaired(), stream_);
+          if (part.known != nullptr) part.known->updater->launch(stream_);
           host_work_ = host_work_ || part.calls.has_host_work();
           // A task or a graph has such a copy, which a stream would have done by now.
           if (part.known != nullptr && part.known->operands.any_pageable()) wait_for(stream_);

@@ -77,6 +77,7 @@ void Graph::replace_body(std::uint32_t slot, GraphPtr body) noexcept {
   std::swap(records_[slot].body_list->front(), body);
   for (Graph* graph = this; graph != nullptr; graph = graph->parent_) graph->total_size_ -= body->total_size_;
   adopt_bodies(slot);
+  edit(slot);
   // Nodes that were not edited may take the old body's graph buffers, so an update must look at all.
   for (Graph* graph = this; graph != nullptr; graph = graph->parent_) graph->reshape();
   body->invalidate();
@@ -111,6 +112,8 @@ void Graph::drop_forgotten_conditions() {
 }
 
 void Graph::remove(std::uint32_t slot) noexcept {
+  if (logs_shape_.load(std::memory_order_relaxed))
+    topology_.for_each_out(slot, [this](const EdgeRecord& edge) { edit(edge.to); });
   while (topology_.in(slot).head != none) topology_.erase(topology_.in(slot).head);
   while (topology_.out(slot).head != none) topology_.erase(topology_.out(slot).head);
   unlink<&NodeRecord::links>(live_, records_, slot);
@@ -144,13 +147,13 @@ void Graph::remove_keeping_order(std::uint32_t slot) noexcept {
   if (plain) {
     edit(slot);
   } else {
-    reshape();
+    reshape_at(slot);
   }
   remove(slot);
 }
 
 void Graph::destroy(std::uint32_t slot) noexcept {
-  if (topology_.in(slot).size > 0 && topology_.out(slot).size > 0) reshape();
+  if (topology_.in(slot).size > 0 && topology_.out(slot).size > 0) reshape_at(slot);
   remove_keeping_order(slot);
 }
 
@@ -182,7 +185,7 @@ void Graph::truncate(std::uint64_t serial) noexcept {
   const List& edges = topology_.all();
   while (edges.tail != none && topology_.edge(edges.tail).serial > serial) disconnect(edges.tail);
   while (live_.tail != none && records_[live_.tail].serial > serial) {
-    reshape();
+    reshape_at(live_.tail);
     remove(live_.tail);
   }
 }
@@ -217,8 +220,8 @@ void Graph::begin_capture() noexcept {
 }
 
 void Graph::disconnect(std::uint32_t edge) noexcept {
+  reshape_at(topology_.edge(edge).to);
   topology_.erase(edge);
-  reshape();
 }
 
 void Graph::set_edge_kind(std::uint32_t edge, EdgeKind kind) {
@@ -226,7 +229,7 @@ void Graph::set_edge_kind(std::uint32_t edge, EdgeKind kind) {
   if (record.kind == kind) return;
   check_edge_kind(record.from, record.to, kind);
   topology_.set_kind(edge, kind);
-  reshape();
+  reshape_at(record.to);
 }
 
 void Graph::check_edge_kind(std::uint32_t from, std::uint32_t to, EdgeKind kind) const {

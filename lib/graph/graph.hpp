@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <boost/core/noncopyable.hpp>
 #include <cudag/detail/op.hpp>
 #include <span>
@@ -131,6 +132,9 @@ class Graph : public std::enable_shared_from_this<Graph>, boost::noncopyable {
   /// leaves the order among the others as it was.
   [[nodiscard]] bool reshaped_since(std::uint64_t version) const noexcept { return shape_version_ > version; }
 
+  /// From now on, a node also counts as edited when it is added, or when an edge into it changes.
+  void log_shape_edits() const noexcept { logs_shape_.store(true, std::memory_order_relaxed); }
+
   /// Whether every edit since `version` came through `edit_arguments` or `edit_buffers`.
   [[nodiscard]] bool only_arguments_since(std::uint64_t version) const noexcept {
     return other_version_ <= version;
@@ -140,7 +144,7 @@ class Graph : public std::enable_shared_from_this<Graph>, boost::noncopyable {
   }
 
   /// Calls `visit(slot, record)` once for each node edited or removed since `version`, in time that
-  /// is in proportion to the edits. The graph must not have been reshaped since.
+  /// is in proportion to the edits. The graph must not have been reshaped since, unless it logs that.
   template <class F>
   void for_each_edited(std::uint64_t version, F visit) const {
     const std::uint64_t log_start = version_ - log_.size();
@@ -174,6 +178,11 @@ class Graph : public std::enable_shared_from_this<Graph>, boost::noncopyable {
     shape_version_ = other_version_ = ++version_;
     log_.clear();
     if (parent_ != nullptr) parent_->edit(parent_slot_);
+  }
+  void reshape_at(std::uint32_t slot) noexcept {
+    if (!logs_shape_.load(std::memory_order_relaxed)) return reshape();
+    edit(slot);
+    shape_version_ = version_;
   }
   NodeRecord& reuse_free_slot(Op&& op) noexcept;
   void enlist(NodeRecord& record, std::uint32_t slot) noexcept {
@@ -216,6 +225,7 @@ class Graph : public std::enable_shared_from_this<Graph>, boost::noncopyable {
   int open_captures_ = 0;
   bool valid_ = true;
   bool has_bodies_ = false;
+  mutable std::atomic<bool> logs_shape_ = false;  // Several execs may be updated from it at once.
 };
 
 // These two are the whole cost of describing a graph, so they are compiled into the builders.
@@ -227,7 +237,7 @@ class Graph : public std::enable_shared_from_this<Graph>, boost::noncopyable {
   NodeRecord& record = free_ == none ? records_.emplace_back(std::move(op)) : reuse_free_slot(std::move(op));
   record.serial = ++serial_;
   enlist(record, slot);
-  reshape();
+  reshape_at(slot);
   return {slot, record.generation};
 }
 
@@ -236,7 +246,7 @@ class Graph : public std::enable_shared_from_this<Graph>, boost::noncopyable {
   if (kind != EdgeKind::full) check_edge_kind(from, to, kind);
   if (topology_.find(from, to) != none) return false;
   if (!topology_.add(from, to, kind, ++serial_)) refuse_cycle(from, to);
-  reshape();
+  reshape_at(to);
   return true;
 }
 

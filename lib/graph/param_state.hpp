@@ -46,12 +46,10 @@ class ParamInbox {
   template <class F>
   void for_each(F visit) const;
 
+  void post(ParamWatch& watch) noexcept;
   void clear() noexcept;
 
  private:
-  friend class ParamState;
-  void post(ParamWatch& watch) noexcept;
-
   std::atomic<ParamWatch*> first_{nullptr};
 };
 

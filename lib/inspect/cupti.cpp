@@ -183,6 +183,7 @@ std::vector<StepRun> time_by_cupti(GraphExec& exec, [[maybe_unused]] const Strea
   // CUPTI loses records from the loops and branches of an exec that was instantiated before it was loaded.
   if (std::ranges::any_of(self.updater.program()->bodies, &Body::conditional))
     self.updater.instantiate_again();
+  static_cast<void>(self.updater.instance());  // Its records are by exec, so a row of pieces must run as one.
   exec.launch(stream);
   stream.sync();
   const std::vector<Activity> activities = session.collect();

@@ -28,8 +28,10 @@ class WayName {
     name_ += name_.find(' ') == std::string::npos ? " with " : ", ";
     if constexpr (std::is_same_v<Value, bool>) {
       name_ += text(field, value ? "" : " = false");
+    } else if constexpr (std::is_same_v<Value, Reshaping>) {
+      name_ += text(field, " = ", value == Reshaping::whole ? "whole" : "expected");
     } else {
-      name_ += text(field, " = ", value);
+      name_ += text(field, " = ", std::optional<std::size_t>{value}.value());
     }
     return *this;
   }
@@ -52,6 +54,8 @@ std::string name_of(const ExecOptions& options) {
       .with("device_launch", &ExecOptions::device_launch)
       .with("refuse_hazards", &ExecOptions::refuse_hazards)
       .with("checked", &ExecOptions::checked)
+      .with("reshaping", &ExecOptions::reshaping)
+      .with("piece_size", &ExecOptions::piece_size)
       .str();
 }
 

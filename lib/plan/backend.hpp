@@ -74,6 +74,12 @@ class Backend : boost::noncopyable {
   virtual void launch(Instance* instance, const Stream& stream) = 0;
   virtual void upload(Instance* instance, const Stream& stream) = 0;
 
+  /// One launch, in which each instance starts when the one before it has ended. None leaves memory
+  /// allocated.
+  virtual void launch_row(std::span<Instance* const> instances, const Stream& stream) {
+    for (Instance* instance : instances) launch(instance, stream);
+  }
+
   /// Throws what a launch in `stream` would, whatever it launched.
   virtual void check_launch(const Stream& /*stream*/) {}
 

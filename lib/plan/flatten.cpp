@@ -31,6 +31,28 @@ class Flattener {
     graph.for_each_node([&](std::uint32_t slot, const NodeRecord&) { add_bodies(step++, graph, slot); });
   }
 
+  void add_selection(const Graph& graph, Selection selection) {
+    Body& top = program_.bodies[0];
+    add_conditions(top, selection.conditions);
+    top.source.graph_id = graph.id();
+    top.source.graph = std::const_pointer_cast<Graph>(graph.shared_from_this());
+    top.source.ids.reserve(selection.slots.size());
+    for (const std::uint32_t slot : selection.slots) {
+      top.source.ids.push_back(slot == none ? NodeId{none, none} : graph.id_of(slot));
+      if (slot != none) {
+        add_step(0, graph[slot]);
+      } else {
+        program_.steps.emplace_back().state = Step::State::removed;
+        ++program_.removed_count;
+      }
+    }
+    top.dag = std::move(selection.dag);
+    top.dag.sort();
+    for (StepIndex step = 0; step < selection.slots.size(); ++step) {
+      if (selection.slots[step] != none) add_bodies(step, graph, selection.slots[step]);
+    }
+  }
+
   void check() {
     BufferOrder order{program_, program_.symbols};
     Bytes scratch;
@@ -52,13 +74,16 @@ class Flattener {
   }
 
  private:
+  void add_conditions(Body& body, std::span<const ResourcePtr> conditions) {
+    body.first_symbol = static_cast<std::uint32_t>(program_.symbols.slots.size());
+    body.condition_count = static_cast<std::uint32_t>(conditions.size());
+    for (const ResourcePtr& condition : conditions) program_.symbols.add(condition, none);
+  }
+
   void add_steps(BodyIndex index, const Graph& graph) {
     Body& body = program_.bodies[index];
     body.first = static_cast<StepIndex>(program_.steps.size());
-    body.first_symbol = static_cast<std::uint32_t>(program_.symbols.slots.size());
-    const std::vector<ResourcePtr> conditions = conditions_.of(graph);
-    body.condition_count = static_cast<std::uint32_t>(conditions.size());
-    for (const ResourcePtr& condition : conditions) program_.symbols.add(condition, none);
+    add_conditions(body, conditions_.of(graph));
 
     GraphPtr captured = std::move(body.source.captured);
     Source& source = body.source = source_of(graph);
@@ -187,6 +212,15 @@ void flatten(const Graph& graph, TaskBodies& tasks, Program& program) {
   program.bodies.emplace_back();
   Flattener flattener{graph, tasks, program};
   flattener.add_body(0, graph);
+  program.params.accept(nullptr);
+  flattener.check();
+}
+
+void flatten(const Graph& graph, Selection selection, TaskBodies& tasks, Program& program) {
+  program.steps.reserve(selection.slots.size());
+  program.bodies.emplace_back();
+  Flattener flattener{graph, tasks, program};
+  flattener.add_selection(graph, std::move(selection));
   program.params.accept(nullptr);
   flattener.check();
 }

@@ -61,6 +61,13 @@ class Matcher {
     result_.versions.emplace_back(index, graph.version());
   }
 
+  void match_given(const Graph& graph, const Match::Given& given) {
+    if (program_.bodies[0].source.graph_id != graph.id())
+      match_conditions(program_.bodies[0], given.conditions);
+    for (const auto [step, slot] : given.pairs)
+      slot == none ? remove(step) : match_node(step, graph, slot, {});
+  }
+
   void match_task(StepIndex index, const Graph& graph, std::uint32_t slot, Around inside) {
     const Step& step = program_.steps[index];
     const bool same = !program_.stale(step) && same_task(program_, step.op, graph[slot].op);
@@ -82,7 +89,8 @@ class Matcher {
     const bool in_step = is_in_step(body, graph, around, others);
     Source source = in_step ? pair_in_step(graph) : pair_nodes(program_, body, graph);
     source.captured = captured;
-    match_conditions(body, graph);
+    // A graph's own conditions keep their slots, and the patch refuses a node that takes a further one.
+    if (body.source.graph_id != graph.id()) match_conditions(body, conditions_.of(graph));
     for (const std::uint32_t position : others) match_node(body.first + position, graph, position, around);
     if (!in_step) match_pairs(body, graph, around, source);
     if (body.source.edge_hash != unknown_edges && source.edge_hash != body.source.edge_hash)
@@ -185,20 +193,10 @@ class Matcher {
     const auto label = [&](std::uint32_t position) {
       return live[position] ? graph.label(source.ids[position].slot) : program_.label(body.first + position);
     };
-    const std::string from = label(change.from);
-    const std::string to = label(change.to);
-    if (change.what == OrderChange::What::added)
-      refuse_shape("the edge ", from, " -> ", to, " is a new ordering");
-    if (change.what == OrderChange::What::dropped) refuse_shape(from, " is no longer ordered before ", to);
-    if (change.what == OrderChange::What::kind)
-      refuse_shape("the edge ", from, " -> ", to, " is or was not a full edge, and changed");
-    refuse_shape("too many edges changed to compare, the last of them into ", to);
+    refuse_order(change.what, label(change.from), label(change.to));
   }
 
-  void match_conditions(const Body& body, const Graph& graph) {
-    // A graph's own conditions keep their slots, and the patch refuses a node that takes a further one.
-    if (body.source.graph_id == graph.id()) return;
-    const std::vector<ResourcePtr> conditions = conditions_.of(graph);
+  void match_conditions(const Body& body, std::span<const ResourcePtr> conditions) {
     const auto where = [&] {
       return body.owner == none ? "the graph" : text("the body of ", program_.label(body.owner));
     };
@@ -293,6 +291,19 @@ void Match::clear() noexcept {
 
 void match(const Program& program, const Graph& graph, TaskBodies& tasks, Patience patience, Match& result) {
   Matcher{program, graph, tasks, patience, result}.match_body(0, graph, {});
+}
+
+void match(const Program& program, const Graph& graph, const Match::Given& given, TaskBodies& tasks,
+           Patience patience, Match& result) {
+  Matcher{program, graph, tasks, patience, result}.match_given(graph, given);
+}
+
+void refuse_order(OrderChange::What what, const std::string& from, const std::string& to) {
+  if (what == OrderChange::What::added) refuse_shape("the edge ", from, " -> ", to, " is a new ordering");
+  if (what == OrderChange::What::dropped) refuse_shape(from, " is no longer ordered before ", to);
+  if (what == OrderChange::What::kind)
+    refuse_shape("the edge ", from, " -> ", to, " is or was not a full edge, and changed");
+  refuse_shape("too many edges changed to compare, the last of them into ", to);
 }
 
 void match_task(const Program& program, StepIndex step, TaskBodies& tasks, Patience patience, Match& result) {

@@ -13,6 +13,18 @@ struct Match {
     const Op* op;
   };
 
+  /// A step of the top body, and the slot of the node that it is to run, or `none`.
+  struct Pair {
+    StepIndex step;
+    std::uint32_t slot;
+  };
+
+  /// For a caller that pairs the top body itself, and answers for its order and its source.
+  struct Given {
+    std::span<const Pair> pairs;              ///< The other steps are as they were.
+    std::span<const ResourcePtr> conditions;  ///< If the graph is another: those that are to take over.
+  };
+
   /// Empties the lists and keeps their storage.
   void clear() noexcept;
 
@@ -31,6 +43,12 @@ enum class Patience : unsigned char { bounded, unbounded };
 /// Pairs `graph` with `program`, reading only the edit log where that is enough.
 /// Throws `Refusal` if their shapes differ.
 void match(const Program& program, const Graph& graph, TaskBodies& tasks, Patience patience, Match& result);
+
+void match(const Program& program, const Graph& graph, const Match::Given& given, TaskBodies& tasks,
+           Patience patience, Match& result);
+
+/// Throws the `Refusal` for a change of the order between two nodes.
+[[noreturn]] void refuse_order(OrderChange::What what, const std::string& from, const std::string& to);
 
 /// Adds the task at `step`, whose node was not edited but may take a `Param` that was set.
 void match_task(const Program& program, StepIndex step, TaskBodies& tasks, Patience patience, Match& result);

@@ -64,6 +64,15 @@ void ParamTable::accept(std::vector<std::shared_ptr<const void>>* displaced) noe
   abandon();
 }
 
+void ParamTable::take_values(const ParamTable& other) noexcept {
+  for (const auto& [param, theirs] : other.uses_) {
+    ParamUse* use = find(*param);
+    if (use == nullptr || use->seen == theirs.seen) continue;
+    use->seen = theirs.seen;
+    inbox_.post(*use);
+  }
+}
+
 void ParamTable::abandon() noexcept {
   std::erase_if(maybe_idle_, [this](const Resource* param) {
     ParamUse& use = *find(*param);

@@ -57,6 +57,9 @@ class ParamTable {
   /// may still use go to `displaced`, which has room for them.
   void accept(std::vector<std::shared_ptr<const void>>* displaced) noexcept;
 
+  /// Runs with the values that `other` runs with, as if any later ones had just been set.
+  void take_values(const ParamTable& other) noexcept;
+
   /// Drops what was worked out for an instance that has been replaced.
   void forget_targets() noexcept {
     for (auto& [param, use] : uses_) use.tidy = false;

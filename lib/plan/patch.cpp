@@ -35,7 +35,7 @@ std::string Patch::label(StepIndex step) const {
 }
 
 void Patch::prepare(Program& program, Instance& instance, const Graph& graph, TaskBodies& tasks,
-                    Patience patience) {
+                    Patience patience, const Match::Given* given) {
   program_ = &program;
   instance_ = &instance;
   changes_.clear();
@@ -46,7 +46,8 @@ void Patch::prepare(Program& program, Instance& instance, const Graph& graph, Ta
   resolved_.clear();
   applied_ = takers_sent_ = nodes_changed_ = displaced_params_ = 0;
 
-  match(program, graph, tasks, patience, match_);
+  given != nullptr ? match(program, graph, *given, tasks, patience, match_)
+                   : match(program, graph, tasks, patience, match_);
   if (program.params.any_set()) add_param_users(tasks, patience);
 
   BufferOrder order{program, symbols()};

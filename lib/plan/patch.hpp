@@ -11,8 +11,8 @@ namespace cudag::detail {
 class Patch {
  public:
   /// Throws `Refusal` if the graph has another shape, or a change that no per-node call expresses.
-  void prepare(Program& program, Instance& instance, const Graph& graph, TaskBodies& tasks,
-               Patience patience);
+  void prepare(Program& program, Instance& instance, const Graph& graph, TaskBodies& tasks, Patience patience,
+               const Match::Given* given = nullptr);
 
   /// If it throws, `undo` must follow.
   void apply();

@@ -71,6 +71,16 @@ std::optional<Node> Program::node_of(StepIndex step) const {
   return Internals::make<Node>(std::move(graph), body.source.ids[step - body.first]);
 }
 
+void Program::append_nodes(std::span<const StepIndex> some, std::vector<Node>& out) const {
+  for (const StepIndex step : some) {
+    if (std::optional<Node> node = node_of(step)) out.push_back(std::move(*node));
+  }
+}
+
+void Program::append_all_nodes(std::vector<Node>& out) const {
+  for (StepIndex step = 0; step < steps.size(); ++step) append_nodes({&step, 1}, out);
+}
+
 Op stripped_op(const Program& program, StepIndex step) {
   const Op& op = program.steps[step].op;
   Bytes scratch;

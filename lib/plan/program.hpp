@@ -28,6 +28,8 @@ struct Step {
   std::uint32_t body_count = 0;
   std::int16_t device = Op::inherited_device;  ///< Its own, or that of a node around it.
   State state = State::active;
+  bool spare =
+      false;  ///< It was made for a later kernel to take over, and gets a node even while it is removed.
 
   /// It and every node around it are.
   [[nodiscard]] bool enabled() const noexcept { return state <= State::idle; }
@@ -128,6 +130,10 @@ class Program final : public Environment {
 
   /// The node of a step, or of the task or repeat node that it came from. None if that is gone.
   [[nodiscard]] std::optional<Node> node_of(StepIndex step) const;
+
+  /// Appends `node_of` for each of some steps that has one, or for all.
+  void append_nodes(std::span<const StepIndex> some, std::vector<Node>& out) const;
+  void append_all_nodes(std::vector<Node>& out) const;
 
   /// Calls `visit` with `step` and with every step inside it.
   template <class F>

@@ -22,11 +22,13 @@ std::vector<Binding> symbol_bindings(const Op& op) {
   return found;
 }
 
-std::size_t room_wanted_by(const Program& program) noexcept {
+std::size_t room_wanted_by(std::span<const Program* const> programs) noexcept {
   std::size_t room = 0;
-  for (const Body& body : std::span{program.bodies}.subspan(1)) {
-    const Op& owner = program.steps[body.owner].op;
-    if (owner.kind == NodeKind::task && setting_of(owner) != nullptr) room += options_of(owner).remember;
+  for (const Program* program : programs) {
+    for (const Body& body : std::span{program->bodies}.subspan(1)) {
+      const Op& owner = program->steps[body.owner].op;
+      if (owner.kind == NodeKind::task && setting_of(owner) != nullptr) room += options_of(owner).remember;
+    }
   }
   return room;
 }
@@ -45,7 +47,7 @@ bool same_task(const Program& program, const Op& was, const Op& now) {
 GraphPtr TaskBodies::capture(const Op& task, int device) {
   const std::size_t remember = options_of(task).remember;
   if (remembered_ == nullptr || remember == 0) return backend_.capture(task, device);
-  if (room_ == 0 && running_ != nullptr) remembered_->make_room_for(room_wanted_by(*running_));
+  if (room_ == 0 && !running_.empty()) remembered_->make_room_for(room_wanted_by(running_));
   remembered_->make_room_for(room_ += remember);
   const RememberedTasks::Capture found = remembered_->of(task, device, backend_);
   // Captured work that allocates serves one node only.
@@ -67,19 +69,23 @@ const GraphPtr& TaskBodies::unrolled(const Graph& graph, std::uint32_t slot) {
 
 const GraphPtr& TaskBodies::any(const Graph& graph, std::uint32_t slot, int device) {
   const Op& task = graph[slot].op;
-  if (running_ == nullptr || decided_.contains(&task)) return fresh(graph, slot, device);
+  if (running_.empty() || decided_.contains(&task)) return fresh(graph, slot, device);
   if (!spare_) {
     spare_.emplace();
-    for (const Body& body : running_->bodies) {
-      if (body.source.captured) spare_->emplace(task_hash(running_->steps[body.owner].op), body.owner);
+    for (const Program* program : running_) {
+      for (const Body& body : program->bodies) {
+        if (body.source.captured)
+          spare_->emplace(task_hash(program->steps[body.owner].op), std::pair{program, body.owner});
+      }
     }
   }
   for (auto [entry, end] = spare_->equal_range(task_hash(task)); entry != end; ++entry) {
-    const Step& step = running_->steps[entry->second];
-    if (step.device != device || !same_task(*running_, step.op, task)) continue;
+    const Program& program = *entry->second.first;
+    const Step& step = program.steps[entry->second.second];
+    if (step.device != device || !same_task(program, step.op, task)) continue;
     // Captured work may own allocations, so it serves one node only.
     spare_->erase(entry);
-    return decided_[&task] = running_->bodies[step.first_body].source.captured;
+    return decided_[&task] = program.bodies[step.first_body].source.captured;
   }
   return fresh(graph, slot, device);
 }

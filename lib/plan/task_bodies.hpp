@@ -14,8 +14,9 @@ bool same_task(const Program& program, const Op& was, const Op& now);
 /// task is captured at most once, and only if it changed.
 class TaskBodies {
  public:
-  /// Both pointers may be null.
-  TaskBodies(Backend& backend, const Program* running, RememberedTasks* remembered = nullptr) noexcept
+  /// `running` is what the exec runs now: no program, one, or the pieces of a row.
+  explicit TaskBodies(Backend& backend, std::span<const Program* const> running = {},
+                      RememberedTasks* remembered = nullptr) noexcept
       : backend_{backend}, running_{running}, remembered_{remembered} {}
 
   [[nodiscard]] Backend& backend() const noexcept { return backend_; }
@@ -34,11 +35,11 @@ class TaskBodies {
   GraphPtr capture(const Op& task, int device);
 
   Backend& backend_;
-  const Program* running_;
+  std::span<const Program* const> running_;
   RememberedTasks* remembered_;
   std::size_t room_ = 0;  // What the tasks so far want remembered.
   std::unordered_map<const Op*, GraphPtr> decided_;
-  std::optional<std::unordered_multimap<std::size_t, StepIndex>> spare_;
+  std::optional<std::unordered_multimap<std::size_t, std::pair<const Program*, StepIndex>>> spare_;
 };
 
 }  // namespace cudag::detail

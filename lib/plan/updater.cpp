@@ -2,7 +2,6 @@
 
 #include <array>
 #include <boost/container_hash/hash.hpp>
-#include <numeric>
 
 #include "order/numbered_graph.hpp"
 #include "plan/flatten.hpp"
@@ -11,7 +10,7 @@
 namespace cudag {
 
 std::string_view to_string(Route route) noexcept {
-  constexpr std::array names{"unchanged", "patched", "whole", "cached", "rebuilt"};
+  constexpr std::array names{"unchanged", "patched", "whole", "cached", "rebuilt", "partial"};
   return names.at(static_cast<std::size_t>(route));
 }
 
@@ -43,7 +42,19 @@ struct Updater::Attempt {
   TaskBodies tasks;
   UpdateReport report;
   std::optional<std::size_t> key;
+
+  /// The first reason is the one to report.
+  void note(Refusal& refusal) {
+    if (report.reason.empty()) report.reason = std::move(refusal.reason);
+  }
 };
+
+Cutting cutting_for(const ExecOptions& options) {
+  if (options.piece_size == 0)
+    fail(Errc::bad_argument, "piece_size is 0: to keep the graph in one piece, ask for Reshaping::whole");
+  // A kernel launches one exec.
+  return {options.device_launch ? Reshaping::whole : options.reshaping, options.piece_size};
+}
 
 Updater::~Updater() {
   if (!backend_.idle()) retire_all();
@@ -51,12 +62,12 @@ Updater::~Updater() {
 
 void Updater::retire_all() noexcept {
   set_cache_size(0);
-  if (running_) backend_.retire(std::move(running_));
+  stop_running();
 }
 
 [[gnu::hot]] UpdateReport Updater::update(const Graph& graph, MayInstantiate may_instantiate) {
   if (up_to_date(graph)) {
-    last_route_ = Route::unchanged;
+    witness_ = Witness::nobody;
     return {};
   }
   if (running_ && !running_->damaged && ArgumentPatch::is_enough(running_->program, graph)) {
@@ -65,9 +76,8 @@ void Updater::retire_all() noexcept {
     const ArgumentPatch::Outcome outcome = arguments_.apply(running_->program, *running_->instance, graph);
     if (outcome == ArgumentPatch::Outcome::done) {
       const std::size_t changed = arguments_.last_count();
-      last_only_arguments_ = true;
-      last_route_ = changed > 0 ? Route::patched : Route::unchanged;
-      return {last_route_, changed, backend_.calls - calls_before, {}};
+      witness_ = Witness::arguments;
+      return {changed > 0 ? Route::patched : Route::unchanged, changed, backend_.calls - calls_before, {}};
     }
     running_->damaged = outcome == ArgumentPatch::Outcome::damaged;
   }
@@ -76,47 +86,58 @@ void Updater::retire_all() noexcept {
 
 UpdateReport Updater::update_fully(const Graph& graph, MayInstantiate may_instantiate) {
   const Entered entered{backend_};
-  Attempt attempt{graph, may_instantiate, {backend_, program(), remembered_}, {}, {}};
+  // Who has asked for the whole exec may ask after each patch, so it stays for as long as the shape does.
+  if (joined_ && joined_->instance &&
+      (row_->graph_id != graph.id() || !graph.reshaped_since(row_->version))) {
+    run(std::exchange(joined_, nullptr));
+    witness_ = Witness::nobody;
+  }
+  Attempt attempt{graph, may_instantiate, TaskBodies{backend_, programs(), remembered_}, {}, {}};
   const std::size_t calls_before = backend_.calls;
   try {
-    UpdateReport report = take_route(attempt);
-    report.driver_calls = backend_.calls - calls_before;
-    cache_.count(report.route);
-    last_route_ = report.route;
-    last_only_arguments_ = false;
-    return report;
+    take_route(attempt);
   } catch (...) {
     patch_.abandon();
     throw;
   }
+  UpdateReport& report = attempt.report;
+  report.driver_calls = backend_.calls - calls_before;
+  cache_.count(report.route == Route::partial ? Route::rebuilt : report.route);
+  witness_ = row_ ? Witness::rows : report.route == Route::rebuilt ? Witness::program : Witness::patch;
+  drop_joined();
+  return std::move(report);
 }
 
-UpdateReport Updater::take_route(Attempt& attempt) {
+void Updater::take_route(Attempt& attempt) {
   UpdateReport& report = attempt.report;
-  if (repaired() == nullptr) {
+  const Graph& graph = attempt.graph;
+  if (empty()) {
     report.reason = "the exec was empty";
-    rebuild(attempt);
-    return std::move(report);
+    return rebuild(attempt);
   }
   // For another graph, a cached shape of just its size is likelier to match than the running one, and
   // runs faster than that one would with nodes disabled.
-  const bool cache_first = running_->program.bodies[0].source.graph_id != attempt.graph.id() &&
-                           fit(running_->program, attempt.graph) != Fit::exact;
+  const bool cache_first = row_ ? row_->graph_id != graph.id() && row_->node_count != graph.nodes().size
+                                : running_->program.bodies[0].source.graph_id != graph.id() &&
+                                      fit(running_->program, graph) != Fit::exact;
   if (cache_first && revive(attempt, Fit::exact)) {
     report.reason = "the graph has another number of nodes or edges";
-    return std::move(report);
+    return;
   }
   report.reason.clear();
-  if (prepare(*running_, attempt)) {
-    if (attempt.may_instantiate == MayInstantiate::yes && too_many_removed()) {
-      report.reason = "more than a quarter of the nodes had been removed, so they are dropped";
-      patch_.abandon();
-    } else if (apply(*running_, attempt)) {
-      return std::move(report);
-    }
-  }
-  if ((cache_first || !revive(attempt, Fit::exact)) && !revive(attempt, Fit::possible)) rebuild(attempt);
-  return std::move(report);
+  if (row_ ? update_row(*row_, attempt) : patch_running(attempt)) return;
+  if ((cache_first || !revive(attempt, Fit::exact)) && !revive(attempt, Fit::possible) &&
+      !revive_row(attempt))
+    rebuild(attempt);
+}
+
+bool Updater::patch_running(Attempt& attempt) {
+  running_->repaired(backend_);
+  if (!prepare(*running_, attempt)) return false;
+  if (attempt.may_instantiate == MayInstantiate::no || !too_many_removed()) return apply(*running_, attempt);
+  attempt.report.reason = "more than a quarter of the nodes had been removed, so they are dropped";
+  patch_.abandon();
+  return false;
 }
 
 Updater::Fit Updater::fit(const Program& program, const Graph& graph) noexcept {
@@ -155,7 +176,7 @@ bool Updater::prepare(Shape& shape, Attempt& attempt) {
     return true;
   } catch (Refusal& refusal) {
     patch_.abandon();
-    if (attempt.report.reason.empty()) attempt.report.reason = std::move(refusal.reason);
+    attempt.note(refusal);
     return false;
   }
 }
@@ -166,7 +187,7 @@ bool Updater::apply(Shape& shape, Attempt& attempt) {
   } catch (Refusal& refusal) {
     shape.damaged = !patch_.undo();
     patch_.abandon();
-    if (attempt.report.reason.empty()) attempt.report.reason = std::move(refusal.reason);
+    attempt.note(refusal);
     return false;
   } catch (...) {
     shape.damaged = !patch_.undo();
@@ -179,17 +200,17 @@ bool Updater::apply(Shape& shape, Attempt& attempt) {
 }
 
 bool Updater::revive(Attempt& attempt, Fit wanted) {
-  const auto fits = [&](const Shape& shape) {
-    return !shape.damaged && fit(shape.program, attempt.graph) == wanted;
-  };
-  // The key costs a pass over the graph, which a single candidate does not repay.
-  const bool several = std::ranges::count_if(cache_.entries(), fits) > 1;
-  for (Shape& shape : cache_.entries()) {
-    if (!fits(shape) || (several && !has_key_of(shape, attempt)) || !prepare(shape, attempt)) continue;
+  std::vector<Shape*> shapes = entries_of<Shape>(cache_);
+  std::erase_if(shapes, [&](const Shape* shape) {
+    return shape->damaged || fit(shape->program, attempt.graph) != wanted;
+  });
+  for (Shape* shape : shapes) {
+    // The key costs a pass over the graph, which a single candidate does not repay.
+    if ((shapes.size() > 1 && !has_key_of(*shape, attempt)) || !prepare(*shape, attempt)) continue;
     if (patch_.nodes_removed() > 0) {
       patch_.abandon();
-    } else if (apply(shape, attempt)) {
-      replace_running(cache_.take(shape));
+    } else if (apply(*shape, attempt)) {
+      run(take_from(cache_, *shape));
       attempt.report.route = Route::cached;
       return true;
     }
@@ -197,7 +218,68 @@ bool Updater::revive(Attempt& attempt, Fit wanted) {
   return false;
 }
 
+bool Updater::update_row(Row& row, Attempt& attempt) try {
+  // Another graph is more likely to take turns with this one than to be its next version. So the row is left
+  // whole for the cache, unless a patch will do.
+  const bool follows = row.graph_id == attempt.graph.id() || row.graph_id == 0;
+  std::size_t room = 0;
+  for (const auto& piece : row.pieces) room += piece->size() - piece->spares;
+  if (!follows && attempt.may_instantiate == MayInstantiate::yes &&
+      attempt.graph.nodes().size < room - room / 4) {
+    throw Refusal{"the graph has another number of nodes or edges"};
+  }
+  UpdateReport report =
+      rows_.update(row, attempt.graph, attempt.tasks, follows ? attempt.may_instantiate : MayInstantiate::no);
+  if (!attempt.report.reason.empty()) report.reason = std::move(attempt.report.reason);
+  attempt.report = std::move(report);
+  return true;
+} catch (Refusal& refusal) {
+  attempt.note(refusal);
+  return false;
+}
+
+bool Updater::revive_row(Attempt& attempt) {
+  for (Row* cached : entries_of<Row>(cache_)) {
+    const bool may_fit =
+        cached->graph_id == attempt.graph.id() || cached->node_count == attempt.graph.nodes().size;
+    if (!may_fit || cached->damaged()) continue;
+    // The pieces that it replaces go to the cache, and must not push it out.
+    std::unique_ptr<Row> row = take_from(cache_, *cached);
+    const auto put_back = [&] {
+      const std::size_t nodes = row->size();
+      cache_.keep(std::move(row), nodes);
+    };
+    try {
+      if (update_row(*row, attempt)) {
+        attempt.report.route = std::max(attempt.report.route, Route::cached);
+        run(std::move(row));
+        return true;
+      }
+    } catch (...) {
+      put_back();
+      throw;
+    }
+    put_back();
+  }
+  return false;
+}
+
+bool Updater::make_row(Attempt& attempt) {
+  const Graph& graph = attempt.graph;
+  const bool was_edited = std::ranges::any_of(
+      programs(), [&](const Program* program) { return program->bodies[0].source.graph_id == graph.id(); });
+  const bool wanted = cutting_.reshaping == Reshaping::adaptive
+                          ? was_edited && graph.total_size() >= cutting_.piece_size / 4
+                          : cutting_.reshaping == Reshaping::expected;
+  if (!wanted || graph.nodes().size == 0 || attempt.may_instantiate == MayInstantiate::no) return false;
+  auto row = std::make_unique<Row>();
+  if (!update_row(*row, attempt)) return false;
+  run(std::move(row));
+  return true;
+}
+
 void Updater::rebuild(Attempt& attempt) {
+  if (make_row(attempt)) return;
   auto shape = std::make_unique<Shape>();
   flatten(attempt.graph, attempt.tasks, shape->program);
   if (attempt.may_instantiate == MayInstantiate::no) {
@@ -206,49 +288,102 @@ void Updater::rebuild(Attempt& attempt) {
   shape->instance = backend_.instantiate(shape->program);
   attempt.report.route = Route::rebuilt;
   attempt.report.nodes_changed = shape->program.steps.size();
-  replace_running(std::move(shape));
+  run(std::move(shape));
 }
 
-bool Updater::put_aside(Shape& shape) noexcept try {
-  if (shape.damaged) return false;
-  shape.instance->suspend();
-  backend_.retire(strip(shape.program));
-  return true;
-} catch (...) {
-  return false;  // Keeping a shape is optional.
+void Updater::run(std::unique_ptr<Shape> shape) noexcept {
+  stop_running();
+  running_ = std::move(shape);
+  running_program_ = &running_->program;
 }
 
-void Updater::replace_running(std::unique_ptr<Shape> shape) noexcept {
-  std::swap(running_, shape);
-  if (!shape) return;
-  if (cache_.bound().shapes == 0 || !put_aside(*shape)) return cache_.drop(std::move(shape));
-  const std::size_t nodes = shape->program.steps.size();
-  cache_.keep(std::move(shape), nodes);
+void Updater::run(std::unique_ptr<Row> row) noexcept {
+  stop_running();
+  row_ = std::move(row);
+}
+
+void Updater::stop_running() noexcept {
+  drop_joined();
+  const std::size_t nodes = running_ ? running_->program.steps.size() : row_ ? row_->size() : 0;
+  if (running_) keep_in(cache_, std::move(running_), nodes, backend_);
+  if (row_) keep_in(cache_, std::move(row_), nodes, backend_);
+}
+
+void Updater::drop_joined() noexcept {
+  if (joined_) backend_.retire(std::move(joined_));
 }
 
 void Updater::let_go() noexcept {
-  if (running_ && !put_aside(*running_)) backend_.retire(std::move(running_));
+  drop_joined();
+  if (running_ && !running_->put_aside(backend_)) backend_.retire(std::move(running_));
+  if (row_ && !row_->put_aside(backend_)) backend_.retire(std::move(row_));
 }
 
-Instance* Updater::repaired() {
-  if (!running_) return nullptr;
-  if (running_->damaged) {
-    auto old = std::make_unique<Shape>();
-    old->instance = std::exchange(running_->instance, backend_.instantiate(running_->program));
-    running_->program.params.forget_targets();
-    running_->damaged = false;
-    backend_.retire(std::move(old));
+void Updater::forget_operands() noexcept {
+  drop_joined();
+  if (running_) running_->program.stripped = true;
+  if (!row_) return;
+  for (const auto& piece : row_->pieces) piece->program.stripped = true;
+}
+
+bool Updater::damaged() const noexcept { return row_ ? row_->damaged() : running_ && running_->damaged; }
+
+std::span<const Program* const> Updater::programs() const noexcept {
+  if (row_) return row_->programs;
+  return {&running_program_, running_ ? 1U : 0U};
+}
+
+Shape* Updater::whole() const {
+  if (!row_) return running_.get();
+  const std::scoped_lock lock{joining_};
+  if (!joined_) {
+    auto shape = std::make_unique<Shape>();
+    join(*row_, shape->program);
+    joined_ = std::move(shape);
   }
-  return running_->instance.get();
+  return joined_.get();
 }
 
-std::vector<StepIndex> Updater::last_changed() const {
-  if (last_route_ == Route::unchanged) return {};
-  if (last_only_arguments_) return arguments_.last_changed();
-  if (last_route_ != Route::rebuilt) return patch_.last_changed(running_->program);
-  std::vector<StepIndex> all(running_->program.steps.size());
-  std::iota(all.begin(), all.end(), 0U);
-  return all;
+const Program* Updater::program() const { return empty() ? nullptr : &whole()->program; }
+
+const Instance* Updater::instance() const {
+  if (!row_) return running_ ? running_->instance.get() : nullptr;
+  Shape& shape = *whole();
+  const std::scoped_lock lock{joining_};
+  if (!shape.instance) {
+    const Entered entered{backend_};
+    shape.instance = backend_.instantiate(shape.program);
+    shape.damaged = false;
+  }
+  return shape.instance.get();
+}
+
+Shape* Updater::launched_whole() const noexcept {
+  return joined_ && joined_->instance ? joined_.get() : running_.get();
+}
+
+void Updater::launch(const Stream& stream) {
+  if (Shape* shape = launched_whole()) return backend_.launch(shape->repaired(backend_), stream);
+  if (!row_ || row_->pieces.empty()) return backend_.launch(nullptr, stream);
+  instances_.clear();
+  for (const auto& piece : row_->pieces) instances_.push_back(piece->repaired(backend_));
+  backend_.launch_row(instances_, stream);
+}
+
+void Updater::upload(const Stream& stream) {
+  if (Shape* shape = launched_whole()) return backend_.upload(shape->repaired(backend_), stream);
+  if (!row_ || row_->pieces.empty()) return backend_.upload(nullptr, stream);
+  for (const auto& piece : row_->pieces) backend_.upload(piece->repaired(backend_), stream);
+}
+
+std::vector<Node> Updater::last_changed() const {
+  if (witness_ == Witness::rows) return rows_.last_changed(*row_);
+  std::vector<Node> nodes;
+  if (witness_ == Witness::arguments) running_->program.append_nodes(arguments_.last_changed(), nodes);
+  if (witness_ == Witness::patch)
+    running_->program.append_nodes(patch_.last_changed(running_->program), nodes);
+  if (witness_ == Witness::program) running_->program.append_all_nodes(nodes);
+  return nodes;
 }
 
 }  // namespace detail

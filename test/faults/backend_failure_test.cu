@@ -14,7 +14,8 @@ namespace {
 /// Makes each step of many updates fail in turn. Gives the number of failures.
 int fail_each_step(detail::Backend& real, RandomGraph& model, const Choose& choose) {
   FailingBackend backend{real};
-  WrappedExec exec{backend};
+  const bool cut = model.features().pieces && choose(2) == 0;
+  WrappedExec exec{backend, {cut ? Reshaping::expected : Reshaping::whole, 1 + choose(6)}};
   const auto succeeds = [&](long steps, int failures) {
     backend.steps_left = steps;
     backend.failures = failures;
@@ -35,7 +36,7 @@ int fail_each_step(detail::Backend& real, RandomGraph& model, const Choose& choo
   for (int round = 0; round < 30; ++round) {
     const Cells before = expected_of(model);
     if (round % 10 < 5) {
-      for (int i = 0; i < 3; ++i) model.edit();
+      for (int i = 0; i < 3; ++i) choose(4) == 0 ? model.splice() : model.edit();
     } else {
       if (choose(2) == 0) model.set_focused();
       choose(4) == 0 ? model.remove_focused() : model.toggle_focused();
@@ -58,7 +59,7 @@ int fail_each_step(detail::Backend& real, RandomGraph& model, const Choose& choo
 
 TEST_CASE("an update whose back end fails at any step leaves the exec as it was", "[random]") {
   int failed = 0;
-  for_each_seed(6, {8, 16}, features_from_environment(), [&](RandomGraph& model, const Choose& choose) {
+  for_each_seed(10, {8, 16}, features_from_environment(), [&](RandomGraph& model, const Choose& choose) {
     const GraphExec owner{place()};
     failed += fail_each_step(backend_of(owner), model, choose);
   });

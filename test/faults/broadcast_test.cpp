@@ -84,7 +84,7 @@ TEST_CASE("after any edits, broadcasts reach what takes a Param and nothing else
   for_each_seed(4, {40, 70}, features_from_environment(), [&](RandomGraph& model, const Choose& choose) {
     const GraphExec owner{Host{}};
     BroadcastingBackend backend{backend_of(owner)};
-    WrappedExec exec{backend};
+    WrappedExec exec{backend, {Reshaping::adaptive, 24}};
     Rounds<WrappedExec> rounds{model, choose, routes};
     for (int round = 0; round < 40; ++round) rounds.play(exec);
     broadcasts += backend.counts.broadcasts;

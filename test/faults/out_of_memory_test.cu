@@ -77,12 +77,13 @@ TEST_CASE("an update that runs out of memory leaves the exec as it was, and leak
     std::mt19937 random{seed};
     RandomGraph model{place(), [&random](unsigned n) { return static_cast<unsigned>(random() % n); }, 6,
                       features_from_environment()};
-    GraphExec exec = model.graph().instantiate(place(), {.device_patching = seed % 2 == 0});
+    GraphExec exec = model.graph().instantiate(
+        place(), {.device_patching = seed % 2 == 0, .piece_size = seed > 2 ? 2U : 100U});
     bool intact = true;
     for (int round = 0; round < 12; ++round) {
       const Cells before = result_of(exec, model);
       model.edit();
-      model.edit();
+      round % 3 == 2 ? model.splice() : model.edit();
       fail_each_allocation([&] { exec.update(model.graph()); },
                            [&] { intact = intact && result_of(exec, model) == before; });
       intact = intact && result_of(exec, model) == expected_of(model);

@@ -78,23 +78,25 @@ inline detail::Backend& backend_of(const GraphExec& exec) { return *detail::Inte
 /// What a `GraphExec` does, over any back end. It must be updated before it is launched.
 class WrappedExec {
  public:
-  explicit WrappedExec(detail::Backend& backend) : backend_{backend}, updater_{backend, 2} {}
+  explicit WrappedExec(detail::Backend& backend, detail::Cutting cutting = {})
+      : backend_{backend}, updater_{backend, 2, nullptr, cutting} {}
 
   UpdateReport update(const GraphDef& graph) {
     return updater_.update(*detail::Internals::graph(graph), detail::MayInstantiate::yes);
   }
   void launch(const Stream& stream) {
     const detail::Entered entered{backend_};
-    backend_.launch(updater_.repaired(), stream);
+    updater_.launch(stream);
   }
   UpdateReport launch(const GraphDef& graph, const Stream& stream) {
     UpdateReport report = update(graph);
     launch(stream);
     return report;
   }
+  [[nodiscard]] cudaGraphExec_t native_handle() const { return updater_.instance()->native_exec(); }
   void upload(const Stream& stream) {
     const detail::Entered entered{backend_};
-    backend_.upload(updater_.repaired(), stream);
+    updater_.upload(stream);
   }
 
  private:

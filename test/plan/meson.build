@@ -7,6 +7,7 @@ test_programs += {
     'match_test.cu',
     'padding_test.cu',
     'param_test.cu',
+    'pieces_test.cu',
     'shape_cache_test.cu',
     'update_test.cu',
   ),

@@ -7,19 +7,30 @@ using namespace cudag::test::randomized;
 namespace {
 
 /// Edits one graph under several execs that are updated at different times.
-void edit_and_compare(RandomGraph& model, const Choose& choose, std::map<Route, int>& routes) {
-  constexpr std::array names{"default options", "device patching", "checks", "no cache and no passes"};
+/// Gives the number of insertions that took no instantiation.
+int edit_and_compare(RandomGraph& model, const Choose& choose, std::map<Route, int>& routes) {
+  constexpr std::array names{"default options",        "device patching", "checks",
+                             "no cache and no passes", "small pieces",    "pieces from the start"};
   const Features& features = model.features();
   const ExecOptions defaults{.programmatic_edges = features.programmatic_edges};
   ExecOptions patching = defaults;
   patching.device_patching = features.device_patching;
   ExecOptions checking = defaults;
   checking.checked = features.checked;
+  const auto in_pieces = [&](ExecOptions options, Reshaping reshaping) {
+    options.reshaping = features.pieces ? reshaping : Reshaping::whole;
+    options.piece_size = 1 + choose(8);
+    return options;
+  };
   std::array<GraphExec, names.size()> execs{
-      GraphExec{place(), defaults}, GraphExec{place(), patching}, GraphExec{place(), checking},
-      GraphExec{place(), {.cache_size = 0, .drop_implied_edges = false, .programmatic_edges = false}}};
+      GraphExec{place(), defaults},
+      GraphExec{place(), patching},
+      GraphExec{place(), checking},
+      GraphExec{place(), {.cache_size = 0, .drop_implied_edges = false, .programmatic_edges = false}},
+      GraphExec{place(), in_pieces(defaults, Reshaping::adaptive)},
+      GraphExec{place(), in_pieces(choose(2) == 0 ? patching : checking, Reshaping::expected)}};
   Rounds<GraphExec> rounds{model, choose, routes};
-  for (int round = 0; round < 40; ++round) {
+  for (int round = 0; round < 48; ++round) {
     const unsigned which = choose(names.size());
     model.note("round " + std::to_string(round) + ", on the exec with " + names.at(which));
     rounds.play(execs.at(which));
@@ -33,13 +44,17 @@ void edit_and_compare(RandomGraph& model, const Choose& choose, std::map<Route, 
     run(fresh);
     require_cells(model.read(), expected, "from a fresh exec");
   }
+  return rounds.insertions_in_place;
 }
 
 void check_seeds(unsigned count, Sizes sizes, const Features& features) {
   std::map<Route, int> routes;
-  for_each_seed(count, sizes, features,
-                [&](RandomGraph& model, const Choose& choose) { edit_and_compare(model, choose, routes); });
+  int insertions_in_place = 0;
+  for_each_seed(count, sizes, features, [&](RandomGraph& model, const Choose& choose) {
+    insertions_in_place += edit_and_compare(model, choose, routes);
+  });
   check_routes(routes);
+  CHECK((insertions_in_place > 0 || !usual_seeds()));
 }
 
 }  // namespace
@@ -52,6 +67,12 @@ TEST_CASE("after any edits of a graph of kernels, copies and fills, it does too"
   Features features = features_from_environment();
   features.host_work = false;
   check_seeds(10, {2, 48}, features);
+}
+
+TEST_CASE("after any edits of a graph that can always be cut, it does too", "[random]") {
+  Features features = features_from_environment();
+  features.waits = features.prefetch = false;
+  check_seeds(10, {8, 31}, features);
 }
 
 TEST_CASE("each way of measure_updates runs the graph as it was last edited", "[random]") {

@@ -117,6 +117,7 @@ class Chooser {
       return scope.depth < deepest && (kind == Kind::child || may_branch);
     }
     if (kind == Kind::prefetch) return features_.prefetch && features_.managed && scope.depth == 0;
+    if (kind == Kind::wait || kind == Kind::wait_value) return features_.waits;
     if (kind == Kind::task) return features_.tasks;
     if (kind == Kind::scratch) return features_.host_work && features_.scratch;
     if (kind == Kind::captured_scratch) return features_.host_work && features_.capture_scratch;

@@ -22,6 +22,7 @@ struct Features {
   bool pooled = true;
   bool managed = true;
   bool prefetch = true;
+  bool waits = true;  ///< For events and values.
   bool scratch = true;
   bool params = true;  ///< `Param`s and packs.
   bool value_at = true;
@@ -39,6 +40,7 @@ struct Features {
   bool detours = true;   ///< Updates to another shape and back.
   bool queueing = true;  ///< Without it, each launch and upload is waited for.
   bool two_streams = true;
+  bool pieces = true;             ///< Some execs cut even small graphs.
   bool launch_with_graph = true;  ///< `launch(graph, stream)` in place of `update` and `launch`.
   bool checked = true;            ///< Some captures and one exec are checked, which must find nothing.
   bool device_patching = true;
@@ -57,6 +59,7 @@ inline constexpr auto feature_names = std::to_array<std::pair<std::string_view, 
     {"pooled", &Features::pooled},
     {"managed", &Features::managed},
     {"prefetch", &Features::prefetch},
+    {"waits", &Features::waits},
     {"scratch", &Features::scratch},
     {"params", &Features::params},
     {"value_at", &Features::value_at},
@@ -73,6 +76,7 @@ inline constexpr auto feature_names = std::to_array<std::pair<std::string_view, 
     {"detours", &Features::detours},
     {"queueing", &Features::queueing},
     {"two_streams", &Features::two_streams},
+    {"pieces", &Features::pieces},
     {"launch_with_graph", &Features::launch_with_graph},
     {"checked", &Features::checked},
     {"device_patching", &Features::device_patching},

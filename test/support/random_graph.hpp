@@ -57,6 +57,21 @@ class RandomGraph {
     order_conflicts(top_);
   }
 
+  /// Puts a new kernel between a node at the top and all that follow it.
+  void splice() {
+    if (top_.items.empty()) return edit();
+    focus_.reset();
+    const Item& earlier = *any_item(top_);
+    const Node before = earlier.node;
+    add(top_, Kind::mix);
+    const Node added = top_.items.back().node;
+    note("move it to just after", earlier);
+    added.pred().clear();
+    added.succ().assign(NodeSet{before.succ()});
+    before.succ().assign(NodeSet{added});
+    order_conflicts(top_);
+  }
+
   void set_params() {
     shared_.value = choose_(1000);
     shared_.cell = choose_(2);

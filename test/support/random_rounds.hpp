@@ -34,6 +34,8 @@ class Rounds {
       throw std::runtime_error{"an update with no edit found a change"};
   }
 
+  int insertions_in_place = 0;
+
  private:
   // A round is a string of steps. Capitals act on the exec, and each begins with an update.
   //   e  any edit            N  nothing more
@@ -41,7 +43,8 @@ class Rounds {
   //   f  focus on a node     L  launch
   //   s  set it              D  go to another shape, so that the next comes from the cache
   //   t  toggle it
-  //   r  remove it
+  //   r  remove it           W  ask for the driver's exec, which joins any pieces
+  //   i  insert a kernel
 
   std::string steps_from(std::string_view letters, unsigned count) const {
     std::string steps;
@@ -49,7 +52,9 @@ class Rounds {
     return steps;
   }
 
-  [[nodiscard]] std::string any_edits() const { return steps_from("eeeeeepNNULLLD", 2 + choose_(10)); }
+  [[nodiscard]] std::string any_edits() const {
+    return steps_from("eeeeeeeeiiippNNNNUULLLLLLDDW", 2 + choose_(10));
+  }
 
   /// Many steps on one node. A driver may lose a change that it holds when the node is disabled.
   [[nodiscard]] std::string burst() const {
@@ -61,6 +66,7 @@ class Rounds {
 
   void take(Exec& exec, char step) {
     if (step == 'e') return model_.edit();
+    if (step == 'i') return insert(exec);
     if (step == 'f') return model_.focus();
     if (step == 's') return model_.set_focused();
     if (step == 't') return model_.toggle_focused();
@@ -77,6 +83,9 @@ class Rounds {
     } else if (step == 'U' && features.uploads) {
       model_.note("upload in stream " + std::to_string(lane));
       exec.upload(stream);
+    } else if (step == 'W') {
+      model_.note("ask for the native handle");
+      static_cast<void>(exec.native_handle());
     } else if (step == 'L') {
       model_.note((in_one_call ? "update and launch in stream " : "launch in stream ") +
                   std::to_string(lane));
@@ -84,6 +93,14 @@ class Rounds {
       model_.compute(expected_);
     }
     if (!features.queueing) wait();
+  }
+
+  void insert(Exec& exec) {
+    count(exec.update(model_.graph()));
+    model_.splice();
+    const UpdateReport report = exec.update(model_.graph());
+    count(report);
+    insertions_in_place += report.route == Route::patched ? 1 : 0;
   }
 
   void count(const UpdateReport& report) {
@@ -106,7 +123,8 @@ class Rounds {
 /// Checks that the usual seeds take every route.
 inline void check_routes(std::map<Route, int>& routes) {
   if (!usual_seeds()) return;
-  for (const Route route : {Route::unchanged, Route::patched, Route::cached, Route::rebuilt}) {
+  for (const Route route :
+       {Route::unchanged, Route::patched, Route::cached, Route::rebuilt, Route::partial}) {
     INFO(to_string(route));
     CHECK(routes[route] > 0);
   }

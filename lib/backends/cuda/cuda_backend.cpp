@@ -1,4 +1,5 @@
 #include <cudag/managed_buffer.hpp>
+#include <ranges>
 
 #include "backends/backends.hpp"
 #include "backends/cuda/cuda_instance.hpp"
@@ -100,11 +101,14 @@ class CudaBackend final : public Backend {
   }
 
   void launch(Instance* instance, const Stream& stream) override {
+    launch_row({&instance, instance == nullptr ? 0U : 1U}, stream);
+  }
+
+  void launch_row(std::span<Instance* const> instances, const Stream& stream) override {
     check_launch(stream);
-    if (instance == nullptr) return;
-    auto& cuda = static_cast<CudaInstance&>(*instance);
+    if (instances.empty()) return;
     const std::shared_ptr<FaultBox>& faults = faults_of(stream);
-    submit(cuda, Internals::raw(stream), [&](CUstream raw) {
+    submit(instances, Internals::raw(stream), [&](CudaInstance& cuda, CUstream raw) {
       if (cuda.serial() != launched_) free_live_allocations(raw);
       if (cuda.has_host_nodes() && faults != routed_to_) route_faults(faults, raw);
       for (const StepIndex step : cuda.attended()) attend(cuda.program(), step, raw, faults);
@@ -118,8 +122,7 @@ class CudaBackend final : public Backend {
   void upload(Instance* instance, const Stream& stream) override {
     check_usable(stream);
     if (instance == nullptr) return;
-    auto& cuda = static_cast<CudaInstance&>(*instance);
-    submit(cuda, Internals::raw(stream), [&](CUstream raw) {
+    submit({&instance, 1}, Internals::raw(stream), [&](CudaInstance& cuda, CUstream raw) {
       wait_for_last(raw);
       upload_exec(cuda.native_exec(), raw);
     });
@@ -193,35 +196,41 @@ class CudaBackend final : public Backend {
          ": launch it in a stream of that one");
   }
 
-  /// Queues pending patches and then `action`, after all earlier launches, and sets the fence.
+  /// Queues pending patches and then `action` for each instance, after all earlier launches, and sets the
+  /// fence.
   template <class F>
-  void submit(CudaInstance& instance, CUstream stream, const F& action) {
+  void submit(std::span<Instance* const> instances, CUstream stream, const F& action) {
+    const auto each = instances | std::views::transform([](Instance* instance) -> CudaInstance& {
+                        return static_cast<CudaInstance&>(*instance);
+                      });
     make_next_fence();
-    instance.hold_back();
+    for (CudaInstance& instance : each) instance.hold_back();
     waited_ = false;
-    bool staged = false;
+    SmallVector<DevicePatcher*, 1> staged;
+    staged.reserve(options_.device_patching ? instances.size() : 0);
     const auto set_fence = [&] {
       const CUresult result = record_fence(stream);
-      fence_is_shared_ = staged;
-      if (staged) instance.patcher()->hold_until(fence_);
+      fence_is_shared_ = !staged.empty();
+      for (DevicePatcher* patcher : staged) patcher->hold_until(fence_);
       if (route_change_) retire(std::move(route_change_));
       return result;
     };
     try {
       // The driver keeps the launches of one of its execs apart, but knows nothing of the others.
-      if (instance.serial() != submitted_) wait_for_last(stream);
-      instance.upload_for_feeders(stream);
-      if (DevicePatcher* patcher = instance.patcher(); patcher != nullptr && patcher->has_pending()) {
+      if (instances.size() > 1 || each.front().serial() != submitted_) wait_for_last(stream);
+      for (CudaInstance& instance : each) {
+        instance.upload_for_feeders(stream);
+        if (instance.patcher() == nullptr || !instance.patcher()->has_pending()) continue;
         wait_for_last(stream);
-        staged = patcher->send(instance.native_exec(), stream);
+        if (instance.patcher()->send(instance.native_exec(), stream)) staged.push_back(instance.patcher());
       }
-      action(stream);
+      for (CudaInstance& instance : each) action(instance, stream);
     } catch (...) {
       // What was queued before the failure may still read patches, so it needs a fence too.
       if (waited_) set_fence();
       throw;
     }
-    submitted_ = instance.serial();
+    submitted_ = each.back().serial();
     if (const CUresult result = set_fence(); result != CUDA_SUCCESS) fail_driver("cuEventRecord", result);
   }
 

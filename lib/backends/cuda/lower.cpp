@@ -118,8 +118,8 @@ class Lowerer {
 
   bool starts_early(StepIndex index) {
     const Step& step = program_.steps[index];
-    if (step.op.kind != NodeKind::kernel || !as<Function>(step.op.subject).is_for_each() || step.removed() ||
-        step.device != Op::inherited_device ||
+    if (step.op.kind != NodeKind::kernel || !as<Function>(step.op.subject).is_for_each() ||
+        (step.removed() && !step.spare) || step.device != Op::inherited_device ||
         (program_.bodies[step.body].conditional && !is_unrolled(step))) {
       return false;
     }
@@ -331,7 +331,7 @@ class Lowerer {
   }
 
   [[nodiscard]] bool gets_node(const Step& step, const Work& work) const noexcept {
-    return !step.removed() && has_node(work) && (step.active() || options_.keep_disabled);
+    return (!step.removed() || step.spare) && has_node(work) && (step.active() || options_.keep_disabled);
   }
 
   /// It has nothing to do until the kernel after it exists.

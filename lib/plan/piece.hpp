@@ -1,0 +1,34 @@
+#pragma once
+
+#include "plan/shape.hpp"
+#include "plan/subgraph.hpp"
+#include "plan/task_bodies.hpp"
+
+namespace cudag::detail {
+
+/// Some nodes of a graph as one exec. Its program has only the edges among them, and spare steps in its
+/// chains.
+struct Piece final : Compiled {
+  /// A step's neighbours where the edge is the only way out of one kernel and the only way into the next.
+  struct Neighbours {
+    std::uint32_t before = none;
+    std::uint32_t after = none;
+  };
+
+  [[nodiscard]] std::uint32_t size() const noexcept { return program.bodies[0].dag.size(); }
+  [[nodiscard]] Source& source() noexcept { return program.bodies[0].source; }
+  [[nodiscard]] const Source& source() const noexcept { return program.bodies[0].source; }
+
+  /// By position, and `none` where the step is removed or spare.
+  [[nodiscard]] Slots slots() const;
+
+  std::vector<Neighbours> chains;  ///< By position.
+  std::uint32_t spares = 0;        ///< How many it began with.
+  std::uint32_t rank = 0;          ///< Its place in its row.
+};
+
+/// Flattens nodes that are in topological order, with a spare step after every so many kernels in a chain.
+/// The piece has no instance yet. Throws `Refusal` if the graph must not run in pieces.
+std::unique_ptr<Piece> make_piece(const Subgraph& nodes, std::size_t spare_interval, TaskBodies& tasks);
+
+}  // namespace cudag::detail

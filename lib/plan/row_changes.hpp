@@ -1,0 +1,65 @@
+#pragma once
+
+#include <map>
+
+#include "plan/match.hpp"
+#include "plan/row.hpp"
+
+namespace cudag::detail {
+
+/// How the nodes of one piece differ from the graph's.
+struct PieceChanges {
+  std::vector<Match::Pair> edited;  ///< Nodes that stay, and may have other work.
+  Slots gone;                       ///< Positions.
+  Slots newcomers;                  ///< In topological order.
+  bool rewired = false;             ///< Its nodes, or the edges into them, are others.
+  bool joins_next = false;          ///< An edge allows no cut after it.
+  std::string obstacle;             ///< Why it cannot be kept, if that is known.
+};
+
+/// How a graph differs from a row, piece by piece. For the graph that the row last followed, it reads only
+/// the log of edits. The nodes of another are paired by name and occurrence.
+class RowChanges {
+ public:
+  RowChanges(Row& row, const Graph& graph);
+
+  /// What the row knows of a node. Its piece is null if it is new.
+  [[nodiscard]] const Row::Seat& seat_of(std::uint32_t slot) const noexcept;
+
+  /// By position, the nodes of a piece that stay, and `none`.
+  [[nodiscard]] Slots staying_in(const Piece& piece) const;
+
+  [[nodiscard]] bool of_another_graph() const noexcept { return row_.graph_id != graph_.id(); }
+  [[nodiscard]] std::size_t gone_count() const noexcept { return gone_count_; }
+  [[nodiscard]] bool edges_differ() const noexcept { return edges_differ_; }
+
+  /// Makes the row's seats those of the graph, but for where each node is.
+  void commit() noexcept;
+
+  /// By rank. An empty row has an entry for the piece that it lacks.
+  std::map<std::uint32_t, PieceChanges> pieces;
+
+ private:
+  void pair_by_name();
+  void look_at(std::uint32_t slot);
+  void lose(const Row::Seat& seat);
+  void place_newcomers();
+  [[nodiscard]] std::uint32_t rank_of(std::uint32_t slot) const;
+  void check_edge(const EdgeRecord& edge);
+  [[nodiscard]] std::vector<Row::Seat>& seats() noexcept {
+    return of_another_graph() ? renumbered_ : row_.seats;
+  }
+
+  Row& row_;
+  const Graph& graph_;
+  std::vector<Row::Seat> renumbered_;  // For another graph, by its slots.
+  Slots new_slot_;                     // The same, by the row's.
+  Slots vacated_;
+  Slots newcomers_;
+  std::unordered_map<std::uint32_t, std::uint32_t> rank_of_newcomer_;
+  std::vector<std::pair<std::uint32_t, SmallVector<Link, 2>>> rewired_;  // With their new predecessors.
+  std::size_t gone_count_ = 0;
+  bool edges_differ_ = false;
+};
+
+}  // namespace cudag::detail

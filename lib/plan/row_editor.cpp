@@ -1,0 +1,413 @@
+#include "plan/row_editor.hpp"
+
+#include <algorithm>
+#include <ranges>
+
+#include "kinds/comparison.hpp"
+#include "plan/cutting.hpp"
+#include "plan/row_changes.hpp"
+#include "plan/seating.hpp"
+
+namespace cudag::detail {
+namespace {
+
+/// Whether a node, or one inside it, does other work than its step.
+bool differs(const Program& program, StepIndex index, const Graph& graph, std::uint32_t slot,
+             TaskBodies& tasks) {
+  const Step& step = program.steps[index];
+  const Op& op = graph[slot].op;
+  const StepIndex owner = program.body_of(index).owner;
+  const bool enabled = (op.enabled && (owner == none || program.steps[owner].enabled())) ||
+                       info(op.kind).toggle == Toggle::never;
+  Bytes was;
+  Bytes now;
+  if (op.kind != step.op.kind || enabled != step.enabled() ||
+      difference(resolve(step.op, DistinctBuffers{step.op, program}, was),
+                 resolve(op, DistinctBuffers{op, WithoutExec{}}, now)) != Delta::none) {
+    return true;
+  }
+  if (op.kind == NodeKind::task) return false;
+  const std::span<const GraphPtr> bodies =
+      op.kind == NodeKind::repeat ? std::span{&tasks.unrolled(graph, slot), 1} : graph[slot].bodies();
+  if (bodies.size() != step.body_count) return true;
+  for (std::uint32_t arm = 0; arm < step.body_count; ++arm) {
+    const Body& body = program.bodies[step.first_body + arm];
+    std::uint32_t inner = bodies[arm]->nodes().head;
+    for (StepIndex other = body.first; other < body.first + body.dag.size(); ++other) {
+      if (program.steps[other].removed()) continue;
+      if (inner == none || differs(program, other, *bodies[arm], inner, tasks)) return true;
+      inner = (*bodies[arm])[inner].links.next;
+    }
+    if (inner != none) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+/// One update. It changes instances and makes pieces, and the row only when nothing more can fail.
+class RowEditor::Edit : boost::noncopyable {
+ public:
+  Edit(RowEditor& editor, Row& row, const Graph& graph, TaskBodies& tasks, MayInstantiate may_instantiate)
+      : editor_{editor}, row_{row}, graph_{graph}, tasks_{tasks}, may_instantiate_{may_instantiate} {}
+
+  ~Edit() {
+    for (const Patched& patched : patched_) {
+      patched.piece->damaged = !patched.patch->undo();
+      patched.patch->abandon();
+    }
+  }
+
+  UpdateReport run() && {
+    for (auto& [rank, changes] : changes_.pieces) {
+      if (changes.obstacle.empty()) try_to_keep(*row_.pieces[rank], changes);
+    }
+    for (auto entry = changes_.pieces.begin(); entry != changes_.pieces.end(); ++entry) {
+      if (entry->second.obstacle.empty()) continue;
+      if (report_.reason.empty()) report_.reason = entry->second.obstacle;
+      const std::uint32_t first = entry->first;
+      Slots slots = members(first);
+      while (entry->second.joins_next)
+        std::ranges::copy(members((++entry)->first), std::back_inserter(slots));
+      replace(first, entry->first, std::move(slots));
+    }
+    if (!replacements_.empty()) {
+      line_up();
+      check_symbols();
+    }
+    write_report();
+    for (const std::unique_ptr<Piece>& piece : made_)
+      piece->instance = editor_.backend_.instantiate(piece->program);
+    commit();
+    return std::move(report_);
+  }
+
+ private:
+  /// A piece whose instance has been changed.
+  struct Patched {
+    Piece* piece;
+    Patch* patch;
+    Slots slots;  ///< By position, unless all nodes are where they were.
+  };
+
+  /// Other pieces for those from one rank to another.
+  struct Replacement {
+    std::uint32_t first;
+    std::uint32_t last;
+    std::vector<Piece*> pieces;
+  };
+
+  void try_to_keep(Piece& piece, PieceChanges& changes) {
+    const Program& program = piece.program;
+    // A node that was not edited may take the graph buffer of a body that was replaced.
+    const bool look_at_all = program.stripped || changes_.of_another_graph() ||
+                             (!program.symbols.slots.empty() && graph_.reshaped_since(row_.version));
+    try {
+      if (!changes.rewired && !look_at_all) return patch(piece, changes.edited, {});
+      check_vacancies(piece, changes);
+      Subgraph nodes{graph_, changes_.staying_in(piece), editor_.scratch_};
+      if (changes.rewired) seat(piece, nodes, changes.newcomers);
+      std::vector<Match::Pair> pairs;
+      for (std::uint32_t position = 0; position < piece.size(); ++position) {
+        const std::uint32_t slot = nodes.slots()[position];
+        if (slot == none ? piece.source().ids[position].generation != none
+                         : look_at_all || !sits_at(piece, position, slot)) {
+          pairs.push_back({position, slot});
+        }
+      }
+      for (const Match::Pair pair : changes.edited) {
+        if (!look_at_all && nodes.slots()[pair.step] == pair.slot) pairs.push_back(pair);
+      }
+      patch(piece, pairs, nodes.slots());
+    } catch (Refusal& refusal) {
+      changes.obstacle = std::move(refusal.reason);
+    } catch (const Error& error) {
+      // Another piece may have the symbol, and a node that has moved may have been blamed under another's
+      // name.
+      if (error.code() != Errc::foreign_node && !changes.rewired) throw;
+      changes.obstacle = error.what();
+    }
+  }
+
+  [[nodiscard]] bool sits_at(const Piece& piece, std::uint32_t position, std::uint32_t slot) const noexcept {
+    return piece.source().ids[position] == graph_.id_of(slot);
+  }
+
+  void check_vacancies(const Piece& piece, const PieceChanges& changes) const {
+    constexpr std::size_t always_tolerated = 32;
+    if (may_instantiate_ == MayInstantiate::no || changes.gone.size() <= changes.newcomers.size()) return;
+    const std::size_t vacant = piece.program.removed_count + changes.gone.size() - changes.newcomers.size();
+    if (vacant == piece.size() ||
+        vacant > piece.spares + std::max(always_tolerated, piece.program.steps.size() / 4))
+      throw Refusal{"more than a quarter of the nodes of a piece had been removed, so they are dropped"};
+  }
+
+  /// If it throws, the piece runs what it did.
+  void patch(Piece& piece, std::span<const Match::Pair> pairs, Slots slots) {
+    std::vector<ResourcePtr> conditions;
+    if (changes_.of_another_graph()) conditions = conditions_used_by(graph_, slots);
+    if (editor_.patches_.size() == patched_.size()) editor_.patches_.emplace_back();
+    Patch& patch = editor_.patches_[patched_.size()];
+    if (patched_.size() == patched_.capacity()) patched_.reserve(2 * patched_.size() + 1);
+    try {
+      const Match::Given given{pairs, conditions};
+      patch.prepare(piece.program, *piece.repaired(editor_.backend_), graph_, tasks_,
+                    may_instantiate_ == MayInstantiate::yes ? Patience::bounded : Patience::unbounded,
+                    &given);
+    } catch (...) {
+      patch.abandon();
+      throw;
+    }
+    try {
+      patch.apply();
+    } catch (...) {
+      piece.damaged = !patch.undo();
+      patch.abandon();
+      throw;
+    }
+    patched_.push_back({&piece, &patch, std::move(slots)});
+  }
+
+  /// The nodes that the piece of that rank is to run.
+  [[nodiscard]] Slots members(std::uint32_t rank) const {
+    Slots slots = row_.pieces.empty() ? Slots{} : changes_.staying_in(*row_.pieces[rank]);
+    std::erase(slots, none);
+    std::ranges::copy(changes_.pieces.at(rank).newcomers, std::back_inserter(slots));
+    return slots;
+  }
+
+  void replace(std::uint32_t first, std::uint32_t last, Slots slots) {
+    constexpr std::size_t spares_per_piece = 8;
+    const std::size_t spare_interval = std::max<std::size_t>(editor_.piece_size_ / spares_per_piece, 2);
+    std::vector<Slots> groups =
+        cut(Subgraph{graph_, std::move(slots), editor_.scratch_}, editor_.piece_size_);
+    Replacement& replacement = replacements_.emplace_back(first, last);
+    for (Slots& group : groups) {
+      if (Piece* known = revive(group)) {
+        replacement.pieces.push_back(known);
+        continue;
+      }
+      if (may_instantiate_ == MayInstantiate::no) throw Refusal{changes_.pieces.at(first).obstacle};
+      try {
+        made_.push_back(make_piece({graph_, std::move(group), editor_.scratch_}, spare_interval, tasks_));
+      } catch (const Error& error) {
+        if (error.code() != Errc::foreign_node) throw;
+        throw Refusal{"a graph buffer or a condition is now used across a cut"};
+      }
+      replacement.pieces.push_back(made_.back().get());
+    }
+  }
+
+  /// A piece from the cache that has been patched to run `group`, or null.
+  Piece* revive(const Slots& group) {
+    for (Piece* piece : entries_of<Piece>(editor_.cache_)) {
+      // The work of a task may pass to a piece that is taken back, and its symbols must stay in one piece.
+      if (piece->source().graph_id != graph_.id() || piece->size() < group.size() || piece->damaged ||
+          !piece->program.symbols.slots.empty() || std::ranges::count(revived_, piece) > 0) {
+        continue;
+      }
+      Slots slots = piece->slots();
+      Slots newcomers = group;
+      {
+        const Subgraph wanted{graph_, group, editor_.scratch_};
+        for (std::uint32_t position = 0; position < piece->size(); ++position) {
+          std::uint32_t& slot = slots[position];
+          if (slot != none && (wanted.position_of(slot) == none || !sits_at(*piece, position, slot)))
+            slot = none;
+          if (slot != none) newcomers[wanted.position_of(slot)] = none;
+        }
+      }
+      std::erase(newcomers, none);
+      if (2 * newcomers.size() > group.size() + 1 || !patch_cached(*piece, std::move(slots), newcomers))
+        continue;
+      revived_.push_back(piece);
+      return piece;
+    }
+    return nullptr;
+  }
+
+  bool patch_cached(Piece& piece, Slots slots, const Slots& newcomers) try {
+    Subgraph nodes{graph_, std::move(slots), editor_.scratch_};
+    seat(piece, nodes, newcomers);
+    std::vector<Match::Pair> pairs;
+    for (std::uint32_t position = 0; position < piece.size(); ++position) {
+      const std::uint32_t slot = nodes.slots()[position];
+      if (slot != none || !piece.program.steps[position].removed()) pairs.push_back({position, slot});
+    }
+    patch(piece, pairs, nodes.slots());
+    return true;
+  } catch (const Refusal&) {
+    return false;
+  } catch (const Error&) {
+    return false;  // Flattening will find it again, if it is the graph's fault.
+  }
+
+  /// Lists the pieces in their new order.
+  void line_up() {
+    std::size_t rank = 0;
+    const auto keep_until = [&](std::size_t end) {
+      for (; rank < end; ++rank) line_.push_back(row_.pieces[rank].get());
+    };
+    for (const Replacement& replacement : replacements_) {
+      keep_until(replacement.first);
+      std::ranges::copy(replacement.pieces, std::back_inserter(line_));
+      rank = replacement.last + 1;
+    }
+    keep_until(row_.pieces.size());
+    owners_.resize(line_.size());
+    row_.programs.reserve(line_.size());
+  }
+
+  /// Each piece gives its symbols values of its own.
+  void check_symbols() const {
+    for (const std::unique_ptr<Piece>& piece : made_) {
+      for (const SymbolTable::Slot& symbol : piece->program.symbols.slots) {
+        const auto shares_it = [&](const Piece* other) {
+          return other != piece.get() && other->program.symbols.index.contains(symbol.symbol.get());
+        };
+        if (std::ranges::any_of(line_, shares_it))
+          throw Refusal{"a graph buffer or a condition is now used across a cut"};
+      }
+    }
+  }
+
+  void write_report() {
+    const bool all_new = !made_.empty() && made_.size() == line_.size();
+    if (all_new || (row_.pieces.empty() && !line_.empty())) {
+      changed_.all = true;
+      report_.route = all_new ? Route::rebuilt : made_.empty() ? Route::cached : Route::partial;
+      for (const Piece* piece : line_) report_.nodes_changed += piece->program.steps.size() - piece->spares;
+      return;
+    }
+    report_.nodes_changed = changes_.gone_count();
+    auto patched = patched_.begin();
+    for (const auto& [rank, changes] : changes_.pieces) {
+      const Patch* patch = changes.obstacle.empty() ? (patched++)->patch : nullptr;
+      Piece& piece = *row_.pieces[rank];
+      // A patch counts the nodes that have only moved too.
+      if (patch == nullptr || changes.rewired) {
+        note_changed_nodes(piece, changes);
+      } else {
+        changed_.patches.emplace_back(patch, &piece);
+        report_.nodes_changed += patch->nodes_changed();
+      }
+    }
+    const bool any =
+        report_.nodes_changed > 0 || changes_.edges_differ() ||
+        std::ranges::any_of(patched_, [](const Patched& each) { return each.patch->changes_anything(); });
+    report_.route = any ? Route::patched : Route::unchanged;
+    if (!revived_.empty()) report_.route = Route::cached;
+    if (!made_.empty()) report_.route = Route::partial;
+    if (report_.route < Route::cached) report_.reason.clear();
+  }
+
+  void note_changed_nodes(const Piece& piece, const PieceChanges& changes) {
+    const auto note = [&](std::uint32_t slot) {
+      changed_.nodes.push_back(graph_.id_of(slot));
+      ++report_.nodes_changed;
+    };
+    const auto compare = [&](std::uint32_t position, std::uint32_t slot) {
+      if (slot != none && differs(piece.program, position, graph_, slot, tasks_)) note(slot);
+    };
+    for (const std::uint32_t slot : changes.newcomers) note(slot);
+    if (piece.program.params.any_set()) {
+      const Slots slots = changes_.staying_in(piece);
+      for (std::uint32_t position = 0; position < piece.size(); ++position)
+        compare(position, slots[position]);
+    } else {
+      for (const auto [position, slot] : changes.edited) compare(position, slot);
+    }
+  }
+
+  void commit() noexcept {
+    changes_.commit();
+    for (const auto& [piece, patch, slots] : patched_) {
+      if (auto leftovers = patch->commit()) editor_.backend_.retire(std::move(leftovers));
+      if (!slots.empty()) take_seats(*piece, slots);
+    }
+    patched_.clear();
+    std::swap(editor_.last_, changed_);
+    if (replacements_.empty()) return;
+
+    for (const std::unique_ptr<Piece>& piece : made_) {
+      for (std::uint32_t position = 0; position < piece->size(); ++position)
+        take_seat(*piece, position, piece->source().ids[position].slot);
+    }
+    auto made = made_.begin();
+    row_.programs.clear();
+    for (std::uint32_t rank = 0; rank < line_.size(); ++rank) {
+      Piece& piece = *line_[rank];
+      if (made != made_.end() && made->get() == &piece) {
+        owners_[rank] = std::move(*made++);
+      } else if (std::ranges::count(revived_, &piece) > 0) {
+        owners_[rank] = take_from(editor_.cache_, piece);
+      } else {
+        owners_[rank] = std::move(row_.pieces[piece.rank]);
+      }
+      piece.rank = rank;
+      row_.programs.push_back(&piece.program);
+    }
+    std::swap(row_.pieces, owners_);
+    for (std::unique_ptr<Piece>& replaced : owners_) {
+      if (!replaced) continue;
+      const std::size_t nodes = replaced->program.steps.size();
+      keep_in(editor_.cache_, std::move(replaced), nodes, editor_.backend_);
+    }
+  }
+
+  void take_seats(Piece& piece, const Slots& slots) noexcept {
+    Source& source = piece.source();
+    for (std::uint32_t position = 0; position < piece.size(); ++position) {
+      const std::uint32_t slot = slots[position];
+      // A vacant step keeps its number for messages.
+      source.ids[position] = slot == none ? NodeId{source.ids[position].slot, none} : graph_.id_of(slot);
+      take_seat(piece, position, slot);
+    }
+    source.graph_id = row_.graph_id;
+    source.graph = row_.graph;
+  }
+
+  void take_seat(Piece& piece, std::uint32_t position, std::uint32_t slot) noexcept {
+    if (slot == none) return;
+    row_.seats[slot].piece = &piece;
+    row_.seats[slot].position = position;
+  }
+
+  RowEditor& editor_;
+  Row& row_;
+  const Graph& graph_;
+  TaskBodies& tasks_;
+  MayInstantiate may_instantiate_;
+  RowChanges changes_{row_, graph_};
+
+  std::vector<Patched> patched_;  // Those that are kept, by rank, and then those that are revived.
+  std::vector<Piece*> revived_;
+  std::vector<std::unique_ptr<Piece>> made_;
+  std::vector<Replacement> replacements_;
+  std::vector<Piece*> line_;
+  std::vector<std::unique_ptr<Piece>> owners_;  // Room for the row's next list.
+  Changes changed_;
+  UpdateReport report_;
+};
+
+UpdateReport RowEditor::update(Row& row, const Graph& graph, TaskBodies& tasks,
+                               MayInstantiate may_instantiate) {
+  check_ready(graph);
+  graph.log_shape_edits();
+  return Edit{*this, row, graph, tasks, may_instantiate}.run();
+}
+
+std::vector<Node> RowEditor::last_changed(const Row& row) const {
+  std::vector<Node> nodes;
+  const GraphPtr graph = row.graph.lock();
+  if (!graph) return nodes;
+  for (const auto& piece : row.pieces) {
+    if (last_.all) piece->program.append_all_nodes(nodes);
+  }
+  for (const NodeId id : last_.nodes) nodes.push_back(Internals::make<Node>(graph, id));
+  for (const auto& [patch, piece] : last_.patches)
+    piece->program.append_nodes(patch->last_changed(piece->program), nodes);
+  return nodes;
+}
+
+}  // namespace cudag::detail

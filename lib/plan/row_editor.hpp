@@ -1,0 +1,42 @@
+#pragma once
+
+#include <deque>
+
+#include "plan/patch.hpp"
+#include "plan/row.hpp"
+
+namespace cudag::detail {
+
+/// Brings rows up to date. Each piece that an edit touches is patched, or replaced by one from the cache, or
+/// instantiated anew. One object serves all updates of an exec.
+class RowEditor : boost::noncopyable {
+ public:
+  RowEditor(Backend& backend, ExecCache& cache, std::size_t piece_size) noexcept
+      : backend_{backend}, cache_{cache}, piece_size_{piece_size} {}
+
+  /// Throws `Refusal` if the graph cannot be a row with these cuts, or if it would have to instantiate and
+  /// may not. Whatever it throws, the row runs what it did. An empty row takes any graph.
+  UpdateReport update(Row& row, const Graph& graph, TaskBodies& tasks, MayInstantiate may_instantiate);
+
+  /// The nodes whose work the last update changed.
+  [[nodiscard]] std::vector<Node> last_changed(const Row& row) const;
+
+ private:
+  class Edit;
+
+  /// What one update changed.
+  struct Changes {
+    bool all = false;
+    std::vector<NodeId> nodes;
+    std::vector<std::pair<const Patch*, Piece*>> patches;  ///< Where the patch knows.
+  };
+
+  Backend& backend_;
+  ExecCache& cache_;
+  std::size_t piece_size_;
+  std::deque<Patch> patches_;
+  Slots scratch_;
+  Changes last_;
+};
+
+}  // namespace cudag::detail

@@ -1,0 +1,146 @@
+#include "plan/seating.hpp"
+
+#include <algorithm>
+#include <ranges>
+
+#include "kinds/launch_config.hpp"
+#include "plan/match.hpp"
+
+namespace cudag::detail {
+namespace {
+
+/// Proposes positions. It may guess wrong, since the order is checked afterwards.
+class Usher {
+ public:
+  Usher(const Piece& piece, Subgraph& nodes, Slots newcomers)
+      : piece_{piece}, nodes_{nodes}, graph_{nodes.graph()}, waiting_{std::move(newcomers)} {}
+
+  void seat_all() {
+    for (const std::uint32_t slot : Slots{waiting_}) {
+      if (splice(slot, Side::after) || refill(slot)) std::erase(waiting_, slot);
+    }
+    for (const std::uint32_t slot : Slots{waiting_.rbegin(), waiting_.rend()}) {
+      if (!splice(slot, Side::before)) throw Refusal{text(graph_.label(slot), " is new")};
+      std::erase(waiting_, slot);
+    }
+  }
+
+ private:
+  enum class Side : unsigned char { before, after };
+  static Side opposite(Side side) noexcept { return side == Side::after ? Side::before : Side::after; }
+
+  /// The neighbours of a node that are to be in the piece.
+  [[nodiscard]] Slots neighbours(std::uint32_t slot, Side side) const {
+    Slots found;
+    const auto note = [&](const EdgeRecord& edge) {
+      const std::uint32_t other = side == Side::after ? edge.to : edge.from;
+      if (nodes_.position_of(other) != none || std::ranges::count(waiting_, other) > 0)
+        found.push_back(other);
+    };
+    side == Side::after ? graph_.topology().for_each_out(slot, note)
+                        : graph_.topology().for_each_in(slot, note);
+    return found;
+  }
+
+  [[nodiscard]] std::uint32_t beside(std::uint32_t position, Side side) const noexcept {
+    return side == Side::after ? piece_.chains[position].after : piece_.chains[position].before;
+  }
+
+  /// Whether the driver is likely to turn the node at `position` into one like `op`.
+  [[nodiscard]] bool suits(std::uint32_t position, const Op& op) const {
+    const Op& held = piece_.program.steps[position].op;
+    if (held.kind != op.kind) return false;
+    return op.kind != NodeKind::kernel || has_variable_config(held) || has_variable_config(op) ||
+           kernel_kind.obstacle({&held, held.fields.data()}, {&op, op.fields.data()}) == nullptr;
+  }
+
+  /// Puts a kernel on one side of its only neighbour, if that has no other on this side.
+  bool splice(std::uint32_t slot, Side side) {
+    const Op& op = graph_[slot].op;
+    const Slots anchors = neighbours(slot, opposite(side));
+    if (op.kind != NodeKind::kernel || anchors.size() != 1 || neighbours(anchors[0], side).size() != 1)
+      return false;
+    const std::uint32_t anchor = nodes_.position_of(anchors[0]);
+    if (anchor == none) return false;
+
+    // Either what is beyond the anchor moves on, or the anchor moves back with what is behind it.
+    std::uint32_t beyond = beside(anchor, side);
+    std::uint32_t behind = anchor;
+    const auto vacant_or_advance = [&](std::uint32_t& position, Side toward) {
+      if (position != none && !suits(position, op)) position = none;
+      if (position == none) return false;
+      if (nodes_.slots()[position] == none) return true;
+      position = beside(position, toward);
+      return false;
+    };
+    while (beyond != none || behind != none) {
+      if (vacant_or_advance(beyond, side)) return shift(slot, beside(anchor, side), side);
+      if (vacant_or_advance(behind, opposite(side))) return shift(slot, anchor, opposite(side));
+    }
+    return false;
+  }
+
+  /// Puts `slot` at `position`, and pushes the others as far as the next vacancy.
+  bool shift(std::uint32_t slot, std::uint32_t position, Side toward) noexcept {
+    for (; slot != none; position = beside(position, toward)) {
+      const std::uint32_t displaced = nodes_.slots()[position];
+      nodes_.place(slot, position);
+      slot = displaced;
+    }
+    return true;
+  }
+
+  /// Puts a node where one with the same predecessors was.
+  bool refill(std::uint32_t slot) {
+    Slots wanted = neighbours(slot, Side::before);
+    for (std::uint32_t& pred : wanted) pred = nodes_.position_of(pred);
+    for (std::uint32_t position = 0; position < piece_.size(); ++position) {
+      if (nodes_.slots()[position] != none || !suits(position, graph_[slot].op) ||
+          !std::ranges::is_permutation(wanted, seated_before(position))) {
+        continue;
+      }
+      nodes_.place(slot, position);
+      return true;
+    }
+    return false;
+  }
+
+  /// The positions before `position` that have a node, looking along chains through those that have none.
+  [[nodiscard]] Slots seated_before(std::uint32_t position) const {
+    const Dag& dag = piece_.program.bodies[0].dag;
+    Slots found;
+    for (const Link link : dag.preds(position)) {
+      std::uint32_t pred = link.from;
+      while (nodes_.slots()[pred] == none && dag.preds(pred).size() == 1) pred = dag.preds(pred)[0].from;
+      if (nodes_.slots()[pred] != none) found.push_back(pred);
+    }
+    return found;
+  }
+
+  const Piece& piece_;
+  Subgraph& nodes_;
+  const Graph& graph_;
+  Slots waiting_;
+};
+
+}  // namespace
+
+void seat(const Piece& piece, Subgraph& nodes, const Slots& newcomers) {
+  const Slots& slots = nodes.slots();
+  if (std::ssize(newcomers) > std::ranges::count(slots, none))
+    throw Refusal{text(nodes.graph().label(newcomers.back()), " is new")};
+  if (!newcomers.empty()) Usher{piece, nodes, newcomers}.seat_all();
+
+  std::vector<bool> live(slots.size());
+  for (std::uint32_t position = 0; position < slots.size(); ++position)
+    live[position] = slots[position] != none;
+  const OrderChange change = compare_order(piece.program.bodies[0].dag, nodes.dag(), live, INT64_MAX);
+  if (change.what == OrderChange::What::nothing) return;
+  if (!newcomers.empty()) throw Refusal{text(nodes.graph().label(newcomers.front()), " is new")};
+  const auto label = [&](std::uint32_t position) {
+    return live[position] ? nodes.graph().label(slots[position]) : piece.program.label(position);
+  };
+  refuse_order(change.what, label(change.from), label(change.to));
+}
+
+}  // namespace cudag::detail
