@@ -11,14 +11,6 @@ namespace {
 constexpr std::uint32_t fewest_for_table = 32;
 constexpr std::size_t scans_per_table = 16;
 
-struct IndexEntry {
-  std::uint64_t key;
-  std::uint64_t serial;
-  std::uint32_t slot;
-
-  friend auto operator<=>(const IndexEntry&, const IndexEntry&) = default;
-};
-
 /// Gives the number of nodes that it tried.
 std::size_t scan_nodes(const Graph& graph, NodeIndex::Query& query) {
   std::size_t tried = 0;
@@ -30,6 +22,14 @@ std::size_t scan_nodes(const Graph& graph, NodeIndex::Query& query) {
 }
 
 }  // namespace
+
+struct IndexEntry {
+  std::uint64_t key;
+  std::uint64_t serial;
+  std::uint32_t slot;
+
+  friend auto operator<=>(const IndexEntry&, const IndexEntry&) = default;
+};
 
 struct NodeIndex::Table {
   Table(const Graph& graph, const Query& query) {
