@@ -13,7 +13,7 @@ namespace {
 constexpr std::int64_t rank_limit = std::int64_t{1} << 62U;
 constexpr std::int64_t step_at_ends = std::int64_t{1} << 30U;
 
-using Slots = boost::container::small_vector<std::uint32_t, 16>;
+using VisitedSlots = boost::container::small_vector<std::uint32_t, 16>;
 
 }  // namespace
 
@@ -54,7 +54,7 @@ class Order::Search {
     return !met;
   }
 
-  Slots visited;
+  VisitedSlots visited;
 
  private:
   [[nodiscard]] std::int64_t distance(std::uint32_t slot) const noexcept {
@@ -105,7 +105,7 @@ bool Order::adjust(const Topology& topology, std::uint32_t from, std::uint32_t t
   std::uint32_t previous = ahead.visited.empty() ? entries_[to].links.previous : ahead.visited.back();
   if (!behind.exhausted() && (previous == none || rank(behind.next()) > rank(previous)))
     previous = behind.next();
-  Slots& moved = behind.visited;
+  VisitedSlots& moved = behind.visited;
   std::ranges::reverse(moved);
   moved.insert(moved.end(), ahead.visited.begin(), ahead.visited.end());
   for (const std::uint32_t slot : moved) {
