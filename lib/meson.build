@@ -63,13 +63,17 @@ sources += custom_target(
 )
 
 # Boost.Graph and range-v3 are used as headers alone, so nothing of them reaches a user's build.
-# range-v3 describes itself to CMake only. Where that is missing, its headers on the usual path will do.
-header_libraries = [
-  dependency('boost', version: '>=1.74', required: false, allow_fallback: true),
-  dependency('range-v3', required: false, allow_fallback: true),
-]
-if not header_libraries[0].found() or not (header_libraries[1].found() or cpp.has_header('range/v3/version.hpp'))
-  error(fs.read('missing.txt').strip().format(header_libraries[0].found() ? 'range-v3' : 'Boost'))
+boost = dependency('boost', version: '>=1.74', required: false, allow_fallback: true)
+if not boost.found()
+  error(fs.read('missing.txt').strip().format('Boost'))
+endif
+header_libraries = [boost]
+# range-v3 describes itself to CMake only, in terms that new Meson warns about. So the compiler is asked first.
+if not cpp.has_header('range/v3/version.hpp')
+  header_libraries += dependency('range-v3', required: false, allow_fallback: true)
+  if not header_libraries[1].found()
+    error(fs.read('missing.txt').strip().format('range-v3'))
+  endif
 endif
 
 # A subproject's default_options do not always reach it.
