@@ -89,7 +89,7 @@ stage_python() {
 
 # Every public header compiles alone under plain g++, and in the files that users write.
 stage_headers() {
-  find include -name '*.hpp' -printf '%P\0' | xargs -0 -P "$(nproc)" -I{} \
+  find include -name '*.hpp' -not -path '*/detail/*' -printf '%P\0' | xargs -0 -P "$(nproc)" -I{} \
     g++ -std=c++20 -fsyntax-only -Wall -Wextra -Wpedantic -Wshadow -Werror -Iinclude -isystem "$CUDA_PATH/include" \
     -include {} -xc++ /dev/null
   test/consumers/headers/run

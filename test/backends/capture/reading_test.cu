@@ -35,7 +35,7 @@ __global__ void mark_multiprocessor(int* seen) {
 #define IN_PAIRS_OF_WARPS
 #endif
 // NOLINTNEXTLINE(clang-diagnostic-unused-value): Clang does not know the attribute.
-__global__ void IN_PAIRS_OF_WARPS count_threads(int* x) { atomicAdd(x, 1); }
+__global__ void IN_PAIRS_OF_WARPS count_in_pairs(int* x) { atomicAdd(x, 1); }
 
 __global__ void use_shared(int* x, int amount) {
   extern __shared__ int shared[];
@@ -141,8 +141,8 @@ TEST_CASE("the grid of a kernel with a block size counts clusters", "[gpu]") {
   SKIP_IF(!has_clusters() || CUDART_VERSION < 13000, "there is no __block_size__");
   const auto x = filled(1, 0);
   const GraphDef g;
-  const Flow flow = g.capture([](cudaStream_t s, int* p) { count_threads<<<3, 1, 0, s>>>(p); }, x);
-  flow >> g.launch({.grid = 1}, count_threads, x);
+  const Flow flow = g.capture([](cudaStream_t s, int* p) { count_in_pairs<<<3, 1, 0, s>>>(p); }, x);
+  flow >> g.launch({.grid = 1}, count_in_pairs, x);
   GraphExec exec{place()};
   step(exec, g);
   CHECK(first_of(x) == 4 * 64);
