@@ -4,8 +4,9 @@
 #include <cmath>
 #include <cstdio>
 #include <cudag/cudag.hpp>
-#include <string_view>
 #include <vector>
+
+#include "../common/place.hpp"
 
 using namespace cudag;
 
@@ -105,16 +106,7 @@ bool report(const char* method, const Solution& solution) {
 }  // namespace
 
 int main(int argc, char** argv) try {
-  const std::string_view option = argc > 1 ? argv[1] : "";
-  if (argc > 2 || (!option.empty() && option != "--host" && option != "--gpu")) {
-    std::fputs("usage: jacobi [--host | --gpu]\n", stderr);
-    return 2;
-  }
-  if (option == "--gpu" && Device::count() == 0) {
-    std::puts("skipped: there is no GPU");
-    return 77;
-  }
-  const Location where = option == "--host" ? Host{} : default_location();
+  const Location where = chosen_place(argc, argv);
   std::printf("Jacobi, %zu unknowns, on %s\n", n,
               where.is_device() ? "the GPU (device 0)" : "the CPU (Host{})");
   const System system = make_system(where);

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cstdio>
 #include <cudag/cudag.hpp>
-#include <string_view>
 
+#include "../common/place.hpp"
 #include "network.hpp"
 
 using namespace cudag;
@@ -88,16 +88,7 @@ bool small_networks_agree(Location where) {
 }  // namespace
 
 int main(int argc, char** argv) try {
-  const std::string_view option = argc > 1 ? argv[1] : "";
-  if (argc > 2 || (!option.empty() && option != "--host" && option != "--gpu")) {
-    std::fputs("usage: search [--host | --gpu]\n", stderr);
-    return 2;
-  }
-  if (option == "--gpu" && Device::count() == 0) {
-    std::puts("skipped: there is no GPU");
-    return 77;
-  }
-  const Location where = option == "--host" ? Host{} : default_location();
+  const Location where = chosen_place(argc, argv);
   const Network network = road_network(500);
   const auto source = static_cast<unsigned>(network.size() / 2);
   const std::vector<int> levels = search(where, network, source);
