@@ -317,16 +317,15 @@ void add_benchmarks(const Options& options) {
       edit_locally(contest, {Device{0}, std::max(size, 4 * width), width}, kind);
     });
   };
-  const std::size_t usual = options.sizes_up_to(10'000).back();
   for (const std::size_t size : options.sizes) add_edits("insert/chain", size, 1, Edit::insert);
-  add_edits("branch/chain", usual, 1, Edit::branch);
-  add_edits("copy/chain", usual, 1, Edit::copy);
-  add_edits("rewire/chain", usual, 1, Edit::rewire);
-  add_edits("cluster/chain", usual, 1, Edit::cluster);
-  add_edits("insert/layers", usual, width_of("layers"), Edit::insert);
-  add("reshape/for_each/chain/" + std::to_string(usual), Needs::gpu,
-      [=](Contest& contest) { edit_for_each(contest, {Device{0}, usual}); });
   for (const std::size_t size : options.sizes_up_to(10'000)) {
+    add_edits("branch/chain", size, 1, Edit::branch);
+    add_edits("copy/chain", size, 1, Edit::copy);
+    add_edits("rewire/chain", size, 1, Edit::rewire);
+    add_edits("cluster/chain", size, 1, Edit::cluster);
+    add_edits("insert/layers", size, width_of("layers"), Edit::insert);
+    add("reshape/for_each/chain/" + std::to_string(size), Needs::gpu,
+        [=](Contest& contest) { edit_for_each(contest, {Device{0}, size}); });
     add("reshape/everything/chain/" + std::to_string(size), Needs::gpu,
         [=](Contest& contest) { instantiate_everything(contest, {Device{0}, size}); });
     add("plan/reshape/" + std::to_string(size), Needs::cpu,

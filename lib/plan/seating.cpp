@@ -9,6 +9,36 @@
 namespace cudag::detail {
 namespace {
 
+/// The first position from `position` backwards that has a node, looking along a chain. Failing that, one
+/// that has none.
+std::uint32_t past_vacancies(const Dag& dag, const Slots& slots, std::uint32_t position) noexcept {
+  while (slots[position] == none && dag.preds(position).size() == 1 &&
+         dag.preds(position)[0].kind == EdgeKind::full)
+    position = dag.preds(position)[0].from;
+  return position;
+}
+
+/// Whether each node has just the predecessors of its position, in their order. It is the usual case, and
+/// cheaper to tell than equal orders.
+bool has_same_edges(const Dag& dag, const Subgraph& nodes) noexcept {
+  const Slots& slots = nodes.slots();
+  bool same = true;
+  for (std::uint32_t position = 0; same && position < slots.size(); ++position) {
+    if (slots[position] == none) continue;
+    std::span<const Link> links = dag.preds(position);
+    nodes.graph().topology().for_each_in(slots[position], [&](const EdgeRecord& edge) {
+      const std::uint32_t from = nodes.position_of(edge.from);
+      if (from == none) return;
+      same =
+          same && !links.empty() && links[0].kind == edge.kind &&
+          from == (edge.kind == EdgeKind::full ? past_vacancies(dag, slots, links[0].from) : links[0].from);
+      if (same) links = links.subspan(1);
+    });
+    same = same && links.empty();
+  }
+  return same;
+}
+
 /// Proposes positions. It may guess wrong, since the order is checked afterwards.
 class Usher {
  public:
@@ -110,8 +140,7 @@ class Usher {
     const Dag& dag = piece_.program.bodies[0].dag;
     Slots found;
     for (const Link link : dag.preds(position)) {
-      std::uint32_t pred = link.from;
-      while (nodes_.slots()[pred] == none && dag.preds(pred).size() == 1) pred = dag.preds(pred)[0].from;
+      const std::uint32_t pred = past_vacancies(dag, nodes_.slots(), link.from);
       if (nodes_.slots()[pred] != none) found.push_back(pred);
     }
     return found;
@@ -130,6 +159,7 @@ void seat(const Piece& piece, Subgraph& nodes, const Slots& newcomers) {
   if (std::ssize(newcomers) > std::ranges::count(slots, none))
     throw Refusal{text(nodes.graph().label(newcomers.back()), " is new")};
   if (!newcomers.empty()) Usher{piece, nodes, newcomers}.seat_all();
+  if (has_same_edges(piece.program.bodies[0].dag, nodes)) return;
 
   std::vector<bool> live(slots.size());
   for (std::uint32_t position = 0; position < slots.size(); ++position)

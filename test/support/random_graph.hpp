@@ -61,11 +61,18 @@ class RandomGraph {
   void splice() {
     if (top_.items.empty()) return edit();
     focus_.reset();
-    const Item& earlier = *any_item(top_);
-    const Node before = earlier.node;
+    auto earlier = any_item(top_);
+    // Chains of kernels are where spare nodes go, so they get most of the insertions.
+    for (int tries = 0; tries < 4 && earlier->kind != Kind::mix; ++tries) earlier = any_item(top_);
+    const Node before = earlier->node;
     add(top_, Kind::mix);
     const Node added = top_.items.back().node;
-    note("move it to just after", earlier);
+    if (Item& item = top_.items.back(); earlier->kind == Kind::mix) {
+      std::tie(item.to, item.from, item.moving) = std::tie(earlier->to, earlier->from, earlier->moving);
+      note("set", item);
+      maker_.set(item, Change::cells_too);
+    }
+    note("move it to just after", *earlier);
     added.pred().clear();
     added.succ().assign(NodeSet{before.succ()});
     before.succ().assign(NodeSet{added});
