@@ -149,7 +149,7 @@ TEST_CASE("an edge may be rewired anywhere, also across a cut, and back from the
     chain.exchange(at);
     // At a cut, pieces from the earlier turns may fit.
     const UpdateReport report = chain.exec.update(chain.graph);
-    chain.check(report.route == Route::cached && at % LongChain::piece == 15 ? Route::cached : Route::partial,
+    chain.check(report.route == Route::cached && at % LongChain::piece == 0 ? Route::cached : Route::partial,
                 report);
     CHECK(report.nodes_changed == 0);
     chain.exchange(at);
