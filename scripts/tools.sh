@@ -78,6 +78,8 @@ prepare_toolkit() {
   bin=("$folder"/lib/python3*/site-packages/nvidia/cu13/bin)
   PATH=${bin[0]}:$PATH
   find_toolkit
+  # The nvcc of CUDA 13.0's wheel links from lib64, and the wheels have only lib.
+  [[ -e $CUDA_PATH/lib64 ]] || ln -s lib "$CUDA_PATH/lib64"
   echo "Using the CUDA Toolkit in $CUDA_PATH"
 }
 
