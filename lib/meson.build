@@ -27,7 +27,7 @@ modules = {
   'backends/host': ['host_backend', 'host_run', 'host_work'],
   'backends/capture': [
     'capture', 'capture_guards', 'captured_functions', 'captured_work', 'lookalikes', 'patterns',
-    'placeholders', 'read_graph', 'read_node', 'rebind', 'stream_capture', 'survey',
+    'placeholders', 'range_ends', 'read_graph', 'read_node', 'rebind', 'stream_capture', 'survey',
   ],
   'backends/cuda': [
     'cuda_backend', 'cuda_instance', 'device_patcher', 'direct_call', 'diverted_launches', 'feeder',

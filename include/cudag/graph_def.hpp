@@ -11,6 +11,7 @@
 #include <cudag/memory_nodes.hpp>
 #include <cudag/native_graph.hpp>
 #include <cudag/param.hpp>
+#include <cudag/rebind_options.hpp>
 #include <cudag/repeat_node.hpp>
 #include <cudag/simple_nodes.hpp>
 #include <string_view>
@@ -239,14 +240,17 @@ class CUDAG_API GraphDef : detail::WrongCalls {
   /// Points each node that uses the memory of `from` at `to`, with the same offset, in bodies too. It goes by
   /// address, so it finds aliases, raw pointers and addresses inside arguments. A node that takes a `Param`
   /// goes on following that. Gives the number of nodes that changed. Throws `Errc::bad_argument`, having
-  /// changed nothing, if `to` is too small or a node's bytes are only partly in `from`.
+  /// changed nothing, if `to` is too small, a node's bytes are only partly in `from`, or a raw pointer
+  /// may as well be a neighbour's.
   template <class Value>
-  std::size_t rebind(const Buffer<Value>& from, const Buffer<Value>& to) const {
-    return rebind_slice(slice_of(from), detail::view_call(to));
+  std::size_t rebind(const Buffer<Value>& from, const Buffer<Value>& to,
+                     const RebindOptions& options = {}) const {
+    return rebind_slice(slice_of(from), detail::view_call(to), options);
   }
   template <class Value>
-  std::size_t rebind(const Buffer<Value>& from, const Param<Buffer<Value>>& to) const {
-    return rebind_slice(slice_of(from), detail::view_call(to));
+  std::size_t rebind(const Buffer<Value>& from, const Param<Buffer<Value>>& to,
+                     const RebindOptions& options = {}) const {
+    return rebind_slice(slice_of(from), detail::view_call(to), options);
   }
 
   /// The nodes and edges of this graph, without those of its bodies.
@@ -329,7 +333,8 @@ class CUDAG_API GraphDef : detail::WrongCalls {
   KernelNode add_kernel(const LaunchConfig* config, detail::Op&& op) const;
   KernelNode add_set_condition(const Condition& condition, detail::Op&& word, detail::NumberType type) const;
   RepeatNode add_repeat(detail::Op&& count, const RepeatOptions& options) const;
-  std::size_t rebind_slice(const detail::Slice& from, const detail::Op& to) const;
+  std::size_t rebind_slice(const detail::Slice& from, const detail::Op& to,
+                           const RebindOptions& options) const;
   WaitValueNode add_wait(detail::Op&& op, WaitUntil until) const;
   PrefetchNode add_prefetch(detail::Op&& op, Location destination) const;
   HostNode add_host(detail::Op&& call) const;

@@ -262,6 +262,8 @@ Slice borrowed_slice(Location location, Memory::Type type, std::byte* data, std:
   return whole(std::move(memory));
 }
 
+bool is_heap_block(const Memory& memory) noexcept { return typeid(memory) == typeid(PageableMemory); }
+
 void copy_in(const Slice& to, std::span<const std::byte> from, const Stream* stream) {
   if (from.size() != to.bytes) {
     fail(Errc::bad_argument, "the buffer is ", to.bytes, " bytes, but ", from.size(),

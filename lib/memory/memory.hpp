@@ -41,6 +41,9 @@ inline std::atomic<bool> pageable_was_borrowed{false};
 Slice borrowed_slice(Location location, Memory::Type type, std::byte* data, std::size_t bytes,
                      std::shared_ptr<const void> owner = {});
 
+/// Whether it is a whole block of `malloc`'s, whose header keeps it from touching another.
+bool is_heap_block(const Memory& memory) noexcept;
+
 /// Whether there are pages, and the driver keeps advice about them.
 bool keeps_advice(const Slice& pages);
 

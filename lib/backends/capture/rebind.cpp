@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
+#include "backends/capture/range_ends.hpp"
 #include "driver/context.hpp"
 #include "graph/kind.hpp"
 #include "graph/live_node.hpp"
 #include "graph/resolve.hpp"
 #include "graph/symbols.hpp"
 #include "kinds/fields.hpp"
-#include "memory/memory.hpp"
 #include "order/uses.hpp"
 #include "support/fail.hpp"
 
@@ -18,16 +18,16 @@ namespace {
 
 class Rebinder {
  public:
-  Rebinder(const Graph& top, const Slice& from, const Op& to)
-      : top_{top}, begin_{address(from.data)}, end_{begin_ + from.bytes} {
+  Rebinder(const Graph& top, const Slice& from, const Op& to, const RebindOptions& options)
+      : top_{top},
+        begin_{address(from.data)},
+        end_{begin_ + from.bytes},
+        ends_{from, load<ViewFields>(to.fields.data()).element_bytes, options} {
     Bytes scratch;
     const Work work = resolve(to, WithoutExec{}, scratch);
     to_address_ = load<std::uintptr_t>(work.fields);
     to_bytes_ = load<std::size_t>(work.fields + sizeof to_address_);
     if (!to.bindings.empty()) to_ = to.bindings[0];
-    if (from.bytes == 0 || from.memory->type != Memory::Type::device) return;
-    const DeviceScope scope{from.memory->location.device().ordinal()};
-    end_is_free_ = allocation_id(pointer(end_)) == 0;
   }
 
   void prepare(Graph& graph) {
@@ -90,16 +90,10 @@ class Rebinder {
       bind_raw(site, address(region.data), bytes);
       store(&edited().fields[site.position + offsetof(Region, bytes)], bytes);
     }
-    std::vector<Site> ends;
     for_each_word(op, [&](Site site, std::uintptr_t word) {
-      if (word == end_) return ends.push_back(site);
       check_not_in_object(op, site);
       bind_raw(site, word, end_ - word);
     });
-    // Where the next allocation could start there, a pointer to the end cannot be told from one to that.
-    if (end_is_free_) {
-      for (const Site site : ends) bind_raw(site, end_, 0);
-    }
     return result;
   }
 
@@ -119,7 +113,7 @@ class Rebinder {
   }
 
   /// Calls `visit` with each word of an argument or a fill's value that no binding gives, and that is in the
-  /// buffer or ends it.
+  /// buffer or is its end.
   template <class Visit>
   void for_each_word(const Op& op, const Visit& visit) const {
     for (std::uint32_t at = source_site.position;
@@ -141,7 +135,7 @@ class Rebinder {
         // Neighbouring numbers can look like an address when read out of step, so in a packed struct only
         // the very start counts.
         const bool found = at % sizeof word == 0 ? word >= begin_ && word <= end_ : word == begin_;
-        if (found && !is_bound(op, site.position)) visit(site, word);
+        if (found && !is_bound(op, site.position) && ends_.belongs(op, site)) visit(site, word);
       }
     }
   }
@@ -171,7 +165,7 @@ class Rebinder {
   const Graph& top_;
   std::uintptr_t begin_;
   std::uintptr_t end_;
-  bool end_is_free_ = false;
+  RangeEnds ends_;
   Binding to_;
   std::uintptr_t to_address_ = 0;
   std::size_t to_bytes_ = 0;
@@ -181,9 +175,10 @@ class Rebinder {
 }  // namespace
 }  // namespace detail
 
-std::size_t GraphDef::rebind_slice(const detail::Slice& from, const detail::Op& to) const {
+std::size_t GraphDef::rebind_slice(const detail::Slice& from, const detail::Op& to,
+                                   const RebindOptions& options) const {
   graph_->check_valid();
-  detail::Rebinder rebinder{*graph_, from, to};
+  detail::Rebinder rebinder{*graph_, from, to, options};
   rebinder.prepare(*graph_);
   return rebinder.commit();
 }

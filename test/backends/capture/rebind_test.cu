@@ -21,6 +21,22 @@ __global__ void add_range(unsigned* out, Window window, const unsigned* end) {
   for (const unsigned* at = window.begin; at != end && at < window.begin + 100; ++at) *out += *at;
 }
 
+struct AddRange {
+  __host__ __device__ void operator()(std::size_t /*i*/, unsigned* out, const unsigned* first,
+                                      const unsigned* last) const {
+    for (int i = 0; i < 100 && first + i != last; ++i) *out += first[i];
+  }
+};
+
+struct AddBoth {
+  __host__ __device__ void operator()(std::size_t /*i*/, unsigned* out, const unsigned* a, const unsigned* b,
+                                      int n) const {
+    for (int i = 0; i < n; ++i) *out += a[i] + b[i];
+  }
+};
+
+__global__ void add_first(unsigned* out, const unsigned* in) { *out += *in; }
+
 /// Gives its elements through a wrapper, as Thrust's vectors do.
 struct Wrapped {
   struct Pointer {
@@ -237,7 +253,68 @@ TEST_CASE("rebind moves an empty slice at the end, and a pointer that is a fill'
   CHECK(table.to_vector()[0] == to.data() + 1);
 }
 
-TEST_CASE("rebind moves a node that takes only the end of a buffer", "[gpu]") {
+TEST_CASE("where two arrays touch, rebind refuses a pointer that may be either's until it is told") {
+  const Buffer<unsigned> arena{place(), {1U, 2U, 30U, 40U}};
+  const Buffer<unsigned> lower = arena.slice(0, 2);
+  const Buffer<unsigned> upper = arena.slice(2, 2);
+  const Buffer<unsigned> other{place(), {500U, 600U}};
+  const Buffer<unsigned> out{place(), 1};
+  const auto sum_of = [&](const GraphDef& g) {
+    out.assign({0U});
+    run(g);
+    return first_of(out);
+  };
+
+  const GraphDef range;
+  range.for_each(1, AddRange{}, out, lower.data(), lower.data() + 2).named("range");
+  check_refused(Errc::bad_argument, {"\"range\"", "argument 2", "buffer begins", "pointer_pairs"},
+                [&] { range.rebind(upper, other); });
+  check_refused(Errc::bad_argument, {"\"range\"", "argument 2", "buffer ends"},
+                [&] { range.rebind(lower, other); });
+  CHECK(range.rebind(upper, other, {PointerPairs::ranges}) == 0);
+  CHECK(sum_of(range) == 3);
+  CHECK(range.rebind(lower, other, {PointerPairs::ranges}) == 1);
+  CHECK(sum_of(range) == 1100);
+
+  const GraphDef arrays;
+  arrays.for_each(1, AddBoth{}, out, lower.data(), upper.data(), 2);
+  check_refused(Errc::bad_argument, {"argument 2"}, [&] { arrays.rebind(upper, other, {.checked = true}); });
+  const GraphDef told = arrays.clone();
+  CHECK(told.rebind(lower, other, {PointerPairs::arrays, true}) == 1);
+  CHECK(sum_of(told) == 1170);
+  if (std::getenv("CUDAG_CHECK") != nullptr) return;
+  CHECK(arrays.rebind(upper, other) == 1);
+  CHECK(sum_of(arrays) == 1103);
+}
+
+TEST_CASE("rebind tells a captured range's end from the allocation that follows it", "[gpu]") {
+  constexpr std::size_t n = 128;
+  std::vector<Buffer<unsigned>> blocks;
+  const auto touch = [](const auto& a, const auto& b) { return a.data() + n == b.data(); };
+  while (blocks.size() < 4096 && (blocks.size() < 2 || !touch(blocks.end()[-2], blocks.back())))
+    blocks.push_back(filled(n, 1U));
+  const Buffer<unsigned> lower = blocks.end()[-2];
+  const Buffer<unsigned> upper = blocks.back();
+  // compute-sanitizer pads allocations.
+  if (sanitized()) return;
+  REQUIRE(touch(lower, upper));
+  const auto other = filled(n, 2U);
+  const GraphDef g;
+  g.capture([&](cudaStream_t stream) {
+    add_range<<<1, 1, 0, stream>>>(nullptr, {0, lower.data()}, lower.data() + n);
+  });
+  check_refused(Errc::bad_argument, {"add_range", "argument 2"}, [&] { g.rebind(upper, other); });
+  CHECK(g.rebind(upper, other, {PointerPairs::ranges}) == 0);
+
+  if (std::getenv("CUDAG_CHECK") != nullptr) return;
+  const GraphDef unlike;
+  unlike.capture([&](cudaStream_t stream) { add_first<<<1, 1, 0, stream>>>(lower.data(), upper.data()); });
+  CHECK(unlike.rebind(upper, other) == 1);
+  run(unlike);
+  CHECK(first_of(lower) == 3);
+}
+
+TEST_CASE("rebind moves a node that takes only the end of a buffer") {
   // Its size leaves a gap before the next allocation.
   const auto from = filled(5, 1U);
   const auto to = filled(5, 2U);
