@@ -49,6 +49,14 @@ const char* kernel_obstacle(const Work& was, const Work& now) {
   return nullptr;
 }
 
+/// One functor has another kernel if it was given its count through `value_at`.
+bool same_call(const Op& a, const Op& b) {
+  const auto& first = as<KernelRoutine>(a.subject);
+  const auto& second = as<KernelRoutine>(b.subject);
+  return same_subject(a, b) || (first.is_for_each() && first.host == second.host &&
+                                first.parameters.data() == second.parameters.data());
+}
+
 void compare_kernel(FieldComparison& fields) {
   fields.spelled("grid", [](const Work& work) { return dim_text(stated_config(work).grid); });
   fields.spelled("block", [](const Work& work) { return dim_text(config_of(work).block); });
@@ -58,7 +66,7 @@ void compare_kernel(FieldComparison& fields) {
                  [](const Work& work) { return config_of(work).cooperative ? "true" : "false"; });
   fields.spelled("priority", [](const Work& work) { return config_of(work).priority; });
   fields.note_unless(same_setting(*fields.was.op, *fields.now.op), "launch attributes");
-  if (same_subject(*fields.was.op, *fields.now.op)) return fields.arguments();
+  if (same_call(*fields.was.op, *fields.now.op)) return fields.arguments();
   fields.changes.push_back({"kernel", short_kernel_name(*fields.was.op), short_kernel_name(*fields.now.op)});
 }
 
@@ -172,7 +180,6 @@ void detail::bind_extents(Op& kernel, const Op& extents) {
 }
 
 void detail::write_launch(Op& op, const LaunchConfig* config) {
-  constexpr unsigned for_each_block = 256;
   if (config == nullptr) {
     static constexpr LaunchFields by_count{
         .grid = {}, .block = for_each_block, .flags = LaunchFields::grid_follows_count};

@@ -71,6 +71,14 @@ TEST_CASE("a count from memory may be of any integer type, and none or less does
     count.assign({n});
     check_run(n);
   }
+  for (const unsigned block : {256U, 96U}) {
+    node.set_config({.grid = 3, .block = block});
+    exec.update(g, in_place);
+    for (const int n : {1535, 1536, 3 * 1536 + 769}) {
+      count.assign({n});
+      check_run(n);
+    }
+  }
   node.set_count(value_at(filled<unsigned char>(1, 200)));
   exec.update(g, in_place);
   check_run(200);
@@ -152,6 +160,20 @@ TEST_CASE("value_at is a read, shows in pictures and differences, and is for ker
   check_refused(Errc::bad_argument, {"one element", "has 3"}, [&] { return value_at(cells); });
   check_refused(Errc::bad_argument, {"the value", "only a kernel"},
                 [&] { fill.set_value(value_at(cells.slice(0, 1))); });
+}
+
+TEST_CASE("a for_each is the same call however it came by its count in memory") {
+  const Buffer<unsigned> out = filled(2, 0U);
+  const Buffer<unsigned> count = filled(1, 2U);
+  const GraphDef given;
+  given.for_each(value_at(count), Add{}, out, 3U);
+  const GraphDef set;
+  set.for_each(1, Add{}, out, 3U).set_count(value_at(count));
+  CHECK(diff(given, set).empty());
+  GraphExec exec = given.instantiate(place());
+  exec.update(set, in_place);
+  run(exec);
+  CHECK(out.to_vector() == std::vector{3U, 3U});
 }
 
 TEST_CASE("set_condition takes a bool or any integer") {

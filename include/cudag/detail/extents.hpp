@@ -29,6 +29,10 @@ struct Extents {
     bind_count(op, {2 * sizeof(std::size_t), 2}, ny);
   }
 
+  template <class... Size, class Mistake = mistake::the_extents::must_be_integers_that_the_host_knows>
+    requires(sizeof...(Size) == Rank && !(HostCount<Size> && ...))
+  Extents(const Size&...) = delete;
+
   Op op{NodeKind::empty, Rank * sizeof(std::size_t)};
 
  private:

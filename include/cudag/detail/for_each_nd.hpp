@@ -43,7 +43,7 @@ __global__ void for_each_2d_kernel(std::size_t n, std::size_t nx, Fn f, Formal..
 #pragma unroll 1
   for (std::size_t i = first_element(); i < n; i += element_stride()) {
     const Divided row = divide(i, nx);
-    f(row.remainder, row.quotient, args...);
+    mistake::the_functor::needs_host_device_annotations(f, row.remainder, row.quotient, args...);
   }
 }
 
@@ -54,7 +54,8 @@ __global__ void for_each_3d_kernel(std::size_t n, std::size_t nx, std::size_t ny
   for (std::size_t i = first_element(); i < n; i += element_stride()) {
     const Divided row = divide(i, nx);
     const Divided plane = divide(row.quotient, ny);
-    f(row.remainder, plane.remainder, plane.quotient, args...);
+    mistake::the_functor::needs_host_device_annotations(f, row.remainder, plane.remainder, plane.quotient,
+                                                        args...);
   }
 }
 #endif
@@ -91,7 +92,7 @@ CUDAG_API void bind_extents(Op& kernel, const Op& extents);
 template <class Forms, class... Formal, std::size_t Rank, class Fn, class... Arg>
 void write_for_each_nd(Op& op, Signature<Formal...>, const Extents<Rank>& extents, const Fn& f,
                        Arg&&... args) {
-  check_for_each<Forms, Fn, Formal...>();
+  check_for_each<Forms, Rank, Fn, Formal...>();
   using All = AfterExtents<Rank, Fn, Formal...>;
   static const Routine& routine = intern(for_each_nd_forms<Rank, Forms, Fn, Formal...>());
   op.start(NodeKind::kernel, launch_fields_bytes + All::bytes);

@@ -2,7 +2,7 @@
 
 #include <cuda_runtime_api.h>
 
-#include <cudag/detail/bind_count.hpp>
+#include <cudag/detail/mistakes.hpp>
 #include <cudag/launch_config.hpp>
 #include <string_view>
 
@@ -14,6 +14,9 @@ inline constexpr std::uint32_t launch_fields_bytes = 36;
 /// Up to this many blocks, a `for_each` kernel lets the next one start early. Beyond it, waiting
 /// blocks take the place of working ones and the chain gets slower.
 inline constexpr unsigned early_start_blocks = 512;
+
+/// The threads in a block of a `for_each`, unless `set_config` gives it another.
+inline constexpr unsigned for_each_block = 256;
 
 /// A bit in the count of a `for_each` kernel that holds the next one back, since that would fill the device.
 inline constexpr std::size_t trigger_at_end = std::size_t{1} << 63U;
@@ -111,18 +114,43 @@ __global__ void for_each_kernel(std::size_t n, Fn f, Formal... args) {
   n = start_for_each(read_count(n));
 // Unrolling would cost a 64-bit division, for a loop that seldom has a second pass.
 #pragma unroll 1
-  for (; i < n; i += stride) f(i, args...);
+  for (; i < n; i += stride) mistake::the_functor::needs_host_device_annotations(f, i, args...);
+}
+
+/// The same for a count that only the device knows. Its grid cannot grow with the count, so each thread has
+/// many elements. It takes two at a fixed distance, whose loads the compiler can then start together.
+template <class Fn, class... Formal>
+__global__ void for_each_live_kernel(std::size_t n, Fn f, Formal... args) {
+  const auto visit = [&](std::size_t i) {
+    mistake::the_functor::needs_host_device_annotations(f, i, args...);
+  };
+  const std::size_t stride = element_stride();
+  const std::size_t first = first_element();
+  const std::size_t pair = first + std::size_t{blockIdx.x} * for_each_block;
+  n = start_for_each(read_count(n));
+  std::size_t done = 0;
+#pragma unroll 1
+  for (; n - done >= 2 * stride && blockDim.x == for_each_block; done += 2 * stride) {
+    visit(done + pair);
+    visit(done + pair + for_each_block);
+  }
+#pragma unroll 1
+  for (std::size_t i = done + first; i < n; i += stride) visit(i);
 }
 #else
 using ForEachForms = HostOnly;
 #endif
 
-template <class Forms, class Fn, class... Formal>
+template <class Forms, bool CountInMemory, class Fn, class... Formal>
 CompiledKernel for_each_forms() {
   CompiledKernel kernel{nullptr, nullptr, Signature<std::size_t, Fn, Formal...>::parameters, &typeid(Fn)};
   if constexpr (!std::is_same_v<Forms, DeviceOnly>) kernel.host = &for_each_on_host<Fn, Formal...>;
 #ifdef __CUDACC__
-  kernel.symbol = reinterpret_cast<const void*>(&for_each_kernel<Fn, Formal...>);
+  if constexpr (CountInMemory) {
+    kernel.symbol = reinterpret_cast<const void*>(&for_each_live_kernel<Fn, Formal...>);
+  } else {
+    kernel.symbol = reinterpret_cast<const void*>(&for_each_kernel<Fn, Formal...>);
+  }
   kernel.look_up = &cudaGetFuncBySymbol;
 #else
   static_assert(!std::is_same_v<Forms, DeviceOnly>, "device_for_each needs a CUDA compiler");
@@ -141,13 +169,24 @@ constexpr bool is_host_lambda() {
 #endif
 }
 
-template <class Forms, class Fn, class... Formal>
+/// Whether `Fn` declares parameters that `Formal...` do not suit, also with its default arguments.
+template <std::size_t Rank, class Fn, class... Formal>
+concept MisfitFunctor =
+    requires { typename DeclaredTail<Fn, Rank>::type; } &&
+    !accepts<typename DeclaredTail<Fn, Rank>::type, Formal...> &&
+    !(Rank == 1 && std::is_invocable_v<Fn&, std::size_t&, Formal&...>) &&
+    !(Rank == 2 && std::is_invocable_v<Fn&, std::size_t, std::size_t, Formal&...>) &&
+    !(Rank == 3 && std::is_invocable_v<Fn&, std::size_t, std::size_t, std::size_t, Formal&...>);
+
+template <class Forms, std::size_t Rank, class Fn, class... Formal>
 constexpr auto check_for_each() {
   using Functor = mistake::the_functor;
   if constexpr (is_host_lambda<Fn>()) {
     refuse_to_compile<Functor::is_a_lambda_that_needs_host_device_annotations, Fn>();
   } else if constexpr (is_device_lambda<Fn> && !std::is_same_v<Forms, DeviceOnly>) {
     refuse_to_compile<Functor::is_a_device_lambda_so_use_device_for_each, Fn>();
+  } else if constexpr (MisfitFunctor<Rank, Fn, Formal...>) {
+    refuse_to_compile<ForEachMistake<Rank, int, Fn, Formal...>>();
   } else if constexpr (!DeviceValue<Fn>) {
     refuse_to_compile<
         Functor::must_be_trivially_copyable_so_pass_buffers_as_arguments_instead_of_capturing_them, Fn>();
@@ -158,9 +197,9 @@ constexpr auto check_for_each() {
 
 template <class Forms, class... Formal, class Number, class Fn, class... Arg>
 void write_for_each(Op& op, Signature<Formal...>, const Number& n, const Fn& f, Arg&&... args) {
-  check_for_each<Forms, Fn, Formal...>();
+  check_for_each<Forms, 1, Fn, Formal...>();
   using All = Signature<std::size_t, Fn, Formal...>;
-  static const Routine& routine = intern(for_each_forms<Forms, Fn, Formal...>());
+  static const Routine& routine = intern(for_each_forms<Forms, ReadAtStart<Number>, Fn, Formal...>());
   op.start(NodeKind::kernel, launch_fields_bytes + All::bytes);
   op.subject = immortal(routine);
   bind_arguments(All{}, op, launch_fields_bytes, std::size_t{0}, f, std::forward<Arg>(args)...);

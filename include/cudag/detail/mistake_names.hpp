@@ -36,12 +36,24 @@ struct the_count {
   struct must_be_an_integer_or_stand_for_one {};
 };
 
+struct the_extents {
+  struct must_be_integers_that_the_host_knows {};
+};
+
 struct the_functor {
   struct is_a_plain_function_so_wrap_it_in_a_struct_or_lambda {};
   struct must_take_its_indices_and_then_these_arguments {};
   struct is_a_lambda_that_needs_host_device_annotations {};
   struct is_a_device_lambda_so_use_device_for_each {};
   struct must_be_trivially_copyable_so_pass_buffers_as_arguments_instead_of_capturing_them {};
+
+#ifdef __CUDACC__
+  /// Calls it. No trait tells a function of the host's alone, but nvcc's own error names this caller.
+  template <class Fn, class... Arg>
+  static __device__ __forceinline__ void needs_host_device_annotations(Fn& f, Arg&... args) {
+    f(args...);
+  }
+#endif
 };
 
 struct the_function {

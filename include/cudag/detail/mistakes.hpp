@@ -1,5 +1,7 @@
 #pragma once
 
+#include <driver_types.h>
+
 #include <cudag/detail/bind_count.hpp>
 #include <cudag/detail/mistake_names.hpp>
 #include <cudag/detail/operand.hpp>
@@ -52,10 +54,19 @@ struct ArgumentMistake<Otherwise, Signature<Formal, Formals...>, Parts<Arg, Args
 template <class List, class... Arg>
 using LaunchMistake = typename ArgumentMistake<NoMistake, List, Parts<Arg...>>::type;
 
-/// For a callable whose first `Leading` parameters cudag supplies.
-template <class Otherwise, std::size_t Leading, class Fn, class... Arg>
+template <class Lead, class List>
+inline constexpr bool starts_with = false;
+template <class Lead, class First, class... Rest>
+inline constexpr bool starts_with<Lead, Signature<First, Rest...>> = std::is_convertible_v<Lead, First>;
+
+/// Whether `Fn` declares its parameters, and the first `Leading` could be those that cudag supplies.
+template <class Fn, std::size_t Leading, class Lead>
+concept LeadsWith = requires { typename DeclaredTail<Fn, Leading>::type; } &&
+                    (Leading == 0 || starts_with<Lead, typename Declared<Fn>::type>);
+
+template <class Otherwise, std::size_t Leading, class Lead, class Fn, class... Arg>
 auto call_mistake() {
-  if constexpr (requires { typename DeclaredTail<Fn, Leading>::type; }) {
+  if constexpr (LeadsWith<Fn, Leading, Lead>) {
     return
         typename ArgumentMistake<Otherwise, typename DeclaredTail<Fn, Leading>::type, Parts<Arg...>>::type{};
   } else {
@@ -70,8 +81,8 @@ auto for_each_mistake() {
   } else if constexpr (!std::is_class_v<Fn>) {
     return mistake::the_functor::is_a_plain_function_so_wrap_it_in_a_struct_or_lambda{};
   } else {
-    return call_mistake<mistake::the_functor::must_take_its_indices_and_then_these_arguments, Rank, Fn,
-                        Arg...>();
+    return call_mistake<mistake::the_functor::must_take_its_indices_and_then_these_arguments, Rank,
+                        std::size_t, Fn, Arg...>();
   }
 }
 
@@ -80,11 +91,12 @@ using ForEachMistake = decltype(for_each_mistake<Rank, Number, Fn, Arg...>());
 
 template <class Fn, class... Arg>
 using StreamMistake =
-    decltype(call_mistake<mistake::the_function::must_take_a_stream_and_then_these_arguments, 1,
+    decltype(call_mistake<mistake::the_function::must_take_a_stream_and_then_these_arguments, 1, cudaStream_t,
                           std::decay_t<Fn>, Arg...>());
 
 template <class Fn, class... Arg>
-using HostMistake = decltype(call_mistake<mistake::the_function::must_take_these_arguments, 0, Fn, Arg...>());
+using HostMistake =
+    decltype(call_mistake<mistake::the_function::must_take_these_arguments, 0, void, Fn, Arg...>());
 
 template <std::size_t Position, class Given>
 auto operand_mistake() {

@@ -3,6 +3,7 @@
 #include <cudag/capture.hpp>
 #include <cudag/detail/for_each_nd.hpp>
 #include <cudag/detail/mistakes.hpp>
+#include <cudag/grid_for.hpp>
 
 namespace cudag {
 
@@ -14,9 +15,10 @@ struct WrongCalls {
             class Mistake = LaunchMistake<Signature<Formal...>, Arg...>>
     requires(!accepts<Signature<Formal...>, Arg...>)
   void launch(const Config&, void (*)(Formal...), Arg&&...) const = delete;
-  template <class... Arg,
+  template <class Config = LaunchConfig, class... Arg,
             class Mistake = mistake::the_kernel::is_a_template_or_overloaded_so_name_one_instance>
-  void launch(const LaunchConfig&, std::type_identity_t<Unresolved<Arg...>>, Arg&&...) const = delete;
+    requires std::is_same_v<Config, LaunchConfig> || VariableConfig<Config>
+  void launch(const Config&, std::type_identity_t<Unresolved<Arg...>>, Arg&&...) const = delete;
 
   template <class Number, class Fn, class... Arg, class Mistake = ForEachMistake<1, Number, Fn, Arg...>>
     requires(!CountLike<Number> || !ElementFunctor<Fn, Arg...>)

@@ -14,6 +14,12 @@ void library_call(cudaStream_t stream, float* x, float a);
 struct Axpy {
   __host__ __device__ void operator()(std::size_t i, float a, const float* x, float* y) const;
 };
+struct NoIndex {
+  __host__ __device__ void operator()(float* y) const;
+};
+struct OnlyOnHost {
+  void operator()(std::size_t i) const;
+};
 
 extern const cudag::GraphDef g;
 extern const cudag::Buffer<float> x;
@@ -33,6 +39,9 @@ void describe() {
   g.for_each(8, element, x);  // the_functor::is_a_plain_function
   g.for_each(0.5, Axpy{}, 2, x, x);  // the_count::must_be_an_integer
   g.for_each({2, 2}, Axpy{}, wide, x);  // argument<0>::does_not_convert_to_its_parameter<const float
+  g.for_each({2.0, 2}, Axpy{}, x, x);  // the_extents::must_be_integers
+  g.for_each(8, NoIndex{}, x);  // the_functor::must_take_its_indices
+  g.capture(element, x);  // the_function::must_take_a_stream
   g.copy(x, std::vector<float>(8));  // operand<1>::is_a_temporary
   g.copy(constant, x);  // operand<0>::is_const_and_is_the_destination
   g.copy(x, wide);  // operand<1>::must_have_the_element_type_of_the_destination
@@ -47,7 +56,10 @@ void describe() {
 #ifdef __NVCC__
   g.for_each(8, [](std::size_t) {});  // nvcc: is_a_lambda_that_needs_host_device_annotations
   g.for_each(8, [] __device__(std::size_t) {});  // nvcc: is_a_device_lambda_so_use_device_for_each
+  g.device_for_each(8, Axpy{}, 2, x);  // nvcc: argument<2>::is_missing<float
 #endif
+#elif defined(ON_THE_DEVICE)
+  g.for_each(8, OnlyOnHost{});
 #endif
   // clang-format on
 }
