@@ -59,6 +59,8 @@ class Unroller {
     for (std::size_t i = 0; i < widths_.size(); ++i) {
       Sequence loop;
       add_passes(loop, widths_[i]);
+      // Only the indices, which it rewrites, make it wait for the passes.
+      if (!indexed_ && widths_[i] > 2) loop.last = none;
       loop.add(counter(widths_[i]));
       Op op{NodeKind::while_loop};
       op.subject = conditions_[i];
