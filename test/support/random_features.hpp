@@ -24,6 +24,7 @@ struct Features {
   bool prefetch = true;
   bool waits = true;  ///< For events and values.
   bool scratch = true;
+  bool peers = true;   ///< Of scratch. With one device, that can only be its own.
   bool params = true;  ///< `Param`s and packs.
   bool value_at = true;
   bool repeats = true;
@@ -61,6 +62,7 @@ inline constexpr auto feature_names = std::to_array<std::pair<std::string_view, 
     {"prefetch", &Features::prefetch},
     {"waits", &Features::waits},
     {"scratch", &Features::scratch},
+    {"peers", &Features::peers},
     {"params", &Features::params},
     {"value_at", &Features::value_at},
     {"repeats", &Features::repeats},

@@ -29,6 +29,14 @@ struct WideMix {
   }
 };
 
+/// It spoils its source, so a value arrives only if each pass goes the other way.
+struct Hop {
+  __host__ __device__ void operator()(std::size_t /*i*/, unsigned* to, unsigned* from) const {
+    *to = *from;
+    *from = 0xDEAD;
+  }
+};
+
 /// A span whose members are not in the usual order.
 template <class Element>
 struct Run {
@@ -130,6 +138,8 @@ __cluster_dims__(compiled_cluster_blocks, 1, 1)
   mix_in_cluster(cell, other, value);
 }
 
+static __global__ void hop_kernel(unsigned* to, unsigned* from) { Hop{}(0, to, from); }
+
 static __global__ void move_kernel(unsigned* to, const unsigned* from) { *to = *from; }
 
 /// Whether the code that the device runs has clusters and the wait, which a new card alone does not give it.
@@ -140,6 +150,10 @@ static bool has_code_for_90() {
 
 static void queue_mix(cudaStream_t stream, unsigned* to, const unsigned* from, unsigned value) {
   mix_kernel<<<1, 1, 0, stream>>>(to, from, value);
+}
+
+static void queue_hop(cudaStream_t stream, unsigned* to, unsigned* from) {
+  hop_kernel<<<1, 1, 0, stream>>>(to, from);
 }
 
 static void queue_wide(cudaStream_t stream, unsigned* to, const unsigned* from, unsigned long long value) {

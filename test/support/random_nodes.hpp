@@ -101,9 +101,16 @@ class NodeMaker {
   /// Gives the child of a scratch item a new body.
   void renew_scratch(Item& item) const {
     const GraphDef g;
-    const auto scratch = g.allocate<unsigned>(1, {.managed = features_.managed && item.number % 4 == 0});
-    const Node leaf = g.for_each(1, Mix{}, cell(item.to), scratch, 0U);
-    scratch.node() >> g.copy(scratch, cell(item.from)) >> leaf >> g.deallocate(scratch);
+    const auto scratch = allocate(g, item.number);
+    const KernelNode leaf = g.for_each(1, Mix{}, cell(item.to), scratch, 0U);
+    const Node filled = g.copy(scratch, cell(item.from));
+    scratch.node() >> filled >> leaf >> g.deallocate(scratch);
+    if (features_.repeats && features_.conditionals && features_.nesting && item.number % 5 < 3) {
+      const auto other = allocate(g, item.number / 2);
+      const unsigned passes = item.value / 2 % 6;
+      (filled | other.node()) >> add_hops(g, item, passes, scratch, other) >> leaf >> g.deallocate(other);
+      if (passes % 2 == 1) leaf.set_arg(1, other);
+    }
     const auto child = item.node.as<ChildNode>();
     child.set_body(g);
     item.leaf = child.body().counterpart(leaf);
@@ -179,7 +186,7 @@ class NodeMaker {
 
   template <class Handle>
   void set_arguments(const Item& item, Change change, const Handle& node) const {
-    if (item.source == Source::plain && item.kind < Kind::captured && item.value % 5 == 0) {
+    if (item.source == Source::plain && item.value % 5 == 0) {
       node.set_arg(2, static_cast<double>(item.value));
     } else if (item.source < Source::memory) {
       with_value(item, [&](const auto& value) { node.set_arg(2, value); });
@@ -264,6 +271,30 @@ class NodeMaker {
       default:
         return g.empty();
     }
+  }
+
+  [[nodiscard]] GraphBuffer<unsigned> allocate(const GraphDef& g, unsigned choice) const {
+    AllocOptions options{.managed = features_.managed && choice % 4 == 0};
+    if (features_.peers && choice % 3 == 0) options.peers = {Device{0}};
+    return g.allocate<unsigned>(1, options);
+  }
+
+  /// Moves a word to and fro between two graph buffers, by a task where there can be one.
+  [[nodiscard]] Node add_hops(const GraphDef& g, const Item& item, unsigned passes,
+                              const GraphBuffer<unsigned>& first, const GraphBuffer<unsigned>& second) const {
+    const RepeatNode loop = g.repeat(passes, {.unroll = 1 + item.number % 3});
+    const auto [from, to] = loop.alternate(first, second);
+#ifdef __CUDACC__
+    if (where_.is_device() && features_.tasks && item.number % 5 != 0) {
+      CaptureOptions options;
+      options.checked = features_.checked && item.number % 2 == 0;
+      options.remember = item.number % 3;
+      loop.body().stream_task(options, queue_hop, to, from);
+      return loop;
+    }
+#endif
+    loop.body().for_each(1, Hop{}, to, from);
+    return loop;
   }
 
   Node make_scratch(const GraphDef& g, Item& item) const {
