@@ -39,6 +39,12 @@ __global__ void bump_live(unsigned* x, const unsigned* live) {
   if (i < *live) x[i] += 1;
 }
 
+__global__ void bump_striding(unsigned* x, const unsigned* live) {
+  const unsigned n = *live;
+#pragma unroll 1
+  for (unsigned i = blockIdx.x * threads + threadIdx.x; i < n; i += gridDim.x * threads) x[i] += 1;
+}
+
 void live_count(Contest& contest, unsigned percent) {
   constexpr unsigned most = 1U << 24U;
   constexpr std::size_t steps = 100;
@@ -55,6 +61,10 @@ void live_count(Contest& contest, unsigned percent) {
   CUDA_KERNEL_NODE_PARAMS worst = raw_launch(bump_live, most / threads, threads);
   worst.kernelParams = arguments.data();
   const RawExec raw = instantiate(raw_chain(steps, [&](std::size_t) { return worst; }));
+  const int resident = gpu.multiprocessors() * gpu.attribute(cudaDevAttrMaxThreadsPerMultiProcessor);
+  CUDA_KERNEL_NODE_PARAMS filling = raw_launch(bump_striding, resident / threads, threads);
+  filling.kernelParams = arguments.data();
+  const RawExec by_hand = instantiate(raw_chain(steps, [&](std::size_t) { return filling; }));
 
   std::size_t launches = 0;
   const auto enter = [&](std::string name, const std::function<void()>& launch) {
@@ -64,6 +74,7 @@ void live_count(Contest& contest, unsigned percent) {
   enter("cudag", [&] { exec.launch(track.stream); });
   enter("ordinary", [&] { ordinary.launch(track.stream); });
   enter("raw", [&] { cu::GraphLaunch(raw.get(), track.raw); });
+  enter("by_hand", [&] { cu::GraphLaunch(by_hand.get(), track.raw); });
   contest.run();
   std::vector<unsigned> expected(most);
   std::fill_n(expected.begin(), live, static_cast<unsigned>(launches * steps));
@@ -71,6 +82,7 @@ void live_count(Contest& contest, unsigned percent) {
 }
 
 __global__ void follow(unsigned* x, unsigned value) { *x = value * 3 + 1; }
+__global__ void follow_pointer(unsigned* x) { *x = *x * 3 + 1; }
 
 /// A step is one kernel, whose argument is what the step before left. Each contender launches a graph a step.
 void fed_argument(Contest& contest) {
@@ -116,6 +128,13 @@ void fed_argument(Contest& contest) {
       cu::GraphExecKernelNodeSetParams(raw.get(), nodes[0], &params);
       cu::GraphLaunch(raw.get(), track.raw);
     }
+  });
+
+  CUDA_KERNEL_NODE_PARAMS rewritten = raw_launch(follow_pointer);
+  rewritten.kernelParams = arguments.data();
+  const RawExec by_hand = instantiate(raw_chain(1, [&](std::size_t) { return rewritten; }));
+  enter("by_hand", [&] {
+    for (std::size_t step = 0; step < steps; ++step) cu::GraphLaunch(by_hand.get(), track.raw);
   });
   contest.run();
 }
@@ -184,8 +203,7 @@ __global__ void bump_first(unsigned* x, int n) {
   if (const auto i = static_cast<int>(blockIdx.x * threads + threadIdx.x); i < n) x[i] += 1;
 }
 
-void moving_grids(Contest& contest) {
-  constexpr std::size_t kernels = 200;
+void moving_grids(Contest& contest, std::size_t kernels) {
   constexpr int most = 1 << 16;
   const Track track{gpu};
   const Buffer<unsigned> x{gpu, most};
@@ -240,9 +258,9 @@ void moving_grids(Contest& contest) {
 
 __global__ void take_input(unsigned* sum, const unsigned* input) { *sum += *input; }
 
-/// `users` of 1,000 captured kernels read the input, and the others something else.
-void rebinding(Contest& contest, std::size_t users) {
-  constexpr std::size_t kernels = 1000;
+/// `users` of the captured kernels read the input, and the others something else.
+void rebinding(Contest& contest, std::size_t kernels, std::size_t users) {
+  const std::size_t apart = kernels / users;
   const Track track{gpu};
   const Buffer<unsigned> sum{gpu, 1};
   const Buffer<unsigned> zero{gpu, {0U}};
@@ -250,7 +268,8 @@ void rebinding(Contest& contest, std::size_t users) {
   const auto capture = [&](const Buffer<unsigned>& input) {
     cu::StreamBeginCapture(track.raw, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
     for (std::size_t i = 0; i < kernels; ++i)
-      take_input<<<1, 1, 0, track.raw>>>(sum.data(), i % (kernels / users) == 0 ? input.data() : zero.data());
+      take_input<<<1, 1, 0, track.raw>>>(sum.data(),
+                                         i % apart == 0 && i / apart < users ? input.data() : zero.data());
     CUgraph graph = nullptr;
     cu::StreamEndCapture(track.raw, &graph);
     return RawGraph{graph};
@@ -289,6 +308,25 @@ void rebinding(Contest& contest, std::size_t users) {
                     check(laps, turn, [&] { exec->launch(track.stream); });
                   });
   }
+  std::array<const unsigned*, 2> block{sum.data()};
+  std::size_t bytes = sizeof block;
+  std::array<void*, 5> extra{CU_LAUNCH_PARAM_BUFFER_POINTER, block.data(), CU_LAUNCH_PARAM_BUFFER_SIZE,
+                             &bytes, CU_LAUNCH_PARAM_END};
+  CUDA_KERNEL_NODE_PARAMS params = raw_launch(take_input);
+  params.extra = extra.data();
+  std::vector<CUgraphNode> nodes;
+  block[1] = zero.data();
+  const RawGraph known = raw_chain(kernels, [&](std::size_t) { return params; }, &nodes);
+  const RawExec by_node = instantiate(known);
+  contest.enter("by_hand", [&, turn = std::size_t{0}](Laps& laps) mutable {
+    turn = 1 - turn;
+    block[1] = inputs.at(turn).data();
+    laps.time("host", [&] {
+      for (std::size_t i = 0; i < users; ++i)
+        cu::GraphExecKernelNodeSetParams(by_node.get(), nodes[i * apart], &params);
+    });
+    check(laps, turn, [&] { cu::GraphLaunch(by_node.get(), track.raw); });
+  });
   const RawExec raw = instantiate(native);
   contest.enter("raw", [&, turn = std::size_t{0}](Laps& laps) mutable {
     turn = 1 - turn;
@@ -298,7 +336,7 @@ void rebinding(Contest& contest, std::size_t users) {
   contest.run();
 }
 
-const Suite suite{[](const Options&) {
+const Suite suite{[](const Options& options) {
   for (const unsigned percent : {1U, 100U})
     add("values/live/" + std::to_string(percent) + "%", Needs::gpu,
         [percent](Contest& contest) { live_count(contest, percent); });
@@ -306,10 +344,13 @@ const Suite suite{[](const Options&) {
   add("values/repeat/for_each", Needs::gpu,
       [](Contest& contest) { unrolled_loop(contest, Stencil::for_each); });
   add("values/repeat/kernel", Needs::gpu, [](Contest& contest) { unrolled_loop(contest, Stencil::kernel); });
-  add("values/grids/200", Needs::gpu, moving_grids);
-  for (const std::size_t users : {10U, 1000U})
+  const std::size_t grids = std::min<std::size_t>(options.smallest(), 200);
+  add("values/grids/" + std::to_string(grids), Needs::gpu,
+      [grids](Contest& contest) { moving_grids(contest, grids); });
+  const std::size_t kernels = std::min<std::size_t>(options.smallest(), 1000);
+  for (const std::size_t users : {(kernels + 99) / 100, kernels})
     add("values/rebind/" + std::to_string(users), Needs::gpu,
-        [users](Contest& contest) { rebinding(contest, users); });
+        [kernels, users](Contest& contest) { rebinding(contest, kernels, users); });
 }};
 
 }  // namespace
