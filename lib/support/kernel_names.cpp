@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cudag/detail/signature.hpp>
+#include <utility>
 
 #include "support/fail.hpp"
 #include "support/internals.hpp"
@@ -17,36 +18,6 @@ bool in_word(char c) noexcept {
          static_cast<unsigned char>(c) >= 0x80;
 }
 
-struct Words {
-  std::string_view function;
-  std::vector<std::string_view> arguments;  ///< Each once, from any depth.
-};
-
-/// Leaves out scopes, parameter lists, casts and the names that the compiler gives to lambdas.
-Words words_of(std::string_view name) {
-  Words words;
-  int angles = 0;
-  int hidden = 0;
-  for (std::size_t at = 0; at < name.size();) {
-    if (const char c = name[at]; !in_word(c)) {
-      hidden += (c == '(' || c == '{' ? 1 : 0) - (c == ')' || c == '}' ? 1 : 0);
-      if (hidden == 0) angles += (c == '<' ? 1 : 0) - (c == '>' ? 1 : 0);
-      ++at;
-      continue;
-    }
-    const std::string_view rest = name.substr(at);
-    const std::string_view word{rest.begin(), std::ranges::find_if_not(rest, in_word)};
-    at += word.size();
-    if (hidden > 0 || name.substr(at).starts_with("::") || word == "operator" || word == "const") continue;
-    if (angles == 0) {
-      words.function = word;
-    } else if (std::ranges::count(words.arguments, word) == 0) {
-      words.arguments.push_back(word);
-    }
-  }
-  return words;
-}
-
 /// Lower is more telling: the names of functors and functions, then types of elements, then numbers.
 int dullness(std::string_view word) noexcept {
   constexpr std::array<std::string_view, 8> elements{"float",  "double",        "Half", "BFloat16",
@@ -56,6 +27,46 @@ int dullness(std::string_view word) noexcept {
   if (std::ranges::count(elements, word) > 0) return 1;
   if (std::ranges::count(fillers, word) > 0 || word.starts_with("__nv_")) return 3;
   return word[0] >= '0' && word[0] <= '9' ? 2 : 0;
+}
+
+struct Words {
+  std::string_view function;
+  std::vector<std::string_view> arguments;  ///< Each once, from any depth.
+};
+
+/// Leaves out scopes, parameter lists, casts and the names that the compiler gives to lambdas. The type of
+/// element that a lambda takes is kept, and so is the scope of a function with a name such as "kernel".
+Words words_of(std::string_view name) {
+  constexpr std::size_t vague_length = 8;
+  Words words;
+  int angles = 0;
+  int parentheses = 0;
+  int braces = 0;
+  std::string_view last;
+  for (std::size_t at = 0; at < name.size();) {
+    if (const char c = name[at]; !in_word(c)) {
+      const auto step = [c](char open, char close) { return (c == open ? 1 : 0) - (c == close ? 1 : 0); };
+      parentheses += step('(', ')');
+      braces += step('{', '}');
+      if (parentheses == 0 && braces == 0) angles += step('<', '>');
+      ++at;
+      continue;
+    }
+    const std::string_view rest = name.substr(at);
+    const std::string_view word{rest.begin(), std::ranges::find_if_not(rest, in_word)};
+    const std::string_view before = std::exchange(last, word);
+    at += word.size();
+    if (name.substr(at).starts_with("::") || word == "operator" || word == "const") continue;
+    if (braces > 0 ? angles == 0 || dullness(word) != 1 : parentheses > 0) continue;
+    if (angles == 0) {
+      const bool scoped = !before.empty() && std::string_view{before.end(), word.begin()} == "::";
+      words.function =
+          scoped && word.size() <= vague_length ? std::string_view{before.begin(), word.end()} : word;
+    } else if (std::ranges::count(words.arguments, word) == 0) {
+      words.arguments.push_back(word);
+    }
+  }
+  return words;
 }
 
 /// Keeps both ends, where the generated names of libraries differ.
@@ -76,19 +87,19 @@ std::string abridged(std::string_view name, std::size_t room) {
   constexpr std::string_view ending = "...>";
   std::string result = clipped(words.function, room * 2 / 3) + '<';
   std::size_t used = result.size() + ending.size();
-  std::vector<bool> kept(words.arguments.size());
+  constexpr std::size_t worth_clipping = 32;
+  std::vector<std::string> kept(words.arguments.size());
   for (int level = 0; level <= 3; ++level) {
     // From the last, since a wrapper comes before the functor that does the work.
     for (std::size_t i = kept.size(); i-- > 0;) {
-      const std::size_t size = words.arguments[i].size() + 2;
-      if (dullness(words.arguments[i]) != level || used + size > room) continue;
-      kept[i] = true;
-      used += size;
+      const std::string_view word = words.arguments[i];
+      const std::size_t left = room - used;
+      if (dullness(word) != level || (word.size() + 2 > left && left < worth_clipping)) continue;
+      kept[i] = clipped(word, left - 2) + ", ";
+      used += kept[i].size();
     }
   }
-  for (std::size_t i = 0; i < kept.size(); ++i) {
-    if (kept[i]) result += text(words.arguments[i], ", ");
-  }
+  for (const std::string& word : kept) result += word;
   return text(result, ending);
 }
 
