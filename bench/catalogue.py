@@ -31,11 +31,11 @@ class Selection:
 
     def values(self, placeholder: str) -> list[str]:
         word, _, bound = re.sub("[<>]=", " ", placeholder).partition(" ")
-        sizes = sorted(self.sizes)
+        sizes = sorted(size for size in self.sizes if not bound or size <= max(int(bound), min(self.sizes)))
         meanings: dict[str, list[str] | list[int]] = {
             "shape": list(self.shapes),
             "first_shape": [self.shapes[0]],
-            "size": [size for size in sizes if not bound or size <= max(int(bound), sizes[0])],
+            "size": sizes,
             "smallest": sizes[:1],
             "largest": sizes[-1:],
             "share": [share for share in sorted(self.shares) if share >= int(bound or 0)],

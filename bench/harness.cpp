@@ -210,7 +210,9 @@ void Contest::compare(const Job& job) {
                                    .steps_per_turn = 12,
                                    .turn_limit = 50ms};
   if (!job.patching || job.stream.location().is_host()) options.execs.resize(1);
-  const cudag::UpdateComparison found = cudag::measure_updates(job.graph, job.stream, job.edit, options);
+  if (!job.edit) options.execs.clear();
+  const cudag::UpdateComparison found =
+      cudag::measure_updates(job.graph, job.stream, job.edit ? job.edit : [](std::size_t) {}, options);
   for (const cudag::UpdateTiming& row : found.rows) {
     const std::string name = row.exec_options && row.exec_options->device_patching ? "patching" : row.name;
     keep(name + ".host", row.update);

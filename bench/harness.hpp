@@ -71,7 +71,7 @@ class Contest {
 
   /// For steps that `measure_updates` can time, in place of `enter` and `run`. The ways are cudag, cudag with
   /// device patching if `patching` asks, and `others`. Each has the usual parts, and "step". cudag's must
-  /// take `route`, if one is given.
+  /// take `route`, if one is given. With no `edit`, there are only the others.
   struct Job {
     const cudag::GraphDef& graph;
     const cudag::Stream& stream;

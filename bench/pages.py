@@ -16,8 +16,8 @@ FIGURES_PREFACE = """# All figures
 figures mean for a program, and has their [method](../performance.md#method).
 
 Times are medians, and ± is half the range between the quartiles. cudag has default options unless one is named. The
-last number in a benchmark's name is usually its nodes. An expert's figure stands beside a baseline that is only the
-common method; elsewhere the baseline is the expert's.
+last number in a benchmark's name is usually its nodes. Where the baseline is only the common method, and raw code can do
+the same job in a better way, that stands beside it as an expert's.
 
 """
 
@@ -67,4 +67,4 @@ def missed_targets(results: Results) -> str:
 
 
 def figures_page(results: Results) -> str:
-    return FIGURES_PREFACE + results.report()
+    return f"{FIGURES_PREFACE}{results.report()}"

@@ -38,7 +38,7 @@ def regressions(old: Results, new: Results, threshold: float) -> list[str]:
         was = earlier.get((row.target, row.benchmark))
         if was and row.verdict == "MISSED" and row.quotient() > was.quotient() * (1 + threshold):
             found.append(f"{row.benchmark} now misses its target, {row.target.rule}")
-    if old.machine() != new.machine():
+    if not old.same_machine(new):
         return found
     for name in new.benchmarks:
         for after in new.figures(name):

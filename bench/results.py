@@ -135,6 +135,10 @@ class Results:
         timed = f"{name}.q1" in found and value > 0
         return Figure(name, value, (found[f"{name}.q3"] - found[f"{name}.q1"]) / 2 / value if timed else None)
 
+    def same_machine(self, other: "Results") -> bool:
+        facts = ("card", "driver", "toolkit", "processor", "num_cpus")
+        return all(self.context.get(fact) == other.context.get(fact) for fact in facts)
+
     def figures(self, benchmark: str) -> list[Figure]:
         found = self.benchmarks[benchmark]
         names = [key for key, value in found.items() if isinstance(value, int | float) and key not in NO_FIGURES]
@@ -148,6 +152,8 @@ class Results:
         text = f"{where}, toolkit {context.get('toolkit', 'unknown')}, {context.get('processor', 'unknown processor')}."
         if int(context.get("left_out", 0)) > 0:
             text += f" The {context['left_out']} benchmarks that need a GPU were left out."
+        if "out_of_time" in context:
+            text += f" The time limit left out {context['out_of_time']} benchmarks."
         if "unfinished" in context:
             text += " The run was stopped before its end."
         return text + "\n"

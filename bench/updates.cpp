@@ -193,7 +193,7 @@ class Describing {
     others_.push_back({"by_hand", update, [=] { runner->launch(); }, [=] { steps->check(); }});
   }
 
-  /// A second way to write it with cudag.
+  /// The graph is dropped after the update, as the raw one is.
   void enter_cudag(std::string name, const std::function<GraphDef(const Cells&)>& graph_of) {
     const auto steps = new_steps();
     const auto exec = std::make_shared<GraphExec>(graph_of(steps->cells()).instantiate(workload_.where));
@@ -203,16 +203,7 @@ class Describing {
         [exec, this] { exec->launch(stream_); });
   }
 
-  void run(Contest& contest, const std::function<GraphDef(const Cells&)>& graph_of) const {
-    const auto steps = new_steps();
-    GraphDef graph;
-    const auto edit = [&](std::size_t) {
-      steps->next();
-      graph = GraphDef{};  // As in a loop that keeps no graph from one step to the next.
-      graph = graph_of(steps->cells());
-    };
-    contest.compare({graph, stream_, edit, [&] { steps->check(); }, others_});
-  }
+  void run(Contest& contest) const { contest.compare({GraphDef{}, stream_, {}, {}, others_}); }
 
  private:
   [[nodiscard]] std::shared_ptr<Steps> new_steps() const {
@@ -241,6 +232,7 @@ class Describing {
 
 void describe_again(Contest& contest, const Workload& workload) {
   Describing describing{workload, 1};
+  describing.enter_cudag("cudag", [](const Cells& cells) { return describe(cells).graph; });
   for (const RawForm form : {RawForm::packed, RawForm::listed, RawForm::edges_after}) {
     if (!workload.on_gpu()) break;
     describing.enter_raw(raw_entrant(form).name,
@@ -249,7 +241,7 @@ void describe_again(Contest& contest, const Workload& workload) {
                          });
   }
   if (workload.on_gpu()) describing.enter_by_hand();
-  describing.run(contest, [](const Cells& cells) { return describe(cells).graph; });
+  describing.run(contest);
 }
 
 constexpr std::size_t task_kernels = 10;
@@ -272,6 +264,11 @@ void queue_tasks(cudaStream_t stream, const Cells& cells) {
 void capture_again(Contest& contest, Workload workload) {
   workload.size += (task_kernels - workload.size % task_kernels) % task_kernels;
   Describing describing{workload, task_kernels};
+  describing.enter_cudag("cudag", [](const Cells& cells) {
+    const GraphDef graph;
+    graph.capture([&](cudaStream_t stream) { queue_tasks(stream, cells); });
+    return graph;
+  });
   describing.enter_cudag("tasks", [](const Cells& cells) {
     const GraphDef graph;
     Node last;
@@ -290,11 +287,7 @@ void capture_again(Contest& contest, Workload workload) {
     return RawGraph{graph};
   });
   describing.enter_by_hand();
-  describing.run(contest, [](const Cells& cells) {
-    const GraphDef graph;
-    graph.capture([&](cudaStream_t stream) { queue_tasks(stream, cells); });
-    return graph;
-  });
+  describing.run(contest);
 }
 
 void add_sized(const std::string& prefix, const std::string& tail, const Workload& workload,

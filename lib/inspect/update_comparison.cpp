@@ -40,9 +40,10 @@ std::string listed(const RouteCounts& routes, const Spell& spell) {
   return list;
 }
 
-/// Whether `a` is shorter by more than 3%, and by more than half of each spread.
+/// Whether `a` is shorter by more than half of each spread, and by more than 7%: two execs of one graph can
+/// differ by nearly that much on the device, steadily.
 bool clearly_shorter(const Timing& a, const Timing& b) noexcept {
-  return b.median - a.median > std::max(0.03 * b.median, (a.spread + b.spread) / 2);
+  return b.median - a.median > std::max(0.07 * b.median, (a.spread + b.spread) / 2);
 }
 
 std::string json_of(const Timing& timing) {
