@@ -1,5 +1,6 @@
 """What the text files of this folder say: which benchmarks exist, and what their contenders are called."""
 
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -30,6 +31,8 @@ class Selection:
     quick: bool = False
 
     def values(self, placeholder: str) -> list[str]:
+        if part := re.fullmatch(r"smallest/(\d+)", placeholder):
+            return [str(math.ceil(min(self.sizes) / int(part[1])))]
         word, _, bound = re.sub("[<>]=", " ", placeholder).partition(" ")
         sizes = sorted(size for size in self.sizes if not bound or size <= max(int(bound), min(self.sizes)))
         meanings: dict[str, list[str] | list[int]] = {

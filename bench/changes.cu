@@ -256,6 +256,10 @@ void run_script(Contest& contest, Script& script, const GraphDef& graph,
                 std::size_t bytes) {
   RawChain by_node{script, kernel, bytes};
   RawChain by_graph{script, kernel, bytes};
+  // Like cudag's, these execs have run before any node is set.
+  by_node.launch();
+  by_graph.launch();
+  script.cell.assign({0U}, script.track.stream);
   const bool shape = script.change == Change::shape;
   const auto check = [&] {
     script.check();

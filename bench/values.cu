@@ -344,10 +344,10 @@ const Suite suite{[](const Options& options) {
   add("values/repeat/for_each", Needs::gpu,
       [](Contest& contest) { unrolled_loop(contest, Stencil::for_each); });
   add("values/repeat/kernel", Needs::gpu, [](Contest& contest) { unrolled_loop(contest, Stencil::kernel); });
-  const std::size_t grids = std::min<std::size_t>(options.smallest(), 200);
+  const std::size_t grids = (options.smallest() + 4) / 5;
   add("values/grids/" + std::to_string(grids), Needs::gpu,
       [grids](Contest& contest) { moving_grids(contest, grids); });
-  const std::size_t kernels = std::min<std::size_t>(options.smallest(), 1000);
+  const std::size_t kernels = options.smallest();
   for (const std::size_t users : {(kernels + 99) / 100, kernels})
     add("values/rebind/" + std::to_string(users), Needs::gpu,
         [kernels, users](Contest& contest) { rebinding(contest, kernels, users); });
