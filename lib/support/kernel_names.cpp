@@ -76,8 +76,8 @@ std::string clipped(std::string_view word, std::size_t room) {
     while (at > 0 && (static_cast<unsigned char>(word[at]) & 0xC0U) == 0x80U) --at;
     return at;
   };
-  const std::size_t tail = room / 3;
-  return text(word.substr(0, boundary(room - tail - 3)), "...", word.substr(boundary(word.size() - tail)));
+  const std::string_view tail = word.substr(boundary(word.size() - room / 3));
+  return text(word.substr(0, boundary(room - tail.size() - 3)), "...", tail);
 }
 
 std::string abridged(std::string_view name, std::size_t room) {
