@@ -8,6 +8,7 @@ bench_sources = files(
   'runs.cu',
   'scaling.cpp',
   'shapes.cu',
+  'swaps.cpp',
   'updates.cpp',
   'values.cu',
   'workload.cu',

@@ -12,7 +12,7 @@ using namespace cudag;
 
 struct Mix {
   __host__ __device__ void operator()(std::size_t, unsigned* cell, unsigned value) const {
-    *cell = *cell * 2654435761U + value;
+    *cell = mixed(*cell, value);
   }
 };
 

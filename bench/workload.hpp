@@ -11,7 +11,12 @@
 // The graph that most benchmarks use, and the ways to run it.
 namespace bench {
 
-/// Folds `value` into `cell`. The result depends on every value and on their order.
+/// The result depends on every value that was mixed in, and on their order.
+__host__ __device__ inline unsigned mixed(unsigned cell, unsigned value) {
+  return cell * 2654435761U + value;
+}
+
+/// Mixes `value` into `cell`.
 __global__ void mix(unsigned* cell, unsigned value);
 
 /// Layers of `mix` kernels. A node follows the one above it, whose cell it shares, and that one's

@@ -26,9 +26,9 @@ class Flattener {
 
   void add_body(BodyIndex index, const Graph& graph) {
     check_ready(graph);
+    const std::size_t first = unchecked_.size();
     add_steps(index, graph);
-    StepIndex step = program_.bodies[index].first;
-    graph.for_each_node([&](std::uint32_t slot, const NodeRecord&) { add_bodies(step++, graph, slot); });
+    add_inner_bodies(first, graph);
   }
 
   void add_selection(const Graph& graph, Selection selection) {
@@ -48,9 +48,7 @@ class Flattener {
     }
     top.dag = std::move(selection.dag);
     top.dag.sort();
-    for (StepIndex step = 0; step < selection.slots.size(); ++step) {
-      if (selection.slots[step] != none) add_bodies(step, graph, selection.slots[step]);
-    }
+    add_inner_bodies(0, graph);
   }
 
   void check() {
@@ -122,6 +120,16 @@ class Flattener {
   void check_plain_kernel(StepIndex index, Step& step) const {
     blaming([&] { return program_.label(index); }, [&] { tasks_.backend().check(step.op, step.device); });
     if (step.enabled() && has_no_threads({&step.op, step.op.fields.data()})) step.state = Step::State::idle;
+  }
+
+  /// For the steps of `graph`, which have just been added. Those that may hold any are unchecked, from
+  /// `first` on.
+  void add_inner_bodies(std::size_t first, const Graph& graph) {
+    for (const std::size_t end = unchecked_.size(); first < end; ++first) {
+      const StepIndex step = unchecked_[first];
+      const Body& body = program_.body_of(step);
+      add_bodies(step, graph, body.source.ids[step - body.first].slot);
+    }
   }
 
   void add_bodies(StepIndex step, const Graph& graph, std::uint32_t slot) {

@@ -15,6 +15,7 @@ class Arranger {
   Arranger(const Program& program, ImpliedEdges implied) : program_{program}, implied_{implied} {
     layout_.items.reserve(program.steps.size());
     layout_.dag.offsets.reserve(program.steps.size() + 1);
+    layout_.dag.links.reserve(program.bodies[0].dag.links.size());
   }
 
   Layout run() && {
@@ -35,9 +36,9 @@ class Arranger {
   std::uint32_t add(Layout::Item item, std::span<const Link> after) {
     layout_.items.push_back(item);
     Links& links = layout_.dag.links;
-    links.insert(links.end(), after.begin(), after.end());
+    for (const Link link : after) links.push_back(link);
     // The driver pairs dependencies by position, so their order must not depend on edit history.
-    if (after.size() > 1) std::sort(links.end() - std::ssize(after), links.end());
+    if (!std::ranges::is_sorted(after)) std::sort(links.end() - std::ssize(after), links.end());
     layout_.dag.close_vertex();
     return static_cast<std::uint32_t>(layout_.items.size() - 1);
   }
@@ -59,7 +60,7 @@ class Arranger {
       }
     }
     std::optional<Dag> reduced;
-    if (implied_ == ImpliedEdges::drop && has_joins(body.dag)) reduced = without_implied_edges(body.dag);
+    if (implied_ == ImpliedEdges::drop && skips_a_level(body.dag)) reduced = without_implied_edges(body.dag);
     const Dag& dag = reduced ? *reduced : body.dag;
 
     std::vector<std::uint32_t> exits(dag.size());
@@ -81,8 +82,16 @@ class Arranger {
     return after;
   }
 
-  static bool has_joins(const Dag& dag) {
-    return std::ranges::any_of(dag.order, [&](std::uint32_t vertex) { return dag.preds(vertex).size() > 1; });
+  /// Only an edge that passes over some depth can be implied by others. Chains and layers have none.
+  static bool skips_a_level(const Dag& dag) {
+    std::vector<std::uint32_t> depths(dag.size());
+    for (const std::uint32_t vertex : dag.order) {
+      for (const Link link : dag.preds(vertex)) {
+        const std::uint32_t before = std::exchange(depths[vertex], depths[link.from] + 1);
+        if (before != 0 && before != depths[vertex]) return true;
+      }
+    }
+    return false;
   }
 
   /// Gives the item that ends the step.

@@ -58,7 +58,7 @@ TEST_CASE("an edit that runs out of memory changes nothing") {
       [&] { n[4].succ() = {n[5], n[6], n[7]}; },
       [&] { n[4].bypass(); },
       [&] { n[7].pred() ^= {n[0], n[5], kernel}; },
-      [&] { kernel.set_arg(0, out.slice(0, 3)); },
+      [&] { kernel.set_arg(0, Param{out.slice(0, 3)}); },
       [&] { g.if_else(condition); },
       [&] { g.allocate<int>(4); },
       [&] { g.copy(out, out); },

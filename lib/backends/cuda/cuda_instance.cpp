@@ -52,6 +52,7 @@ CudaInstance::CudaInstance(Program& program, int device, const ExecOptions& opti
   backend_.calls += lowered_.driver_calls + 1;
 
   for (StepIndex index = 0; index < program.steps.size(); ++index) {
+    if (lowered_.nodes[index].ordinary) continue;
     const Step& step = program.steps[index];
     const NodeKind kind = step.op.kind;
     if (step.lowered() && (kind == NodeKind::record || kind == NodeKind::wait || kind == NodeKind::prefetch))
@@ -70,6 +71,7 @@ void CudaInstance::instantiate(const ExecOptions& options) {
   bool device_work_only = true;
   Bytes scratch;
   for (StepIndex index = 0; index < program_.steps.size(); ++index) {
+    if (lowered_.nodes[index].ordinary) continue;
     const Op& op = program_.steps[index].op;
     if (op.kind == NodeKind::kernel && !priorities) {
       const std::byte* fields =

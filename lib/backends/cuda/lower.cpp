@@ -33,6 +33,13 @@ CUgraphConditionalNodeType conditional_type(NodeKind kind) noexcept {
   return kind == NodeKind::switch_on ? CU_GRAPH_COND_TYPE_SWITCH : CU_GRAPH_COND_TYPE_IF;
 }
 
+/// A kernel that has been lowered, as its node was then.
+struct Precedent {
+  const Op* op = nullptr;
+  LaunchConfig config;
+  NativeNode node;
+};
+
 class Lowerer {
  public:
   Lowerer(Program& program, const LowerOptions& options, NodeParams& params)
@@ -40,6 +47,7 @@ class Lowerer {
     result_.graph = make_graph(options.device);
     result_.nodes.resize(program.steps.size());
     result_.added.resize(layout_.scope_count);
+    result_.added[0].reserve(layout_.items.size());
     scopes_.resize(layout_.scope_count, result_.graph.get());
     scope_owners_.resize(layout_.scope_count, none);
     handles_.resize(layout_.items.size());
@@ -53,7 +61,10 @@ class Lowerer {
     for (std::uint32_t i = 0; i < layout_.items.size(); ++i) {
       const Layout::Item& item = layout_.items[i];
       if (item.role == Role::step) {
-        blaming([&] { return program_.label(item.subject); }, [&] { add_step(i); });
+        blaming([&] { return program_.label(item.subject); },
+                [&] {
+                  if (!add_as_before(i)) add_step(i);
+                });
       } else {
         add_helper(i);
       }
@@ -362,6 +373,46 @@ class Lowerer {
          ": move it out");
   }
 
+  /// Whether nothing but its function and its configuration bears on how the item is lowered.
+  [[nodiscard]] bool is_self_contained(std::uint32_t index) const {
+    const Layout::Item& item = layout_.items[index];
+    const Step& step = program_.steps[item.subject];
+    return step.op.kind == NodeKind::kernel && item.scope == 0 && step.active() &&
+           step.device == Op::inherited_device && !as<KernelRoutine>(step.op.subject).is_for_each() &&
+           std::ranges::all_of(step.op.bindings,
+                               [](const Binding& binding) { return binding.form == Binding::Form::owner; }) &&
+           std::ranges::all_of(layout_.dag.preds(index),
+                               [](Link link) { return link.kind == EdgeKind::full; });
+  }
+
+  Precedent& precedent_for(const Op& kernel) {
+    constexpr std::size_t usual_alignment = 16;
+    return precedents_[address(kernel.subject.get()) / usual_alignment % precedents_.size()];
+  }
+
+  /// Adds a kernel whose launch is that of an earlier one, and so needs none of the checks that it has
+  /// passed.
+  bool add_as_before(std::uint32_t index) {
+    const StepIndex step = layout_.items[index].subject;
+    const Op& op = program_.steps[step].op;
+    const Precedent& before = precedent_for(op);
+    if (before.op == nullptr || before.op->subject != op.subject || !is_self_contained(index) ||
+        std::memcmp(before.op->fields.data(), op.fields.data(), launch_fields_bytes) != 0) {
+      return false;
+    }
+    dependencies_.clear();
+    for (const Link link : layout_.dag.preds(index)) dependencies_.push_back(handles_[link.from]);
+    NativeNode& node = result_.nodes[step] = before.node;
+    cu::GraphAddKernelNode(
+        &node.handle, scopes_[0], dependencies_.data(), dependencies_.size(),
+        &params_.launch.describe(node.function, before.config, op.fields.data() + launch_fields_bytes,
+                                 node.argument_bytes));
+    handles_[index] = node.handle;
+    result_.added[0].push_back(step);
+    ++result_.driver_calls;
+    return true;
+  }
+
   void add_step(std::uint32_t index) {
     const Layout::Item& item = layout_.items[index];
     const Step& step = program_.steps[item.subject];
@@ -391,7 +442,11 @@ class Lowerer {
     if (node.type == CU_GRAPH_NODE_TYPE_KERNEL && step.op.kind == NodeKind::kernel) {
       if (!elsewhere) note_function(node, as<Function>(step.op.subject).on(place.device), work);
       node.cooperative = config_of(work).cooperative;
-      result_.driver_calls += write_attributes(node.handle, work, place.device);
+      const std::size_t attributes = write_attributes(node.handle, work, place.device);
+      result_.driver_calls += attributes;
+      node.ordinary = attributes == 0 && step.active();
+      if (node.ordinary && node.function != nullptr && is_self_contained(index))
+        precedent_for(step.op) = {&step.op, config_of(work), node};
       if (node.feeder != nullptr) connect_feeder(node, work, place.device);
     } else if (node.host_part != nullptr) {
       result_.calls[item.subject] = params_.take_call();
@@ -418,6 +473,7 @@ class Lowerer {
       only_launched_;  // By body: kernels whose launch is followed.
   std::vector<CUgraphNode> dependencies_;
   std::vector<CUgraphEdgeData> edges_;
+  std::array<Precedent, 31> precedents_{};  // The latest for each of a few functions.
   Bytes scratch_;
 };
 

@@ -24,7 +24,8 @@ struct NativeNode {
   bool reads_memory = false;  ///< It is a kernel that gets its count or an argument from there.
   bool stand_in = false;      ///< It is disabled by running something that does nothing.
   Trigger trigger = Trigger::early;
-  bool was_set = false;  ///< Of a node that is no kernel step's: it has been given other work.
+  bool ordinary = false;  ///< It was lowered as an active kernel without attributes.
+  bool was_set = false;   ///< Of a node that is no kernel step's: it has been given other work.
 };
 
 /// Whether the driver's own switch may disable the node. The others get harmless work instead: a host

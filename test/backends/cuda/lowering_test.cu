@@ -1,6 +1,7 @@
 #include <cooperative_groups.h>
 
 #include "cuda/raw.hpp"
+#include "support/kernels.hpp"
 
 using namespace cudag;
 using namespace cudag::test;
@@ -178,4 +179,38 @@ TEST_CASE("a profile gives the nodes after a pageable copy their own times", "[g
   const Profile times = profile(exec, Stream{place()});
   CHECK(times.nodes.size() == 5);
   CHECK(times.at(slow).duration > times.at(brief).duration);
+}
+
+TEST_CASE("kernels of one function each keep their own configuration, state and edges", "[gpu]") {
+  constexpr unsigned n = 24;
+  const auto counts = filled(n, 0U);
+  const GraphDef g;
+  std::vector<KernelNode> nodes;
+  std::vector<unsigned> expected;
+  for (unsigned i = 0; i < n; ++i) {
+    const unsigned blocks = 1 + i / 6;
+    nodes.push_back(g.launch({.grid = blocks, .block = 2, .priority = i == 15 ? -1 : 0}, count_threads,
+                             counts.slice(i, 1)));
+    nodes[i].set_enabled(i % 6 != 2);
+    expected.push_back(nodes[i].enabled() ? 2 * blocks : 0);
+    if (i > 0) nodes[i - 1].succ().insert(nodes[i], i == 10 ? EdgeKind::launch_completion : EdgeKind::full);
+  }
+  GraphExec exec = g.instantiate(place());
+  CHECK(native_edge_count(exec) == n - 1);
+  for (const unsigned i : {14U, 15U, 16U}) {
+    cudaKernelNodeAttrValue value{};
+    REQUIRE(cudaGraphKernelNodeGetAttribute(exec.native_handles(nodes[i]).at(0), cudaLaunchAttributePriority,
+                                            &value) == cudaSuccess);
+    CHECK(value.priority == (i == 15 ? -1 : 0));
+  }
+  run(exec);
+  CHECK(counts.to_vector() == expected);
+
+  for (const KernelNode& node : nodes) {
+    node.set_enabled(true);
+    node.set_arg(0, counts.slice(2, 1));
+  }
+  exec.update(g, in_place);
+  run(exec);
+  CHECK(counts.to_vector()[2] == 6 * 2 * (1 + 2 + 3 + 4));
 }
