@@ -33,9 +33,7 @@ class Order::Search {
   [[nodiscard]] std::uint32_t next() const noexcept { return waiting_.front().second; }
 
   /// What it will have cost once `next` is visited.
-  [[nodiscard]] std::uint64_t cost_with_next() const noexcept {
-    return cost_ + 1 + (forward_ ? topology_.out(next()) : topology_.in(next())).size;
-  }
+  [[nodiscard]] std::uint64_t cost_with_next() const noexcept { return cost_ + 1 + edges_of(next()).size; }
 
   /// Returns false if it meets `other`.
   [[nodiscard]] bool visit_next(const Search& other) {
@@ -46,11 +44,14 @@ class Order::Search {
     bool met = false;
     const auto follow = [&](const EdgeRecord& edge) {
       const std::uint32_t slot = forward_ ? edge.to : edge.from;
+      __builtin_prefetch(&edges_of(slot));
       const std::uint64_t mark = order_.entries_[slot].search;
       met = met || mark == other.mark_;
       if (mark != mark_ && distance(slot) < limit_) reach(slot);
     };
     forward_ ? topology_.for_each_out(visited.back(), follow) : topology_.for_each_in(visited.back(), follow);
+    // In a large graph each step waits for memory, which the other search's turn can hide.
+    if (!exhausted() && edges_of(next()).size > 0) __builtin_prefetch(&topology_.edge(edges_of(next()).head));
     return !met;
   }
 
@@ -59,6 +60,10 @@ class Order::Search {
  private:
   [[nodiscard]] std::int64_t distance(std::uint32_t slot) const noexcept {
     return forward_ ? order_.entries_[slot].rank : -order_.entries_[slot].rank;
+  }
+
+  [[nodiscard]] const List& edges_of(std::uint32_t slot) const noexcept {
+    return forward_ ? topology_.out(slot) : topology_.in(slot);
   }
 
   void reach(std::uint32_t slot) {

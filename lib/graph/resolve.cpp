@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/resolve_in_line.hpp"
 #include "graph/symbols.hpp"
 #include "kernels/builtin_arguments.hpp"
 #include "kernels/routine.hpp"
@@ -9,17 +10,6 @@
 
 namespace cudag::detail {
 namespace {
-
-/// The usual sizes of a number and of a kernel's fields take less than a call of `memcpy` would.
-[[gnu::always_inline]] inline void copy_few(const std::byte* from, std::size_t size, std::byte* to) noexcept {
-  const auto both_ends = [&](std::size_t part) {
-    std::memcpy(to, from, part);
-    std::memcpy(to + size - part, from + size - part, part);
-  };
-  if (size >= 32 && size <= 64) return both_ends(32);
-  if (size >= 4 && size <= 8) return both_ends(4);
-  std::memcpy(to, from, size);
-}
 
 void resolve_param(const Binding& binding, const ParamValue& value, std::byte* out) {
   if (binding.form == Binding::Form::value) {
@@ -78,19 +68,7 @@ void resolve(const Binding& binding, const Environment& environment, std::byte* 
 }
 
 [[gnu::hot]] void resolve_fields(const Op& op, const Environment& environment, Bytes& out) {
-  if (out.size() != op.fields.size()) out.resize(op.fields.size());
-  std::byte* fields = out.data();
-  copy_few(op.fields.data(), op.fields.size(), fields);
-  for (const Binding& binding : op.bindings) {
-    if (!binding.symbolic()) continue;
-    if (binding.form == Binding::Form::value && binding.offset == 0 &&
-        binding.source->sort() == Resource::Sort::param) {
-      const ParamValue& value = environment.value_of(as<ParamState>(binding.source));
-      copy_few(value.bytes.data(), value.bytes.size(), fields + binding.position);
-    } else {
-      resolve(binding, environment, fields + binding.position);
-    }
-  }
+  resolve_in_line(op, environment, out);
 }
 
 std::uint64_t DistinctBuffers::value_of(const Resource& symbol) const {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/kind.hpp"
+#include "graph/resolve_in_line.hpp"
 #include "graph/used_conditions.hpp"
 #include "kinds/comparison.hpp"
 #include "kinds/fields.hpp"
@@ -250,13 +251,14 @@ void Patch::apply() {
   constexpr std::size_t ahead = 2;
   const Step* steps = program_->steps.data();
   const SymbolTable& environment = symbols();
-  while (takers_sent_ < takers_.size()) {
+  const std::span<const StepIndex> takers = takers_;
+  for (std::size_t i = 0; i < takers.size(); ++i) {
     // The driver's call is long enough to hide the wait for a later step.
-    if (takers_sent_ + ahead < takers_.size()) prefetch(steps[takers_[takers_sent_ + ahead]]);
-    const StepIndex index = takers_[takers_sent_++];
-    const Step& step = steps[index];
-    resolve_fields(step.op, environment, now_);
-    if (step.lowered()) instance_->set(index, {&step.op, now_.data()}, Extent::arguments);
+    if (i + ahead < takers.size()) prefetch(steps[takers[i + ahead]]);
+    const Step& step = steps[takers[i]];
+    takers_sent_ = i + 1;
+    resolve_in_line(step.op, environment, now_);
+    if (step.lowered()) instance_->set(takers[i], {&step.op, now_.data()}, Extent::arguments);
   }
 }
 

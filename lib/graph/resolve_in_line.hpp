@@ -1,0 +1,37 @@
+#pragma once
+
+#include "graph/resolve.hpp"
+#include "support/internals.hpp"
+
+namespace cudag::detail {
+
+/// The usual sizes of a number and of a kernel's fields take less than a call of `memcpy` would.
+[[gnu::always_inline]] inline void copy_few(const std::byte* from, std::size_t size, std::byte* to) noexcept {
+  const auto both_ends = [&](std::size_t part) {
+    std::memcpy(to, from, part);
+    std::memcpy(to + size - part, from + size - part, part);
+  };
+  if (size >= 32 && size <= 64) return both_ends(32);
+  if (size >= 4 && size <= 8) return both_ends(4);
+  std::memcpy(to, from, size);
+}
+
+/// `resolve_fields`, for a loop over many ops. With a final `Values`, a plain `Param` costs no call.
+template <std::derived_from<Environment> Values>
+[[gnu::always_inline]] inline void resolve_in_line(const Op& op, const Values& environment, Bytes& out) {
+  if (out.size() != op.fields.size()) out.resize(op.fields.size());
+  std::byte* fields = out.data();
+  copy_few(op.fields.data(), op.fields.size(), fields);
+  for (const Binding& binding : op.bindings) {
+    if (!binding.symbolic()) continue;
+    if (binding.form == Binding::Form::value && binding.offset == 0 &&
+        binding.source->sort() == Resource::Sort::param) {
+      const ParamValue& value = environment.value_of(as<ParamState>(binding.source));
+      copy_few(value.bytes.data(), value.bytes.size(), fields + binding.position);
+    } else {
+      resolve(binding, environment, fields + binding.position);
+    }
+  }
+}
+
+}  // namespace cudag::detail
