@@ -8,9 +8,9 @@ modules = {
     'kernel_attributes', 'launch_attributes', 'module',
   ],
   'graph': [
-    'adjacency_set', 'algorithms', 'arguments', 'callable', 'clone', 'cursor', 'flow', 'graph', 'graph_def',
-    'kind', 'lookup', 'node', 'node_index', 'node_set', 'numbers', 'order', 'param_state', 'resolve',
-    'topology', 'used_conditions', 'views',
+    'adjacency_set', 'adoption', 'algorithms', 'arguments', 'callable', 'clone', 'cursor', 'flow', 'graph',
+    'graph_def', 'index_table', 'kind', 'lookup', 'node', 'node_set', 'numbers', 'param_state', 'reordering',
+    'resolve', 'resolve_in_line', 'topology', 'used_conditions', 'views',
   ],
   'kinds': [
     'allocation', 'argument_bytes', 'bodies', 'comparison', 'copy', 'empty', 'event', 'feeds', 'fill', 'host',

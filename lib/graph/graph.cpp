@@ -5,7 +5,6 @@
 
 #include "graph/algorithms.hpp"
 #include "graph/kind.hpp"
-#include "graph/lookup.hpp"
 #include "graph/symbols.hpp"
 #include "support/fail.hpp"
 
@@ -52,35 +51,6 @@ NodeRecord& Graph::reuse_free_slot(Op&& op) noexcept {
   free_ = record.links.next;
   record.op = std::move(op);
   return record;
-}
-
-NodeId Graph::add(Op&& op, std::vector<GraphPtr> bodies) {
-  auto body_list = bodies.empty() ? nullptr : std::make_unique<std::vector<GraphPtr>>(std::move(bodies));
-  const NodeId node = add(std::move(op));
-  records_[node.slot].body_list = std::move(body_list);
-  adopt_bodies(node.slot);
-  return node;
-}
-
-void Graph::adopt_bodies(std::uint32_t slot) noexcept {
-  for (const GraphPtr& body : records_[slot].bodies()) {
-    body->parent_ = this;
-    body->parent_slot_ = slot;
-    has_bodies_ = true;
-    for (Graph* graph = this; graph != nullptr; graph = graph->parent_)
-      graph->total_size_ += body->total_size_;
-    index_body(*body);
-  }
-}
-
-void Graph::replace_body(std::uint32_t slot, GraphPtr body) noexcept {
-  std::swap(records_[slot].body_list->front(), body);
-  for (Graph* graph = this; graph != nullptr; graph = graph->parent_) graph->total_size_ -= body->total_size_;
-  adopt_bodies(slot);
-  edit(slot);
-  // Nodes that were not edited may take the old body's graph buffers, so an update must look at all.
-  for (Graph* graph = this; graph != nullptr; graph = graph->parent_) graph->reshape();
-  body->invalidate();
 }
 
 void check_ready(const Graph& graph) {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "graph/resolve_in_line.hpp"
 #include "graph/symbols.hpp"
 #include "kernels/builtin_arguments.hpp"
 #include "kernels/routine.hpp"
@@ -65,10 +64,6 @@ void resolve(const Binding& binding, const Environment& environment, std::byte* 
   } else {
     store(out, environment.value_of(*binding.source) + binding.offset);
   }
-}
-
-[[gnu::hot]] void resolve_fields(const Op& op, const Environment& environment, Bytes& out) {
-  resolve_in_line(op, environment, out);
 }
 
 std::uint64_t DistinctBuffers::value_of(const Resource& symbol) const {

@@ -1,4 +1,4 @@
-#include "graph/order.hpp"
+// How an `Order` follows the edges of its topology.
 
 #include <algorithm>
 #include <boost/container/small_vector.hpp>

@@ -1,4 +1,4 @@
-#include "graph/node_index.hpp"
+// How a `NodeIndex` searches its graph, and the table that it makes.
 
 #include <set>
 
