@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <random>
+
 #include "support/functors.hpp"
 #include "support/test.hpp"
 
@@ -91,4 +94,57 @@ TEST_CASE("a swap to a buffer that the exec cannot reach is refused, and changes
   check_refused(Errc::unsupported, {"second", "cannot reach"}, [&] { exec.update(g); });
   run(exec);
   CHECK(first_of(out) == 11);
+}
+
+TEST_CASE("swaps among other edits give what the same sums give on the CPU", "[random]") {
+  struct Item {
+    KernelNode node;
+    unsigned cell;
+    std::optional<unsigned> digit;  // None for the Param.
+  };
+  std::mt19937 random{GENERATE(1U, 2U, 3U)};
+  const auto choose = [&](std::size_t n) { return static_cast<unsigned>(random() % n); };
+  std::vector<Buffer<unsigned>> cells;
+  for (int i = 0; i < 3; ++i) {
+    const auto pair = filled(2, 0U);
+    cells.insert(cells.end(), {pair.slice(0, 1), pair.slice(1, 1)});
+  }
+  const Param<unsigned> shared{1};
+  const GraphDef g;
+  const ChildNode child = g.embed(GraphDef{});
+  std::vector<Item> items;
+  const auto append = [&](const GraphDef& graph) {
+    const KernelNode node = graph.for_each(1, Append{}, cells[0], shared);
+    if (!items.empty()) (items.back().node.graph() == graph ? Node{items.back().node} : Node{child}) >> node;
+    items.push_back({node, 0, std::nullopt});
+  };
+  for (int i = 0; i < 14; ++i) append(i < 4 ? child.body() : g);
+  std::array execs{g.instantiate(place()), g.instantiate(place(), {.device_patching = true})};
+  const Stream stream{place()};
+
+  std::vector<unsigned> expected(cells.size(), 0);
+  for (int step = 0; step < 300; ++step) {
+    for (unsigned edits = 1 + choose(3); edits > 0; --edits) {
+      Item& item = items[choose(items.size())];
+      const unsigned way = choose(40);
+      if (way < 24) item.node.set_arg(0, cells[item.cell = choose(cells.size())]);
+      if (way >= 24 && way < 30) item.node.set_arg(0, writes(cells[item.cell = choose(cells.size())]));
+      if (way >= 30 && way < 34) item.node.set_arg(1, item.digit.emplace(choose(10)));
+      if (way == 34) item.digit.reset(), item.node.set_arg(1, shared);
+      if (way == 35) item.node.set_arg(0, cells[item.cell = choose(cells.size())].data());
+      if (way == 36 || way == 37) shared.set(choose(10));
+      if (way == 38) item.node.set_enabled(!item.node.enabled());
+      if (way == 39 && step > 200) append(g);
+    }
+    // The other exec falls behind, and then takes several rounds of edits at once.
+    execs.at(choose(2)).launch(g, stream);
+    for (const Item& item : items) {
+      if (item.node.enabled())
+        expected[item.cell] = expected[item.cell] * 10 + item.digit.value_or(shared.get());
+    }
+    if (choose(3) != 0) continue;
+    stream.sync();
+    for (std::size_t i = 0; i < cells.size(); ++i) REQUIRE(first_of(cells[i]) == expected[i]);
+  }
+  stream.sync();
 }
