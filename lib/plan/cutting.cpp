@@ -100,7 +100,7 @@ std::vector<Slots> cut(const Subgraph& nodes, std::size_t size) {
   std::size_t left = 0;
   for (const Level& level : levels) left += level.weight;
   // A cut across several branches drains the device, so it takes more work between two to hide that.
-  const std::size_t wide_size = std::min(size, left) * 8 / 3;
+  const std::size_t wide_size = std::min(size, left) * 16 / 5;
   std::vector<Slots> groups;
   std::size_t start = 0;
   std::size_t weight = 0;
