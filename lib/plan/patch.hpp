@@ -30,6 +30,10 @@ class Patch {
   [[nodiscard]] std::size_t nodes_removed() const noexcept { return match_.removed; }
   [[nodiscard]] bool changes_anything() const noexcept { return nodes_changed_ > 0 || match_.edges_differ; }
 
+  /// Those that the program is to have, and whether any of them is another than now.
+  [[nodiscard]] const SymbolTable& symbols() const noexcept;
+  [[nodiscard]] bool changes_symbols() const noexcept { return match_.symbols.has_value(); }
+
   /// The steps that the last committed patch changed in `program`.
   [[nodiscard]] std::vector<StepIndex> last_changed(Program& program) const;
 
@@ -60,7 +64,6 @@ class Patch {
   void consider_removal(StepIndex step);
   [[nodiscard]] Action choose(StepIndex step, const Work& was, const Work& now) const;
   std::uint32_t stage(StepIndex step, Op op);
-  [[nodiscard]] const SymbolTable& symbols() const noexcept;
   [[nodiscard]] std::string label(StepIndex step) const;
   void apply(const Change& change);
   void send_takers();

@@ -2,10 +2,64 @@
 
 #include <algorithm>
 #include <ranges>
+#include <set>
 
 #include "plan/pairing.hpp"
 
 namespace cudag::detail {
+namespace {
+
+/// Finds the piece in which a new node may take the step of a removed one, as it would in a whole exec.
+class Vacancies {
+ public:
+  Vacancies(const Row& row, const std::map<std::uint32_t, PieceChanges>& changes) : row_{row} {
+    for (const auto& [rank, piece] : changes) {
+      for (const std::uint32_t position : piece.gone) add(*row.pieces[rank], position);
+    }
+  }
+
+  /// A rank up to `latest`. Failing that, `earliest`, which is that of its last predecessor or `none`.
+  std::uint32_t claim(const NodeRecord& node, std::uint32_t earliest, std::uint32_t latest) {
+    if (earliest != none && (take(inner_, node, earliest, earliest) != none || earliest >= latest))
+      return earliest;
+    if (!std::exchange(knows_old_roots_, true)) add_old_roots();
+    const std::uint32_t rank = take(roots_, node, earliest == none ? 0 : earliest + 1, latest);
+    return rank == none ? earliest : rank;
+  }
+
+ private:
+  using Set = std::multiset<std::tuple<NodeKind, std::string_view, std::uint32_t>>;
+
+  void add(const Piece& piece, std::uint32_t position) {
+    const Step& step = piece.program.steps[position];
+    Set& set = piece.program.bodies[0].dag.preds(position).empty() ? roots_ : inner_;
+    set.emplace(step.op.kind, step.name, piece.rank);
+  }
+
+  void add_old_roots() {
+    for (const auto& piece : row_.pieces) {
+      const Program& program = piece->program;
+      if (program.removed_count <= piece->spares) continue;
+      for (std::uint32_t position = 0; position < piece->size(); ++position) {
+        if (program.bodies[0].dag.preds(position).empty() && program.steps[position].removed())
+          add(*piece, position);
+      }
+    }
+  }
+
+  static std::uint32_t take(Set& set, const NodeRecord& node, std::uint32_t first, std::uint32_t last) {
+    const auto found = set.lower_bound({node.op.kind, node.name, first});
+    if (found == set.end() || *found > Set::value_type{node.op.kind, node.name, last}) return none;
+    return std::get<std::uint32_t>(set.extract(found).value());
+  }
+
+  const Row& row_;
+  Set roots_;  // Those that follow nothing in their piece.
+  Set inner_;  // Of the others, those that this update vacates.
+  bool knows_old_roots_ = false;
+};
+
+}  // namespace
 
 RowChanges::RowChanges(Row& row, const Graph& graph) : row_{row}, graph_{graph} {
   if (of_another_graph()) {
@@ -105,18 +159,32 @@ void RowChanges::place_newcomers() {
   }
   const Topology& topology = graph_.topology();
   std::ranges::sort(newcomers_, {}, [&](std::uint32_t slot) { return topology.rank(slot); });
-  // A node goes with its last predecessor. One that follows nothing old goes with its first successor.
+  // The last piece that each can be in without an edge that leads back.
+  std::unordered_map<std::uint32_t, std::uint32_t> latest;
+  const auto first_successor = [&](std::uint32_t slot) {
+    std::uint32_t rank = row_.pieces.back()->rank;
+    topology.for_each_out(slot, [&](const EdgeRecord& edge) {
+      const std::uint32_t placed = rank_of(edge.to);
+      rank = std::min(rank, placed != none ? placed : latest[edge.to]);
+    });
+    return rank;
+  };
+  for (const std::uint32_t slot : newcomers_ | std::views::reverse) latest[slot] = first_successor(slot);
+
+  // A node goes where one like it was, and else with its last predecessor. One that follows nothing old goes
+  // with its first successor.
+  Vacancies vacancies{row_, pieces};
   for (const std::uint32_t slot : newcomers_) {
+    std::uint32_t earliest = none;
     topology.for_each_in(slot, [&](const EdgeRecord& edge) {
       const std::uint32_t rank = rank_of(edge.from);
-      if (rank != none) rank_of_newcomer_[slot] = std::max(rank_of_newcomer_[slot], rank);
+      if (rank != none) earliest = earliest == none ? rank : std::max(earliest, rank);
     });
+    const std::uint32_t rank = vacancies.claim(graph_[slot], earliest, latest[slot]);
+    if (rank != none) rank_of_newcomer_[slot] = rank;
   }
-  for (const std::uint32_t slot : newcomers_ | std::views::reverse) {
-    std::uint32_t rank = row_.pieces.back()->rank;
-    topology.for_each_out(slot, [&](const EdgeRecord& edge) { rank = std::min(rank, rank_of(edge.to)); });
-    rank_of_newcomer_.try_emplace(slot, rank);
-  }
+  for (const std::uint32_t slot : newcomers_ | std::views::reverse)
+    rank_of_newcomer_.try_emplace(slot, first_successor(slot));
   for (const std::uint32_t slot : newcomers_) {
     PieceChanges& changes = pieces[rank_of_newcomer_[slot]];
     changes.newcomers.push_back(slot);

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <ranges>
+#include <unordered_set>
 
+#include "graph/used_conditions.hpp"
 #include "kinds/comparison.hpp"
 #include "plan/cutting.hpp"
 #include "plan/row_changes.hpp"
@@ -10,6 +12,15 @@
 
 namespace cudag::detail {
 namespace {
+
+/// The graph buffers and conditions that it takes.
+std::vector<const Resource*> symbols_of(const Op& op) {
+  std::vector<const Resource*> symbols;
+  const auto note = [&](const ResourcePtr& symbol) { symbols.push_back(symbol.get()); };
+  for_each_source(op, Resource::Sort::allocation, note);
+  for_each_condition(op, note);
+  return symbols;
+}
 
 /// Whether a node, or one inside it, does other work than its step.
 bool differs(const Program& program, StepIndex index, const Graph& graph, std::uint32_t slot,
@@ -24,6 +35,11 @@ bool differs(const Program& program, StepIndex index, const Graph& graph, std::u
   if (op.kind != step.op.kind || enabled != step.enabled() ||
       difference(resolve(step.op, DistinctBuffers{step.op, program}, was),
                  resolve(op, DistinctBuffers{op, WithoutExec{}}, now)) != Delta::none) {
+    return true;
+  }
+  // Another graph's symbols are others, whatever they stand for.
+  if (!program.stripped && program.body_of(index).source.graph_id == graph.id() &&
+      symbols_of(step.op) != symbols_of(op)) {
     return true;
   }
   if (op.kind == NodeKind::task) return false;
@@ -71,7 +87,9 @@ class RowEditor::Edit : boost::noncopyable {
         std::ranges::copy(members((++entry)->first), std::back_inserter(slots));
       replace(first, entry->first, std::move(slots));
     }
-    if (!replacements_.empty()) {
+    const bool other_symbols =
+        std::ranges::any_of(patched_, [](const Patched& each) { return each.patch->changes_symbols(); });
+    if (!replacements_.empty() || other_symbols) {
       line_up();
       check_symbols();
     }
@@ -201,9 +219,8 @@ class RowEditor::Edit : boost::noncopyable {
   /// A piece from the cache that has been patched to run `group`, or null.
   Piece* revive(const Slots& group) {
     for (Piece* piece : entries_of<Piece>(editor_.cache_)) {
-      // The work of a task may pass to a piece that is taken back, and its symbols must stay in one piece.
       if (piece->source().graph_id != graph_.id() || piece->size() < group.size() || piece->damaged ||
-          !piece->program.symbols.slots.empty() || std::ranges::count(revived_, piece) > 0) {
+          std::ranges::count(revived_, piece) > 0) {
         continue;
       }
       Slots slots = piece->slots();
@@ -218,8 +235,9 @@ class RowEditor::Edit : boost::noncopyable {
         }
       }
       std::erase(newcomers, none);
-      if (2 * newcomers.size() > group.size() + 1 || !patch_cached(*piece, std::move(slots), newcomers))
-        continue;
+      const bool worth_trying =
+          may_instantiate_ == MayInstantiate::no || 2 * newcomers.size() <= group.size() + 1;
+      if (!worth_trying || !patch_cached(*piece, std::move(slots), newcomers)) continue;
       revived_.push_back(piece);
       return piece;
     }
@@ -255,17 +273,19 @@ class RowEditor::Edit : boost::noncopyable {
     }
     keep_until(row_.pieces.size());
     owners_.resize(line_.size());
-    row_.programs.reserve(line_.size());
+    for (const Piece* piece : line_) programs_.push_back(&piece->program);
   }
 
   /// Each piece gives its symbols values of its own.
   void check_symbols() const {
-    for (const std::unique_ptr<Piece>& piece : made_) {
-      for (const SymbolTable::Slot& symbol : piece->program.symbols.slots) {
-        const auto shares_it = [&](const Piece* other) {
-          return other != piece.get() && other->program.symbols.index.contains(symbol.symbol.get());
-        };
-        if (std::ranges::any_of(line_, shares_it))
+    std::unordered_set<const Resource*> seen;
+    for (const Piece* piece : line_) {
+      if (piece->program.symbols.slots.empty()) continue;
+      const auto patched = std::ranges::find(patched_, piece, &Patched::piece);
+      const SymbolTable& table =
+          patched == patched_.end() ? piece->program.symbols : patched->patch->symbols();
+      for (const SymbolTable::Slot& symbol : table.slots) {
+        if (!seen.insert(symbol.symbol.get()).second)
           throw Refusal{"a graph buffer or a condition is now used across a cut"};
       }
     }
@@ -334,7 +354,6 @@ class RowEditor::Edit : boost::noncopyable {
         take_seat(*piece, position, piece->source().ids[position].slot);
     }
     auto made = made_.begin();
-    row_.programs.clear();
     for (std::uint32_t rank = 0; rank < line_.size(); ++rank) {
       Piece& piece = *line_[rank];
       if (made != made_.end() && made->get() == &piece) {
@@ -345,13 +364,14 @@ class RowEditor::Edit : boost::noncopyable {
         owners_[rank] = std::move(row_.pieces[piece.rank]);
       }
       piece.rank = rank;
-      row_.programs.push_back(&piece.program);
     }
     std::swap(row_.pieces, owners_);
+    std::swap(row_.programs, programs_);
+    const std::uint64_t shape = unique_number();
     for (std::unique_ptr<Piece>& replaced : owners_) {
       if (!replaced) continue;
       const std::size_t nodes = replaced->program.steps.size();
-      keep_in(editor_.cache_, std::move(replaced), nodes, editor_.backend_);
+      keep_in(editor_.cache_, std::move(replaced), nodes, editor_.backend_, shape);
     }
   }
 
@@ -386,6 +406,7 @@ class RowEditor::Edit : boost::noncopyable {
   std::vector<Replacement> replacements_;
   std::vector<Piece*> line_;
   std::vector<std::unique_ptr<Piece>> owners_;  // Room for the row's next list.
+  std::vector<const Program*> programs_;  // The row's must not move before the commit: `tasks_` reads it.
   Changes changed_;
   UpdateReport report_;
 };

@@ -50,9 +50,10 @@ std::unique_ptr<Entry> take_from(ExecCache& cache, Entry& entry) noexcept {
 
 /// Keeps what no longer runs if it can be kept, and else releases it.
 template <class Entry>
-void keep_in(ExecCache& cache, std::unique_ptr<Entry> entry, std::size_t nodes, Backend& backend) noexcept {
+void keep_in(ExecCache& cache, std::unique_ptr<Entry> entry, std::size_t nodes, Backend& backend,
+             std::uint64_t shape = 0) noexcept {
   if (cache.bound().shapes == 0 || !entry->put_aside(backend)) return cache.drop(std::move(entry));
-  cache.keep(std::move(entry), nodes);
+  cache.keep(std::move(entry), nodes, shape);
 }
 
 }  // namespace cudag::detail

@@ -45,16 +45,18 @@ class ShapeCache : boost::noncopyable {
 
   /// Whether one more shape would push out none.
   [[nodiscard]] bool has_room_for(std::size_t nodes) const noexcept {
-    return slots_.size() < bound_.shapes || nodes_ + weight(nodes) <= bound_.nodes;
+    return shapes_ < bound_.shapes || nodes_ + weight(nodes) <= bound_.nodes;
   }
 
-  void keep(std::unique_ptr<Entry> entry, std::size_t nodes) noexcept {
+  /// Entries that are kept one after another with the same `shape`, if that is not 0, count as one.
+  void keep(std::unique_ptr<Entry> entry, std::size_t nodes, std::uint64_t shape = 0) noexcept {
     try {
       slots_.emplace_back();
     } catch (const std::bad_alloc&) {
       return drop(std::move(entry));  // Keeping a shape is optional.
     }
-    slots_.back() = {std::move(entry), weight(nodes)};
+    slots_.back() = {std::move(entry), weight(nodes), shape};
+    shapes_ += is_alone(slots_.end() - 1) ? 1 : 0;
     nodes_ += weight(nodes);
     set_bound(bound_);
   }
@@ -66,6 +68,7 @@ class ShapeCache : boost::noncopyable {
     if (found == slots_.end()) return nullptr;
     std::unique_ptr<Entry> taken = std::move(found->entry);
     nodes_ -= found->nodes;
+    shapes_ -= is_alone(found) ? 1 : 0;
     slots_.erase(found);
     return taken;
   }
@@ -79,7 +82,7 @@ class ShapeCache : boost::noncopyable {
   [[nodiscard]] CacheBound bound() const noexcept { return bound_; }
   void set_bound(CacheBound bound) noexcept {
     bound_ = bound;
-    while (slots_.size() > bound.shapes && nodes_ > bound.nodes) drop(take(*slots_.front().entry));
+    while (shapes_ > bound.shapes && nodes_ > bound.nodes) drop(take(*slots_.front().entry));
   }
 
   /// Counts an update or a step. The first instantiation replaces nothing, and is no miss.
@@ -87,13 +90,20 @@ class ShapeCache : boost::noncopyable {
     if (route == Route::cached) ++hits_;
     if (route == Route::rebuilt && std::exchange(instantiated_, true)) ++misses_;
   }
-  [[nodiscard]] CacheStats stats() const noexcept { return {hits_, misses_, slots_.size()}; }
+  [[nodiscard]] CacheStats stats() const noexcept { return {hits_, misses_, shapes_}; }
 
  private:
   struct Slot {
     std::unique_ptr<Entry> entry;
     std::size_t nodes = 0;
+    std::uint64_t shape = 0;
   };
+
+  /// Whether it is all that there is of its shape.
+  [[nodiscard]] bool is_alone(std::vector<Slot>::const_iterator slot) const noexcept {
+    return slot->shape == 0 || ((slot == slots_.begin() || slot[-1].shape != slot->shape) &&
+                                (slot + 1 == slots_.end() || slot[1].shape != slot->shape));
+  }
 
   /// A small exec takes memory too, and each one makes a search longer.
   [[nodiscard]] static std::size_t weight(std::size_t nodes) noexcept {
@@ -104,6 +114,7 @@ class ShapeCache : boost::noncopyable {
   Backend& backend_;
   CacheBound bound_;
   std::vector<Slot> slots_;  // The most recently used is last.
+  std::size_t shapes_ = 0;
   std::size_t nodes_ = 0;
   std::size_t hits_ = 0;
   std::size_t misses_ = 0;

@@ -233,6 +233,89 @@ TEST_CASE("no cut parts the users of a graph buffer or a condition") {
   CHECK(first_of(passes) == 4);
 }
 
+TEST_CASE("a graph that is described again may not share a condition between pieces") {
+  LongChain chain;
+  const Buffer<unsigned> one = filled(1, 1U);
+  const KernelNode setter = chain.graph.set_condition(chain.graph.condition(), one);
+  const Condition taken = chain.graph.condition();
+  const IfNode branch = chain.graph.if_then(taken);
+  branch.then_body().fill(chain.side, 7U);
+  chain.nodes[1] >> setter >> chain.nodes[2];
+  chain.nodes[60] >> branch;
+  chain.check(Route::partial);
+  CHECK(first_of(chain.side) == 0);
+
+  const GraphDef copy = chain.graph.clone();
+  copy.counterpart(setter).set_arg(0, copy.counterpart(taken));
+  chain.check(Route::rebuilt, chain.exec.update(copy));
+  CHECK(first_of(chain.side) == 7);
+}
+
+TEST_CASE("shapes that differ in many pieces come back in place, with their conditions and graph buffers") {
+  LongChain chain;
+  const Buffer<unsigned> passes = filled(1, 0U);
+  const Condition again = chain.graph.condition(1);
+  const auto loop = chain.graph.while_loop(again);
+  loop.body().for_each(1, CountTo{}, passes, 4U, again);
+  chain.nodes[8] >> loop >> chain.nodes[9];
+  const auto scratch = chain.graph.allocate<unsigned>(1);
+  chain.nodes[40] >> scratch.node() >> chain.graph.fill(scratch, 5U) >>
+      chain.graph.copy(chain.side, scratch) >> chain.graph.deallocate(scratch) >> chain.nodes[41];
+  chain.exec.update(chain.graph);
+
+  constexpr std::size_t shapes = 5;
+  const auto exchange_in_three_pieces = [&](std::size_t shape) {
+    for (const std::size_t at : {1U, 18U, 33U}) chain.exchange(at + shape);
+  };
+  for (std::size_t turn = 0; turn < 2 * shapes; ++turn) {
+    exchange_in_three_pieces(turn % shapes);
+    passes.assign({0U});
+    chain.side.assign({0U});
+    turn < shapes ? chain.check(Route::partial)
+                  : chain.check(Route::cached, chain.exec.update(chain.graph, in_place));
+    CHECK(first_of(passes) == 4);
+    CHECK(first_of(chain.side) == 5);
+    exchange_in_three_pieces(turn % shapes);
+  }
+}
+
+TEST_CASE("a new fill takes the place of a removed one, in whichever piece that is") {
+  LongChain chain{0};
+  std::vector<Node> fills;
+  for (std::size_t i = 0; i < 3 * LongChain::piece; ++i) {
+    fills.push_back(chain.graph.fill(chain.side, 0U));
+    if (i > 0) fills[i - 1] >> fills[i];
+  }
+  const Buffer<unsigned> aside = filled(1, 0U);
+  Node lone = chain.graph.fill(aside, 0U);
+  chain.check(Route::rebuilt);
+  for (unsigned at = 1; at + 1 < fills.size(); ++at) {
+    fills[at].bypass();
+    lone.destroy();
+    if (at % 2 == 0) chain.exec.update(chain.graph, in_place);
+    fills[at - 1].succ().clear();
+    fills[at] = chain.graph.fill(chain.side, at);
+    fills[at - 1] >> fills[at] >> fills[at + 1];
+    lone = chain.graph.fill(aside, at);
+    chain.check(Route::patched, chain.exec.update(chain.graph, in_place));
+    CHECK(first_of(aside) == at);
+  }
+}
+
+TEST_CASE("a node that takes another graph buffer counts as changed, also beside an insertion") {
+  LongChain chain;
+  const auto first = chain.graph.allocate<unsigned>(1);
+  const auto second = chain.graph.allocate<unsigned>(1);
+  const KernelNode user = chain.graph.for_each(1, Fold{}, first, 1U);
+  chain.nodes[1] >> first.node() >> second.node() >> user >> chain.graph.deallocate(first) >>
+      chain.graph.deallocate(second) >> chain.nodes[2];
+  chain.check(Route::partial);
+  user.set_arg(0, second);
+  const Node inserted = chain.insert(4);
+  chain.check(Route::patched);
+  CHECK(chain.exec.changed_nodes() == NodeSet{user, inserted});
+}
+
 TEST_CASE("a graph that waits for something outside it is not cut") {
   LongChain chain;
   const Buffer<unsigned> flag = filled(1, 1U);
