@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "plan/cutting.hpp"
+
 namespace cudag::detail {
 namespace {
 
@@ -78,6 +80,21 @@ void join_inner(const Piece& piece, Program& whole) {
 bool Row::up_to_date(const Graph& source) const noexcept {
   return graph_id == source.id() && version == source.version() &&
          std::ranges::none_of(programs, [](const Program* program) { return program->params.any_set(); });
+}
+
+bool Row::cuts_off_a_condition(const Graph& source) const {
+  bool found = false;
+  if (graph_id != source.id()) return false;
+  source.for_each_edited(version, [&](std::uint32_t slot, const NodeRecord& record) {
+    if (slot >= seats.size() || !record.alive() || seats[slot].serial != record.serial) return;
+    for (const ResourcePtr& condition : conditions_used_by(source, {slot})) {
+      found =
+          found || std::ranges::any_of(pieces, [&](const auto& piece) {
+            return piece.get() != seats[slot].piece && piece->program.symbols.index.contains(condition.get());
+          });
+    }
+  });
+  return found;
 }
 
 Slots Row::slots() const {

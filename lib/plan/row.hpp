@@ -17,6 +17,9 @@ struct Row final : Cached {
   /// Whether an update from `source` would find nothing to look at.
   [[nodiscard]] bool up_to_date(const Graph& source) const noexcept;
 
+  /// Whether a node has been edited to take a condition that another piece has.
+  [[nodiscard]] bool cuts_off_a_condition(const Graph& source) const;
+
   /// The slots that have a node, in creation order.
   [[nodiscard]] Slots slots() const;
 

@@ -12,6 +12,10 @@ struct CacheBound {
   std::size_t nodes = 0;
 };
 
+/// When a shape that a new one pushes out goes to the release thread. Destroying an exec there stalls a
+/// launch that is being made, and one usually follows.
+enum class Eviction : unsigned char { at_once, on_request };
+
 /// What waits in a `ShapeCache`.
 struct Cached : Retired {
   /// Comes just before it goes to the release thread, where it must not touch its back end.
@@ -23,7 +27,8 @@ struct Cached : Retired {
 template <std::derived_from<Cached> Entry>
 class ShapeCache : boost::noncopyable {
  public:
-  ShapeCache(Backend& backend, CacheBound bound) noexcept : backend_{backend}, bound_{bound} {}
+  ShapeCache(Backend& backend, CacheBound bound, Eviction eviction = Eviction::at_once) noexcept
+      : backend_{backend}, bound_{bound}, eviction_{eviction} {}
   ~ShapeCache() {
     if (!backend_.idle()) set_bound({});
   }
@@ -51,6 +56,7 @@ class ShapeCache : boost::noncopyable {
   /// Entries that are kept one after another with the same `shape`, if that is not 0, count as one.
   void keep(std::unique_ptr<Entry> entry, std::size_t nodes, std::uint64_t shape = 0) noexcept {
     try {
+      if (eviction_ == Eviction::on_request) pushed_out_.reserve(pushed_out_.size() + slots_.size() + 1);
       slots_.emplace_back();
     } catch (const std::bad_alloc&) {
       return drop(std::move(entry));  // Keeping a shape is optional.
@@ -58,7 +64,12 @@ class ShapeCache : boost::noncopyable {
     slots_.back() = {std::move(entry), weight(nodes), shape};
     shapes_ += is_alone(slots_.end() - 1) ? 1 : 0;
     nodes_ += weight(nodes);
-    set_bound(bound_);
+    if (eviction_ == Eviction::at_once) return set_bound(bound_);
+    while (overfull()) pushed_out_.push_back(take(*slots_.front().entry));
+  }
+
+  void release_pushed_out() noexcept {
+    for (; !pushed_out_.empty(); pushed_out_.pop_back()) drop(std::move(pushed_out_.back()));
   }
 
   /// Null if `entry` is not in the cache.
@@ -82,7 +93,8 @@ class ShapeCache : boost::noncopyable {
   [[nodiscard]] CacheBound bound() const noexcept { return bound_; }
   void set_bound(CacheBound bound) noexcept {
     bound_ = bound;
-    while (shapes_ > bound.shapes && nodes_ > bound.nodes) drop(take(*slots_.front().entry));
+    release_pushed_out();
+    while (overfull()) drop(take(*slots_.front().entry));
   }
 
   /// Counts an update or a step. The first instantiation replaces nothing, and is no miss.
@@ -99,6 +111,8 @@ class ShapeCache : boost::noncopyable {
     std::uint64_t shape = 0;
   };
 
+  [[nodiscard]] bool overfull() const noexcept { return shapes_ > bound_.shapes && nodes_ > bound_.nodes; }
+
   /// Whether it is all that there is of its shape.
   [[nodiscard]] bool is_alone(std::vector<Slot>::const_iterator slot) const noexcept {
     return slot->shape == 0 || ((slot == slots_.begin() || slot[-1].shape != slot->shape) &&
@@ -113,6 +127,8 @@ class ShapeCache : boost::noncopyable {
 
   Backend& backend_;
   CacheBound bound_;
+  Eviction eviction_;
+  std::vector<std::unique_ptr<Entry>> pushed_out_;
   std::vector<Slot> slots_;  // The most recently used is last.
   std::size_t shapes_ = 0;
   std::size_t nodes_ = 0;

@@ -86,6 +86,7 @@ void Updater::retire_all() noexcept {
 
 UpdateReport Updater::update_fully(const Graph& graph, MayInstantiate may_instantiate) {
   const Entered entered{backend_};
+  cache_.release_pushed_out();
   // Who has asked for the whole exec may ask after each patch, so it stays for as long as the shape does.
   if (joined_ && joined_->instance &&
       (row_->graph_id != graph.id() || !graph.reshaped_since(row_->version))) {
@@ -127,7 +128,7 @@ void Updater::take_route(Attempt& attempt) {
   report.reason.clear();
   if (row_ ? update_row(*row_, attempt) : patch_running(attempt)) return;
   if ((cache_first || !revive(attempt, Fit::exact)) && !revive(attempt, Fit::possible) &&
-      !revive_row(attempt))
+      !revive_row(attempt) && !patch_joined(attempt))
     rebuild(attempt);
 }
 
@@ -264,6 +265,27 @@ bool Updater::revive_row(Attempt& attempt) {
   return false;
 }
 
+/// `in_place` accepts what is a patch of the whole graph, even where only cuts that nobody asked for prevent
+/// that.
+bool Updater::patch_joined(Attempt& attempt) {
+  if (!row_ || attempt.may_instantiate == MayInstantiate::yes || cutting_.reshaping != Reshaping::adaptive ||
+      !row_->cuts_off_a_condition(attempt.graph)) {
+    return false;
+  }
+  Shape& shape = *whole();
+  const bool was_asked_for = shape.instance != nullptr;
+  if (!was_asked_for) shape.instance = backend_.instantiate(shape.program);
+  shape.repaired(backend_);
+  if (!prepare(shape, attempt) || !apply(shape, attempt)) {
+    if (!was_asked_for) drop_joined();
+    return false;
+  }
+  attempt.report.route = Route::rebuilt;
+  attempt.report.nodes_changed = shape.program.steps.size();
+  run(std::exchange(joined_, nullptr));
+  return true;
+}
+
 bool Updater::make_row(Attempt& attempt) {
   const Graph& graph = attempt.graph;
   const bool was_edited = std::ranges::any_of(
@@ -363,6 +385,11 @@ Shape* Updater::launched_whole() const noexcept {
 }
 
 void Updater::launch(const Stream& stream) {
+  launch_what_runs(stream);
+  cache_.release_pushed_out();
+}
+
+void Updater::launch_what_runs(const Stream& stream) {
   if (Shape* shape = launched_whole()) return backend_.launch(shape->repaired(backend_), stream);
   if (!row_ || row_->pieces.empty()) return backend_.launch(nullptr, stream);
   instances_.clear();

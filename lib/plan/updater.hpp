@@ -25,7 +25,7 @@ class Updater : boost::noncopyable {
       : backend_{backend},
         remembered_{remembered},
         cutting_{cutting},
-        cache_{backend, {cache_size}},
+        cache_{backend, {cache_size}, Eviction::on_request},
         rows_{backend, cache_, cutting.piece_size} {}
   ~Updater();
 
@@ -94,11 +94,13 @@ class Updater : boost::noncopyable {
 
   bool update_row(Row& row, Attempt& attempt);
   bool revive_row(Attempt& attempt);
+  bool patch_joined(Attempt& attempt);
   bool make_row(Attempt& attempt);
   void rebuild(Attempt& attempt);
 
   [[nodiscard]] Shape* whole() const;
   [[nodiscard]] Shape* launched_whole() const noexcept;
+  void launch_what_runs(const Stream& stream);
   void run(std::unique_ptr<Shape> shape) noexcept;
   void run(std::unique_ptr<Row> row) noexcept;
   void stop_running() noexcept;

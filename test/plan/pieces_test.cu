@@ -233,8 +233,8 @@ TEST_CASE("no cut parts the users of a graph buffer or a condition") {
   CHECK(first_of(passes) == 4);
 }
 
-TEST_CASE("a graph that is described again may not share a condition between pieces") {
-  LongChain chain;
+TEST_CASE("a node may come to take the condition of another piece") {
+  LongChain chain{4 * LongChain::piece, {.piece_size = LongChain::piece}};
   const Buffer<unsigned> one = filled(1, 1U);
   const KernelNode setter = chain.graph.set_condition(chain.graph.condition(), one);
   const Condition taken = chain.graph.condition();
@@ -242,12 +242,23 @@ TEST_CASE("a graph that is described again may not share a condition between pie
   branch.then_body().fill(chain.side, 7U);
   chain.nodes[1] >> setter >> chain.nodes[2];
   chain.nodes[60] >> branch;
-  chain.check(Route::partial);
+  chain.check(Route::rebuilt);
   CHECK(first_of(chain.side) == 0);
 
-  const GraphDef copy = chain.graph.clone();
-  copy.counterpart(setter).set_arg(0, copy.counterpart(taken));
-  chain.check(Route::rebuilt, chain.exec.update(copy));
+  SECTION("in a graph that is described again") {
+    const GraphDef copy = chain.graph.clone();
+    copy.counterpart(setter).set_arg(0, copy.counterpart(taken));
+    chain.check(Route::rebuilt, chain.exec.update(copy));
+  }
+  SECTION("in place, as in a graph that is whole") {
+    setter.set_arg(0, taken);
+    const Node empty = chain.graph.empty();
+    check_refused(Errc::not_updatable, {}, [&] { chain.exec.update(chain.graph, in_place); });
+    CHECK(chain.result() == chain.expected());
+    CHECK(first_of(chain.side) == 0);
+    empty.destroy();
+    chain.check(Route::rebuilt, chain.exec.update(chain.graph, in_place));
+  }
   CHECK(first_of(chain.side) == 7);
 }
 
