@@ -9,7 +9,7 @@
 namespace cudag::detail {
 namespace {
 
-constexpr std::uint32_t word_bytes = sizeof(std::uintptr_t);
+constexpr std::uint32_t address_bytes = sizeof(std::uintptr_t);
 
 /// Whether the declarations rule out that two parameters are the ends of one range.
 bool differ_in_type(const Routine& routine, std::size_t first, std::size_t last) {
@@ -64,12 +64,12 @@ bool RangeEnds::ends_range(const Op& call, Site site, std::uintptr_t lowest) con
   for (std::size_t i = 0; i < routine.parameters.size(); ++i) {
     const Parameter& parameter = routine.parameters[i];
     if (number_type(parameter) != NumberType::other) continue;
-    for (std::uint32_t at = 0; at + word_bytes <= parameter.size; at += word_bytes) {
+    for (std::uint32_t at = 0; at + address_bytes <= parameter.size; at += address_bytes) {
       const std::uint32_t position = routine.start + parameter.offset + at;
       const auto first = load<std::uintptr_t>(&call.fields[position]);
       if (first < lowest || first >= last) continue;
       if (!any_will_do) {
-        if (position + word_bytes != site.position || differ_in_type(routine, i, site.argument)) continue;
+        if (position + address_bytes != site.position || differ_in_type(routine, i, site.argument)) continue;
         if (pairs_ == PointerPairs::ranges) return true;
         if (takes_length(call, last - first)) continue;
       }
@@ -88,7 +88,7 @@ bool RangeEnds::takes_length(const Op& call, std::size_t range_bytes) const {
   // The count of a `for_each` is not among them, since one over a range has it too.
   return std::ranges::any_of(routine.parameters.subspan(routine.hidden), [&](const Parameter& parameter) {
     const bool may_count = is_integer_type(parameter) || parameter.category == Parameter::Category::untyped;
-    if (!may_count || parameter.size > word_bytes) return false;
+    if (!may_count || parameter.size > address_bytes) return false;
     std::size_t count = 0;
     std::memcpy(&count, &call.fields[routine.start + parameter.offset], parameter.size);
     // An argument of 1 is too often something else.
