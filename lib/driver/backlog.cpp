@@ -11,25 +11,23 @@ RetiredQueue Backlog::take_all() noexcept {
 }
 
 std::size_t Backlog::release_passed() noexcept {
-  std::size_t released = 0;
-  const auto release = [&](Retired* item) {
-    ++released;
-    delete item;
-  };
+  RetiredQueue due;
   for (auto entry = held_.begin(); entry != held_.end();) {
     // The items of one turn have one fence.
-    Retired* item = entry->second.first;
-    if (!item->fence->passed()) {
+    if (entry->second.first->fence->passed()) {
+      due.splice(entry->second);
+      entry = held_.erase(entry);
+    } else {
       entry = held_.upper_bound({entry->first.first, UINT64_MAX});
-      continue;
     }
-    entry = held_.erase(entry);
-    while (item != nullptr) release(std::exchange(item, item->next));
   }
   for (Retired* next = std::exchange(unsorted_, {}).first; next != nullptr;) {
     Retired* item = std::exchange(next, next->next);
-    item->fence&& must_wait(*item->fence) ? hold(item) : release(item);
+    item->fence&& must_wait(*item->fence) ? hold(item) : due.push(item);
   }
+  // They go last, since a destructor of the user's may fork, and the child's backlog is a new one.
+  std::size_t released = 0;
+  for (; due.first != nullptr; ++released) delete std::exchange(due.first, due.first->next);
   return released;
 }
 
