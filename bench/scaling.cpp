@@ -1,5 +1,7 @@
 // Work on the host whose cost must be in proportion to its size. Each case runs at a size and at a tenth of
 // it.
+#include <malloc.h>
+
 #include <algorithm>
 #include <array>
 #include <atomic>
@@ -169,6 +171,14 @@ void release_behind_blocked_stream(Laps& laps, std::size_t n) {
   require(buffers[0].to_vector()[0] + buffers[1].to_vector()[0] == n, "every launch runs");
 }
 
+/// The allocator keeps a small case's pages and returns a large one's, so both start from a trimmed heap.
+Contest::Step at_size(Case work, std::size_t n) {
+  return [=](Laps& laps) {
+    malloc_trim(0);
+    work(laps, n);
+  };
+}
+
 const Suite suite{[](const Options& options) {
   constexpr std::array<std::pair<const char*, Case>, 11> cases{{
       {"insert_forwards", insert_at_one_place<0>},
@@ -187,8 +197,8 @@ const Suite suite{[](const Options& options) {
   for (const auto& [name, work] : cases) {
     add("scaling/" + std::string{name} + '/' + std::to_string(10 * tenth), Needs::cpu,
         [tenth, work = work](Contest& contest) {
-          contest.enter("large", [=](Laps& laps) { work(laps, 10 * tenth); });
-          contest.enter("small", [=](Laps& laps) { work(laps, tenth); });
+          contest.enter("large", at_size(work, 10 * tenth));
+          contest.enter("small", at_size(work, tenth));
           contest.run();
         });
   }
