@@ -1,13 +1,14 @@
 """The generated parts of the README and of docs/performance.md, and the page of all figures."""
 
-from catalogue import read_table, way
+from catalogue import measure, read_table, way
 from results import Results, digits
 
 COSTS = [cells for _, cells in read_table("costs.txt", 7)]
 
 COSTS_LEGEND = (
     "Each cell has two medians in microseconds: the **host's time** for the change and the launch call, and "
-    "the whole step when steps are queued back to back. The graphs are chains of small kernels unless layers are named."
+    "the whole step when steps are queued back to back. The graphs are chains of small kernels unless layers are "
+    "named. A dash is a time that the benchmark does not take."
 )
 
 FIGURES_PREFACE = """# All figures
@@ -16,8 +17,8 @@ FIGURES_PREFACE = """# All figures
 figures mean for a program, and has their [method](../performance.md#method).
 
 Times are medians, and ± is half the range between the quartiles. cudag has default options unless one is named. The
-last number in a benchmark's name is usually its nodes. Where the baseline is only the common method, and raw code can do
-the same job in a better way, that stands beside it as an expert's.
+last number in a benchmark's name is usually its nodes. Where the baseline is only the common method, and raw code can
+do the same job in a better way, that stands beside it as an expert's.
 
 """
 
@@ -56,13 +57,14 @@ def missed_targets(results: Results) -> str:
         if row.target.rule:
             outcome = row.ratio() or str(row.figure)
             by_target.setdefault(row.target, []).append((row.quotient(), outcome, row.verdict == "MISSED"))
-    lines = ["| Work | Against | Target | Missed in | At worst |", "|---|---|---|---|---|"]
+    lines = ["| Work | Measure | Against | Target | Missed in | At worst |", "|---|---|---|---|---|---|"]
     for row in {row.target: row for row in results.rows() if row.verdict == "MISSED"}.values():
         cases = by_target[row.target]
         work = ", ".join(filter(None, [row.target.work, way(row.benchmark, row.target.figure)]))
         against = way(row.benchmark, row.baseline.name) or row.baseline.name.split(".")[0] if row.baseline else ""
         count = f"{sum(missed for _, _, missed in cases)} of {len(cases)}"
-        lines.append(f"| {' | '.join([work, against, str(row.target.rule), count, max(cases)[1]])} |")
+        cells = [work, measure(row.target.figure), against, str(row.target.rule), count, max(cases)[1]]
+        lines.append(f"| {' | '.join(cells)} |")
     return "\n".join([results.tally(), *lines, ""]) if len(lines) > 2 else results.tally()
 
 

@@ -77,7 +77,8 @@ class Figure:
     spread: float | None  # Half the range between the quartiles, as a share of the median.
 
     def __str__(self):
-        return f"{digits(self.value)} {unit(self.name)}".strip() + ("" if self.spread is None else f" ±{self.spread:.0%}")
+        amount = f"{digits(self.value)} {unit(self.name)}".strip()
+        return amount + ("" if self.spread is None else f" ±{self.spread:.0%}")
 
 
 @dataclass(frozen=True)
@@ -95,15 +96,16 @@ class Row:
         return self.figure.value / (self.baseline and self.baseline.value or 1)
 
     def ratio(self) -> str:
-        return ratio(self.figure.value, self.baseline.value, unit(self.figure.name)) if self.figure and self.baseline else ""
+        both = self.figure and self.baseline
+        return ratio(self.figure.value, self.baseline.value, unit(self.figure.name)) if both else ""
 
     def cells(self) -> list[str]:
         def named(figure: Figure | None, unnamed: str = "") -> str:
             return ", ".join(filter(None, [str(figure), way(self.benchmark, figure.name) or unnamed])) if figure else ""
 
         baseline = named(self.baseline, (self.target.baseline or "").split(".")[0])
-        return [self.target.work, self.benchmark, measure(self.target.figure), named(self.figure), baseline, self.ratio(),
-                named(self.expert), str(self.target.rule or ""), self.verdict]
+        return [self.target.work, self.benchmark, measure(self.target.figure), named(self.figure), baseline,
+                self.ratio(), named(self.expert), str(self.target.rule or ""), self.verdict]
 
 
 class Results:
@@ -192,8 +194,8 @@ class Results:
                 continue
             own = [[name, way(name, figure.name) or figure.name.rpartition(".")[0], measure(figure.name), str(figure)]
                    for figure in self.figures(name)]
-            alone = "FAILED" if name in self.failures else f"{digits(found.get('real_time', 0))} {found.get('time_unit', '')}"
-            rows += own or [[name, "", "time", alone]]
+            alone = f"{digits(found.get('real_time', 0))} {found.get('time_unit', '')}"
+            rows += own or [[name, "", "time", "FAILED" if name in self.failures else alone]]
         return f"## Other benchmarks\n\n{table(['Benchmark', 'Way', 'Measure', 'Figure'], rows)}" if rows else ""
 
     def tally(self):
