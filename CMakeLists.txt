@@ -21,21 +21,31 @@ endif()
 
 set(build "${PROJECT_BINARY_DIR}/meson")
 set(prefix "${PROJECT_BINARY_DIR}/prefix")
-set(environment "PATH=${CUDAToolkit_BIN_DIR}:$ENV{PATH}" "CXX=${CMAKE_CXX_COMPILER}")
+set(environment "PATH=${CUDAToolkit_BIN_DIR}:$ENV{PATH}" "CXX='${CMAKE_CXX_COMPILER}'")
 if(CMAKE_CUDA_HOST_COMPILER)
   list(APPEND environment "NVCC_CCBIN=${CMAKE_CUDA_HOST_COMPILER}")
 endif()
 set(meson "${CMAKE_COMMAND}" -E env --unset=DESTDIR ${environment} "${CUDAG_MESON}")
-set(again "")
-if(EXISTS "${build}/build.ninja")
-  set(again --reconfigure)
+
+# Meson remembers its compilers and options, so other ones need a fresh start. So does a set-up that was cut short.
+string(SHA1 settings "${CMAKE_CXX_COMPILER};${CMAKE_CUDA_HOST_COMPILER};${CUDAToolkit_BIN_DIR};${CUDAToolkit_VERSION};\
+${linkage};${CUDAG_MESON_OPTIONS}")
+set(again --reconfigure)
+if(NOT EXISTS "${build}/set-up-${settings}")
+  file(REMOVE_RECURSE "${build}" "${prefix}")
+  set(again "")
 endif()
+
+# The build happens here, so a change to the sources must make CMake configure again.
+file(GLOB_RECURSE sources include/* intercept/* lib/* meson/packaging/*)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${sources} meson.build)
 
 message(STATUS "Building cudag with Meson in ${build}")
 execute_process(
   COMMAND ${meson} setup ${again} "${build}" "${PROJECT_SOURCE_DIR}" "--prefix=${prefix}" --libdir=lib
           -Dauto_features=disabled -Ddefault_library=${linkage} ${CUDAG_MESON_OPTIONS}
   COMMAND_ERROR_IS_FATAL ANY)
+file(TOUCH "${build}/set-up-${settings}")
 execute_process(COMMAND ${meson} install -C "${build}" --quiet --only-changed COMMAND_ERROR_IS_FATAL ANY)
 
 include("${prefix}/lib/cmake/cudag/cudag-config.cmake")

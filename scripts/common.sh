@@ -3,9 +3,12 @@
 
 cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
 
+# Where to look for an nvcc when PATH has none that serves.
+named_toolkit=$(realpath --canonicalize-missing --no-symlinks -- "${CUDA_PATH:-${CUDA_HOME:-/usr/local/cuda}}")
+
 # Puts nvcc on PATH if it is not there, and exports its toolkit as CUDA_PATH. Fails if there is none.
 locate_toolkit() {
-  command -v nvcc >/dev/null || PATH=${CUDA_PATH:-${CUDA_HOME:-/usr/local/cuda}}/bin:$PATH
+  command -v nvcc >/dev/null || PATH=$named_toolkit/bin:$PATH
   command -v nvcc >/dev/null || return
   # The nvcc on PATH may be a wrapper.
   CUDA_PATH=$(dirname "$(nvcc --dryrun -E -x cu /dev/null 2>&1 | sed -n 's/^#\$ _HERE_=//p')")
@@ -20,7 +23,7 @@ find_toolkit() {
 configure() {
   local folder=$1 again=() output
   shift
-  [[ -f $folder/build.ninja ]] && again=(--reconfigure)
+  [[ -f $folder/meson-private/coredata.dat ]] && again=(--reconfigure)
   if ! output=$(meson setup "${again[@]}" "$folder" "$@" 2>&1); then
     echo "$output" >&2
     return 1

@@ -18,6 +18,10 @@ CUDA_PATH names a toolkit whose nvcc is not on PATH. CUDAG_NO_INSTALL=1 forbids 
 # usage: at_least VERSION MINIMUM
 at_least() { printf '%s\n' "$2" "$1" | sort --check=quiet --version-sort; }
 
+# The build may find a package that apt-get could not install in another place, and says so if not.
+# usage: try_packages GROUP
+try_packages() { scripts/install-packages "$1" || echo "Going on without the missing packages." >&2; }
+
 # Installs Python packages in a virtual environment of their own.
 # usage: fetch FOLDER REQUIREMENT...
 fetch() {
@@ -27,7 +31,7 @@ fetch() {
     echo "CUDAG_NO_INSTALL is set, so this is not fetched: $*" >&2
     return 1
   fi
-  scripts/install-packages wheels || return
+  try_packages wheels
   echo "Fetching from PyPI into $folder: $*"
   python3 -m venv --clear "$folder" || return
   "$folder/bin/python" -m pip install --quiet --disable-pip-version-check --only-binary=:all: "$@" || return
@@ -61,26 +65,39 @@ fetch_toolkit() {
   fetch "$1" "cuda-toolkit[nvcc,cccl,cupti,nvrtc,nvtx]$versions"
 }
 
+# Whether this nvcc will do. If it is there and will not, this says why.
+# usage: serves NVCC
+serves() {
+  local version
+  [[ -x $1 ]] || return
+  version=$("$1" --version | sed -n 's/.*release \([0-9.]*\),.*/\1/p')
+  at_least "$version" "$oldest_toolkit" && return
+  echo "$1 is from CUDA ${version:-of an unknown version}, and cudag needs $oldest_toolkit or later."
+  return 1
+}
+
+# Whether the machine has a toolkit that will do, which is then first on PATH.
+has_toolkit() {
+  serves "$(command -v nvcc)" && return
+  serves "$named_toolkit/bin/nvcc" && PATH=$named_toolkit/bin:$PATH
+}
+
 # A build folder keeps to the toolkit that it has fetched, since Meson remembers the compiler.
 # usage: prepare_toolkit FOLDER
 prepare_toolkit() {
-  local folder=$1 version bin
-  if [[ ! -e $folder/complete ]]; then
-    if locate_toolkit; then
-      version=$(nvcc --version | sed -n 's/.*release \([0-9.]*\),.*/\1/p')
-      at_least "$version" "$oldest_toolkit" && return
-      echo "$(command -v nvcc) is from CUDA $version, and cudag needs $oldest_toolkit or later."
-    else
-      echo "There is no nvcc on PATH or in ${PATH%%:*}."
-    fi
+  local folder=$1 wheels
+  if [[ ! -e $folder/complete ]] && ! has_toolkit; then
+    echo "There is no nvcc of CUDA $oldest_toolkit or later on PATH or in $named_toolkit/bin."
     fetch_toolkit "$folder" || { cat meson/toolkit/missing.txt >&2 && exit 1; }
   fi
-  bin=("$folder"/lib/python3*/site-packages/nvidia/cu13/bin)
-  PATH=${bin[0]}:$PATH
+  if [[ -e $folder/complete ]]; then
+    wheels=("$folder"/lib/python3*/site-packages/nvidia/cu13)
+    PATH=${wheels[0]}/bin:$PATH
+    # The nvcc of CUDA 13.0's wheel links from lib64, and the wheels have only lib.
+    [[ -e ${wheels[0]}/lib64 ]] || ln -s lib "${wheels[0]}/lib64"
+  fi
   find_toolkit
-  # The nvcc of CUDA 13.0's wheel links from lib64, and the wheels have only lib.
-  [[ -e $CUDA_PATH/lib64 ]] || ln -s lib "$CUDA_PATH/lib64"
-  echo "Using the CUDA Toolkit in $CUDA_PATH"
+  echo "Using $(command -v nvcc)"
 }
 
 # usage: prepare_meson FOLDER
@@ -99,7 +116,7 @@ prepare_meson() {
 prepare_tools() {
   local tools
   tools=$(realpath --canonicalize-missing "$1/tools")
-  scripts/install-packages "$2"
+  try_packages "$2"
   prepare_toolkit "$tools/cuda"
   prepare_meson "$tools/meson"
 }

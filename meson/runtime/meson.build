@@ -12,11 +12,20 @@ foreach folder : [fs.parent(cuda_includedir) / 'lib64', fs.parent(cuda_includedi
     break
   endif
 endforeach
-cudart = cpp.find_library('cudart', dirs: cuda_libdirs, required: false)
-cuda_runtime += cudart.found() ? cudart : cpp.find_library('cudart_static', dirs: cuda_libdirs)
 
-# A minimal toolkit has none of these.
+# A minimal toolkit has only a runtime.
 cuda_libraries = {}
-foreach name : ['cublas', 'cufft', 'cusolver', 'cusparse', 'nccl']
-  cuda_libraries += {name: cpp.find_library(name, dirs: cuda_libdirs, required: false)}
+foreach name : ['cudart', 'cudart_static', 'cublas', 'cufft', 'cusolver', 'cusparse', 'nccl']
+  needed = cpp.find_library(name, dirs: cuda_libdirs, required: false)
+  # Meson gives nvcc a library's path unquoted.
+  if needed.found() and ''.join(cuda_libdirs).contains(' ')
+    needed = declare_dependency(link_args: ['-L' + cuda_libdirs[0], '-l' + name])
+  endif
+  cuda_libraries += {name: needed}
 endforeach
+
+cudart = cuda_libraries[cuda_libraries['cudart'].found() ? 'cudart' : 'cudart_static']
+if not cudart.found()
+  error('The toolkit of', nvcc.full_path(), 'has no libcudart: install its cudart development package.')
+endif
+cuda_runtime += cudart
