@@ -3,6 +3,8 @@
 #include <malloc.h>
 
 #include <cudag/cudag.hpp>
+#include <numeric>
+#include <random>
 
 #include "harness.hpp"
 
@@ -24,6 +26,8 @@ __global__ void add_scaled(unsigned* y, const unsigned* x, unsigned a, unsigned 
   if (i < n) y[i] += a * x[i];
 }
 
+unsigned one_percent(unsigned count) { return std::max(count / 100, 1U); }
+
 void must(cudaError_t status) { require(status == cudaSuccess, "a call of CUDA succeeds"); }
 
 /// What one contender works on. The first `changed` kernels of step `t` add `t`, and the others 1.
@@ -37,14 +41,16 @@ struct Job {
       add_scaled<<<1, width, 0, s>>>(y.data(), x.data(), factor(i), width);
   }
 
+  void launch_undiverted(cudaStream_t s, unsigned a) const {
+    std::tuple values{y.data(), x.data(), a, width};
+    auto arguments = std::apply([](auto&... value) { return std::array<void*, 4>{&value...}; }, values);
+    must(
+        __real_cudaLaunchKernel(reinterpret_cast<const void*>(add_scaled), 1, width, arguments.data(), 0, s));
+  }
+
   void queue_undiverted(cudaStream_t s) const {
     if (copies) must(cudaMemcpyAsync(x.data(), in.data(), in.size_bytes(), cudaMemcpyHostToDevice, s));
-    for (unsigned i = 0; i < kernels; ++i) {
-      std::tuple values{y.data(), x.data(), factor(i), width};
-      auto arguments = std::apply([](auto&... value) { return std::array<void*, 4>{&value...}; }, values);
-      must(__real_cudaLaunchKernel(reinterpret_cast<const void*>(add_scaled), 1, width, arguments.data(), 0,
-                                   s));
-    }
+    for (unsigned i = 0; i < kernels; ++i) launch_undiverted(s, factor(i));
     if (copies) must(cudaMemcpyAsync(out.data(), y.data(), out.size_bytes(), cudaMemcpyDeviceToHost, s));
   }
 
@@ -52,19 +58,35 @@ struct Job {
     for (unsigned i = 0; i < kernels; ++i) recorder.launch({1, width}, add_scaled, y, x, factor(i), width);
   }
 
-  /// Times `step` on an idle stream. Now and then, it checks all steps so far.
+  /// Times `step` on an idle stream. Now and then, it times some back to back if that is wanted, and checks
+  /// all steps so far.
   template <class F>
   void time(Laps& laps, const F& step) {
-    ++t;
+    constexpr unsigned queued = 8;
+    const auto advance = [&] {
+      ++t;
+      sum += changed * t + (kernels - changed);
+    };
+    advance();
     laps.time("host", step);
     stream.sync();
-    sum += changed * t + (kernels - changed);
-    if (t % 16 == 2) require(y.to_vector(stream)[0] == sum, "the steps give the right sum");
+    if (timed++ % 16 != 0) return;
+    const auto in_a_row = [&] {
+      for (unsigned i = 0; i < queued; ++i) {
+        advance();
+        step();
+      }
+      stream.sync();
+    };
+    if (whole_steps) laps.time("step", in_a_row, queued);
+    require(y.to_vector(stream)[0] == sum, "the steps give the right sum");
   }
 
   unsigned kernels;
   unsigned changed;
   bool copies = false;
+  bool whole_steps = false;
+  unsigned timed = 0;
   unsigned t = 1;
   unsigned sum = 0;
   Stream stream{Device{0}};
@@ -77,7 +99,8 @@ struct Job {
 using Queue = void (Job::*)(cudaStream_t) const;
 using RawExec = std::shared_ptr<CUgraphExec_st>;
 
-cudaGraph_t captured(const Job& job, Queue queue) {
+template <class Own, class Member>
+cudaGraph_t captured(const Own& job, Member queue) {
   cudaGraph_t graph = nullptr;
   must(cudaStreamBeginCapture(job.stream.native_handle(), cudaStreamCaptureModeThreadLocal));
   (job.*queue)(job.stream.native_handle());
@@ -146,7 +169,11 @@ void enter_by_hand(Contest& contest, const std::shared_ptr<Job>& job) {
 }
 
 void speeds(Contest& contest, unsigned kernels, unsigned changed) {
-  const auto job = [=] { return std::make_shared<Job>(kernels, changed); };
+  const auto job = [=] {
+    auto made = std::make_shared<Job>(kernels, changed);
+    made->whole_steps = true;
+    return made;
+  };
   enter_recorder(contest, "typed", job(), std::mem_fn(&Job::record));
   enter_recorder(contest, "patching", job(), std::mem_fn(&Job::record), {.device_patching = true});
   enter_capture(contest, "intercept", job(), &Job::queue);
@@ -168,17 +195,71 @@ void small_step(Contest& contest) {
   contest.run();
 }
 
-void shapes(Contest& contest) {
+void shapes(Contest& contest, unsigned kernels) {
   for (const unsigned count : {4, 1}) {
-    enter_recorder(contest, count == 1 ? "steady" : "four", std::make_shared<Job>(1000, 10),
+    enter_recorder(contest, count == 1 ? "steady" : "four",
+                   std::make_shared<Job>(kernels, one_percent(kernels)),
                    [count](const Job& job, Recorder& recorder) {
                      // Each shape has a fill at another place, so that every later call moves.
                      for (unsigned i = 0; i < job.kernels; ++i) {
-                       if (i == 100 + 200 * (job.t % count)) recorder.fill(job.x, 1U);
+                       if (i == job.kernels * (1 + 2 * (job.t % count)) / 10) recorder.fill(job.x, 1U);
                        recorder.launch({1, width}, add_scaled, job.y, job.x, job.factor(i), width);
                      }
                    });
   }
+  contest.run();
+}
+
+/// Each step has one more kernel than the last, at a random place, and no two kernels are alike.
+void gains(Contest& contest, unsigned kernels) {
+  struct Growing : Job {
+    explicit Growing(unsigned count) : Job{0, 0}, factors(count) {
+      std::iota(factors.begin(), factors.end(), 1U);
+    }
+
+    void queue_all(cudaStream_t s) const {
+      for (const unsigned a : factors) launch_undiverted(s, a);
+    }
+
+    std::vector<unsigned> factors;
+    std::mt19937 random{1};
+    std::shared_ptr<CUgraph_st> graph;
+    RawExec exec;
+  };
+  // `start` gives what runs a step. So that the size stays near `kernels`, all begins again now and then.
+  const auto enter = [&](const char* name, const auto& start) {
+    contest.enter(name,
+                  [=, job = std::shared_ptr<Growing>{}, step = std::function<void()>{}](Laps& laps) mutable {
+                    if (!job || job->t > kernels / 8 + 4) {
+                      step = nullptr;
+                      job = std::make_shared<Growing>(kernels);
+                      step = start(*job);
+                    }
+                    std::vector<unsigned>& factors = job->factors;
+                    factors.insert(factors.begin() + job->random() % factors.size(), kernels + job->t);
+                    job->sum += std::reduce(factors.begin(), factors.end());
+                    job->time(laps, step);
+                    job->exec.reset();
+                    job->graph.reset();
+                  });
+  };
+  for (const Reshaping reshaping : {Reshaping::adaptive, Reshaping::whole}) {
+    enter(reshaping == Reshaping::whole ? "whole" : "typed", [reshaping](const Growing& job) {
+      return
+          [&job, recorder = std::make_shared<Recorder>(job.stream, RecorderOptions{.reshaping = reshaping})] {
+            for (const unsigned a : job.factors)
+              recorder->launch({1, width}, add_scaled, job.y, job.x, a, width);
+            recorder->submit();
+          };
+    });
+  }
+  enter("instantiate", [](Growing& job) {
+    return [&job] {
+      job.graph = {captured(job, &Growing::queue_all), cudaGraphDestroy};
+      job.exec = instantiated(job.graph.get());
+      must(cudaGraphLaunch(job.exec.get(), job.stream.native_handle()));
+    };
+  });
   contest.run();
 }
 
@@ -273,10 +354,17 @@ void growth(Contest& contest, unsigned steps) {
 
 const bench::Suite suite{[](const bench::Options& options) {
   constexpr bench::Needs gpu = bench::Needs::gpu;
-  bench::add("record/step/1000/1%", gpu, [](Contest& contest) { speeds(contest, 1000, 10); });
-  bench::add("record/step/1000/100%", gpu, [](Contest& contest) { speeds(contest, 1000, 1000); });
+  const auto n = static_cast<unsigned>(options.smallest());
+  const std::string size = std::to_string(n);
+  bench::add("record/step/" + size + "/1%", gpu,
+             [n](Contest& contest) { speeds(contest, n, one_percent(n)); });
+  bench::add("record/step/" + size + "/100%", gpu, [n](Contest& contest) { speeds(contest, n, n); });
   bench::add("record/small/5", gpu, small_step);
-  bench::add("record/shapes/1000", gpu, shapes);
+  bench::add("record/shapes/" + size, gpu, [n](Contest& contest) { shapes(contest, n); });
+  for (const std::size_t kernels : options.sizes_up_to(10'000)) {
+    bench::add("record/gains/" + std::to_string(kernels), gpu,
+               [kernels](Contest& contest) { gains(contest, static_cast<unsigned>(kernels)); });
+  }
   bench::add("record/chains/256", gpu, chains);
   if (!options.quick) bench::add("record/million", gpu, [](Contest& contest) { growth(contest, 1'000'000); });
 }};

@@ -31,6 +31,11 @@ struct RecorderOptions {
   /// Promises that pageable memory which a capture or a task copies from lasts, unchanged, until `submit`
   /// returns. A stream would read it at once, and a capture cannot, so such a copy is otherwise refused.
   bool pageable_sources = false;
+
+  /// As in `ExecOptions`, for a step that has a few calls more or fewer than one before. `Reshaping::whole`
+  /// instantiates each new shape.
+  Reshaping reshaping = Reshaping::adaptive;
+  std::size_t piece_size = ExecOptions{}.piece_size;
 };
 
 /// How many steps were submitted, and how many of them took each route.
@@ -42,6 +47,7 @@ struct RecorderStats {
   std::size_t whole = 0;
   std::size_t cached = 0;
   std::size_t rebuilt = 0;
+  std::size_t partial = 0;
   CacheStats cache;
   std::size_t task_captures = 0;  ///< How often a task had to be captured.
 };

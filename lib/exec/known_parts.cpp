@@ -3,6 +3,7 @@
 #include "kinds/fields.hpp"
 #include "memory/memory.hpp"
 #include "order/uses.hpp"
+#include "plan/alignment.hpp"
 #include "plan/shape_hash.hpp"
 
 namespace cudag::detail {
@@ -10,6 +11,11 @@ namespace {
 
 /// Hashes that only serve as hints are forgotten when there are so many.
 constexpr std::size_t most_hints = 4096;
+
+/// Whether a few calls more or fewer might turn one into the other.
+bool is_near(const Outline& a, const Outline& b) {
+  return std::max(a.size, b.size) - std::min(a.size, b.size) <= most_spliced && a != b;
+}
 
 bool has_pageable_source(const Graph& captured) {
   bool found = false;
@@ -40,10 +46,30 @@ void check_pageable_source(const RecorderOptions& options) {
        "If not, keep it in memory that does, such as a Buffer on Host{}");
 }
 
-std::size_t KnownPart::nodes() const noexcept {
-  if (whole) return captured_nodes;
-  return updater && updater->program() != nullptr ? updater->program()->steps.size() : 0;
+void add_to(UpdateReport& report, UpdateReport more) noexcept {
+  const auto cost = [](Route route) {
+    return route == Route::partial ? std::pair{Route::cached, 1} : std::pair{route, 0};
+  };
+  report.nodes_changed += more.nodes_changed;
+  report.driver_calls += more.driver_calls;
+  if (cost(more.route) <= cost(report.route)) return;
+  report.route = more.route;
+  report.reason = std::move(more.reason);
 }
+
+std::size_t KnownPart::nodes() const noexcept {
+  if (!updater) return captured_nodes;
+  std::size_t count = 0;
+  for (const Program* program : updater->programs()) count += program->steps.size();
+  return count;
+}
+
+KnownParts::KnownParts(Backend& backend, Location location, const RecorderOptions& options)
+    : backend_{backend},
+      location_{location},
+      options_{options},
+      cutting_{cutting_for({.reshaping = options.reshaping, .piece_size = options.piece_size})},
+      cache_{backend, bound()} {}
 
 template <class Wanted>
 KnownPart* KnownParts::find(std::size_t ordinal, const Wanted& wanted) const {
@@ -91,7 +117,7 @@ Rebinding KnownParts::rebinding() const noexcept {
 UpdateReport KnownParts::update(StepPart& part, std::size_t ordinal) {
   UpdateReport report =
       part.form == StepPart::Form::calls ? update_calls(part, ordinal) : update_captured(part, ordinal);
-  if (report.route != Route::rebuilt && part.known->round != round_) {
+  if (report.route < Route::cached && part.known->round != round_) {
     report.route = Route::cached;
     report.reason = "the step has another shape than the last";
   }
@@ -153,24 +179,31 @@ bool KnownParts::deserves_own_exec(CallLog& calls, const KnownPart& other) {
   return calls.fits_base() && calls.other_work() >= fewest_calls;
 }
 
-KnownPart& KnownParts::add_calls(const Outline& outline, std::vector<CallEdge> by_data, std::size_t ordinal) {
+void KnownParts::renew(KnownPart& known) noexcept {
+  known.updater.emplace(backend_, 0, &tasks_, Cutting{known.reshaping, cutting_.piece_size});
+}
+
+KnownPart& KnownParts::add_calls(const Outline& outline, std::vector<CallEdge> by_data, std::size_t ordinal,
+                                 Reshaping reshaping) {
   Outline copy = outline;
   KnownPart& known = add(ordinal);
   known.outline = std::move(copy);
   known.by_data = std::move(by_data);
-  known.updater.emplace(backend_, 0, &tasks_);
+  known.reshaping = reshaping;
+  known.draft = reshaping != Reshaping::whole;
+  renew(known);
   return known;
 }
 
 /// Whether a draft had this outline, and so lately that an exec of it would last until its next turn.
-bool KnownParts::was_edited_away(const Outline& outline, std::size_t nodes) const {
+bool KnownParts::was_edited_away(const Outline& outline) const {
   const auto found = edited_away_.find(outline.hash);
   return found != edited_away_.end() &&
-         (cache_.has_room_for(nodes) || edits_ - found->second < cache_.bound().shapes);
+         (cache_.has_room_for(outline.size) || edits_ - found->second < cache_.bound().shapes);
 }
 
 Unsplice KnownParts::reshape(KnownPart& known, Unsplice to) try {
-  known.spliced = true;
+  known.listed = false;
   to.splice =
       known.model->splice(std::move(to.splice), options_.order_by_data ? to.by_data : to.outline.edges);
   std::swap(known.outline, to.outline);
@@ -178,12 +211,11 @@ Unsplice KnownParts::reshape(KnownPart& known, Unsplice to) try {
   return to;
 } catch (...) {
   known.model.reset();
-  known.updater.emplace(backend_, 0, &tasks_);
+  renew(known);
   throw;
 }
 
 bool KnownParts::edit_draft(KnownPart& draft, StepPart& part, std::vector<CallEdge>& by_data) {
-  if (draft.outline == part.calls.outline()) return false;
   std::optional<Splice> splice = part.calls.rebase_by_splice(draft.model);
   if (!splice) return false;
   if (edited_away_.size() >= most_hints) edited_away_.clear();
@@ -197,14 +229,18 @@ bool KnownParts::edit_draft(KnownPart& draft, StepPart& part, std::vector<CallEd
 /// a draft, and one that comes back gets an exec to keep.
 KnownPart& KnownParts::for_new_shape(StepPart& part, std::vector<CallEdge> by_data, std::size_t ordinal) {
   const Outline& outline = part.calls.outline();
-  if (outline.size < 256 || was_edited_away(outline, outline.size))
-    return add_calls(outline, std::move(by_data), ordinal);
-  KnownPart* draft = find(ordinal, [](const KnownPart& known) { return known.draft && known.model; });
+  const bool expected = cutting_.reshaping == Reshaping::expected;
+  if (cutting_.reshaping == Reshaping::whole || (!expected && outline.size < cutting_.piece_size / 4) ||
+      was_edited_away(outline))
+    return add_calls(outline, std::move(by_data), ordinal, Reshaping::whole);
+  KnownPart* draft = find(ordinal, [&](const KnownPart& known) {
+    return known.draft && known.model && is_near(known.outline, outline);
+  });
   if (draft != nullptr && edit_draft(*draft, part, by_data)) return *draft;
-  const bool follows_another = expected(ordinal) != nullptr;
-  KnownPart& known = add_calls(outline, std::move(by_data), ordinal);
-  known.draft = follows_another;
-  return known;
+  const bool edits_come = expected || find(ordinal, [&](const KnownPart& known) {
+                                        return known.updater && is_near(known.outline, outline);
+                                      }) != nullptr;
+  return add_calls(outline, std::move(by_data), ordinal, edits_come ? Reshaping::expected : Reshaping::whole);
 }
 
 KnownPart& KnownParts::choose(StepPart& part, std::size_t ordinal) {
@@ -236,7 +272,8 @@ KnownPart& KnownParts::choose(StepPart& part, std::size_t ordinal) {
   if (known == nullptr) {
     known = &for_new_shape(part, by_data, ordinal);
   } else {
-    known = deserves_own_exec(calls, *known) ? &add_calls(calls.outline(), by_data, ordinal) : &use(*known);
+    known = deserves_own_exec(calls, *known) ? &add_calls(calls.outline(), by_data, ordinal, Reshaping::whole)
+                                             : &use(*known);
   }
   std::swap(known->variant, variant_);
   return *known;
@@ -253,11 +290,12 @@ UpdateReport KnownParts::update_calls(StepPart& part, std::size_t ordinal) {
   } else {
     CallGraphPtr model = calls.describe(options_.order_by_data ? known.by_data : calls.outline().edges);
     part.displaced = std::exchange(known.model, std::move(model));
+    known.listed = false;
   }
   part.known = &known;
   if (options_.checked && !known.updater->up_to_date(known.model->graph()))
     refuse_hazards(known.model->graph());
-  const bool is_new = known.updater->program() == nullptr;
+  const bool is_new = known.updater->empty();
   UpdateReport report = known.updater->update(known.model->graph(), MayInstantiate::yes);
   if (is_new) report.reason = "the cache has no exec for this step";
   if (location_.is_device() && calls.may_have_operands()) {
@@ -270,17 +308,18 @@ UpdateReport KnownParts::update_calls(StepPart& part, std::size_t ordinal) {
 
 void KnownParts::check_operands(KnownPart& known, UpdateReport& report) try {
   Updater& updater = *known.updater;
-  if (std::exchange(known.spliced, false) || report.route == Route::rebuilt)
-    known.operands.list(*updater.program());
-  if (!known.operands.any_replaced(*updater.program())) return;
+  if (!std::exchange(known.listed, true) || report.route >= Route::cached)
+    known.operands.list(updater.programs());
+  if (!known.operands.any_replaced(updater.programs())) return;
   updater.forget_operands();
   known.model->touch();
-  const UpdateReport again = updater.update(known.model->graph(), MayInstantiate::yes);
-  report.driver_calls += again.driver_calls;
-  report.route = std::max({report.route, again.route, Route::patched});
-  if (again.route == Route::rebuilt) check_operands(known, report);
+  UpdateReport again = updater.update(known.model->graph(), MayInstantiate::yes);
+  again.route = std::max(again.route, Route::patched);
+  again.nodes_changed = 0;
+  if (again.route >= Route::cached) check_operands(known, again);
+  add_to(report, std::move(again));
 } catch (...) {
-  known.updater.emplace(backend_, 0, &tasks_);
+  renew(known);
   throw;
 }
 
@@ -321,6 +360,7 @@ void KnownParts::undo(StepPart& part) noexcept {
   if (known == nullptr || part.form != StepPart::Form::calls) return;
   if (part.displaced) {
     known->model = *std::exchange(part.displaced, std::nullopt);
+    known->listed = false;
   } else {
     part.calls.exchange(rebinding());
   }
@@ -328,7 +368,7 @@ void KnownParts::undo(StepPart& part) noexcept {
     if (part.unsplice) reshape(*known, *std::exchange(part.unsplice, std::nullopt));
   } catch (...) {  // NOLINT(bugprone-empty-catch): it has been emptied.
   }
-  if (!known->model || known->updater->damaged()) known->updater.emplace(backend_, 0, &tasks_);
+  if (!known->model || known->updater->damaged()) renew(*known);
 }
 
 void KnownParts::settle(std::span<const StepPart> last_step) noexcept {

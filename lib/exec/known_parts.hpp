@@ -53,8 +53,9 @@ struct KnownPart final : Cached {
   std::vector<CallEdge> by_data;
   Variant variant;
   OperandIdentities operands;
-  bool draft = false;    ///< Its shape came after another and has not come back, so it may be edited away.
-  bool spliced = false;  ///< The model has gained or lost calls since `operands` were listed.
+  Reshaping reshaping = Reshaping::whole;
+  bool draft = false;   ///< It is in pieces, and its shape has not come back, so it may be edited away.
+  bool listed = false;  ///< The exec's steps are where they were when `operands` were listed.
 
   // Of a capture.
   std::optional<WholeExec> whole;
@@ -99,11 +100,13 @@ struct StepPart {
 /// Throws unless stream code may copy from pageable memory.
 void check_pageable_source(const RecorderOptions& options);
 
+/// Adds the figures of one more update. The dearer route stands.
+void add_to(UpdateReport& report, UpdateReport more) noexcept;
+
 /// A recorder's execs: those of its last step, and the cached ones.
 class KnownParts {
  public:
-  KnownParts(Backend& backend, Location location, const RecorderOptions& options) noexcept
-      : backend_{backend}, location_{location}, options_{options}, cache_{backend, bound()} {}
+  KnownParts(Backend& backend, Location location, const RecorderOptions& options);
 
   /// The likeliest model for the calls at `ordinal` in the next step, or null.
   [[nodiscard]] CallGraphPtr expected(std::size_t ordinal) const noexcept;
@@ -117,7 +120,7 @@ class KnownParts {
 
   [[nodiscard]] std::size_t task_captures() const noexcept { return tasks_.captures_made(); }
   [[nodiscard]] CacheStats cache_stats() const noexcept { return cache_.stats(); }
-  void count_step(Route route) noexcept { cache_.count(route); }
+  void count_step(Route route) noexcept { cache_.count(route == Route::partial ? Route::rebuilt : route); }
 
  private:
   /// The most recently used for which `wanted` holds, or null.
@@ -128,9 +131,11 @@ class KnownParts {
   void put_aside(std::unique_ptr<KnownPart> known) noexcept;
   [[nodiscard]] CacheBound bound() const noexcept;
   KnownPart& choose(StepPart& part, std::size_t ordinal);
-  KnownPart& add_calls(const Outline& outline, std::vector<CallEdge> by_data, std::size_t ordinal);
+  KnownPart& add_calls(const Outline& outline, std::vector<CallEdge> by_data, std::size_t ordinal,
+                       Reshaping reshaping);
+  void renew(KnownPart& known) noexcept;
   KnownPart& for_new_shape(StepPart& part, std::vector<CallEdge> by_data, std::size_t ordinal);
-  [[nodiscard]] bool was_edited_away(const Outline& outline, std::size_t nodes) const;
+  [[nodiscard]] bool was_edited_away(const Outline& outline) const;
   [[nodiscard]] bool edit_draft(KnownPart& draft, StepPart& part, std::vector<CallEdge>& by_data);
   Unsplice reshape(KnownPart& known, Unsplice to);
   void hash_work(const CallLog& calls);
@@ -144,6 +149,7 @@ class KnownParts {
   Backend& backend_;
   Location location_;
   RecorderOptions options_;
+  Cutting cutting_;
   RememberedTasks tasks_;
   Variant variant_;  // Of the calls that are being updated.
   std::unordered_set<std::uint64_t> work_seen_;

@@ -5,22 +5,26 @@
 
 namespace cudag::detail {
 
-void OperandIdentities::list(const Program& program) {
+void OperandIdentities::list(std::span<const Program* const> programs) {
   std::vector<Operand> operands;
-  for (StepIndex step = 0; step < program.steps.size(); ++step) {
-    const int count = info(program.steps[step].op.kind).operands;
-    if (count > 0) operands.push_back({step, target_site.position});
-    if (count > 1) operands.push_back({step, source_site.position});
+  for (std::size_t i = 0; i < programs.size(); ++i) {
+    const Program& program = *programs[i];
+    for (StepIndex step = 0; step < program.steps.size(); ++step) {
+      const int count = info(program.steps[step].op.kind).operands;
+      if (count > 0) operands.push_back({i, step, target_site.position});
+      if (count > 1) operands.push_back({i, step, source_site.position});
+    }
   }
   std::ranges::sort(operands_, std::less{}, &Operand::data);
   earlier_ = std::exchange(operands_, std::move(operands));
 }
 
-bool OperandIdentities::any_replaced(const Program& program) {
+bool OperandIdentities::any_replaced(std::span<const Program* const> programs) {
   bool replaced = false;
   pageable_ = false;
   Bytes scratch;
   for (Operand& operand : operands_) {
+    const Program& program = *programs[operand.program];
     const Step& step = program.steps[operand.step];
     bool in_graph_memory = false;
     for_each_source(step.op, Resource::Sort::allocation, [&](const ResourcePtr&) { in_graph_memory = true; });

@@ -4,21 +4,22 @@
 
 namespace cudag::detail {
 
-/// The allocations behind a program's copies and fills. A step may pass an address again after its memory was
+/// The allocations behind an exec's copies and fills. A step may pass an address again after its memory was
 /// freed and allocated anew, and the driver's node for the old pinned memory would then fault the device.
 class OperandIdentities {
  public:
-  /// For a program that has just been instantiated.
-  void list(const Program& program);
+  /// For an exec whose steps are new, or have moved.
+  void list(std::span<const Program* const> programs);
 
   /// Follows an update. Returns true if some address is as before, and its memory is not.
-  [[nodiscard]] bool any_replaced(const Program& program);
+  [[nodiscard]] bool any_replaced(std::span<const Program* const> programs);
 
   /// Whether no device knew some of the memory then. An exec touches that only when it runs.
   [[nodiscard]] bool any_pageable() const noexcept { return pageable_; }
 
  private:
   struct Operand {
+    std::size_t program;
     StepIndex step;
     std::uint32_t position;
     const std::byte* data = nullptr;

@@ -1,16 +1,14 @@
 #include "backends/backends.hpp"
 #include "backends/capture/stream_capture.hpp"
-#include "backends/cuda/kernel_launch.hpp"
 #include "driver/reaper.hpp"
 #include "driver/stream_state.hpp"
-#include "exec/raw_pointers.hpp"
 #include "exec/step_graph.hpp"
+#include "exec/step_launcher.hpp"
 #include "exec/step_writer.hpp"
 #include "graph/live_node.hpp"
 #include "kinds/fields.hpp"
 #include "kinds/launch_config.hpp"
 #include "memory/memory.hpp"
-#include "support/exit.hpp"
 #include "support/nvtx.hpp"
 
 namespace cudag {
@@ -191,7 +189,7 @@ class Recording : boost::noncopyable {
 
   void call_now(CaptureOptions options, Op& call, std::uintptr_t frame) {
     const Busy busy{*this};
-    hold_values(call);
+    launcher_.hold_values(call);
     leases_.lease(call);
     if (call.subject.use_count() > 0 || !call.bindings.empty()) leases_.hold(std::make_shared<Op>(call));
     Bytes scratch;
@@ -212,134 +210,22 @@ class Recording : boost::noncopyable {
       throw;
     }
     ran_code_ = true;
-    const Stream& stream = options.stream ? *options.stream : stream_;
-    if (stream != stream_) stream.wait(stream_.record());
-    const ContextScope context{location_.device().ordinal()};
-    const auto join = [&] {
-      if (stream != stream_) stream_.wait(stream.record());
-      const Entered entered{*backend_};
-      backend_->mark(stream_);
-    };
-    try {
-      const Called called =
-          call_routine(as<StreamRoutine>(call.op->subject), stream.native_handle(), call, nullptr);
-      if (called.copies) leases_.hold(called.copies);
-      refuse_unread(called.unread);
-    } catch (...) {
-      join();
-      throw;
-    }
-    join();
+    launcher_.run_directly(options, call);
   }
 
-  /// No exec keeps them for a call that goes straight to the stream.
-  void hold_values(const Op& op) {
-    for_each_source(op, Resource::Sort::param,
-                    [&](const ResourcePtr& param) { leases_.hold(as<ParamState>(param).value()); });
-    for_each_source(op, Resource::Sort::allocation, [](const ResourcePtr&) {
-      fail(Errc::foreign_node, "a call takes a graph buffer, which only the graph that allocates it can use");
-    });
-    for_each_source(op, Resource::Sort::condition, [](const ResourcePtr&) {
-      fail(Errc::foreign_node, "a call takes a condition, which only the graph that made it can use");
-    });
-  }
-
-  /// Launches the parts that have not been. Nothing is launched unless all have been updated.
+  /// Launches the parts that have not been.
   StepParts& flush(std::uintptr_t frame) {
     StepParts& step = writer_.finish();
-    const std::span<StepPart> parts = step.all().subspan(launched_);
-    try {
-      for (std::size_t i = 0; i < parts.size(); ++i) prepare(parts[i], launched_ + i, frame);
-      if (options_.checked && location_.is_device()) check_pointers(parts);
-      launch(parts);
-    } catch (...) {
-      for (StepPart& part : parts) known_.undo(part);
-      throw;
-    }
+    launcher_.launch(step.all().subspan(launched_), launched_, frame, report_);
     launched_ = step.all().size();
     return step;
-  }
-
-  void prepare(StepPart& part, std::size_t ordinal, std::uintptr_t frame) {
-    const auto check_alive = [frame](std::uintptr_t at) {
-      if (!is_dead_stack(at, frame)) return;
-      fail(Errc::bad_argument,
-           "a copy takes a variable of a function that has returned, and host memory is read "
-           "and written at submit: keep it until then");
-    };
-    if (part.form == StepPart::Form::calls || part.form == StepPart::Form::captured) {
-      if (part.form == StepPart::Form::calls && part.calls.size() == 0) return;
-      if (part.form == StepPart::Form::captured)
-        std::ranges::for_each(part.captured.survey.pageable, check_alive);
-      UpdateReport report = known_.update(part, ordinal);
-      report.nodes_changed += report_.nodes_changed;
-      report.driver_calls += report_.driver_calls;
-      if (report.route <= report_.route)
-        std::tie(report.route, report.reason) = std::tie(report_.route, report_.reason);
-      report_ = std::move(report);
-      return;
-    }
-    hold_values(part.direct);
-    Bytes scratch;
-    const Entered entered{*backend_};
-    blaming([&] { return node_label({}, part.direct, none); },
-            [&] {
-              const Work work = resolve(part.direct, WithoutExec{}, scratch);
-              check_fields(work);
-              backend_->check(part.direct, Op::inherited_device);
-              if (work.op->kind == NodeKind::kernel) prepare_launch(work, location_.device().ordinal());
-              if (info(work.op->kind).operands > 0) check_alive(address(target_of(work).data));
-              if (info(work.op->kind).operands > 1) check_alive(address(source_of(work).data));
-            });
-  }
-
-  void check_pointers(std::span<const StepPart> parts) const {
-    for (const StepPart& part : parts) {
-      // What it allocates has no memory yet.
-      if (part.form == StepPart::Form::captured && !part.captured.survey.readable) return;
-      if (part.form != StepPart::Form::calls || part.known == nullptr) continue;
-      RawPointers pointers{location_.device().ordinal()};
-      pointers.note(*part.known->updater->program());
-      pointers.check(*part.known->updater->program());
-    }
-  }
-
-  void launch(std::span<StepPart> parts) {
-    resume_queued_work();
-    const Entered entered{*backend_};
-    if (parts.size() != 1 || parts[0].form != StepPart::Form::calls) backend_->check_launch(stream_);
-    Bytes scratch;
-    for (StepPart& part : parts) {
-      switch (part.form) {
-        case StepPart::Form::calls:
-          if (part.known != nullptr) part.known->updater->launch(stream_);
-          host_work_ = host_work_ || part.calls.has_host_work();
-          // A task or a graph has such a copy, which a stream would have done by now.
-          if (part.known != nullptr && part.known->operands.any_pageable()) wait_for(stream_);
-          break;
-        case StepPart::Form::captured:
-          part.known->whole->launch(Internals::raw(stream_), part.captured.survey.outliving);
-          if (!leases_.empty()) backend_->mark(stream_);
-          host_work_ = host_work_ || part.captured.survey.host_work;
-          break;
-        case StepPart::Form::pageable:
-          // The driver may read the memory at once, and an earlier call may be about to write it.
-          if (std::exchange(host_work_, false)) wait_for(stream_);
-          [[fallthrough]];
-        case StepPart::Form::direct:
-          backend_->queue(resolve(part.direct, WithoutExec{}, scratch), stream_);
-          host_work_ = host_work_ || part.direct.kind == NodeKind::host;
-          break;
-      }
-    }
-    if (location_.is_device()) WholeExec::release_freed();
   }
 
   void count(UpdateReport& report) {
     const bool direct = is_direct();
     if (direct) report = {Route::unchanged, 0, 0, "the step ran straight in the stream"};
-    const std::array counts{&stats_.unchanged, &stats_.patched, &stats_.whole, &stats_.cached,
-                            &stats_.rebuilt};
+    const std::array counts{&stats_.unchanged, &stats_.patched, &stats_.whole,
+                            &stats_.cached,    &stats_.rebuilt, &stats_.partial};
     ++*(direct ? &stats_.direct : counts.at(static_cast<std::size_t>(report.route)));
     known_.count_step(report.route);
     ++stats_.steps;
@@ -362,6 +248,7 @@ class Recording : boost::noncopyable {
   Leases leases_{*backend_};
   KnownParts known_{*backend_, location_, options_};
   StepWriter writer_{stream_, options_, known_, leases_};
+  StepLauncher launcher_{stream_, options_, *backend_, known_, leases_};
   StepParts last_;
   Op call_;
   Op laid_out_;
@@ -374,7 +261,6 @@ class Recording : boost::noncopyable {
   bool busy_ = false;
   bool ran_code_ = false;
   bool last_has_no_graph_ = false;
-  bool host_work_ = false;  // Some may not have run yet.
 };
 
 }  // namespace detail

@@ -66,6 +66,9 @@ std::string name_of(const RecorderOptions& options) {
       .with("checked", &RecorderOptions::checked)
       .with("direct_steps", &RecorderOptions::direct_steps)
       .with("order_by_data", &RecorderOptions::order_by_data)
+      .with("pageable_sources", &RecorderOptions::pageable_sources)
+      .with("reshaping", &RecorderOptions::reshaping)
+      .with("piece_size", &RecorderOptions::piece_size)
       .str();
 }
 

@@ -16,17 +16,6 @@ bool takes_only_memory(const Op& op) noexcept {
       op.bindings, [](const Binding& binding) { return binding.source->sort() == Resource::Sort::memory; });
 }
 
-/// Whether the driver needs no more than the bytes of the new arguments, for a call with the same subject. An
-/// exec's copy of the op then keeps its stand-ins, which own nothing.
-bool only_arguments_differ(const Op& was, const std::byte* now) noexcept {
-  if (was.kind != NodeKind::kernel) return false;
-  const bool same_count =
-      !as<KernelRoutine>(was.subject).is_for_each() ||
-      load<std::size_t>(&was.fields[launch_fields_bytes]) == load<std::size_t>(now + launch_fields_bytes);
-  return std::memcmp(was.fields.data(), now, launch_fields_bytes) == 0 && same_count &&
-         takes_only_memory(was);
-}
-
 /// In words, which the compiler does not do by itself.
 void swap_bytes(std::byte* a, std::byte* b, std::size_t count) noexcept {
   using Word = std::uint64_t;
@@ -68,6 +57,15 @@ bool Embedded::same_as(const Resource& other) const {
          std::ranges::equal(was.bindings, op.bindings, same_binding);
 }
 
+[[gnu::hot]] bool only_arguments_differ(const Op& was, const std::byte* now) noexcept {
+  if (was.kind != NodeKind::kernel) return false;
+  const bool same_count =
+      !as<KernelRoutine>(was.subject).is_for_each() ||
+      load<std::size_t>(&was.fields[launch_fields_bytes]) == load<std::size_t>(now + launch_fields_bytes);
+  return std::memcmp(was.fields.data(), now, launch_fields_bytes) == 0 && same_count &&
+         takes_only_memory(was);
+}
+
 std::uint32_t CallGraph::add(Op op) {
   owns_.reset();
   std::vector<GraphPtr> bodies;
@@ -93,10 +91,14 @@ void CallGraph::append(Op op, std::span<const CallEdge>& edges) {
   connect(size() - 1, take_edges(size() - 1, edges));
 }
 
-[[gnu::hot]] void CallGraph::swap_fields(std::uint32_t position, std::byte* fields) noexcept {
-  const std::uint32_t slot = slots_[position];
-  const bool arguments = only_arguments_differ((*graph_)[slot].op, fields);
-  Op& op = (arguments ? graph_->edit_arguments(slot) : graph_->edit(slot)).op;
+[[gnu::hot]] void CallGraph::swap_arguments(std::uint32_t position, std::byte* fields) noexcept {
+  Op& op = graph_->edit_arguments(slots_[position]).op;
+  swap_bytes(op.fields.data() + launch_fields_bytes, fields + launch_fields_bytes,
+             op.fields.size() - launch_fields_bytes);
+}
+
+void CallGraph::swap_fields(std::uint32_t position, std::byte* fields) noexcept {
+  Op& op = graph_->edit(slots_[position]).op;
   swap_bytes(op.fields.data(), fields, op.fields.size());
 }
 

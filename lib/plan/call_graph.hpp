@@ -54,8 +54,17 @@ class CallGraph {
   void append(Op op, std::span<const CallEdge>& edges);
 
   /// Each swaps what the call has with what it is given, which is leased and of the same kind.
+  void swap_arguments(std::uint32_t position, std::byte* fields) noexcept;
   void swap_fields(std::uint32_t position, std::byte* fields) noexcept;
   void swap_op(std::uint32_t position, Op& op, Rebinding rebinding) noexcept;
+
+  /// Fetches what those touch first.
+  void prefetch(std::uint32_t position) const noexcept {
+    const NodeRecord& record = (*graph_)[slots_[position]];
+    __builtin_prefetch(&record.op);
+    __builtin_prefetch(&record.op.bindings);
+    __builtin_prefetch(&record.stamp);
+  }
 
   /// Logs an edit that changes nothing, so that the next update is no shortcut.
   void touch() noexcept { graph_->edit(slots_[0]); }
@@ -82,6 +91,10 @@ class CallGraph {
 };
 
 using CallGraphPtr = std::shared_ptr<CallGraph>;
+
+/// Whether the driver needs no more than the bytes of the new arguments, for a call with the same subject. An
+/// exec's copy of the op then keeps its stand-ins, which own nothing.
+bool only_arguments_differ(const Op& was, const std::byte* now) noexcept;
 
 /// Whether `now`, which is not resolved, is known to do what `was` does.
 bool same_call(const Op& was, const Work& now);

@@ -39,11 +39,18 @@ Op op_of(const Work& call) {
   return op;
 }
 
-[[gnu::hot]] void CallLog::Changes::add_fields(std::uint32_t position, const Work& call) {
-  const std::size_t end = byte_count + call.op->fields.size();
+[[gnu::hot]] void CallLog::Changes::add_fields(std::uint32_t position, const Op& was,
+                                               const std::byte* fields) {
+  const std::size_t end = byte_count + was.fields.size();
   if (end > bytes.size()) bytes.resize(2 * end);
-  std::memcpy(&bytes[byte_count], call.fields, end - byte_count);
-  list.push_back({position, false, byte_count});
+  const Change::Form form =
+      only_arguments_differ(was, fields) ? Change::Form::arguments : Change::Form::fields;
+  std::memcpy(&bytes[byte_count], fields, was.fields.size());
+  // Copying one that was just written in parts would stall.
+  Change& change = list.emplace_back();
+  change.position = position;
+  change.form = form;
+  change.at = byte_count;
   byte_count = end;
 }
 
@@ -52,11 +59,17 @@ Op& CallLog::Changes::blank_op() {
   return op_count < ops.size() ? ops[op_count] : ops.emplace_back();
 }
 
-void CallLog::Changes::add_op(std::uint32_t position) { list.push_back({position, true, op_count++}); }
+void CallLog::Changes::add_op(std::uint32_t position) {
+  list.push_back({position, Change::Form::op, op_count++});
+}
 
 void CallLog::Changes::truncate(std::uint32_t position) noexcept {
+  if (position == 0 && op_count == 0) {
+    list.clear();
+    byte_count = 0;
+  }
   for (; !list.empty() && list.back().position >= position; list.pop_back()) {
-    if (list.back().whole) {
+    if (list.back().whole()) {
       make_blank(ops[--op_count]);
     } else {
       byte_count = list.back().at;
@@ -87,7 +100,7 @@ void CallLog::truncate(Mark before) noexcept {
   const Op* was = expected();
   if (was != nullptr && fits_frame(*was, op)) {
     if (std::memcmp(was->fields.data(), call.fields, op.fields.size()) != 0)
-      changes_.add_fields(size(), call);
+      changes_.add_fields(size(), *was, call.fields);
   } else if (was == nullptr || !same_call(*was, call)) {
     add_change(op, owner, was);
   }
@@ -125,7 +138,7 @@ void CallLog::follow(std::span<const Link> preds, std::uint32_t first) {
 
 void CallLog::compare_anew(const Op& was, std::uint32_t position, const Work& call) {
   if (same_call(was, call)) return;
-  if (fits_frame(was, *call.op)) return anew_.add_fields(position, call);
+  if (fits_frame(was, *call.op)) return anew_.add_fields(position, was, call.fields);
   anew_.blank_op() = op_of(call);
   anew_.add_op(position);
 }
@@ -158,7 +171,6 @@ void CallLog::rebase(CallGraphPtr model) {
 }
 
 std::optional<Splice> CallLog::rebase_by_splice(CallGraphPtr model) {
-  if (std::max(size(), model->size()) - std::min(size(), model->size()) > most_spliced) return std::nullopt;
   std::vector<Work> calls;
   calls.reserve(size());
   for_each([&](std::uint32_t, const Work& call) { calls.push_back(call); });
@@ -191,7 +203,7 @@ bool CallLog::keeps_accesses() const {
     const Op now = op_of(call_of(change));
     if (has_unknown_reach(was) || has_unknown_reach(now))
       return has_unknown_reach(was) && has_unknown_reach(now);
-    return was.kind == NodeKind::kernel && !change.whole;
+    return was.kind == NodeKind::kernel && !change.whole();
   });
 }
 
@@ -204,9 +216,22 @@ std::size_t CallLog::other_work() const noexcept {
 }
 
 [[gnu::hot]] void CallLog::exchange(Rebinding rebinding) noexcept {
-  for (const Change& change : changes_.list) {
-    change.whole ? base_->swap_op(change.position, changes_.ops[change.at], rebinding)
-                 : base_->swap_fields(change.position, &changes_.bytes[change.at]);
+  constexpr std::size_t ahead = 8;
+  const std::span<const Change> list = changes_.list;
+  for (std::size_t i = 0; i < list.size(); ++i) {
+    if (i + ahead < list.size()) base_->prefetch(list[i + ahead].position);
+    const auto [position, form, at] = list[i];
+    switch (form) {
+      case Change::Form::arguments:
+        base_->swap_arguments(position, &changes_.bytes[at]);
+        break;
+      case Change::Form::fields:
+        base_->swap_fields(position, &changes_.bytes[at]);
+        break;
+      case Change::Form::op:
+        base_->swap_op(position, changes_.ops[at], rebinding);
+        break;
+    }
   }
 }
 

@@ -90,14 +90,18 @@ class CallLog {
 
  private:
   struct Change {
+    enum class Form : unsigned char { arguments, fields, op };  ///< What differs from the base's op.
+
+    [[nodiscard]] bool whole() const noexcept { return form == Form::op; }
+
     std::uint32_t position;
-    bool whole;      ///< It is an op, and not only new fields for the base's.
+    Form form;
     std::size_t at;  ///< Among the ops or the bytes.
   };
 
   /// It keeps its room when it is emptied.
   struct Changes {
-    void add_fields(std::uint32_t position, const Work& call);
+    void add_fields(std::uint32_t position, const Op& was, const std::byte* fields);
     [[nodiscard]] Op& blank_op();
     void add_op(std::uint32_t position);  ///< The one that `blank_op` gave.
     void truncate(std::uint32_t position) noexcept;
@@ -110,7 +114,7 @@ class CallLog {
   };
 
   [[nodiscard]] Work call_of(const Change& change) const noexcept {
-    if (change.whole) return {&changes_.ops[change.at], changes_.ops[change.at].fields.data()};
+    if (change.whole()) return {&changes_.ops[change.at], changes_.ops[change.at].fields.data()};
     return {&(*base_)[change.position], changes_.bytes.data() + change.at};
   }
   void add_change(Op& op, const ResourcePtr* owner, const Op* was);

@@ -155,6 +155,15 @@ class RandomSteps {
                 .checked = choose(3) == 0,
                 .direct_steps = choose(3) == 0 ? 3U : 0U,
                 .order_by_data = choose(3) == 0};
+    // Half of the seeds have longer steps, whose shapes change often, and execs in pieces.
+    growing_ = choose(2) == 0;
+    if (growing_) {
+      options_.reshaping = choose(3) == 0 ? Reshaping::expected : Reshaping::adaptive;
+      options_.piece_size = 2 + choose(14);
+      std::generate_n(std::back_inserter(shapes_[0]), choose(40), [this] { return new_call(); });
+      shapes_[1] = shapes_[0];
+    }
+    if (choose(4) == 0) options_.cache_size.reset();
     // CUDA cannot capture a free of what was allocated outside a capture.
     if (std::ranges::count(kinds_, What::stash) > 0) options_.direct_steps = 0;
   }
@@ -227,7 +236,7 @@ class RandomSteps {
     for (unsigned edits = choose(3); edits > 0; --edits) {
       const auto at = step.begin() + choose(step.size());
       const Call other = new_call();
-      const unsigned edit = choose(16);
+      const unsigned edit = growing_ && choose(2) == 0 ? 14 + choose(2) : choose(16);
       if (edit < 6) {
         at->value = other.value;
       } else if (edit < 9) {
@@ -287,6 +296,7 @@ class RandomSteps {
   unsigned usual_way_;
   std::array<Step, 4> shapes_;
   std::size_t current_ = 0;
+  bool growing_;
   RecorderOptions options_;
   std::string history_;
 };
@@ -297,12 +307,12 @@ TEST_CASE("random steps do what the same calls do in a plain stream", "[random]"
   const unsigned first = number_from_environment("CUDAG_RANDOM_SEED").value_or(1);
   const std::optional<unsigned> given = number_from_environment("CUDAG_RANDOM_COUNT");
   const unsigned count = given.value_or(sanitized() ? 12 : 60);
-  std::array<std::size_t, 6> routes{};
+  std::array<std::size_t, 7> routes{};
   for (unsigned seed = first; seed - first < count; ++seed) {
     INFO("CUDAG_RANDOM_SEED=" << seed);
     const RecorderStats stats = RandomSteps{seed}.run();
-    const std::array taken{stats.direct, stats.unchanged, stats.patched,
-                           stats.cached, stats.rebuilt,   stats.whole};
+    const std::array taken{stats.direct,  stats.unchanged, stats.patched, stats.cached,
+                           stats.rebuilt, stats.whole,     stats.partial};
     std::ranges::transform(routes, taken, routes.begin(), std::plus{});
   }
   if (!given && !sanitized()) CHECK(std::ranges::count(routes, 0U) == (place().is_host() ? 1 : 0));

@@ -1,3 +1,5 @@
+#include <numeric>
+
 #include "exec/step_kernels.hpp"
 
 namespace cudag::test::steps {
@@ -30,6 +32,18 @@ TEST_CASE("a recorder runs its calls in order, and sets only what changed") {
         std::array<std::size_t, 3>{1, 1, 2});
 }
 
+TEST_CASE("by default, a recorder keeps 128 small shapes") {
+  const Stream stream{place()};
+  const Words cell = filled(1, 0U);
+  Recorder recorder{stream};
+  for (unsigned shape = 0; shape < 140; ++shape) {
+    for (unsigned bit = 0; bit < 8; ++bit)
+      (shape >> bit & 1U) != 0 ? recorder.fill(cell, 1U) : recorder.for_each(1, Append{}, cell, 1U);
+    recorder.submit();
+  }
+  CHECK(recorder.stats().cache.size == 128);
+}
+
 TEST_CASE("a recorder keeps as many earlier shapes as it is told") {
   const Stream stream{place()};
   const Words digits = filled(1, 0U);
@@ -41,6 +55,83 @@ TEST_CASE("a recorder keeps as many earlier shapes as it is told") {
     CHECK(digits_after(route, recorder, stream, digits) == t * std::array{1U, 11U, 111U}[t % 3]);
     CHECK(recorder.stats().cache.size == std::min<std::size_t>(size, t));
   }
+}
+
+namespace {
+
+/// A long step that is edited between submits. A fill is a call of 0.
+struct LongStep {
+  explicit LongStep(const RecorderOptions& options = {}) : recorder{stream, options} {
+    std::iota(calls.begin(), calls.end(), 1U);
+  }
+
+  void record() {
+    for (const unsigned call : calls)
+      call == 0 ? recorder.fill(spare, 1U) : recorder.for_each(1, Stir{}, cell, zero, call + offset);
+  }
+
+  UpdateReport submit() {
+    record();
+    UpdateReport report = recorder.submit();
+    check_ran();
+    return report;
+  }
+
+  void check_ran() {
+    for (const unsigned call : calls) expected = call == 0 ? expected : 3 * expected + call + offset;
+    REQUIRE(cell.to_vector(stream)[0] == expected);
+  }
+
+  std::vector<unsigned> calls = std::vector<unsigned>(1000);
+  unsigned offset = 0;
+  unsigned expected = 0;
+  Stream stream{place()};
+  Words cell = filled(1, 0U);
+  Words zero = filled(1, 0U);
+  Words spare = filled(1, 0U);
+  Recorder recorder;
+};
+
+}  // namespace
+
+TEST_CASE("a long step that gains or loses a few calls costs what changed, unless that is turned off") {
+  const Reshaping reshaping = GENERATE(Reshaping::adaptive, Reshaping::expected, Reshaping::whole);
+  LongStep step{{.reshaping = reshaping}};
+  step.submit();
+  for (unsigned t = 1; t <= 6; ++t) {
+    CAPTURE(reshaping, t);
+    step.calls.insert(step.calls.begin() + 150 * t, {5000 + t, 6000 + t});
+    if (t % 2 == 0) step.calls.erase(step.calls.begin() + 150 * t - 30);
+    if (t == 5) step.calls.insert(step.calls.begin() + 700, 0);
+    if (t == 6) step.offset = 1;
+    const UpdateReport report = step.submit();
+    const bool whole = reshaping == Reshaping::whole || (reshaping == Reshaping::adaptive && t == 1);
+    CHECK((report.route == Route::rebuilt) == whole);
+    if (!whole && t < 6) CHECK(report.nodes_changed <= 3);
+  }
+  CHECK(step.submit().route == Route::unchanged);
+
+  // A step that fails after its model was edited leaves the last one as it was.
+  step.recorder.launch({1, 4096}, append, step.cell, 9U);
+  step.record();
+  CHECK_THROWS_AS(step.recorder.submit(), Error);
+  step.recorder.graph().instantiate(place()).launch(step.stream);
+  step.check_ran();
+  CHECK(step.submit().route <= Route::patched);
+}
+
+TEST_CASE("long steps that take turns settle into an exec each") {
+  LongStep step;
+  const unsigned shapes = GENERATE(2U, 4U);
+  for (unsigned t = 0; t < 4 * shapes; ++t) {
+    const auto fill = step.calls.insert(step.calls.begin() + 100 + 200 * (t % shapes), 0);
+    const UpdateReport report = step.submit();
+    step.calls.erase(fill);
+    CAPTURE(shapes, t);
+    if (t >= (shapes == 2 ? 2 : 2 * shapes)) CHECK(report.route == Route::cached);
+    if (t >= 2 * shapes) CHECK(report.nodes_changed == 0);
+  }
+  CHECK(step.recorder.stats().cache.size == shapes - 1);
 }
 
 TEST_CASE("what a recorder drops or refuses never runs, and the last step stays") {

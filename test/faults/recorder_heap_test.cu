@@ -41,9 +41,10 @@ TEST_CASE("a recorder's unchanged calls allocate nothing, and count no reference
 TEST_CASE("a recorder that runs out of memory runs a step whole or not at all") {
   const Stream stream{place()};
   const Words digits = filled(1, 0U);
+  const Reshaping reshaping = GENERATE(Reshaping::adaptive, Reshaping::expected);
   for (long allowed = 0, failures = 1; failures > 0; ++allowed) {
     failures = 0;
-    Recorder recorder{stream, {.cache_size = 1, .order_by_data = allowed % 2 == 0}};
+    Recorder recorder{stream, {.cache_size = 1, .order_by_data = allowed % 2 == 0, .reshaping = reshaping}};
     long left = allowed;
     for (const unsigned t : {1, 2, 4, 3, 5, 6, 1}) {
       const auto step = [&] {
