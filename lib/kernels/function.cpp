@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cudag/device.hpp>
 #include <cudag/kernel.hpp>
-#include <map>
 #include <mutex>
+#include <set>
 
 #include "driver/context.hpp"
 #include "kernels/declared_types.hpp"
@@ -56,7 +56,8 @@ struct Registry {
       result = cu::FuncSetAttribute.attempt(handle, attribute, value);
     if (result != CUDA_SUCCESS) return result;
     const int kept = attribute_of(handle, attribute);
-    for (auto [entry, end] = functions.equal_range(handle); entry != end; ++entry) {
+    for (auto entry = functions.lower_bound({handle, nullptr});
+         entry != functions.end() && entry->first == handle; ++entry) {
       entry->second->attributes.replace(attribute, kept);
     }
     return result;
@@ -64,12 +65,11 @@ struct Registry {
 
   void remove(const LoadedFunction* loaded) noexcept {
     const std::scoped_lock lock{mutex};
-    const auto [first, end] = functions.equal_range(loaded->handle);
-    functions.erase(std::find_if(first, end, [loaded](const auto& entry) { return entry.second == loaded; }));
+    functions.erase({loaded->handle, loaded});
   }
 
   std::mutex mutex;
-  std::multimap<CUfunction, const LoadedFunction*> functions;
+  std::set<std::pair<CUfunction, const LoadedFunction*>> functions;
 };
 
 }  // namespace
