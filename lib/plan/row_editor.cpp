@@ -164,8 +164,8 @@ class RowEditor::Edit : boost::noncopyable {
   void patch(Piece& piece, std::span<const Match::Pair> pairs, Slots slots) {
     std::vector<ResourcePtr> conditions;
     if (changes_.of_another_graph()) conditions = conditions_used_by(graph_, slots);
-    if (editor_.patches_.size() == patched_.size()) editor_.patches_.emplace_back();
-    Patch& patch = editor_.patches_[patched_.size()];
+    if (editor_.patches_.size() == patched_.size()) editor_.patches_.push_back(std::make_unique<Patch>());
+    Patch& patch = *editor_.patches_[patched_.size()];
     if (patched_.size() == patched_.capacity()) patched_.reserve(2 * patched_.size() + 1);
     try {
       const Match::Given given{pairs, conditions};

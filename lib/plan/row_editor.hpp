@@ -1,6 +1,6 @@
 #pragma once
 
-#include <deque>
+#include <memory>
 
 #include "plan/patch.hpp"
 #include "plan/row.hpp"
@@ -34,7 +34,7 @@ class RowEditor : boost::noncopyable {
   Backend& backend_;
   ExecCache& cache_;
   std::size_t piece_size_;
-  std::deque<Patch> patches_;
+  std::vector<std::unique_ptr<Patch>> patches_;
   Slots scratch_;
   Changes last_;
 };
