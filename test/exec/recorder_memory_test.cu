@@ -138,9 +138,10 @@ TEST_CASE("a checked recorder refuses a pointer to freed memory", "[gpu]") {
   Recorder recorder{stream, {.checked = true}};
   unsigned* word = nullptr;
   must(cudaMalloc(&word, std::size_t{8} << 20U));
-  recorder.launch({}, append, word, 1U);
+  // Its start could be the end of another allocation. With a count of 0, a miss does not fault the device.
+  recorder.launch({}, stir, word + (1U << 20U), word + (1U << 20U), 0U, 0U);
   must(cudaFree(word));
-  check_refused(Errc::bad_argument, {"argument 0", "append", "not allocated"}, [&] { recorder.submit(); });
+  check_refused(Errc::bad_argument, {"argument 0", "stir", "not allocated"}, [&] { recorder.submit(); });
 }
 
 }  // namespace cudag::test::steps
