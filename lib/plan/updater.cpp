@@ -27,7 +27,8 @@ std::size_t shape_key(const Dag& dag, const KindOf& kind_of) {
     for (const Link link : dag.preds(vertex))
       depths[vertex] = std::max(depths[vertex], depths[link.from] + 1);
     // Squared, so that the sum tells which kind is at which depth.
-    const std::size_t hash = boost::hash_value(std::pair{kind_of(vertex), depths[vertex]});
+    const std::size_t hash =
+        boost::hash_value(std::pair{static_cast<unsigned>(kind_of(vertex)), depths[vertex]});
     key += hash * hash;
   }
   return key;
