@@ -36,7 +36,9 @@ bool takes_untracked_memory(const Op& call) {
       return true;
     if (binding.form == Binding::Form::fed) {
       const Parameter& type = routine.parameters[binding.argument];
-      if (type.size >= sizeof(std::uintptr_t) && number_type(type) == NumberType::other) return true;
+      // As below, an integer of a captured or loaded kernel may be a `CUdeviceptr`.
+      const bool is_number = is_integer_type(type) || number_type(type) == NumberType::f64;
+      if (type.size >= sizeof(std::uintptr_t) && !is_number) return true;
     }
     if (sort == Resource::Sort::memory) store<std::uintptr_t>(place, 0);
     if (sort == Resource::Sort::param && binding.form == Binding::Form::value && !is_reading(binding))

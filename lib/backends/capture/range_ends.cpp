@@ -1,7 +1,6 @@
 #include "backends/capture/range_ends.hpp"
 
 #include "backends/backends.hpp"
-#include "graph/numbers.hpp"
 #include "kernels/declared_types.hpp"
 #include "kinds/raw_words.hpp"
 #include "memory/memory.hpp"
@@ -63,7 +62,6 @@ bool RangeEnds::ends_range(const Op& call, Site site, std::uintptr_t lowest) con
   const bool any_will_do = checked_ && pairs_ == PointerPairs::unknown;
   for (std::size_t i = 0; i < routine.parameters.size(); ++i) {
     const Parameter& parameter = routine.parameters[i];
-    if (number_type(parameter) != NumberType::other) continue;
     for (std::uint32_t at = 0; at + address_bytes <= parameter.size; at += address_bytes) {
       const std::uint32_t position = routine.start + parameter.offset + at;
       const auto first = load<std::uintptr_t>(&call.fields[position]);

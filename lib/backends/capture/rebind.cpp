@@ -16,6 +16,14 @@ namespace cudag {
 namespace detail {
 namespace {
 
+/// Whether it is an empty slice that ends what lies below it. One that the next argument ends is a start.
+bool is_end(const Op& op, const Binding& slice) noexcept {
+  return slice.bytes == 0 && slice.offset > 0 && std::ranges::none_of(op.bindings, [&](const Binding& next) {
+           return next.position == slice.position + sizeof(std::uintptr_t) && next.source == slice.source &&
+                  next.bytes == 0 && next.offset > slice.offset;
+         });
+}
+
 class Rebinder {
  public:
   Rebinder(const Graph& top, const Slice& from, const Op& to, const RebindOptions& options)
@@ -70,11 +78,9 @@ class Rebinder {
         if (std::optional<Op> call = moved(as<PackSource>(binding.source).call))
           edited().bindings[i].source = make_pack_source(std::move(*call));
       } else if (binding.source->sort() == Resource::Sort::memory) {
-        const auto& memory = as<Memory>(binding.source);
-        const std::uintptr_t start = address(memory.data) + binding.offset;
-        const bool its_end =
-            start == end_ && begin_ != end_ && binding.offset == memory.bytes && memory.bytes > 0;
-        if (its_end || overlaps(start, binding.bytes)) edited().bindings[i] = bound(edited(), binding, start);
+        const std::uintptr_t start = address(as<Memory>(binding.source).data) + binding.offset;
+        if (is_end(op, binding) ? start > begin_ && start <= end_ : overlaps(start, binding.bytes))
+          edited().bindings[i] = bound(edited(), binding, start);
       }
     }
     const auto bind_raw = [&](Site site, std::uintptr_t start, std::size_t bytes) {

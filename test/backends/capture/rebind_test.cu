@@ -37,6 +37,10 @@ struct AddBoth {
 
 __global__ void add_first(unsigned* out, const unsigned* in) { *out += *in; }
 
+__global__ void add_length(unsigned* out, std::uintptr_t first, std::uintptr_t last) {
+  *out += static_cast<unsigned>(last - first);
+}
+
 /// Gives its elements through a wrapper, as Thrust's vectors do.
 struct Wrapped {
   struct Pointer {
@@ -287,6 +291,28 @@ TEST_CASE("where two arrays touch, rebind refuses a pointer that may be either's
   CHECK(sum_of(arrays) == 1103);
 }
 
+TEST_CASE("where two arrays touch, an empty slice that ends a range goes with that range") {
+  const Buffer<unsigned> arena{place(), {1U, 2U, 30U, 40U, 0U}};
+  const bool aliases = GENERATE(false, true);
+  const auto part = [&](std::size_t at) {
+    return aliases ? Buffer<unsigned>::borrow(arena.data() + at, 2) : arena.slice(at, 2);
+  };
+  const std::array parts{part(0), part(2)};
+  const Buffer<unsigned> other{place(), {500U, 600U}};
+  const std::size_t used = GENERATE(0U, 1U);
+  const std::size_t first_size = GENERATE(0U, 2U);
+  CAPTURE(aliases, used, first_size);
+  const auto out = filled(1, 0U);
+  const GraphDef g;
+  g.for_each(1, AddRange{}, out, parts[used].slice(0, first_size), parts[used].slice(2, 0));
+  REQUIRE(g.rebind(parts[1 - used], other) == 0);
+  CHECK(g.rebind(parts[used], other) == 1);
+  CHECK(g.rebind(other, arena.slice(1, 2)) == 1);
+  CHECK(g.rebind(arena.slice(1, 2), other) == 1);
+  run(g);
+  CHECK(first_of(out) == 1100);
+}
+
 TEST_CASE("rebind tells a captured range's end from the allocation that follows it", "[gpu]") {
   constexpr std::size_t n = 128;
   std::vector<Buffer<unsigned>> blocks;
@@ -312,6 +338,22 @@ TEST_CASE("rebind tells a captured range's end from the allocation that follows 
   CHECK(unlike.rebind(upper, other) == 1);
   run(unlike);
   CHECK(first_of(lower) == 3);
+}
+
+TEST_CASE("a captured kernel's integers may be addresses", "[gpu]") {
+  const auto arena = filled(4, 1U);
+  const auto out = filled(1, 0U);
+  const auto first = reinterpret_cast<std::uintptr_t>(arena.data());
+  const GraphDef g;
+  g.capture([&](cudaStream_t stream) { add_length<<<1, 1, 0, stream>>>(out.data(), first, first + 8); });
+  check_refused(Errc::bad_argument, {"add_length", "argument 2"},
+                [&] { g.rebind(arena.slice(2, 2), filled(2, 0U)); });
+
+  const auto node = g.nodes().front().as<KernelNode>();
+  node.set_arg(0, out);
+  node.set_arg(1, 0);
+  node.set_arg(2, value_at(Buffer<std::uintptr_t>{place(), 1}));
+  CHECK(unknown_accesses(g).size() == 1);
 }
 
 TEST_CASE("rebind moves a node that takes only the end of a buffer") {
