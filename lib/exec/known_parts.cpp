@@ -29,11 +29,10 @@ bool has_pageable_source(const Graph& captured) {
   return found;
 }
 
-std::uint64_t shape_of_task(const RememberedTasks::Capture& capture, const RecorderOptions& options) {
-  if (has_pageable_source(*capture.work)) check_pageable_source(options);
-  if (capture.work->captured_allocations.empty()) return capture.shape;
-  fail(Errc::unsupported,
-       "it leaves memory allocated, and a task's allocations do not keep their addresses: use capture");
+bool takes_objects(const Op& task) noexcept {
+  return std::ranges::any_of(task.bindings, [](const Binding& binding) {
+    return binding.form == Binding::Form::object && !is_setting(binding);
+  });
 }
 
 }  // namespace
@@ -131,6 +130,7 @@ void KnownParts::hash_work(const CallLog& calls) {
   if (!calls.has_tasks()) return;
   Bytes scratch;
   std::size_t room = 0;
+  bool objects = false;
   calls.for_each([&](std::uint32_t position, const Work& call) {
     const Op& op = *call.op;
     if (op.kind != NodeKind::task) return;
@@ -143,8 +143,33 @@ void KnownParts::hash_work(const CallLog& calls) {
     variant_.tasks.push_back({hash_of_task(work), 0});
     variant_.work = mixed(variant_.work, variant_.tasks.back().call);
     room += options_of(op).remember;
+    objects = objects || takes_objects(op);
   });
   tasks_.make_room_for(room);
+  if (objects) check_tasks_with_objects(calls);
+}
+
+/// The hash of a task leaves out its objects, so one that seems known may capture what must be refused.
+void KnownParts::check_tasks_with_objects(const CallLog& calls) {
+  const Entered entered{backend_};
+  const CallGraphPtr& base = calls.base();
+  calls.for_each([&](std::uint32_t position, const Work& call) {
+    const bool has_run = base && position < base->size() && call.fields == (*base)[position].fields.data();
+    if (!has_run && call.op->kind == NodeKind::task && takes_objects(*call.op)) shape_of_task(position, call);
+  });
+}
+
+std::uint64_t KnownParts::shape_of_task(std::uint32_t position, const Work& call) {
+  const Op op = op_of(call);
+  return blaming([&] { return node_label({}, op, position); },
+                 [&] {
+                   const RememberedTasks::Capture capture = tasks_.of(op, Op::inherited_device, backend_);
+                   if (has_pageable_source(*capture.work)) check_pageable_source(options_);
+                   if (capture.work->captured_allocations.empty()) return capture.shape;
+                   fail(Errc::unsupported,
+                        "it leaves memory allocated, and a task's allocations do not keep ",
+                        "their addresses: use capture");
+                 });
 }
 
 void KnownParts::hash_shape(const CallLog& calls, const KnownPart* like) {
@@ -157,10 +182,7 @@ void KnownParts::hash_shape(const CallLog& calls, const KnownPart* like) {
     if (like != nullptr && i < like->variant.tasks.size() && like->variant.tasks[i].call == task.call) {
       task.shape = like->variant.tasks[i].shape;
     } else {
-      const Op op = op_of(call);
-      task.shape =
-          blaming([&] { return node_label({}, op, position); },
-                  [&] { return shape_of_task(tasks_.of(op, Op::inherited_device, backend_), options_); });
+      task.shape = shape_of_task(position, call);
     }
     variant_.shape = mixed(variant_.shape, task.shape);
     ++i;

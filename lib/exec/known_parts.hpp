@@ -139,6 +139,8 @@ class KnownParts {
   [[nodiscard]] bool edit_draft(KnownPart& draft, StepPart& part, std::vector<CallEdge>& by_data);
   Unsplice reshape(KnownPart& known, Unsplice to);
   void hash_work(const CallLog& calls);
+  void check_tasks_with_objects(const CallLog& calls);
+  std::uint64_t shape_of_task(std::uint32_t position, const Work& call);  ///< Throws if it is refused.
   void hash_shape(const CallLog& calls, const KnownPart* like);
   [[nodiscard]] bool deserves_own_exec(CallLog& calls, const KnownPart& other);
   void check_operands(KnownPart& known, UpdateReport& report);

@@ -109,6 +109,22 @@ TEST_CASE("stream code copies from pageable memory only with a promise that it l
   }
 }
 
+TEST_CASE("a task's pageable source is refused also where only an object among its arguments is new",
+          "[gpu]") {
+  const Stream stream{place()};
+  const Words out = filled(1, 0U);
+  Recorder recorder{stream};
+  const auto upload = [](cudaStream_t s, unsigned* to, const std::vector<unsigned>& values) {
+    if (values.empty()) return cudaMemsetAsync(to, 0, sizeof *to, s);
+    return cudaMemcpyAsync(to, values.data(), sizeof *to, cudaMemcpyDefault, s);
+  };
+  recorder.stream_task(upload, out, std::vector<unsigned>{});
+  recorder.submit();
+  recorder.stream_task(upload, out, std::vector{5U});
+  check_refused(Errc::capture, {"pageable_sources"}, [&] { recorder.submit(); });
+  CHECK(out.to_vector(stream)[0] == 0);
+}
+
 // Launching the driver's old node for such memory faults the device.
 TEST_CASE("a copy of memory that was freed and allocated again at its address is set again", "[gpu]") {
   const Stream stream{place()};
