@@ -98,7 +98,7 @@ stage_headers() {
 stage_installed() { test/consumers/run installed; }
 stage_oldest() { test/consumers/run oldest; }
 stage_newest() { test/consumers/run newest; }
-stage_compile_time() { test/consumers/compile_time.py -Iinclude; }
+stage_compile_time() { env -u GLIBC_TUNABLES test/consumers/compile_time.py -Iinclude; }
 
 stage_docs() {
   scripts/check-snippets

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <cudag/detail/callable.hpp>
 #include <cudag/detail/count.hpp>
 #include <cudag/detail/node_fields.hpp>
@@ -21,7 +20,8 @@ enum class CaptureMode : unsigned char {
 struct Remember {
   constexpr Remember(bool usual = false) noexcept : captures{usual ? 128U : 0U} {}
   template <std::integral Number>
-  constexpr Remember(Number n) : captures{static_cast<unsigned>(std::min<unsigned long long>(n, ~0U))} {
+  constexpr Remember(Number n)
+      : captures{static_cast<unsigned long long>(n) > ~0U ? ~0U : static_cast<unsigned>(n)} {
     if (n < Number{1} && n != 0) detail::refuse_negative_count(static_cast<long long>(n));
   }
   constexpr operator std::size_t() const noexcept { return captures; }

@@ -1,8 +1,8 @@
 #pragma once
 
+#include <cudag/detail/function.hpp>
 #include <cudag/measure.hpp>
 #include <cudag/recorder.hpp>
-#include <functional>
 #include <iosfwd>
 
 namespace cudag {

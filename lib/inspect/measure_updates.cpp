@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cudag/measure_updates.hpp>
 #include <deque>
 #include <limits>

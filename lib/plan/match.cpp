@@ -1,6 +1,7 @@
 #include "plan/match.hpp"
 
 #include <boost/container_hash/hash.hpp>
+#include <functional>
 
 #include "graph/kind.hpp"
 #include "graph/used_conditions.hpp"
