@@ -73,7 +73,8 @@ Words words_of(std::string_view name) {
 std::string clipped(std::string_view word, std::size_t room) {
   if (word.size() <= room) return std::string{word};
   const auto boundary = [&](std::size_t at) {
-    while (at > 0 && (static_cast<unsigned char>(word[at]) & 0xC0U) == 0x80U) --at;
+    // No further than a character is long, since the name may not be UTF-8.
+    for (int i = 0; i < 3 && at > 0 && (static_cast<unsigned char>(word[at]) & 0xC0U) == 0x80U; ++i) --at;
     return at;
   };
   const std::string_view tail = word.substr(boundary(word.size() - room / 3));

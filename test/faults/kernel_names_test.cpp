@@ -23,6 +23,10 @@ TEST_CASE("a library's long kernel name keeps the words that tell what it does")
   CHECK(short_name(signature) == shown);
 }
 
+TEST_CASE("a long name that is not UTF-8 is clipped too") {
+  CHECK(short_name("k" + std::string(200, '\xB0')).size() < 80);
+}
+
 TEST_CASE("any long name becomes short, whole characters, and unlike the others", "[random]") {
   constexpr std::array pieces{"<",
                               ">",
