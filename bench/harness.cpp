@@ -208,7 +208,8 @@ void Contest::compare(const Job& job) {
                                    .rounds = rounds_,
                                    .time_limit = rounds_ * 350ms,
                                    .steps_per_turn = 12,
-                                   .turn_limit = 50ms};
+                                   .turn_limit = 50ms,
+                                   .period = 1};
   if (!job.patching || job.stream.location().is_host()) options.execs.resize(1);
   if (!job.edit) options.execs.clear();
   const cudag::UpdateComparison found =

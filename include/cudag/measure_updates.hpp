@@ -46,6 +46,10 @@ struct ComparisonOptions {
   /// `turn_limit`, it times fewer.
   std::size_t steps_per_turn = 16;
   Milliseconds turn_limit{20};
+
+  /// That number is rounded up to a multiple of this one. If the edits repeat after so many steps, every
+  /// way is timed on the same mix of them.
+  std::size_t period = 2;
 };
 
 /// How many updates took each route.
@@ -105,6 +109,7 @@ struct CUDAG_API UpdateComparison {
                                                          const ComparisonOptions& options = {});
 
 /// The same for a recorded step. `record(recorder, step)` makes the calls of one, and does not submit them.
+/// An `Error` from it leaves that way out, since a call may fail only when it is captured.
 [[nodiscard]] CUDAG_API UpdateComparison
 measure_updates(const Stream& stream, const std::function<void(Recorder& recorder, std::size_t step)>& record,
                 const ComparisonOptions& options = {});

@@ -201,8 +201,18 @@ Entrant recording(std::string name, const Stream& stream, const Record& record, 
                   const ComparisonOptions& options) {
   const auto recorder = std::make_shared<Recorder>(stream, own);
   const auto report = std::make_shared<UpdateReport>();
-  return {.way = {std::move(name), [&record, recorder](std::size_t step) { record(*recorder, step); },
-                  [recorder, report] { *report = recorder->submit(); }, options.check},
+  const auto submitted = std::make_shared<std::size_t>();
+  const auto submit = [recorder, report, submitted] {
+    *report = recorder->submit();
+    ++*submitted;
+  };
+  const auto check = [recorder, submitted, &options] {
+    if (recorder->stats().steps != *submitted)
+      fail(Errc::bad_argument, "the step calls submit, so an empty one would be timed: leave that call out");
+    if (options.check) options.check();
+  };
+  return {.way = {std::move(name), [&record, recorder](std::size_t step) { record(*recorder, step); }, submit,
+                  check},
           .report = report,
           .update_queues = true};
 }

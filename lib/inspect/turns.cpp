@@ -48,8 +48,8 @@ class Contender {
     const auto began = Clock::now();
     std::size_t steps = 0;
     do {
-      time_on_idle_stream();
-    } while (++steps < options.steps_per_turn && Clock::now() - began < options.turn_limit / 2);
+      for (std::size_t i = 0; i < options.period; ++i, ++steps) time_on_idle_stream();
+    } while (steps < options.steps_per_turn && Clock::now() - began < options.turn_limit / 2);
     time_device();
     time_queued(steps);
     end_turn();
@@ -125,18 +125,21 @@ class Contender {
   }
 
   /// From the end of one step on the device to the end of the last, so that filling the queue is not counted.
+  /// If the stream is late to begin, those ends come close together, but no loop is faster than its calls.
   void time_queued(std::size_t steps) {
     update();
     launch();
     stream_.record(start_);
+    const auto began = Clock::now();
     for (std::size_t i = 0; i < steps; ++i) {
       update();
       launch();
       count_route();
     }
+    const Milliseconds calls = Clock::now() - began;
     stream_.record(stop_);
     stream_.sync();
-    steps_.push_back(stop_.elapsed_since(start_) / static_cast<double>(steps));
+    steps_.push_back(std::max<Milliseconds>(stop_.elapsed_since(start_), calls) / static_cast<double>(steps));
   }
 
   void end_turn() const {
@@ -164,6 +167,7 @@ void check(const std::vector<Entrant>& entrants, const ComparisonOptions& option
   if (options.rounds == 0) fail(Errc::bad_argument, "rounds is 0, and a median needs a sample");
   if (options.steps_per_turn == 0)
     fail(Errc::bad_argument, "steps_per_turn is 0, and a median needs a sample");
+  if (options.period == 0) fail(Errc::bad_argument, "period is 0; it is 1 if every edit is like the last");
   for (const Entrant& entrant : entrants) {
     const UpdateWay& way = entrant.way;
     if (way.name.empty()) fail(Errc::bad_argument, "one of the other ways has no name");
@@ -197,19 +201,21 @@ UpdateComparison take_turns(const Stream& stream, std::vector<Entrant> entrants,
   }
 
   std::optional<Error> first_error;
+  std::vector<Contender*> order;
+  for (Contender& contender : contenders) order.push_back(&contender);
   const auto each_way = [&](const auto& act) {
-    for (auto contender = contenders.begin(); contender != contenders.end();) {
+    for (auto contender = order.begin(); contender != order.end();) {
       try {
-        act(*contender);
+        act(**contender);
         ++contender;
       } catch (const Withdrawal& withdrawal) {
         stream.sync();
         if (!first_error) first_error = withdrawal.error;
-        comparison.left_out.push_back({contender->name(), withdrawal.error.what()});
-        contender = contenders.erase(contender);
+        comparison.left_out.push_back({(*contender)->name(), withdrawal.error.what()});
+        contender = order.erase(contender);
       }
     }
-    if (contenders.empty()) throw Error{*first_error};
+    if (order.empty()) throw Error{*first_error};
   };
   try {
     each_way([&](Contender& contender) { contender.warm_up(options.warmups); });
@@ -217,6 +223,8 @@ UpdateComparison take_turns(const Stream& stream, std::vector<Entrant> entrants,
     for (std::size_t round = 0; round < options.rounds; ++round) {
       if (round >= 3 && Clock::now() - began >= options.time_limit) break;
       each_way([&](Contender& contender) { contender.take_turn(options); });
+      // In a fixed order, a way could meet the same part of a cycle of edits at every turn.
+      std::ranges::rotate(order, std::next(order.begin()));
     }
   } catch (...) {
     // Queued steps may use what the caller is about to unwind.
@@ -230,7 +238,8 @@ UpdateComparison take_turns(const Stream& stream, std::vector<Entrant> entrants,
       std::rethrow_exception(carried.error);
     }
   }
-  for (const Contender& contender : contenders) comparison.rows.push_back(contender.result());
+  std::ranges::sort(order);
+  for (const Contender* contender : order) comparison.rows.push_back(contender->result());
   return comparison;
 }
 

@@ -95,7 +95,10 @@ const UpdateTiming& UpdateComparison::at(std::string_view name) const {
 std::string UpdateComparison::advice() const {
   if (rows.empty()) return "Nothing was measured.";
   const UpdateTiming& first = rows.front();
-  const UpdateTiming& chosen = clearly_shorter(best().step, first.step) ? best() : first;
+  // The shortest step may be too unsteady to count, and the next one not.
+  const UpdateTiming& chosen = *std::ranges::min_element(rows, {}, [&](const UpdateTiming& row) {
+    return clearly_shorter(row.step, first.step) ? row.step.median : first.step.median;
+  });
   std::string words = text("Use ", chosen.name, ": a step takes ", microseconds(chosen.step.median), " us");
   if (&chosen != &first) {
     words += text(", against ", microseconds(first.step.median), " for ", first.name);

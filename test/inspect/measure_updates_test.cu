@@ -10,7 +10,9 @@ using namespace std::chrono_literals;
 
 namespace {
 
-ComparisonOptions briefly() { return {.warmups = 2, .rounds = 2, .steps_per_turn = 3, .turn_limit = 1h}; }
+ComparisonOptions briefly() {
+  return {.warmups = 2, .rounds = 2, .steps_per_turn = 3, .turn_limit = 1h, .period = 1};
+}
 
 std::string names_in(const UpdateComparison& times) {
   std::string names;
@@ -88,6 +90,47 @@ TEST_CASE("measure_updates keeps the edit, the device and the whole step apart")
   // A sleep is never shorter than it was asked to be.
   CHECK((row.update.min >= 2ms && row.device.min > 0.9ms && row.step.min > 0.9ms));
   CHECK(row.routes[Route::unchanged] == 14);
+}
+
+TEST_CASE("every way is timed on the same mix of edits that repeat") {
+  const Stream stream{place()};
+  std::array<std::vector<std::size_t>, 3> seen;
+  ComparisonOptions options{.execs = {}, .alternatives = false, .warmups = 0, .rounds = 3, .turn_limit = 0h};
+  for (auto& steps : seen) {
+    options.others.push_back({std::to_string(options.others.size()),
+                              [&steps](std::size_t step) { steps.push_back(step); }, [] {}});
+  }
+  const auto measured = [&] { return measure_updates(GraphDef{}, stream, [](std::size_t) {}, options); };
+  const UpdateComparison times = measured();
+  CHECK(names_in(times) == "0; 1; 2; ");
+  CHECK(times.at("1").update.samples == 6);
+  // A turn has seven steps and a round 21, so only the changing order shows a way each part of a cycle of 3.
+  for (const auto& steps : seen) {
+    REQUIRE(steps.size() == 21);
+    CHECK((1 << steps[0] % 3 | 1 << steps[7] % 3 | 1 << steps[14] % 3) == 0b111);
+  }
+  options.period = 5;
+  CHECK(measured().at("1").update.samples == 15);
+  options.period = 0;
+  check_refused(Errc::bad_argument, {"period"}, measured);
+}
+
+TEST_CASE("a step is no shorter than its calls, though the stream is late to begin") {
+  const Stream stream{place()};
+  const GraphDef late;
+  late.host([] { std::this_thread::sleep_for(20ms); });
+  GraphExec exec = late.instantiate(stream.location());
+  ComparisonOptions options{.execs = {}, .alternatives = false, .warmups = 0, .rounds = 1, .turn_limit = 0h};
+  std::size_t now = 0;
+  constexpr std::size_t before_the_queued = 4;
+  const auto update = [&](std::size_t step) {
+    now = step;
+    std::this_thread::sleep_for(1ms);
+  };
+  options.others = {{"mine", update, [&] {
+                       if (now == before_the_queued) exec.launch(stream);
+                     }}};
+  CHECK(measure_updates(late, stream, update, options).best().step.min >= 1ms);
 }
 
 TEST_CASE("measure_updates takes changes of shape, and a graph that is described again") {
@@ -170,6 +213,10 @@ TEST_CASE("the advice stays with the first way unless another is clearly faster"
   check_mentions(times.advice(), {"Use plain", "tuned takes 20.0 us of it, not 100."});
   times.rows[1].step = around(50);
   CHECK(times.advice() == "Use tuned: a step takes 50.0 us, against 100 for plain.");
+  times.rows.push_back(times.rows[1]);
+  times.rows[2].name = "unsteady";
+  times.rows[2].step = timing_of({Microseconds{10}, Microseconds{40}, Microseconds{900}});
+  CHECK(times.advice() == "Use tuned: a step takes 50.0 us, against 100 for plain.");
 }
 
 TEST_CASE("measure_updates times a recorded step") {
@@ -192,6 +239,14 @@ TEST_CASE("measure_updates times a recorded step") {
   };
   static_cast<void>(measure_updates(stream, record, briefly()));
   CHECK(first_of(sum) == expected);
+  const ComparisonOptions both{.recorders = {{}, {.pageable_sources = true}}, .rounds = 1};
+  CHECK(measure_updates(stream, record, both).rows[1].name == "recorder with pageable_sources");
+  check_refused(Errc::bad_argument, {"calls submit"}, [&] {
+    return measure_updates(stream, [&](Recorder& recorder, std::size_t step) {
+      record(recorder, step);
+      recorder.submit();
+    });
+  });
 }
 
 TEST_CASE("measure_updates takes imported graphs, and says why the whole update cannot", "[gpu]") {
