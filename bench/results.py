@@ -15,6 +15,7 @@ PEER_COLUMNS = {"cudag": "cudag", "raw*": "Raw driver", "taskflow": "Taskflow", 
 # The sizes that some benchmarks of 0.1.0 had, and did not say in their names.
 SIZES_OF_0_1 = {r"run/for_each/\d+": 500, r"hazard/cost/\w+": 10_000, r"hazard/scale/\w+": 100_000, r"\w+/growth": 100}
 STATISTICS = (".q1", ".q3", ".mean", ".samples")
+MICROSECONDS = {"ns": 1e-3, "us": 1, "ms": 1e3, "s": 1e6}
 NO_FIGURES = {"family_index", "per_family_instance_index", "repetitions", "repetition_index", "threads", "iterations",
               "real_time", "cpu_time", "error_occurred", "skipped"}
 
@@ -26,6 +27,12 @@ def short_name(name):
 
 def present_name(name: str) -> str:
     return next((f"{name}/{size}" for old, size in SIZES_OF_0_1.items() if re.fullmatch(old, name)), name)
+
+
+def former_name(name: str) -> str:
+    """What 0.1.0 called a benchmark."""
+    unsized = name.rpartition("/")[0]
+    return unsized if present_name(unsized) != unsized else name
 
 
 def cause_of_failure(benchmark: dict) -> str | None:
@@ -112,10 +119,21 @@ class Results:
     def __init__(self, run):
         self.context = run["context"]
         # With repetitions, Google Benchmark ends with their mean, median and deviation. The median counts.
-        self.benchmarks = {present_name(short_name(benchmark["name"])): benchmark for benchmark in run["benchmarks"]
-                           if benchmark.get("aggregate_name", "median") == "median"}
-        causes = {name: cause_of_failure(found) for name, found in self.benchmarks.items()}
-        self.failures = {name: cause for name, cause in causes.items() if cause}
+        named = [(self.name_of(found), found) for found in run["benchmarks"]
+                 if found.get("aggregate_name", "median") == "median"]
+        for name, found in named:
+            for key, value in found.items():
+                is_figure = key.endswith((*STATISTICS, "bytes", "real_time")) or f"{key}.q1" in found
+                if is_figure and not isinstance(value, int | float):
+                    raise ValueError(f"{key} of {name} is {json.dumps(value)}, which is no number")
+        self.benchmarks = dict(named)
+        self.failures = {name: cause for name, found in named if (cause := cause_of_failure(found))}
+
+    def name_of(self, benchmark: dict) -> str:
+        name = benchmark["name"].removesuffix("_median" * ("aggregate_name" in benchmark))
+        threads = re.search(r"/iterations:.*(/threads:\d+)", name)
+        name = short_name(name) + (threads[1] if threads else "")
+        return present_name(name) if "toolkit" in self.context else name
 
     @classmethod
     def load(cls, path):
@@ -139,12 +157,24 @@ class Results:
 
     def same_machine(self, other: "Results") -> bool:
         facts = ("card", "driver", "toolkit", "processor", "num_cpus")
-        return all(self.context.get(fact) == other.context.get(fact) for fact in facts)
+        return all(str(self.context.get(fact)).split() == str(other.context.get(fact)).split() for fact in facts)
 
     def figures(self, benchmark: str) -> list[Figure]:
         found = self.benchmarks[benchmark]
         names = [key for key, value in found.items() if isinstance(value, int | float) and key not in NO_FIGURES]
         return [self.figure(benchmark, glob.escape(name)) for name in names if not name.endswith(STATISTICS)]
+
+    def comparable(self, benchmark: str) -> dict[str, Figure]:
+        """Times and sizes, with each mean that has a target. Without any, Google Benchmark's own time."""
+        found = self.benchmarks.get(benchmark)
+        if not found or found.get("error_occurred"):
+            return {}
+        figures = [figure for figure in self.figures(benchmark) if figure.spread is not None or unit(figure.name) == "B"]
+        figures += [mean for target in TARGETS if target.figure.endswith(".mean")
+                    and fnmatchcase(benchmark, target.benchmarks) and (mean := self.figure(benchmark, target.figure))]
+        if not figures and "toolkit" not in self.context and "real_time" in found:
+            figures = [Figure("time", found["real_time"] * MICROSECONDS[found["time_unit"]], None)]
+        return {figure.name: figure for figure in figures}
 
     def machine(self):
         context = self.context

@@ -96,6 +96,50 @@ class Tools(unittest.TestCase):
         self.assertIn("facts/cache failed", answer.stderr)
         self.assertIn("no benchmark in common", self.compared("--filter=nothing").stderr)
 
+    def test_a_figure_that_is_text_is_refused_by_name(self):
+        self.benchmark("facts/cache")["warm.device"] = "12"
+        self.assertIn('warm.device of facts/cache is "12", which is no number', self.compared().stderr)
+
+    def test_the_options_of_0_1_0_still_work(self):
+        self.assertEqual(
+            call("run", "--list", "--time", "5", "--filter=^memory/growth$").stdout.count("memory/growth/"), 1
+        )
+        self.assertEqual(call("run", "--list", "--program", PROGRAM, "--taskflow=/nowhere").returncode, 0)
+
+    def test_compare_fails_for_what_the_new_run_could_not_measure(self):
+        self.run_["benchmarks"].remove(self.benchmark("facts/cache"))
+        self.assertEqual(self.compared().returncode, 0)
+        self.run_["context"]["out_of_time"] = 1
+        self.assertIn("ran out of time, and lacks 1 benchmarks, such as facts/cache", self.compared().stderr)
+        del self.run_["context"]["card"]
+        self.run_["context"]["left_out"] = "1"
+        self.assertIn("had no GPU", self.compared().stderr)
+
+    def test_compare_sees_memory_but_not_the_noise_of_a_heap(self):
+        self.benchmark("memory/growth")["bytes"] += 2000
+        self.assertEqual(self.compared().returncode, 0)
+        self.benchmark("memory/growth")["bytes"] += 30000
+        self.assertIn("bytes rose", self.compared().stderr)
+
+    def test_compare_sees_what_got_worse_in_a_users_own_file(self):
+        def worse(old, new, cpus=2):
+            files = self.file.with_name("old.json"), self.file
+            for file, benchmarks, count in zip(files, (old, new), (2, cpus), strict=True):
+                file.write_text(json.dumps({"context": {"num_cpus": count}, "benchmarks": benchmarks}))
+            return call("report", "compare", *files, "--fail-on-regression").stderr
+
+        plain = {"name": "mine", "real_time": 5, "time_unit": "us"}
+        median = plain | {"name": "mine_median", "aggregate_name": "median"}
+        self.assertEqual(worse([plain], [plain | {"real_time": 5000, "time_unit": "ns"}]), "")
+        self.assertEqual(worse([plain], [plain | {"real_time": 9}, median]), "")
+        self.assertIn("time rose from 5 µs to 5,000 µs", worse([plain], [plain | {"time_unit": "ms"}]))
+        self.assertIn("mine failed: no", worse([plain], [plain | {"error_message": "no"}, median]))
+        self.assertIn("nothing can be checked", worse([plain], [plain], cpus=4))
+        one, two = (plain | {"name": f"mine/iterations:1/threads:{n}"} for n in (1, 2))
+        self.assertIn("mine/threads:1: time rose", worse([one, two], [one | {"real_time": 9}, two]))
+        ways = plain | {"cudag.step": 5, "cudag.step.q1": 5, "cudag.step.q3": 5}
+        self.assertIn("now leaves out cudag", worse([ways], [plain | {"label": "Use another. Without cudag: no."}]))
+
     def test_a_users_own_benchmark_gives_a_file_that_the_tools_read(self):
         subprocess.run([OWN_BENCHMARK, f"--benchmark_out={self.file}"], check=True, capture_output=True)
         (found,) = json.loads(self.file.read_text())["benchmarks"]
