@@ -29,7 +29,8 @@ struct RecorderOptions {
   bool order_by_data = false;
 
   /// Promises that pageable memory which a capture or a task copies from lasts, unchanged, until `submit`
-  /// returns. A stream would read it at once, and a capture cannot, so such a copy is otherwise refused.
+  /// returns. A stream would read it at once, and a capture cannot, so checked mode otherwise refuses such a
+  /// copy.
   bool pageable_sources = false;
 
   /// As in `ExecOptions`, for a step that has a few calls more or fewer than one before. `Reshaping::whole`
@@ -179,8 +180,8 @@ class CUDAG_API Recorder : detail::WrongCalls {
 
   /// Calls `fn(cudaStream_t)` now, with the recorder's stream being captured, and adds what it queues, which
   /// may be nothing. If it fails, the step so far is dropped, and it throws `Errc::capture` with anything
-  /// that `fn` threw nested in it. `fn` cannot call this recorder. To copy from pageable memory, it needs
-  /// `RecorderOptions::pageable_sources`.
+  /// that `fn` threw nested in it. `fn` cannot call this recorder. Pageable memory that it copies from must
+  /// last, unchanged, until `submit` returns.
   template <std::invocable<cudaStream_t> Fn>
   void capture(const CaptureOptions& options, Fn&& fn) {
     auto call = [&fn](cudaStream_t stream) -> decltype(auto) { return fn(stream); };

@@ -38,7 +38,7 @@ bool takes_objects(const Op& task) noexcept {
 }  // namespace
 
 void check_pageable_source(const RecorderOptions& options) {
-  if (options.pageable_sources) return;
+  if (!options.checked || options.pageable_sources) return;
   fail(Errc::capture,
        "the capture failed: it copies from pageable memory, which a stream would read at once and the step ",
        "reads at submit. If the source lasts unchanged until then, set RecorderOptions::pageable_sources. ",
@@ -164,7 +164,7 @@ std::uint64_t KnownParts::shape_of_task(std::uint32_t position, const Work& call
   return blaming([&] { return node_label({}, op, position); },
                  [&] {
                    const RememberedTasks::Capture capture = tasks_.of(op, Op::inherited_device, backend_);
-                   if (has_pageable_source(*capture.work)) check_pageable_source(options_);
+                   if (options.checked && has_pageable_source(*capture.work)) check_pageable_source(options_);
                    if (capture.work->captured_allocations.empty()) return capture.shape;
                    fail(Errc::unsupported,
                         "it leaves memory allocated, and a task's allocations do not keep ",

@@ -79,16 +79,18 @@ TEST_CASE("submit treats pageable memory as a stream does", "[gpu]") {
   CHECK(out[0] == ((1 * 3 + 2) * 3 + 9) * 3 + 4);
 }
 
-TEST_CASE("stream code copies from pageable memory only with a promise that it lasts", "[gpu]") {
+TEST_CASE("stream code copies from pageable memory, and in checked mode only with a promise", "[gpu]") {
   const Stream stream{place()};
   const Words out = filled(1, 0U);
-  const bool promised = GENERATE(false, true);
+  const auto [checked, promised] =
+      GENERATE(std::pair{false, false}, std::pair{true, false}, std::pair{true, true});
+  const bool accepted = promised || !checked;
   const int way = GENERATE(0, 1, 2);
-  CAPTURE(promised, way);
+  CAPTURE(accepted, way);
   const auto copy = [](cudaStream_t s, unsigned* to, const unsigned* from) {
     return cudaMemcpyAsync(to, from, sizeof *to, cudaMemcpyDefault, s);
   };
-  Recorder recorder{stream, {.pageable_sources = promised}};
+  Recorder recorder{stream, {.checked = checked, .pageable_sources = promised}};
   std::vector<unsigned> in(1);
   std::vector<unsigned> back(1);
   for (unsigned t = 1; t <= 3; ++t) {
@@ -101,19 +103,19 @@ TEST_CASE("stream code copies from pageable memory only with a promise that it l
       recorder.submit();
       in[0] = 9;
     };
-    promised ? step() : check_refused(Errc::capture, {"pageable memory", "pageable_sources"}, step);
+    accepted ? step() : check_refused(Errc::capture, {"pageable memory", "pageable_sources"}, step);
     // A destination needs no promise.
     recorder.capture([&](cudaStream_t s) { return copy(s, back.data(), out.data()); });
     recorder.submit();
-    CHECK(back[0] == (promised ? t : 0));
+    CHECK(back[0] == (accepted ? t : 0));
   }
 }
 
-TEST_CASE("a task's pageable source is refused also where only an object among its arguments is new",
+TEST_CASE("checked mode refuses a task's pageable source also where only an object argument is new",
           "[gpu]") {
   const Stream stream{place()};
   const Words out = filled(1, 0U);
-  Recorder recorder{stream};
+  Recorder recorder{stream, {.checked = true}};
   const auto upload = [](cudaStream_t s, unsigned* to, const std::vector<unsigned>& values) {
     if (values.empty()) return cudaMemsetAsync(to, 0, sizeof *to, s);
     return cudaMemcpyAsync(to, values.data(), sizeof *to, cudaMemcpyDefault, s);

@@ -117,7 +117,7 @@ TEST_CASE("steps with many other kernels or tasks get an exec of their own when 
 TEST_CASE("a task may copy from an argument, and none is kept alive after its last step", "[gpu]") {
   const Stream stream{place()};
   const Words out = filled(64, 0U);
-  Recorder recorder{stream, {.pageable_sources = true}};
+  Recorder recorder{stream};
   const auto upload = [](cudaStream_t s, unsigned* to, const std::vector<unsigned>& values) {
     return cudaMemcpyAsync(to, values.data(), values.size() * sizeof *to, cudaMemcpyDefault, s);
   };
