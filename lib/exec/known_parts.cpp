@@ -164,7 +164,8 @@ std::uint64_t KnownParts::shape_of_task(std::uint32_t position, const Work& call
   return blaming([&] { return node_label({}, op, position); },
                  [&] {
                    const RememberedTasks::Capture capture = tasks_.of(op, Op::inherited_device, backend_);
-                   if (options.checked && has_pageable_source(*capture.work)) check_pageable_source(options_);
+                   if (options_.checked && has_pageable_source(*capture.work))
+                     check_pageable_source(options_);
                    if (capture.work->captured_allocations.empty()) return capture.shape;
                    fail(Errc::unsupported,
                         "it leaves memory allocated, and a task's allocations do not keep ",
