@@ -61,7 +61,10 @@ FileSymbol find_symbol(const void* address, unsigned type) {
 
 std::string function_symbol(const void* address) { return find_symbol(address, STT_FUNC).name; }
 
-std::size_t offset_in_variable(const void* address) { return find_symbol(address, STT_OBJECT).offset; }
+std::optional<std::size_t> offset_in_variable(const void* address) {
+  const FileSymbol symbol = find_symbol(address, STT_OBJECT);
+  return symbol.name.empty() ? std::nullopt : std::optional{symbol.offset};
+}
 
 SharedObject SharedObject::around(const void* address) noexcept {
   struct Search {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
 namespace cudag::detail {
@@ -22,8 +23,8 @@ struct SharedObject {
 /// The mangled name of the function at `address`, exported or not. Empty if its file was stripped.
 std::string function_symbol(const void* address);
 
-/// How far `address` is from the start of its static variable. 0 if its file was stripped.
-std::size_t offset_in_variable(const void* address);
+/// How far `address` is from the start of its static variable. None if its file was stripped.
+std::optional<std::size_t> offset_in_variable(const void* address);
 
 /// Make `intern` and `shared_holder` forget what came from `object`, since its addresses will be used again.
 void forget_kernels(SharedObject object) noexcept;

@@ -43,7 +43,7 @@ std::uintptr_t static_storage_around(const std::byte* data) {
 /// Where `data` is on the device if it lies in a variable of the device's, or else null. The runtime knows
 /// a variable only by its first byte, so that is searched for.
 std::byte* find_variable(VariableCalls calls, const std::byte* data, int device) {
-  constexpr std::size_t farthest = std::size_t{1} << 20;
+  constexpr std::size_t longest_search = std::size_t{1} << 20;
   constexpr std::size_t large_alignment = 8;
   const std::uintptr_t segment = static_storage_around(data);
   if (segment == 0) return nullptr;
@@ -58,12 +58,14 @@ std::byte* find_variable(VariableCalls calls, const std::byte* data, int device)
       const bool inside = calls.size(&size, data - back) == cudaSuccess && back < size;
       return inside ? static_cast<std::byte*>(start) + back : nullptr;
     };
-    for (std::size_t back = 0; back <= std::min<std::size_t>(farthest, address(data) - segment); ++back) {
+    for (std::size_t back = 0; back <= address(data) - segment; ++back) {
+      // A symbol table ends a long search, and a stripped program has to go on.
+      if (const auto known = back == longest_search ? offset_in_variable(data) : std::nullopt)
+        return starts_at(*known) ? on_device(*known) : nullptr;
       if (back > 2 * large_alignment && (address(data) - back) % large_alignment != 0) continue;
       if (starts_at(back)) return on_device(back);
     }
-    const std::size_t back = address(data) - segment > farthest ? offset_in_variable(data) : 0;
-    return starts_at(back) ? on_device(back) : nullptr;
+    return nullptr;
   };
   // Each miss is an error, which must not become the last error of the caller's thread.
   return std::async(std::launch::async, search).get();
