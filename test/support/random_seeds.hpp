@@ -37,6 +37,8 @@ inline Features features_from_environment() {
   if (secure_getenv("CUDAG_RANDOM_ONLY") != nullptr) {
     for (const auto& known : feature_names) features.*(known.second) = false;
   }
+  // Under compute-sanitizer, the driver crashes when it uploads a graph with a launch_completion edge.
+  if (sanitized()) features.special_edges = false;
   set_listed(features, "CUDAG_RANDOM_ONLY", true);
   set_listed(features, "CUDAG_RANDOM_WITHOUT", false);
   return features;

@@ -71,8 +71,10 @@ class SmallVector {
   }
 
  private:
+  // NOLINTNEXTLINE(bugprone-sizeof-expression): the elements may be pointers.
+  static constexpr std::size_t inline_bytes = Inline * sizeof(Value);
   // A few bytes are moved faster all at once than counted.
-  static constexpr bool moves_whole = std::is_trivially_copyable_v<Value> && Inline * sizeof(Value) <= 128;
+  static constexpr bool moves_whole = std::is_trivially_copyable_v<Value> && inline_bytes <= 128;
 
   [[nodiscard]] bool on_heap() const noexcept { return capacity_ > Inline; }
 
@@ -104,7 +106,7 @@ class SmallVector {
 
   union {
     Value* heap_;
-    alignas(Value) std::byte local_[Inline * sizeof(Value)];
+    alignas(Value) std::byte local_[inline_bytes];
   };
   std::uint32_t size_ = 0;
   std::uint32_t capacity_ = Inline;
