@@ -81,7 +81,9 @@ TEST_CASE("after any edits, broadcasts reach what takes a Param and nothing else
   std::map<Route, int> routes;
   std::size_t broadcasts = 0;
   std::size_t lists = 0;
-  for_each_seed(4, {40, 70}, features_from_environment(), [&](RandomGraph& model, const Choose& choose) {
+  Features features = features_from_environment();
+  features.waits = features.prefetch = false;  // So that the graphs can run in pieces too.
+  for_each_seed(4, {40, 70}, features, [&](RandomGraph& model, const Choose& choose) {
     const GraphExec owner{Host{}};
     BroadcastingBackend backend{backend_of(owner)};
     WrappedExec exec{backend, {Reshaping::adaptive, 24}};

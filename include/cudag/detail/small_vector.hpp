@@ -71,10 +71,9 @@ class SmallVector {
   }
 
  private:
-  // NOLINTNEXTLINE(bugprone-sizeof-expression): the elements may be pointers.
-  static constexpr std::size_t inline_bytes = Inline * sizeof(Value);
   // A few bytes are moved faster all at once than counted.
-  static constexpr bool moves_whole = std::is_trivially_copyable_v<Value> && inline_bytes <= 128;
+  // NOLINTNEXTLINE(bugprone-sizeof-expression): the elements may be pointers.
+  static constexpr bool moves_whole = std::is_trivially_copyable_v<Value> && Inline * sizeof(Value) <= 128;
 
   [[nodiscard]] bool on_heap() const noexcept { return capacity_ > Inline; }
 
@@ -106,7 +105,8 @@ class SmallVector {
 
   union {
     Value* heap_;
-    alignas(Value) std::byte local_[inline_bytes];
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): as above.
+    alignas(Value) std::byte local_[Inline * sizeof(Value)];
   };
   std::uint32_t size_ = 0;
   std::uint32_t capacity_ = Inline;
