@@ -86,9 +86,11 @@ TEST_CASE("after any edits, broadcasts reach what takes a Param and nothing else
   for_each_seed(4, {40, 70}, features, [&](RandomGraph& model, const Choose& choose) {
     const GraphExec owner{Host{}};
     BroadcastingBackend backend{backend_of(owner)};
-    WrappedExec exec{backend, {Reshaping::adaptive, 24}};
+    // A piece seldom has enough users of a Param for a broadcast.
+    WrappedExec whole{backend};
+    WrappedExec cut{backend, {Reshaping::adaptive, 24}};
     Rounds<WrappedExec> rounds{model, choose, routes};
-    for (int round = 0; round < 40; ++round) rounds.play(exec);
+    for (int round = 0; round < 50; ++round) rounds.play(round < 40 ? whole : cut);
     broadcasts += backend.counts.broadcasts;
     lists += backend.counts.lists;
   });
