@@ -202,7 +202,7 @@ UpdateComparison take_turns(const Stream& stream, std::vector<Entrant> entrants,
 
   std::optional<Error> first_error;
   std::vector<Contender*> order;
-  order.reserve(contenders.size());
+  // NOLINTNEXTLINE(performance-inefficient-vector-operation): there are a few, and no clock runs yet.
   for (Contender& contender : contenders) order.push_back(&contender);
   const auto each_way = [&](const auto& act) {
     for (auto contender = order.begin(); contender != order.end();) {
