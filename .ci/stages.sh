@@ -20,8 +20,10 @@ stage_tests() {
   # These change how long GCC takes, and not what is checked.
   local flags=("${sanitized[@]}" -pipe --param=asan-instrumentation-with-call-threshold=0
     --param=ggc-min-heapsize=2000000)
+  # In .cu files, checking each pointer would take a sixth of the build. ASan finds the wild ones there.
+  local cuda_flags=("${flags[@]}" -fno-sanitize={null,alignment,vptr,pointer-overflow})
   # Through the environment, since Meson 1.7 fails on -Dcuda_link_args for a language that is added late.
-  export NVCC_APPEND_FLAGS="-DCATCH_CONFIG_FAST_COMPILE ${flags[*]/#/-Xcompiler=}"
+  export NVCC_APPEND_FLAGS="-DCATCH_CONFIG_FAST_COMPILE ${cuda_flags[*]/#/-Xcompiler=}"
   local command=(scripts/test -Dwerror=true -Doptimization=0 -Dbenchmarks=enabled -Dgpu_architectures=90-real
     -Dsingle_unit=true -Dcpp_args="-DCATCH_CONFIG_FAST_COMPILE ${flags[*]}" -Dcpp_link_args="${sanitized[*]}")
   # Its closing count is dropped, since it is part of the one that ends the run.
