@@ -40,7 +40,8 @@ class CUDAG_API GraphExec {
   /// If it throws, the exec is as it was.
   UpdateReport update(const GraphDef& graph);
 
-  /// The same, but throws `Errc::not_updatable` where it would have to instantiate.
+  /// The same, but throws `Errc::not_updatable` where it would have to instantiate. Under
+  /// `Reshaping::adaptive`, it does instantiate where only the cuts stand in the way.
   UpdateReport update(const GraphDef& graph, InPlace);
 
   /// An allocation that the last launch did not free, borrowed until the next launch or update.

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "plan/cutting.hpp"
-
 namespace cudag::detail {
 namespace {
 
@@ -82,19 +80,23 @@ bool Row::up_to_date(const Graph& source) const noexcept {
          std::ranges::none_of(programs, [](const Program* program) { return program->params.any_set(); });
 }
 
-bool Row::cuts_off_a_condition(const Graph& source) const {
-  bool found = false;
-  if (graph_id != source.id()) return false;
-  source.for_each_edited(version, [&](std::uint32_t slot, const NodeRecord& record) {
-    if (slot >= seats.size() || !record.alive() || seats[slot].serial != record.serial) return;
-    for (const ResourcePtr& condition : conditions_used_by(source, {slot})) {
-      found =
-          found || std::ranges::any_of(pieces, [&](const auto& piece) {
-            return piece.get() != seats[slot].piece && piece->program.symbols.index.contains(condition.get());
-          });
-    }
-  });
-  return found;
+bool Row::ran_earlier(const Graph& source) const {
+  if (!earlier.any_as_large_as(source)) return false;
+  EarlierShapes::Entry present{graph_id, last_number, node_count, {}};
+  std::vector<std::uint64_t> numbers(graph_id == source.id() ? source.slot_count() : 0);
+  for (const std::uint32_t slot : slots()) {
+    present.differing.emplace(seats[slot].number, outline_of(slot));
+    if (!numbers.empty() && source[slot].serial == seats[slot].serial) numbers[slot] = seats[slot].number;
+  }
+  return earlier.contain(source, present, numbers);
+}
+
+EarlierShapes::Outline Row::outline_of(std::uint32_t slot) const {
+  const Seat& seat = seats[slot];
+  const Step& step = seat.piece->program.steps[seat.position];
+  EarlierShapes::Outline outline{step.op.kind, step.name, {}};
+  for (const Link link : seat.preds) outline.preds.push_back({seats[link.from].number, link.kind});
+  return outline;
 }
 
 Slots Row::slots() const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "plan/earlier_shapes.hpp"
 #include "plan/piece.hpp"
 
 namespace cudag::detail {
@@ -11,14 +12,17 @@ struct Row final : Cached {
     Piece* piece = nullptr;  ///< Null for an empty slot.
     std::uint32_t position = none;
     std::uint64_t serial = 0;
+    std::uint64_t number = 0;  ///< Rises with arrival in the row, and passes to another graph's counterpart.
     SmallVector<Link, 2> preds;  ///< All of them, by slot.
   };
 
   /// Whether an update from `source` would find nothing to look at.
   [[nodiscard]] bool up_to_date(const Graph& source) const noexcept;
 
-  /// Whether a node has been edited to take a condition that another piece has.
-  [[nodiscard]] bool cuts_off_a_condition(const Graph& source) const;
+  /// Whether it has run the nodes and edges of `source`, perhaps with more, and now has others.
+  [[nodiscard]] bool ran_earlier(const Graph& source) const;
+
+  [[nodiscard]] EarlierShapes::Outline outline_of(std::uint32_t slot) const;
 
   /// The slots that have a node, in creation order.
   [[nodiscard]] Slots slots() const;
@@ -37,6 +41,9 @@ struct Row final : Cached {
   std::uint64_t version = 0;
   std::weak_ptr<Graph> graph;
   std::size_t node_count = 0;  ///< Of the top graph.
+  std::uint64_t last_number = 0;
+  std::uint64_t number_offset = 0;  ///< From the serial of a new node to its number.
+  EarlierShapes earlier;
 };
 
 /// Fills an empty program with what flattening the graph would have given when the row was last updated.

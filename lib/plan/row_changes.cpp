@@ -74,11 +74,16 @@ RowChanges::RowChanges(Row& row, const Graph& graph) : row_{row}, graph_{graph} 
     }
   }
   place_newcomers();
-  if (row.pieces.size() < 2) return;
-  const auto check = [this](const EdgeRecord& edge) { check_edge(edge); };
-  for (const auto& [slot, preds] : rewired_) graph.topology().for_each_in(slot, check);
+  if (row.pieces.empty()) return;
+  for (const auto& [slot, preds] : rewired_)
+    graph.topology().for_each_in(slot, [this](const EdgeRecord& edge) { check_edge(edge); });
   // A successor cannot tell a new node from the one that had its slot.
-  for (const std::uint32_t slot : newcomers_) graph.topology().for_each_out(slot, check);
+  for (const std::uint32_t slot : newcomers_) {
+    graph.topology().for_each_out(slot, [this](const EdgeRecord& edge) {
+      check_edge(edge);
+      if (const Row::Seat& seat = seat_of(edge.to); seat.piece != nullptr) note_difference(seat);
+    });
+  }
 }
 
 void RowChanges::pair_by_name() {
@@ -117,7 +122,11 @@ void RowChanges::lose(const Row::Seat& seat) {
   PieceChanges& changes = pieces[seat.piece->rank];
   changes.gone.push_back(seat.position);
   changes.rewired = true;
-  ++gone_count_;
+  note_difference(seat);
+}
+
+void RowChanges::note_difference(const Row::Seat& seat) {
+  differing_.push_back(seat.piece->source().ids[seat.position].slot);
 }
 
 void RowChanges::look_at(std::uint32_t slot) {
@@ -135,7 +144,11 @@ void RowChanges::look_at(std::uint32_t slot) {
   if (stays) {
     PieceChanges& changes = pieces[seat.piece->rank];
     changes.edited.push_back({seat.position, slot});
-    if (std::ranges::equal(preds, seat.preds)) return;
+    const bool same_preds = std::ranges::equal(preds, seat.preds);
+    if (!same_preds ||
+        (of_another_graph() && record.op.kind != seat.piece->program.steps[seat.position].op.kind))
+      note_difference(seat);
+    if (same_preds) return;
     changes.rewired = true;
     edges_differ_ = edges_differ_ || !std::ranges::is_permutation(preds, seat.preds);
   } else {
@@ -215,9 +228,24 @@ Slots RowChanges::staying_in(const Piece& piece) const {
   return slots;
 }
 
+std::optional<EarlierShapes::Entry> RowChanges::shape_left() const {
+  if (row_.pieces.empty() || (differing_.empty() && newcomers_.empty())) return std::nullopt;
+  EarlierShapes::Entry entry{row_.graph_id, row_.last_number, row_.node_count, {}};
+  for (const std::uint32_t slot : differing_)
+    entry.differing.try_emplace(row_.seats[slot].number, row_.outline_of(slot));
+  return entry;
+}
+
 void RowChanges::commit() noexcept {
-  if (of_another_graph()) row_.seats = std::move(renumbered_);
+  if (of_another_graph()) {
+    row_.seats = std::move(renumbered_);
+    row_.number_offset = row_.last_number;
+  }
   for (const std::uint32_t slot : vacated_) row_.seats[slot] = {};
+  for (const std::uint32_t slot : newcomers_) {
+    row_.seats[slot].number = row_.number_offset + graph_[slot].serial;
+    row_.last_number = std::max(row_.last_number, row_.seats[slot].number);
+  }
   for (auto& [slot, preds] : rewired_) {
     row_.seats[slot].serial = graph_[slot].serial;
     row_.seats[slot].preds = std::move(preds);

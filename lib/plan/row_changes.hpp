@@ -30,8 +30,10 @@ class RowChanges {
   [[nodiscard]] Slots staying_in(const Piece& piece) const;
 
   [[nodiscard]] bool of_another_graph() const noexcept { return row_.graph_id != graph_.id(); }
-  [[nodiscard]] std::size_t gone_count() const noexcept { return gone_count_; }
   [[nodiscard]] bool edges_differ() const noexcept { return edges_differ_; }
+
+  /// The shape that the row is leaving, unless the graph has the same nodes and edges.
+  [[nodiscard]] std::optional<EarlierShapes::Entry> shape_left() const;
 
   /// Makes the row's seats those of the graph, but for where each node is.
   void commit() noexcept;
@@ -43,6 +45,7 @@ class RowChanges {
   void pair_by_name();
   void look_at(std::uint32_t slot);
   void lose(const Row::Seat& seat);
+  void note_difference(const Row::Seat& seat);
   void place_newcomers();
   [[nodiscard]] std::uint32_t rank_of(std::uint32_t slot) const;
   void check_edge(const EdgeRecord& edge);
@@ -56,9 +59,9 @@ class RowChanges {
   Slots new_slot_;                     // The same, by the row's.
   Slots vacated_;
   Slots newcomers_;
+  Slots differing_;  // The row's slots of the nodes that go, or get another kind or other predecessors.
   std::unordered_map<std::uint32_t, std::uint32_t> rank_of_newcomer_;
   std::vector<std::pair<std::uint32_t, SmallVector<Link, 2>>> rewired_;  // With their new predecessors.
-  std::size_t gone_count_ = 0;
   bool edges_differ_ = false;
 };
 

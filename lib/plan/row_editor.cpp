@@ -4,62 +4,10 @@
 #include <ranges>
 #include <unordered_set>
 
-#include "graph/used_conditions.hpp"
-#include "kinds/comparison.hpp"
 #include "plan/cutting.hpp"
-#include "plan/row_changes.hpp"
 #include "plan/seating.hpp"
 
 namespace cudag::detail {
-namespace {
-
-/// The graph buffers and conditions that it takes.
-std::vector<const Resource*> symbols_of(const Op& op) {
-  std::vector<const Resource*> symbols;
-  const auto note = [&](const ResourcePtr& symbol) { symbols.push_back(symbol.get()); };
-  for_each_source(op, Resource::Sort::allocation, note);
-  for_each_condition(op, note);
-  return symbols;
-}
-
-/// Whether a node, or one inside it, does other work than its step.
-bool differs(const Program& program, StepIndex index, const Graph& graph, std::uint32_t slot,
-             TaskBodies& tasks) {
-  const Step& step = program.steps[index];
-  const Op& op = graph[slot].op;
-  const StepIndex owner = program.body_of(index).owner;
-  const bool enabled = (op.enabled && (owner == none || program.steps[owner].enabled())) ||
-                       info(op.kind).toggle == Toggle::never;
-  Bytes was;
-  Bytes now;
-  if (op.kind != step.op.kind || enabled != step.enabled() ||
-      difference(resolve(step.op, DistinctBuffers{step.op, program}, was),
-                 resolve(op, DistinctBuffers{op, WithoutExec{}}, now)) != Delta::none) {
-    return true;
-  }
-  // Another graph's symbols are others, whatever they stand for.
-  if (!program.stripped && program.body_of(index).source.graph_id == graph.id() &&
-      symbols_of(step.op) != symbols_of(op)) {
-    return true;
-  }
-  if (op.kind == NodeKind::task) return false;
-  const std::span<const GraphPtr> bodies =
-      op.kind == NodeKind::repeat ? std::span{&tasks.unrolled(graph, slot), 1} : graph[slot].bodies();
-  if (bodies.size() != step.body_count) return true;
-  for (std::uint32_t arm = 0; arm < step.body_count; ++arm) {
-    const Body& body = program.bodies[step.first_body + arm];
-    std::uint32_t inner = bodies[arm]->nodes().head;
-    for (StepIndex other = body.first; other < body.first + body.dag.size(); ++other) {
-      if (program.steps[other].removed()) continue;
-      if (inner == none || differs(program, other, *bodies[arm], inner, tasks)) return true;
-      inner = (*bodies[arm])[inner].links.next;
-    }
-    if (inner != none) return true;
-  }
-  return false;
-}
-
-}  // namespace
 
 /// One update. It changes instances and makes pieces, and the row only when nothing more can fail.
 class RowEditor::Edit : boost::noncopyable {
@@ -94,6 +42,7 @@ class RowEditor::Edit : boost::noncopyable {
       check_symbols();
     }
     write_report();
+    left_ = changes_.shape_left();
     for (const std::unique_ptr<Piece>& piece : made_)
       piece->instance = editor_.backend_.instantiate(piece->program);
     commit();
@@ -294,24 +243,23 @@ class RowEditor::Edit : boost::noncopyable {
   void write_report() {
     const bool all_new = !made_.empty() && made_.size() == line_.size();
     if (all_new || (row_.pieces.empty() && !line_.empty())) {
-      changed_.all = true;
+      changed_.add_all(line_);
       report_.route = all_new ? Route::rebuilt : made_.empty() ? Route::cached : Route::partial;
-      for (const Piece* piece : line_) report_.nodes_changed += piece->program.steps.size() - piece->spares;
+      report_.nodes_changed = changed_.count();
       return;
     }
-    report_.nodes_changed = changes_.gone_count();
     auto patched = patched_.begin();
     for (const auto& [rank, changes] : changes_.pieces) {
       const Patch* patch = changes.obstacle.empty() ? (patched++)->patch : nullptr;
       Piece& piece = *row_.pieces[rank];
       // A patch counts the nodes that have only moved too.
       if (patch == nullptr || changes.rewired) {
-        note_changed_nodes(piece, changes);
+        changed_.compare(piece, changes_, graph_, tasks_);
       } else {
-        changed_.patches.emplace_back(patch, &piece);
-        report_.nodes_changed += patch->nodes_changed();
+        changed_.add(*patch, piece);
       }
     }
+    report_.nodes_changed = changed_.count();
     const bool any =
         report_.nodes_changed > 0 || changes_.edges_differ() ||
         std::ranges::any_of(patched_, [](const Patched& each) { return each.patch->changes_anything(); });
@@ -321,26 +269,13 @@ class RowEditor::Edit : boost::noncopyable {
     if (report_.route < Route::cached) report_.reason.clear();
   }
 
-  void note_changed_nodes(const Piece& piece, const PieceChanges& changes) {
-    const auto note = [&](std::uint32_t slot) {
-      changed_.nodes.push_back(graph_.id_of(slot));
-      ++report_.nodes_changed;
-    };
-    const auto compare = [&](std::uint32_t position, std::uint32_t slot) {
-      if (slot != none && differs(piece.program, position, graph_, slot, tasks_)) note(slot);
-    };
-    for (const std::uint32_t slot : changes.newcomers) note(slot);
-    if (piece.program.params.any_set()) {
-      const Slots slots = changes_.staying_in(piece);
-      for (std::uint32_t position = 0; position < piece.size(); ++position)
-        compare(position, slots[position]);
-    } else {
-      for (const auto [position, slot] : changes.edited) compare(position, slot);
-    }
-  }
-
   void commit() noexcept {
     changes_.commit();
+    if (left_) {
+      using enum EarlierShapes::Left;
+      row_.earlier.add(std::move(*left_), replacements_.empty() ? by_patch : for_other_pieces,
+                       editor_.cache_.bound().shapes);
+    }
     for (const auto& [piece, patch, slots] : patched_) {
       if (auto leftovers = patch->commit()) editor_.backend_.retire(std::move(leftovers));
       if (!slots.empty()) take_seats(*piece, slots);
@@ -407,7 +342,8 @@ class RowEditor::Edit : boost::noncopyable {
   std::vector<Piece*> line_;
   std::vector<std::unique_ptr<Piece>> owners_;  // Room for the row's next list.
   std::vector<const Program*> programs_;  // The row's must not move before the commit: `tasks_` reads it.
-  Changes changed_;
+  std::optional<EarlierShapes::Entry> left_;
+  ChangedNodes changed_;
   UpdateReport report_;
 };
 
@@ -416,19 +352,6 @@ UpdateReport RowEditor::update(Row& row, const Graph& graph, TaskBodies& tasks,
   check_ready(graph);
   graph.log_shape_edits();
   return Edit{*this, row, graph, tasks, may_instantiate}.run();
-}
-
-std::vector<Node> RowEditor::last_changed(const Row& row) const {
-  std::vector<Node> nodes;
-  const GraphPtr graph = row.graph.lock();
-  if (!graph) return nodes;
-  for (const auto& piece : row.pieces) {
-    if (last_.all) piece->program.append_all_nodes(nodes);
-  }
-  for (const NodeId id : last_.nodes) nodes.push_back(Internals::make<Node>(graph, id));
-  for (const auto& [patch, piece] : last_.patches)
-    piece->program.append_nodes(patch->last_changed(piece->program), nodes);
-  return nodes;
 }
 
 }  // namespace cudag::detail

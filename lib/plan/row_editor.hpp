@@ -2,8 +2,7 @@
 
 #include <memory>
 
-#include "plan/patch.hpp"
-#include "plan/row.hpp"
+#include "plan/changed_nodes.hpp"
 
 namespace cudag::detail {
 
@@ -19,24 +18,17 @@ class RowEditor : boost::noncopyable {
   UpdateReport update(Row& row, const Graph& graph, TaskBodies& tasks, MayInstantiate may_instantiate);
 
   /// The nodes whose work the last update changed.
-  [[nodiscard]] std::vector<Node> last_changed(const Row& row) const;
+  [[nodiscard]] std::vector<Node> last_changed(const Row& row) const { return last_.nodes(row); }
 
  private:
   class Edit;
-
-  /// What one update changed.
-  struct Changes {
-    bool all = false;
-    std::vector<NodeId> nodes;
-    std::vector<std::pair<const Patch*, Piece*>> patches;  ///< Where the patch knows.
-  };
 
   Backend& backend_;
   ExecCache& cache_;
   std::size_t piece_size_;
   std::vector<std::unique_ptr<Patch>> patches_;
   Slots scratch_;
-  Changes last_;
+  ChangedNodes last_;
 };
 
 }  // namespace cudag::detail

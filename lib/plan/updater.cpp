@@ -36,36 +36,6 @@ std::size_t shape_key(const Dag& dag, const KindOf& kind_of) {
 
 }  // namespace
 
-/// What one update carries from route to route.
-struct Updater::Attempt {
-  const Graph& graph;
-  MayInstantiate may_instantiate;
-  TaskBodies tasks;
-  UpdateReport report;
-  std::optional<std::size_t> key;
-
-  /// The first reason is the one to report.
-  void note(Refusal& refusal) {
-    if (report.reason.empty()) report.reason = std::move(refusal.reason);
-  }
-};
-
-Cutting cutting_for(const ExecOptions& options) {
-  if (options.piece_size == 0)
-    fail(Errc::bad_argument, "piece_size is 0: to keep the graph in one piece, ask for Reshaping::whole");
-  // A kernel launches one exec.
-  return {options.device_launch ? Reshaping::whole : options.reshaping, options.piece_size};
-}
-
-Updater::~Updater() {
-  if (!backend_.idle()) retire_all();
-}
-
-void Updater::retire_all() noexcept {
-  set_cache_size(0);
-  stop_running();
-}
-
 [[gnu::hot]] UpdateReport Updater::update(const Graph& graph, MayInstantiate may_instantiate) {
   if (up_to_date(graph)) {
     witness_ = Witness::nobody;
@@ -129,13 +99,13 @@ void Updater::take_route(Attempt& attempt) {
   report.reason.clear();
   if (row_ ? update_row(*row_, attempt) : patch_running(attempt)) return;
   if ((cache_first || !revive(attempt, Fit::exact)) && !revive(attempt, Fit::possible) &&
-      !revive_row(attempt) && !patch_joined(attempt))
+      !revive_row(attempt) && !undo_cuts(attempt))
     rebuild(attempt);
 }
 
 bool Updater::patch_running(Attempt& attempt) {
   running_->repaired(backend_);
-  if (!prepare(*running_, attempt)) return false;
+  if (!prepare(running_->program, *running_->instance, attempt)) return false;
   if (attempt.may_instantiate == MayInstantiate::no || !too_many_removed()) return apply(*running_, attempt);
   attempt.report.reason = "more than a quarter of the nodes had been removed, so they are dropped";
   patch_.abandon();
@@ -171,9 +141,9 @@ bool Updater::too_many_removed() const noexcept {
          removed > running_->program.steps.size() / 4;
 }
 
-bool Updater::prepare(Shape& shape, Attempt& attempt) {
+bool Updater::prepare(Program& program, Instance& instance, Attempt& attempt) {
   try {
-    patch_.prepare(shape.program, *shape.instance, attempt.graph, attempt.tasks,
+    patch_.prepare(program, instance, attempt.graph, attempt.tasks,
                    attempt.may_instantiate == MayInstantiate::yes ? Patience::bounded : Patience::unbounded);
     return true;
   } catch (Refusal& refusal) {
@@ -208,7 +178,9 @@ bool Updater::revive(Attempt& attempt, Fit wanted) {
   });
   for (Shape* shape : shapes) {
     // The key costs a pass over the graph, which a single candidate does not repay.
-    if ((shapes.size() > 1 && !has_key_of(*shape, attempt)) || !prepare(*shape, attempt)) continue;
+    if ((shapes.size() > 1 && !has_key_of(*shape, attempt)) ||
+        !prepare(shape->program, *shape->instance, attempt))
+      continue;
     if (patch_.nodes_removed() > 0) {
       patch_.abandon();
     } else if (apply(*shape, attempt)) {
@@ -220,87 +192,6 @@ bool Updater::revive(Attempt& attempt, Fit wanted) {
   return false;
 }
 
-bool Updater::update_row(Row& row, Attempt& attempt) try {
-  // Another graph is more likely to take turns with this one than to be its next version. So the row is left
-  // whole for the cache, unless a patch will do.
-  const bool follows = row.graph_id == attempt.graph.id() || row.graph_id == 0;
-  std::size_t room = 0;
-  for (const auto& piece : row.pieces) room += piece->size() - piece->spares;
-  if (!follows && attempt.may_instantiate == MayInstantiate::yes &&
-      attempt.graph.nodes().size < room - room / 4) {
-    throw Refusal{"the graph has another number of nodes or edges"};
-  }
-  UpdateReport report =
-      rows_.update(row, attempt.graph, attempt.tasks, follows ? attempt.may_instantiate : MayInstantiate::no);
-  if (!attempt.report.reason.empty()) report.reason = std::move(attempt.report.reason);
-  attempt.report = std::move(report);
-  return true;
-} catch (Refusal& refusal) {
-  attempt.note(refusal);
-  return false;
-}
-
-bool Updater::revive_row(Attempt& attempt) {
-  for (Row* cached : entries_of<Row>(cache_)) {
-    const bool may_fit =
-        cached->graph_id == attempt.graph.id() || cached->node_count == attempt.graph.nodes().size;
-    if (!may_fit || cached->damaged()) continue;
-    // The pieces that it replaces go to the cache, and must not push it out.
-    std::unique_ptr<Row> row = take_from(cache_, *cached);
-    const auto put_back = [&] {
-      const std::size_t nodes = row->size();
-      cache_.keep(std::move(row), nodes);
-    };
-    try {
-      if (update_row(*row, attempt)) {
-        attempt.report.route = std::max(attempt.report.route, Route::cached);
-        run(std::move(row));
-        return true;
-      }
-    } catch (...) {
-      put_back();
-      throw;
-    }
-    put_back();
-  }
-  return false;
-}
-
-/// `in_place` accepts what is a patch of the whole graph, even where only cuts that nobody asked for prevent
-/// that.
-bool Updater::patch_joined(Attempt& attempt) {
-  if (!row_ || attempt.may_instantiate == MayInstantiate::yes || cutting_.reshaping != Reshaping::adaptive ||
-      !row_->cuts_off_a_condition(attempt.graph)) {
-    return false;
-  }
-  Shape& shape = *whole();
-  const bool was_asked_for = shape.instance != nullptr;
-  if (!was_asked_for) shape.instance = backend_.instantiate(shape.program);
-  shape.repaired(backend_);
-  if (!prepare(shape, attempt) || !apply(shape, attempt)) {
-    if (!was_asked_for) drop_joined();
-    return false;
-  }
-  attempt.report.route = Route::rebuilt;
-  attempt.report.nodes_changed = shape.program.steps.size();
-  run(std::exchange(joined_, nullptr));
-  return true;
-}
-
-bool Updater::make_row(Attempt& attempt) {
-  const Graph& graph = attempt.graph;
-  const bool was_edited = std::ranges::any_of(
-      programs(), [&](const Program* program) { return program->bodies[0].source.graph_id == graph.id(); });
-  const bool wanted = cutting_.reshaping == Reshaping::adaptive
-                          ? was_edited && graph.total_size() >= cutting_.piece_size / 4
-                          : cutting_.reshaping == Reshaping::expected;
-  if (!wanted || graph.nodes().size == 0 || attempt.may_instantiate == MayInstantiate::no) return false;
-  auto row = std::make_unique<Row>();
-  if (!update_row(*row, attempt)) return false;
-  run(std::move(row));
-  return true;
-}
-
 void Updater::rebuild(Attempt& attempt) {
   if (make_row(attempt)) return;
   auto shape = std::make_unique<Shape>();
@@ -309,99 +200,13 @@ void Updater::rebuild(Attempt& attempt) {
     fail(Errc::not_updatable, "cannot update in place: ", attempt.report.reason);
   }
   shape->instance = backend_.instantiate(shape->program);
+  run_new(std::move(shape), attempt);
+}
+
+void Updater::run_new(std::unique_ptr<Shape> shape, Attempt& attempt) noexcept {
   attempt.report.route = Route::rebuilt;
   attempt.report.nodes_changed = shape->program.steps.size();
   run(std::move(shape));
-}
-
-void Updater::run(std::unique_ptr<Shape> shape) noexcept {
-  stop_running();
-  running_ = std::move(shape);
-  running_program_ = &running_->program;
-}
-
-void Updater::run(std::unique_ptr<Row> row) noexcept {
-  stop_running();
-  row_ = std::move(row);
-}
-
-void Updater::stop_running() noexcept {
-  drop_joined();
-  const std::size_t nodes = running_ ? running_->program.steps.size() : row_ ? row_->size() : 0;
-  if (running_) keep_in(cache_, std::move(running_), nodes, backend_);
-  if (row_) keep_in(cache_, std::move(row_), nodes, backend_);
-}
-
-void Updater::drop_joined() noexcept {
-  if (joined_) backend_.retire(std::move(joined_));
-}
-
-void Updater::let_go() noexcept {
-  drop_joined();
-  if (running_ && !running_->put_aside(backend_)) backend_.retire(std::move(running_));
-  if (row_ && !row_->put_aside(backend_)) backend_.retire(std::move(row_));
-}
-
-void Updater::forget_operands() noexcept {
-  drop_joined();
-  if (running_) running_->program.stripped = true;
-  if (!row_) return;
-  for (const auto& piece : row_->pieces) piece->program.stripped = true;
-}
-
-bool Updater::damaged() const noexcept { return row_ ? row_->damaged() : running_ && running_->damaged; }
-
-std::span<const Program* const> Updater::programs() const noexcept {
-  if (row_) return row_->programs;
-  return {&running_program_, running_ ? 1U : 0U};
-}
-
-Shape* Updater::whole() const {
-  if (!row_) return running_.get();
-  const std::scoped_lock lock{joining_};
-  if (!joined_) {
-    auto shape = std::make_unique<Shape>();
-    join(*row_, shape->program);
-    joined_ = std::move(shape);
-  }
-  return joined_.get();
-}
-
-const Program* Updater::program() const { return empty() ? nullptr : &whole()->program; }
-
-const Instance* Updater::instance() const {
-  if (!row_) return running_ ? running_->instance.get() : nullptr;
-  Shape& shape = *whole();
-  const std::scoped_lock lock{joining_};
-  if (!shape.instance) {
-    const Entered entered{backend_};
-    shape.instance = backend_.instantiate(shape.program);
-    shape.damaged = false;
-  }
-  return shape.instance.get();
-}
-
-Shape* Updater::launched_whole() const noexcept {
-  return joined_ && joined_->instance ? joined_.get() : running_.get();
-}
-
-void Updater::launch(const Stream& stream) {
-  launch_what_runs(stream);
-  cache_.release_pushed_out();
-}
-
-void Updater::launch_what_runs(const Stream& stream) {
-  if (Shape* shape = launched_whole()) return backend_.launch(shape->repaired(backend_), stream);
-  if (!row_ || row_->pieces.empty()) return backend_.launch(nullptr, stream);
-  instances_.clear();
-  for (const auto& piece : row_->pieces) instances_.push_back(piece->repaired(backend_));
-  backend_.launch_row(instances_, stream);
-}
-
-void Updater::upload(const Stream& stream) {
-  if (Shape* shape = launched_whole()) return backend_.upload(shape->repaired(backend_), stream);
-  if (!row_ || row_->pieces.empty()) return backend_.upload(nullptr, stream);
-  for (const auto& piece : row_->pieces) backend_.upload(piece->repaired(backend_), stream);
 }
 
 std::vector<Node> Updater::last_changed() const {

@@ -74,7 +74,19 @@ class Updater : boost::noncopyable {
   void set_cache_size(std::size_t shapes) noexcept { cache_.set_bound({shapes}); }
 
  private:
-  struct Attempt;
+  /// What one update carries from route to route.
+  struct Attempt {
+    const Graph& graph;
+    MayInstantiate may_instantiate;
+    TaskBodies tasks;
+    UpdateReport report;
+    std::optional<std::size_t> key;
+
+    /// The first reason is the one to report.
+    void note(Refusal& refusal) {
+      if (report.reason.empty()) report.reason = std::move(refusal.reason);
+    }
+  };
 
   /// What the numbers of nodes and edges say of a shape.
   enum class Fit : unsigned char { impossible, possible, exact };
@@ -85,19 +97,25 @@ class Updater : boost::noncopyable {
   UpdateReport update_fully(const Graph& graph, MayInstantiate may_instantiate);
   void take_route(Attempt& attempt);
   bool patch_running(Attempt& attempt);
-  bool prepare(Shape& shape, Attempt& attempt);
+  bool prepare(Program& program, Instance& instance, Attempt& attempt);
   bool apply(Shape& shape, Attempt& attempt);
   bool revive(Attempt& attempt, Fit wanted);
   [[nodiscard]] static Fit fit(const Program& program, const Graph& graph) noexcept;
   [[nodiscard]] static bool has_key_of(Shape& shape, Attempt& attempt);
   [[nodiscard]] bool too_many_removed() const noexcept;
+  void rebuild(Attempt& attempt);
+  void run_new(std::unique_ptr<Shape> shape, Attempt& attempt) noexcept;
 
+  // In row_routes.cpp.
   bool update_row(Row& row, Attempt& attempt);
   bool revive_row(Attempt& attempt);
+  bool undo_cuts(Attempt& attempt);
+  bool may_patch(Program& program, Attempt& attempt);
   bool patch_joined(Attempt& attempt);
+  bool was_cut_away(Attempt& attempt);
   bool make_row(Attempt& attempt);
-  void rebuild(Attempt& attempt);
 
+  // In running.cpp.
   [[nodiscard]] Shape* whole() const;
   [[nodiscard]] Shape* launched_whole() const noexcept;
   void launch_what_runs(const Stream& stream);

@@ -8,6 +8,7 @@ test_programs += {
     'padding_test.cu',
     'param_test.cu',
     'pieces_test.cu',
+    'random_shapes_test.cu',
     'shape_cache_test.cu',
     'update_test.cu',
   ),

@@ -290,6 +290,52 @@ TEST_CASE("shapes that differ in many pieces come back in place, with their cond
   }
 }
 
+TEST_CASE("in_place goes back to a shape whose piece has been split, and to no other") {
+  LongChain chain{4 * LongChain::piece, {.piece_size = LongChain::piece}};
+  chain.nodes[3] >> chain.graph.fill(chain.side, 1U);
+  chain.check(Route::rebuilt);
+  chain.nodes[20].succ().clear();
+  Node last = chain.nodes[20];
+  std::vector<Node> detour(3 * LongChain::piece);
+  for (Node& node : detour) std::exchange(last, node = chain.graph.empty()) >> node;
+  last >> chain.nodes[21];
+  chain.check(Route::partial);
+
+  for (const Node& node : detour) node.bypass();
+  chain.exchange(50);
+  check_refused(Errc::not_updatable, {"was removed"}, [&] { chain.exec.update(chain.graph, in_place); });
+  chain.exchange(50);
+  chain.check(Route::rebuilt, chain.exec.update(chain.graph, in_place));
+}
+
+TEST_CASE("a change inside a child is the inner node's, also beside a change of shape") {
+  LongChain chain;
+  const GraphDef part;
+  part.fill(chain.side, 1U) >> part.fill(chain.side, 2U).named("inner");
+  const ChildNode child = chain.graph.embed(part);
+  chain.nodes[20] >> child;
+  chain.check(Route::partial);
+  CHECK(chain.report.nodes_changed == 3);
+
+  const auto inner = child.body().find("inner")->as<FillNode>();
+  inner.set_value(3U);
+  const Node inserted = chain.insert(18);
+  chain.check(Route::patched);
+  CHECK(chain.exec.changed_nodes() == NodeSet{inner, inserted});
+  CHECK(first_of(chain.side) == 3);
+
+  const Node added = child.body().fill(chain.side, 4U);
+  inner >> added;
+  chain.check(Route::partial);
+  CHECK(chain.report.nodes_changed == 1);
+  CHECK(chain.exec.changed_nodes() == NodeSet{added});
+  CHECK(first_of(chain.side) == 4);
+
+  child.destroy();
+  CHECK(chain.exec.update(chain.graph).nodes_changed == 4);
+  CHECK(chain.exec.changed_nodes().empty());
+}
+
 TEST_CASE("a new fill takes the place of a removed one, in whichever piece that is") {
   LongChain chain{0};
   std::vector<Node> fills;
