@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cudag/detail/plain_call.hpp>
 #include <cudag/graph_def.hpp>
 
 namespace cudag {
@@ -69,8 +70,14 @@ class CUDAG_API Recorder : detail::WrongCalls {
   template <class... Formal, class... Arg>
     requires detail::accepts<detail::Signature<Formal...>, Arg...>
   void launch(const LaunchConfig& config, void (*kernel)(Formal...), Arg&&... args) {
-    detail::write_kernel(blank_call(), kernel, std::forward<Arg>(args)...);
-    add_kernel(&config);
+    using Parameters = detail::Signature<Formal...>;
+    if constexpr (detail::is_plain_call<Parameters, Arg...>) {
+      add_plain(&config, detail::PlainArguments<Formal...>{Parameters{}, std::forward<Arg>(args)...}.of(
+                             detail::routine_of(kernel)));
+    } else {
+      detail::write_kernel(blank_call(), kernel, std::forward<Arg>(args)...);
+      add_kernel(&config);
+    }
   }
 
   template <class... Arg>
@@ -98,17 +105,14 @@ class CUDAG_API Recorder : detail::WrongCalls {
   template <detail::CountLike Number, class Fn, class... Arg, class Forms = detail::ForEachForms>
     requires detail::ElementFunctor<Fn, Arg...>
   void for_each(const Number& n, const Fn& f, Arg&&... args) {
-    detail::write_for_each<Forms>(blank_call(), detail::ForEachSignature<Fn, Arg...>{}, n, f,
-                                  std::forward<Arg>(args)...);
-    add_kernel(nullptr);
+    for_each_in_line<Forms>(detail::ForEachSignature<Fn, Arg...>{}, n, f, std::forward<Arg>(args)...);
   }
 
   template <detail::CountLike Number, class Fn, class... Arg>
     requires std::is_class_v<Fn>
   void device_for_each(const Number& n, const Fn& f, Arg&&... args) {
-    detail::write_for_each<detail::DeviceOnly>(blank_call(), detail::ForEachSignature<Fn, Arg...>{}, n, f,
-                                               std::forward<Arg>(args)...);
-    add_kernel(nullptr);
+    for_each_in_line<detail::DeviceOnly>(detail::ForEachSignature<Fn, Arg...>{}, n, f,
+                                         std::forward<Arg>(args)...);
   }
 
   template <class Fn, class... Arg, class Forms = detail::ForEachForms>
@@ -220,6 +224,20 @@ class CUDAG_API Recorder : detail::WrongCalls {
     return Loose::parameters;
   }
 
+  template <class Forms, class... Formal, class Number, class Fn, class... Arg>
+  void for_each_in_line(detail::Signature<Formal...> signature, const Number& n, const Fn& f, Arg&&... args) {
+    using All = detail::Signature<std::size_t, Fn, Formal...>;
+    if constexpr (detail::is_plain_call<All, Number, const Fn&, Arg...>) {
+      detail::check_for_each<Forms, 1, Fn, Formal...>();
+      detail::PlainArguments<std::size_t, Fn, Formal...> all{All{}, detail::CheckedCount{}(n), f,
+                                                             std::forward<Arg>(args)...};
+      add_plain(nullptr, all.of(detail::for_each_routine<Forms, false, Fn, Formal...>()));
+    } else {
+      detail::write_for_each<Forms>(blank_call(), signature, n, f, std::forward<Arg>(args)...);
+      add_kernel(nullptr);
+    }
+  }
+
   template <class Forms, std::size_t Rank, class Fn, class... Arg>
   void for_each_of(const detail::Extents<Rank>& extents, const Fn& f, Arg&&... args) {
     detail::write_for_each_nd<Forms>(blank_call(), detail::ForEachNdSignature<Rank, Fn, Arg...>{}, extents, f,
@@ -235,6 +253,7 @@ class CUDAG_API Recorder : detail::WrongCalls {
   detail::Op& lay_out(const Kernel& kernel, std::span<const detail::Parameter> types);
   void add_laid_out(const Kernel& kernel, const LaunchConfig* config);
 
+  void add_plain(const LaunchConfig* config, const detail::PlainCall& call);
   void add_capture(const CaptureOptions& options, const detail::StreamRoutine& function);
 
   std::unique_ptr<detail::Recording> recording_;

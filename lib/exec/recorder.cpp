@@ -56,6 +56,11 @@ class Recording : boost::noncopyable {
     add(call_);
   }
 
+  void add_plain(const LaunchConfig* config, const PlainCall& call) {
+    if (is_direct() || !write_plain_launch(call.fields.data(), config) || !writer_.add_if_expected(call))
+      add_as_op(config, call);
+  }
+
   Op& lay_out(const Kernel& kernel, std::span<const Parameter> types) {
     make_blank(laid_out_);
     laid_out_.borrows = true;
@@ -187,6 +192,15 @@ class Recording : boost::noncopyable {
     writer_.add(op, owner);
   }
 
+  [[gnu::noinline]] void add_as_op(const LaunchConfig* config, const PlainCall& call) {
+    Op& op = blank_call();
+    op.start(NodeKind::kernel, call.fields.size());
+    op.subject = immortal(call.routine);
+    std::ranges::copy(call.fields, op.fields.begin());
+    for (const auto& [slice, site] : call.buffers) bind_slice(op, site, *slice);
+    add_kernel(config);
+  }
+
   void call_now(CaptureOptions options, Op& call, std::uintptr_t frame) {
     const Busy busy{*this};
     launcher_.hold_values(call);
@@ -282,6 +296,9 @@ Recorder::~Recorder() = default;
 
 [[gnu::hot]] Op& Recorder::blank_call() { return recording().blank_call(); }
 [[gnu::hot]] void Recorder::add_kernel(const LaunchConfig* config) { recording_->add_kernel(config); }
+[[gnu::hot]] void Recorder::add_plain(const LaunchConfig* config, const detail::PlainCall& call) {
+  recording().add_plain(config, call);
+}
 
 Op& Recorder::lay_out(const Kernel& kernel, std::span<const detail::Parameter> types) {
   return recording_->lay_out(kernel, types);

@@ -147,9 +147,12 @@ void StepWriter::add_child(const GraphDef& graph) {
 /// Captured kernels have their stream's priority. Beside those, a kernel without one would be the least
 /// urgent.
 void StepWriter::inherit_priority(Op& op) const noexcept {
-  constexpr std::size_t position = offsetof(LaunchFields, priority);
-  if (op.kind == NodeKind::kernel && !op.symbolic() && load<std::int32_t>(&op.fields[position]) == 0)
-    store(&op.fields[position], priority_);
+  if (op.kind == NodeKind::kernel && !op.symbolic()) inherit_priority(op.fields.data());
+}
+
+void StepWriter::inherit_priority(std::byte* kernel_fields) const noexcept {
+  std::byte* own = kernel_fields + offsetof(LaunchFields, priority);
+  if (load<std::int32_t>(own) == 0) store(own, priority_);
 }
 
 void StepWriter::capture(const Work& call, std::optional<CUstream> stream, const CaptureOptions& options,

@@ -34,6 +34,29 @@ class StepWriter {
   }
   void add_direct(Op& op, StepPart::Form form, const ResourcePtr* owner = nullptr);
 
+  /// Adds a call that has its launch configuration, if it differs from the expected one in its fields at
+  /// most.
+  [[nodiscard]] bool add_if_expected(const PlainCall& call) {
+    const Op* was = calls_ != nullptr ? calls_->expected() : nullptr;
+    if (was == nullptr || was->subject.get() != &call.routine || was->kind != NodeKind::kernel ||
+        was->device != Op::inherited_device || was->fields.size() != call.fields.size() ||
+        was->bindings.size() != call.buffers.size()) {
+      return false;
+    }
+    const Binding* binding = was->bindings.data();
+    for (const auto& [slice, site] : call.buffers) {
+      if (binding->argument != site.argument || binding->access != site.access ||
+          binding->form != Binding::Form::owner || binding->bytes != slice->bytes ||
+          binding->offset != slice->offset() || !leases_.renew(*binding->source, *slice->memory)) {
+        return false;
+      }
+      ++binding;
+    }
+    if (priority_ != 0) inherit_priority(call.fields.data());
+    calls_->add_kernel_like(*was, call.fields.data());
+    return true;
+  }
+
   /// Adds a copy of `graph`.
   void add_child(const GraphDef& graph);
 
@@ -54,6 +77,7 @@ class StepWriter {
   void add_whole(Captured captured);
   [[nodiscard]] bool add_as_calls(const Captured& captured);
   void inherit_priority(Op& op) const noexcept;
+  void inherit_priority(std::byte* kernel_fields) const noexcept;
 
   /// Adds the vertices of `dag` as one call. `write(i, op)` fills in a blank op, and gives its subject if the
   /// op does not own it.

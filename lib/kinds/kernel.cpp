@@ -105,26 +105,6 @@ using detail::LaunchFields;
 
 namespace {
 
-/// The usual launch, which no check can refuse: one line of blocks and threads, and no cluster.
-bool is_plain_line(const LaunchConfig& config) noexcept {
-  const auto is_line = [](Dim size) { return size.x != 0 && size.y == 1 && size.z == 1; };
-  return is_line(config.grid) && is_line(config.block) && config.cluster == Dim{} &&
-         config.shared_bytes <= INT32_MAX;
-}
-
-/// Writes what `packed` gives. Reading that back whole, just after it was written in parts, would stall.
-void store_plain_line(const LaunchConfig& config, std::byte* fields) noexcept {
-  static constexpr LaunchFields one_thread{};
-  std::memcpy(fields, &one_thread, sizeof one_thread);
-  detail::store(fields + offsetof(LaunchFields, grid), config.grid.x);
-  detail::store(fields + offsetof(LaunchFields, block), config.block.x);
-  detail::store(fields + offsetof(LaunchFields, shared_bytes),
-                static_cast<std::uint32_t>(config.shared_bytes));
-  detail::store(fields + offsetof(LaunchFields, flags),
-                config.cooperative ? LaunchFields::cooperative : std::uint8_t{0});
-  detail::store(fields + offsetof(LaunchFields, priority), std::int32_t{config.priority});
-}
-
 [[gnu::noinline]] void store_checked(const LaunchConfig& config, Op& op) {
   blaming([&] { return detail::node_label({}, op, none); },
           [&] { detail::store(op.fields.data(), detail::packed(config)); });
@@ -180,15 +160,8 @@ void detail::bind_extents(Op& kernel, const Op& extents) {
 }
 
 void detail::write_launch(Op& op, const LaunchConfig* config) {
-  if (config == nullptr) {
-    static constexpr LaunchFields by_count{
-        .grid = {}, .block = for_each_block, .flags = LaunchFields::grid_follows_count};
-    detail::store(op.fields.data(), by_count);
-  } else if (is_plain_line(*config)) [[likely]] {
-    store_plain_line(*config, op.fields.data());
-  } else {
+  if (!write_plain_launch(op.fields.data(), config)) [[unlikely]]
     store_checked(*config, op);
-  }
 }
 
 [[gnu::flatten, gnu::hot]] KernelNode GraphDef::add_kernel(const LaunchConfig* config, Op&& op) const {

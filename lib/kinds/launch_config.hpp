@@ -41,4 +41,29 @@ inline bool has_variable_config(const Op& kernel) noexcept {
 /// symbols.
 Work with_present_config(const Op& kernel, Bytes& scratch);
 
+/// Does what `write_launch` does for a `for_each` and for the usual launch, which no check can refuse: one
+/// line of blocks and threads, and no cluster. Returns false for any other.
+inline bool write_plain_launch(std::byte* fields, const LaunchConfig* config) noexcept {
+  if (config == nullptr) {
+    static constexpr LaunchFields by_count{
+        .grid = {}, .block = for_each_block, .flags = LaunchFields::grid_follows_count};
+    store(fields, by_count);
+    return true;
+  }
+  const auto is_line = [](Dim size) { return size.x != 0 && size.y == 1 && size.z == 1; };
+  if (!is_line(config->grid) || !is_line(config->block) || config->cluster != Dim{} ||
+      config->shared_bytes > INT32_MAX)
+    return false;
+  // Reading back whole what `packed` gives, just after it was written in parts, would stall.
+  static constexpr LaunchFields one_thread{};
+  std::memcpy(fields, &one_thread, sizeof one_thread);
+  store(fields + offsetof(LaunchFields, grid), config->grid.x);
+  store(fields + offsetof(LaunchFields, block), config->block.x);
+  store(fields + offsetof(LaunchFields, shared_bytes), static_cast<std::uint32_t>(config->shared_bytes));
+  store(fields + offsetof(LaunchFields, flags),
+        config->cooperative ? LaunchFields::cooperative : std::uint8_t{0});
+  store(fields + offsetof(LaunchFields, priority), std::int32_t{config->priority});
+  return true;
+}
+
 }  // namespace cudag::detail

@@ -2,7 +2,6 @@
 
 #include "kinds/comparison.hpp"
 #include "plan/alignment.hpp"
-#include "plan/shape_hash.hpp"
 
 namespace cudag::detail {
 namespace {
@@ -96,7 +95,6 @@ void CallLog::truncate(Mark before) noexcept {
 
 [[gnu::hot]] void CallLog::add(Op& op, const ResourcePtr* owner) {
   const Work call{&op, op.fields.data()};
-  std::uint64_t hash = with_shape(outline_.hash, call);
   const Op* was = expected();
   if (was != nullptr && fits_frame(*was, op)) {
     if (std::memcmp(was->fields.data(), call.fields, op.fields.size()) != 0)
@@ -104,16 +102,13 @@ void CallLog::truncate(Mark before) noexcept {
   } else if (was == nullptr || !same_call(*was, call)) {
     add_change(op, owner, was);
   }
-  if (op.kind == NodeKind::kernel) {
-    subjects_ = mixed(subjects_, std::hash<ResourcePtr>{}(op.subject));
-  } else {
-    if (op.kind == NodeKind::child) hash = mixed(hash, as<Embedded>(op.subject).shape);
-    task_count_ += op.kind == NodeKind::task ? 1 : 0;
-    host_work_ =
-        host_work_ || op.kind == NodeKind::host || op.kind == NodeKind::child || op.kind == NodeKind::task;
-    operands_ = true;
-  }
-  outline_.hash = hash;
+  if (op.kind == NodeKind::kernel) return count_kernel(call);
+  outline_.hash = with_shape(outline_.hash, call);
+  if (op.kind == NodeKind::child) outline_.hash = mixed(outline_.hash, as<Embedded>(op.subject).shape);
+  task_count_ += op.kind == NodeKind::task ? 1 : 0;
+  host_work_ =
+      host_work_ || op.kind == NodeKind::host || op.kind == NodeKind::child || op.kind == NodeKind::task;
+  operands_ = true;
   ++outline_.size;
 }
 

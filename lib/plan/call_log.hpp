@@ -1,6 +1,7 @@
 #pragma once
 
 #include "plan/call_graph.hpp"
+#include "plan/shape_hash.hpp"
 
 namespace cudag::detail {
 
@@ -40,6 +41,13 @@ class CallLog {
   /// Adds a leased op, and may take its bindings. Where the op does not own its subject, or a task its last
   /// binding, `owner` does.
   void add(Op& op, const ResourcePtr* owner = nullptr);
+
+  /// Adds a kernel's call that is the expected one, `was`, with these fields.
+  void add_kernel_like(const Op& was, const std::byte* fields) {
+    if (std::memcmp(was.fields.data(), fields, was.fields.size()) != 0)
+      changes_.add_fields(size(), was, fields);
+    count_kernel({&was, fields});
+  }
 
   /// Gives the next call these predecessors, instead of the call before it.
   void follow(std::span<const Link> preds, std::uint32_t first);
@@ -116,6 +124,11 @@ class CallLog {
   [[nodiscard]] Work call_of(const Change& change) const noexcept {
     if (change.whole()) return {&changes_.ops[change.at], changes_.ops[change.at].fields.data()};
     return {&(*base_)[change.position], changes_.bytes.data() + change.at};
+  }
+  void count_kernel(const Work& call) noexcept {
+    subjects_ = mixed(subjects_, std::hash<ResourcePtr>{}(call.op->subject));
+    outline_.hash = with_shape(outline_.hash, call);
+    ++outline_.size;
   }
   void add_change(Op& op, const ResourcePtr* owner, const Op* was);
   void compare_anew(const Op& was, std::uint32_t position, const Work& call);

@@ -24,6 +24,15 @@ class Leases : boost::noncopyable {
     }
   }
 
+  /// If `source`, of a leased op, stands in for `memory` and that is still kept, keeps it for this step too.
+  [[nodiscard]] bool renew(const Resource& source, const Memory& memory) const noexcept {
+    if (source.sort() != Resource::Sort::memory) return false;
+    const auto& lease = static_cast<const Lease&>(source);
+    if (lease.key != &memory || !lease.strong) return false;
+    lease.step = step_;
+    return true;
+  }
+
   /// Keeps anything else for this step.
   template <class Owned>
   void hold(const std::shared_ptr<Owned>& owned) {
@@ -53,7 +62,7 @@ class Leases : boost::noncopyable {
     std::weak_ptr<const Resource> self;
     std::weak_ptr<const void> weak;
     std::shared_ptr<const void> strong;  // Set while it is among the active ones.
-    std::uint64_t step = 0;
+    mutable std::uint64_t step = 0;
     bool submitted = false;
     bool of_memory = false;
   };

@@ -195,11 +195,17 @@ constexpr auto check_for_each() {
   }
 }
 
+template <class Forms, bool CountInMemory, class Fn, class... Formal>
+const Routine& for_each_routine() {
+  static const Routine& routine = intern(for_each_forms<Forms, CountInMemory, Fn, Formal...>());
+  return routine;
+}
+
 template <class Forms, class... Formal, class Number, class Fn, class... Arg>
 void write_for_each(Op& op, Signature<Formal...>, const Number& n, const Fn& f, Arg&&... args) {
   check_for_each<Forms, 1, Fn, Formal...>();
   using All = Signature<std::size_t, Fn, Formal...>;
-  static const Routine& routine = intern(for_each_forms<Forms, ReadAtStart<Number>, Fn, Formal...>());
+  const Routine& routine = for_each_routine<Forms, ReadAtStart<Number>, Fn, Formal...>();
   op.start(NodeKind::kernel, launch_fields_bytes + All::bytes);
   op.subject = immortal(routine);
   bind_arguments(All{}, op, launch_fields_bytes, std::size_t{0}, f, std::forward<Arg>(args)...);

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cudag/buffer.hpp>
+#include <cudag/detail/kernel_op.hpp>
+
+// A kernel's call that takes only values and buffers, as most do. It lies on the stack, in a layout that the
+// compiler knows. A recorder that has seen it before then needs no `Op`, and takes about half the time.
+
+namespace cudag::detail {
+
+struct BufferArgument {
+  const Slice* slice;  ///< It has memory.
+  Site site;
+};
+
+struct PlainCall {
+  const Routine& routine;
+  std::span<std::byte> fields;  ///< Complete but for the launch configuration.
+  std::span<const BufferArgument> buffers;
+};
+
+template <class Arg, class Formal>
+concept PlainArgument =
+    (!StandIn<Arg> && Plain<Formal>) || (same_bytes<Resolved<Arg>, Formal> && requires(Arg&& buffer) {
+      { slice_of(buffer) } -> std::same_as<const Slice&>;
+    });
+
+template <class List, class... Arg>
+inline constexpr bool is_plain_call = false;
+template <class... Formal, class... Arg>
+  requires(sizeof...(Formal) == sizeof...(Arg))
+inline constexpr bool is_plain_call<Signature<Formal...>, Arg...> = (PlainArgument<Arg, Formal> && ...);
+
+/// What `bind_arguments` would write into an op.
+template <class... Formal>
+class PlainArguments {
+ public:
+  template <class... Arg>
+  explicit PlainArguments(Signature<Formal...>, Arg&&... args) {
+    [[maybe_unused]] std::uint16_t index = 0;
+    (put<Formal>(index++, std::forward<Arg>(args)), ...);
+  }
+
+  /// The buffers among the arguments must outlast it.
+  [[nodiscard]] PlainCall of(const Routine& routine) noexcept {
+    return {routine, fields_, {buffers_.data(), buffer_count_}};
+  }
+
+ private:
+  template <class Wanted, class Arg>
+  [[gnu::always_inline]] void put(std::uint16_t index, Arg&& argument) {
+    const Parameter& parameter = Signature<Formal...>::parameters[index];
+    const Site site{launch_fields_bytes + parameter.offset, index, parameter.access()};
+    if constexpr (StandIn<Arg>) {
+      const Slice& slice = slice_of(argument);
+      store(fields_.data() + site.position, slice.data);
+      if (slice.memory) buffers_[buffer_count_++] = {&slice, site};
+    } else {
+      store<Wanted>(fields_.data() + site.position, static_cast<Wanted>(std::forward<Arg>(argument)));
+    }
+  }
+
+  std::array<std::byte, launch_fields_bytes + Signature<Formal...>::bytes> fields_{};
+  std::array<BufferArgument, (0 + ... + std::is_pointer_v<Formal>)> buffers_;
+  std::size_t buffer_count_ = 0;
+};
+
+}  // namespace cudag::detail
