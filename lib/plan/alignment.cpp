@@ -24,7 +24,7 @@ class Aligner {
  public:
   Aligner(const CallGraph& model, std::span<const Work> calls) noexcept : model_{model}, calls_{calls} {}
 
-  std::optional<std::vector<std::uint32_t>> run() {
+  std::optional<Alignment> run() {
     constexpr std::size_t calls_for_a_miss = 512;
     std::size_t misses_left = 2 + calls_.size() / calls_for_a_miss;
     origins_.reserve(calls_.size());
@@ -38,7 +38,7 @@ class Aligner {
       bridge(gap.value_or(Gap{std::min(left().was, most_spliced), std::min(left().now, most_spliced)}));
       if (spliced_ > most_spliced) return std::nullopt;
     }
-    return std::move(origins_);
+    return Alignment{std::move(origins_), std::move(bridged_)};
   }
 
  private:
@@ -80,6 +80,7 @@ class Aligner {
     while (gap.was > 0 || gap.now > 0) {
       const auto pairs = gap.was == gap.now ? can_become : calls_the_same;
       if (gap.was > 0 && gap.now > 0 && pairs(model_[next_], calls_[origins_.size()])) {
+        bridged_.push_back(static_cast<std::uint32_t>(origins_.size()));
         origins_.push_back(next_++);
         gap = {gap.was - 1, gap.now - 1};
         continue;
@@ -98,16 +99,23 @@ class Aligner {
   const CallGraph& model_;
   std::span<const Work> calls_;
   std::vector<std::uint32_t> origins_;
-  std::uint32_t next_ = 0;  // The model's first call that has not been passed.
+  std::vector<std::uint32_t> bridged_;  // The positions that were paired without being alike.
+  std::uint32_t next_ = 0;              // The model's first call that has not been passed.
   std::uint32_t spliced_ = 0;
 };
 
 }  // namespace
 
-std::optional<std::vector<std::uint32_t>> align(const CallGraph& model, std::span<const Work> calls) {
+std::optional<Alignment> align(const CallGraph& model, std::span<const Work> calls) {
   // Arguments tell apart the launches of one kernel, unless most of them have changed.
-  if (auto origins = Aligner<same_call>{model, calls}.run()) return origins;
-  return Aligner<calls_the_same>{model, calls}.run();
+  if (auto exact = Aligner<same_call>{model, calls}.run()) return exact;
+  std::optional<Alignment> loose = Aligner<calls_the_same>{model, calls}.run();
+  if (!loose) return loose;
+  loose->doubtful.clear();
+  for (std::uint32_t position = 0; position < calls.size(); ++position) {
+    if (loose->origins[position] != none) loose->doubtful.push_back(position);
+  }
+  return loose;
 }
 
 }  // namespace cudag::detail

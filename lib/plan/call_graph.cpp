@@ -51,6 +51,7 @@ bool Embedded::same_as(const Resource& other) const {
                       same_or_equal(a.source, b.source));
   };
   const Op& op = *now.op;
+  if (&op == &was && now.fields == was.fields.data()) return true;
   return was.kind == op.kind && was.device == op.device && was.fields.size() == op.fields.size() &&
          std::memcmp(was.fields.data(), now.fields, op.fields.size()) == 0 &&
          same_or_equal(was.subject, op.subject) &&
@@ -87,6 +88,7 @@ void CallGraph::connect(std::uint32_t position, std::span<const CallEdge> own) {
 }
 
 void CallGraph::append(Op op, std::span<const CallEdge>& edges) {
+  is_chain_ = is_chain_ && edges.empty();
   slots_.push_back(add(std::move(op)));
   connect(size() - 1, take_edges(size() - 1, edges));
 }
@@ -129,13 +131,18 @@ Splice CallGraph::splice(Splice splice, std::span<const CallEdge> edges) {
     graph_->destroy(slots_[position]);
   }
   slots_ = std::move(slots);
-  rewire(edges);
+  rewire(edges, splice.origins);
   return back;
 }
 
-void CallGraph::rewire(std::span<const CallEdge> edges) {
+void CallGraph::rewire(std::span<const CallEdge> edges, std::span<const std::uint32_t> origins) {
   const Topology& topology = graph_->topology();
+  const bool stays_a_chain = is_chain_ && edges.empty();
+  is_chain_ = edges.empty();
   for (std::uint32_t position = 0; position < size(); ++position) {
+    if (stays_a_chain && position > 0 && origins[position - 1] != none &&
+        origins[position] == origins[position - 1] + 1)
+      continue;
     const std::span<const CallEdge> own = take_edges(position, edges);
     const List& in = topology.in(slots_[position]);
     std::uint32_t kept = 0;

@@ -78,7 +78,7 @@ class CallGraph {
 
  private:
   std::uint32_t add(Op op);
-  void rewire(std::span<const CallEdge> edges);
+  void rewire(std::span<const CallEdge> edges, std::span<const std::uint32_t> origins);
   void connect(std::uint32_t position, std::span<const CallEdge> own);
 
   /// Calls `visit` with each link that the call should have, from a slot.
@@ -87,6 +87,7 @@ class CallGraph {
 
   GraphPtr graph_ = std::make_shared<Graph>();
   std::vector<std::uint32_t> slots_;
+  bool is_chain_ = true;  // Each call follows just the one before it.
   std::optional<bool> owns_;
 };
 

@@ -169,13 +169,13 @@ std::optional<Splice> CallLog::rebase_by_splice(CallGraphPtr model) {
   std::vector<Work> calls;
   calls.reserve(size());
   for_each([&](std::uint32_t, const Work& call) { calls.push_back(call); });
-  std::optional<std::vector<std::uint32_t>> origins = align(*model, calls);
-  if (!origins) return std::nullopt;
-  Splice splice{*std::move(origins), {}};
+  std::optional<Alignment> alignment = align(*model, calls);
+  if (!alignment) return std::nullopt;
+  Splice splice{std::move(alignment->origins), {}};
+  for (const std::uint32_t position : alignment->doubtful)
+    compare_anew((*model)[splice.origins[position]], position, calls[position]);
   for (std::uint32_t position = 0; position < size(); ++position) {
-    const std::uint32_t origin = splice.origins[position];
-    origin == none ? splice.added.push_back(op_of(calls[position]))
-                   : compare_anew((*model)[origin], position, calls[position]);
+    if (splice.origins[position] == none) splice.added.push_back(op_of(calls[position]));
   }
   take_base(std::move(model));
   return splice;
