@@ -3,6 +3,7 @@
 #include <span>
 
 #include "graph/list.hpp"
+#include "graph/part_ranks.hpp"
 #include "support/chunked_vector.hpp"
 
 namespace cudag::detail {
@@ -11,24 +12,26 @@ class Topology;
 
 /// Keeps a rank for each slot that rises along every edge, and so finds a cycle at the edge that
 /// would close it. Most graphs are wired from earlier slots to later ones, and while that holds, a
-/// slot is its own rank and nothing is stored. After that the slots lie in a list, with room between their
-/// ranks. An edge that agrees with the list costs nothing. Any other is searched from both ends at an equal
-/// cost, until the two searches have passed each other, and only what they visited is moved.
+/// slot is its own rank and nothing is stored. Next, `PartRanks` serves for as long as only edges between
+/// unconnected parts lead backwards. After that the slots lie in a list, with room between their ranks. An
+/// edge that agrees with the list costs nothing. Any other is searched from both ends at an equal cost, until
+/// the two searches have passed each other, and only what they visited is moved.
 class Order {
  public:
   /// Gives a rank to `slot`, which has no edges.
   void place(std::uint32_t slot) {
-    if (!by_slot()) put_last(slot);
+    if (form_ == Form::parts) parts_.place(slot);
+    if (form_ == Form::list) put_last(slot);
   }
 
-  /// No two slots have the same. It holds until the next node or edge is added.
+  /// It holds until the next node or edge is added.
   [[nodiscard]] std::int64_t rank(std::uint32_t slot) const noexcept {
-    return by_slot() ? slot : entries_[slot].rank;
+    return form_ == Form::slots ? slot : form_ == Form::list ? entries_[slot].rank : parts_.rank(slot);
   }
 
   /// Makes the ranks fit a new edge. Returns false if it would close a cycle.
   [[nodiscard]] bool admit(const Topology& topology, std::uint32_t from, std::uint32_t to) {
-    return rank(from) < rank(to) || adjust(topology, from, to);
+    return (form_ != Form::parts && rank(from) < rank(to)) || adjust(topology, from, to);
   }
 
  private:
@@ -40,13 +43,18 @@ class Order {
     Links links;
   };
 
-  [[nodiscard]] bool by_slot() const noexcept { return list_.size == 0; }
+  enum class Form : unsigned char { slots, parts, list };
+
+  void find_parts(const Topology& topology);
+  void make_list(const Topology& topology);
   void put_last(std::uint32_t slot);
   [[nodiscard]] bool adjust(const Topology& topology, std::uint32_t from, std::uint32_t to);
   void insert_after(std::uint32_t previous, std::span<const std::uint32_t> slots) noexcept;
   void make_room(std::uint32_t first, std::uint32_t last, std::int64_t count, std::int64_t near) noexcept;
   void spread(std::uint32_t first, std::int64_t count, std::int64_t below, std::int64_t step) noexcept;
 
+  Form form_ = Form::slots;
+  PartRanks parts_;
   ChunkedVector<Entry> entries_;
   List list_;
   std::uint64_t searches_ = 0;

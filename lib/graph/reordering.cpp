@@ -90,11 +90,37 @@ void Order::put_last(std::uint32_t slot) {
   insert_after(list_.tail, {&slot, 1});
 }
 
+void Order::find_parts(const Topology& topology) {
+  PartRanks parts;
+  for (std::uint32_t slot = 0; slot < topology.slot_count(); ++slot) {
+    parts.place(slot);
+    // Each edge agrees with the ranks, so this only joins parts.
+    topology.for_each_in(slot,
+                         [&](const EdgeRecord& edge) { static_cast<void>(parts.admit(edge.from, slot)); });
+  }
+  parts_ = std::move(parts);
+  form_ = Form::parts;
+}
+
+void Order::make_list(const Topology& topology) {
+  std::vector<std::pair<std::int64_t, std::uint32_t>> ranked(topology.slot_count());
+  Order listed;
+  for (std::uint32_t slot = 0; slot < ranked.size(); ++slot) {
+    ranked[slot] = {parts_.rank(slot), slot};
+    listed.entries_.emplace_back();
+  }
+  if (!std::ranges::is_sorted(ranked)) std::ranges::sort(ranked);
+  for (const auto& [rank, slot] : ranked) listed.insert_after(listed.list_.tail, {&slot, 1});
+  listed.form_ = Form::list;
+  *this = std::move(listed);
+}
+
 bool Order::adjust(const Topology& topology, std::uint32_t from, std::uint32_t to) {
-  if (by_slot()) {
-    Order stored;
-    for (std::uint32_t slot = 0; slot < topology.slot_count(); ++slot) stored.put_last(slot);
-    *this = std::move(stored);
+  if (form_ == Form::slots) find_parts(topology);
+  if (form_ == Form::parts) {
+    if (parts_.admit(from, to)) return true;
+    make_list(topology);
+    if (rank(from) < rank(to)) return true;
   }
   Search ahead{*this, topology, Along::successors, to, from};
   Search behind{*this, topology, Along::predecessors, from, to};

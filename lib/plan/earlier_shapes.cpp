@@ -10,18 +10,18 @@
 namespace cudag::detail {
 namespace {
 
-using Outline = EarlierShapes::Outline;
-using Outlines = std::map<std::uint64_t, const Outline*>;  // By number.
+using NodeOutline = EarlierShapes::NodeOutline;
+using NodeOutlines = std::map<std::uint64_t, const NodeOutline*>;  // By number.
 
 /// One shape of a row, with its nodes in the order of their numbers.
 class LaidOut {
  public:
-  explicit LaidOut(const Outlines& nodes) {
+  explicit LaidOut(const NodeOutlines& nodes) {
     for (const auto& [number, outline] : nodes) {
       numbers_.push_back(number);
       outlines_.push_back(outline);
     }
-    for (const Outline* outline : outlines_) {
+    for (const NodeOutline* outline : outlines_) {
       for (const auto& [number, kind] : outline->preds) dag_.links.push_back({position_of(number), kind});
       dag_.close_vertex();
     }
@@ -72,7 +72,7 @@ class LaidOut {
   }
 
   std::vector<std::uint64_t> numbers_;
-  std::vector<const Outline*> outlines_;
+  std::vector<const NodeOutline*> outlines_;
   Dag dag_;
 };
 
@@ -110,7 +110,7 @@ bool EarlierShapes::any_as_large_as(const Graph& graph) const noexcept {
 
 bool EarlierShapes::contain(const Graph& graph, const Entry& present,
                             std::span<const std::uint64_t> numbers) const {
-  Outlines nodes;
+  NodeOutlines nodes;
   const auto go_back_and_compare = [&](const Entry& entry) {
     nodes.erase(nodes.upper_bound(entry.last_number), nodes.end());
     for (const auto& [number, outline] : entry.differing) nodes[number] = &outline;

@@ -12,7 +12,7 @@ namespace cudag::detail {
 class EarlierShapes {
  public:
   /// A node, among nodes that go by their `Row::Seat::number`.
-  struct Outline {
+  struct NodeOutline {
     NodeKind kind;
     std::string name;
     SmallVector<std::pair<std::uint64_t, EdgeKind>, 2> preds;
@@ -22,8 +22,8 @@ class EarlierShapes {
     std::uint64_t graph_id = 0;
     std::uint64_t last_number = 0;  ///< Nodes with a higher one came later.
     std::size_t node_count = 0;
-    std::map<std::uint64_t, Outline> differing;  ///< Those that the next shape lacks, or has otherwise.
-    bool landmark = false;                       ///< It is forgotten after those that are none.
+    std::map<std::uint64_t, NodeOutline> differing;  ///< Those that the next shape lacks, or has otherwise.
+    bool landmark = false;                           ///< It is forgotten after those that are none.
   };
 
   /// How the row came from a shape to the next.

@@ -91,10 +91,10 @@ bool Row::ran_earlier(const Graph& source) const {
   return earlier.contain(source, present, numbers);
 }
 
-EarlierShapes::Outline Row::outline_of(std::uint32_t slot) const {
+EarlierShapes::NodeOutline Row::outline_of(std::uint32_t slot) const {
   const Seat& seat = seats[slot];
   const Step& step = seat.piece->program.steps[seat.position];
-  EarlierShapes::Outline outline{step.op.kind, step.name, {}};
+  EarlierShapes::NodeOutline outline{step.op.kind, step.name, {}};
   for (const Link link : seat.preds) outline.preds.push_back({seats[link.from].number, link.kind});
   return outline;
 }

@@ -22,7 +22,7 @@ struct Row final : Cached {
   /// Whether it has run the nodes and edges of `source`, perhaps with more, and now has others.
   [[nodiscard]] bool ran_earlier(const Graph& source) const;
 
-  [[nodiscard]] EarlierShapes::Outline outline_of(std::uint32_t slot) const;
+  [[nodiscard]] EarlierShapes::NodeOutline outline_of(std::uint32_t slot) const;
 
   /// The slots that have a node, in creation order.
   [[nodiscard]] Slots slots() const;

@@ -87,6 +87,26 @@ TEST_CASE("an edge is refused just if it closes a cycle, while nodes and edges c
   }
 }
 
+TEST_CASE("a tree that is wired in any order knows its paths, and refuses each edge back") {
+  std::mt19937 random{5};
+  for (std::size_t round = 0; round < 40; ++round) {
+    const GraphDef g;
+    std::vector<Node> nodes(60);
+    for (Node& node : nodes) node = g.empty();
+    std::ranges::shuffle(nodes, random);
+    std::vector<std::pair<std::size_t, std::size_t>> edges;
+    for (std::size_t i = 1; i < nodes.size(); ++i)
+      edges.emplace_back(i - 1 - random() % std::min(i, 1 + round % 4), i);
+    std::ranges::shuffle(edges, random);
+    for (const auto& [from, to] : edges) nodes[from] >> nodes[to];
+    CHECK(std::ranges::all_of(nodes,
+                              [&](const Node& node) { return node == nodes[0] || reaches(nodes[0], node); }));
+    check_refused(Errc::cycle, {}, [&] { nodes[1 + round] >> nodes[0]; });
+    for (const auto& [from, to] : std::span{edges}.first(5))
+      check_refused(Errc::cycle, {}, [&, from = from, to = to] { nodes[to] >> nodes[from]; });
+  }
+}
+
 TEST_CASE("nodes that are inserted again and again at one place keep their order") {
   std::mt19937 random{3};
   for (const unsigned percent_backwards : {0U, 100U, 50U}) {
