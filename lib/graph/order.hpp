@@ -20,8 +20,7 @@ class Order {
  public:
   /// Gives a rank to `slot`, which has no edges.
   void place(std::uint32_t slot) {
-    if (form_ == Form::parts) parts_.place(slot);
-    if (form_ == Form::list) put_last(slot);
+    if (form_ != Form::slots) put_last(slot);
   }
 
   /// It holds until the next node or edge is added.
@@ -31,7 +30,7 @@ class Order {
 
   /// Makes the ranks fit a new edge. Returns false if it would close a cycle.
   [[nodiscard]] bool admit(const Topology& topology, std::uint32_t from, std::uint32_t to) {
-    return (form_ != Form::parts && rank(from) < rank(to)) || adjust(topology, from, to);
+    return (form_ == Form::slots && from < to) || adjust(topology, from, to);
   }
 
  private:

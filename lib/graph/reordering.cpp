@@ -82,6 +82,7 @@ class Order::Search {
 };
 
 void Order::put_last(std::uint32_t slot) {
+  if (form_ == Form::parts) return parts_.place(slot);
   if (slot == entries_.size()) {
     entries_.emplace_back();
   } else {
@@ -120,8 +121,8 @@ bool Order::adjust(const Topology& topology, std::uint32_t from, std::uint32_t t
   if (form_ == Form::parts) {
     if (parts_.admit(from, to)) return true;
     make_list(topology);
-    if (rank(from) < rank(to)) return true;
   }
+  if (rank(from) < rank(to)) return true;
   Search ahead{*this, topology, Along::successors, to, from};
   Search behind{*this, topology, Along::predecessors, from, to};
   // A path from `to` to `from` would lead from what waits ahead to what waits behind.
