@@ -112,7 +112,7 @@ std::vector<std::uint32_t> sort_topologically(std::uint32_t count,
                                               std::vector<std::pair<std::uint32_t, std::uint32_t>> edges) {
   // Boost lists each vertex after all that it reaches, so the edges go in reversed.
   for (auto& [from, to] : edges) std::swap(from, to);
-  std::ranges::sort(edges);
+  if (!std::ranges::is_sorted(edges)) std::ranges::sort(edges);
   using Reversed = boost::compressed_sparse_row_graph<boost::directedS, boost::no_property,
                                                       boost::no_property, boost::no_property, std::uint32_t>;
   const Reversed reversed{boost::edges_are_sorted, edges.begin(), edges.end(), count};

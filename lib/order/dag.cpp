@@ -86,8 +86,11 @@ void Dag::sort() {
     std::iota(order.begin(), order.end(), 0U);
   } else {
     std::vector<std::pair<std::uint32_t, std::uint32_t>> edges;
+    edges.reserve(links.size());
     for (std::uint32_t vertex = 0; vertex < size(); ++vertex) {
       for (const Link link : preds(vertex)) edges.emplace_back(link.from, vertex);
+      // Then they are all in the order that the search wants.
+      if (preds(vertex).size() > 1) std::sort(edges.end() - std::ssize(preds(vertex)), edges.end());
     }
     order = sort_topologically(size(), std::move(edges));
   }

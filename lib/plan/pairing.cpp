@@ -16,6 +16,9 @@ std::uint32_t Namesakes::take(std::string_view name) {
 
 Source pair_nodes(const Program& program, const Body& body, const Graph& graph) {
   const std::span steps{program.steps.data() + body.first, body.dag.size()};
+  const auto refusal = [&](std::uint32_t slot) { return Refusal{text(graph.label(slot), " is new")}; };
+  if (body.source.graph_id == graph.id() && graph.nodes().size == steps.size() + 1)
+    throw refusal(graph.nodes().tail);
   Source source = source_of(graph);
   source.ids.resize(steps.size());
   std::uint32_t unpaired = graph.nodes().size;
@@ -25,7 +28,6 @@ Source pair_nodes(const Program& program, const Body& body, const Graph& graph) 
     source.position_of_slot[slot] = position;
     --unpaired;
   };
-  const auto refusal = [&](std::uint32_t slot) { return Refusal{text(graph.label(slot), " is new")}; };
 
   if (body.source.graph_id == graph.id()) {
     for (std::uint32_t position = 0; position < steps.size(); ++position) {
