@@ -71,6 +71,7 @@ class CUDAG_API Recorder : detail::WrongCalls {
     requires detail::accepts<detail::Signature<Formal...>, Arg...>
   void launch(const LaunchConfig& config, void (*kernel)(Formal...), Arg&&... args) {
     using Parameters = detail::Signature<Formal...>;
+    detail::check_kernel_parameters<Formal...>();
     if constexpr (detail::is_plain_call<Parameters, Arg...>) {
       add_plain(&config, detail::PlainArguments<Formal...>{Parameters{}, std::forward<Arg>(args)...}.of(
                              detail::routine_of(kernel)));

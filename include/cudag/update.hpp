@@ -22,7 +22,8 @@ CUDAG_API std::string_view to_string(Route route) noexcept;
 struct UpdateReport {
   Route route = Route::unchanged;
 
-  /// Nodes whose work differs from before. After a rebuild, all of them.
+  /// Nodes whose work differs from before. After a rebuild, all of them. Where the whole graph comes from the
+  /// cache, "before" is when that shape last ran.
   std::size_t nodes_changed = 0;
 
   /// Calls that set, add or instantiate nodes. On the host, the calls that take their place.

@@ -11,6 +11,9 @@ class ChangedNodes {
  public:
   void add_all(std::span<Piece* const> pieces) noexcept;
 
+  /// A node and those inside it.
+  void add_new(const Graph& graph, std::uint32_t slot);
+
   /// Those that a patch knows, which holds for as long as the patch is not used again.
   void add(const Patch& patch, Piece& piece);
 
@@ -28,7 +31,6 @@ class ChangedNodes {
   void compare(const Program& program, const Body& body, const Graph& graph, bool around_enabled,
                TaskBodies& tasks);
   void add(const Graph& graph, std::uint32_t slot);
-  void add_new(const Graph& graph, std::uint32_t slot);
   void add_gone(const Program& program, StepIndex index) noexcept;
 
   bool all_ = false;

@@ -13,6 +13,12 @@ namespace {
 using NodeOutline = EarlierShapes::NodeOutline;
 using NodeOutlines = std::map<std::uint64_t, const NodeOutline*>;  // By number.
 
+bool fits_into(const NodeRecord& node, const NodeOutline& outline) noexcept {
+  std::size_t inner = 0;
+  for (const GraphPtr& body : node.bodies()) inner += body->total_size();
+  return node.op.kind == outline.kind && (inner <= outline.inner || outline.kind == NodeKind::repeat);
+}
+
 /// One shape of a row, with its nodes in the order of their numbers.
 class LaidOut {
  public:
@@ -35,8 +41,9 @@ class LaidOut {
     std::vector<bool> live;
     for (std::uint32_t position = 0; position < dag_.size(); ++position) {
       const std::uint32_t slot = (*slots)[position];
-      const NodeKind kind = outlines_[position]->kind;
-      if (slot == none ? info(kind).toggle != Toggle::patch : graph[slot].op.kind != kind) return false;
+      const NodeOutline& outline = *outlines_[position];
+      if (slot == none ? info(outline.kind).toggle != Toggle::patch : !fits_into(graph[slot], outline))
+        return false;
       live.push_back(slot != none);
     }
     Dag now = NumberedGraph{graph, *std::move(slots)}.dag;

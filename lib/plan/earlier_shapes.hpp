@@ -15,6 +15,7 @@ class EarlierShapes {
   struct NodeOutline {
     NodeKind kind;
     std::string name;
+    std::size_t inner = 0;  ///< The steps inside it.
     SmallVector<std::pair<std::uint64_t, EdgeKind>, 2> preds;
   };
 

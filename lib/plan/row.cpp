@@ -94,7 +94,9 @@ bool Row::ran_earlier(const Graph& source) const {
 EarlierShapes::NodeOutline Row::outline_of(std::uint32_t slot) const {
   const Seat& seat = seats[slot];
   const Step& step = seat.piece->program.steps[seat.position];
-  EarlierShapes::NodeOutline outline{step.op.kind, step.name, {}};
+  EarlierShapes::NodeOutline outline{step.op.kind, step.name, 0, {}};
+  seat.piece->program.for_each_within(
+      seat.position, [&](StepIndex inner) { outline.inner += inner != seat.position ? 1 : 0; });
   for (const Link link : seat.preds) outline.preds.push_back({seats[link.from].number, link.kind});
   return outline;
 }

@@ -243,7 +243,11 @@ class RowEditor::Edit : boost::noncopyable {
   void write_report() {
     const bool all_new = !made_.empty() && made_.size() == line_.size();
     if (all_new || (row_.pieces.empty() && !line_.empty())) {
-      changed_.add_all(line_);
+      if (all_new) {
+        changed_.add_all(line_);
+      } else {
+        for (const std::uint32_t slot : changes_.pieces.at(0).newcomers) changed_.add_new(graph_, slot);
+      }
       report_.route = all_new ? Route::rebuilt : made_.empty() ? Route::cached : Route::partial;
       report_.nodes_changed = changed_.count();
       return;

@@ -77,7 +77,7 @@ bool Updater::undo_cuts(Attempt& attempt) {
   if (attempt.may_instantiate == MayInstantiate::yes || cutting_.reshaping != Reshaping::adaptive)
     return false;
   if (patch_joined(attempt)) return true;
-  if (!was_cut_away(attempt)) return false;
+  if (!was_cut_away(attempt) || !kept_nodes_fit(attempt)) return false;
   auto shape = std::make_unique<Shape>();
   flatten(attempt.graph, attempt.tasks, shape->program);
   shape->instance = backend_.instantiate(shape->program);
@@ -86,9 +86,9 @@ bool Updater::undo_cuts(Attempt& attempt) {
 }
 
 /// Finds all refusals but the back end's, with no instance.
-bool Updater::may_patch(Program& program, Attempt& attempt) {
+bool Updater::may_patch(Program& program, Attempt& attempt, const Match::Given* given) {
   NoInstance nothing;
-  const bool prepared = prepare(program, nothing, attempt);
+  const bool prepared = prepare(program, nothing, attempt, given);
   patch_.abandon();
   program.params.forget_targets();
   return prepared;
@@ -129,6 +129,27 @@ bool Updater::was_cut_away(Attempt& attempt) {
     join(*row, joined);
     return may_patch(joined, attempt);
   });
+}
+
+/// Whether the nodes that the graph still has could be patched, whatever has become of the others.
+bool Updater::kept_nodes_fit(Attempt& attempt) try {
+  Shape& shape = *whole();
+  const Source& source = shape.program.bodies[0].source;
+  if (source.graph_id != attempt.graph.id()) return true;
+  std::vector<Match::Pair> pairs;
+  for (StepIndex step = 0; step < source.ids.size(); ++step) {
+    if (attempt.graph.contains(source.ids[step])) pairs.push_back({step, source.ids[step].slot});
+  }
+  const Match::Given given{pairs, {}};
+  const bool fit = shape.instance ? prepare(shape.program, *shape.instance, attempt, &given)
+                                  : may_patch(shape.program, attempt, &given);
+  patch_.abandon();
+  return fit;
+} catch (const Error& error) {
+  // One of them takes the graph buffer of a new node.
+  if (error.code() != Errc::foreign_node) throw;
+  patch_.abandon();
+  return true;
 }
 
 bool Updater::make_row(Attempt& attempt) {

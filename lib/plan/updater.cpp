@@ -141,10 +141,11 @@ bool Updater::too_many_removed() const noexcept {
          removed > running_->program.steps.size() / 4;
 }
 
-bool Updater::prepare(Program& program, Instance& instance, Attempt& attempt) {
+bool Updater::prepare(Program& program, Instance& instance, Attempt& attempt, const Match::Given* given) {
   try {
     patch_.prepare(program, instance, attempt.graph, attempt.tasks,
-                   attempt.may_instantiate == MayInstantiate::yes ? Patience::bounded : Patience::unbounded);
+                   attempt.may_instantiate == MayInstantiate::yes ? Patience::bounded : Patience::unbounded,
+                   given);
     return true;
   } catch (Refusal& refusal) {
     patch_.abandon();

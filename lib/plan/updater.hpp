@@ -97,7 +97,7 @@ class Updater : boost::noncopyable {
   UpdateReport update_fully(const Graph& graph, MayInstantiate may_instantiate);
   void take_route(Attempt& attempt);
   bool patch_running(Attempt& attempt);
-  bool prepare(Program& program, Instance& instance, Attempt& attempt);
+  bool prepare(Program& program, Instance& instance, Attempt& attempt, const Match::Given* given = nullptr);
   bool apply(Shape& shape, Attempt& attempt);
   bool revive(Attempt& attempt, Fit wanted);
   [[nodiscard]] static Fit fit(const Program& program, const Graph& graph) noexcept;
@@ -110,7 +110,8 @@ class Updater : boost::noncopyable {
   bool update_row(Row& row, Attempt& attempt);
   bool revive_row(Attempt& attempt);
   bool undo_cuts(Attempt& attempt);
-  bool may_patch(Program& program, Attempt& attempt);
+  bool may_patch(Program& program, Attempt& attempt, const Match::Given* given = nullptr);
+  bool kept_nodes_fit(Attempt& attempt);
   bool patch_joined(Attempt& attempt);
   bool was_cut_away(Attempt& attempt);
   bool make_row(Attempt& attempt);

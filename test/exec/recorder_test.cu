@@ -32,6 +32,35 @@ TEST_CASE("a recorder runs its calls in order, and sets only what changed") {
         std::array<std::size_t, 3>{1, 1, 2});
 }
 
+namespace {
+template <class Held>
+struct StandsFor {
+  using value_type = unsigned;
+  operator Held() const { return held; }
+  Held held;
+};
+}  // namespace
+
+TEST_CASE("a call follows another slice, a new buffer, and what only converts to a buffer") {
+  const Stream stream{place()};
+  const Words both = filled(2, 0U);
+  Recorder recorder{stream};
+  const auto step = [&](const auto& digits, unsigned digit) {
+    for (int call = 0; call < 2; ++call) recorder.for_each(1, Append{}, digits, digit);
+    recorder.submit();
+    stream.sync();
+  };
+  step(both.slice(0, 1), 1);
+  step(both.slice(1, 1), 2);
+  step(StandsFor<Words>{both.slice(1, 1)}, 3);
+  CHECK(both.to_vector() == std::vector<unsigned>{11, 2233});
+  for (unsigned digit = 1; digit < 10; ++digit) {
+    const Words fresh = filled(1, 0U);
+    step(fresh, digit);
+    CHECK(first_of(fresh) == 11 * digit);
+  }
+}
+
 TEST_CASE("by default, a recorder keeps 128 small shapes") {
   const Stream stream{place()};
   const Words cell = filled(1, 0U);

@@ -308,6 +308,31 @@ TEST_CASE("in_place goes back to a shape whose piece has been split, and to no o
   chain.check(Route::rebuilt, chain.exec.update(chain.graph, in_place));
 }
 
+TEST_CASE("in_place refuses a new shape of a body, also where the top level goes back to an earlier one") {
+  LongChain chain{4 * LongChain::piece, {.piece_size = LongChain::piece}};
+  const GraphDef part;
+  part.fill(chain.side, 1U);
+  part.empty();
+  const GraphDef body = chain.graph.embed(part).body();
+  chain.check(Route::rebuilt);
+  const Node passing = chain.graph.empty();
+  chain.check(Route::partial);
+  passing.destroy();
+  SECTION("a node") { body.empty(); }
+  SECTION("an edge") { body.nodes().front() >> *std::next(body.nodes().begin()); }
+  check_refused(Errc::not_updatable, {}, [&] { chain.exec.update(chain.graph, in_place); });
+  CHECK(chain.result() == chain.expected());
+}
+
+TEST_CASE("all nodes of a graph that was empty count as changed, also in a piece from the cache") {
+  LongChain chain{LongChain::piece};
+  while (!chain.nodes.empty()) chain.remove(0);
+  chain.exec.update(chain.graph);
+  chain.insert(0);
+  chain.check(Route::cached, chain.exec.update(chain.graph, in_place));
+  CHECK(chain.report.nodes_changed == 1);
+}
+
 TEST_CASE("a change inside a child is the inner node's, also beside a change of shape") {
   LongChain chain;
   const GraphDef part;

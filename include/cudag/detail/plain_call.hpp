@@ -19,11 +19,13 @@ struct PlainCall {
   std::span<const BufferArgument> buffers;
 };
 
+/// What only converts to one would give a slice that is gone before the call is compared.
+template <class Arg>
+concept IsBuffer = std::derived_from<Arg, Buffer<typename Arg::value_type>>;
+
 template <class Arg, class Formal>
-concept PlainArgument =
-    (!StandIn<Arg> && Plain<Formal>) || (same_bytes<Resolved<Arg>, Formal> && requires(Arg&& buffer) {
-      { slice_of(buffer) } -> std::same_as<const Slice&>;
-    });
+concept PlainArgument = (!StandIn<Arg> && Plain<Formal>) ||
+                        (IsBuffer<std::remove_cvref_t<Arg>> && same_bytes<Resolved<Arg>, Formal>);
 
 template <class List, class... Arg>
 inline constexpr bool is_plain_call = false;
