@@ -76,7 +76,7 @@ class Rounds {
     const unsigned lane = choose_(2) == 1 && features.two_streams ? 1 : 0;
     const Stream& stream = streams_.at(lane);
     const bool in_one_call = step == 'L' && choose_(2) == 0 && features.launch_with_graph;
-    if (!in_one_call) count(exec.update(model_.graph()));
+    if (!in_one_call) count(update(exec));
     if (step == 'D' && features.detours) {
       model_.note("go to another shape");
       exec.update(detour_);
@@ -93,6 +93,19 @@ class Rounds {
       model_.compute(expected_);
     }
     if (!features.queueing) wait();
+  }
+
+  /// Now and then it asks for `in_place` first.
+  UpdateReport update(Exec& exec) {
+    if constexpr (std::is_same_v<Exec, GraphExec>) {
+      try {
+        if (++updates_ % 3 == 0) return exec.update(model_.graph(), in_place);
+      } catch (const Error& error) {
+        if (error.code() != Errc::not_updatable) throw;
+        model_.note(error.what());
+      }
+    }
+    return exec.update(model_.graph());
   }
 
   void insert(Exec& exec) {
@@ -118,6 +131,7 @@ class Rounds {
   std::array<Stream, 2> streams_{Stream{model_.where()}, Stream{model_.where()}};
   GraphDef detour_;
   Cells expected_{};
+  unsigned updates_ = 0;
 };
 
 /// Checks that the usual seeds take every route.
