@@ -43,7 +43,7 @@ Work with_present_config(const Op& kernel, Bytes& scratch);
 
 /// Does what `write_launch` does for a `for_each` and for the usual launch, which no check can refuse: one
 /// line of blocks and threads, and no cluster. Returns false for any other.
-inline bool write_plain_launch(std::byte* fields, const LaunchConfig* config) noexcept {
+inline bool write_plain_launch(std::byte* fields, const LaunchConfig* config) {
   if (config == nullptr) {
     static constexpr LaunchFields by_count{
         .grid = {}, .block = for_each_block, .flags = LaunchFields::grid_follows_count};

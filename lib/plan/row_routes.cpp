@@ -148,7 +148,6 @@ bool Updater::kept_nodes_fit(Attempt& attempt) try {
 } catch (const Error& error) {
   // One of them takes the graph buffer of a new node.
   if (error.code() != Errc::foreign_node) throw;
-  patch_.abandon();
   return true;
 }
 

@@ -151,6 +151,9 @@ bool Updater::prepare(Program& program, Instance& instance, Attempt& attempt, co
     patch_.abandon();
     attempt.note(refusal);
     return false;
+  } catch (...) {
+    patch_.abandon();  // The program may be one that was joined only to be tried.
+    throw;
   }
 }
 

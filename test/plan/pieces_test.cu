@@ -324,6 +324,24 @@ TEST_CASE("in_place refuses a new shape of a body, also where the top level goes
   CHECK(chain.result() == chain.expected());
 }
 
+TEST_CASE("in_place names a fault of a graph that only a cached row could take") {
+  LongChain chain{4 * LongChain::piece, {.piece_size = LongChain::piece}};
+  const Param<std::size_t> length{1};
+  chain.nodes[3] >> chain.graph.fill(chain.side.slice(0, length), 3U).named("late");
+  chain.check(Route::rebuilt);
+  GraphDef other;
+  other.fill(chain.side, 1U);
+  chain.exec.update(other);
+
+  // With another number of nodes, the row is tried only once it is joined.
+  const GraphDef copy = chain.graph.clone();
+  copy.counterpart(chain.nodes.back()).destroy();
+  length.set(2);
+  check_refused(Errc::bad_argument, {"late"}, [&] { chain.exec.update(copy, in_place); });
+  length.set(1);
+  chain.check(Route::cached, chain.exec.update(chain.graph, in_place));
+}
+
 TEST_CASE("all nodes of a graph that was empty count as changed, also in a piece from the cache") {
   LongChain chain{LongChain::piece};
   while (!chain.nodes.empty()) chain.remove(0);
