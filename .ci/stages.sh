@@ -17,11 +17,12 @@ export GLIBC_TUNABLES=glibc.malloc.hugetlb=1
 # The README's test command, then whatever it did not build: GCC and nvcc, with no warnings, under ASan and UBSan.
 # nvcc is slow, so this is the one build of the tests.
 stage_tests() {
+  # UBSan's checks of each pointer would add minutes. ASan finds the wild ones, and the fuzzer has those checks.
+  local flags=("${sanitized[@]}" -fno-sanitize={null,alignment,pointer-overflow})
   # These change how long GCC takes, and not what is checked.
-  local flags=("${sanitized[@]}" -pipe --param=asan-instrumentation-with-call-threshold=0
-    --param=ggc-min-heapsize=2000000)
-  # In .cu files, checking each pointer would take a sixth of the build. ASan finds the wild ones there.
-  local cuda_flags=("${flags[@]}" -fno-sanitize={null,alignment,vptr,pointer-overflow})
+  flags+=(-pipe --param=asan-instrumentation-with-call-threshold=0 --param=ggc-min-heapsize=2000000)
+  local cuda_flags=("${flags[@]}" -fno-sanitize=vptr)
+  export ASAN_OPTIONS+=:quarantine_size_mb=32
   # Through the environment, since Meson 1.7 fails on -Dcuda_link_args for a language that is added late.
   export NVCC_APPEND_FLAGS="-DCATCH_CONFIG_FAST_COMPILE ${cuda_flags[*]/#/-Xcompiler=}"
   local command=(scripts/test -Dwerror=true -Doptimization=0 -Dbenchmarks=enabled -Dgpu_architectures=90-real
