@@ -7,7 +7,7 @@ namespace cudag::detail {
 
 /// Ranks for slots that fall into parts with no edges between them. An edge between two parts closes no
 /// cycle, and fits once the smaller is shifted, which a union-find of offsets does at once. A search would
-/// visit all of that part: for a chain of 100,000 that is wired in random order, it takes three times the
+/// visit all of that part: for a chain of 10,000 that is wired in random order, it takes three times the
 /// instructions.
 class PartRanks {
  public:
