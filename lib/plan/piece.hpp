@@ -6,6 +6,9 @@
 
 namespace cudag::detail {
 
+/// What a piece has in common with the graph, looking along chains through the steps that have no node.
+enum class Likeness : unsigned char { same_edges, same_order };
+
 /// Some nodes of a graph as one exec. Its program has only the edges among them, and spare steps in its
 /// chains.
 struct Piece final : Compiled {
@@ -25,6 +28,7 @@ struct Piece final : Compiled {
   std::vector<Neighbours> chains;  ///< By position.
   std::uint32_t spares = 0;        ///< How many it began with.
   std::uint32_t rank = 0;          ///< Its place in its row.
+  Likeness likeness = Likeness::same_edges;
 };
 
 /// Flattens nodes that are in topological order, with a spare step after every so many kernels in a chain.

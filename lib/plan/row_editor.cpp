@@ -54,7 +54,8 @@ class RowEditor::Edit : boost::noncopyable {
   struct Patched {
     Piece* piece;
     Patch* patch;
-    Slots slots;  ///< By position, unless all nodes are where they were.
+    std::vector<Match::Pair> seated;  ///< The positions that may have another node now.
+    Likeness likeness;
   };
 
   /// Other pieces for those from one rank to another.
@@ -73,19 +74,12 @@ class RowEditor::Edit : boost::noncopyable {
       if (!changes.rewired && !look_at_all) return patch(piece, changes.edited, {});
       check_vacancies(piece, changes);
       Subgraph nodes{graph_, changes_.staying_in(piece), editor_.scratch_};
-      if (changes.rewired) seat(piece, nodes, changes.newcomers);
-      std::vector<Match::Pair> pairs;
-      for (std::uint32_t position = 0; position < piece.size(); ++position) {
-        const std::uint32_t slot = nodes.slots()[position];
-        if (slot == none ? piece.source().ids[position].generation != none
-                         : look_at_all || !sits_at(piece, position, slot)) {
-          pairs.push_back({position, slot});
-        }
-      }
-      for (const Match::Pair pair : changes.edited) {
-        if (!look_at_all && nodes.slots()[pair.step] == pair.slot) pairs.push_back(pair);
-      }
-      patch(piece, pairs, nodes.slots());
+      Touched touched(piece.size(), look_at_all ? 1 : 0);
+      for (const std::uint32_t position : changes.gone) touched[position] = 1;
+      for (const Match::Pair pair : changes.edited) touched[pair.step] = 1;
+      const Likeness likeness =
+          changes.rewired ? seat(piece, nodes, changes.newcomers, touched) : piece.likeness;
+      patch_touched(piece, nodes.slots(), touched, likeness);
     } catch (Refusal& refusal) {
       changes.obstacle = std::move(refusal.reason);
     } catch (const Error& error) {
@@ -110,7 +104,7 @@ class RowEditor::Edit : boost::noncopyable {
   }
 
   /// If it throws, the piece runs what it did.
-  void patch(Piece& piece, std::span<const Match::Pair> pairs, Slots slots) {
+  void patch(Piece& piece, std::span<const Match::Pair> pairs, const Slots& slots) {
     std::vector<ResourcePtr> conditions;
     if (changes_.of_another_graph()) conditions = conditions_used_by(graph_, slots);
     if (editor_.patches_.size() == patched_.size()) editor_.patches_.push_back(std::make_unique<Patch>());
@@ -132,7 +126,18 @@ class RowEditor::Edit : boost::noncopyable {
       patch.abandon();
       throw;
     }
-    patched_.push_back({&piece, &patch, std::move(slots)});
+    patched_.push_back({&piece, &patch, {}, piece.likeness});
+  }
+
+  void patch_touched(Piece& piece, const Slots& slots, const Touched& touched, Likeness likeness) {
+    std::vector<Match::Pair> pairs;
+    for (std::uint32_t position = 0; position < slots.size(); ++position) {
+      if (touched[position] && (slots[position] != none || piece.source().ids[position].generation != none))
+        pairs.push_back({position, slots[position]});
+    }
+    patch(piece, pairs, slots);
+    patched_.back().seated = std::move(pairs);
+    patched_.back().likeness = likeness;
   }
 
   /// The nodes that the piece of that rank is to run.
@@ -195,13 +200,9 @@ class RowEditor::Edit : boost::noncopyable {
 
   bool patch_cached(Piece& piece, Slots slots, const Slots& newcomers) try {
     Subgraph nodes{graph_, std::move(slots), editor_.scratch_};
-    seat(piece, nodes, newcomers);
-    std::vector<Match::Pair> pairs;
-    for (std::uint32_t position = 0; position < piece.size(); ++position) {
-      const std::uint32_t slot = nodes.slots()[position];
-      if (slot != none || !piece.program.steps[position].removed()) pairs.push_back({position, slot});
-    }
-    patch(piece, pairs, nodes.slots());
+    Touched all(piece.size(), 1);
+    const Likeness likeness = seat(piece, nodes, newcomers, all);
+    patch_touched(piece, nodes.slots(), all, likeness);
     return true;
   } catch (const Refusal&) {
     return false;
@@ -280,9 +281,10 @@ class RowEditor::Edit : boost::noncopyable {
       row_.earlier.add(std::move(*left_), replacements_.empty() ? by_patch : for_other_pieces,
                        editor_.cache_.bound().shapes);
     }
-    for (const auto& [piece, patch, slots] : patched_) {
+    for (const auto& [piece, patch, seated, likeness] : patched_) {
       if (auto leftovers = patch->commit()) editor_.backend_.retire(std::move(leftovers));
-      if (!slots.empty()) take_seats(*piece, slots);
+      take_seats(*piece, seated);
+      piece->likeness = likeness;
     }
     patched_.clear();
     std::swap(editor_.last_, changed_);
@@ -314,10 +316,9 @@ class RowEditor::Edit : boost::noncopyable {
     }
   }
 
-  void take_seats(Piece& piece, const Slots& slots) noexcept {
+  void take_seats(Piece& piece, std::span<const Match::Pair> seated) noexcept {
     Source& source = piece.source();
-    for (std::uint32_t position = 0; position < piece.size(); ++position) {
-      const std::uint32_t slot = slots[position];
+    for (const auto [position, slot] : seated) {
       // A vacant step keeps its number for messages.
       source.ids[position] = slot == none ? NodeId{source.ids[position].slot, none} : graph_.id_of(slot);
       take_seat(piece, position, slot);

@@ -18,32 +18,43 @@ std::uint32_t past_vacancies(const Dag& dag, const Slots& slots, std::uint32_t p
   return position;
 }
 
-/// Whether each node has just the predecessors of its position, in their order. It is the usual case, and
-/// cheaper to tell than equal orders.
-bool has_same_edges(const Dag& dag, const Subgraph& nodes) noexcept {
+/// Whether the node at `position` has just the predecessors of its step, in their order.
+bool has_same_edges(const Dag& dag, const Subgraph& nodes, std::uint32_t position) noexcept {
   const Slots& slots = nodes.slots();
+  std::span<const Link> links = dag.preds(position);
   bool same = true;
-  for (std::uint32_t position = 0; same && position < slots.size(); ++position) {
-    if (slots[position] == none) continue;
-    std::span<const Link> links = dag.preds(position);
-    nodes.graph().topology().for_each_in(slots[position], [&](const EdgeRecord& edge) {
-      const std::uint32_t from = nodes.position_of(edge.from);
-      if (from == none) return;
-      same =
-          same && !links.empty() && links[0].kind == edge.kind &&
-          from == (edge.kind == EdgeKind::full ? past_vacancies(dag, slots, links[0].from) : links[0].from);
-      if (same) links = links.subspan(1);
-    });
-    same = same && links.empty();
+  nodes.graph().topology().for_each_in(slots[position], [&](const EdgeRecord& edge) {
+    const std::uint32_t from = nodes.position_of(edge.from);
+    if (from == none) return;
+    same = same && !links.empty() && links[0].kind == edge.kind &&
+           from == (edge.kind == EdgeKind::full ? past_vacancies(dag, slots, links[0].from) : links[0].from);
+    if (same) links = links.subspan(1);
+  });
+  return same && links.empty();
+}
+
+/// The same of all nodes. It is the usual case, and cheaper to tell than equal orders. Where it held before,
+/// it can have ceased only at a position that was touched, or right after one that was or that is vacant.
+bool has_same_edges(const Piece& piece, const Subgraph& nodes, const Touched& touched) noexcept {
+  const Dag& dag = piece.program.bodies[0].dag;
+  const Slots& slots = nodes.slots();
+  for (std::uint32_t position = 0; position < slots.size(); ++position) {
+    bool in_doubt = touched[position] || piece.likeness != Likeness::same_edges;
+    for (const Link link : dag.preds(position)) in_doubt |= touched[link.from] || slots[link.from] == none;
+    if (in_doubt && slots[position] != none && !has_same_edges(dag, nodes, position)) return false;
   }
-  return same;
+  return true;
 }
 
 /// Proposes positions. It may guess wrong, since the order is checked afterwards.
 class Usher {
  public:
-  Usher(const Piece& piece, Subgraph& nodes, Slots newcomers)
-      : piece_{piece}, nodes_{nodes}, graph_{nodes.graph()}, waiting_{std::move(newcomers)} {}
+  Usher(const Piece& piece, Subgraph& nodes, Slots newcomers, Touched& touched)
+      : piece_{piece},
+        nodes_{nodes},
+        graph_{nodes.graph()},
+        waiting_{std::move(newcomers)},
+        touched_{touched} {}
 
   void seat_all() {
     for (const std::uint32_t slot : Slots{waiting_}) {
@@ -110,11 +121,16 @@ class Usher {
     return false;
   }
 
+  void place(std::uint32_t slot, std::uint32_t position) noexcept {
+    nodes_.place(slot, position);
+    touched_[position] = 1;
+  }
+
   /// Puts `slot` at `position`, and pushes the others as far as the next vacancy.
   bool shift(std::uint32_t slot, std::uint32_t position, Side toward) noexcept {
     for (; slot != none; position = beside(position, toward)) {
       const std::uint32_t displaced = nodes_.slots()[position];
-      nodes_.place(slot, position);
+      place(slot, position);
       slot = displaced;
     }
     return true;
@@ -129,7 +145,7 @@ class Usher {
           !std::ranges::is_permutation(wanted, seated_before(position))) {
         continue;
       }
-      nodes_.place(slot, position);
+      place(slot, position);
       return true;
     }
     return false;
@@ -150,22 +166,23 @@ class Usher {
   Subgraph& nodes_;
   const Graph& graph_;
   Slots waiting_;
+  Touched& touched_;
 };
 
 }  // namespace
 
-void seat(const Piece& piece, Subgraph& nodes, const Slots& newcomers) {
+Likeness seat(const Piece& piece, Subgraph& nodes, const Slots& newcomers, Touched& touched) {
   const Slots& slots = nodes.slots();
   if (std::ssize(newcomers) > std::ranges::count(slots, none))
     throw Refusal{text(nodes.graph().label(newcomers.back()), " is new")};
-  if (!newcomers.empty()) Usher{piece, nodes, newcomers}.seat_all();
-  if (has_same_edges(piece.program.bodies[0].dag, nodes)) return;
+  if (!newcomers.empty()) Usher{piece, nodes, newcomers, touched}.seat_all();
+  if (has_same_edges(piece, nodes, touched)) return Likeness::same_edges;
 
   std::vector<bool> live(slots.size());
   for (std::uint32_t position = 0; position < slots.size(); ++position)
     live[position] = slots[position] != none;
   const OrderChange change = compare_order(piece.program.bodies[0].dag, nodes.dag(), live, INT64_MAX);
-  if (change.what == OrderChange::What::nothing) return;
+  if (change.what == OrderChange::What::nothing) return Likeness::same_order;
   if (!newcomers.empty()) throw Refusal{text(nodes.graph().label(newcomers.front()), " is new")};
   const auto label = [&](std::uint32_t position) {
     return live[position] ? nodes.graph().label(slots[position]) : piece.program.label(position);
