@@ -2,7 +2,6 @@
 
 #include "backends/capture/read_node.hpp"
 #include "backends/capture/stream_capture.hpp"
-#include "driver/reaper.hpp"
 #include "kinds/fields.hpp"
 #include "plan/flatten.hpp"
 
@@ -24,17 +23,6 @@ const ResourcePtr& write_captured(const Op& captured, Op& op) {
   return captured.subject;
 }
 
-/// Destroying a graph takes a sixth of the time of capturing it, so the release thread does that. A graph
-/// that allocates goes at once, so that the next can have its addresses.
-void release(Captured& captured) noexcept try {
-  auto owner = std::move(captured.owner);
-  if (!captured.survey.readable || captured.survey.nodes.size() <= nodes_for_a_launch) return;
-  auto leftovers = std::make_unique<Leftovers>();
-  leftovers->others.push_back(std::move(owner));
-  retire(std::move(leftovers));
-} catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): it has gone on this thread.
-}
-
 }  // namespace
 
 StepPart& StepParts::add(StepPart::Form form) {
@@ -46,7 +34,8 @@ StepPart& StepParts::add(StepPart::Form form) {
 void StepParts::clear() noexcept {
   for (StepPart& part : std::span{parts_.data(), std::exchange(count_, 0)}) {
     part.settle();
-    if (part.captured.owner) release(part.captured);
+    // On the release thread, this would slow the next capture by more than it saves.
+    part.captured.owner.reset();
     make_blank(part.direct);
     part.known = nullptr;
   }
