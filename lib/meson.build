@@ -31,8 +31,8 @@ modules = {
   ],
   'backends/cuda': [
     'cuda_backend', 'cuda_instance', 'device_patcher', 'direct_call', 'diverted_launches', 'feeder',
-    'host_call', 'kernel_launch', 'lower', 'node_params', 'operands', 'sent_arguments', 'symbol_checks',
-    'whole_exec',
+    'host_call', 'kernel_launch', 'lower', 'node_params', 'operands', 'prepared_calls', 'sent_arguments',
+    'symbol_checks', 'whole_exec',
   ],
   'exec': [
     'graph_exec', 'known_parts', 'native_graph', 'operand_identities', 'raw_pointers', 'recorder', 'step_graph', 'step_launcher', 'step_writer',

@@ -16,6 +16,12 @@ namespace cudag::detail {
   std::memcpy(to, from, size);
 }
 
+/// Whether resolving `binding` only copies the bytes of a `Param`.
+inline bool is_plain_value(const Binding& binding) noexcept {
+  return binding.form == Binding::Form::value && binding.offset == 0 &&
+         binding.source->sort() == Resource::Sort::param;
+}
+
 /// `resolve_fields`, for a loop over many ops. With a final `Values`, a plain `Param` costs no call.
 template <std::derived_from<Environment> Values>
 [[gnu::always_inline]] inline void resolve_in_line(const Op& op, const Values& environment, Bytes& out) {
@@ -24,8 +30,7 @@ template <std::derived_from<Environment> Values>
   copy_few(op.fields.data(), op.fields.size(), fields);
   for (const Binding& binding : op.bindings) {
     if (!binding.symbolic()) continue;
-    if (binding.form == Binding::Form::value && binding.offset == 0 &&
-        binding.source->sort() == Resource::Sort::param) {
+    if (is_plain_value(binding)) {
       const ParamValue& value = environment.value_of(as<ParamState>(binding.source));
       copy_few(value.bytes.data(), value.bytes.size(), fields + binding.position);
     } else {

@@ -36,6 +36,12 @@ class Instance : boost::noncopyable {
   /// Makes the direct users of `param` take the program's value for it, in constant time.
   virtual void broadcast(const Resource& /*param*/) {}
 
+  /// Gives kernels whose ops stay the same their `Param`s as they are now, where it has a shorter way than
+  /// `set`. Returns the others.
+  [[nodiscard]] virtual std::span<const StepIndex> set_values(std::span<const StepIndex> kernels) {
+    return kernels;
+  }
+
   /// The program is about to be stripped.
   virtual void suspend() {}
 

@@ -45,7 +45,8 @@ void Patch::prepare(Program& program, Instance& instance, const Graph& graph, Ta
   followers_.clear();
   swaps_buffers_ = false;
   resolved_.clear();
-  applied_ = takers_sent_ = nodes_changed_ = displaced_params_ = 0;
+  taker_ = none;
+  applied_ = nodes_changed_ = displaced_params_ = 0;
 
   given != nullptr ? match(program, graph, *given, tasks, patience, match_)
                    : match(program, graph, tasks, patience, match_);
@@ -232,13 +233,11 @@ std::uint32_t Patch::stage(StepIndex step, Op op) {
 }
 
 void Patch::apply() {
-  const auto current = [&] {
-    return label(takers_sent_ > 0 ? takers_[takers_sent_ - 1] : changes_[applied_ - 1].step);
-  };
+  const auto current = [&] { return label(taker_ != none ? taker_ : changes_[applied_ - 1].step); };
   try {
     blaming(current, [&] {
       while (applied_ < changes_.size()) apply(changes_[applied_++]);
-      send_takers();
+      if (!takers_.empty()) send_takers();
     });
   } catch (const Refusal& refusal) {
     throw Refusal{text(current(), ": ", refusal.reason)};
@@ -251,12 +250,13 @@ void Patch::apply() {
   constexpr std::size_t ahead = 2;
   const Step* steps = program_->steps.data();
   const SymbolTable& environment = symbols();
-  const std::span<const StepIndex> takers = takers_;
+  taker_ = takers_.front();
+  const std::span<const StepIndex> takers = instance_->set_values(takers_);
   for (std::size_t i = 0; i < takers.size(); ++i) {
     // The driver's call is long enough to hide the wait for a later step.
     if (i + ahead < takers.size()) prefetch(steps[takers[i + ahead]]);
     const Step& step = steps[takers[i]];
-    takers_sent_ = i + 1;
+    taker_ = takers[i];
     resolve_in_line(step.op, environment, now_);
     if (step.lowered()) instance_->set(takers[i], {&step.op, now_.data()}, Extent::arguments);
   }
@@ -296,7 +296,8 @@ bool Patch::undo() noexcept {
         step.active() ? instance_->enable(change.step, work) : instance_->disable(change.step);
       }
     }
-    for (const StepIndex taker : std::span{takers_}.first(takers_sent_)) {
+    if (taker_ == none) return true;
+    for (const StepIndex taker : takers_) {
       if (program_->steps[taker].lowered())
         instance_->set(taker, program_->work(taker, was_), Extent::arguments);
     }

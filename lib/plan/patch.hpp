@@ -82,7 +82,7 @@ class Patch {
   Bytes was_;
   Bytes now_;
   std::size_t applied_ = 0;
-  std::size_t takers_sent_ = 0;
+  StepIndex taker_ = none;  // The one that is being sent. From the first on, any may have been.
   std::size_t nodes_changed_ = 0;
   std::size_t displaced_params_ = 0;
 

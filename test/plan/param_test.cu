@@ -18,7 +18,57 @@ struct AddView {
   }
 };
 
+struct WriteSum {
+  __host__ __device__ void operator()(std::size_t i, unsigned* out, unsigned left, unsigned right) const {
+    out[i] = left + right;
+  }
+};
+
 }  // namespace
+
+TEST_CASE("a Param that is set again and again follows what happens to its users in between") {
+  const auto out = filled(4, 0U);
+  const auto elsewhere = filled(1, 0U);
+  const Param<unsigned> often{0};
+  const GraphDef g;
+  const KernelNode first = g.for_each(1, WriteSum{}, out.slice(0, 2), often, 100U);
+  const KernelNode second = g.for_each(1, WriteSum{}, out.slice(2, 1), often, often);
+  const KernelNode third = g.for_each(1, WriteSum{}, out.slice(3, 1), 300U, often);
+  GraphExec exec = g.instantiate(place());
+  const auto check_values = [&](const std::vector<unsigned>& with_seven) {
+    exec.update(g);
+    for (const unsigned value : {1U, 2U, 3U, 7U}) {
+      often.set(value);
+      CHECK(exec.update(g).route == Route::patched);
+    }
+    out.assign({0U, 0U, 0U, 0U});
+    run(exec);
+    CHECK(out.to_vector() == with_seven);
+  };
+  check_values({107, 0, 14, 307});
+  first.set_arg(2, 200U);
+  check_values({207, 0, 14, 307});
+  first.set_count(2);
+  check_values({207, 207, 14, 307});
+  second.set_arg(1, Param<unsigned>{50});
+  check_values({207, 207, 57, 307});
+  second.set_arg(1, Param<unsigned>{50});
+  check_values({207, 207, 57, 307});
+  second.set_enabled(false);
+  check_values({207, 207, 0, 307});
+  second.set_enabled(true);
+  check_values({207, 207, 57, 307});
+  third.set_arg(0, elsewhere);
+  check_values({207, 207, 57, 0});
+  CHECK(first_of(elsewhere) == 307);
+  const GraphDef other;
+  other.empty();
+  exec.update(other);
+  first.set_arg(2, 400U);
+  check_values({407, 407, 57, 0});
+  first.destroy();
+  check_values({0, 0, 57, 0});
+}
 
 TEST_CASE("a Param changes its users in every graph, and only them") {
   const auto out = filled(4, 0U);

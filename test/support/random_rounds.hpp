@@ -60,6 +60,8 @@ class Rounds {
   [[nodiscard]] std::string burst() const {
     constexpr std::array known{"LsNtLtL", "LstLtL",   "tLsLtL",   "tNUsNtLtNtNtL", "LpNtLtL",
                                "LsNrLsL", "LsNtDLtL", "LtDsLDtL", "pLsLpLsNpL",    "pLsNpNsLpL"};
+    // A back end keeps the calls that it has made twice for the same `Param`s.
+    if (choose_(4) == 0) return "fpNpN" + steps_from("ssttrei", 1) + steps_from("NNLD", 1) + "pLpL";
     if (choose_(2) == 0) return std::string{"f"} + known.at(choose_(known.size()));
     return 'f' + steps_from("sssttttrpNNNULLLLD", 6 + choose_(12));
   }

@@ -143,6 +143,7 @@ void CudaInstance::set_enabled(StepIndex step, unsigned enabled) {
 
 [[gnu::hot]] void CudaInstance::set(StepIndex step, const Work& work, Extent extent) {
   const NativeNode& node = lowered_.nodes[step];
+  prepared_.forget(step);
   if (checks_.needed()) checks_.check(step, work);
   if (extent == Extent::arguments && broadcasts_to(step)) return patcher_->mark(step);
   if (extent != Extent::everything && node.function != nullptr && !node.stand_in &&
@@ -155,6 +156,15 @@ void CudaInstance::set_enabled(StepIndex step, unsigned enabled) {
   }
   if (node.type == CU_GRAPH_NODE_TYPE_EMPTY && work.op->kind != NodeKind::prefetch) refuse_empty();
   work.op->kind == NodeKind::kernel ? set_kernel(step, work, extent) : set_other(step, work);
+}
+
+std::span<const StepIndex> CudaInstance::set_values(std::span<const StepIndex> kernels) {
+  if (patcher_ || checks_.needed() || !prepared_.prepare(kernels, program_, lowered_)) return kernels;
+  const std::size_t taken = prepared_.send(exec_.get(), params_.launch);
+  backend_.calls += taken;
+  set_since_upload_ = true;
+  // `set` mends what the driver has refused, or says why.
+  return taken == prepared_.size() ? prepared_.others() : kernels;
 }
 
 [[gnu::noinline]] void CudaInstance::set_other(StepIndex step, const Work& work) {
@@ -194,6 +204,7 @@ void CudaInstance::set_enabled(StepIndex step, unsigned enabled) {
     if (node.waits_for != none && lowered_.nodes[node.waits_for].trigger == Trigger::early &&
         crowds_device(work, device)) {
       held_back_.push_back(node.waits_for);
+      prepared_.forget(node.waits_for);
       lowered_.nodes[node.waits_for].trigger = Trigger::at_end;
       lowered_.nodes[node.waits_for].function = nullptr;
     }
@@ -235,6 +246,7 @@ void CudaInstance::upload_for_feeders(CUstream stream) {
 }
 
 void CudaInstance::refresh(StepIndex step, const Work& work) {
+  prepared_.forget(step);
   check_feeder(lowered_.nodes[step], work);
   // A broadcast that is still pending may no longer reach it.
   if (patcher_ && patcher_->has_pending()) patcher_->mark(step);
@@ -253,6 +265,7 @@ void CudaInstance::enable(StepIndex step, const Work& work) {
 }
 
 void CudaInstance::disable(StepIndex step) {
+  prepared_.forget(step);
   NativeNode& node = lowered_.nodes[step];
   if (node.type == CU_GRAPH_NODE_TYPE_EMPTY) return;
   if (has_switch(node)) set_enabled(step, 0);
@@ -281,6 +294,7 @@ void CudaInstance::send_stand_in(StepIndex step) {
 }
 
 void CudaInstance::suspend() {
+  prepared_.forget_all();
   if (patcher_) patcher_->spell_out_params();
   for (auto& [step, call] : lowered_.calls) {
     if (call) backend_.retire(std::move(call));

@@ -5,6 +5,7 @@
 
 #include "backends/cuda/device_patcher.hpp"
 #include "backends/cuda/feeder.hpp"
+#include "backends/cuda/prepared_calls.hpp"
 #include "backends/cuda/symbol_checks.hpp"
 
 namespace cudag::detail {
@@ -24,6 +25,7 @@ class CudaInstance final : public Instance {
     return patcher_ && patcher_->covers(step);
   }
   void broadcast(const Resource& param) override { patcher_->mark(param); }
+  [[nodiscard]] std::span<const StepIndex> set_values(std::span<const StepIndex> kernels) override;
   void suspend() override;
 
   void append_native_nodes(StepIndex step, std::vector<cudaGraphNode_t>& out) const override;
@@ -73,6 +75,7 @@ class CudaInstance final : public Instance {
   Lowered lowered_;
   SymbolChecks checks_;
   std::optional<DevicePatcher> patcher_;
+  PreparedCalls prepared_;
   std::shared_ptr<CUgraphExec_st> exec_;
   std::vector<StepIndex> attended_;
   std::vector<std::uint32_t> unfreed_;
