@@ -1,6 +1,7 @@
 #include "support/wording.hpp"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <charconv>
 
