@@ -35,7 +35,8 @@ modules = {
     'symbol_checks', 'whole_exec',
   ],
   'exec': [
-    'graph_exec', 'known_parts', 'native_graph', 'operand_identities', 'raw_pointers', 'recorder', 'step_graph', 'step_launcher', 'step_writer',
+    'early_values', 'graph_exec', 'known_parts', 'native_graph', 'operand_identities', 'raw_pointers', 'recorder',
+    'step_graph', 'step_launcher', 'step_writer',
   ],
   'inspect': [
     'cupti', 'diff', 'dot', 'event_timer', 'flush_l2', 'measure', 'measure_updates', 'mermaid', 'print',

@@ -2,6 +2,7 @@
 #include "backends/capture/stream_capture.hpp"
 #include "driver/reaper.hpp"
 #include "driver/stream_state.hpp"
+#include "exec/early_values.hpp"
 #include "exec/step_graph.hpp"
 #include "exec/step_launcher.hpp"
 #include "exec/step_writer.hpp"
@@ -87,6 +88,7 @@ class Recording : boost::noncopyable {
     // Nothing would tell whether such a task has changed, nor whether what it refers to lasts until `submit`.
     if (is_direct() || call_.subject.use_count() > 0 || !has_comparable_arguments(call_)) {
       call_now(options, call_, frame);
+      early_.note(call_);
       stats_.task_captures += is_direct() ? 0 : 1;
       return;
     }
@@ -114,6 +116,7 @@ class Recording : boost::noncopyable {
   UpdateReport submit(std::uintptr_t frame) try {
     const NvtxRange range{"submit"};
     const Busy busy{*this};
+    early_.check();
     StepParts& step = flush(frame);
     UpdateReport report = std::exchange(report_, {});
     if (report.route == Route::unchanged && !step.all().empty() && step.all().size() != last_.all().size())
@@ -218,7 +221,8 @@ class Recording : boost::noncopyable {
   /// Calls a function with no capture, after all that the step has so far.
   void run_directly(const CaptureOptions& options, const Work& call) {
     try {
-      flush(0);
+      const std::size_t first = launched_;
+      for (const StepPart& part : flush(0).all().subspan(first)) early_.note(part);
     } catch (...) {
       discard();
       throw;
@@ -250,6 +254,7 @@ class Recording : boost::noncopyable {
     for (StepPart& part : last_.all()) part.settle();
     make_blank(call_);
     make_blank(laid_out_);
+    early_.clear();
     known_.settle(last_.all());
     launched_ = 0;
     ran_code_ = false;
@@ -269,6 +274,7 @@ class Recording : boost::noncopyable {
   CaptureOptions task_options_;  // Those of the last task, as they were given.
   ResourcePtr task_setting_;
 
+  EarlyValues early_;
   UpdateReport report_;  // Of the parts that have been updated.
   RecorderStats stats_;
   std::size_t launched_ = 0;  // Parts of this step, which only a direct one has before `submit`.

@@ -22,7 +22,7 @@ ParamState::ParamState(ParamValue value)
 
 void ParamState::set(ParamValue value) const {
   ++sets_;
-  if (value.slice == value_->slice && std::ranges::equal(value.bytes, value_->bytes)) return;
+  if (value == *value_) return;
   // It goes last, since a destructor of the user's may update an exec.
   const auto displaced = std::exchange(value_, std::make_shared<ParamValue>(std::move(value)));
   const std::scoped_lock lock{mutex_};

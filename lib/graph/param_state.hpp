@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <boost/core/noncopyable.hpp>
 #include <cudag/detail/memory.hpp>
@@ -12,6 +13,10 @@ namespace cudag::detail {
 struct ParamValue {
   SmallVector<std::byte, 16> bytes;
   Slice slice;
+
+  friend bool operator==(const ParamValue& a, const ParamValue& b) noexcept {
+    return a.slice == b.slice && std::ranges::equal(a.bytes, b.bytes);
+  }
 };
 
 class ParamWatch;

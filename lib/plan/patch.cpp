@@ -95,7 +95,7 @@ void Patch::add_param_users(TaskBodies& tasks, Patience patience) {
   const bool alone = set == 1 && suspects.empty();  // Then no step can come up twice.
   program_->params.for_each_set([&](ParamUse& use) {
     const ParamValue& now = *use.param().value();
-    if (now.slice == use.seen->slice && std::ranges::equal(now.bytes, use.seen->bytes)) return;
+    if (now == *use.seen) return;
     if (!use.tidy) sort_users(use, *program_, *instance_);
     // Only the longer way names the node for which a buffer is too small.
     if (now.slice.bytes < use.bytes_needed) {

@@ -182,12 +182,16 @@ class RandomSteps {
     };
     for (unsigned t = 0; t < 60; ++t) {
       const Step& step = next_step();
-      recorded.shared.set(choose(3));
-      if (recorded.recorder.stats().steps >= options_.direct_steps && choose(6) == 0) {
+      const unsigned shared = choose(3);
+      const bool direct = recorded.recorder.stats().steps < options_.direct_steps;
+      // It counts at submit.
+      recorded.shared.set(!direct && t % 4 == 0 ? shared + 1 : shared);
+      if (!direct && choose(6) == 0) {
         drop(recorded, step);
         continue;
       }
       recorded.record(step);
+      if (t % 4 == 0) recorded.shared.set(shared);
       note(to_string(recorded.recorder.submit().route), step);
       for (const Call& call : step) plain.run(call, recorded.shared.get());
       // A device's stream has read them.

@@ -94,6 +94,42 @@ TEST_CASE("a task that fails at once records nothing, and one that fails at subm
   CHECK(digits.to_vector(stream)[0] == 0);
 }
 
+TEST_CASE("a recorder refuses a Param that is set after a call had to read it", "[gpu]") {
+  const Stream stream{place()};
+  const Words digits = filled(1, 0U);
+  const Param<unsigned> digit{1};
+  const GraphDef graph;
+  graph.repeat(1).body().for_each(1, Append{}, digits, digit);
+  const auto check = [&](const RecorderOptions& options, const auto& calls) {
+    Recorder recorder{stream, options};
+    digit.set(1);
+    calls(recorder);
+    digit.set(2);
+    check_refused(Errc::bad_argument, {"Param", "was set after"}, [&] { recorder.submit(); });
+    stream.sync();
+    digits.assign({0U});
+    calls(recorder);
+    digit.set(2);
+    recorder.submit();
+    CHECK(digits.to_vector(stream)[0] == 22);
+  };
+  const auto with_captures = [extra = digits.size() - 1](cudaStream_t s, unsigned* to, unsigned times) {
+    append_often(s, to, times + extra);
+  };
+  const auto nothing = [](cudaStream_t) {};
+  check({}, [&](Recorder& recorder) { recorder.stream_task(with_captures, digits, digit); });
+  const RecorderOptions direct{.direct_steps = 2};
+  check(direct, [&](Recorder& recorder) { recorder.stream_task(append_often, digits, digit); });
+  check(direct, [&](Recorder& recorder) {
+    for (int i = 0; i < 2; ++i) recorder.launch({}, append, digits, digit);
+    recorder.capture(nothing);
+  });
+  check(direct, [&](Recorder& recorder) {
+    for (int i = 0; i < 2; ++i) recorder.embed(graph);
+    recorder.capture(nothing);
+  });
+}
+
 TEST_CASE("steps with many other kernels or tasks get an exec of their own when they come back", "[gpu]") {
   const Stream stream{place()};
   const Words cells = filled(20, 0U);
