@@ -212,8 +212,31 @@ void StepWriter::add_whole(Captured captured) {
   parts_.add(StepPart::Form::captured).captured = std::move(captured);
 }
 
+/// With no captured nodes among them the launches are a chain, and are compared as typed calls are.
+[[gnu::hot]] void StepWriter::add_diverted() {
+  CallLog& log = calls();
+  const CallLog::Mark before = log.mark();
+  try {
+    for (std::uint32_t i = 0; i < diverted_.size(); ++i) {
+      if (add_if_expected(diverted_.call(i))) continue;
+      make_blank(piece_);
+      const ResourcePtr& subject = diverted_.write(i, piece_);
+      add(piece_, &subject);
+    }
+  } catch (...) {
+    log.truncate(before);
+    throw;
+  }
+}
+
 bool StepWriter::add_as_calls(const Captured& captured) {
   const std::vector<CUgraphNode>& nodes = captured.survey.nodes;
+  if (nodes.empty() && !options_.order_by_data) {
+    // It may have user objects that the launches need.
+    leases_.hold(captured.owner);
+    add_diverted();
+    return true;
+  }
   std::vector<Op> ops;
   DivertedLaunches::Order order;
   try {

@@ -75,6 +75,7 @@ class StepWriter {
   void place_first_capture();
   void add_captured(Captured captured);
   void add_whole(Captured captured);
+  void add_diverted();
   [[nodiscard]] bool add_as_calls(const Captured& captured);
   void inherit_priority(Op& op) const noexcept;
   void inherit_priority(std::byte* kernel_fields) const noexcept;

@@ -5,6 +5,7 @@
 
 #include "backends/capture/read_graph.hpp"
 #include "backends/cuda/kernel_launch.hpp"
+#include "graph/resolve_in_line.hpp"
 #include "kernels/launch_attributes.hpp"
 
 namespace cudag::detail {
@@ -170,7 +171,8 @@ bool DivertedLaunches::note_tails() {
   std::byte* arguments = bytes_.data() + start + launch_fields_bytes;
   for (std::size_t i = 0; i < function.layout.size(); ++i) {
     if (launch.arguments[i] == nullptr) return false;
-    std::memcpy(arguments + function.layout[i].offset, launch.arguments[i], function.layout[i].size);
+    copy_few(static_cast<const std::byte*>(launch.arguments[i]), function.layout[i].size,
+             arguments + function.layout[i].offset);
   }
   if (!note_tails()) return false;
   launches_.push_back({&kernel, start});

@@ -2,6 +2,7 @@
 
 #include <boost/core/noncopyable.hpp>
 #include <cudag/detail/divert.hpp>
+#include <cudag/detail/plain_call.hpp>
 #include <optional>
 
 #include "backends/capture/captured_functions.hpp"
@@ -42,6 +43,12 @@ class DivertedLaunches {
   void clear() noexcept;
 
   [[nodiscard]] std::uint32_t size() const noexcept { return static_cast<std::uint32_t>(launches_.size()); }
+
+  [[nodiscard]] PlainCall call(std::uint32_t i) noexcept {
+    const auto& [kernel, fields] = launches_[i];
+    return {
+        as<Routine>(kernel->function), {&bytes_[fields], launch_fields_bytes + kernel->loaded->bytes}, {}};
+  }
 
   /// Makes a blank op launch `i`, and gives the subject, which the op does not own.
   const ResourcePtr& write(std::uint32_t i, Op& op) const;
