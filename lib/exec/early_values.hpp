@@ -7,11 +7,15 @@ namespace cudag::detail {
 /// The values of the `Param`s that a recorder has had to read before `submit`, which is where they count.
 class EarlyValues {
  public:
-  /// Of a function that has been called.
+  /// Takes the values as they are now.
   void note(const Op& op);
 
-  /// Of a part that has been launched.
+  /// Takes those with which the part has been launched.
   void note(const StepPart& part);
+
+  void add(const EarlyValues& more) {
+    readings_.insert(readings_.end(), more.readings_.begin(), more.readings_.end());
+  }
 
   /// Refuses the step if one of those `Param`s has another value by now.
   void check() const;
@@ -21,7 +25,7 @@ class EarlyValues {
  private:
   struct Reading {
     ResourcePtr param;
-    std::shared_ptr<const ParamValue> value;
+    ParamValue value;
   };
 
   std::vector<Reading> readings_;

@@ -87,8 +87,11 @@ class Recording : boost::noncopyable {
     check_capturable(options);
     // Nothing would tell whether such a task has changed, nor whether what it refers to lasts until `submit`.
     if (is_direct() || call_.subject.use_count() > 0 || !has_comparable_arguments(call_)) {
+      // The function may set its own `Param`s, or throw and so not count.
+      EarlyValues given;
+      given.note(call_);
       call_now(options, call_, frame);
-      early_.note(call_);
+      early_.add(given);
       stats_.task_captures += is_direct() ? 0 : 1;
       return;
     }

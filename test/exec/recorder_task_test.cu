@@ -118,6 +118,11 @@ TEST_CASE("a recorder refuses a Param that is set after a call had to read it", 
   };
   const auto nothing = [](cudaStream_t) {};
   check({}, [&](Recorder& recorder) { recorder.stream_task(with_captures, digits, digit); });
+  const auto sets_it = [&](cudaStream_t s, unsigned* to, unsigned times) {
+    append_often(s, to, times);
+    digit.set(2);
+  };
+  check({}, [&](Recorder& recorder) { recorder.stream_task(sets_it, digits, digit); });
   const RecorderOptions direct{.direct_steps = 2};
   check(direct, [&](Recorder& recorder) { recorder.stream_task(append_often, digits, digit); });
   check(direct, [&](Recorder& recorder) {
