@@ -1,7 +1,7 @@
 #include "network.hpp"
 
+#include <boost/graph/adjacency_list.hpp>
 #include <boost/graph/breadth_first_search.hpp>
-#include <boost/graph/compressed_sparse_row_graph.hpp>
 #include <random>
 
 Network road_network(unsigned side) {
@@ -19,13 +19,11 @@ Network road_network(unsigned side) {
 }
 
 std::vector<int> levels_by_boost(const Network& network, unsigned source) {
-  std::vector<std::pair<unsigned, unsigned>> edges;
+  boost::adjacency_list<> graph{network.size()};
   for (unsigned vertex = 0; vertex < network.size(); ++vertex) {
     for (unsigned edge = network.offsets[vertex]; edge < network.offsets[vertex + 1]; ++edge)
-      edges.emplace_back(vertex, network.targets[edge]);
+      boost::add_edge(vertex, network.targets[edge], graph);
   }
-  const boost::compressed_sparse_row_graph<> graph{boost::edges_are_sorted, edges.begin(), edges.end(),
-                                                   network.size()};
   std::vector<int> levels(network.size(), unreached);
   levels[source] = 0;
   std::vector<boost::default_color_type> colors(network.size());

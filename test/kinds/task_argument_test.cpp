@@ -31,7 +31,7 @@ bool compares_equal(const Value& value) {
 TEST_CASE("an argument whose elements have no == counts as changed") {
   CHECK_FALSE(compares_equal(std::vector<Opaque>(1)));
   CHECK_FALSE(compares_equal(std::map<int, std::vector<Opaque>>{}));
-  CHECK_FALSE(compares_equal(std::optional<std::vector<Opaque>>{}));
+  CHECK_FALSE(compares_equal(std::optional{std::vector<Opaque>(1)}));
   CHECK_FALSE(compares_equal(std::array<std::vector<Opaque>, 2>{}));
   CHECK_FALSE(compares_equal(std::pair<std::string, Opaque>{}));
   CHECK_FALSE(compares_equal(std::tuple<int, std::string, Opaque>{}));
