@@ -162,17 +162,19 @@ void Contest::play_round() {
 void Contest::run() {
   play_round();
   for (Contender& contender : contenders_) contender.laps = {};
-  // Slow contests stop early, but not before three rounds.
+  // A shared host can halve its speed for a few turns, so quick contests play more rounds. Slow ones stop
+  // early.
+  const std::size_t fewest = std::min<std::size_t>(rounds_, 3);
   const auto deadline = Laps::Clock::now() + rounds_ * 250ms;
-  for (std::size_t round = 0; round < rounds_ && (round < 3 || Laps::Clock::now() < deadline); ++round) {
+  for (std::size_t round = 0; round < fewest || (round < 5 * rounds_ && Laps::Clock::now() < deadline);
+       ++round) {
     play_round();
   }
   for (Contender& contender : contenders_) summarize(contender);
   contenders_.clear();
 }
 
-void Contest::run_exactly(std::size_t steps) {
-  constexpr std::size_t steps_per_turn = 20;
+void Contest::run_exactly(std::size_t steps, std::size_t steps_per_turn) {
   for (std::size_t done = 0; done < steps; done += steps_per_turn) {
     for (Contender& contender : contenders_) {
       for (std::size_t i = done; i < std::min(steps, done + steps_per_turn); ++i)

@@ -67,7 +67,7 @@ class Contest {
   void run();
 
   /// The same for steps that are a fixed sequence: each contender takes just so many, and none to warm up.
-  void run_exactly(std::size_t steps);
+  void run_exactly(std::size_t steps, std::size_t steps_per_turn = 20);
 
   /// For steps that `measure_updates` can time, in place of `enter` and `run`. The ways are cudag, cudag with
   /// device patching if `patching` asks, and `others`. Each has the usual parts, and "step". cudag's must

@@ -81,7 +81,8 @@ void edit_for_each(Contest& contest, const Workload& workload) {
 
 /// The first change of shape, and every one where the graph stays whole.
 void instantiate_everything(Contest& contest, const Workload& workload) {
-  constexpr std::size_t steps = 8;
+  const std::size_t steps = std::clamp<std::size_t>(40'000 / workload.size, 8, 40);
+  constexpr std::size_t steps_per_turn = 2;
   const auto enter = [&](const std::string& name, Reshaping reshaping) {
     contest.enter(name, [&workload, reshaping](Laps& laps) {
       CudagSubject subject{workload, {.reshaping = reshaping}, Kernels::plain};
@@ -99,7 +100,7 @@ void instantiate_everything(Contest& contest, const Workload& workload) {
     subject.edit(laps, Edit::insert, [&] { displaced = subject.update(); });
     subject.run(laps);
   });
-  contest.run_exactly(steps);
+  contest.run_exactly(steps, steps_per_turn);
 }
 
 void add_benchmarks(const Options& options) {
