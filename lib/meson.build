@@ -95,6 +95,9 @@ assert(
   'cudag/version.hpp and meson.build name different versions',
 )
 
+# Clang 19 warns of what older libstdc++ and Boost use inside their own headers.
+quiet_headers = cpp.get_id() == 'clang' ? ['-Wno-deprecated-declarations'] : []
+
 public_include = include_directories('../include')
 cudag = library(
   'cudag',
@@ -103,7 +106,7 @@ cudag = library(
   dependencies: [cuda_headers, cupti_headers, dependency('threads'), dependency('dl'), header_libraries],
   gnu_symbol_visibility: 'inlineshidden',
   # Calls inside the library go straight to their targets, and may be inlined.
-  cpp_args: '-fno-semantic-interposition',
+  cpp_args: ['-fno-semantic-interposition', quiet_headers],
   link_args: [
     '-Wl,-Bsymbolic-functions',
     '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
