@@ -69,6 +69,7 @@ foreach program : test_programs
     units,
     program.get('sources', []),
     dependencies: [test_support, program.get('dependencies', [])],
+    override_options: 'unity=off', # Files that are compiled apart must stay apart.
     kwargs: options,
   )
   test_executables += {program['name']: exe}
