@@ -1,4 +1,4 @@
-# Always static and hidden, so that each program or shared object wraps its own copy of the CUDA runtime.
+# Always static, and bound within its object, so that each program or shared object wraps its own copy of the CUDA runtime.
 intercept = static_library(
   'cudag-intercept',
   'intercept.cpp',
@@ -10,15 +10,37 @@ intercept = static_library(
   install: not meson.is_subproject(),
 )
 
-intercept_wraps = []
+# The first makes the linker take the archive's one object wherever the archive stands among the others.
+intercept_wraps = ['--undefined=__wrap_cudaLaunchKernel', '--wrap=cudaMemcpy', '--wrap=cudaMemcpy_ptds']
 foreach call : [
   'cudaLaunchKernel',
   'cudaLaunchKernelExC',
   '__cudaLaunchKernel',
   'cudaStreamSetAttribute',
+  'cudaStreamCopyAttributes',
+  'cudaStreamGetCaptureInfo',
+  'cudaStreamGetCaptureInfo_v2',
+  'cudaStreamGetCaptureInfo_v3',
+  'cudaEventRecord',
+  'cudaEventRecordWithFlags',
   'cudaStreamWaitEvent',
+  'cudaStreamSynchronize',
+  'cudaMemcpyAsync',
+  'cudaMemcpyToSymbolAsync',
+  'cudaMemcpy2DAsync',
 ]
   intercept_wraps += ['--wrap=' + call, '--wrap=' + call + '_ptsz']
+endforeach
+foreach call : [
+  'cudaEventSynchronize',
+  'cudaEventQuery',
+  'cudaEventDestroy',
+  'cudaFree',
+  'cudaFreeHost',
+  'cudaDeviceSynchronize',
+  'cudaFuncSetAttribute',
+]
+  intercept_wraps += '--wrap=' + call
 endforeach
 
 intercept_link_args = []

@@ -1,7 +1,10 @@
 # Each folder may include only those before it.
 modules = {
   'support': ['error', 'exit', 'kernel_names', 'shared_object', 'toolkit_library', 'version', 'wording'],
-  'driver': ['backlog', 'context', 'device', 'driver', 'event', 'host_queue', 'reaper', 'stream'],
+  'driver': [
+    'backlog', 'capture_failure', 'context', 'device', 'driver', 'event', 'host_queue', 'launch_record',
+    'ordered_frees', 'pending_step', 'reaper', 'stream', 'stream_watch',
+  ],
   'memory': ['accessed_by', 'borrow', 'managed_buffer', 'memory'],
   'kernels': [
     'builtins', 'code_image', 'compile', 'compiled_function', 'declared_types', 'function',
@@ -16,7 +19,7 @@ modules = {
     'allocation', 'argument_bytes', 'bodies', 'comparison', 'copy', 'empty', 'event', 'feeds', 'fill', 'host',
     'kernel', 'launch_config', 'operands', 'prefetch', 'raw_words', 'repeat', 'set_condition', 'task', 'word',
   ],
-  'order': ['dag', 'hazards', 'history', 'order_by_data', 'precedence', 'traversal', 'uses'],
+  'order': ['dag', 'footprint', 'hazards', 'history', 'order_by_data', 'precedence', 'traversal', 'uses'],
   'plan': [
     'alignment', 'argument_patch', 'buffer_order', 'call_graph', 'call_log', 'changed_nodes', 'cutting',
     'earlier_shapes', 'flatten', 'layout', 'leases', 'match', 'pairing', 'param_table', 'param_users', 'patch',
@@ -27,16 +30,16 @@ modules = {
   'backends/host': ['host_backend', 'host_run', 'host_work'],
   'backends/capture': [
     'capture', 'capture_guards', 'captured_functions', 'captured_work', 'lookalikes', 'patterns',
-    'placeholders', 'range_ends', 'read_graph', 'read_node', 'rebind', 'stream_capture', 'survey',
+    'native_addresses', 'placeholders', 'range_ends', 'read_graph', 'read_node', 'rebind', 'stream_capture', 'survey',
   ],
   'backends/cuda': [
     'cuda_backend', 'cuda_instance', 'device_patcher', 'direct_call', 'diverted_launches', 'feeder',
-    'host_call', 'kernel_launch', 'lower', 'node_params', 'operands', 'prepared_calls', 'sent_arguments',
+    'host_call', 'intercepted_capture', 'kernel_launch', 'lower', 'node_params', 'operands', 'prepared_calls', 'sent_arguments',
     'symbol_checks', 'whole_exec',
   ],
   'exec': [
-    'early_values', 'graph_exec', 'known_parts', 'native_graph', 'operand_identities', 'raw_pointers', 'recorder',
-    'step_graph', 'step_launcher', 'step_writer',
+    'exec_memory', 'graph_exec', 'known_parts', 'native_graph', 'operand_identities', 'param_values', 'raw_pointers',
+    'recorded_memory', 'recorder', 'step_graph', 'step_launcher', 'step_watch', 'step_writer', 'task_state',
   ],
   'inspect': [
     'cupti', 'diff', 'dot', 'event_timer', 'flush_l2', 'measure', 'measure_updates', 'mermaid', 'print',

@@ -54,17 +54,14 @@ class Buffer {
   Buffer(Location location, detail::Count n)
       : slice_{detail::allocate(location, detail::byte_count(n.value, sizeof(Value)))} {}
 
-  /// `n` elements that work queued in `stream` from now on may use.
+  /// `n` elements that work queued in `stream` from now on may use. They are freed in its order too.
   Buffer(const Stream& stream, detail::Count n)
       : slice_{detail::allocate(stream, detail::byte_count(n.value, sizeof(Value)))} {}
 
   /// A copy of `values`.
   template <detail::RangeOf<Value> Range = std::initializer_list<Value>>
   Buffer(Location location, Range&& values) {
-    with_bytes(values, [&](std::span<const std::byte> bytes) {
-      slice_ = detail::allocate(location, bytes.size());
-      detail::copy_in(slice_, bytes, nullptr);
-    });
+    with_bytes(values, [&](auto bytes) { slice_ = detail::allocate_copy(location, bytes); });
   }
 
   /// `n` elements that somebody else allocated, on a device or the host. `owner` lives while a handle, node
@@ -111,8 +108,10 @@ class Buffer {
     return detail::slice_view(*this, offset, n);
   }
 
-  /// Overwrites every element, and has finished on return. It is ordered with no stream, or after
-  /// the work in `stream`. Throws `Errc::bad_argument` if the sizes differ.
+  /// Overwrites every element, and has finished on return. It comes after the work in `stream`, or without
+  /// one, after cudag's launches that use the buffer, and it rethrows what a host node of those threw. Throws
+  /// `Errc::bad_argument` if the sizes differ, or if it has no stream and an unsubmitted step uses the
+  /// buffer.
   template <detail::RangeOf<Value> Range = std::initializer_list<Value>>
   void assign(Range&& values) const {
     with_bytes(values, [&](auto bytes) { detail::copy_in(slice_, bytes, nullptr); });

@@ -35,12 +35,19 @@ struct CaptureOptions {
   CaptureMode mode = CaptureMode::this_thread;
   /// Capturing nothing usually means that the work went to another stream, so it is an error.
   bool allow_empty = false;
-  /// Refuses work in a default stream, and calls a function that takes a `Param` again, with the real
-  /// values, to compare the work. `CUDAG_CHECK=1` in the environment does the same.
+  /// Calls a function that takes a `Param` again, with the real values, to compare the work.
+  /// `CUDAG_CHECK=1` in the environment does the same.
   bool checked = false;
   /// Has each exec keep so many earlier captures of a task, so that arguments which come back cost no
-  /// capture. They keep no buffer alive. A `Recorder` keeps at least 128.
+  /// capture. They keep no buffer alive. A `Recorder` keeps at least 128, and takes this as a promise that
+  /// a handle or a host pointer among the arguments hides no state that the work depends on.
   Remember remember = {};
+  /// Refuses work in a default stream, which would run at once and not be captured. Meanwhile CUDA fails
+  /// every thread's use of the legacy default stream.
+  bool watch_default_stream = true;
+  /// Promises that pageable memory which the work copies from lasts, unchanged, until the work is launched. A
+  /// stream would read it at the call, and a graph cannot, so such a copy is otherwise refused.
+  bool pageable_sources = false;
 
   friend bool operator==(const CaptureOptions&, const CaptureOptions&) = default;
 };

@@ -221,7 +221,9 @@ class CUDAG_API GraphDef : detail::WrongCalls {
 
   /// Opens a capture for code that does not fit in one callable. Until it ends, `instantiate` and
   /// `update` of this graph throw `Errc::capture`.
-  [[nodiscard]] Capture begin_capture(const CaptureOptions& options = {}) const;
+  [[nodiscard]] Capture begin_capture(const CaptureOptions& options = {}) const {
+    return open_capture(options, detail::error_calls());
+  }
 
   /// Keeps `fn`, which each exec calls as `fn(cudaStream_t, args...)` to capture its work. It must
   /// depend on `args...` alone. A `Param` arrives as its real value.
@@ -340,6 +342,7 @@ class CUDAG_API GraphDef : detail::WrongCalls {
   HostNode add_host(detail::Op&& call) const;
   AllocNode add_alloc(std::size_t bytes, const AllocOptions& options) const;
   FreeNode add_free(const detail::GraphSlice& slice) const;
+  [[nodiscard]] Capture open_capture(const CaptureOptions& options, detail::ErrorCalls errors) const;
   TaskNode add_task(const CaptureOptions& options, detail::Op&& op) const;
   Flow capture_call(const CaptureOptions& options, detail::Op&& call) const;
   [[nodiscard]] Node counterpart_of(const Node& node) const;

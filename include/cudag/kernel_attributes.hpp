@@ -30,8 +30,8 @@ namespace detail {
 using KernelFacts = FactCache<static_cast<std::size_t>(KernelAttribute::cluster_scheduling_policy) + 1>;
 }
 
-/// The attributes of a kernel on one device. Each is read from the driver once, and stays true
-/// through every change that cudag makes. Reading takes no lock. It keeps the kernel's module loaded.
+/// The attributes of a kernel on one device. Those that its compiler fixed are read from the driver once, and
+/// those that a program can set are read each time. It keeps the kernel's module loaded.
 class CUDAG_API KernelAttributes {
  public:
   [[nodiscard]] int get(KernelAttribute which) const {

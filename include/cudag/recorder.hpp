@@ -7,7 +7,14 @@ namespace cudag {
 
 namespace detail {
 class Recording;
-}
+
+/// Whether an argument of a task is its bytes or a container of numbers, and so can be looked into.
+template <class Value>
+concept ShowsItsState = Plain<Value> || requires {
+  typename Value::const_iterator;
+  requires std::is_arithmetic_v<typename Value::value_type>;
+};
+}  // namespace detail
 
 struct RecorderOptions {
   /// How many earlier shapes of step to keep instantiated. The least recently used goes first. By default 8,
@@ -17,7 +24,7 @@ struct RecorderOptions {
   /// As in `ExecOptions`. It has no effect on a capture that is updated whole.
   bool device_patching = false;
 
-  /// Refuses captured work in a default stream, and a raw pointer to memory that is not allocated.
+  /// Refuses a raw pointer to memory that is not allocated.
   /// `CUDAG_CHECK=1` in the environment does the same.
   bool checked = false;
 
@@ -29,15 +36,19 @@ struct RecorderOptions {
   /// its buffers, such as one with a raw pointer, waits for all and is waited for.
   bool order_by_data = false;
 
-  /// Promises that pageable memory which a capture or a task copies from lasts, unchanged, until `submit`
-  /// returns. A stream would read it at once, and a capture cannot, so checked mode otherwise refuses such a
-  /// copy.
+  /// Promises that pageable memory which the step copies from lasts, unchanged, until `submit` returns. Such
+  /// a copy is then neither refused nor made from a snapshot.
   bool pageable_sources = false;
 
   /// As in `ExecOptions`, for a step that has a few calls more or fewer than one before. `Reshaping::whole`
   /// instantiates each new shape.
   Reshaping reshaping = Reshaping::adaptive;
   std::size_t piece_size = ExecOptions{}.piece_size;
+  /// Keeps other work, waits and frees from overtaking calls that have not been submitted: it launches those
+  /// calls first, or refuses the step. When it is off, a step counts as queued at its `submit`.
+  bool watch_stream = true;
+  /// As in `ExecOptions`, for the graphs that a step embeds.
+  bool refuse_hazards = true;
 };
 
 /// How many steps were submitted, and how many of them took each route.
@@ -55,7 +66,7 @@ struct RecorderStats {
 };
 
 /// Runs each step of a loop as a graph. Write the step every time, with real values, and `submit` it:
-/// that does what the same calls would do, queued in the stream in that order at that moment.
+/// that does what the same calls would do in the stream. Each takes its `Param`s as they are at the call.
 /// The calls are those of `GraphDef`. One that throws records nothing. One thread uses it at a time.
 class CUDAG_API Recorder : detail::WrongCalls {
  public:
@@ -64,7 +75,8 @@ class CUDAG_API Recorder : detail::WrongCalls {
   Recorder(Recorder&&) noexcept;
   Recorder& operator=(Recorder&&) noexcept;
 
-  /// Drops the step so far. Those that were submitted run on.
+  /// Submits the step so far, unless an exception is unwinding the stack. If that fails, it prints why, and
+  /// the next `sync` of a stream that cudag made throws. Steps that were submitted run on.
   ~Recorder();
 
   template <class... Formal, class... Arg>
@@ -137,8 +149,8 @@ class CUDAG_API Recorder : detail::WrongCalls {
     for_each_of<detail::DeviceOnly>(extents, f, std::forward<Arg>(args)...);
   }
 
-  /// On a device, `submit` treats pageable memory as `cudaMemcpyAsync` does: it has read a source when it
-  /// returns, and waits until it has written a destination.
+  /// It reads a pageable source now, as `cudaMemcpyAsync` does, after launching any earlier calls that may
+  /// write it. On a device, `submit` waits until it has written a pageable destination.
   template <detail::Target Dst, detail::SourceFor<Dst> Src>
   void copy(Dst&& dst, Src&& src) {
     detail::Op& op = blank_call();
@@ -166,13 +178,14 @@ class CUDAG_API Recorder : detail::WrongCalls {
 
   /// `submit` captures `fn(cudaStream_t, args...)`, unless it has lately with these arguments. So `fn` must
   /// depend on `args...` alone. If it has state, as a lambda with captures does, or an argument has no `==`,
-  /// it is captured at once, at every step.
+  /// it is captured at once, at every step. So is one that takes a handle, a host pointer or an object other
+  /// than a container of numbers, unless `options.remember` is set.
   template <class Fn, class... Arg>
     requires detail::StreamFunction<Fn, Arg...>
   void stream_task(const CaptureOptions& options, Fn fn, Arg&&... args) {
     detail::write_stream_call(blank_call(), detail::StreamSignature<Fn, Arg...>{}, std::move(fn),
                               std::forward<Arg>(args)...);
-    add_task(options);
+    add_task(options, (detail::ShowsItsState<detail::Resolved<Arg>> && ...));
   }
   template <class Fn, class... Arg>
     requires detail::StreamFunction<Fn, Arg...>
@@ -185,8 +198,8 @@ class CUDAG_API Recorder : detail::WrongCalls {
 
   /// Calls `fn(cudaStream_t)` now, with the recorder's stream being captured, and adds what it queues, which
   /// may be nothing. If it fails, the step so far is dropped, and it throws `Errc::capture` with anything
-  /// that `fn` threw nested in it. `fn` cannot call this recorder. Pageable memory that it copies from must
-  /// last, unchanged, until `submit` returns.
+  /// that `fn` threw nested in it. `fn` cannot call this recorder. If it records or waits for an
+  /// external event, the step so far is launched at once.
   template <std::invocable<cudaStream_t> Fn>
   void capture(const CaptureOptions& options, Fn&& fn) {
     auto call = [&fn](cudaStream_t stream) -> decltype(auto) { return fn(stream); };
@@ -200,7 +213,7 @@ class CUDAG_API Recorder : detail::WrongCalls {
   /// Launches the step without waiting for it, and begins the next. If it throws, the step is dropped.
   UpdateReport submit();
 
-  /// Drops the step so far.
+  /// Drops the step so far. Throws `Errc::unsupported` if some of it had to be launched early.
   void discard();
 
   /// A copy of the last step that was submitted. Throws `Errc::unsupported` if it has captured work that
@@ -250,7 +263,7 @@ class CUDAG_API Recorder : detail::WrongCalls {
   [[nodiscard]] detail::Op& blank_call();
   void add_call();
   void add_kernel(const LaunchConfig* config);
-  void add_task(const CaptureOptions& options);
+  void add_task(const CaptureOptions& options, bool objects_show_state);
   detail::Op& lay_out(const Kernel& kernel, std::span<const detail::Parameter> types);
   void add_laid_out(const Kernel& kernel, const LaunchConfig* config);
 

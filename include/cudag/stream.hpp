@@ -15,12 +15,17 @@ struct StreamState;
 enum class StreamZero : unsigned char { legacy, per_thread };
 }  // namespace detail
 
+struct StreamOptions {
+  /// Leaves the stream unordered with CUDA's legacy default stream, as `cudaStreamNonBlocking` does.
+  bool non_blocking = false;
+};
+
 /// A queue of work on a device, or on a thread of the host.
 class CUDAG_API Stream {
  public:
-  /// A new stream. It does not synchronize with CUDA's legacy default stream.
+  /// A new stream. It is ordered with CUDA's legacy default stream, as one from `cudaStreamCreate` is.
   /// On the host, the last handle waits for the queued work when it goes.
-  explicit Stream(Location location);
+  explicit Stream(Location location, const StreamOptions& options = {});
 
   /// Borrows a raw stream, which stays the caller's. Stream 0 means what it does in the caller's file.
 #ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM

@@ -96,9 +96,24 @@ bool can_reach(int device, int peer) {
   return possible != 0;
 }
 
-OwnedStream make_stream() {
+CUcontext context_of_stream(CUstream stream) {
+  // Drivers 12.8 and 12.9 fail the form of this call that has no green context.
+  CUcontext context = nullptr;
+  CUgreenCtx green = nullptr;
+  cu::StreamGetCtx(stream, &context, &green);
+  if (green != nullptr) cu::CtxFromGreenCtx(&context, green);
+  return context;
+}
+
+void wait_for_device() {
+  CUdeviceptr token = 0;
+  // Freeing plain memory waits for the device. A full device leaves only the call that disturbs captures.
+  cu::MemAlloc.attempt(&token, 1) == CUDA_SUCCESS ? cu::MemFree(token) : cu::CtxSynchronize();
+}
+
+OwnedStream make_stream(CUstream_flags flags) {
   CUstream stream = nullptr;
-  cu::StreamCreate(&stream, CU_STREAM_NON_BLOCKING);
+  cu::StreamCreate(&stream, flags);
   return OwnedStream{stream};
 }
 

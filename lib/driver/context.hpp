@@ -100,7 +100,13 @@ struct DestroyStream {
 using OwnedStream = std::unique_ptr<CUstream_st, DestroyStream>;
 
 /// A new stream of the current context. Work that is queued in it outlives it.
-OwnedStream make_stream();
+OwnedStream make_stream(CUstream_flags flags = CU_STREAM_NON_BLOCKING);
+
+/// The context of a stream, which for a green context's stream is the one that it converts to.
+CUcontext context_of_stream(CUstream stream);
+
+/// Waits for all work of the current device, without invalidating a capture as `cuCtxSynchronize` would.
+void wait_for_device();
 
 /// The lowest number that a stream or a kernel can have as its priority. It is no device attribute.
 int most_urgent_priority(int device);

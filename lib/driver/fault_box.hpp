@@ -16,7 +16,12 @@ class FaultBox {
     const std::scoped_lock lock{mutex_};
     if (!fault_) fault_ = std::move(fault);
     filled_.store(true, std::memory_order_release);
+    ever_filled.store(true, std::memory_order_release);
   }
+
+  [[nodiscard]] bool filled() const noexcept { return filled_.load(std::memory_order_acquire); }
+  /// False for as long as no box of the process has had an exception.
+  [[nodiscard]] static bool any_filled() noexcept { return ever_filled.load(std::memory_order_acquire); }
 
   /// Empties the box.
   void rethrow() {
@@ -27,6 +32,8 @@ class FaultBox {
   }
 
  private:
+  static inline std::atomic<bool> ever_filled{false};
+
   std::mutex mutex_;
   std::exception_ptr fault_;
   std::atomic<bool> filled_{false};

@@ -21,6 +21,7 @@ class HostMark final : public Fence {
 
   void pass() noexcept;
   [[nodiscard]] bool passed() const noexcept override;
+  void wait_until_passed() const override { wait(); }
 
   /// Gives the time at which it passed. Throws `Errc::unsupported` if only the parent process can pass it.
   Clock::time_point wait() const;

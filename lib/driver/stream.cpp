@@ -1,5 +1,8 @@
 #include "driver/context.hpp"
 #include "driver/event_state.hpp"
+#include "driver/launch_record.hpp"
+#include "driver/ordered_frees.hpp"
+#include "driver/pending_step.hpp"
 #include "driver/reaper.hpp"
 #include "driver/stream_state.hpp"
 #include "support/fail.hpp"
@@ -8,30 +11,41 @@
 namespace cudag {
 namespace detail {
 
-StreamState::StreamState(Location where) : location{where} {
+StreamState::StreamState(Location where, const StreamOptions& options) : location{where} {
   if (where.is_host()) {
     queue.emplace();
     return;
   }
   const DeviceScope scope{where.device().ordinal()};
-  native = make_stream().release();
+  native = make_stream(options.non_blocking ? CU_STREAM_NON_BLOCKING : CU_STREAM_DEFAULT).release();
 }
 
 StreamState::~StreamState() {
-  if (native != nullptr) quietly_on(location.device().ordinal(), [this] { cu::StreamDestroy(native); });
+  if (native == nullptr) return;
+  queue_parked_frees(native);
+  quietly_on(location.device().ordinal(), [this] { cu::StreamDestroy(native); });
+}
+
+void catch_up(const Stream& stream) {
+  launch_pending_steps(&stream);
+  const auto& state = Internals::state(stream);
+  if (!state || !state->queue) queue_parked_frees(Internals::raw(stream));
 }
 
 void wait_for(const Stream& stream) {
+  catch_up(stream);
   const auto& state = Internals::state(stream);
+  const std::uint64_t start = unique_number();
   if (state && state->queue) {
     if (state->queue->is_current())
       fail(Errc::unsupported, "a host callable cannot wait for the stream that runs it");
     state->queue->push()->wait();
-    return;
+  } else {
+    const DeviceScope scope{stream.location().device().ordinal()};
+    const AwaitedWork awaited;
+    cu::StreamSynchronize(Internals::raw(stream));
   }
-  const DeviceScope scope{stream.location().device().ordinal()};
-  const AwaitedWork awaited;
-  cu::StreamSynchronize(Internals::raw(stream));
+  if (state) state->last_wait = start;
 }
 
 void check_stream(const Stream& stream, Location location) {
@@ -45,13 +59,14 @@ void check_stream(const Stream& stream, Location location) {
 
 }  // namespace detail
 
-Stream::Stream(Location location)
-    : state_{std::make_shared<detail::StreamState>(location)}, raw_{state_->native} {}
+Stream::Stream(Location location, const StreamOptions& options)
+    : state_{std::make_shared<detail::StreamState>(location, options)}, raw_{state_->native} {}
 
 void Stream::sync() const {
   detail::wait_for(*this);
   detail::release_passed();
-  if (state_) state_->faults->rethrow();
+  if (raw_ != nullptr || !state_) detail::queue_parked_frees(raw_);
+  detail::rethrow_host_error(*this);
 }
 
 Event Stream::record(EventOptions options) const {
@@ -61,6 +76,7 @@ Event Stream::record(EventOptions options) const {
 }
 
 void Stream::record(const Event& event) const {
+  detail::catch_up(*this);
   const detail::EventState& state = *Internals::state(event);
   if (state_ && state_->queue) return state.recorded(state_->queue->push(), state_->faults);
   const int device = location().device().ordinal();
@@ -70,6 +86,7 @@ void Stream::record(const Event& event) const {
 }
 
 void Stream::wait(const Event& event) const {
+  detail::catch_up(*this);
   const auto& state = Internals::state(event);
   if (state_ && state_->queue) {
     state_->queue->push([point = state->latest()] { point.wait_quietly(); });
@@ -89,9 +106,7 @@ Location Stream::location() const {
     return current;
   // Asking for the device itself would spoil a capture of the stream.
   const DeviceScope scope{current.ordinal()};
-  CUcontext context = nullptr;
-  cu::StreamGetCtx(raw_, &context);
-  return Device{detail::device_of(context)};
+  return Device{detail::device_of(detail::context_of_stream(raw_))};
 }
 
 cudaStream_t Stream::native_handle() const {

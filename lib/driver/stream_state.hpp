@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cudag/stream.hpp>
 #include <optional>
 
@@ -11,14 +12,20 @@ namespace cudag::detail {
 
 /// A stream that cudag made: the driver's, or a queue on the host.
 struct StreamState : boost::noncopyable {
-  explicit StreamState(Location where);
+  StreamState(Location where, const StreamOptions& options);
   ~StreamState();
 
   Location location;
   std::shared_ptr<FaultBox> faults = std::make_shared<FaultBox>();
   CUstream native = nullptr;
   std::optional<HostQueue> queue;
+  std::atomic<std::uint64_t> last_wait{
+      0};  ///< The `unique_number` at the start of the last wait that has ended.
 };
+
+/// Comes before the library queues anything in `stream`, or waits for it. It launches the calls that a
+/// recorder holds for the stream, and queues the frees that were parked for it.
+void catch_up(const Stream& stream);
 
 /// Waits for the work in `stream`, and leaves any kept exception for `sync`.
 void wait_for(const Stream& stream);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "exec/exec_memory.hpp"
 #include "exec/raw_pointers.hpp"
 #include "plan/updater.hpp"
 
@@ -21,6 +22,7 @@ class Exec {
   std::unique_ptr<Backend> backend;
   RememberedTasks remembered;
   Updater updater;
+  ExecMemory memory{updater, *backend};
   bool checked;
   std::optional<RawPointers> raw_pointers;  ///< In checked mode on a device.
 };

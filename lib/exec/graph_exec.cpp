@@ -41,6 +41,7 @@ namespace {
                                       detail::MayInstantiate may_instantiate) {
   const detail::NvtxRange range{"update"};
   const Graph& model = *Internals::graph(graph);
+  const detail::ExecMemory::Changing changing{exec.memory};
   if (exec.options.refuse_hazards || exec.checked) return update_checking(exec, model, may_instantiate);
   return exec.updater.update(model, may_instantiate);
 }
@@ -85,8 +86,10 @@ void GraphExec::launch(const Stream& stream) {
   detail::check_stream(stream, self.location);
   if (self.raw_pointers && !empty()) self.raw_pointers->check(*self.updater.program());
   detail::resume_queued_work();
+  detail::catch_up(stream);
   const Entered entered{*self.backend};
   self.updater.launch(stream);
+  self.memory.note_launch(stream);
 }
 
 UpdateReport GraphExec::launch(const GraphDef& graph, const Stream& stream) {
@@ -99,6 +102,7 @@ UpdateReport GraphExec::launch(const GraphDef& graph, const Stream& stream) {
 void GraphExec::upload(const Stream& stream) {
   Exec& self = exec();
   detail::check_stream(stream, self.location);
+  detail::catch_up(stream);
   const Entered entered{*self.backend};
   self.updater.upload(stream);
 }

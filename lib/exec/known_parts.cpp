@@ -17,18 +17,6 @@ bool is_near(const Outline& a, const Outline& b) {
   return std::max(a.size, b.size) - std::min(a.size, b.size) <= most_spliced && a != b;
 }
 
-bool has_pageable_source(const Graph& captured) {
-  bool found = false;
-  captured.for_each_node([&](std::uint32_t, const NodeRecord& record) {
-    for (const GraphPtr& body : record.bodies()) found = found || has_pageable_source(*body);
-    if (record.op.kind != NodeKind::copy) return;
-    // Among plain fields, the place of a graph buffer or an array is null.
-    const std::byte* source = source_of({&record.op, record.op.fields.data()}).data;
-    found = found || (source != nullptr && allocation_id(source) == 0 && is_host_memory(source));
-  });
-  return found;
-}
-
 bool takes_objects(const Op& task) noexcept {
   return std::ranges::any_of(task.bindings, [](const Binding& binding) {
     return binding.form == Binding::Form::object && !is_setting(binding);
@@ -36,14 +24,6 @@ bool takes_objects(const Op& task) noexcept {
 }
 
 }  // namespace
-
-void check_pageable_source(const RecorderOptions& options) {
-  if (!options.checked || options.pageable_sources) return;
-  fail(Errc::capture,
-       "the capture failed: it copies from pageable memory, which a stream would read at once and the step ",
-       "reads at submit. If the source lasts unchanged until then, set RecorderOptions::pageable_sources. ",
-       "If not, keep it in memory that does, such as a Buffer on Host{}");
-}
 
 void add_to(UpdateReport& report, UpdateReport more) noexcept {
   const auto cost = [](Route route) {
@@ -164,8 +144,6 @@ std::uint64_t KnownParts::shape_of_task(std::uint32_t position, const Work& call
   return blaming([&] { return node_label({}, op, position); },
                  [&] {
                    const RememberedTasks::Capture capture = tasks_.of(op, Op::inherited_device, backend_);
-                   if (options_.checked && has_pageable_source(*capture.work))
-                     check_pageable_source(options_);
                    if (capture.work->captured_allocations.empty()) return capture.shape;
                    fail(Errc::unsupported,
                         "it leaves memory allocated, and a task's allocations do not keep ",
@@ -316,8 +294,6 @@ UpdateReport KnownParts::update_calls(StepPart& part, std::size_t ordinal) {
     known.listed = false;
   }
   part.known = &known;
-  if (options_.checked && !known.updater->up_to_date(known.model->graph()))
-    refuse_hazards(known.model->graph());
   const bool is_new = known.updater->empty();
   UpdateReport report = known.updater->update(known.model->graph(), MayInstantiate::yes);
   if (is_new) report.reason = "the cache has no exec for this step";
@@ -360,7 +336,7 @@ UpdateReport KnownParts::update_captured(StepPart& part, std::size_t ordinal) {
     return known.whole->update(graph);
   });
   if (part.known != nullptr) {
-    use(*part.known);
+    use(*part.known).arguments = part.captured.owner->copies;
     return report;
   }
 
@@ -374,6 +350,7 @@ UpdateReport KnownParts::update_captured(StepPart& part, std::size_t ordinal) {
   part.known = part.known == nullptr ? &add(ordinal) : &use(*part.known);
   part.known->captured_nodes = survey.nodes.size();
   part.known->whole = std::move(exec);
+  part.known->arguments = part.captured.owner->copies;
   part.known->captured_outline = std::move(outline);
   return report;
 }
@@ -394,8 +371,17 @@ void KnownParts::undo(StepPart& part) noexcept {
   if (!known->model || known->updater->damaged()) renew(*known);
 }
 
+void KnownParts::instantiate_anew() noexcept {
+  const auto empty = [this](KnownPart& known) {
+    if (known.updater) renew(known);
+  };
+  for (const std::unique_ptr<KnownPart>& known : in_use_) empty(*known);
+  std::ranges::for_each(cache_.entries(), empty);
+}
+
 void KnownParts::settle(std::span<const StepPart> last_step) noexcept {
   ++round_;
+  tasks_.forget_expired();
   std::size_t parts = 0;
   for (const StepPart& part : last_step) {
     if (part.known == nullptr) continue;
@@ -419,7 +405,7 @@ void KnownParts::put_aside(std::unique_ptr<KnownPart> known) noexcept {
     known->model.reset();
   }
   const std::size_t nodes = known->nodes();
-  nodes == 0 ? cache_.drop(std::move(known)) : cache_.keep(std::move(known), nodes);
+  nodes == 0 || known->arguments ? cache_.drop(std::move(known)) : cache_.keep(std::move(known), nodes);
 }
 
 }  // namespace cudag::detail

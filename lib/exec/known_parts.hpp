@@ -58,6 +58,8 @@ struct KnownPart final : Cached {
   bool listed = false;  ///< The exec's steps are where they were when `operands` were listed.
 
   // Of a capture.
+  std::shared_ptr<const void>
+      arguments;  ///< A task's objects. One may wait, when it goes, for the exec to go.
   std::optional<WholeExec> whole;
   std::vector<std::uint32_t> captured_outline;
   std::size_t captured_nodes = 0;
@@ -97,9 +99,6 @@ struct StepPart {
   }
 };
 
-/// Throws unless stream code may copy from pageable memory.
-void check_pageable_source(const RecorderOptions& options);
-
 /// Adds the figures of one more update. The dearer route stands.
 void add_to(UpdateReport& report, UpdateReport more) noexcept;
 
@@ -114,6 +113,9 @@ class KnownParts {
   /// Gives `part` an exec that runs it. If it or anything else of the step fails, `undo` must follow.
   UpdateReport update(StepPart& part, std::size_t ordinal);
   void undo(StepPart& part) noexcept;
+
+  /// Drops the execs of all calls, and keeps their models.
+  void instantiate_anew() noexcept;
 
   /// Puts aside all execs but those of `last_step`, and drops those that the cache has no room for.
   void settle(std::span<const StepPart> last_step) noexcept;

@@ -1,11 +1,15 @@
+#include <cstdio>
+#include <exception>
+
 #include "backends/backends.hpp"
 #include "backends/capture/stream_capture.hpp"
 #include "driver/reaper.hpp"
 #include "driver/stream_state.hpp"
-#include "exec/early_values.hpp"
+#include "exec/recorded_memory.hpp"
 #include "exec/step_graph.hpp"
 #include "exec/step_launcher.hpp"
 #include "exec/step_writer.hpp"
+#include "exec/task_state.hpp"
 #include "graph/live_node.hpp"
 #include "kinds/fields.hpp"
 #include "kinds/launch_config.hpp"
@@ -17,34 +21,67 @@ namespace detail {
 
 namespace {
 
-/// Whether no device knows the memory of some operand.
-bool takes_pageable_memory(const Op& op) {
-  for (int i = 0; i < info(op.kind).operands; ++i) {
-    const Site site = i == 0 ? target_site : source_site;
-    const auto region = load<Region>(&op.fields[site.position]);
-    const auto* buffer = std::ranges::find_if(op.bindings, [&](const Binding& binding) {
-      return binding.argument == site.argument && binding.source->sort() == Resource::Sort::memory;
+bool is_buffer(const Op& op, Site operand) noexcept {
+  return std::ranges::any_of(op.bindings, [&](const Binding& binding) {
+    return binding.argument == operand.argument && binding.source->sort() != Resource::Sort::other;
+  });
+}
+
+/// Whether no device knows the memory of an operand.
+bool may_be_pageable(const Op& op, Site operand) {
+  bool pageable = false;
+  for (const Binding& binding : op.bindings) {
+    if (binding.argument != operand.argument) continue;
+    for_each_leaf(binding, [&](const Binding& leaf) {
+      pageable = pageable || (leaf.source->sort() == Resource::Sort::memory &&
+                              as<Memory>(leaf.source).type == Memory::Type::pageable);
     });
-    if (region.data == nullptr || region.bytes == 0) continue;
-    if (buffer != op.bindings.end() ? as<Memory>(buffer->source).type == Memory::Type::pageable
-                                    : allocation_id(region.data) == 0)
-      return true;
   }
-  return false;
+  const auto region = load<Region>(&op.fields[operand.position]);
+  return is_buffer(op, operand) ? pageable : region.bytes > 0 && allocation_id(region.data) == 0;
+}
+
+bool takes_pageable_memory(const Op& op) {
+  const int operands = info(op.kind).operands;
+  return (operands > 0 && may_be_pageable(op, target_site)) ||
+         (operands > 1 && may_be_pageable(op, source_site));
 }
 
 }  // namespace
 
 /// What a `Recorder` holds.
-class Recording : boost::noncopyable {
+class Recording final : public PendingStep {
  public:
-  Recording(const Stream& stream, const RecorderOptions& options)
-      : stream_{stream}, location_{stream.location()}, options_{options}, backend_{make_backend()} {
+  Recording(const Stream& recorded, const RecorderOptions& options)
+      : PendingStep{recorded}, location_{recorded.location()}, options_{options}, backend_{make_backend()} {
     options_.checked = is_checked(options);
     start_reaper();
   }
 
-  [[nodiscard]] bool busy() const noexcept { return busy_; }
+  ~Recording() {
+    if (std::uncaught_exceptions() <= exceptions_ && (writer_.has_pending() || failure_)) submit_at_end();
+    discard();
+    try {
+      if (!backend_->idle()) launches_.hand_over(memory_.footprint());
+    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the launches then count as using all
+                                       // memory.
+    }
+  }
+
+  [[nodiscard]] bool busy() const noexcept override { return busy_; }
+  [[nodiscard]] bool conflicts_with(const HostAccess& access) override {
+    return writer_.pending_footprint().conflicts_with(access);
+  }
+
+  void launch_early() override {
+    failing_next_submit([this] { launch_so_far(0); });
+  }
+  void pause_watch() override {
+    if (open_) failing_next_submit([this] { unordered_.stop(); });
+  }
+  void resume_watch() override {
+    if (open_ && watches_device_) failing_next_submit([this] { unordered_.start(); });
+  }
 
   Op& blank_call() noexcept {
     make_blank(call_);
@@ -53,13 +90,17 @@ class Recording : boost::noncopyable {
   }
 
   void add_kernel(const LaunchConfig* config) {
+    take_values(call_);
     write_launch(call_, config);
     add(call_);
   }
 
   void add_plain(const LaunchConfig* config, const PlainCall& call) {
-    if (is_direct() || !write_plain_launch(call.fields.data(), config) || !writer_.add_if_expected(call))
+    if (is_direct() || !write_plain_launch(call.fields.data(), config) || !writer_.add_if_expected(call)) {
       add_as_op(config, call);
+    } else if (call.raw != nullptr) {
+      note_raw_pointers(call);
+    }
   }
 
   Op& lay_out(const Kernel& kernel, std::span<const Parameter> types) {
@@ -71,44 +112,58 @@ class Recording : boost::noncopyable {
 
   /// With no `config`, the op is bound to one.
   void add_laid_out(const Kernel& kernel, const LaunchConfig* config) {
+    take_values(laid_out_);
     config != nullptr ? write_launch(laid_out_, config) : check_new_op(laid_out_);
     add(laid_out_, &Internals::routine(kernel));
   }
 
   void add_call() {
+    take_values(call_);
     check_new_op(call_);
+    if (call_.kind == NodeKind::copy && !options_.pageable_sources) take_snapshot(call_);
     if (location_.is_host() || !takes_pageable_memory(call_)) return add(call_);
+    prepare_for(call_);
     writer_.add_direct(call_, StepPart::Form::pageable);
   }
 
-  void embed(const GraphDef& graph) { writer_.add_child(graph); }
+  void embed(const GraphDef& graph) {
+    const bool was_open = open_;
+    open();
+    try {
+      if (writer_.add_child(graph)) memory_.add_embedded(*Internals::graph(graph));
+    } catch (...) {
+      if (!was_open) close();
+      throw;
+    }
+  }
 
-  void add_task(const CaptureOptions& options, std::uintptr_t frame) {
+  void add_task(CaptureOptions options, bool objects_show_state, std::uintptr_t frame) {
     check_capturable(options);
+    take_values(call_);
+    options.pageable_sources = options.pageable_sources || options_.pageable_sources;
     // Nothing would tell whether such a task has changed, nor whether what it refers to lasts until `submit`.
-    if (is_direct() || call_.subject.use_count() > 0 || !has_comparable_arguments(call_)) {
-      // The function may set its own `Param`s, or throw and so not count.
-      EarlyValues given;
-      given.note(call_);
+    if (is_direct() || call_.subject.use_count() > 0 || !has_comparable_arguments(call_) ||
+        (options.remember == 0 && (!objects_show_state || may_hide_state(call_)))) {
       call_now(options, call_, frame);
-      early_.add(given);
       stats_.task_captures += is_direct() ? 0 : 1;
       return;
     }
     if (!task_setting_ || options != task_options_) {
       CaptureOptions own = options;
       own.remember = std::max<std::size_t>(options.remember, Remember{true});
-      if (!own.stream && own_stream()) own.stream = stream_;
+      if (!own.stream && own_stream()) own.stream = stream;
       task_setting_ = task_setting(own).source;
       task_options_ = options;
     }
     call_.bindings.push_back({.source = immortal(*task_setting_), .form = Binding::Form::object});
+    prepare_for(call_);
     writer_.add(call_, &task_setting_);
   }
 
   void add_capture(CaptureOptions options, const StreamRoutine& function, std::uintptr_t frame) try {
     check_capturable(options);
     options.allow_empty = true;
+    options.pageable_sources = options.pageable_sources || options_.pageable_sources;
     Op call = with_subject(NodeKind::task, immortal(function));
     call_now(options, call, frame);
   } catch (...) {
@@ -119,7 +174,6 @@ class Recording : boost::noncopyable {
   UpdateReport submit(std::uintptr_t frame) try {
     const NvtxRange range{"submit"};
     const Busy busy{*this};
-    early_.check();
     StepParts& step = flush(frame);
     UpdateReport report = std::exchange(report_, {});
     if (report.route == Route::unchanged && !step.all().empty() && step.all().size() != last_.all().size())
@@ -135,7 +189,12 @@ class Recording : boost::noncopyable {
     throw;
   }
 
+  /// Whether a step that is not a direct one has had calls launched before its `submit`.
+  [[nodiscard]] bool has_started_early() const noexcept { return launched_ > 0 && !is_direct(); }
+
   void discard() noexcept {
+    close();
+    failure_ = nullptr;
     // The execs of parts that were launched are no longer those of the last step.
     if (launched_ > 0 || ran_code_) {
       last_.clear();
@@ -149,7 +208,8 @@ class Recording : boost::noncopyable {
   [[nodiscard]] GraphDef graph() const {
     if (last_has_no_graph_ || launched_ > 0)
       fail(Errc::unsupported,
-           "the last step has no graph, since code has run straight in the stream: see direct_steps");
+           "the last step has no graph, since code has run straight in the stream, as it does ",
+           "for direct_steps, or a later step has been launched in part");
     return graph_of(last_.all(), leases_);
   }
 
@@ -178,7 +238,7 @@ class Recording : boost::noncopyable {
 
   /// None if it is the legacy default stream, which cannot be captured.
   [[nodiscard]] std::optional<CUstream> own_stream() const noexcept {
-    CUstream raw = Internals::raw(stream_);
+    CUstream raw = Internals::raw(stream);
     return raw == nullptr || raw == CU_STREAM_LEGACY ? std::nullopt : std::optional{raw};
   }
 
@@ -191,7 +251,100 @@ class Recording : boost::noncopyable {
            ", and the recorder's on device ", device);
   }
 
+  /// Begins to keep other calls from overtaking the step's, unless it does.
+  void open() {
+    if (!open_) begin_watching();
+  }
+
+  void begin_watching() try {
+    enter_stream();
+    if (watches_device_) unordered_.start();
+    open_ = true;
+  } catch (...) {
+    if (!writer_.has_pending()) close();
+    throw;
+  }
+
+  /// Puts the step behind those of other recorders in the stream.
+  void enter_stream() {
+    if (listed()) return;
+    if (location_.is_device() && clusters_.refresh()) known_.instantiate_anew();
+    if (!options_.watch_stream) return;
+    launch_pending_steps(&stream);
+    enlist();
+  }
+
+  void close() noexcept {
+    unordered_.abandon();
+    raw_.clear();
+    open_ = false;
+    delist();
+  }
+
+  /// Runs `action` for a caller that is not the recorder's own, and may not pass on a failure.
+  template <class Action>
+  void failing_next_submit(const Action& action) try {
+    action();
+  } catch (...) {
+    discard();
+    failure_ = std::current_exception();
+    throw;
+  }
+
+  void submit_at_end() noexcept try { submit(0); } catch (const std::exception& error) {
+    std::fprintf(stderr, "cudag: a Recorder could not submit its last step when it was destroyed: %s\n",
+                 error.what());
+    if (const auto& state = Internals::state(stream)) state->faults->keep(std::current_exception());
+  }
+
+  static void take_values(Op& op) {
+    if (op.symbolic()) blaming([&] { return node_label({}, op, none); }, [&] { take_param_values(op); });
+  }
+
+  /// Makes a copy read what its source holds now, if a stream would read that at the call.
+  void take_snapshot(Op& copy) {
+    const auto is_source = [](const Binding& binding) { return binding.argument == source_site.argument; };
+    Bytes scratch;
+    const Region source = source_of(resolve(copy, WithoutExec{}, scratch));
+    if (source.data == nullptr || source.bytes == 0) return;
+    if (location_.is_host() ? is_buffer(copy, source_site)
+                            : !(may_be_pageable(copy, source_site) && is_pageable(source.data)))
+      return;
+    const std::size_t bytes = extent(rows_of(source));
+    if (writer_.may_write({address(source.data), address(source.data) + bytes})) launch_so_far(0);
+    launcher_.wait_for_host_work();
+    const auto snapshot = std::make_shared<std::vector<std::byte>>(source.data, source.data + bytes);
+    leases_.hold(snapshot);
+    erase_bindings(copy, is_source);
+    store(&copy.fields[source_site.position], Region{snapshot->data(), source.bytes, source.pitch});
+  }
+
+  void note_raw_pointer(std::uintptr_t at) {
+    memory_.add_unknown();
+    if (watches_device_) raw_.note(at);
+  }
+
+  [[gnu::noinline]] void note_raw_pointers(const PlainCall& call) {
+    for (const std::uint32_t position : call.raw->pointers) {
+      if (const auto at = load<std::uintptr_t>(&call.fields[position]); at != 0) note_raw_pointer(at);
+    }
+    for (const std::uint32_t position : call.raw->words) {
+      if (const auto at = load<std::uintptr_t>(&call.fields[position]); may_be_address(at))
+        note_raw_pointer(at);
+    }
+  }
+
+  /// Comes just before a call is added.
+  void prepare_for(const Op& op, const ResourcePtr* owner = nullptr) {
+    open();
+    if (op.kind == NodeKind::kernel && location_.is_device()) clusters_.note(*op.subject, owner);
+    // The buffers inside a pack are not leased.
+    if (op.symbolic()) memory_.add_unknown();
+    for_each_raw_address({&op, op.fields.data()}, [this](std::uintptr_t at) { note_raw_pointer(at); });
+  }
+
   void add(Op& op, const ResourcePtr* owner = nullptr) {
+    prepare_for(op, owner);
     // The host has no other way than its executor, and only an exec gives a symbol its value.
     if (is_direct() && location_.is_device() && !op.symbolic())
       return writer_.add_direct(op, StepPart::Form::direct, owner);
@@ -207,39 +360,87 @@ class Recording : boost::noncopyable {
     add_kernel(config);
   }
 
-  void call_now(CaptureOptions options, Op& call, std::uintptr_t frame) {
-    const Busy busy{*this};
-    launcher_.hold_values(call);
+  void call_now(const CaptureOptions& options, Op& call, std::uintptr_t frame) {
+    refuse_graph_symbols(call);
     leases_.lease(call);
     if (call.subject.use_count() > 0 || !call.bindings.empty()) leases_.hold(std::make_shared<Op>(call));
-    Bytes scratch;
-    const Work work = resolve(call, WithoutExec{}, scratch);
-    if (is_direct()) return run_directly(options, work);
-    const std::optional<CUstream> stream = options.stream ? options.stream->native_handle() : own_stream();
-    // Code for the default stream is likely to leave some of its work there.
-    options.checked = options.checked || options_.checked || !stream;
-    writer_.capture(work, stream, options, frame);
+    memory_.add_unknown();
+    if (is_direct()) return run_directly(options, call);
+
+    dropping_step([this] { unordered_.stop(); });
+    open_ = false;
+    bool uses_events = false;
+    try {
+      enter_stream();
+      const Busy busy{*this};
+      const std::optional<CUstream> captured =
+          options.stream ? options.stream->native_handle() : own_stream();
+      uses_events =
+          writer_.capture(call, captured, options, frame, [this] { launcher_.wait_for_host_work(); });
+    } catch (...) {
+      writer_.has_pending() ? open() : close();
+      throw;
+    }
+    // Code after the capture may wait for such an event, record it again or destroy it.
+    if (uses_events && options_.watch_stream) return launch_so_far(frame);
+    writer_.has_pending() ? open() : close();
   }
 
   /// Calls a function with no capture, after all that the step has so far.
-  void run_directly(const CaptureOptions& options, const Work& call) {
+  void run_directly(const CaptureOptions& options, const Op& call) {
+    launch_so_far(0);
+    const Busy busy{*this};
+    ran_code_ = true;
+    Bytes scratch;
     try {
-      const std::size_t first = launched_;
-      for (const StepPart& part : flush(0).all().subspan(first)) early_.note(part);
+      launcher_.run_directly(options, resolve(call, WithoutExec{}, scratch));
     } catch (...) {
-      discard();
+      launches_.note(stream, backend_->last_launch(stream));
       throw;
     }
-    ran_code_ = true;
-    launcher_.run_directly(options, call);
+    launches_.note(stream, backend_->last_launch(stream));
+  }
+
+  /// Runs `action`, and drops the step if it throws.
+  template <class Action>
+  void dropping_step(const Action& action) try {
+    action();
+  } catch (...) {
+    discard();
+    throw;
+  }
+
+  void launch_so_far(std::uintptr_t frame) {
+    dropping_step([&] {
+      const Busy busy{*this};
+      flush(frame);
+    });
   }
 
   /// Launches the parts that have not been.
   StepParts& flush(std::uintptr_t frame) {
+    if (failure_) std::rethrow_exception(failure_);
+    unordered_.stop();
+    open_ = false;
+    raw_.check();
+    if (location_.is_device()) check_clusters();
     StepParts& step = writer_.finish();
     launcher_.launch(step.all().subspan(launched_), launched_, frame, report_);
     launched_ = step.all().size();
+    launches_.note(stream, backend_->last_launch(stream));
+    close();
     return step;
+  }
+
+  void check_clusters() {
+    const std::optional<std::string> kernel = clusters_.refresh();
+    if (!kernel) return;
+    known_.instantiate_anew();
+    if (!writer_.has_pending()) return;
+    fail(Errc::bad_argument, "the step is dropped: the required cluster size of ", *kernel,
+         " was set between the step's first call and its submit. Submit before cudaFuncSetAttribute, or give "
+         "the ",
+         "cluster in the LaunchConfig");
   }
 
   void count(UpdateReport& report) {
@@ -257,30 +458,37 @@ class Recording : boost::noncopyable {
     for (StepPart& part : last_.all()) part.settle();
     make_blank(call_);
     make_blank(laid_out_);
-    early_.clear();
     known_.settle(last_.all());
     launched_ = 0;
     ran_code_ = false;
   }
 
-  Stream stream_;
   Location location_;
   RecorderOptions options_;
+  int device_ = location_.is_device() ? location_.device().ordinal() : -1;
+  bool watches_device_ = options_.watch_stream && location_.is_device();
+  bool open_ = false;  // The stream is watched, if it is to be.
   std::unique_ptr<Backend> backend_;
   Leases leases_{*backend_};
+  RecordedMemory memory_{leases_};
+  LaunchRecord launches_{memory_};
+  UnorderedCalls unordered_{stream, device_};
+  RawAllocations raw_;
+  RequiredClusters clusters_{device_};
   KnownParts known_{*backend_, location_, options_};
-  StepWriter writer_{stream_, options_, known_, leases_};
-  StepLauncher launcher_{stream_, options_, *backend_, known_, leases_};
+  StepWriter writer_{stream, options_, known_, leases_, raw_};
+  StepLauncher launcher_{stream, options_, *backend_, known_, leases_};
   StepParts last_;
   Op call_;
   Op laid_out_;
   CaptureOptions task_options_;  // Those of the last task, as they were given.
   ResourcePtr task_setting_;
 
-  EarlyValues early_;
   UpdateReport report_;  // Of the parts that have been updated.
   RecorderStats stats_;
-  std::size_t launched_ = 0;  // Parts of this step, which only a direct one has before `submit`.
+  std::size_t launched_ = 0;    // Parts of this step that have been launched.
+  std::exception_ptr failure_;  // Of a launch that another call needed, for `submit` to throw.
+  int exceptions_ = std::uncaught_exceptions();
   bool busy_ = false;
   bool ran_code_ = false;
   bool last_has_no_graph_ = false;
@@ -316,8 +524,8 @@ void Recorder::add_laid_out(const Kernel& kernel, const LaunchConfig* config) {
   recording_->add_laid_out(kernel, config);
 }
 void Recorder::add_call() { recording_->add_call(); }
-void Recorder::add_task(const CaptureOptions& options) {
-  recording_->add_task(options, detail::address(__builtin_frame_address(0)));
+void Recorder::add_task(const CaptureOptions& options, bool objects_show_state) {
+  recording_->add_task(options, objects_show_state, detail::address(__builtin_frame_address(0)));
 }
 void Recorder::embed(const GraphDef& graph) { recording().embed(graph); }
 
@@ -326,7 +534,14 @@ void Recorder::add_capture(const CaptureOptions& options, const detail::StreamRo
 }
 
 UpdateReport Recorder::submit() { return recording().submit(detail::address(__builtin_frame_address(0))); }
-void Recorder::discard() { recording().discard(); }
+void Recorder::discard() {
+  const bool started = recording().has_started_early();
+  recording_->discard();
+  if (!started) return;
+  fail(Errc::unsupported,
+       "the first calls of the step have been launched, since a wait, a read or other work in ",
+       "the stream had to follow them. Only the others were dropped: discard before such a call");
+}
 GraphDef Recorder::graph() const { return recording().graph(); }
 RecorderStats Recorder::stats() const { return (recording_ ? *recording_ : recording()).stats(); }
 

@@ -1,11 +1,14 @@
 #include "exec/step_graph.hpp"
 
+#include "exec/param_values.hpp"
+
 namespace cudag::detail {
 namespace {
 
 void add_call(Graph& graph, Op op, const ResourcePtr& owner) {
   std::vector<GraphPtr> bodies;
-  if (op.kind == NodeKind::child) bodies.push_back(clone(*as<Embedded>(std::exchange(op.subject, {})).copy));
+  if (op.kind == NodeKind::child)
+    take_param_values(*bodies.emplace_back(clone(*as<Embedded>(std::exchange(op.subject, {})).copy)));
   Leases::give_back(op);
   if (owner) op.bindings.push_back({owner});
   graph.add(std::move(op), std::move(bodies));

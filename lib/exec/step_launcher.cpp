@@ -30,8 +30,7 @@ void StepLauncher::run_directly(const CaptureOptions& options, const Work& call)
     backend_.mark(stream_);
   };
   try {
-    const Called called =
-        call_routine(as<StreamRoutine>(call.op->subject), stream.native_handle(), call, nullptr);
+    const Called called = call_routine(as<StreamRoutine>(call.op->subject), stream.native_handle(), call);
     if (called.copies) leases_.hold(called.copies);
     refuse_unread(called.unread);
   } catch (...) {
@@ -41,9 +40,14 @@ void StepLauncher::run_directly(const CaptureOptions& options, const Work& call)
   join();
 }
 
-void StepLauncher::hold_values(const Op& op) {
-  for_each_source(op, Resource::Sort::param,
-                  [&](const ResourcePtr& param) { leases_.hold(as<ParamState>(param).value()); });
+void StepLauncher::wait_for_host_work() {
+  if (!std::exchange(host_work_, false)) return;
+  const Entered entered{backend_};
+  const AwaitedWork awaited;
+  backend_.wait();
+}
+
+void refuse_graph_symbols(const Op& op) {
   for_each_source(op, Resource::Sort::allocation, [](const ResourcePtr&) {
     fail(Errc::foreign_node, "a call takes a graph buffer, which only the graph that allocates it can use");
   });
@@ -61,11 +65,14 @@ void StepLauncher::prepare(StepPart& part, std::size_t ordinal, std::uintptr_t f
   };
   if (part.form == StepPart::Form::calls || part.form == StepPart::Form::captured) {
     if (part.form == StepPart::Form::calls && part.calls.size() == 0) return;
-    if (part.form == StepPart::Form::captured)
-      std::ranges::for_each(part.captured.survey.pageable, check_alive);
+    if (part.form == StepPart::Form::captured) {
+      std::ranges::for_each(part.captured.survey.pageable_sources, check_alive);
+      for (const Survey::PageableTarget& target : part.captured.survey.pageable_targets)
+        check_alive(target.bytes.begin);
+    }
     return add_to(report, known_.update(part, ordinal));
   }
-  hold_values(part.direct);
+  refuse_graph_symbols(part.direct);
   Bytes scratch;
   const Entered entered{backend_};
   blaming([&] { return node_label({}, part.direct, none); },
@@ -94,6 +101,7 @@ void StepLauncher::check_pointers(std::span<const StepPart> parts) const {
 
 void StepLauncher::queue(std::span<StepPart> parts) {
   resume_queued_work();
+  catch_up(stream_);
   const Entered entered{backend_};
   if (parts.size() != 1 || parts[0].form != StepPart::Form::calls) backend_.check_launch(stream_);
   Bytes scratch;
@@ -101,14 +109,14 @@ void StepLauncher::queue(std::span<StepPart> parts) {
     switch (part.form) {
       case StepPart::Form::calls:
         if (part.known != nullptr) part.known->updater->launch(stream_);
-        host_work_ = host_work_ || part.calls.has_host_work();
+        host_work_ = host_work_ || part.calls.has_host_work() || location_.is_host();
         // A task or a graph has such a copy, which a stream would have done by now.
         if (part.known != nullptr && part.known->operands.any_pageable()) wait_for(stream_);
         break;
       case StepPart::Form::captured:
         part.known->whole->launch(Internals::raw(stream_), part.captured.survey.outliving);
-        if (!leases_.empty()) backend_.mark(stream_);
-        host_work_ = host_work_ || part.captured.survey.host_work;
+        backend_.mark(stream_);
+        host_work_ = host_work_ || part.captured.survey.has_host_work();
         break;
       case StepPart::Form::pageable:
         // The driver may read the memory at once, and an earlier call may be about to write it.

@@ -24,8 +24,8 @@ class StepLauncher {
   /// Calls a function with no capture, in the stream of `options` or else the recorder's.
   void run_directly(const CaptureOptions& options, const Work& call);
 
-  /// Keeps the values of the `Param`s of a call that no exec holds, and refuses its other symbols.
-  void hold_values(const Op& op);
+  /// Waits for the launches so far, if one may have a host node.
+  void wait_for_host_work();
 
  private:
   void prepare(StepPart& part, std::size_t ordinal, std::uintptr_t frame, UpdateReport& report);
@@ -40,5 +40,8 @@ class StepLauncher {
   Leases& leases_;
   bool host_work_ = false;  // Some may not have run yet.
 };
+
+/// Throws `Errc::foreign_node` if a call takes a graph buffer or a condition.
+void refuse_graph_symbols(const Op& op);
 
 }  // namespace cudag::detail

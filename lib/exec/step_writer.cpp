@@ -1,7 +1,10 @@
 #include "exec/step_writer.hpp"
 
+#include "backends/capture/native_addresses.hpp"
 #include "backends/capture/read_node.hpp"
 #include "backends/capture/stream_capture.hpp"
+#include "graph/param_state.hpp"
+#include "graph/views.hpp"
 #include "kinds/fields.hpp"
 #include "plan/flatten.hpp"
 
@@ -23,6 +26,21 @@ const ResourcePtr& write_captured(const Op& captured, Op& op) {
   return captured.subject;
 }
 
+int priority_of(const Stream& stream) {
+  int priority = 0;
+  if (stream.location().is_host()) return priority;
+  const DeviceScope scope{stream.location().device().ordinal()};
+  cu::StreamGetPriority.quietly(Internals::raw(stream), &priority);
+  return priority;
+}
+
+/// What a captured function owns, and the copies that it got of its arguments. Null if there is neither.
+std::shared_ptr<const void> owner_of_objects(const Op& call, std::shared_ptr<const void> copies) {
+  if (!as<StreamRoutine>(call.subject).owns_objects) return copies;
+  return std::make_shared<std::pair<ResourcePtr, std::shared_ptr<const void>>>(call.subject,
+                                                                               std::move(copies));
+}
+
 }  // namespace
 
 StepPart& StepParts::add(StepPart::Form form) {
@@ -42,15 +60,13 @@ void StepParts::clear() noexcept {
 }
 
 StepWriter::StepWriter(const Stream& stream, const RecorderOptions& options, const KnownParts& known,
-                       Leases& leases)
+                       Leases& leases, RawAllocations& raw)
     : options_{options},
       known_{known},
       leases_{leases},
-      device_{stream.location().is_host() ? -1 : stream.location().device().ordinal()} {
-  if (device_ < 0) return;
-  const DeviceScope scope{device_};
-  if (!is_capturing(Internals::raw(stream))) cu::StreamGetPriority(Internals::raw(stream), &priority_);
-}
+      raw_{raw},
+      device_{stream.location().is_host() ? -1 : stream.location().device().ordinal()},
+      priority_{priority_of(stream)} {}
 
 CallLog& StepWriter::open_calls() {
   place_first_capture();
@@ -115,22 +131,47 @@ void StepWriter::add_fragment(const Dag& dag, const Write& write) {
   }
 }
 
-void StepWriter::add_child(const GraphDef& graph) {
+std::shared_ptr<Embedded> StepWriter::copy_to_embed(const GraphDef& graph) {
+  // `embed` makes the copy, since it knows the limits.
+  GraphPtr copy = Internals::graph(GraphDef{}.embed(graph).body());
+  std::vector<Embedded::Replaced> params;
+  std::unordered_map<const Resource*, ResourcePtr> replacements;
+  const auto replace = [&](Op&, Binding& binding) {
+    if (binding.source->sort() != Resource::Sort::param) return false;
+    ResourcePtr& in_copy = replacements[binding.source.get()];
+    if (!in_copy) params.push_back({binding.source, in_copy = private_params_.of(binding.source)});
+    binding.source = in_copy;
+    return true;
+  };
+  edit_param_users(*copy, [&](Op& op) { edit_leaves(op, replace); });
+  return std::make_shared<Embedded>(*Internals::graph(graph), std::move(copy), std::move(params));
+}
+
+bool StepWriter::add_child(const GraphDef& graph) {
   const Graph& original = *Internals::graph(graph);
   check_ready(original);
   CallLog& log = calls();
   const Op* expected = log.expected();
   make_blank(piece_);
   piece_.start(NodeKind::child, 0);
+
+  bool changed = false;
+  const auto serves = [&](const Embedded::Replaced& param) {
+    const ResourcePtr users = param.original.lock();
+    changed = changed || *as<ParamState>(users).value() != *as<ParamState>(param.in_copy).value();
+    return private_params_.of(users) == param.in_copy;
+  };
   if (expected != nullptr && expected->kind == NodeKind::child &&
-      as<Embedded>(expected->subject).is_of(original)) {
+      as<Embedded>(expected->subject).is_of(original) &&
+      std::ranges::all_of(as<Embedded>(expected->subject).params, serves)) {
     piece_.subject = immortal(*expected->subject);
   } else {
-    // `embed` makes the copy, since it knows the limits.
-    piece_.subject =
-        std::make_shared<Embedded>(original, GraphPtr{Internals::graph(GraphDef{}.embed(graph).body())});
+    piece_.subject = copy_to_embed(graph);
+    changed = true;
   }
+  if (options_.refuse_hazards) as<Embedded>(piece_.subject).refuse_hazards_of(original);
   log.add(piece_);
+  return changed;
 }
 
 /// Captured kernels have their stream's priority. Beside those, a kernel without one would be the least
@@ -144,40 +185,141 @@ void StepWriter::inherit_priority(std::byte* kernel_fields) const noexcept {
   if (load<std::int32_t>(own) == 0) store(own, priority_);
 }
 
-void StepWriter::capture(const Work& call, std::optional<CUstream> stream, const CaptureOptions& options,
-                         std::uintptr_t frame) {
+bool StepWriter::capture(const Op& call, std::optional<CUstream> stream, const CaptureOptions& options,
+                         std::uintptr_t frame, std::function<void()> before_snapshot) {
   const ContextScope context{device_};
   place_first_capture();
   functions_.look_again();
+  Bytes scratch;
+  const Work work = resolve(call, WithoutExec{}, scratch);
   Captured captured{std::make_shared<NativeOwner>(), {}};
-  {
-    DivertedLaunches::Scope diverting{diverted_, stream};
-    StreamCapture capture{device_, stream, options.mode, options.checked};
-    diverting.start(capture.stream());
-    captured.owner->copies = capture.run(as<StreamRoutine>(call.op->subject), call);
+  InterceptedCapture intercepted{diverted_, stream,
+                                 options.pageable_sources ? nullptr : std::move(before_snapshot)};
+  try {
+    StreamCapture capture{device_, stream, options};
+    intercepted.start(*(capturing_ = capture.stream()), capture.id());
+    captured.owner->copies = owner_of_objects(call, capture.run(as<StreamRoutine>(call.subject), work));
     captured.owner->graph = capture.end();
+    capturing_.reset();
+  } catch (...) {
+    capturing_.reset();
+    throw;
   }
+  intercepted.check();
+
   const CaptureModeScope relaxed{CU_STREAM_CAPTURE_MODE_RELAXED};
-  captured.survey.take(captured.owner->graph.get(), device_);
-  if (std::ranges::any_of(captured.survey.pageable,
-                          [frame](std::uintptr_t at) { return is_dead_stack(at, frame); }))
-    refuse_dead_stack("an operand of a copy");
-  // The driver would take the address for the host's, and crash.
-  if (captured.survey.copies_nowhere) {
-    fail(Errc::capture,
-         "the capture failed: it copies memory that is not allocated. If an earlier capture of this ",
-         "step allocates it, submit in between, or make them one capture");
-  }
-  if (captured.survey.pageable_source) check_pageable_source(options_);
-  if (captured.survey.nodes.empty() && diverted_.size() == 0) {
+  diverted_.order_after_exposed(captured.owner->graph.get());
+  Survey& survey = captured.survey;
+  survey.take(captured.owner->graph.get(), device_);
+  check_captured(survey, intercepted, options, frame);
+  if (survey.nodes.empty() && diverted_.size() == 0) {
     if (!options.allow_empty) refuse_empty_capture();
-    return;
+    return false;
   }
+  if (intercepted.owned()) leases_.hold(intercepted.owned());
+  // cudag-intercept sees the frees of a program whose launches it diverts, so those need no note.
+  if (options_.watch_stream) {
+    for_each_native_address(survey.nodes, device_, functions_, [&](std::uintptr_t at) {
+      if (!survey.is_allocated_here(at)) raw_.note(at);
+    });
+  }
+  const bool uses_events = survey.records_events || survey.waits_for_events;
   if (parts_.all().empty() && diverted_.size() == 0) {
     first_capture_ = std::move(captured);
   } else {
     add_captured(std::move(captured));
   }
+  return uses_events;
+}
+
+/// Refuses captured work that would not do at `submit` what it does in a stream.
+void StepWriter::check_captured(const Survey& survey, const InterceptedCapture& intercepted,
+                                const CaptureOptions& options, std::uintptr_t frame) {
+  const auto is_gone = [frame](std::uintptr_t at) { return is_dead_stack(at, frame); };
+  if (std::ranges::any_of(survey.pageable_sources, is_gone) ||
+      std::ranges::any_of(survey.pageable_targets, is_gone,
+                          [](const auto& target) { return target.bytes.begin; }))
+    refuse_dead_stack("an operand of a copy");
+  // The driver would take the address for the host's, and crash.
+  if (survey.copies_nowhere) {
+    fail(Errc::capture,
+         "the capture failed: it copies memory that is not allocated. If an earlier capture of this ",
+         "step allocates it, submit in between, or make them one capture");
+  }
+  if (survey.records_events && options.mode == CaptureMode::relaxed)
+    refuse_external_record("the relaxed mode would let a wait for it return at once");
+
+  const std::span<const InterceptedCapture::Snapshot> snapshots = intercepted.snapshots();
+  for (const std::uintptr_t source : survey.pageable_sources) {
+    if (!options.pageable_sources &&
+        std::ranges::count(snapshots, source, &InterceptedCapture::Snapshot::copy) == 0)
+      refuse_pageable_source();
+  }
+  for (const InterceptedCapture::Snapshot& snapshot : snapshots) {
+    if (!survey.may_write(snapshot.original, snapshot.nodes_before) && !may_write(snapshot.original))
+      continue;
+    fail(Errc::capture,
+         "the capture failed: it copies from pageable memory that earlier work of the step may ",
+         "write, and that work has not run. Submit in between, or keep the data in a Buffer on Host{}");
+  }
+}
+
+Footprint StepWriter::pending_footprint() {
+  Footprint footprint;
+  Bytes scratch;
+  const auto add_call = [&](const Op& op) {
+    if (op.kind == NodeKind::child) return footprint.add(*as<Embedded>(op.subject).copy);
+    footprint.add(resolve(op, WithoutExec{}, scratch), WithoutExec{});
+  };
+  const auto add_native = [&](CUgraph graph) {
+    const DeviceScope scope{device_};
+    for_each_native_address(nodes_of(graph), device_, functions_,
+                            [&](std::uintptr_t at) { footprint.add_raw_pointer(at); });
+  };
+
+  for (const StepPart& part : pending_parts()) {
+    if (part.form == StepPart::Form::calls) {
+      part.calls.for_each([&](std::uint32_t, const Work& call) { add_call(op_of(call)); });
+    } else {
+      part.form == StepPart::Form::captured ? add_native(part.captured.owner->graph.get())
+                                            : add_call(part.direct);
+    }
+  }
+  if (first_capture_.owner) add_native(first_capture_.owner->graph.get());
+  if (!capturing_) return footprint;
+
+  for (std::uint32_t i = 0; i < diverted_.size(); ++i) {
+    Op launch;
+    diverted_.write(i, launch);
+    add_call(launch);
+  }
+  const DeviceScope scope{device_};
+  CUstreamCaptureStatus status{};
+  CUgraph open = nullptr;
+  cu::StreamGetCaptureInfo(*capturing_, &status, nullptr, &open, nullptr, nullptr, nullptr);
+  if (status == CU_STREAM_CAPTURE_STATUS_ACTIVE) add_native(open);
+  return footprint;
+}
+
+bool StepWriter::may_write(ByteRange bytes) {
+  const auto captured_may = [bytes](const Captured& captured) {
+    return captured.survey.may_write(bytes, SIZE_MAX);
+  };
+  const auto part_may = [&](const StepPart& part) {
+    if (part.form == StepPart::Form::calls) return part.calls.has_host_work();
+    if (part.form == StepPart::Form::captured) return captured_may(part.captured);
+    if (info(part.direct.kind).operands == 0) return part.direct.kind == NodeKind::host;
+    Bytes scratch;
+    const Region target = target_of(resolve(part.direct, WithoutExec{}, scratch));
+    return bytes.overlaps({address(target.data), address(target.data) + extent(rows_of(target))});
+  };
+  if (std::ranges::any_of(pending_parts(), part_may) ||
+      (first_capture_.owner && captured_may(first_capture_)))
+    return true;
+  if (device_ >= 0) return false;
+  // On the host, a kernel can reach any memory too.
+  const Footprint footprint = pending_footprint();
+  return footprint.has_raw_pointers() || footprint.conflicts_with({bytes, bytes});
 }
 
 void StepWriter::place_first_capture() {
@@ -200,7 +342,7 @@ void StepWriter::add_captured(Captured captured) {
       add_as_calls(captured))
     return;
   if (diverted_.size() > 0) {
-    diverted_.insert(captured.owner->graph.get(), survey.nodes, priority_);
+    diverted_.insert(captured.owner->graph.get(), survey.nodes);
     captured.survey.take(captured.owner->graph.get(), device_);
   }
   add_whole(std::move(captured));
@@ -261,11 +403,14 @@ bool StepWriter::add_as_calls(const Captured& captured) {
 StepParts& StepWriter::finish() {
   if (first_capture_.owner) add_whole(std::exchange(first_capture_, {}));
   calls_ = nullptr;
+  finished_ = parts_.all().size();
   return parts_;
 }
 
 void StepWriter::clear() noexcept {
+  private_params_.next_step();
   parts_.clear();
+  finished_ = 0;
   calls_ = nullptr;
   first_capture_.owner.reset();
   make_blank(piece_);

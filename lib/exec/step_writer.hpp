@@ -1,7 +1,10 @@
 #pragma once
 
-#include "backends/cuda/diverted_launches.hpp"
+#include "backends/cuda/intercepted_capture.hpp"
 #include "exec/known_parts.hpp"
+#include "exec/param_values.hpp"
+#include "exec/step_watch.hpp"
+#include "order/footprint.hpp"
 #include "plan/leases.hpp"
 
 namespace cudag::detail {
@@ -24,7 +27,8 @@ class StepParts {
 class StepWriter {
  public:
   /// `stream` is the recorder's.
-  StepWriter(const Stream& stream, const RecorderOptions& options, const KnownParts& known, Leases& leases);
+  StepWriter(const Stream& stream, const RecorderOptions& options, const KnownParts& known, Leases& leases,
+             RawAllocations& raw);
 
   /// Both may change `op`. `owner` is as for `CallLog::add`.
   void add(Op& op, const ResourcePtr* owner = nullptr) {
@@ -57,13 +61,23 @@ class StepWriter {
     return true;
   }
 
-  /// Adds a copy of `graph`.
-  void add_child(const GraphDef& graph);
+  /// Adds a copy of `graph`, and says whether that is new or its `Param`s have other values than before.
+  bool add_child(const GraphDef& graph);
 
   /// Calls the function of `call` in a capture of `stream`, or of a private one. The stack beyond `frame` is
-  /// then gone. `options.checked` is final.
-  void capture(const Work& call, std::optional<CUstream> stream, const CaptureOptions& options,
-               std::uintptr_t frame);
+  /// then gone. `before_snapshot` is as for `InterceptedCapture`. Returns true if the work records or waits
+  /// for an external event.
+  bool capture(const Op& call, std::optional<CUstream> stream, const CaptureOptions& options,
+               std::uintptr_t frame, std::function<void()> before_snapshot);
+
+  /// Whether it has calls that `finish` has not given yet.
+  [[nodiscard]] bool has_pending() const noexcept {
+    return first_capture_.owner || parts_.all().size() > finished_;
+  }
+  /// The memory that those use, with that of a capture which is open.
+  [[nodiscard]] Footprint pending_footprint();
+  /// Whether one of those may write these bytes of pageable memory.
+  [[nodiscard]] bool may_write(ByteRange bytes);
 
   /// Ends the last part. The parts hold until the next call is added.
   StepParts& finish();
@@ -72,6 +86,12 @@ class StepWriter {
  private:
   CallLog& calls() { return calls_ != nullptr ? *calls_ : open_calls(); }
   CallLog& open_calls();
+  [[nodiscard]] std::span<const StepPart> pending_parts() const noexcept {
+    return parts_.all().subspan(finished_);
+  }
+  void check_captured(const Survey& survey, const InterceptedCapture& intercepted,
+                      const CaptureOptions& options, std::uintptr_t frame);
+  [[nodiscard]] std::shared_ptr<Embedded> copy_to_embed(const GraphDef& graph);
   void place_first_capture();
   void add_captured(Captured captured);
   void add_whole(Captured captured);
@@ -88,13 +108,17 @@ class StepWriter {
   const RecorderOptions& options_;
   const KnownParts& known_;
   Leases& leases_;
+  RawAllocations& raw_;
   int device_;  // Negative on the host.
-  int priority_ = 0;
+  int priority_;
   StepParts parts_;
+  std::size_t finished_ = 0;  // How many parts `finish` has given.
+  std::optional<CUstream> capturing_;
+  PrivateParams private_params_;
   CallLog* calls_ = nullptr;  // The last part's, while it is open.
   Captured first_capture_;    // It is left whole unless other calls follow.
   CapturedFunctions functions_;
-  DivertedLaunches diverted_{device_, functions_};
+  DivertedLaunches diverted_{device_, priority_, functions_};
   Op piece_;
 };
 

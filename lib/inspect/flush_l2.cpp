@@ -5,6 +5,7 @@
 
 #include "driver/context.hpp"
 #include "driver/reaper.hpp"
+#include "driver/stream_state.hpp"
 #include "memory/memory.hpp"
 #include "support/fail.hpp"
 
@@ -22,6 +23,9 @@ class QueuedFlushes final : public Fence {
   }
 
   [[nodiscard]] bool passed() const noexcept override { return std::ranges::all_of(ends_, has_passed); }
+  void wait_until_passed() const noexcept override {
+    for (const SpareEvent& end : ends_) cu::EventSynchronize.quietly(end);
+  }
 
  private:
   std::deque<SpareEvent> ends_;
@@ -79,6 +83,7 @@ void flush_l2(const Stream& stream) {
   if (stream.location().is_host()) {
     fail(Errc::unsupported, "only a device's L2 cache can be flushed, and the stream is on the host");
   }
+  detail::catch_up(stream);
   const Device device = stream.location().device();
   const DeviceScope scope{device.ordinal()};
   CUstream raw = stream.native_handle();

@@ -33,6 +33,7 @@ void detail::Hold::State::wait() noexcept {
 }
 
 void detail::check_measurable(const Stream& stream) {
+  catch_up(stream);
   if (stream.location().is_host()) return;
   const DeviceScope scope{stream.location().device().ordinal()};
   if (is_capturing(stream.native_handle())) {

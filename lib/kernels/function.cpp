@@ -4,7 +4,6 @@
 #include <cudag/device.hpp>
 #include <cudag/kernel.hpp>
 #include <mutex>
-#include <set>
 
 #include "driver/context.hpp"
 #include "kernels/declared_types.hpp"
@@ -35,42 +34,19 @@ CUkernel kernel_of(const LoadedFunction& function) {
   return launch.kern;
 }
 
-/// Every loaded function by its handle. A kernel that was also captured has several for one handle,
-/// and a change made through one must reach the caches of all.
-struct Registry {
-  static Registry& instance() {
-    static auto& registry = *new Registry;
-    return registry;
-  }
+/// Held while an attribute is set, so that two threads which each raise one leave the higher value.
+constinit std::mutex setting_attributes;
 
-  /// The caller holds `mutex`.
-  [[nodiscard]] CUresult set(const LoadedFunction& function, CUfunction_attribute attribute,
-                             int value) const {
-    // The runtime sets attributes on the kernel, and one that is set on the function overrides them for good.
-    CUfunction handle = function.handle;
-    CUkernel kernel = kernel_of(function);
-    CUresult result = kernel != nullptr
-                          ? cu::KernelSetAttribute.attempt(attribute, value, kernel, function.device)
-                          : CUDA_SUCCESS;
-    if (result == CUDA_SUCCESS && (kernel == nullptr || attribute_of(handle, attribute) != value))
-      result = cu::FuncSetAttribute.attempt(handle, attribute, value);
-    if (result != CUDA_SUCCESS) return result;
-    const int kept = attribute_of(handle, attribute);
-    for (auto entry = functions.lower_bound({handle, nullptr});
-         entry != functions.end() && entry->first == handle; ++entry) {
-      entry->second->attributes.replace(attribute, kept);
-    }
+CUresult set_attribute_of(const LoadedFunction& function, CUfunction_attribute attribute, int value) {
+  // The runtime sets attributes on the kernel, and one that is set on the function overrides them for good.
+  CUkernel kernel = kernel_of(function);
+  const CUresult result = kernel != nullptr
+                              ? cu::KernelSetAttribute.attempt(attribute, value, kernel, function.device)
+                              : CUDA_SUCCESS;
+  if (result != CUDA_SUCCESS || (kernel != nullptr && attribute_of(function.handle, attribute) == value))
     return result;
-  }
-
-  void remove(const LoadedFunction* loaded) noexcept {
-    const std::scoped_lock lock{mutex};
-    functions.erase({loaded->handle, loaded});
-  }
-
-  std::mutex mutex;
-  std::set<std::pair<CUfunction, const LoadedFunction*>> functions;
-};
+  return cu::FuncSetAttribute.attempt(function.handle, attribute, value);
+}
 
 }  // namespace
 
@@ -78,6 +54,15 @@ int attribute_of(CUfunction function, CUfunction_attribute attribute) {
   int value = 0;
   cu::FuncGetAttribute(&value, attribute, function);
   return value;
+}
+
+Dim required_cluster_of(CUfunction function, int device) {
+  if (Device{device}.compute_capability().major < 9) return {0, 0, 0};
+  // A size counts only once all three extents are set.
+  const int width = attribute_of(function, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH);
+  if (width == 0) return {0, 0, 0};
+  return {width, attribute_of(function, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT),
+          attribute_of(function, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH)};
 }
 
 int LoadedFunction::threads_of(Dim block) const {
@@ -102,10 +87,12 @@ int LoadedFunction::blocks_per_multiprocessor(Dim block, std::size_t shared_byte
 }
 
 Function::~Function() {
-  for (const auto* loaded = loaded_.load(); loaded != nullptr;) {
-    Registry::instance().remove(loaded);
-    delete std::exchange(loaded, loaded->next);
-  }
+  for (const auto* loaded = loaded_.load(); loaded != nullptr;) delete std::exchange(loaded, loaded->next);
+}
+
+const LoadedFunction& Function::now_on(int device) const {
+  const LoadedFunction& known = on(device);
+  return required_cluster_of(known.handle, device) == known.required_cluster ? known : load(device);
 }
 
 const LoadedFunction& Function::load(int device) const {
@@ -122,9 +109,7 @@ const LoadedFunction& Function::load(int device) const {
     loaded->waits_for_predecessor =
         is_for_each() && attribute_of(handle, CU_FUNC_ATTRIBUTE_PTX_VERSION) >= first_that_waits;
     loaded->cluster_must_be_set = attribute_of(handle, CU_FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET) != 0;
-    loaded->required_cluster = {attribute_of(handle, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH),
-                                attribute_of(handle, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT),
-                                attribute_of(handle, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH)};
+    loaded->required_cluster = required_cluster_of(handle, device);
   }
   for (std::size_t i = 0; i < parameters.size(); ++i) {
     std::size_t offset = 0;
@@ -136,11 +121,9 @@ const LoadedFunction& Function::load(int device) const {
   loaded->bytes = end_of(loaded->layout);
 
   // Two threads may both get here. Their entries are equal, so both may stay.
-  Registry& registry = Registry::instance();
-  const std::scoped_lock lock{registry.mutex};
-  registry.functions.emplace(handle, loaded.get());
   loaded->next = loaded_.load(std::memory_order_relaxed);
-  loaded_.store(loaded.get(), std::memory_order_release);
+  while (!loaded_.compare_exchange_weak(loaded->next, loaded.get(), std::memory_order_acq_rel)) {
+  }
   return *loaded.release();
 }
 
@@ -166,21 +149,18 @@ void Function::allow_cluster(int device, Dim cluster) const {
 
 void Function::raise(int device, CUfunction_attribute attribute, int value) const {
   const DeviceScope scope{device};
-  // The driver is asked, not the cache, since the program may have set the attribute through CUDA.
   CUfunction handle = on(device).handle;
   if (attribute_of(handle, attribute) >= value) return;
-  Registry& registry = Registry::instance();
-  const std::scoped_lock lock{registry.mutex};
+  const std::scoped_lock lock{setting_attributes};
   if (attribute_of(handle, attribute) >= value) return;
-  const CUresult result = registry.set(on(device), attribute, value);
+  const CUresult result = set_attribute_of(on(device), attribute, value);
   if (result != CUDA_SUCCESS) fail_driver("cuFuncSetAttribute", result);
 }
 
 CUresult Function::set(int device, CUfunction_attribute attribute, int value) const {
   const LoadedFunction& function = on(device);
-  Registry& registry = Registry::instance();
-  const std::scoped_lock lock{registry.mutex};
-  return registry.set(function, attribute, value);
+  const std::scoped_lock lock{setting_attributes};
+  return set_attribute_of(function, attribute, value);
 }
 
 bool same_kernel(const Resource& a, const Resource& b) {

@@ -52,6 +52,9 @@ class Function : public KernelRoutine {
     return load(device);
   }
 
+  /// As `on`, but loads the facts anew if the program has since set another required cluster size.
+  [[nodiscard]] const LoadedFunction& now_on(int device) const;
+
   /// The device on which it was found in a driver's graph, if it was.
   [[nodiscard]] virtual std::optional<int> captured_on() const noexcept { return std::nullopt; }
 
@@ -59,7 +62,7 @@ class Function : public KernelRoutine {
   void allow_shared_bytes(int device, std::size_t bytes) const;
   void allow_cluster(int device, Dim cluster) const;
 
-  /// Sets one of the function's attributes, and keeps the cached ones true. The device must be current.
+  /// Sets one of the function's attributes. The device must be current.
   [[nodiscard]] CUresult set(int device, CUfunction_attribute attribute, int value) const;
 
  protected:
@@ -75,6 +78,9 @@ class Function : public KernelRoutine {
 
 /// The device must be current.
 int attribute_of(CUfunction function, CUfunction_attribute attribute);
+
+/// The cluster size that a function requires now, or all zeros. `device` must be current.
+Dim required_cluster_of(CUfunction function, int device);
 
 /// The parameters of a function, as the driver reports them. Its device must be current.
 std::vector<Parameter> parameters_of(CUfunction function);

@@ -98,7 +98,9 @@ int KernelAttributes::read(Which which) const {
   if (index >= detail::KernelFacts::size) fail(Errc::bad_argument, "there is no kernel attribute ", index);
   const DeviceScope scope{device_.ordinal()};
   CUfunction handle = loaded(kernel_, device_).handle;
-  return facts_->remember(index, detail::attribute_of(handle, static_cast<CUfunction_attribute>(which)));
+  const int value = detail::attribute_of(handle, static_cast<CUfunction_attribute>(which));
+  // A program can set the later ones with `cudaFuncSetAttribute`, at any time.
+  return which < Which::max_dynamic_shared_bytes ? facts_->remember(index, value) : value;
 }
 
 void KernelAttributes::set(KernelAttribute which, int value) const {

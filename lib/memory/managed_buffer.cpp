@@ -4,6 +4,7 @@
 #include <cudag/managed_buffer.hpp>
 
 #include "driver/context.hpp"
+#include "driver/stream_state.hpp"
 #include "memory/memory.hpp"
 #include "support/fail.hpp"
 
@@ -162,6 +163,7 @@ class Batch {
   }
 
   void enter(const Stream& stream) {
+    catch_up(stream);
     scope_.emplace(stream.location().device().ordinal());
     stream_ = stream.native_handle();
     if (is_capturing(stream_)) {
@@ -235,7 +237,7 @@ Slice allocate_managed(std::optional<Device> device, std::size_t bytes) {
   const Device home = device ? *device : Device::current();
   check_device(home.ordinal());
   if (bytes == 0) return borrowed_slice(home, Memory::Type::managed, nullptr, 0);
-  const auto memory = std::make_shared<ManagedMemory>(home, bytes);
+  const auto memory = make_memory<ManagedMemory>(home, bytes);
   return {memory, memory->data, bytes};
 }
 

@@ -12,6 +12,9 @@
 #include <map>
 #include <system_error>
 
+#include "driver/launch_record.hpp"
+#include "driver/ordered_frees.hpp"
+#include "driver/pending_step.hpp"
 #include "driver/reaper.hpp"
 #include "driver/stream_state.hpp"
 #include "support/exit.hpp"
@@ -29,40 +32,80 @@ constexpr std::size_t alignment = 256;  // As the driver's allocations have.
               result};
 }
 
+/// Calls `attempt` again if it finds the device full, once all that is only waiting to be freed has been.
+template <class Attempt>
+CUdeviceptr allocate_on(Device device, std::size_t bytes, const Attempt& attempt) {
+  CUdeviceptr memory = 0;
+  CUresult result = attempt(&memory);
+  if (result == CUDA_ERROR_OUT_OF_MEMORY) {
+    release_passed();
+    finish_parked_frees(device.ordinal());
+    result = attempt(&memory);
+  }
+  if (result != CUDA_SUCCESS) refuse_allocation(device, bytes, result);
+  return memory;
+}
+
 class DeviceMemory final : public Memory {
  public:
-  DeviceMemory(Device device, std::size_t size, const Stream* stream) : Memory{device, Type::device} {
+  DeviceMemory(Device device, std::size_t size) : Memory{device, Type::device} {
     const DeviceScope scope{device.ordinal()};
-    CUdeviceptr memory = 0;
-    const auto attempt = [&] {
-      return stream == nullptr ? cu::MemAlloc.attempt(&memory, size)
-                               : cu::MemAllocAsync.attempt(&memory, size, stream->native_handle());
-    };
-    CUresult result = attempt();
-    if (result == CUDA_ERROR_OUT_OF_MEMORY) {
-      release_passed();
-      result = attempt();
-    }
-    if (result != CUDA_SUCCESS) refuse_allocation(device, size, result);
-    data = pointer(memory);
+    data = pointer(
+        allocate_on(device, size, [size](CUdeviceptr* out) { return cu::MemAlloc.attempt(out, size); }));
     bytes = size;
-    if (stream != nullptr) stream_ = Internals::state(*stream);
-    pooled_ = stream != nullptr;
   }
 
   ~DeviceMemory() override {
     const int device = location.device().ordinal();
-    quietly_on(device, [&] {
-      if (releasing()) return free_without_waiting(device, address(data));
-      if (stream_ && !is_capturing(stream_->native)) return cu::MemFreeAsync(address(data), stream_->native);
-      if (pooled_) return free_without_waiting(device, address(data));
-      cu::MemFree(address(data));  // It waits for the device, which protects work that has the raw pointer.
+    if (releasing()) {
+      free_without_waiting(device, address(data));
+      return;
+    }
+    // The free waits for the device, which protects work that has the raw pointer.
+    quietly_on(device, [this] { cu::MemFree(address(data)); });
+    finish_parked_frees(device);
+  }
+};
+
+/// Memory that is allocated and freed in the order of a stream. The device must be current for its making.
+class OrderedMemory final : public Memory {
+ public:
+  OrderedMemory(Device device, std::size_t size, const Stream& stream)
+      : Memory{device, Type::device},
+        state_{Internals::state(stream)},
+        allocation_{.device = device.ordinal(), .stream = stream.native_handle(), .bytes = size},
+        allocated_{device.ordinal()} {
+    cu::StreamGetId(allocation_.stream, &allocation_.stream_id);
+    allocation_.memory = allocate_on(device, size, [&](CUdeviceptr* out) {
+      return cu::MemAllocAsync.attempt(out, size, allocation_.stream);
     });
+    cu::EventRecord.quietly(allocated_, allocation_.stream);
+    data = pointer(allocation_.memory);
+    bytes = size;
+  }
+
+  ~OrderedMemory() override {
+    CUstream stream = allocation_.stream;
+    const bool lasts =
+        state_ || stream == nullptr || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
+    free_in_order(allocation_, lasts ? StreamLife::alive : StreamLife::unknown);
+  }
+
+  [[nodiscard]] bool is_ordered_in(cudaStream_t stream) const noexcept override {
+    // This handle means another stream on each thread.
+    return stream == allocation_.stream && stream != CU_STREAM_PER_THREAD;
+  }
+
+  void wait_until_allocated() const override {
+    const DeviceScope scope{allocation_.device};
+    const AwaitedWork awaited;
+    cu::EventSynchronize(allocated_);
   }
 
  private:
-  std::shared_ptr<StreamState> stream_;
-  bool pooled_ = false;
+  std::shared_ptr<StreamState> state_;
+  OrderedAllocation allocation_;
+  SpareEvent allocated_;
 };
 
 /// Freeing pinned memory waits for the device and holds up launches meanwhile, so the release
@@ -207,10 +250,27 @@ Slice whole(std::shared_ptr<const Memory> memory) noexcept {
   return {std::move(memory), data, bytes};
 }
 
-void copy_bytes(std::byte* to, const std::byte* from, const Slice& buffer, const Stream* stream) {
+/// Waits for the work that the host's access to `buffer` comes after.
+void wait_before_access(const Slice& buffer, Access access, const Stream* stream) {
+  if (stream != nullptr) {
+    wait_for(*stream);
+    rethrow_host_error(*stream);
+  }
+  if (buffer.bytes == 0 || !buffer.memory) return;
+  const Memory& memory = *buffer.memory;
+  if (stream == nullptr || !memory.is_ordered_in(Internals::raw(*stream))) memory.wait_until_allocated();
+  if (stream != nullptr) return;
+  const HostAccess host{{address(buffer.data), address(buffer.data) + buffer.bytes},
+                        {address(memory.data), address(memory.data) + memory.bytes},
+                        access == Access::write,
+                        memory.named};
+  check_pending_steps(host);
+  wait_for_launches(host);
+}
+
+void copy_bytes(std::byte* to, const std::byte* from, const Slice& buffer) {
   const bool on_host = !buffer.memory || buffer.memory->type == Memory::Type::pinned ||
                        buffer.memory->type == Memory::Type::pageable;
-  if (stream != nullptr) wait_for(*stream);
   if (buffer.bytes == 0) return;
   if (on_host) {
     std::memmove(to, from, buffer.bytes);
@@ -231,22 +291,39 @@ Slice allocate(Location location, std::size_t bytes) {
   if (bytes == 0)
     return borrowed_slice(location, location.is_device() ? Memory::Type::device : Memory::Type::pageable,
                           nullptr, 0);
-  if (location.is_device()) return whole(std::make_shared<DeviceMemory>(location.device(), bytes, nullptr));
+  if (location.is_device()) return whole(make_memory<DeviceMemory>(location.device(), bytes));
   const Host host = location.host();
-  if (const auto node = host.numa_node()) return whole(std::make_shared<NumaMemory>(host, *node, bytes));
-  if (device_count() > 0) return whole(std::make_shared<PinnedMemory>(host, bytes));
-  return whole(std::make_shared<PageableMemory>(host, bytes));
+  if (const auto node = host.numa_node()) return whole(make_memory<NumaMemory>(host, *node, bytes));
+  if (device_count() > 0) return whole(make_memory<PinnedMemory>(host, bytes));
+  return whole(make_memory<PageableMemory>(host, bytes));
 }
 
 Slice allocate(const Stream& stream, std::size_t bytes) {
   const Location location = stream.location();
   if (location.is_host() || bytes == 0) return allocate(location, bytes);
   const DeviceScope scope{location.device().ordinal()};
-  if (is_capturing(stream.native_handle())) {
-    fail(Errc::capture,
-         "cannot allocate a Buffer in a stream that is being captured: use GraphDef::allocate");
+  // The allocation may come before a recorder's calls, so those can stay pending.
+  PendingStep* step = pending_step_in(stream);
+  if (step != nullptr) step->pause_watch();
+  const auto allocated = [&] {
+    if (is_capturing(stream.native_handle())) {
+      fail(Errc::capture,
+           "cannot allocate a Buffer in a stream that is being captured, or for which another ",
+           "thread's Recorder has calls: allocate it before, or use GraphDef::allocate");
+    }
+    queue_parked_frees(stream.native_handle());
+    return whole(make_memory<OrderedMemory>(location.device(), bytes, stream));
+  };
+  if (step == nullptr) return allocated();
+  Slice slice;
+  try {
+    slice = allocated();
+  } catch (...) {
+    step->resume_watch();
+    throw;
   }
-  return whole(std::make_shared<DeviceMemory>(location.device(), bytes, &stream));
+  step->resume_watch();
+  return slice;
 }
 
 Slice borrowed_slice(Location location, Memory::Type type, std::byte* data, std::size_t bytes,
@@ -255,7 +332,7 @@ Slice borrowed_slice(Location location, Memory::Type type, std::byte* data, std:
     using Memory::Memory;
     std::shared_ptr<const void> owner;
   };
-  auto memory = std::make_shared<BorrowedMemory>(location, type);
+  auto memory = make_memory<BorrowedMemory>(location, type);
   memory->owner = std::move(owner);
   memory->data = data;
   memory->bytes = bytes;
@@ -269,11 +346,19 @@ void copy_in(const Slice& to, std::span<const std::byte> from, const Stream* str
     fail(Errc::bad_argument, "the buffer is ", to.bytes, " bytes, but ", from.size(),
          " were given: slice it to assign a part");
   }
-  copy_bytes(to.data, from.data(), to, stream);
+  wait_before_access(to, Access::write, stream);
+  copy_bytes(to.data, from.data(), to);
+}
+
+Slice allocate_copy(Location location, std::span<const std::byte> from) {
+  Slice slice = allocate(location, from.size());
+  copy_bytes(slice.data, from.data(), slice);
+  return slice;
 }
 
 void copy_out(std::span<std::byte> to, const Slice& from, const Stream* stream) {
-  copy_bytes(to.data(), from.data, from, stream);
+  wait_before_access(from, Access::read, stream);
+  copy_bytes(to.data(), from.data, from);
 }
 
 Memory::Type memory_type_of(const void* pointer) {

@@ -5,8 +5,24 @@
 #include <cudag/managed_buffer.hpp>
 
 #include "driver/context.hpp"
+#include "driver/pending_step.hpp"
 
 namespace cudag::detail {
+
+/// Makes memory that is not freed before this thread's pending steps, which may have its address, are
+/// launched.
+template <std::derived_from<Memory> Kind, class... Arg>
+std::shared_ptr<Kind> make_memory(Arg&&... args) {
+  return {new Kind(std::forward<Arg>(args)...),
+          [](const Kind* memory) { release_after_pending_steps(std::unique_ptr<const Resource>{memory}); }};
+}
+
+/// Resets `owner` if it holds memory that is freed in the order of `stream`.
+inline void drop_if_ordered_in(ResourcePtr& owner, CUstream stream) noexcept {
+  if (owner && owner->sort() == Resource::Sort::memory &&
+      static_cast<const Memory&>(*owner).is_ordered_in(stream))
+    owner.reset();
+}
 
 /// What the driver knows `pointer` to be. A device must be current.
 Memory::Type memory_type_of(const void* pointer);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "memory/memory.hpp"
 #include "plan/backend.hpp"
 
 namespace cudag::detail {
@@ -33,6 +34,11 @@ class ArgumentPatch {
 
   /// The buffers that an update takes out of the program.
   struct Displaced final : Retired {
+    void drop_ordered_in(cudaStream_t stream) noexcept override {
+      drop_if_ordered_in(first, stream);
+      for (ResourcePtr& other : others) drop_if_ordered_in(other, stream);
+    }
+
     ResourcePtr first;
     std::vector<ResourcePtr> others;
   };

@@ -3,6 +3,7 @@
 #include <cudag/stream.hpp>
 #include <cudag/update.hpp>
 
+#include "driver/launch_record.hpp"
 #include "plan/program.hpp"
 #include "support/fail.hpp"
 #include "support/retired.hpp"
@@ -98,6 +99,9 @@ class Backend : boost::noncopyable {
 
   /// Destroys `garbage` on another thread, once the launches so far have ended.
   virtual void retire(std::unique_ptr<Retired> garbage) noexcept = 0;
+
+  /// The fence is null before the first launch. `stream` is the one that it went to.
+  [[nodiscard]] virtual LastLaunch last_launch(const Stream& stream) const noexcept = 0;
 
   /// Whether the launches so far have ended.
   [[nodiscard]] virtual bool idle() const noexcept = 0;

@@ -1,6 +1,8 @@
 #include "plan/call_graph.hpp"
 
+#include "graph/param_state.hpp"
 #include "kinds/comparison.hpp"
+#include "order/uses.hpp"
 #include "plan/leases.hpp"
 #include "plan/shape_hash.hpp"
 
@@ -37,12 +39,29 @@ std::span<const CallEdge> take_edges(std::uint32_t position, std::span<const Cal
 
 }  // namespace
 
-Embedded::Embedded(const Graph& original, GraphPtr its_copy)
-    : id{original.id()}, version{original.version()}, copy{std::move(its_copy)}, shape{shape_of(*copy)} {}
+Embedded::Embedded(const Graph& original, GraphPtr its_copy, std::vector<Replaced> its_params)
+    : id{original.id()},
+      version{original.version()},
+      copy{std::move(its_copy)},
+      shape{shape_of(*copy)},
+      params{std::move(its_params)} {}
+
+void Embedded::refuse_hazards_of(const Graph& original) const {
+  const auto value_of = [](const Replaced& param) { return as<ParamState>(param.in_copy).value(); };
+  const auto is_same = [&](const std::weak_ptr<const void>& checked, const Replaced& param) {
+    return checked.lock() == value_of(param);
+  };
+  if (checked_values_ && std::ranges::equal(*checked_values_, params, is_same)) return;
+  refuse_hazards(original);
+  std::vector<std::weak_ptr<const void>> values;
+  std::ranges::transform(params, std::back_inserter(values), value_of);
+  checked_values_ = std::move(values);
+}
 
 bool Embedded::same_as(const Resource& other) const {
   const auto* peer = dynamic_cast<const Embedded*>(&other);
-  return peer != nullptr && id == peer->id && version == peer->version;
+  return peer != nullptr && id == peer->id && version == peer->version &&
+         std::ranges::equal(params, peer->params, {}, &Replaced::in_copy, &Replaced::in_copy);
 }
 
 [[gnu::hot]] bool same_call(const Op& was, const Work& now) {

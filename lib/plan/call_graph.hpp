@@ -17,17 +17,29 @@ struct CallEdge {
 
 /// The subject of a child among the calls: a copy of a graph, as it was at one version.
 struct Embedded final : Resource {
-  Embedded(const Graph& original, GraphPtr its_copy);
+  /// A `Param` of the original, and the one that the copy takes in its place.
+  struct Replaced {
+    std::weak_ptr<const Resource> original;
+    ResourcePtr in_copy;
+  };
+
+  Embedded(const Graph& original, GraphPtr its_copy, std::vector<Replaced> its_params);
 
   [[nodiscard]] bool is_of(const Graph& graph) const noexcept {
     return id == graph.id() && version == graph.version();
   }
   [[nodiscard]] bool same_as(const Resource& other) const override;
+  /// Checks the original, with its `Param`s as they are now, unless it has passed with those values.
+  void refuse_hazards_of(const Graph& original) const;
 
   std::uint64_t id;
   std::uint64_t version;
   GraphPtr copy;
   std::uint64_t shape;
+  std::vector<Replaced> params;
+
+ private:
+  mutable std::optional<std::vector<std::weak_ptr<const void>>> checked_values_;
 };
 
 /// Turns one row of calls into another. The calls that it does not name are removed.

@@ -1,5 +1,6 @@
 #include "plan/leases.hpp"
 
+#include "driver/driver.hpp"
 #include "graph/symbols.hpp"
 #include "plan/patch.hpp"
 
@@ -31,12 +32,23 @@ Leases::Lease& Leases::take(const void* key, std::shared_ptr<const void> owner, 
     fresh->self = fresh;
     fresh->key = key;
     fresh->weak = owner;
+    const std::scoped_lock lock{mutex_};
     lease = recent(key) = (leases_[key] = std::move(fresh)).get();
   }
   lease->strong = std::move(owner);
   lease->step = step_;
   active_.push_back(lease);
   return *lease;
+}
+
+std::vector<ByteRange> Leases::buffers() const {
+  std::vector<ByteRange> found;
+  const std::scoped_lock lock{mutex_};
+  for (const auto& [key, lease] : leases_) {
+    if (lease->of_memory && !lease->weak.expired())
+      found.push_back({address(lease->data), address(lease->data) + lease->bytes});
+  }
+  return found;
 }
 
 void Leases::settle(Op& op) noexcept {
@@ -74,11 +86,18 @@ void Leases::step_dropped() noexcept try {
   if (unused.empty()) return;
   auto leftovers = std::make_unique<Leftovers>();
   leftovers->others.reserve(unused.size());
-  for (Lease* lease : unused) leftovers->others.push_back(std::move(lease->strong));
+  leftovers->resources.reserve(unused.size());
+  for (Lease* lease : unused) {
+    std::shared_ptr<const void> owner = std::move(lease->strong);
+    lease->of_memory
+        ? leftovers->resources.push_back(std::static_pointer_cast<const Memory>(std::move(owner)))
+        : leftovers->others.push_back(std::move(owner));
+  }
   active_.erase(unused.begin(), unused.end());
   backend_.retire(std::move(leftovers));
 
   if (leases_.size() < sweep_at_) return;
+  const std::scoped_lock lock{mutex_};
   std::erase_if(leases_, [](const auto& entry) { return entry.second->weak.expired(); });
   recent_ = {};
   sweep_at_ = 2 * leases_.size() + recent_.size();

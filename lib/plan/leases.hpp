@@ -2,8 +2,10 @@
 
 #include <array>
 #include <cudag/detail/memory.hpp>
+#include <mutex>
 #include <unordered_map>
 
+#include "driver/pending_step.hpp"
 #include "plan/backend.hpp"
 
 namespace cudag::detail {
@@ -48,7 +50,8 @@ class Leases : boost::noncopyable {
   /// An owner of all that the last step used, or null if that was only memory.
   [[nodiscard]] ResourcePtr last_step() const;
 
-  [[nodiscard]] bool empty() const noexcept { return active_.empty(); }
+  /// The buffers that some step has used, and that still exist. Any thread may ask.
+  [[nodiscard]] std::vector<ByteRange> buffers() const;
 
   /// Both let go of what the last step that was submitted does not use, once the launches so far have ended.
   void step_submitted() noexcept;
@@ -92,6 +95,7 @@ class Leases : boost::noncopyable {
   static constexpr unsigned recent_bits = 8;
 
   Backend& backend_;
+  mutable std::mutex mutex_;  // Held to change `leases_`, and to read it on another thread.
   std::unordered_map<const void*, std::shared_ptr<Lease>> leases_;
   std::vector<Lease*> active_;
   std::array<Lease*, std::size_t{1} << recent_bits> recent_{};

@@ -47,9 +47,9 @@ std::size_t ParamTable::displaced_bound(std::size_t removed_bindings) const noex
   return bound;
 }
 
-void ParamTable::accept(std::vector<std::shared_ptr<const void>>* displaced) noexcept {
+void ParamTable::accept(std::vector<ResourcePtr>* displaced) noexcept {
   const auto displace = [&](ParamUse& use) {
-    if (use.seen->slice.memory) displaced->push_back(std::move(use.seen));
+    if (use.seen->slice.memory) displaced->push_back(use.seen->slice.memory);
   };
   for (const Resource* param : maybe_idle_) {
     ParamUse& use = *find(*param);
@@ -83,8 +83,8 @@ void ParamTable::abandon() noexcept {
   });
 }
 
-void ParamTable::clear(std::vector<std::shared_ptr<const void>>& displaced) noexcept {
-  for (auto& [param, use] : uses_) displaced.push_back(std::move(use.seen));
+void ParamTable::clear(std::vector<ResourcePtr>& displaced) noexcept {
+  for (auto& [param, use] : uses_) displaced.push_back(use.seen->slice.memory);
   inbox_.clear();
   maybe_idle_.clear();
   uses_.clear();

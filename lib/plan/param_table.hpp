@@ -55,7 +55,7 @@ class ParamTable {
 
   /// Takes the new values, and forgets the `Param`s that nothing takes. Buffers that queued work
   /// may still use go to `displaced`, which has room for them.
-  void accept(std::vector<std::shared_ptr<const void>>* displaced) noexcept;
+  void accept(std::vector<ResourcePtr>* displaced) noexcept;
 
   /// Runs with the values that `other` runs with, as if any later ones had just been set.
   void take_values(const ParamTable& other) noexcept;
@@ -69,7 +69,7 @@ class ParamTable {
   void abandon() noexcept;
 
   /// Forgets every `Param`. The values go to `displaced`, which has room for `size()` more.
-  void clear(std::vector<std::shared_ptr<const void>>& displaced) noexcept;
+  void clear(std::vector<ResourcePtr>& displaced) noexcept;
   [[nodiscard]] std::size_t size() const noexcept { return uses_.size(); }
 
  private:

@@ -82,7 +82,10 @@ void Patch::prepare(Program& program, Instance& instance, const Graph& graph, Ta
   std::size_t others = program.params.displaced_bound(displaced_params_);
   for (const auto& [body, source] : match_.sources) others += program.bodies[body].source.captured ? 1 : 0;
   if (others > 0 && !leftovers_) leftovers_ = std::make_unique<Leftovers>();
-  if (others > 0) leftovers_->others.reserve(others);
+  if (others > 0) {
+    leftovers_->resources.reserve(others);
+    leftovers_->others.reserve(others);
+  }
   nodes_changed_ = std::min(nodes_changed_, program.steps.size());
 }
 
@@ -331,7 +334,7 @@ std::unique_ptr<Leftovers> Patch::commit() noexcept {
     if (source.captured) leftovers_->others.push_back(std::move(source.captured));
   }
   if (match_.symbols) program.symbols = std::move(*match_.symbols);
-  program.params.accept(leftovers_ ? &leftovers_->others : nullptr);
+  program.params.accept(leftovers_ ? &leftovers_->resources : nullptr);
   program.stripped = false;
 
   std::swap(changes_, last_changes_);

@@ -85,7 +85,9 @@ Op stripped_op(const Program& program, StepIndex step) {
   const Op& op = program.steps[step].op;
   Bytes scratch;
   Op stripped = bare_op(program.work(step, scratch));
-  if (op.kind != NodeKind::host && op.kind != NodeKind::task) stripped.subject = op.subject;
+  // The subject of a recorder's child holds a copy of the embedded graph, with its buffers.
+  if (op.kind != NodeKind::host && op.kind != NodeKind::task && op.kind != NodeKind::child)
+    stripped.subject = op.subject;
   for (const Binding& binding : op.bindings) {
     if (op.kind == NodeKind::kernel && is_setting(binding)) stripped.bindings.push_back(Binding{binding});
   }

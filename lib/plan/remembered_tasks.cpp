@@ -90,6 +90,7 @@ RememberedTasks::Capture RememberedTasks::of(const Op& task, int device, Backend
         }
       },
       [&](const ResourcePtr& part) {
+        has_objects_ = has_objects_ || part.use_count() > 0;
         entry.objects.emplace_back(part.use_count() == 0 ? part.get() : nullptr, part);
       });
   const GraphPtr captured = backend.capture(task, device);
@@ -100,6 +101,14 @@ RememberedTasks::Capture RememberedTasks::of(const Op& task, int device, Backend
   entries_.splice(entries_.begin(), added);
   while (entries_.size() > room_) forget(std::prev(entries_.end()));
   return capture;
+}
+
+void RememberedTasks::forget_expired() noexcept {
+  if (!has_objects_) return;
+  const auto is_gone = [](const auto& object) { return object.first == nullptr && object.second.expired(); };
+  for (auto next = entries_.begin(); next != entries_.end();) {
+    if (const auto entry = next++; std::ranges::any_of(entry->objects, is_gone)) forget(entry);
+  }
 }
 
 void RememberedTasks::forget(Position entry) noexcept {

@@ -7,8 +7,9 @@
 
 namespace cudag::detail {
 
-/// The recent captures of tasks, by function and arguments. It keeps no function and no argument alive, so
-/// a capture with an argument that is an object serves for as long as something else holds that.
+/// The recent captures of tasks, by function and arguments. It keeps no buffer alive. A capture with an
+/// argument that is an object has a copy of that, and serves for as long as something else holds the
+/// original.
 class RememberedTasks {
  public:
   struct Capture {
@@ -22,6 +23,9 @@ class RememberedTasks {
 
   /// From now on, it forgets the least recently used only when there are more than `count`.
   void make_room_for(std::size_t count) noexcept { room_ = std::max(room_, count); }
+
+  /// Forgets the captures that can serve no more, since an object among their arguments has gone.
+  void forget_expired() noexcept;
 
   [[nodiscard]] std::size_t captures_made() const noexcept { return made_; }
 
@@ -44,6 +48,7 @@ class RememberedTasks {
   std::unordered_multimap<std::uint64_t, Position> by_hash_;
   std::size_t room_ = 0;
   std::size_t made_ = 0;
+  bool has_objects_ = false;
 };
 
 /// Equal for equal tasks.

@@ -1,25 +1,36 @@
 #include "plan/strip.hpp"
 
 #include "kernels/routine.hpp"
+#include "memory/memory.hpp"
 
 namespace cudag::detail {
 
+void Leftovers::drop_ordered_in(cudaStream_t stream) noexcept {
+  for (ResourcePtr& resource : resources) drop_if_ordered_in(resource, stream);
+  for (Op& op : ops) {
+    for (Binding& binding : op.bindings) {
+      drop_if_ordered_in(binding.source, stream);
+    }
+  }
+}
+
 std::unique_ptr<Leftovers> strip(Program& program) {
   auto leftovers = std::make_unique<Leftovers>();
-  std::vector<std::shared_ptr<const void>>& owners = leftovers->others;
+  std::vector<ResourcePtr>& owners = leftovers->resources;
   std::vector<StepIndex> replaced;
   std::size_t bindings = 0;
   for (StepIndex index = 0; index < program.steps.size(); ++index) {
     const Op& op = program.steps[index].op;
     if (op.symbolic() || op.kind == NodeKind::host || op.kind == NodeKind::task ||
-        setting_of(op) != nullptr) {
+        op.kind == NodeKind::child || setting_of(op) != nullptr) {
       replaced.push_back(index);
       leftovers->ops.push_back(stripped_op(program, index));
     } else {
       bindings += op.bindings.size();
     }
   }
-  owners.reserve(bindings + program.bodies.size() + program.params.size());
+  owners.reserve(bindings + program.params.size());
+  leftovers->others.reserve(program.bodies.size());
 
   // Nothing below can throw.
   program.params.clear(owners);
@@ -35,7 +46,7 @@ std::unique_ptr<Leftovers> strip(Program& program) {
     }
     step.op.bindings.resize(0);
   }
-  for (Body& body : program.bodies) owners.push_back(std::move(body.source.captured));
+  for (Body& body : program.bodies) leftovers->others.push_back(std::move(body.source.captured));
   program.stripped = true;
   return leftovers;
 }

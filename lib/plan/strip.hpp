@@ -7,7 +7,10 @@ namespace cudag::detail {
 
 /// What an update or an eviction displaces.
 struct Leftovers final : Retired {
+  void drop_ordered_in(cudaStream_t stream) noexcept override;
+
   std::vector<Op> ops;
+  std::vector<ResourcePtr> resources;
   std::vector<std::shared_ptr<const void>> others;
 };
 

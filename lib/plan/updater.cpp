@@ -58,6 +58,7 @@ std::size_t shape_key(const Dag& dag, const KindOf& kind_of) {
 UpdateReport Updater::update_fully(const Graph& graph, MayInstantiate may_instantiate) {
   const Entered entered{backend_};
   cache_.release_pushed_out();
+  if (remembered_ != nullptr) remembered_->forget_expired();
   // Who has asked for the whole exec may ask after each patch, so it stays for as long as the shape does.
   if (joined_ && joined_->instance &&
       (row_->graph_id != graph.id() || !graph.reshaped_since(row_->version))) {

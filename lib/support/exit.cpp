@@ -106,6 +106,8 @@ UserCall::~UserCall() {
   --user_calls;
 }
 
+bool in_user_call() noexcept { return own_user_calls > 0; }
+
 void forget_shared_object(const void* address) noexcept {
   // The loader also runs destructors at exit, when it unmaps nothing.
   if (exit_has_begun) return;

@@ -50,6 +50,9 @@ class UserCall : boost::noncopyable {
   ~UserCall();
 };
 
+/// Whether this thread holds a `UserCall`.
+[[nodiscard]] bool in_user_call() noexcept;
+
 /// Rises in the child at each `fork`. A thread that was started at a lower count is not in this process.
 inline unsigned fork_count() noexcept {
   static std::atomic<unsigned> count{0};

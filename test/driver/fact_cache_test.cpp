@@ -20,21 +20,15 @@ TEST_CASE("a cached fact is read once, whatever its value") {
   CHECK(cache.find(4, [] { return 7; }) == 7);
 }
 
-TEST_CASE("threads that race for a fact agree, and none brings back a replaced value", "[threads]") {
+TEST_CASE("threads that race for a fact agree", "[threads]") {
   constexpr std::size_t facts = 2000;
   constexpr int threads = 4;
   detail::FactCache<facts> raced;
-  detail::FactCache<facts> replaced;
   std::vector<std::vector<int>> seen(threads);
   on_threads(threads, [&](int thread) {
     for (std::size_t i = 0; i < facts; ++i) {
       seen[thread].push_back(raced.find(i, [&] { return raced.remember(i, thread); }));
-      if (thread == 0) replaced.replace(i, -1);
-      replaced.find(i, [&] { return replaced.remember(i, thread); });
     }
   });
   CHECK(std::ranges::count(seen, seen[0]) == threads);
-  int stale = 0;
-  for (std::size_t i = 0; i < facts; ++i) stale += replaced.find(i, [] { return 0; }) != -1 ? 1 : 0;
-  CHECK(stale == 0);
 }

@@ -53,6 +53,9 @@ class WrappedBackend : public detail::Backend {
   void retire(std::unique_ptr<detail::Retired> garbage) noexcept override {
     real_.retire(std::move(garbage));
   }
+  [[nodiscard]] detail::LastLaunch last_launch(const Stream& stream) const noexcept override {
+    return real_.last_launch(stream);
+  }
   [[nodiscard]] bool idle() const noexcept override { return real_.idle(); }
   [[nodiscard]] detail::Slice borrow(const detail::Instance& instance, std::uint32_t slot) const override {
     return real_.borrow(static_cast<const WrappedInstance&>(instance).real(), slot);

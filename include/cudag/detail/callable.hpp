@@ -112,6 +112,7 @@ class CUDAG_API StreamRoutine : public Routine {
   virtual std::shared_ptr<const void> call(cudaStream_t stream, const Work& arguments) const = 0;
 
   ErrorCalls errors;
+  bool owns_objects = false;  ///< The function has captured something with a destructor.
 };
 
 template <class Fn, class... Formal>
@@ -121,6 +122,7 @@ class StreamRoutineFor final : public StreamRoutine {
     parameters = Signature<Formal...>::parameters;
     start = task_fields_bytes;
     errors = error_calls();
+    owns_objects = !std::is_trivially_destructible_v<Fn>;
   }
   std::shared_ptr<const void> call(cudaStream_t stream, const Work& arguments) const override {
     const auto with = [&](Formal&... args) {

@@ -21,16 +21,10 @@ class FactCache {
     return __builtin_expect(word != 0, 1) ? value_of(word) : miss();
   }
 
-  /// Keeps `value` unless the fact is known by now, and gives what is kept. So a slow reader never
-  /// brings back a value that was replaced meanwhile.
+  /// Keeps `value`, and gives it.
   int remember(std::size_t index, int value) noexcept {
-    std::uint64_t word = 0;
-    const bool first = words_[index].compare_exchange_strong(word, word_of(value), std::memory_order_relaxed);
-    return first ? value : value_of(word);
-  }
-
-  void replace(std::size_t index, int value) noexcept {
     words_[index].store(word_of(value), std::memory_order_relaxed);
+    return value;
   }
 
  private:

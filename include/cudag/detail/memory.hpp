@@ -21,6 +21,11 @@ class CUDAG_API Memory : public Resource, public std::enable_shared_from_this<Me
   bool unowned = false;  ///< It was borrowed without an owner, so nothing keeps it from being freed.
   std::byte* data = nullptr;
   std::size_t bytes = 0;
+
+  /// Whether it is freed in the order of `stream`.
+  [[nodiscard]] virtual bool is_ordered_in(cudaStream_t /*stream*/) const noexcept { return false; }
+  /// Waits for the work that had to end before it could be allocated.
+  virtual void wait_until_allocated() const {}
 };
 
 /// Some bytes of an allocation, and a share in it.
@@ -38,9 +43,11 @@ struct Slice {
 CUDAG_API Slice allocate(Location location, std::size_t bytes);
 CUDAG_API Slice allocate(const Stream& stream, std::size_t bytes);
 
+CUDAG_API Slice allocate_copy(Location location, std::span<const std::byte> from);
 CUDAG_API Slice borrow_memory(std::byte* data, std::size_t bytes, std::shared_ptr<const void> owner);
 
-/// Both have finished on return. `stream` may be null.
+/// Both have finished on return. They follow the work in `stream`, or if that is null, the launches that use
+/// the slice.
 CUDAG_API void copy_in(const Slice& to, std::span<const std::byte> from, const Stream* stream);
 CUDAG_API void copy_out(std::span<std::byte> to, const Slice& from, const Stream* stream);
 

@@ -13,10 +13,43 @@ struct BufferArgument {
   Site site;
 };
 
+/// The positions in a call's fields that may hold a raw pointer.
+struct RawPlaces {
+  std::span<const std::uint32_t> pointers;  ///< Parameters that are declared as one.
+  std::span<const std::uint32_t> words;     ///< The parts of a struct.
+};
+
+template <class List, bool... IsValue>
+struct RawPlacesIn;
+
+template <class... Formal, bool... IsValue>
+struct RawPlacesIn<Signature<Formal...>, IsValue...> {
+  /// `Count...` has the number of words to take from the start of each parameter.
+  template <std::size_t... Count>
+  static constexpr auto positions() {
+    std::array<std::uint32_t, (0 + ... + Count)> list{};
+    [[maybe_unused]] std::size_t next = 0;
+    [[maybe_unused]] std::size_t index = 0;
+    for (const std::size_t count : std::array<std::size_t, sizeof...(Count)>{Count...}) {
+      const std::uint32_t start = launch_fields_bytes + Signature<Formal...>::parameters[index++].offset;
+      for (std::uint32_t word = 0; word < count; ++word)
+        list[next++] = start + word * std::uint32_t{sizeof(void*)};
+    }
+    return list;
+  }
+
+  static constexpr auto pointers = positions<std::size_t{IsValue && std::is_pointer_v<Formal>}...>();
+  static constexpr auto words =
+      positions<(IsValue && std::is_class_v<Formal> ? describe<Formal>().size / sizeof(void*) : 0)...>();
+  static constexpr RawPlaces places{pointers, words};
+  static constexpr const RawPlaces* value = pointers.empty() && words.empty() ? nullptr : &places;
+};
+
 struct PlainCall {
   const Routine& routine;
   std::span<std::byte> fields;  ///< Complete but for the launch configuration.
   std::span<const BufferArgument> buffers;
+  const RawPlaces* raw = nullptr;  ///< Null if there are none.
 };
 
 /// What only converts to one would give a slice that is gone before the call is compared.
@@ -38,14 +71,15 @@ template <class... Formal>
 class PlainArguments {
  public:
   template <class... Arg>
-  explicit PlainArguments(Signature<Formal...>, Arg&&... args) {
+  explicit PlainArguments(Signature<Formal...>, Arg&&... args)
+      : raw_{RawPlacesIn<Signature<Formal...>, !StandIn<Arg>...>::value} {
     [[maybe_unused]] std::uint16_t index = 0;
     (put<Formal>(index++, std::forward<Arg>(args)), ...);
   }
 
   /// The buffers among the arguments must outlast it.
   [[nodiscard]] PlainCall of(const Routine& routine) noexcept {
-    return {routine, fields_, {buffers_.data(), buffer_count_}};
+    return {routine, fields_, {buffers_.data(), buffer_count_}, raw_};
   }
 
  private:
@@ -65,6 +99,7 @@ class PlainArguments {
   std::array<std::byte, launch_fields_bytes + Signature<Formal...>::bytes> fields_{};
   std::array<BufferArgument, (0 + ... + std::is_pointer_v<Formal>)> buffers_;
   std::size_t buffer_count_ = 0;
+  const RawPlaces* raw_;
 };
 
 }  // namespace cudag::detail

@@ -13,11 +13,6 @@ namespace cudag {
 namespace detail {
 namespace {
 
-bool may_use_heap(const Op& op) {
-  return op.kind == NodeKind::host || op.kind == NodeKind::child ||
-         (op.kind == NodeKind::copy && allocation_id(source_of({&op, op.fields.data()}).data) == 0);
-}
-
 std::uint32_t random_seed() {
   thread_local std::minstd_rand random{std::random_device{}()};
   return static_cast<std::uint32_t>(random());
@@ -52,15 +47,18 @@ class OpenCapture : boost::noncopyable {
 
   void begin() {
     const auto stream = options_.stream ? std::optional{options_.stream->native_handle()} : std::nullopt;
-    capture_.emplace(device_, stream, options_.mode, is_checked(options_));
+    capture_.emplace(device_, stream, options_);
     open_ = true;
     graph_->begin_capture();
   }
+
+  void watch_errors(ErrorCalls calls) { capture_->watch_errors(calls); }
 
   /// Begins, and calls the function of `call`.
   void run(const Op& call, Placeholders::Params params) {
     const Work arguments = placeholders_.arguments(call, params);
     if (params == Placeholders::Params::placeholders) owner_->arguments.bindings = call.bindings;
+    owner_->arguments.subject = call.subject;
     begin();
     owner_->copies = capture_->run(as<StreamRoutine>(call.subject), arguments);
   }
@@ -81,11 +79,8 @@ class OpenCapture : boost::noncopyable {
     }
     if (nodes.empty() && !options_.allow_empty) refuse_empty_capture();
     refuse_dead_stack(*graph_, nodes, frame);
+    if (!options_.pageable_sources) refuse_pageable_sources(*graph_, nodes);
     if (!nodes.empty()) placeholders_.finish();
-    // They may own buffers, which a remembered capture is not to keep alive without need.
-    if (owner_->copies &&
-        std::ranges::none_of(nodes, [&](NodeId node) { return may_use_heap((*graph_)[node.slot].op); }))
-      owner_->copies.reset();
     owner_->reservations = placeholders_.take_reservations();
     undo.keep();
     return nodes;
@@ -182,9 +177,10 @@ Flow GraphDef::capture_call(const CaptureOptions& options, Op&& call) const {
                                            detail::address(__builtin_frame_address(0)));
 }
 
-Capture GraphDef::begin_capture(const CaptureOptions& options) const {
+Capture GraphDef::open_capture(const CaptureOptions& options, detail::ErrorCalls errors) const {
   auto capture = std::make_unique<detail::OpenCapture>(graph_, options, Device::current().ordinal());
   capture->begin();
+  capture->watch_errors(errors);
   return Capture{std::move(capture)};
 }
 

@@ -5,10 +5,15 @@
 #include <algorithm>
 #include <array>
 #include <cudag/detail/status.hpp>
+#include <map>
+#include <mutex>
+#include <thread>
 
 #include "backends/owned_graph.hpp"
 #include "driver/context.hpp"
+#include "driver/stream_watch.hpp"
 #include "kinds/fields.hpp"
+#include "memory/memory.hpp"
 #include "support/fail.hpp"
 #include "support/wording.hpp"
 
@@ -39,37 +44,108 @@ bool is_status(std::string_view name) {
          std::ranges::any_of(endings, [name](auto ending) { return name.ends_with(ending); });
 }
 
+/// These errors only answer a question, or say that something was done before.
+bool is_harmless(cudaError_t error) noexcept {
+  return error == cudaSuccess || error == cudaErrorNotReady || error == cudaErrorPeerAccessAlreadyEnabled ||
+         error == cudaErrorHostMemoryAlreadyRegistered;
+}
+
+void refuse_pageable_sources_in(const NodeRecord& record) {
+  // Among plain fields, the place of a graph buffer or an array is null.
+  if (record.op.kind == NodeKind::copy && is_pageable(source_of({&record.op, record.op.fields.data()}).data))
+    refuse_pageable_source();
+  for (const GraphPtr& body : record.bodies())
+    body->for_each_node([](std::uint32_t, const NodeRecord& inner) { refuse_pageable_sources_in(inner); });
+}
+
 }  // namespace
 
-DefaultStreamGuard::DefaultStreamGuard(int device)
-    : device_{device}, watching_{!is_capturing(CU_STREAM_PER_THREAD)} {
-  if (watching_) cu::StreamBeginCapture(CU_STREAM_PER_THREAD, CU_STREAM_CAPTURE_MODE_RELAXED);
+/// The watch of one thread's default stream on one device.
+struct DefaultStreamGuard::Shared {
+  /// By thread and device. The caller holds `mutex`.
+  static std::map<std::pair<std::thread::id, int>, std::shared_ptr<Shared>>& all() {
+    static auto& watches = *new std::map<std::pair<std::thread::id, int>, std::shared_ptr<Shared>>;
+    return watches;
+  }
+
+  /// Counts what the watch has seen, and goes on watching if guards are left.
+  void look() {
+    if (watch.stop() != StreamWatch::Outcome::unused) ++uses;
+    if (guards > 0) watch.start(CU_STREAM_PER_THREAD);
+  }
+
+  static inline std::mutex mutex;
+
+  int device = 0;
+  std::thread::id thread = std::this_thread::get_id();
+  StreamWatch watch;
+  int guards = 0;
+  std::uint64_t uses = 0;
+};
+
+DefaultStreamGuard::DefaultStreamGuard(int device) {
+  const std::scoped_lock lock{Shared::mutex};
+  std::shared_ptr<Shared>& shared = Shared::all()[{std::this_thread::get_id(), device}];
+  if (!shared) shared = std::make_shared<Shared>();
+  shared->device = device;
+  // What the watch has seen so far is not this guard's.
+  shared->look();
+  shared->watch.start(CU_STREAM_PER_THREAD);
+  ++shared->guards;
+  shared_ = shared;
+  uses_before_ = shared->uses;
 }
 
 DefaultStreamGuard::~DefaultStreamGuard() {
-  if (watching_) quietly_on(device_, [this] { finish(); });
+  if (shared_) quietly_on(shared_->device, [this] { static_cast<void>(finish()); });
 }
 
-void DefaultStreamGuard::finish() {
-  if (!std::exchange(watching_, false)) return;
-  CUgraph captured = nullptr;
-  std::size_t nodes = 0;
-  if (cu::StreamEndCapture.attempt(CU_STREAM_PER_THREAD, &captured) == CUDA_SUCCESS) {
-    cu::GraphGetNodes(OwnedGraph{captured, {device_}}.get(), nullptr, &nodes);
-    if (nodes == 0) return;
-  }
-  fail(Errc::capture, "the capture failed: a call went to the default stream or waited for the device, and ",
-       "would not be in the graph. Give every launch, copy and library handle the stream of the capture");
+bool DefaultStreamGuard::finish() {
+  const std::shared_ptr<Shared> shared = std::exchange(shared_, nullptr);
+  if (!shared) return false;
+  const std::scoped_lock lock{Shared::mutex};
+  --shared->guards;
+  // Another thread cannot reach the stream, so the watch lasts until its own thread captures again or ends.
+  if (shared->thread != std::this_thread::get_id()) return false;
+  if (shared->guards == 0) Shared::all().erase({shared->thread, shared->device});
+  shared->look();
+  return shared->uses != uses_before_;
+}
+
+LastErrorGuard::LastErrorGuard(ErrorCalls calls) : calls_{calls}, before_{peek()} {
+  // An error of the last kind invalidates the capture, and so cannot be hidden.
+  if (is_harmless(before_) || is_capture_error(static_cast<CUresult>(before_))) return;
+  calls_.take();
+  throw Error{
+      Errc::capture,
+      text("cannot capture: an earlier CUDA call failed with ", describe(static_cast<CUresult>(before_)),
+           ", and its error was left unread, which would hide an equal one in the capture. Handle that ",
+           "failure, or clear it with cudaGetLastError"),
+      before_};
 }
 
 cudaError_t LastErrorGuard::take() const {
   const cudaError_t error = peek();
-  // These only answer a question, or say that something was done before.
-  const bool harmless = error == cudaErrorNotReady || error == cudaErrorPeerAccessAlreadyEnabled ||
-                        error == cudaErrorHostMemoryAlreadyRegistered;
-  if (error == before_ || harmless) return cudaSuccess;
-  if (calls_.take != nullptr) calls_.take();
+  if (error == before_ || is_harmless(error)) return cudaSuccess;
+  calls_.take();
   return error;
+}
+
+bool is_pageable(const std::byte* at) {
+  return at != nullptr && allocation_id(at) == 0 && is_host_memory(at);
+}
+
+void refuse_pageable_source() {
+  fail(Errc::capture,
+       "the capture failed: it copies from pageable memory, which a stream reads at the call and a ",
+       "graph only when it is launched. Keep the source in a Buffer on Host{}, or if it lasts unchanged "
+       "until ",
+       "then, set pageable_sources. A Recorder also takes a snapshot in its own copy, and with "
+       "cudag-intercept");
+}
+
+void refuse_pageable_sources(const Graph& graph, std::span<const NodeId> nodes) {
+  for (const NodeId node : nodes) refuse_pageable_sources_in(graph[node.slot]);
 }
 
 bool is_dead_stack(std::uintptr_t at, std::uintptr_t frame) {

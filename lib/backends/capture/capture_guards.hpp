@@ -2,6 +2,7 @@
 
 #include <cudag/detail/runtime.hpp>
 #include <cudag/error.hpp>
+#include <memory>
 
 #include "graph/graph.hpp"
 
@@ -9,20 +10,23 @@
 
 namespace cudag::detail {
 
-/// Notices work in a default stream during its life. It captures this thread's own, which is a blocking
-/// stream, so that the driver refuses the legacy one too.
+/// Notices work in a default stream during its life. It watches this thread's own, which is a blocking
+/// stream, so that the driver refuses the legacy one too. The guards of a thread's open captures share one
+/// watch.
 class DefaultStreamGuard : boost::noncopyable {
  public:
-  /// `device` is current. The guard does nothing if that stream is being captured already.
+  /// `device` is current.
   explicit DefaultStreamGuard(int device);
   ~DefaultStreamGuard();
 
-  /// Ends the watch. Throws `Errc::capture` if there was such work.
-  void finish();
+  /// Ends the guard, and says whether there was such work.
+  [[nodiscard]] bool finish();
+
+  struct Shared;
 
  private:
-  int device_;
-  bool watching_;
+  std::shared_ptr<Shared> shared_;
+  std::uint64_t uses_before_ = 0;
 };
 
 /// What `check_status` throws, so that it is not taken for an exception of the captured function.
@@ -33,7 +37,9 @@ struct FailedStatus final : Error {
 /// Notices a call of the runtime that failed, and whose error captured code left unread.
 class LastErrorGuard {
  public:
-  explicit LastErrorGuard(ErrorCalls calls) : calls_{calls}, before_{peek()} {}
+  /// Takes an error that is unread already and throws `Errc::capture` for it, since it would hide an equal
+  /// one.
+  explicit LastErrorGuard(ErrorCalls calls);
 
   /// Takes such an error from the runtime and gives it, or gives `cudaSuccess`.
   [[nodiscard]] cudaError_t take() const;
@@ -52,5 +58,11 @@ bool is_dead_stack(std::uintptr_t at, std::uintptr_t frame);
 
 /// Throws `Errc::capture` if one of `nodes` copies to or from there.
 void refuse_dead_stack(const Graph& graph, std::span<const NodeId> nodes, std::uintptr_t frame);
+
+/// Whether `at` is host memory that no device knows. A device must be current.
+bool is_pageable(const std::byte* at);
+[[noreturn]] void refuse_pageable_source();
+/// Throws `Errc::capture` if one of `nodes`, or a node inside one, copies from pageable memory.
+void refuse_pageable_sources(const Graph& graph, std::span<const NodeId> nodes);
 
 }  // namespace cudag::detail

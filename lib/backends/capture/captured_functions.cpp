@@ -11,7 +11,10 @@ namespace {
 class CapturedFunction final : public Function {
  public:
   CapturedFunction(CUfunction handle, int device)
-      : handle_{handle}, device_{device}, layout_{parameters_of(handle)} {
+      : handle_{handle},
+        device_{device},
+        layout_{parameters_of(handle)},
+        cluster_{required_cluster_of(handle, device)} {
     parameters = layout_;
     const char* mangled = nullptr;
     cu::FuncGetName(&mangled, handle);
@@ -26,13 +29,13 @@ class CapturedFunction final : public Function {
   [[nodiscard]] bool same_as(const Resource& other) const override {
     if (typeid(other) != typeid(CapturedFunction)) return false;
     const auto& peer = static_cast<const CapturedFunction&>(other);
-    return handle_ == peer.handle_ && mangled_ == peer.mangled_;
+    return handle_ == peer.handle_ && mangled_ == peer.mangled_ && cluster_ == peer.cluster_;
   }
 
-  [[nodiscard]] bool still_loaded() const {
+  [[nodiscard]] bool is_unchanged() const {
     const char* mangled = nullptr;
     cu::FuncGetName(&mangled, handle_);
-    return mangled_ == mangled;
+    return mangled_ == mangled && cluster_ == required_cluster_of(handle_, device_);
   }
 
  private:
@@ -45,6 +48,7 @@ class CapturedFunction final : public Function {
   CUfunction handle_;
   int device_;
   std::vector<Parameter> layout_;
+  Dim cluster_;  // The required size when it was found.
   std::string mangled_;
 };
 
@@ -52,7 +56,7 @@ class CapturedFunction final : public Function {
 
 const ResourcePtr& CapturedFunctions::of(CUfunction handle, int device) {
   auto& [function, round] = functions_[handle];
-  if (!function || (round != round_ && !as<CapturedFunction>(function).still_loaded()))
+  if (!function || (round != round_ && !as<CapturedFunction>(function).is_unchanged()))
     function = std::make_shared<CapturedFunction>(handle, device);
   round = round_;
   return function;

@@ -13,7 +13,8 @@ class CapturedFunctions {
   /// `device` is current.
   const ResourcePtr& of(CUfunction handle, int device);
 
-  /// Modules may have been unloaded since the last call of `of`, and their handles given to others.
+  /// Modules may have been unloaded since the last call of `of`, and their handles given to others. A
+  /// kernel may also have been given another required cluster size.
   void look_again() noexcept { ++round_; }
 
  private:

@@ -9,10 +9,11 @@ namespace cudag::detail {
 /// What the nodes from one driver graph need to stay alive. A library may have tied resources of
 /// its own to that graph.
 struct NativeOwner final : Resource {
-  OwnedGraph reservations;
-  OwnedGraph graph;
   Op arguments;
   std::shared_ptr<const void> copies;  ///< Those that the captured function got of them.
+  OwnedGraph reservations;
+  OwnedGraph
+      graph;  ///< Destroyed first: an NCCL communicator among the arguments waits for that when it goes.
 };
 
 /// Its ends are positions in the list of the driver's nodes.
@@ -21,6 +22,9 @@ struct NativeEdge {
   std::uint32_t to;
   EdgeKind kind;
 };
+
+/// The block of a kernel whose arguments were passed as one.
+std::span<const std::byte> packed_arguments(void** extra);
 
 std::vector<CUgraphNode> nodes_of(CUgraph graph);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cudag/detail/callable.hpp>
 
+#include "backends/capture/read_graph.hpp"
 #include "backends/owned_graph.hpp"
 #include "driver/event_state.hpp"
 #include "kernels/function.hpp"
@@ -32,17 +33,6 @@ class CapturedCallable final : public HostCallable {
   fail(Errc::unsupported, "the graph has ", what, ", which cudag cannot read");
 }
 
-/// The block of a kernel whose arguments were passed as one.
-std::span<const std::byte> packed_arguments(void** extra) {
-  const void* block = nullptr;
-  std::size_t bytes = 0;
-  for (; extra != nullptr && *extra != CU_LAUNCH_PARAM_END; extra += 2) {
-    if (extra[0] == CU_LAUNCH_PARAM_BUFFER_POINTER) block = extra[1];
-    if (extra[0] == CU_LAUNCH_PARAM_BUFFER_SIZE) bytes = *static_cast<const std::size_t*>(extra[1]);
-  }
-  return {static_cast<const std::byte*>(block), bytes};
-}
-
 /// Gives `op`, which has its kernel, all else that the driver's node says about its launch.
 /// `green_context` may be null. `device` must be current.
 void read_launch(CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS& params, int device, CUcontext green_context,
@@ -70,6 +60,9 @@ void read_launch(CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS& params, int de
       if (!in_clusters) continue;
       // The cluster of `__block_size__` comes with the kernel, whose grid need be no multiple of it.
       const LoadedFunction& function = as<Function>(op.subject).on(device);
+      const Dim launched{value.clusterDim.x, value.clusterDim.y, value.clusterDim.z};
+      if (function.required_cluster.volume() != 0 && launched != function.required_cluster)
+        refuse_kind("a kernel whose required cluster size was set anew after its launch");
       if (!function.cluster_must_be_set && function.required_cluster.volume() != 0) continue;
     }
     // A capture says "spread" of every kernel that asked for nothing.

@@ -4,6 +4,7 @@
 
 #include "backends/capture/capture_guards.hpp"
 #include "backends/owned_graph.hpp"
+#include "driver/capture_failure.hpp"
 
 namespace cudag::detail {
 
@@ -16,9 +17,8 @@ struct Called {
 };
 
 /// Calls `routine` in `stream`, which need not be captured. Throws `Errc::capture` if it throws or returns a
-/// failure. `watch` may be null.
-[[nodiscard]] Called call_routine(const StreamRoutine& routine, CUstream stream, const Work& arguments,
-                                  DefaultStreamGuard* watch);
+/// failure.
+[[nodiscard]] Called call_routine(const StreamRoutine& routine, CUstream stream, const Work& arguments);
 
 /// Throws `Errc::capture` unless `unread` is a success.
 void refuse_unread(cudaError_t unread);
@@ -30,10 +30,16 @@ void refuse_unread(cudaError_t unread);
 class StreamCapture : boost::noncopyable {
  public:
   /// With no stream, it takes a private one.
-  StreamCapture(int device, std::optional<CUstream> stream, CaptureMode mode, bool checked);
+  StreamCapture(int device, std::optional<CUstream> stream, const CaptureOptions& options);
   ~StreamCapture();
 
   [[nodiscard]] CUstream stream() const noexcept { return stream_; }
+
+  /// The driver's number for the capture.
+  [[nodiscard]] cuuint64_t id() const noexcept { return id_; }
+
+  /// Makes `end` look at the runtime's last error, for code that is called without `run`.
+  void watch_errors(ErrorCalls calls) { last_error_.emplace(calls); }
 
   /// Calls `routine` with the device current, and gives what that does.
   [[nodiscard]] std::shared_ptr<const void> run(const StreamRoutine& routine, const Work& arguments);
@@ -43,11 +49,15 @@ class StreamCapture : boost::noncopyable {
 
  private:
   CUresult close(OwnedGraph& graph);
+  [[nodiscard]] std::optional<Error> end_and_judge(OwnedGraph& graph);
 
   int device_;
   std::optional<SpareStream> spare_;
   std::optional<DefaultStreamGuard> default_stream_;
+  std::optional<LastErrorGuard> last_error_;
+  ErrorLogPosition log_ = ErrorLogPosition::now();
   CUstream stream_ = nullptr;
+  cuuint64_t id_ = 0;
   cudaError_t unread_error_ = cudaSuccess;
   bool open_ = false;
 };

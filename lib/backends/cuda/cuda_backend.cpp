@@ -6,6 +6,7 @@
 #include "backends/cuda/direct_call.hpp"
 #include "driver/context.hpp"
 #include "driver/event_state.hpp"
+#include "driver/ordered_frees.hpp"
 #include "driver/reaper.hpp"
 #include "driver/stream_state.hpp"
 #include "kernels/builtins.hpp"
@@ -21,6 +22,11 @@ class LaunchFence final : public Fence {
   explicit LaunchFence(int device) : event{device} {}
 
   [[nodiscard]] bool passed() const noexcept override { return has_passed(event); }
+  void wait_until_passed() const override {
+    const DeviceScope scope{event.device()};
+    const AwaitedWork awaited;
+    cu::EventSynchronize(event);
+  }
 
   SpareEvent event;
 };
@@ -150,9 +156,17 @@ class CudaBackend final : public Backend {
   }
 
   void retire(std::unique_ptr<Retired> garbage) noexcept override {
+    if (last_stream_) {
+      const NoDeviceWait no_wait;
+      garbage->drop_ordered_in(*last_stream_);
+    }
     garbage->fence = fence_;
     fence_is_shared_ = true;
     detail::retire(std::move(garbage));
+  }
+
+  [[nodiscard]] LastLaunch last_launch(const Stream& stream) const noexcept override {
+    return {fence_, faults_of(stream)};
   }
 
   [[nodiscard]] bool idle() const noexcept override { return !fence_ || fence_->passed(); }
@@ -187,8 +201,7 @@ class CudaBackend final : public Backend {
            "an exec cannot be launched into a stream that is being captured: embed its graph instead");
     }
     if (Internals::state(stream)) return;
-    CUcontext context = nullptr;
-    cu::StreamGetCtx(raw, &context);
+    CUcontext context = context_of_stream(raw);
     // The driver would launch there and then refuse the fence, unless the context is a green one.
     if (context == context_ || cu::EventRecord.attempt(SpareEvent{device_}, raw) == CUDA_SUCCESS) return;
     fail(Errc::bad_argument, "the stream belongs to another context, of device ", device_of(context),
@@ -250,6 +263,7 @@ class CudaBackend final : public Backend {
     const bool by_default = stream == nullptr || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
     fence_->lane = by_default ? lane_ : reinterpret_cast<std::uintptr_t>(stream);
     fence_->turn = unique_number();
+    last_stream_ = stream;
     return cu::EventRecord.attempt(fence_->event, stream);
   }
 
@@ -319,6 +333,7 @@ class CudaBackend final : public Backend {
   // One event marks the latest launch. It is recorded again unless somebody else has come to hold it.
   std::shared_ptr<LaunchFence> fence_;
   std::shared_ptr<LaunchFence> next_fence_;  // Made ahead, since nothing may fail after a launch.
+  std::optional<CUstream> last_stream_;      // Only to compare, since it may have been destroyed.
   bool fence_is_shared_ = false;
   bool waited_ = false;
   std::uint64_t submitted_ = 0;

@@ -5,32 +5,16 @@
 
 #include "backends/capture/read_graph.hpp"
 #include "backends/cuda/kernel_launch.hpp"
+#include "driver/stream_watch.hpp"
 #include "graph/resolve_in_line.hpp"
 #include "kernels/launch_attributes.hpp"
 
 namespace cudag::detail {
 namespace {
 
-constinit std::atomic<bool> intercepting{false};
-constinit thread_local DivertedLaunches* diverting = nullptr;
-
-/// Whether a capture would give the stream's launches nothing of the stream's but its priority.
-bool is_plain(CUstream stream, int device) {
-  CUcontext context = nullptr;
-  cu::StreamGetCtx(stream, &context);
-  if (context != context_of(device)) return false;
-  NativeAttributes attributes;
-  LaunchConfig unused;
-  for (const auto id : {CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW, CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN,
-                        CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN_MAP}) {
-    if (id != CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW && Device{device}.compute_capability().major < 9)
-      break;
-    CUlaunchAttributeValue value{};
-    if (cu::StreamGetAttribute.attempt(stream, id, &value) == CUDA_SUCCESS)
-      attributes.set(id, std::bit_cast<cudaLaunchAttributeValue>(value), unused);
-  }
-  return attributes.empty();
-}
+/// Counting a capture's nodes takes 6 ns for each. Beyond this many, that costs what capturing the launch
+/// would.
+constexpr std::size_t most_captured_nodes = 128;
 
 /// The fields of a launch that the runtime is sure to accept, and that needs no others.
 std::optional<LaunchFields> plain_fields(const cudaLaunchConfig_t& config, const LoadedFunction& function) {
@@ -80,41 +64,25 @@ CUfunction function_of(const RuntimeLaunch& launch) {
 
 }  // namespace
 
-void announce_interception() noexcept { intercepting = true; }
-
-[[gnu::hot]] bool divert(const RuntimeLaunch& launch) noexcept try {
-  return diverting != nullptr && diverting->take(launch);
-} catch (...) {
-  return false;  // The real launch will say what is wrong.
+bool DivertedLaunches::can_divert_from(CUstream stream) const {
+  if (context_of_stream(stream) != context_of(device_)) return false;
+  NativeAttributes attributes;
+  LaunchConfig unused;
+  for (const auto id : {CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW, CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN,
+                        CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN_MAP}) {
+    if (id != CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW && Device{device_}.compute_capability().major < 9)
+      break;
+    CUlaunchAttributeValue value{};
+    if (cu::StreamGetAttribute.attempt(stream, id, &value) == CUDA_SUCCESS)
+      attributes.set(id, std::bit_cast<cudaLaunchAttributeValue>(value), unused);
+  }
+  return attributes.empty();
 }
 
-void stop_diverting(cudaStream_t stream) noexcept {
-  if (diverting != nullptr) diverting->stop(stream);
-}
-
-void note_wait(cudaStream_t stream) noexcept {
-  if (diverting != nullptr) diverting->note_wait(stream);
-}
-
-DivertedLaunches::Scope::Scope(DivertedLaunches& launches, std::optional<CUstream> stream)
-    : launches_{launches}, outer_{diverting} {
-  launches.clear();
-  wanted_ = intercepting && (!stream || is_plain(*stream, launches.device_));
-  diverting = &launches;
-}
-
-DivertedLaunches::Scope::~Scope() {
-  launches_.open_ = false;
-  diverting = outer_;
-}
-
-void DivertedLaunches::Scope::start(CUstream stream) {
-  launches_.stream_ = stream;
-  if (!wanted_) return;
-  CUstreamCaptureStatus status{};
-  cu::StreamGetCaptureInfo(launches_.stream_, &status, &launches_.capture_, nullptr, nullptr, nullptr,
-                           nullptr);
-  launches_.open_ = true;
+void DivertedLaunches::start(CUstream stream, cuuint64_t capture) noexcept {
+  stream_ = stream;
+  capture_ = capture;
+  open_ = true;
 }
 
 void DivertedLaunches::clear() noexcept {
@@ -122,10 +90,11 @@ void DivertedLaunches::clear() noexcept {
   bytes_.clear();
   tails_.clear();
   last_kernel_ = {};
-  forks_ = 0;
+  nodes_ = 0;
+  last_exposed_ = nullptr;
 }
 
-const DivertedLaunches::Known& DivertedLaunches::kernel_of(const RuntimeLaunch& launch) {
+DivertedLaunches::Known& DivertedLaunches::kernel_of(const RuntimeLaunch& launch) {
   if (last_kernel_.second != nullptr && last_kernel_.first == launch.kernel) return *last_kernel_.second;
   Known& known = kernels_[launch.kernel];
   // Once for each capture, since code may have been unloaded, and other code given its addresses.
@@ -134,7 +103,9 @@ const DivertedLaunches::Known& DivertedLaunches::kernel_of(const RuntimeLaunch& 
     known.capture = capture_;
     const DeviceScope scope{device_};
     if (CUfunction handle = function_of(launch)) {
-      known.function = functions_.of(handle, device_);
+      const ResourcePtr& function = functions_.of(handle, device_);
+      if (function != known.function) known.accepted.clear();
+      known.function = function;
       known.loaded = &as<Function>(known.function).on(device_);
     }
   }
@@ -142,25 +113,108 @@ const DivertedLaunches::Known& DivertedLaunches::kernel_of(const RuntimeLaunch& 
   return known;
 }
 
-bool DivertedLaunches::note_tails() {
-  CUstreamCaptureStatus status{};
-  cuuint64_t capture = 0;
-  const CUgraphNode* nodes = nullptr;
-  const CUgraphEdgeData* kinds = nullptr;
-  std::size_t count = 0;
-  if (cu::StreamGetCaptureInfo.attempt(stream_, &status, &capture, nullptr, &nodes, &kinds, &count) !=
-          CUDA_SUCCESS ||
-      status != CU_STREAM_CAPTURE_STATUS_ACTIVE || capture != capture_)
-    return false;
-  const std::span now{nodes, count};
-  if (tails_.empty() ? count > 0 : !std::ranges::equal(now, tails_.back().nodes))
-    tails_.push_back({size(), {now.begin(), now.end()}});
+/// A kernel can be compiled for one block or for small clusters, and no attribute says so. So the driver is
+/// shown each new block and cluster once, in a capture that is thrown away.
+bool DivertedLaunches::is_accepted(Known& kernel, LaunchFields fields, void** arguments) const {
+  constexpr std::size_t most_kept = 64;
+  const auto [x, y, z] = fields.cluster;
+  const bool in_clusters = x * y * z > 1;
+  fields.grid = {x, y, z};
+  if (!in_clusters) fields.shared_bytes = 0;
+  for (const LaunchFields& known : kernel.accepted) {
+    if (std::memcmp(&known, &fields, sizeof fields) == 0) return true;
+  }
+
+  const DeviceScope scope{device_};
+  const SpareStream trial{device_};
+  CUlaunchAttribute cluster{};
+  cluster.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
+  cluster.value.clusterDim = {x, y, z};
+  const Dim block = fields.block;
+  const CUlaunchConfig config{
+      x, y, z, block.x, block.y, block.z, fields.shared_bytes, trial, &cluster, in_clusters ? 1U : 0U};
+  StreamWatch watch;
+  watch.start(trial);
+  const CUresult result = cu::LaunchKernelEx.attempt(&config, kernel.loaded->handle, arguments, nullptr);
+  if (watch.stop() != StreamWatch::Outcome::work_queued || result != CUDA_SUCCESS) return false;
+  if (kernel.accepted.size() == most_kept) kernel.accepted.clear();
+  kernel.accepted.push_back(fields);
   return true;
 }
 
+/// Whether the `added` nodes that the capture has gained lead in one line from its earlier tail to `tails`.
+bool DivertedLaunches::has_grown_as_chain(std::span<const CUgraphNode> tails, std::size_t added) const {
+  if (tails.size() > 1) return false;
+  CUgraphNode earlier = tails_.empty() ? nullptr : tails_.back().node;
+  CUgraphNode node = tails.empty() ? nullptr : tails[0];
+  for (; added > 0 && node != nullptr && node != earlier; --added) {
+    CUgraphNode before = nullptr;
+    CUgraphEdgeData kind{};
+    std::size_t count = 0;
+    cu::GraphNodeGetDependencies(node, nullptr, nullptr, &count);
+    if (count > 1) return false;
+    if (count == 1) cu::GraphNodeGetDependencies(node, &before, &kind, &count);
+    node = before;
+  }
+  return added == 0 && node == earlier;
+}
+
+bool DivertedLaunches::note_tails() {
+  CUstreamCaptureStatus status{};
+  cuuint64_t capture = 0;
+  CUgraph graph = nullptr;
+  const CUgraphNode* nodes = nullptr;
+  const CUgraphEdgeData* kinds = nullptr;
+  std::size_t count = 0;
+  if (cu::StreamGetCaptureInfo.attempt(stream_, &status, &capture, &graph, &nodes, &kinds, &count) !=
+          CUDA_SUCCESS ||
+      status != CU_STREAM_CAPTURE_STATUS_ACTIVE || capture != capture_)
+    return false;
+  // A library's fork makes no call that is seen, and leaves the last nodes as they are until its join.
+  std::size_t all = 0;
+  cu::GraphGetNodes(graph, nullptr, &all);
+  open_ = all <= most_captured_nodes && has_grown_as_chain({nodes, count}, all - nodes_);
+  if (open_ && all != std::exchange(nodes_, all)) tails_.push_back({size(), nodes[0]});
+  return open_;
+}
+
+void DivertedLaunches::expose_all() {
+  stop();
+  if (launches_.empty()) return;
+  const DeviceScope scope{device_};
+  CUstreamCaptureStatus status{};
+  CUgraph graph = nullptr;
+  const CUgraphNode* tails = nullptr;
+  const CUgraphEdgeData* kinds = nullptr;
+  std::size_t count = 0;
+  cu::StreamGetCaptureInfo(stream_, &status, nullptr, &graph, &tails, &kinds, &count);
+  if (status != CU_STREAM_CAPTURE_STATUS_ACTIVE) return;
+  const bool launch_is_last = count == 0 || (count == 1 && !tails_.empty() && tails[0] == tails_.back().node);
+  CUgraphNode last = insert(graph, nodes_of(graph));
+  if (launch_is_last)
+    cu::StreamUpdateCaptureDependencies(stream_, &last, nullptr, 1, CU_STREAM_SET_CAPTURE_DEPENDENCIES);
+  clear();
+  last_exposed_ = last;
+  cu::GraphGetNodes(graph, nullptr, &nodes_);
+}
+
+void DivertedLaunches::order_after_exposed(CUgraph graph) const {
+  if (last_exposed_ == nullptr) return;
+  const std::vector<CUgraphNode> nodes = nodes_of(graph);
+  const Dag dag = dag_of(graph, nodes);
+  std::vector<bool> follows(nodes.size());
+  for (const std::uint32_t vertex : dag.order) {
+    const auto passes_it_on = [&](Link link) { return follows[link.from]; };
+    follows[vertex] = nodes[vertex] == last_exposed_ || std::ranges::any_of(dag.preds(vertex), passes_it_on);
+    if (follows[vertex] || vertex < nodes_) continue;
+    cu::GraphAddDependencies(graph, &last_exposed_, &nodes[vertex], nullptr, 1);
+    follows[vertex] = true;
+  }
+}
+
 [[gnu::hot]] bool DivertedLaunches::take(const RuntimeLaunch& launch) {
-  if (!open_ || forks_ > 0 || launch.config.stream != stream_) return false;
-  const Known& kernel = kernel_of(launch);
+  if (!open_ || launch.config.stream != stream_) return false;
+  Known& kernel = kernel_of(launch);
   if (kernel.loaded == nullptr) return false;
   const LoadedFunction& function = *kernel.loaded;
   const std::optional<LaunchFields> fields = plain_fields(launch.config, function);
@@ -174,7 +228,7 @@ bool DivertedLaunches::note_tails() {
     copy_few(static_cast<const std::byte*>(launch.arguments[i]), function.layout[i].size,
              arguments + function.layout[i].offset);
   }
-  if (!note_tails()) return false;
+  if (!is_accepted(kernel, *fields, launch.arguments) || !note_tails()) return false;
   launches_.push_back({&kernel, start});
   return true;
 }
@@ -227,9 +281,9 @@ DivertedLaunches::Order DivertedLaunches::order(CUgraph graph, const std::vector
   auto tails = tails_.begin();
   for (std::uint32_t launch = 0; launch < size(); ++launch) {
     if (tails != tails_.end() && tails->launch == launch) {
-      for (CUgraphNode node : tails->nodes) find(index.at(node));
+      find(index.at(tails->node));
       add_group();
-      for (CUgraphNode node : tails->nodes) order.dag.links.push_back({positions[index.at(node)]});
+      order.dag.links.push_back({positions[index.at(tails->node)]});
       ++tails;
     }
     if (last_launch != none) order.dag.links.push_back({last_launch});
@@ -240,7 +294,8 @@ DivertedLaunches::Order DivertedLaunches::order(CUgraph graph, const std::vector
   return order;
 }
 
-void DivertedLaunches::insert(CUgraph graph, const std::vector<CUgraphNode>& nodes, int priority) const {
+CUgraphNode DivertedLaunches::insert(CUgraph graph, const std::vector<CUgraphNode>& nodes) const {
+  CUgraphNode last = nullptr;
   const auto [vertices, dag] = order(graph, nodes);
   std::vector<CUgraphNode> handles(vertices.size());
   std::vector<CUgraphNode> before;
@@ -259,13 +314,15 @@ void DivertedLaunches::insert(CUgraph graph, const std::vector<CUgraphNode>& nod
     }
     Op op;
     const ResourcePtr& function = write(vertices[position] - static_cast<std::uint32_t>(nodes.size()), op);
-    store(&op.fields[offsetof(LaunchFields, priority)], priority);
+    store(&op.fields[offsetof(LaunchFields, priority)], priority_);
     const Work work{&op, op.fields.data()};
     prepare_launch(work, device_);
     cu::GraphAddKernelNode(&handle, graph, before.data(), before.size(),
                            &description.describe(as<Function>(function).on(device_), work));
     write_attributes(handle, work, device_);
+    last = handle;
   }
+  return last;
 }
 
 }  // namespace cudag::detail

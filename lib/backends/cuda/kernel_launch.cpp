@@ -95,7 +95,7 @@ void write_arguments(const LoadedFunction& function, const Work& work, std::byte
 
 void prepare_launch(const Work& work, int device) {
   const auto& function = as<Function>(work.op->subject);
-  const LoadedFunction& loaded = function.on(device);
+  const LoadedFunction& loaded = function.now_on(device);
   const LaunchConfig config = node_config(work, loaded);
   check_shape(config, loaded);
   if (config.shared_bytes > 0) function.allow_shared_bytes(device, config.shared_bytes);

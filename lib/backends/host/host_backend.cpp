@@ -166,6 +166,10 @@ class HostBackend final : public Backend {
     detail::retire(std::move(garbage));
   }
 
+  [[nodiscard]] LastLaunch last_launch(const Stream& stream) const noexcept override {
+    return {last_, Internals::state(stream)->faults};
+  }
+
   [[nodiscard]] bool idle() const noexcept override { return !last_ || last_->passed(); }
 
   [[nodiscard]] Slice borrow(const Instance& instance, std::uint32_t slot) const override {

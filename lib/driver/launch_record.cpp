@@ -1,0 +1,130 @@
+#include "driver/launch_record.hpp"
+
+#include <pthread.h>
+
+#include <algorithm>
+#include <atomic>
+#include <iterator>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "driver/stream_state.hpp"
+#include "support/exit.hpp"
+#include "support/internals.hpp"
+
+namespace cudag::detail {
+
+struct LaunchRecord::State {
+  /// Forgets a launch that leaves nothing to wait for and nothing to report. The caller holds `mutex`.
+  bool settle() noexcept {
+    if (last.fence && last.fence->passed() && !last.faults->filled()) {
+      last = {};
+      has_launch = false;
+    }
+    return !last.fence;
+  }
+
+  std::mutex mutex;
+  const MemoryUser* user = nullptr;
+  std::unique_ptr<const MemoryUser> own_user;
+  LastLaunch last;
+  std::optional<CUstream> raw_stream;  // Set if the last launch was in a stream that cudag did not make.
+  std::atomic<bool> has_launch{false};
+  std::atomic<unsigned> forks{0};  // A launch from before a fork is the parent's.
+};
+
+namespace {
+
+/// Every record, also that of an exec which has gone while its launch may run.
+struct LaunchRecords {
+  using Entry = std::shared_ptr<LaunchRecord::State>;
+
+  static LaunchRecords& instance() {
+    static auto& all = *new LaunchRecords;
+    [[maybe_unused]] static const int registered =
+        pthread_atfork([] { all.mutex.lock(); }, [] { all.mutex.unlock(); }, [] { all.mutex.unlock(); });
+    return all;
+  }
+
+  static bool is_launched(const Entry& entry) noexcept {
+    return entry->has_launch && entry->forks == fork_count();
+  }
+
+  void add(const Entry& entry) {
+    const std::scoped_lock lock{mutex};
+    if (entries.size() == entries.capacity()) {
+      // A record that only this list holds is that of an exec which has gone.
+      std::erase_if(entries, [](const Entry& old) {
+        if (old.use_count() > 1) return false;
+        if (!is_launched(old)) return true;
+        const std::scoped_lock own{old->mutex};
+        return old->settle();
+      });
+      entries.reserve(2 * entries.size());
+    }
+    entries.push_back(entry);
+  }
+
+  std::vector<Entry> launched() {
+    std::vector<Entry> found;
+    const std::scoped_lock lock{mutex};
+    std::ranges::copy_if(entries, std::back_inserter(found), is_launched);
+    return found;
+  }
+
+  std::mutex mutex;
+  std::vector<Entry> entries;
+};
+
+}  // namespace
+
+LaunchRecord::LaunchRecord(const MemoryUser& user) : state_{std::make_shared<State>()} {
+  state_->user = &user;
+  LaunchRecords::instance().add(state_);
+}
+
+LaunchRecord::~LaunchRecord() {
+  const std::scoped_lock lock{state_->mutex};
+  state_->user = state_->own_user.get();
+  state_->settle();
+}
+
+void LaunchRecord::note(const Stream& stream, const LastLaunch& launch) noexcept {
+  if (!launch.fence) return;
+  const std::scoped_lock lock{state_->mutex};
+  state_->last = launch;
+  state_->raw_stream = Internals::state(stream) ? std::nullopt : std::optional{Internals::raw(stream)};
+  state_->forks.store(fork_count(), std::memory_order_relaxed);
+  state_->has_launch.store(true, std::memory_order_release);
+}
+
+void LaunchRecord::hand_over(std::unique_ptr<const MemoryUser> user) noexcept {
+  const std::scoped_lock lock{state_->mutex};
+  state_->own_user = std::move(user);
+  state_->user = state_->own_user.get();
+}
+
+void wait_for_launches(const HostAccess& access) {
+  // A host node runs inside its launch, and the graph's edges order it.
+  if (in_user_call() || on_queue_thread()) return;
+  for (const LaunchRecords::Entry& record : LaunchRecords::instance().launched()) {
+    std::unique_lock lock{record->mutex};
+    if (record->settle() || (record->user != nullptr && !record->user->conflicts_with(access))) continue;
+    const LastLaunch last = record->last;
+    lock.unlock();
+    last.fence->wait_until_passed();
+    last.faults->rethrow();
+  }
+}
+
+void rethrow_host_error(const Stream& stream) {
+  if (const auto& state = Internals::state(stream)) return state->faults->rethrow();
+  if (!FaultBox::any_filled()) return;
+  for (const LaunchRecords::Entry& record : LaunchRecords::instance().launched()) {
+    const std::scoped_lock lock{record->mutex};
+    if (record->last.faults && record->raw_stream == Internals::raw(stream)) record->last.faults->rethrow();
+  }
+}
+
+}  // namespace cudag::detail

@@ -1,0 +1,52 @@
+#pragma once
+
+// The launches that may still run, so that the host's access to a buffer can wait for those that use it.
+
+#include <boost/core/noncopyable.hpp>
+#include <cudag/stream.hpp>
+#include <memory>
+
+#include "driver/fault_box.hpp"
+#include "driver/pending_step.hpp"
+#include "support/retired.hpp"
+
+namespace cudag::detail {
+
+/// Knows which memory some launches use.
+class MemoryUser {
+ public:
+  virtual ~MemoryUser() = default;
+  /// Whether `access` must wait for them. Any thread may ask.
+  [[nodiscard]] virtual bool conflicts_with(const HostAccess& access) const = 0;
+};
+
+/// The end of one launch, and where its host nodes put what they throw.
+struct LastLaunch {
+  std::shared_ptr<const Fence> fence;
+  std::shared_ptr<FaultBox> faults;
+};
+
+/// The launches of one exec or recorder, which run one after another.
+class LaunchRecord : boost::noncopyable {
+ public:
+  /// `user` must outlast this, or be replaced by `hand_over`.
+  explicit LaunchRecord(const MemoryUser& user);
+  ~LaunchRecord();
+
+  void note(const Stream& stream, const LastLaunch& launch) noexcept;
+  /// Gives launches that outlast their exec a user of their own. Without one, they count as using all memory.
+  void hand_over(std::unique_ptr<const MemoryUser> user) noexcept;
+
+  struct State;
+
+ private:
+  std::shared_ptr<State> state_;
+};
+
+/// Waits for the launches that conflict with `access`, and rethrows what one of their host nodes threw.
+void wait_for_launches(const HostAccess& access);
+
+/// Rethrows the first exception that a host node threw in `stream`, unless that has been done.
+void rethrow_host_error(const Stream& stream);
+
+}  // namespace cudag::detail

@@ -1,0 +1,78 @@
+#pragma once
+
+// What the rest of the library must know of the calls that recorders hold: in a stream they would have been
+// queued already, so nothing may overtake them.
+
+#include <boost/core/noncopyable.hpp>
+#include <boost/intrusive/list_hook.hpp>
+#include <cstdint>
+#include <cudag/detail/op.hpp>
+#include <cudag/stream.hpp>
+#include <memory>
+#include <thread>
+
+namespace cudag::detail {
+
+/// The addresses from `begin` up to `end`.
+struct ByteRange {
+  std::uintptr_t begin = 0;
+  std::uintptr_t end = 0;
+
+  [[nodiscard]] bool overlaps(ByteRange other) const noexcept {
+    return begin < other.end && other.begin < end;
+  }
+  [[nodiscard]] bool holds(std::uintptr_t at) const noexcept { return at >= begin && at < end; }
+  friend bool operator==(ByteRange, ByteRange) = default;
+};
+
+/// The host's read or write of a buffer.
+struct HostAccess {
+  ByteRange bytes;
+  ByteRange allocation;  ///< A raw pointer to anywhere in here may reach the bytes.
+  bool writes = false;
+  bool device_variable = false;  ///< Any kernel may touch such memory without taking it.
+};
+
+/// A recorder's calls that have not been launched. Its members are called on the thread that recorded them.
+class PendingStep : public boost::intrusive::list_base_hook<>, boost::noncopyable {
+ public:
+  explicit PendingStep(const Stream& recorded) noexcept : stream{recorded} {}
+
+  /// Whether the recorder is calling the user's code, or is launching.
+  [[nodiscard]] virtual bool busy() const noexcept = 0;
+  /// Launches the calls so far.
+  virtual void launch_early() = 0;
+  [[nodiscard]] virtual bool conflicts_with(const HostAccess& access) = 0;
+  /// Between these two, the stream takes a call that need not come after the step's.
+  virtual void pause_watch() = 0;
+  virtual void resume_watch() = 0;
+
+  /// Makes the step known to the functions below, unless it is.
+  void enlist();
+  /// Ends that, and releases what was kept for the step.
+  void delist() noexcept;
+  [[nodiscard]] bool listed() const noexcept { return since != 0; }
+
+  const Stream stream;
+  std::thread::id thread;
+  std::uint64_t since = 0;  ///< The `unique_number` at `enlist`.
+
+ protected:
+  ~PendingStep() = default;
+};
+
+/// Launches this thread's pending calls that work in `stream` would follow, or with no stream all of them.
+/// Throws `Errc::capture` if another thread has calls pending in `stream`.
+void launch_pending_steps(const Stream* stream);
+
+/// This thread's pending step in `stream`, or null.
+[[nodiscard]] PendingStep* pending_step_in(const Stream& stream) noexcept;
+
+/// Throws `Errc::bad_argument` if one of this thread's pending steps conflicts with `access`.
+void check_pending_steps(const HostAccess& access);
+
+/// Destroys `owned` once the steps that this thread has pending now have been launched or dropped, since they
+/// may have its address.
+void release_after_pending_steps(std::unique_ptr<const Resource> owned) noexcept;
+
+}  // namespace cudag::detail
