@@ -16,9 +16,13 @@
 namespace cudag::detail {
 namespace {
 
+struct KeptResource final : Retired {
+  std::unique_ptr<const Resource> owned;
+};
+
 struct PendingSteps {
   struct Kept {
-    std::unique_ptr<const Resource> owned;
+    std::unique_ptr<KeptResource> resource;
     std::thread::id thread;
     std::uint64_t since;
   };
@@ -86,8 +90,8 @@ void PendingStep::enlist() {
 void PendingStep::delist() noexcept {
   if (!listed()) return;
   PendingSteps& all = PendingSteps::instance();
-  std::list<PendingSteps::Kept> released;  // Destroyed without the lock.
-  const std::scoped_lock lock{all.mutex};
+  std::list<PendingSteps::Kept> released;
+  std::unique_lock lock{all.mutex};
   all.steps.erase(all.steps.iterator_to(*this));
   all.count.store(all.steps.size(), std::memory_order_relaxed);
   since = 0;
@@ -99,6 +103,8 @@ void PendingStep::delist() noexcept {
     if (kept->thread == thread && std::ranges::none_of(all.steps, needs_it))
       released.splice(released.end(), all.kept, kept);
   }
+  lock.unlock();
+  for (PendingSteps::Kept& kept : released) release(std::move(kept.resource));
 }
 
 void launch_pending_steps(const Stream* stream) {
@@ -139,8 +145,8 @@ void release_after_pending_steps(std::unique_ptr<const Resource> owned) noexcept
   PendingSteps& all = PendingSteps::instance();
   if (all.find(is_own) == nullptr) return;
   const std::scoped_lock lock{all.mutex};
-  all.kept.push_back({nullptr, std::this_thread::get_id(), unique_number()});
-  all.kept.back().owned = std::move(owned);
+  all.kept.push_back({std::make_unique<KeptResource>(), std::this_thread::get_id(), unique_number()});
+  all.kept.back().resource->owned = std::move(owned);
 } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): `submit` then refuses a step that used it.
 }
 

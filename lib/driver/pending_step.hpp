@@ -11,6 +11,8 @@
 #include <memory>
 #include <thread>
 
+#include "support/retired.hpp"
+
 namespace cudag::detail {
 
 /// The addresses from `begin` up to `end`.
@@ -46,6 +48,8 @@ class PendingStep : public boost::intrusive::list_base_hook<>, boost::noncopyabl
   /// Between these two, the stream takes a call that need not come after the step's.
   virtual void pause_watch() = 0;
   virtual void resume_watch() = 0;
+  /// Destroys what was kept for the step, but not before its launch has done with it.
+  virtual void release(std::unique_ptr<Retired> kept) noexcept = 0;
 
   /// Makes the step known to the functions below, unless it is.
   void enlist();

@@ -83,6 +83,11 @@ class Recording final : public PendingStep {
     if (open_ && watches_device_) failing_next_submit([this] { unordered_.start(); });
   }
 
+  void release(std::unique_ptr<Retired> kept) noexcept override {
+    // CUDA's frees wait for the device, or are in stream order.
+    if (location_.is_host()) backend_->retire(std::move(kept));
+  }
+
   Op& blank_call() noexcept {
     make_blank(call_);
     call_.borrows = true;

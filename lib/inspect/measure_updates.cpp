@@ -139,7 +139,7 @@ class UpdatingWhole {
     return {Route::whole, 0, 0, {}};
   }
 
-  void launch(const Stream& stream) const {
+  void launch(const Stream& stream) {
     const DeviceScope scope{device_.ordinal()};
     exec_->launch(stream.native_handle(), {});
   }

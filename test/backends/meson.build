@@ -14,6 +14,7 @@ test_programs += {
     'capture/placeholders_test.cu',
     'capture/reading_test.cu',
     'capture/rebind_test.cu',
+    'capture/refusals_test.cu',
     'capture/relocation_test.cu',
     'capture/task_test.cu',
     'cuda/attributes_test.cu',

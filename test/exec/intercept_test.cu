@@ -5,14 +5,35 @@
 namespace cudag::test::steps {
 namespace {
 
+const bool announced = intercepted = true;
+
+/// Asks the driver, since the runtime's call would first give the capture its diverted launches.
 std::size_t nodes_captured(cudaStream_t stream) {
+  void* entry = nullptr;
+  must(cudaGetDriverEntryPointByVersion("cuStreamGetCaptureInfo", &entry, 12030, cudaEnableLegacyStream));
   cudaStreamCaptureStatus status{};
   cudaGraph_t graph = nullptr;
   std::size_t nodes = 0;
-  must(cudaStreamGetCaptureInfo(stream, &status, nullptr, &graph));
+  using GetInfo = int (*)(cudaStream_t, cudaStreamCaptureStatus*, void*, cudaGraph_t*, void*, void*, void*);
+  REQUIRE(reinterpret_cast<GetInfo>(entry)(stream, &status, nullptr, &graph, nullptr, nullptr, nullptr) == 0);
   must(cudaGraphGetNodes(graph, nullptr, &nodes));
   return nodes;
 }
+
+/// Gives up after about a second.
+__global__ void await_word(const volatile unsigned* word, unsigned* seen) {
+  for (int i = 0; i < 100'000 && *word == 0; ++i) __nanosleep(10'000);
+  *seen = *word;
+}
+
+struct RawEvent {
+  RawEvent() { must(cudaEventCreateWithFlags(&event, cudaEventDisableTiming)); }
+  RawEvent(const RawEvent&) = delete;
+  RawEvent& operator=(const RawEvent&) = delete;
+  ~RawEvent() { cudaEventDestroy(event); }
+
+  cudaEvent_t event = nullptr;
+};
 
 /// Appends the digit in each of the runtime's three ways.
 void append_thrice(cudaStream_t stream, unsigned* digits, unsigned digit) {
@@ -59,7 +80,7 @@ TEST_CASE("nothing is diverted outside that capture, stream and thread, nor besi
     append<<<1, 1, 0, s>>>(digits.data(), 3);
     std::thread{[&] { append<<<1, 1, 0, s>>>(digits.data(), 4); }}.join();
     append<<<1, 1, 0, s>>>(digits.data(), 5);
-    CHECK(nodes_captured(s) == 3);
+    CHECK(nodes_captured(s) == 5);  // Only the launch before the fork was diverted.
   });
   CHECK(digits_after(Route::rebuilt, recorder, stream, digits) == 12345);
   const std::vector<KernelNode> nodes = recorder.graph().find_all(append);
@@ -86,6 +107,96 @@ TEST_CASE("a launch in a stream with an attribute is captured, and keeps it", "[
     must(cudaStreamSetAttribute(stream.native_handle(), cudaStreamAttributeAccessPolicyWindow, &window));
   }
   CHECK(digits.to_vector(stream)[0] == 11);
+}
+
+TEST_CASE("a fork begins at its record, and overlaps later launches however often it is joined", "[gpu]") {
+  const Stream stream{place()};
+  const Stream side{place()};
+  const Words words = filled(3, 0U);
+  const std::array<RawEvent, 3> events;
+  Recorder recorder{stream};
+  recorder.capture([&](cudaStream_t s) {
+    append<<<1, 1, 0, s>>>(words.data() + 2, 1);
+    must(cudaEventRecord(events[0].event, s));
+    append<<<1, 1, 0, s>>>(words.data() + 2, 2);
+    must(cudaStreamWaitEvent(side.native_handle(), events[0].event));
+    must(cudaEventRecord(events[1].event, side.native_handle()));
+    append<<<1, 1, 0, side.native_handle()>>>(words.data(), 5);
+    must(cudaEventRecord(events[2].event, side.native_handle()));
+    must(cudaStreamWaitEvent(s, events[1].event));
+    await_word<<<1, 1, 0, s>>>(words.data(), words.data() + 1);
+    must(cudaStreamWaitEvent(s, events[2].event));
+  });
+  recorder.submit();
+  CHECK(words.to_vector(stream) == std::vector{5U, 5U, 12U});
+}
+
+TEST_CASE("code that asks for the graph of its capture finds its launches there", "[gpu]") {
+  const Stream stream{place()};
+  const Words digits = filled(1, 0U);
+  Recorder recorder{stream};
+  recorder.capture([&](cudaStream_t s) {
+    append_thrice(s, digits.data(), 1);
+    cudaStreamCaptureStatus status{};
+    cudaGraph_t graph = nullptr;
+    must(cudaStreamGetCaptureInfo(s, &status, nullptr, &graph));
+    std::array<cudaGraphNode_t, 3> nodes{};
+    std::size_t count = nodes.size();
+    must(cudaGraphGetNodes(graph, nodes.data(), &count));
+    REQUIRE(count == 3);
+    cudaKernelNodeParams params{};
+    must(cudaGraphKernelNodeGetParams(nodes[2], &params));
+    unsigned* target = digits.data();
+    unsigned seven = 7;
+    std::array<void*, 2> arguments{&target, &seven};
+    params.kernelParams = arguments.data();
+    must(cudaGraphKernelNodeSetParams(nodes[2], &params));
+    append<<<1, 1, 0, s>>>(digits.data(), 2);
+  });
+  CHECK(digits_after(Route::rebuilt, recorder, stream, digits) == 1172);
+}
+
+TEST_CASE("a bad launch in a diverting capture fails at its call", "[gpu]") {
+  const Stream stream{place()};
+  const Words digits = filled(1, 0U);
+  Recorder recorder{stream};
+  check_refused(Errc::capture, {"failed"}, [&] {
+    recorder.capture([&](cudaStream_t s) {
+      append<<<1, 4096, 0, s>>>(digits.data(), 1);
+      CHECK(cudaPeekAtLastError() != cudaSuccess);
+    });
+  });
+}
+
+TEST_CASE("a capture may wait for an outside event and destroy it", "[gpu]") {
+  const Stream stream{place()};
+  const Stream side{place()};
+  const Words digits = filled(1, 0U);
+  Recorder recorder{stream};
+  for (unsigned digit = 1; digit < 6; digit += 2) {
+    recorder.capture([&](cudaStream_t s) {
+      const RawEvent fetched;
+      append<<<1, 1, 0, side.native_handle()>>>(digits.data(), digit);
+      must(cudaEventRecord(fetched.event, side.native_handle()));
+      must(cudaStreamWaitEvent(s, fetched.event, cudaEventWaitExternal));
+      append<<<1, 1, 0, s>>>(digits.data(), digit + 1);
+    });
+    recorder.submit();
+    stream.sync();
+  }
+  CHECK(first_of(digits) == 123456);
+}
+
+TEST_CASE("a wait for an external record in the same capture is refused", "[gpu]") {
+  const Stream side{place()};
+  const RawEvent ready;
+  Recorder recorder{Stream{place()}};
+  check_refused(Errc::capture, {"cudaEventRecordExternal"}, [&] {
+    recorder.capture([&](cudaStream_t s) {
+      must(cudaEventRecordWithFlags(ready.event, s, cudaEventRecordExternal));
+      must(cudaStreamWaitEvent(side.native_handle(), ready.event));
+    });
+  });
 }
 
 }  // namespace cudag::test::steps

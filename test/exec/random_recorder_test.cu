@@ -1,6 +1,5 @@
 // CUDAG_RANDOM_SEED and CUDAG_RANDOM_COUNT choose the seeds, as for the random graphs.
 
-#include <deque>
 #include <random>
 
 #include "exec/random_steps.hpp"
@@ -81,8 +80,26 @@ struct RecordedSteps {
         return recorder.copy(pitched(to, two_rows), pitched(from, two_rows));
       case What::fill:
         return recorder.fill(to.slice(0, n), value);
-      case What::upload:
-        return recorder.copy(to.slice(0, n), uploads.emplace_back(n, value));
+      case What::upload: {
+        std::vector<unsigned> values(n, value);
+        recorder.copy(to.slice(0, n), values);
+        std::ranges::fill(values, 77U);
+        return;
+      }
+      case What::set_shared:
+        return shared.set(value);
+      case What::round_trip:
+        return to.slice(0, n).assign(from.slice(0, n).to_vector(stream), stream);
+      case What::temporary: {
+        const Words between{stream, n};
+        recorder.copy(between, from.slice(0, n));
+        return recorder.copy(to.slice(0, n), between);
+      }
+      case What::other_exec: {
+        const GraphDef graph;
+        graph.for_each(n, Stir{}, to, from, value);
+        return graph.instantiate(place()).launch(stream);
+      }
       case What::digest:
         recorder.copy(seen, from);
         if (call.way == 0) return recorder.host(add_digest, seen, digest);
@@ -112,14 +129,16 @@ struct RecordedSteps {
           };
           return recorder.stream_task(with_state, to, from);
         }
-        if (call.way == 0) return recorder.stream_task(Tools::queue, &*tools, call.what, to, from, n, value);
-        recorder.stream_task(Tools::queue, &*tools, call.what, to, from, n, shared);
+        // Without the promise, the pointer to the tools has the task captured at every step.
+        const CaptureOptions options{.remember = call.to != 0};
+        if (call.way == 0)
+          return recorder.stream_task(options, Tools::queue, &*tools, call.what, to, from, n, value);
+        recorder.stream_task(options, Tools::queue, &*tools, call.what, to, from, n, shared);
     }
   }
 
   [[nodiscard]] std::vector<unsigned> cells() {
     stream.sync();
-    uploads.clear();
     std::vector<unsigned> all;
     for (const Words& row : rows) std::ranges::copy(row.to_vector(), std::back_inserter(all));
     all.push_back(first_of(digest));
@@ -132,7 +151,6 @@ struct RecordedSteps {
   Words seen{Host{}, row_words};
   Words digest{Host{}, {0U}};
   Param<unsigned> shared{0};
-  std::deque<std::vector<unsigned>> uploads;
   std::optional<Tools> tools;
   Recorder recorder;
 };
@@ -182,27 +200,24 @@ class RandomSteps {
     };
     for (unsigned t = 0; t < 60; ++t) {
       const Step& step = next_step();
-      const unsigned shared = choose(3);
+      unsigned shared = choose(3);
       const bool direct = recorded.recorder.stats().steps < options_.direct_steps;
-      // It counts at submit.
-      recorded.shared.set(!direct && t % 4 == 0 ? shared + 1 : shared);
+      recorded.shared.set(shared);
       if (!direct && choose(6) == 0) {
         drop(recorded, step);
         continue;
       }
       recorded.record(step);
-      if (t % 4 == 0) recorded.shared.set(shared);
+      // The calls have taken their values.
+      if (t % 4 == 0) recorded.shared.set(9);
       note(to_string(recorded.recorder.submit().route), step);
-      for (const Call& call : step) plain.run(call, recorded.shared.get());
-      // A device's stream has read them.
-      for (std::size_t i = 0; place().is_device() && i < recorded.uploads.size(); ++i)
-        std::ranges::fill(recorded.uploads[i], 0U);
+      for (const Call& call : step) plain.run(call, shared);
       if (choose(12) == 0 && can_run_again(step) && recorded.recorder.stats().steps > options_.direct_steps) {
         if (choose(2) == 0) drop(recorded, next_other_step());
         const GraphDef graph = recorded.recorder.graph();
         CHECK(graph.hazards().empty());
         graph.instantiate(place()).launch(recorded.stream);
-        for (const Call& call : step) plain.run(call, recorded.shared.get());
+        for (const Call& call : step) plain.run(call, shared);
       }
       if (choose(20) == 0) compare();
     }
@@ -263,9 +278,14 @@ class RandomSteps {
     return step;
   }
 
+  /// Whether the call does something outside the step, or may launch the calls before it.
+  static bool acts_at_once(const Call& call) {
+    return call.what == What::upload || (call.what >= What::set_shared && call.what <= What::other_exec);
+  }
+
   static bool can_run_again(const Step& step) {
     return std::ranges::none_of(step, [](const Call& call) {
-      return call.what == What::replace || call.what == What::upload || call.what == What::stash;
+      return call.what == What::replace || call.what == What::stash || acts_at_once(call);
     });
   }
 
@@ -275,7 +295,8 @@ class RandomSteps {
     const std::array rows = recorded.rows;
     Recorder& recorder = recorded.recorder;
     // A stash changes the host's pointers, which no recorder could take back.
-    const auto end = std::ranges::find(step, What::stash, &Call::what);
+    const auto end = std::ranges::find_if(
+        step, [](const Call& call) { return call.what == What::stash || acts_at_once(call); });
     const std::span<const Call> calls{step.begin(), end};
     recorded.record(calls.first(choose(2) == 0 ? calls.size() : choose(calls.size() + 1)));
     CHECK_THROWS_AS(recorder.copy(rows[0], rows[1].slice(0, 1)), Error);

@@ -31,6 +31,10 @@ enum class What : unsigned char {
   digest,
   embed,
   replace,
+  set_shared,  ///< Sets the Param that later calls of the step take.
+  round_trip,  ///< Reads a row, and writes another, with calls that wait for the stream.
+  temporary,   ///< Copies through a buffer that is allocated and freed in stream order.
+  other_exec,  ///< Launches an exec in the stream.
   // Typed calls for a device.
   launch,
   launch_kernel,
@@ -188,7 +192,7 @@ class PlainSteps {
   }
 
   /// `shared` is the value of the step's Param.
-  void run(const Call& call, unsigned shared) {
+  void run(const Call& call, unsigned& shared) {
     unsigned* to = cells_ + std::size_t{call.to} * row_words;
     unsigned* from = cells_ + std::size_t{call.from} * row_words;
     const auto [n, value] = std::pair{call.n, call.value};
@@ -198,6 +202,7 @@ class PlainSteps {
       case What::each_lambda:
       case What::each_raw:
       case What::each_2d:
+      case What::other_exec:
         return stir_row(to, from, n, value);
       case What::each_param:
         return stir_row(to, from, n, shared);
@@ -206,7 +211,12 @@ class PlainSteps {
       case What::embed:
         for (unsigned pass = 0; pass < 1 + call.way; ++pass) stir_row(to, from, n, value);
         return;
+      case What::set_shared:
+        shared = value;
+        return;
       case What::copy:
+      case What::round_trip:
+      case What::temporary:
         return copy(to, from, n);
       case What::pitched_copy:
         copy(to, from, n / 2);

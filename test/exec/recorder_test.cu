@@ -216,7 +216,7 @@ TEST_CASE("submit does not wait, and queued steps keep their values") {
   CHECK(digits.to_vector(stream)[0] == 12345);
 }
 
-TEST_CASE("a recorder embeds a graph as it was at the call, and takes a Param as it is at submit") {
+TEST_CASE("a recorder takes an embedded graph and a Param as they were at the call") {
   const Stream stream{place()};
   const Words digits = filled(1, 0U);
   const GraphDef twice;
@@ -231,11 +231,11 @@ TEST_CASE("a recorder embeds a graph as it was at the call, and takes a Param as
     last.set(digit + 1);
   };
   step(2);
-  CHECK(digits_after(Route::rebuilt, recorder, stream, digits) == 11223);
+  CHECK(digits_after(Route::rebuilt, recorder, stream, digits) == 11220);
   step(4);
-  CHECK(digits_after(Route::patched, recorder, stream, digits) == 22445);
+  CHECK(digits_after(Route::patched, recorder, stream, digits) == 22443);
   run(recorder.graph());
-  CHECK(first_of(digits) == 22445);
+  CHECK(first_of(digits) == 22443);
 }
 
 TEST_CASE("order_by_data lets independent calls overlap, and no call pass one of unknown accesses") {

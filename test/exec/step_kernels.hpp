@@ -10,6 +10,9 @@ namespace cudag::test::steps {
 
 using Words = Buffer<unsigned>;
 
+/// Whether the program is linked with cudag-intercept.
+inline bool intercepted = false;
+
 struct Stir {
   __host__ __device__ void operator()(std::size_t i, unsigned* to, const unsigned* from,
                                       unsigned value) const {

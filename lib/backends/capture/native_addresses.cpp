@@ -1,6 +1,7 @@
 #include "backends/capture/native_addresses.hpp"
 
 #include "backends/capture/read_graph.hpp"
+#include "backends/capture/read_node.hpp"
 #include "order/footprint.hpp"
 
 namespace cudag::detail {

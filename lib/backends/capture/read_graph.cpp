@@ -76,16 +76,6 @@ std::vector<NodeId> read_into(CUgraph native, NodeReader& reader, const Resource
 
 }  // namespace
 
-std::span<const std::byte> packed_arguments(void** extra) {
-  const void* block = nullptr;
-  std::size_t bytes = 0;
-  for (; extra != nullptr && *extra != CU_LAUNCH_PARAM_END; extra += 2) {
-    if (extra[0] == CU_LAUNCH_PARAM_BUFFER_POINTER) block = extra[1];
-    if (extra[0] == CU_LAUNCH_PARAM_BUFFER_SIZE) bytes = *static_cast<const std::size_t*>(extra[1]);
-  }
-  return {static_cast<const std::byte*>(block), bytes};
-}
-
 std::vector<CUgraphNode> nodes_of(CUgraph graph) {
   std::size_t count = 0;
   cu::GraphGetNodes(graph, nullptr, &count);

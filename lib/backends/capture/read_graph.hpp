@@ -12,8 +12,8 @@ struct NativeOwner final : Resource {
   Op arguments;
   std::shared_ptr<const void> copies;  ///< Those that the captured function got of them.
   OwnedGraph reservations;
-  OwnedGraph
-      graph;  ///< Destroyed first: an NCCL communicator among the arguments waits for that when it goes.
+  /// Destroyed first: an NCCL communicator among the arguments waits for that when it goes.
+  OwnedGraph graph;
 };
 
 /// Its ends are positions in the list of the driver's nodes.
@@ -22,9 +22,6 @@ struct NativeEdge {
   std::uint32_t to;
   EdgeKind kind;
 };
-
-/// The block of a kernel whose arguments were passed as one.
-std::span<const std::byte> packed_arguments(void** extra);
 
 std::vector<CUgraphNode> nodes_of(CUgraph graph);
 

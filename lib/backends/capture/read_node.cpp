@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cudag/detail/callable.hpp>
 
-#include "backends/capture/read_graph.hpp"
 #include "backends/owned_graph.hpp"
 #include "driver/event_state.hpp"
 #include "kernels/function.hpp"
@@ -101,6 +100,16 @@ Region region_of(CUdeviceptr start, std::size_t width, std::size_t height, std::
 }
 
 }  // namespace
+
+std::span<const std::byte> packed_arguments(void** extra) {
+  const void* block = nullptr;
+  std::size_t bytes = 0;
+  for (; extra != nullptr && *extra != CU_LAUNCH_PARAM_END; extra += 2) {
+    if (extra[0] == CU_LAUNCH_PARAM_BUFFER_POINTER) block = extra[1];
+    if (extra[0] == CU_LAUNCH_PARAM_BUFFER_SIZE) bytes = *static_cast<const std::size_t*>(extra[1]);
+  }
+  return {static_cast<const std::byte*>(block), bytes};
+}
 
 CUgraph NodeReader::read(CUgraphNode node, std::vector<Op>& ops) {
   CUgraphNodeType type{};

@@ -8,6 +8,9 @@
 
 namespace cudag::detail {
 
+/// The block of a kernel whose arguments were passed as one.
+std::span<const std::byte> packed_arguments(void** extra);
+
 /// Turns the driver's nodes into operations. What a getter returns is the driver's, so it is copied.
 class NodeReader {
  public:

@@ -317,8 +317,11 @@ CUgraphNode DivertedLaunches::insert(CUgraph graph, const std::vector<CUgraphNod
     store(&op.fields[offsetof(LaunchFields, priority)], priority_);
     const Work work{&op, op.fields.data()};
     prepare_launch(work, device_);
+    const LoadedFunction& loaded = as<Function>(function).on(device_);
+    description.describe(loaded, work);
+    // Code that edits the node expects the form that the runtime gives it.
     cu::GraphAddKernelNode(&handle, graph, before.data(), before.size(),
-                           &description.describe(as<Function>(function).on(device_), work));
+                           &description.with_separate_arguments(loaded));
     write_attributes(handle, work, device_);
     last = handle;
   }

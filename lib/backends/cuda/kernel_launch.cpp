@@ -60,14 +60,16 @@ const CUDA_KERNEL_NODE_PARAMS& KernelLaunch::describe(const LoadedFunction& func
   }
   const LaunchConfig config = node_config(work, function);
   describe(function.handle, config, arguments, function.bytes);
-  if (config.cooperative) {
-    // The driver refuses the flag on a node whose arguments came as one block.
-    pointers_.clear();
-    for (const Parameter& parameter : function.layout)
-      pointers_.push_back(static_cast<std::byte*>(extra_[1]) + parameter.offset);
-    params_.kernelParams = pointers_.data();
-    params_.extra = nullptr;
-  }
+  // The driver refuses the flag on a node whose arguments came as one block.
+  return config.cooperative ? with_separate_arguments(function) : params_;
+}
+
+const CUDA_KERNEL_NODE_PARAMS& KernelLaunch::with_separate_arguments(const LoadedFunction& function) {
+  pointers_.clear();
+  for (const Parameter& parameter : function.layout)
+    pointers_.push_back(static_cast<std::byte*>(extra_[1]) + parameter.offset);
+  params_.kernelParams = pointers_.data();
+  params_.extra = nullptr;
   return params_;
 }
 

@@ -38,6 +38,9 @@ class KernelLaunch : boost::noncopyable {
   const CUDA_KERNEL_NODE_PARAMS& describe(const LoadedFunction& function, const Work& work,
                                           Trigger trigger = Trigger::early);
 
+  /// The last description again, with a pointer to each argument.
+  const CUDA_KERNEL_NODE_PARAMS& with_separate_arguments(const LoadedFunction& function);
+
   /// A launch that does nothing, and that the driver takes in the place of `kernel`.
   const CUDA_KERNEL_NODE_PARAMS& stand_in(const Work& kernel, int device);
 

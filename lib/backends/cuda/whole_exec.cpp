@@ -67,7 +67,9 @@ WholeExec::WholeExec(CUgraph graph, int device) : device_{device} {
   exec_ = OwnedExec{exec, {device}};
 }
 
-void WholeExec::launch(CUstream stream, std::span<const CUdeviceptr> outliving) const {
+void WholeExec::launch(CUstream stream, std::span<const CUdeviceptr> outliving) {
+  // The device loses its updates of a device-updatable node in a launch that has to upload the exec.
+  if (!std::exchange(uploaded_, true)) cu::GraphUpload(exec_.get(), stream);
   std::list<Allocators::Entry> entries;
   for (const CUdeviceptr memory : outliving) entries.push_back({exec_, memory});
   launch_exec(exec_.get(), stream, device_);

@@ -17,7 +17,7 @@ class WholeExec {
   /// `outliving` are the addresses that the launch leaves allocated. If there are any, the exec must never be
   /// updated, and it lasts until they have been freed. Otherwise the driver would give their memory to
   /// other allocations too.
-  void launch(CUstream stream, std::span<const CUdeviceptr> outliving) const;
+  void launch(CUstream stream, std::span<const CUdeviceptr> outliving);
 
   /// Lets go of some of those execs whose memory has been freed.
   static void release_freed();
@@ -25,6 +25,7 @@ class WholeExec {
  private:
   std::shared_ptr<CUgraphExec_st> exec_;
   int device_;
+  bool uploaded_ = false;
 };
 
 }  // namespace cudag::detail

@@ -1,0 +1,239 @@
+// What happens between a recorder's call and its submit comes after that call, as in a stream, or is refused.
+
+#include "exec/step_kernels.hpp"
+
+namespace cudag::test::steps {
+namespace {
+
+struct Digits {
+  void append(unsigned digit) { recorder.for_each(1, Append{}, digits, digit); }
+  unsigned submitted() {
+    recorder.submit();
+    return digits.to_vector(stream)[0];
+  }
+
+  Stream stream{place()};
+  Words digits = filled(1, 0U);
+  Recorder recorder{stream};
+};
+
+struct DigitSource {
+  unsigned next = 0;
+};
+
+void append_next(cudaStream_t stream, unsigned* digits, DigitSource* source) {
+  append<<<1, 1, 0, stream>>>(digits, ++source->next);
+}
+
+}  // namespace
+
+TEST_CASE_METHOD(Digits, "a read, a write, a wait and a launch in the stream follow the recorded calls") {
+  for (int step = 0; step < 3; ++step) {
+    digits.assign({0U});
+    append(1);
+    CHECK(digits.to_vector(stream)[0] == 1);
+    append(2);
+    stream.sync();
+    CHECK(first_of(digits) == 12);
+    append(3);
+    digits.assign({4U}, stream);
+    append(5);
+    const GraphDef graph;
+    graph.for_each(1, Append{}, digits, 6U);
+    graph.instantiate(place()).launch(stream);
+    append(7);
+    CHECK(submitted() == 4567);
+  }
+}
+
+TEST_CASE_METHOD(Digits, "two recorders of one stream keep the order of their calls") {
+  Recorder other{stream};
+  append(1);
+  other.for_each(1, Append{}, digits, 2U);
+  append(3);
+  other.submit();
+  CHECK(submitted() == 123);
+}
+
+TEST_CASE_METHOD(Digits,
+                 "a read or a write without a stream is refused while an unsubmitted step uses the buffer") {
+  const Words unrelated = filled(1, 8U);
+  append(1);
+  check_refused(Errc::bad_argument, {"to_vector", "submit"}, [&] { static_cast<void>(digits.to_vector()); });
+  check_refused(Errc::bad_argument, {"assign", "submit"}, [&] { digits.assign({5U}); });
+  CHECK(first_of(unrelated) == 8);
+  CHECK(submitted() == 1);
+}
+
+TEST_CASE_METHOD(Digits, "a step that has been launched in part cannot be discarded in silence") {
+  append(1);
+  stream.sync();
+  append(2);
+  check_refused(Errc::unsupported, {"have been launched"}, [&] { recorder.discard(); });
+  append(3);
+  CHECK(submitted() == 13);
+}
+
+TEST_CASE_METHOD(Digits, "another thread cannot overtake an unsubmitted step", "[threads]") {
+  append(1);
+  std::thread{[&] {
+    check_refused(Errc::capture, {"another thread's Recorder"}, [&] { stream.sync(); });
+  }}.join();
+  CHECK(submitted() == 1);
+}
+
+TEST_CASE_METHOD(Digits, "each recorded call takes the value that a Param has at that call") {
+  Param<unsigned> digit{0};
+  for (const unsigned first : {1U, 1U, 4U}) {
+    digits.assign({0U});
+    digit.set(first);
+    recorder.for_each(1, Append{}, digits, digit);
+    digit.set(2);
+    recorder.for_each(1, Append{}, digits, digit + 1U);
+    const GraphDef graph;
+    graph.for_each(1, Append{}, digits, digit);
+    recorder.embed(graph);
+    digit.set(9);
+    CHECK(submitted() == 100 * first + 32);
+  }
+}
+
+TEST_CASE_METHOD(Digits, "a recorder submits its last calls when it goes, unless an exception is unwinding") {
+  Recorder{stream}.for_each(1, Append{}, digits, 1U);
+  try {
+    Recorder failing{stream};
+    failing.for_each(1, Append{}, digits, 2U);
+    throw std::runtime_error{"on purpose"};
+  } catch (const std::runtime_error&) {
+    append(3);
+  }
+  recorder = Recorder{stream};
+  CHECK(digits.to_vector(stream)[0] == 13);
+}
+
+TEST_CASE_METHOD(Digits, "a recorded copy reads pageable memory at the call") {
+  const Words out = filled(2, 0U);
+  for (unsigned step = 0; step < 3; ++step) {
+    std::vector<unsigned> staging{step};
+    recorder.copy(out.slice(0, 1), staging);
+    staging[0] = step + 10;
+    recorder.copy(out.slice(1, 1), staging);
+    staging = {};
+    recorder.submit();
+    CHECK(out.to_vector(stream) == std::vector{step, step + 10});
+  }
+}
+
+TEST_CASE_METHOD(Digits, "a copy from pageable memory reads what the step has copied there") {
+  const Words out = filled(1, 0U);
+  std::vector<unsigned> staging{0};
+  append(7);
+  recorder.copy(staging, digits);
+  recorder.copy(out, staging);
+  recorder.submit();
+  CHECK(out.to_vector(stream)[0] == 7);
+}
+
+TEST_CASE_METHOD(Digits, "a buffer that goes before submit outlasts the calls that took its address") {
+  const Words out = filled(1, 0U);
+  {
+    const Words temporary = filled(1, 5U);
+    recorder.for_each(1, Stir{}, out, temporary.data(), 0U);
+  }
+  const Words successor = filled(1, 9U);
+  recorder.submit();
+  CHECK(out.to_vector(stream)[0] == 5);
+}
+
+TEST_CASE_METHOD(Digits, "a CUDA call between a recorded call and submit follows it, or is refused",
+                 "[gpu]") {
+  cudaStream_t raw = stream.native_handle();
+  unsigned seen = 1;
+  const std::array<std::function<void()>, 5> calls{
+      [&] { cudaMemcpy(&seen, digits.data(), sizeof seen, cudaMemcpyDefault); },
+      [&] { cudaMemcpyAsync(&seen, digits.data(), sizeof seen, cudaMemcpyDefault, raw); },
+      [&] { cudaStreamSynchronize(raw); }, [] { cudaDeviceSynchronize(); },
+      [&] { stir<<<1, 1, 0, raw>>>(nullptr, nullptr, 0, 0); }};
+  const std::size_t which = GENERATE(range(0, 5));
+  CAPTURE(which);
+  append(1);
+  calls[which]();
+  if (intercepted) {
+    CHECK(seen == 1);
+    append(2);
+    CHECK(submitted() == 12);
+    return;
+  }
+  check_refused(Errc::capture, {"between a Recorder's call and its submit", "watch_stream"},
+                [&] { recorder.submit(); });
+  static_cast<void>(cudaGetLastError());
+  append(2);
+  CHECK(submitted() == 2);
+}
+
+TEST_CASE_METHOD(Digits, "memory that is freed before submit is used first, or the step is refused",
+                 "[gpu]") {
+  unsigned* memory = nullptr;
+  must(cudaMalloc(&memory, sizeof *memory));
+  must(cudaMemset(memory, 0, sizeof *memory));
+  recorder.for_each(1, Stir{}, digits, memory, 4U);
+  must(cudaFree(memory));
+  if (intercepted) {
+    CHECK(submitted() == 4);
+  } else {
+    check_refused(Errc::bad_argument, {"freed before submit"}, [&] { recorder.submit(); });
+  }
+}
+
+TEST_CASE_METHOD(Digits, "without the watch, a step counts as queued at its submit", "[gpu]") {
+  recorder = Recorder{stream, {.watch_stream = false}};
+  append(2);
+  steps::append<<<1, 1, 0, stream.native_handle()>>>(digits.data(), 1);
+  CHECK(submitted() == 12);
+}
+
+TEST_CASE_METHOD(Digits, "a captured copy from pageable memory reads it at the call, or is refused",
+                 "[gpu]") {
+  const Words out = filled(2, 0U);
+  std::vector<unsigned> staging{0};
+  const auto step = [&](cudaStream_t s) {
+    for (unsigned i = 0; i < 2; ++i) {
+      ++staging[0];
+      must(cudaMemcpyAsync(out.data() + i, staging.data(), sizeof(unsigned), cudaMemcpyDefault, s));
+    }
+  };
+  if (!intercepted)
+    return check_refused(Errc::capture, {"pageable", "pageable_sources"}, [&] { recorder.capture(step); });
+  for (const unsigned first : {1U, 3U, 5U}) {
+    recorder.capture(step);
+    recorder.submit();
+    CHECK(out.to_vector(stream) == std::vector{first, first + 1});
+  }
+}
+
+TEST_CASE_METHOD(Digits, "a task that takes a host pointer is captured at each step, unless it is remembered",
+                 "[gpu]") {
+  const bool remember = GENERATE(false, true);
+  DigitSource source;
+  for (int step = 0; step < 3; ++step) {
+    recorder.stream_task({.remember = remember}, append_next, digits, &source);
+    recorder.submit();
+  }
+  CHECK(digits.to_vector(stream)[0] == (remember ? 111 : 123));
+}
+
+TEST_CASE_METHOD(Digits, "a captured copy whose operand changes its kind of memory is not updated whole",
+                 "[gpu]") {
+  std::vector<unsigned> pageable{0};
+  const Words pinned{Host{}, {0U}};
+  for (unsigned* target : {pinned.data(), pageable.data(), pinned.data()}) {
+    recorder.capture([&](cudaStream_t s) {
+      steps::append<<<1, 1, 0, s>>>(digits.data(), 1);
+      must(cudaMemcpyAsync(target, digits.data(), sizeof *target, cudaMemcpyDefault, s));
+    });
+    const unsigned expected = submitted();
+    CHECK(*target == expected);
+  }
+}
+
+}  // namespace cudag::test::steps
