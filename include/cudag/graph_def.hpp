@@ -292,10 +292,11 @@ class CUDAG_API GraphDef : detail::WrongCalls {
   [[nodiscard]] Condition counterpart(const Condition& condition) const;
   [[nodiscard]] GraphDef counterpart(const GraphDef& body) const;
 
-  /// Each unordered pair of nodes that touch the same bytes, one of them writing.
+  /// Each unordered pair of nodes whose accesses conflict. Two nodes of one capture are no such pair.
   [[nodiscard]] std::vector<Hazard> hazards() const;
 
-  /// Adds the edges that make the graph act as its nodes would, run one by one in creation order.
+  /// Adds the edges that make the graph act as its nodes would, run one by one in creation order. A node
+  /// with unknown accesses is ordered against all others, and the branches of one capture stay side by side.
   void order_by_data() const;
 
   [[nodiscard]] GraphExec instantiate(Location location = Device::current(),

@@ -80,9 +80,9 @@ std::optional<Op> as_span(const Parameter& wanted, const Argument& given) {
   Op span{NodeKind::empty, wanted.size};
   if (given.bindings.empty()) return load<void*>(given.bytes) == nullptr ? std::optional{span} : std::nullopt;
   Binding buffer = given.bindings[0];
-  const Access access = wanted.const_pointee            ? Access::read
-                        : buffer.access == Access::none ? Access::write
-                                                        : buffer.access;
+  const Access access = wanted.const_pointee && buffer.access != Access::concurrent ? Access::read
+                        : buffer.access == Access::none                             ? Access::write
+                                                                                    : buffer.access;
   if (const Op* pointer = view_of(buffer)) buffer = pointer->bindings[0];
   if (buffer.form == Binding::Form::value || buffer.form == Binding::Form::fed) return std::nullopt;
   if (buffer.bytes == Binding::whole) buffer.form = Binding::Form::region;
@@ -280,7 +280,9 @@ decltype(Op::bindings) rebind(Op& op, Site site, std::span<const Binding> bindin
     return write_beside_feeds(node, site, value.bindings, bytes, what);
   // A count bears on the grid too.
   const bool only_bytes = plain && node.op().kind == NodeKind::kernel && what == nullptr;
-  NodeRecord& record = only_bytes ? node.graph->edit_arguments(node.slot) : node.graph->edit(node.slot);
+  NodeRecord& record = only_bytes ? node.graph->edit_arguments(node.slot)
+                       : plain    ? node.graph->edit_keeping_accesses(node.slot)
+                                  : node.graph->edit(node.slot);
   if (has_room_for_address(type)) ++record.address_sets;
   Op& op = record.op;
   // They go last, since a destructor of the user's may come back to this graph.

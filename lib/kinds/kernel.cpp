@@ -144,7 +144,7 @@ void detail::write_kernel(Op& op, const Node& who, const Kernel& kernel, const O
     for (Binding binding : given.bindings) {
       binding.position = position;
       binding.argument = static_cast<std::uint16_t>(i);
-      if (parameters[i].const_pointee) binding.access = Access::read;
+      if (parameters[i].const_pointee && binding.access != Access::concurrent) binding.access = Access::read;
       op.bindings.push_back(std::move(binding));
     }
   }

@@ -33,7 +33,7 @@ using ResourcePtr = std::shared_ptr<const Resource>;
 /// A pointer to a resource that is never destroyed. Copying it counts no references.
 inline ResourcePtr immortal(const Resource& resource) noexcept { return {ResourcePtr{}, &resource}; }
 
-enum class Access : unsigned char { none, read, write };
+enum class Access : unsigned char { none, read, concurrent, write };
 
 /// Ties a resource to a place in an operation's fields.
 struct Binding {

@@ -230,7 +230,7 @@ void Placeholders::bind(Op& op, Site site, const Range& range, CUdeviceptr addre
                   .bytes = bytes.value_or(range.end - address),
                   .position = site.position,
                   .argument = site.argument,
-                  .access = bytes ? site.access : range.access};
+                  .access = bytes && range.access != Access::concurrent ? site.access : range.access};
   untraced_.erase(range.source.get());
   if (range.moves()) store(op.fields.data() + site.position, CUdeviceptr{0});
   if (range.of == Range::Of::pointer_value) {
