@@ -5,7 +5,7 @@
 
 namespace cudag {
 
-/// Two unordered nodes that touch the same bytes, one of them writing.
+/// Two unordered nodes that touch the same bytes, where not both only read and not both are `concurrent`.
 struct Hazard {
   Node first;  ///< The one that was created earlier.
   Node second;

@@ -73,8 +73,8 @@ struct ExecOptions {
   /// Lets kernels launch `native_handle()`. Call `upload` first, and again after each update.
   bool device_launch = false;
 
-  /// Throws `Errc::bad_argument` instead of running a graph that has hazards.
-  bool refuse_hazards = false;
+  /// Makes `instantiate` and `update` throw `Errc::bad_argument` if two unordered nodes conflict on a buffer.
+  bool refuse_hazards = true;
 
   /// Refuses hazards, checks the captures of tasks, and refuses a launch if the memory behind a raw pointer
   /// has been freed. `CUDAG_CHECK=1` in the environment does the same.

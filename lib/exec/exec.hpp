@@ -1,6 +1,7 @@
 #pragma once
 
 #include "exec/raw_pointers.hpp"
+#include "order/hazard_check.hpp"
 #include "plan/updater.hpp"
 
 namespace cudag::detail {
@@ -22,6 +23,7 @@ class Exec {
   RememberedTasks remembered;
   Updater updater;
   bool checked;
+  HazardCheck hazards;
   std::optional<RawPointers> raw_pointers;  ///< In checked mode on a device.
 };
 

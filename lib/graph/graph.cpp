@@ -17,6 +17,19 @@ std::size_t size_with_bodies(const NodeRecord& record) noexcept {
   return size;
 }
 
+/// Drops the older half of a full log. A log that cannot grow is emptied, which its readers notice.
+template <class Entry>
+[[gnu::always_inline]] inline void append_bounded(std::vector<Entry>& log, const Entry& entry,
+                                                  std::size_t nodes) noexcept {
+  constexpr std::size_t shortest_log = 256;
+  if (log.size() >= shortest_log + nodes / 4) log.erase(log.begin(), log.end() - std::ssize(log) / 2);
+  try {
+    log.push_back(entry);
+  } catch (const std::bad_alloc&) {
+    log.clear();
+  }
+}
+
 }  // namespace
 
 Graph::Graph() : id_{unique_number()} {}
@@ -82,8 +95,9 @@ void Graph::drop_forgotten_conditions() {
 }
 
 void Graph::remove(std::uint32_t slot) noexcept {
+  note_accesses(slot);
   if (logs_shape_.load(std::memory_order_relaxed))
-    topology_.for_each_out(slot, [this](const EdgeRecord& edge) { edit(edge.to); });
+    topology_.for_each_out(slot, [this](const EdgeRecord& edge) { edit_keeping_accesses(edge.to); });
   while (topology_.in(slot).head != none) topology_.erase(topology_.in(slot).head);
   while (topology_.out(slot).head != none) topology_.erase(topology_.out(slot).head);
   unlink<&NodeRecord::links>(live_, records_, slot);
@@ -115,7 +129,7 @@ void Graph::remove_keeping_order(std::uint32_t slot) noexcept {
   topology_.for_each_in(slot, note);
   topology_.for_each_out(slot, note);
   if (plain) {
-    edit(slot);
+    edit_keeping_accesses(slot);
   } else {
     reshape_at(slot);
   }
@@ -123,7 +137,10 @@ void Graph::remove_keeping_order(std::uint32_t slot) noexcept {
 }
 
 void Graph::destroy(std::uint32_t slot) noexcept {
-  if (topology_.in(slot).size > 0 && topology_.out(slot).size > 0) reshape_at(slot);
+  if (topology_.in(slot).size > 0 && topology_.out(slot).size > 0) {
+    reshape_at(slot);
+    note_order_through(slot);
+  }
   remove_keeping_order(slot);
 }
 
@@ -160,27 +177,38 @@ void Graph::truncate(std::uint64_t serial) noexcept {
   }
 }
 
-NodeRecord& Graph::edit(std::uint32_t slot) noexcept {
+void Graph::note_order_through(std::uint32_t slot) noexcept {
+  constexpr std::uint64_t most_pairs = 64;
+  if (std::uint64_t{topology_.in(slot).size} * topology_.out(slot).size > most_pairs) {
+    note_accesses(slot);
+    access_log_.clear();  // Readers check the whole graph instead.
+    return;
+  }
+  topology_.for_each_in(slot, [&](const EdgeRecord& in) {
+    topology_.for_each_out(slot, [&](const EdgeRecord& out) { note_lost_order(in.from, out.to); });
+  });
+}
+
+void Graph::log_access_edit(std::uint32_t slot, std::uint32_t predecessor) noexcept {
+  append_bounded(access_log_, {id_of(slot), predecessor == none ? NodeId{} : id_of(predecessor)}, live_.size);
+  ++access_version_;
+  if (parent_ != nullptr) parent_->note_accesses(parent_slot_);
+}
+
+NodeRecord& Graph::edit_keeping_accesses(std::uint32_t slot) noexcept {
   NodeRecord& record = edit_arguments(slot);
   for (Graph* graph = this; graph != nullptr; graph = graph->parent_) graph->other_version_ = graph->version_;
   return record;
 }
 
 [[gnu::hot]] NodeRecord& Graph::edit_arguments(std::uint32_t slot) noexcept {
-  constexpr std::size_t shortest_log = 256;
-  if (log_.size() >= shortest_log + live_.size / 4)
-    log_.erase(log_.begin(), log_.end() - std::ssize(log_) / 2);
-  try {
-    log_.push_back(slot);
-  } catch (const std::bad_alloc&) {
-    log_.clear();  // Readers scan the stamps instead.
-  }
+  append_bounded(log_, slot, live_.size);
   NodeRecord& record = records_[slot];
   record.stamp = ++version_;
   if (parent_ == nullptr) return record;
   // An exec runs copies of the body of a repeat node, which only a full update makes anew.
   const bool copied = parent_->records_[parent_slot_].op.kind == NodeKind::repeat;
-  copied ? parent_->edit(parent_slot_) : parent_->edit_arguments(parent_slot_);
+  copied ? parent_->edit_keeping_accesses(parent_slot_) : parent_->edit_arguments(parent_slot_);
   return record;
 }
 
@@ -190,7 +218,9 @@ void Graph::begin_capture() noexcept {
 }
 
 void Graph::disconnect(std::uint32_t edge) noexcept {
-  reshape_at(topology_.edge(edge).to);
+  const EdgeRecord& record = topology_.edge(edge);
+  reshape_at(record.to);
+  note_lost_order(record.from, record.to);
   topology_.erase(edge);
 }
 
@@ -200,6 +230,7 @@ void Graph::set_edge_kind(std::uint32_t edge, EdgeKind kind) {
   check_edge_kind(record.from, record.to, kind);
   topology_.set_kind(edge, kind);
   reshape_at(record.to);
+  note_lost_order(record.from, record.to);
 }
 
 void Graph::check_edge_kind(std::uint32_t from, std::uint32_t to, EdgeKind kind) const {

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <boost/core/noncopyable.hpp>
 #include <cudag/detail/op.hpp>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -31,6 +32,12 @@ struct NodeRecord {
   Links links;
   std::uint32_t generation = 0;
   std::uint32_t address_sets = 0;  ///< Counts the edits that may have given it a pointer.
+};
+
+/// An edit that can bring in a hazard.
+struct AccessEdit {
+  NodeId node;         ///< Without `predecessor`, this node is new or gone, or may touch other bytes.
+  NodeId predecessor;  ///< An edge or a node that put this one before `node` is gone.
 };
 
 /// The model behind a `GraphDef`: a registry of nodes, their edges, and a log of edits.
@@ -93,13 +100,20 @@ class Graph : public std::enable_shared_from_this<Graph>, boost::noncopyable {
   void bypass(std::uint32_t slot);
 
   /// Logs an edit of the node, and gives it for editing.
-  NodeRecord& edit(std::uint32_t slot) noexcept;
+  NodeRecord& edit(std::uint32_t slot) noexcept {
+    note_accesses(slot);
+    return edit_keeping_accesses(slot);
+  }
 
-  /// The same for an edit that changes only the bytes of a kernel's plain arguments.
+  /// As `edit`, where the node goes on touching the same bytes in the same way.
+  NodeRecord& edit_keeping_accesses(std::uint32_t slot) noexcept;
+
+  /// As `edit`, where only the bytes of a kernel's plain arguments change.
   NodeRecord& edit_arguments(std::uint32_t slot) noexcept;
 
-  /// The same for one that also puts a buffer in the place of another, in the binding that that had.
+  /// As `edit_arguments`, where a buffer also takes over the binding of another.
   NodeRecord& edit_buffers(std::uint32_t slot) noexcept {
+    note_accesses(slot);
     NodeRecord& record = edit_arguments(slot);
     for (Graph* graph = this; graph != nullptr; graph = graph->parent_)
       graph->swap_version_ = graph->version_;
@@ -160,6 +174,20 @@ class Graph : public std::enable_shared_from_this<Graph>, boost::noncopyable {
     }
   }
 
+  /// From now on, keeps a bounded log of `AccessEdit`s. The log of all edits cannot serve, since a loop that
+  /// sets numbers fills it, and it does not say which edges are gone.
+  void log_access_edits() const noexcept { logs_accesses_.store(true, std::memory_order_relaxed); }
+
+  /// Counts the logged `AccessEdit`s. One in a body counts as an edit of the node that holds the body.
+  [[nodiscard]] std::uint64_t access_version() const noexcept { return access_version_; }
+
+  /// The entries after that `access_version`, or nothing if the log does not have them all.
+  [[nodiscard]] std::optional<std::span<const AccessEdit>> access_edits_since(
+      std::uint64_t version) const noexcept {
+    if (access_version_ - version > access_log_.size()) return std::nullopt;
+    return std::span{access_log_}.last(access_version_ - version);
+  }
+
   void begin_capture() noexcept;
   void end_capture() noexcept { --open_captures_; }
   [[nodiscard]] bool capturing() const noexcept { return open_captures_ > 0; }
@@ -177,13 +205,21 @@ class Graph : public std::enable_shared_from_this<Graph>, boost::noncopyable {
   void reshape() noexcept {
     shape_version_ = other_version_ = ++version_;
     log_.clear();
-    if (parent_ != nullptr) parent_->edit(parent_slot_);
+    if (parent_ != nullptr) parent_->edit_keeping_accesses(parent_slot_);
   }
   void reshape_at(std::uint32_t slot) noexcept {
     if (!logs_shape_.load(std::memory_order_relaxed)) return reshape();
-    edit(slot);
+    edit_keeping_accesses(slot);
     shape_version_ = version_;
   }
+  void note_accesses(std::uint32_t slot) noexcept {
+    if (logs_accesses_.load(std::memory_order_relaxed)) log_access_edit(slot, none);
+  }
+  void note_lost_order(std::uint32_t from, std::uint32_t to) noexcept {
+    if (logs_accesses_.load(std::memory_order_relaxed)) log_access_edit(to, from);
+  }
+  void note_order_through(std::uint32_t slot) noexcept;
+  void log_access_edit(std::uint32_t slot, std::uint32_t predecessor) noexcept;
   NodeRecord& reuse_free_slot(Op&& op) noexcept;
   void enlist(NodeRecord& record, std::uint32_t slot) noexcept {
     link_back<&NodeRecord::links>(live_, records_, record, slot);
@@ -214,6 +250,8 @@ class Graph : public std::enable_shared_from_this<Graph>, boost::noncopyable {
   std::uint64_t shape_version_ = 0;
   std::uint64_t other_version_ = 0;
   std::uint64_t swap_version_ = 0;
+  std::vector<AccessEdit> access_log_;
+  std::uint64_t access_version_ = 0;
 
   std::uint64_t id_;
   std::uint64_t origin_ = 0;
@@ -225,7 +263,9 @@ class Graph : public std::enable_shared_from_this<Graph>, boost::noncopyable {
   int open_captures_ = 0;
   bool valid_ = true;
   bool has_bodies_ = false;
-  mutable std::atomic<bool> logs_shape_ = false;  // Several execs may be updated from it at once.
+  // Several execs may be updated from one graph at once.
+  mutable std::atomic<bool> logs_shape_ = false;
+  mutable std::atomic<bool> logs_accesses_ = false;
 };
 
 // These two are the whole cost of describing a graph, so they are compiled into the builders.
@@ -238,6 +278,7 @@ class Graph : public std::enable_shared_from_this<Graph>, boost::noncopyable {
   record.serial = ++serial_;
   enlist(record, slot);
   reshape_at(slot);
+  note_accesses(slot);
   return {slot, record.generation};
 }
 

@@ -1,3 +1,5 @@
+#include "order/hazards.hpp"
+
 #include <algorithm>
 #include <map>
 #include <unordered_map>
@@ -17,11 +19,15 @@ namespace {
 using Conflict = std::pair<Use, Use>;
 enum class Wanted : unsigned char { any, all };
 
+bool bounds_lifetime(const Use& use) noexcept {
+  return use.kind() == NodeKind::alloc || use.kind() == NodeKind::free;
+}
+
 /// One conflict for each unordered pair of the graph's own nodes.
-std::vector<Conflict> find_conflicts(const Graph& graph, const NumberedGraph& numbered, Wanted wanted,
+std::vector<Conflict> find_conflicts(const Graph& graph, const NumberedGraph& numbered,
+                                     const std::vector<bool>& barriers, Wanted wanted,
                                      std::span<const Parity> passes) {
   const Dag& dag = numbered.dag;
-  const std::vector<bool> barriers = find_barriers(dag);
   Precedence precedence{dag.size()};
   std::vector<Conflict> conflicts;
   std::vector<std::uint32_t> conflicts_with(dag.size(), none);
@@ -39,6 +45,10 @@ std::vector<Conflict> find_conflicts(const Graph& graph, const NumberedGraph& nu
   const auto ordered = [&](History::Party earlier, History::Party later) {
     if (conflicts_with[earlier.position] == later.position) return false;
     if (precedence.precedes(dag.rank[earlier.position])) return true;
+    if (of_one_capture(graph, numbered.slots[earlier.position], numbered.slots[later.position])) return false;
+    // `BufferOrder` refuses such a pair whatever the options, and with the advice that fits it.
+    if (wanted == Wanted::any && (bounds_lifetime(use_of(earlier)) || bounds_lifetime(use_of(later))))
+      return false;
     conflicts_with[earlier.position] = later.position;
     if (later.position < earlier.position) std::swap(earlier, later);
     conflicts.emplace_back(use_of(earlier), use_of(later));
@@ -71,9 +81,9 @@ bool alternates_within(const Graph& graph, const Resource* loop) {
   return found;
 }
 
-/// The same over even and odd passes of the loops around the graph, in the order of the nodes.
-auto conflicts_in_any_pass(const Graph& graph, NumberedGraph& numbered, Wanted wanted) {
-  numbered.dag.sort();
+/// The conflicts in even and in odd passes of the loops around the graph, in the order of the nodes.
+auto conflicts_in_any_pass(const Graph& graph, const NumberedGraph& numbered,
+                           const std::vector<bool>& barriers, Wanted wanted) {
   // Loops further out count as being in both passes at once, which can only find too much.
   constexpr std::size_t most_loops = 6;
   std::vector<Parity> passes;
@@ -86,7 +96,7 @@ auto conflicts_in_any_pass(const Graph& graph, NumberedGraph& numbered, Wanted w
   std::map<std::pair<std::uint32_t, std::uint32_t>, Conflict> by_nodes;
   for (unsigned odd = 0; odd < 1U << passes.size(); ++odd) {
     for (std::size_t i = 0; i < passes.size(); ++i) passes[i].odd = (odd >> i & 1U) != 0;
-    for (const Conflict& conflict : find_conflicts(graph, numbered, wanted, passes))
+    for (const Conflict& conflict : find_conflicts(graph, numbered, barriers, wanted, passes))
       by_nodes.try_emplace({conflict.first.position, conflict.second.position}, conflict);
   }
   return by_nodes;
@@ -99,8 +109,9 @@ bool is_condition(const Use& use) noexcept {
 const char* verb(const Use& use) noexcept {
   if (use.kind() == NodeKind::alloc) return " allocates";
   if (use.kind() == NodeKind::free) return " frees";
-  if (is_condition(use)) return use.writes ? " sets" : " tests";
-  return use.writes ? " writes" : " reads";
+  if (is_condition(use)) return use.access == Access::write ? " sets" : " tests";
+  if (use.access == Access::concurrent) return " concurrently accesses";
+  return use.access == Access::write ? " writes" : " reads";
 }
 
 std::string shared_bytes(const Use& first, const Use& second) {
@@ -122,9 +133,29 @@ std::string shared_bytes(const Use& first, const Use& second) {
   return text(count, " bytes, [", begin, ", ", begin + count, "), of ", buffer);
 }
 
-void append_hazards(const Graph& top, const Graph& graph, Wanted wanted, std::vector<Hazard>& hazards) {
+/// Whether the nodes lie in one line, which takes no numbering to tell.
+bool is_chain(const Graph& graph) noexcept {
+  const Topology& topology = graph.topology();
+  if (graph.nodes().size > 1 && topology.all().size + 1 != graph.nodes().size) return false;
+  for (std::uint32_t slot = 0; slot < topology.slot_count(); ++slot) {
+    const List& in = topology.in(slot);
+    if (in.size > 1 || topology.out(slot).size > 1 ||
+        (in.size == 1 && topology.edge(in.head).kind == EdgeKind::launch_completion))
+      return false;
+  }
+  return true;
+}
+
+/// Appends the hazards among the graph's own nodes, and gives its barriers by slot.
+std::vector<bool> append_own_hazards(const Graph& top, const Graph& graph, Wanted wanted,
+                                     std::vector<Hazard>& hazards) {
+  const bool chain = is_chain(graph);
+  std::vector<bool> by_slot(graph.slot_count(), chain);
+  if (chain) return by_slot;
   NumberedGraph numbered{graph};
-  for (const auto& [nodes, conflict] : conflicts_in_any_pass(graph, numbered, wanted)) {
+  numbered.dag.sort();
+  const std::vector<bool> barriers = find_barriers(numbered.dag);
+  for (const auto& [nodes, conflict] : conflicts_in_any_pass(graph, numbered, barriers, wanted)) {
     const auto& [first, second] = conflict;
     hazards.push_back({node_at(graph, numbered.slots[first.position]),
                        node_at(graph, numbered.slots[second.position]),
@@ -132,6 +163,14 @@ void append_hazards(const Graph& top, const Graph& graph, Wanted wanted, std::ve
                             label_within(top, *second.graph, second.slot), verb(second), " ",
                             shared_bytes(first, second), ", and nothing orders them")});
   }
+  for (std::uint32_t rank = 0; rank < barriers.size(); ++rank) {
+    if (barriers[rank]) by_slot[numbered.slots[numbered.dag.order[rank]]] = true;
+  }
+  return by_slot;
+}
+
+void append_hazards(const Graph& top, const Graph& graph, Wanted wanted, std::vector<Hazard>& hazards) {
+  append_own_hazards(top, graph, wanted, hazards);
   if (graph.total_size() == graph.nodes().size) return;
   graph.for_each_node([&](std::uint32_t, const NodeRecord& record) {
     if (!record.op.enabled) return;
@@ -146,13 +185,29 @@ std::vector<Hazard> find_hazards(const Graph& graph, Wanted wanted) {
   return hazards;
 }
 
+void refuse_first(const std::vector<Hazard>& hazards) {
+  if (hazards.empty()) return;
+  fail(Errc::bad_argument, "the graph has a hazard: ", hazards[0].message,
+       ". Add an edge, or call order_by_data. If a node only reads the buffer, pass reads(b). If both may "
+       "touch "
+       "it at once, as with atomics, pass concurrent(b) to both. ExecOptions::refuse_hazards = false turns "
+       "this check off");
+}
+
 }  // namespace
 
-void refuse_hazards(const Graph& graph) {
-  const std::vector<Hazard> hazards = find_hazards(graph, Wanted::any);
-  if (hazards.empty()) return;
-  fail(Errc::bad_argument, "the graph has a hazard, and the exec refuses hazards: ", hazards[0].message,
-       ". Add an edge, or call order_by_data");
+bool of_one_capture(const Graph& graph, std::uint32_t first, std::uint32_t second) noexcept {
+  const CaptureOwner* capture = capture_of(graph[first].op);
+  return capture != nullptr && capture == capture_of(graph[second].op);
+}
+
+void refuse_hazards(const Graph& graph) { refuse_first(find_hazards(graph, Wanted::any)); }
+
+std::vector<bool> refuse_own_hazards(const Graph& top, const Graph& graph) {
+  std::vector<Hazard> hazards;
+  std::vector<bool> barriers = append_own_hazards(top, graph, Wanted::any, hazards);
+  refuse_first(hazards);
+  return barriers;
 }
 
 }  // namespace detail

@@ -5,11 +5,11 @@ namespace cudag::detail {
 void History::add(const Use& use) {
   const auto [first, last] = segments_.segments_of(use);
   const auto first_covered = static_cast<std::uint32_t>(covered_.size());
-  entries_.push_back({use.begin, use.end, use.position, first_covered, none, use.writes});
-  if (use.writes) {
+  entries_.push_back({use.begin, use.end, use.position, first_covered, none, use.access});
+  if (use.access == Access::write) {
     write(first, last);
   } else {
-    read(first, last);
+    share(first, last);
   }
 }
 
@@ -36,7 +36,7 @@ bool History::ask(std::uint32_t entry) {
   if (!earlier.ordered) {
     pending_.insert(pending_.end(), covered_.begin() + earlier.first_covered,
                     covered_.begin() + entries_[entry + 1].first_covered);
-  } else if (later.writes) {
+  } else if (later.access == Access::write) {
     covered_.push_back(entry);
   }
   return earlier.ordered;
@@ -50,7 +50,8 @@ bool History::settle(std::uint32_t entry) {
     const std::uint32_t next = pending_.back();
     pending_.pop_back();
     const Entry& earlier = entries_[next];
-    if ((earlier.writes || later.writes) && earlier.begin < later.end && later.begin < earlier.end) ask(next);
+    if (conflict(earlier.access, later.access) && earlier.begin < later.end && later.begin < earlier.end)
+      ask(next);
   }
   return ordered;
 }
@@ -64,30 +65,35 @@ std::uint32_t History::cover(std::uint32_t list) {
   return left;
 }
 
-void History::read(Iterator segment, Iterator end) {
-  const std::uint32_t position = entries_.back().position;
+/// Adds the newest entry, which is a read or a concurrent access.
+void History::share(Iterator segment, Iterator end) {
+  const Entry& use = entries_.back();
   for (; segment != end; ++segment) {
-    auto& [writes, reads] = segment->second;
-    for (auto cell = writes; cell != none; cell = cells_[cell].next) settle(cells_[cell].entry);
-    // A second read of the same bytes by the same node adds nothing.
-    const Entry* last = reads == none ? nullptr : &entries_[cells_[reads].entry];
-    const Entry& use = entries_.back();
-    if (last != nullptr && last->position == position && last->begin <= use.begin && use.end <= last->end) {
+    auto& [writes, reads, concurrent] = segment->second;
+    for (const std::uint32_t list : {writes, use.access == Access::read ? concurrent : reads}) {
+      for (auto cell = list; cell != none; cell = cells_[cell].next) settle(cells_[cell].entry);
+    }
+    // A second such use of the same bytes by the same node adds nothing.
+    std::uint32_t& alike = use.access == Access::read ? reads : concurrent;
+    const Entry* last = alike == none ? nullptr : &entries_[cells_[alike].entry];
+    if (last != nullptr && last->position == use.position && last->begin <= use.begin &&
+        use.end <= last->end) {
       continue;
     }
-    reads = prepend(newest(), reads);
+    alike = prepend(newest(), alike);
   }
 }
 
 void History::write(Iterator segment, Iterator end) {
   bool after_clean = false;
   while (segment != end) {
-    const Segment left{cover(segment->second.writes), cover(segment->second.reads)};
-    const bool clean = left.writes == none && left.reads == none;
+    const Segment left{cover(segment->second.writes), cover(segment->second.reads),
+                       cover(segment->second.concurrent)};
+    const bool clean = left.writes == none && left.reads == none && left.concurrent == none;
     if (clean && after_clean) {
       segment = segments_.merge_back(segment);
     } else {
-      (segment++)->second = {prepend(newest(), left.writes), left.reads};
+      (segment++)->second = {prepend(newest(), left.writes), left.reads, left.concurrent};
     }
     after_clean = clean;
   }

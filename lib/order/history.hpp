@@ -40,7 +40,7 @@ class History {
     std::uint32_t first_covered;  // In `covered_`, up to the next entry's.
 
     std::uint32_t asked_by = none;
-    bool writes = false;
+    Access access = Access::read;
     bool ordered = false;  // The answer that `asked_by` got.
   };
 
@@ -54,6 +54,7 @@ class History {
   struct Segment {
     std::uint32_t writes = none;
     std::uint32_t reads = none;
+    std::uint32_t concurrent = none;
   };
   using Iterator = ByteMap<Segment>::Iterator;
 
@@ -62,7 +63,7 @@ class History {
   bool ask(std::uint32_t entry);
   bool settle(std::uint32_t entry);
   std::uint32_t cover(std::uint32_t list);
-  void read(Iterator segment, Iterator end);
+  void share(Iterator segment, Iterator end);
   void write(Iterator segment, Iterator end);
 
   Ordered ordered_;

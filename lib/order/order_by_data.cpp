@@ -1,5 +1,8 @@
+#include "order/order_by_data.hpp"
+
 #include <algorithm>
 #include <deque>
+#include <numeric>
 
 #include "graph/live_node.hpp"
 #include "order/byte_map.hpp"
@@ -44,28 +47,50 @@ class Lifetimes {
   std::unordered_map<const Resource*, Ends> ends_;
 };
 
-/// The last node that wrote each byte, and those that have read it since. All that came earlier is
-/// ordered before those, so nothing else is kept. `History` gives the same answers, but keeps every use: at
-/// 100,000 nodes, ordering with it takes up to 1.6 times as long and 1.4 times the memory.
+/// By position, a number for each run of nodes of one capture that is not a plain chain, and else `none`.
+std::vector<std::uint32_t> find_forked_captures(const Graph& graph, const NumberedGraph& numbered,
+                                                std::span<const std::uint32_t> order) {
+  std::vector<std::uint32_t> runs(order.size(), none);
+  const auto capture_at = [&](std::uint32_t i) { return capture_of(graph[numbered.slots[order[i]]].op); };
+  for (std::uint32_t first = 0, end = 0; first < order.size(); first = end) {
+    const CaptureOwner* capture = capture_at(first);
+    bool forks = false;
+    for (end = first + 1; capture != nullptr && end < order.size() && capture_at(end) == capture; ++end) {
+      forks = forks || std::ranges::none_of(numbered.dag.preds(order[end]), [&](Link link) {
+                return link.from == order[end - 1] && link.kind != EdgeKind::launch_completion;
+              });
+    }
+    for (std::uint32_t i = first; forks && i < end; ++i) runs[order[i]] = first;
+  }
+  return runs;
+}
+
+/// For each byte, the latest nodes that may touch it side by side, and those that they follow. All that came
+/// earlier is ordered before those, so nothing else is kept. `History` gives the same answers, but keeps
+/// every use: at 100,000 nodes, ordering with it takes up to 1.6 times as long and 1.4 times the memory.
 class LastUses {
  public:
-  explicit LastUses(std::uint32_t nodes) : segments_{nodes} {}
+  /// Uses must come in the order for which `forked_captures` was found.
+  explicit LastUses(std::vector<std::uint32_t> forked_captures)
+      : captures_{std::move(forked_captures)},
+        demanded_by_(captures_.size(), none),
+        segments_{static_cast<std::uint32_t>(captures_.size())} {}
 
-  /// Calls `follow` with the position of each last use that conflicts with `use`, which it then remembers.
-  template <class F>
-  void add(const Use& use, const F& follow) {
+  /// Demands that `use` follow the last uses that conflict with it, and remembers it.
+  void add(const Use& use, std::vector<Pair>& demands) {
     const auto [first, end] = segments_.segments_of(use);
+    const bool alone = use.access == Access::write && captures_[use.position] == none;
     for (auto segment = first; segment != end;) {
-      auto& [writer, readers] = segment->second;
-      if (writer != none) follow(writer);
-      if (use.writes) {
-        for (auto cell = readers; cell != none; cell = cells_[cell].next) follow(cells_[cell].reader);
-        segment->second = {use.position, none};
-      } else if (readers == none || cells_[readers].reader != use.position) {
-        cells_.emplace_back(Cell{use.position, readers});
-        readers = cells_.size() - 1;
+      Segment& last = segment->second;
+      if (last.latest == none || conflict(last.access, use.access)) start_over(last, use);
+      for (auto cell = last.before; cell != none; cell = cells_[cell].next) {
+        const std::uint32_t earlier = cells_[cell].position;
+        if (earlier != use.position && std::exchange(demanded_by_[earlier], use.position) != use.position)
+          demands.emplace_back(earlier, use.position);
       }
-      segment = use.writes && segment != first ? segments_.merge_back(segment) : std::next(segment);
+      if (last.latest == none || cells_[last.latest].position != use.position)
+        prepend(use.position, last.latest);
+      segment = alone && segment != first ? segments_.merge_back(segment) : std::next(segment);
     }
   }
 
@@ -74,14 +99,36 @@ class LastUses {
  private:
   // Lists share their tails, so that splitting a segment copies nothing.
   struct Cell {
-    std::uint32_t reader;
+    std::uint32_t position;
     std::uint32_t next;
   };
   struct Segment {
-    std::uint32_t writer = none;
-    std::uint32_t readers = none;
+    std::uint32_t before = none;
+    std::uint32_t latest = none;
+    Access access = Access::write;  ///< Of `latest`. The mixed accesses of a forked capture count as a write.
   };
 
+  void prepend(std::uint32_t position, std::uint32_t& list) {
+    cells_.emplace_back(Cell{position, list});
+    list = cells_.size() - 1;
+  }
+
+  /// Makes `use` follow the latest uses, apart from those of its own capture, which it joins.
+  void start_over(Segment& last, const Use& use) {
+    const std::uint32_t capture = captures_[use.position];
+    const auto is_own = [&](std::uint32_t cell) {
+      return capture != none && cell != none && captures_[cells_[cell].position] == capture;
+    };
+    if (!is_own(last.latest)) {
+      last = {last.latest, none, use.access};
+    } else if (std::exchange(last.access, Access::write) != Access::write) {
+      for (auto cell = std::exchange(last.latest, none); cell != none; cell = cells_[cell].next)
+        prepend(cells_[cell].position, is_own(cell) ? last.latest : last.before);
+    }
+  }
+
+  std::vector<std::uint32_t> captures_;
+  std::vector<std::uint32_t> demanded_by_;
   ByteMap<Segment> segments_;
   ChunkedVector<Cell> cells_;
 };
@@ -94,21 +141,17 @@ std::vector<Pair> find_demands(const Graph& graph, NumberedGraph& numbered) {
   const std::vector<bool> barriers =
       std::ranges::is_sorted(dag.order) ? find_barriers(dag) : std::vector<bool>(dag.size());
   std::vector<Pair> demands;
-  std::vector<std::uint32_t> demanded_by(dag.size(), none);
-  LastUses last_uses{dag.size()};
+  std::vector<std::uint32_t> creation_order(dag.size());
+  std::iota(creation_order.begin(), creation_order.end(), 0U);
+  LastUses last_uses{find_forked_captures(graph, numbered, creation_order)};
   Lifetimes lifetimes;
   std::vector<Use> uses;
   for (std::uint32_t position = 0; position < dag.size(); ++position) {
-    const auto follow = [&](std::uint32_t earlier) {
-      if (earlier != position && std::exchange(demanded_by[earlier], position) != position) {
-        demands.emplace_back(earlier, position);
-      }
-    };
     if (barriers[position]) last_uses.clear();
     uses.clear();
     append_uses(graph, numbered.slots[position], position, Purpose::ordering, uses);
     for (const Use& use : uses) {
-      if (!lifetimes.note(use) && !barriers[position]) last_uses.add(use, follow);
+      if (!lifetimes.note(use) && !barriers[position]) last_uses.add(use, demands);
     }
   }
   const auto in_order = std::ssize(demands);
@@ -150,10 +193,32 @@ Dag with_demands(const Graph& graph, const NumberedGraph& numbered, std::span<co
   return all;
 }
 
+/// Demands that each node with unknown accesses be ordered against all others as `order` has them. That is a
+/// topological order, so the demands close no cycle. Returns whether there is such a node.
+bool append_unknown_demands(const Graph& graph, const NumberedGraph& numbered,
+                            std::span<const std::uint32_t> order, std::vector<Pair>& demands) {
+  std::vector<bool> unknown(order.size());
+  for (const std::uint32_t position : order)
+    unknown[position] = may_hide_accesses(graph[numbered.slots[position]]);
+  if (std::ranges::count(unknown, true) == 0) return false;
+  // Such a node acts as the writer of a byte that all others read.
+  LastUses last_uses{find_forked_captures(graph, numbered, order)};
+  for (const std::uint32_t position : order) {
+    last_uses.add(
+        {.end = 1, .position = position, .access = unknown[position] ? Access::write : Access::read},
+        demands);
+  }
+  std::ranges::sort(demands, {}, &Pair::second);
+  return true;
+}
+
 /// The demanded edges, by slot, that no other edges imply.
-std::vector<Pair> missing_edges(const Graph& graph) {
+std::vector<Pair> missing_edges(const Graph& graph, UnknownAccesses unknown) {
   NumberedGraph numbered{graph};
-  const Dag all = with_demands(graph, numbered, find_demands(graph, numbered));
+  std::vector<Pair> demands = find_demands(graph, numbered);
+  Dag all = with_demands(graph, numbered, demands);
+  if (unknown == UnknownAccesses::ordered && append_unknown_demands(graph, numbered, all.order, demands))
+    all = with_demands(graph, numbered, demands);
   Precedence precedence{all.size()};
   std::vector<Pair> missing;
   std::vector<std::uint32_t> ranks;
@@ -181,21 +246,20 @@ struct Addition {
   std::vector<Pair> edges;
 };
 
-void plan_additions(Graph& graph, std::vector<Addition>& additions) {
-  additions.push_back({&graph, missing_edges(graph)});
+void plan_additions(Graph& graph, UnknownAccesses unknown, std::vector<Addition>& additions) {
+  additions.push_back({&graph, missing_edges(graph, unknown)});
   if (graph.total_size() == graph.nodes().size) return;
   graph.for_each_node([&](std::uint32_t, const NodeRecord& record) {
-    for (const GraphPtr& body : record.bodies()) plan_additions(*body, additions);
+    for (const GraphPtr& body : record.bodies()) plan_additions(*body, unknown, additions);
   });
 }
 
 }  // namespace
-}  // namespace detail
 
-void GraphDef::order_by_data() const {
-  graph_->check_valid();
-  std::vector<detail::Addition> additions;
-  detail::plan_additions(*graph_, additions);
+void order_by_data(Graph& top, UnknownAccesses unknown) {
+  top.check_valid();
+  std::vector<Addition> additions;
+  plan_additions(top, unknown, additions);
 
   std::deque<Graph::Undo> undos;
   std::vector<std::pair<Graph*, std::uint32_t>> too_weak;
@@ -208,5 +272,9 @@ void GraphDef::order_by_data() const {
   for (Graph::Undo& undo : undos) undo.keep();
   for (const auto& [graph, edge] : too_weak) graph->set_edge_kind(edge, EdgeKind::full);
 }
+
+}  // namespace detail
+
+void GraphDef::order_by_data() const { detail::order_by_data(*graph_, detail::UnknownAccesses::ordered); }
 
 }  // namespace cudag

@@ -67,31 +67,33 @@ Precedence::Answer Precedence::by_clock(std::uint32_t earlier, std::uint32_t lat
   return vertices_[seen].chain == first.chain ? Answer::yes : Answer::unknown;
 }
 
-bool Precedence::precedes(std::uint32_t vertex) {
-  if (vertices_[vertex].ancestor_of == open()) return true;
-  const Answer answer = by_clock(vertex, open());
+bool Precedence::precedes(std::uint32_t earlier, std::uint32_t later) {
+  if (vertices_[earlier].ancestor_of == later) return true;
+  const Answer answer = by_clock(earlier, later);
   if (answer != Answer::unknown) return answer == Answer::yes;
-  return search(vertex);
+  return search(earlier, later);
 }
 
-bool Precedence::search(std::uint32_t wanted) {
+bool Precedence::search(std::uint32_t wanted, std::uint32_t start) {
   constexpr std::uint32_t worth_keeping = 8;
   ++searches_;
   stack_.clear();
-  for (std::size_t i = dag_.offsets.back(); i < dag_.links.size(); ++i) stack_.push_back(dag_.links[i].from);
+  const std::size_t end = start == open() ? dag_.links.size() : dag_.offsets[start + 1];
+  for (std::size_t i = dag_.offsets[start]; i < end; ++i) stack_.push_back(dag_.links[i].from);
   for (std::uint32_t steps = 0; !stack_.empty(); ++steps) {
     const std::uint32_t at = stack_.back();
     stack_.pop_back();
     if (std::exchange(vertices_[at].searched, searches_) == searches_) continue;
-    vertices_[at].ancestor_of = open();
+    if (at == wanted) return true;
+    vertices_[at].ancestor_of = start;
     const Answer answer = by_clock(wanted, at);
     if (answer == Answer::no) continue;
     const std::span<const Link> preds = dag_.preds(at);
     const auto later = std::ranges::lower_bound(preds, wanted, {}, &Link::from);
     if (answer == Answer::yes || (later != preds.end() && later->from == wanted) ||
         proven_.contains(pair_key(wanted, at))) {
-      if (steps >= worth_keeping) proven_.insert(pair_key(wanted, open()));
-      vertices_[wanted].ancestor_of = open();
+      if (steps >= worth_keeping) proven_.insert(pair_key(wanted, start));
+      vertices_[wanted].ancestor_of = start;
       return true;
     }
     // The earliest is nearest to the goal, so it goes on top.

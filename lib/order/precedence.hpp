@@ -22,7 +22,10 @@ class Precedence {
   void link(std::uint32_t from, EdgeKind kind);
 
   /// Whether `vertex` comes before the open vertex, by the edges so far.
-  [[nodiscard]] bool precedes(std::uint32_t vertex);
+  [[nodiscard]] bool precedes(std::uint32_t vertex) { return precedes(vertex, open()); }
+
+  /// Whether one vertex comes before another, which may be closed.
+  [[nodiscard]] bool precedes(std::uint32_t earlier, std::uint32_t later);
 
   /// Ends the open vertex, and opens the next.
   void close();
@@ -45,7 +48,7 @@ class Precedence {
   void start();
   void add(Link link);
   [[nodiscard]] Answer by_clock(std::uint32_t earlier, std::uint32_t later) const noexcept;
-  bool search(std::uint32_t wanted);
+  bool search(std::uint32_t wanted, std::uint32_t start);
 
   Dag dag_;  // Only the edges that order memory, sorted.
   std::vector<Vertex> vertices_;

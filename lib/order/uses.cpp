@@ -5,6 +5,7 @@
 #include <cudag/unknown_accesses.hpp>
 
 #include "graph/kind.hpp"
+#include "graph/numbers.hpp"
 #include "graph/resolve.hpp"
 #include "graph/symbols.hpp"
 #include "kinds/fields.hpp"
@@ -23,7 +24,7 @@ std::uintptr_t number_of(const std::byte* address) noexcept {
 /// `use` with the bytes that `binding` names. They are none if it names no memory.
 Use located(Use use, const Binding& binding) {
   std::size_t bytes = binding.bytes;
-  use.writes = binding.access == Access::write;
+  use.access = binding.access;
   switch (binding.source->sort()) {
     case Sort::memory:
       use.memory = &as<Memory>(binding.source);
@@ -42,7 +43,7 @@ Use located(Use use, const Binding& binding) {
       break;
     case Sort::condition:
       use.symbol = binding.source.get();
-      use.writes = true;
+      use.access = Access::write;
       use.end = 1;
       return use;
     case Sort::pack:
@@ -91,7 +92,7 @@ void append_rows(const Region& region, Use use, std::vector<Use>& uses) {
 }
 
 void append_operand(const Op& op, Site site, Use use, const Viewpoint& from, std::vector<Use>& uses) {
-  const bool writes = site.access == Access::write && info(op.kind).target == Touch::written;
+  Access access = info(op.kind).target == Touch::written ? site.access : Access::read;
   auto region = load<Region>(op.fields.data() + site.position);
   use.begin = number_of(region.data);
   for (const Binding& binding : op.bindings) {
@@ -101,11 +102,12 @@ void append_operand(const Op& op, Site site, Use use, const Viewpoint& from, std
       resolve(binding, WithoutExec{}, reinterpret_cast<std::byte*>(&use.begin));
       continue;
     }
+    if (binding.access == Access::concurrent) access = Access::concurrent;
     if (view_of(binding) != nullptr) {
       if (from.bounds() == Bounds::any) region.pitch = {};
       for (const Binding& part : parts_of(binding, from.bounds(), from.passes)) {
         Use covered = located(use, part);
-        covered.writes = writes;
+        covered.access = access;
         region.bytes = covered.end - covered.begin;
         append_rows(region, covered, uses);
       }
@@ -116,7 +118,7 @@ void append_operand(const Op& op, Site site, Use use, const Viewpoint& from, std
     use = located(use, binding);
     if (binding.form == Binding::Form::region) region.bytes = use.end - use.begin;
   }
-  use.writes = writes;
+  use.access = access;
   append_rows(region, use, uses);
 }
 
@@ -136,15 +138,52 @@ void append_own_uses(const Op& op, const Use& blank, const Viewpoint& from, std:
     Use& use = uses.emplace_back(blank);
     use.symbol = op.subject.get();
     use.end = kind.conditional ? 1 : UINTPTR_MAX;
-    use.writes = !kind.conditional;
+    use.access = kind.conditional ? Access::read : Access::write;
   }
 }
 
-bool has_unknown_accesses(const Op& op) {
-  const bool declared = std::ranges::any_of(op.bindings, [](const Binding& binding) {
+bool declares_accesses(const Op& op) noexcept {
+  return std::ranges::any_of(op.bindings, [](const Binding& binding) {
     return binding.argument == Binding::no_argument && binding.access != Access::none;
   });
-  return !declared && info(op.kind).hides_accesses(op);
+}
+
+bool has_unknown_accesses(const Op& op) { return !declares_accesses(op) && info(op.kind).hides_accesses(op); }
+
+/// Whether a `Param` gives a kernel, function or pack an argument that can be set to an address.
+bool takes_address_param(const Op& call) {
+  return std::ranges::any_of(call.bindings, [&](const Binding& binding) {
+    if (binding.argument == Binding::no_argument || view_of(binding) != nullptr) return false;
+    if (binding.source->sort() == Sort::pack) return takes_address_param(as<PackSource>(binding.source).call);
+    if (binding.source->sort() != Sort::param || binding.form != Binding::Form::value || is_reading(binding))
+      return false;
+    const Parameter& type = as<Routine>(call.subject).parameters[binding.argument];
+    return type.size >= sizeof(std::uintptr_t) && number_type(type) == NumberType::other;
+  });
+}
+
+bool can_have_unknown_accesses(const Op& op) {
+  const bool is_call = op.kind == NodeKind::kernel || op.kind == NodeKind::host || op.kind == NodeKind::task;
+  return has_unknown_accesses(op) || (is_call && !declares_accesses(op) && takes_address_param(op));
+}
+
+bool has_concurrent_access(const Op& op) {
+  const auto is_concurrent = [](const Binding& binding) { return binding.access == Access::concurrent; };
+  // The access of a view is on its own binding, and that of another pack's buffer is inside the pack.
+  return std::ranges::any_of(op.bindings, [&](const Binding& binding) {
+    return is_concurrent(binding) || (binding.source->sort() == Sort::pack && view_of(binding) == nullptr &&
+                                      has_concurrent_access(as<PackSource>(binding.source).call));
+  });
+}
+
+template <class Test>
+bool any_op_within(const NodeRecord& record, const Test& test) {
+  bool found = test(record.op);
+  for (const GraphPtr& body : record.bodies()) {
+    body->for_each_node(
+        [&](std::uint32_t, const NodeRecord& inner) { found = found || any_op_within(inner, test); });
+  }
+  return found;
 }
 
 void append_unknown(const Graph& graph, NodeSet& nodes) {
@@ -178,10 +217,25 @@ bool may_overwrite_count(const Op& kernel) {
     append_binding(binding, {}, now, binding.argument == 0 ? counts : all);
   return std::ranges::any_of(counts, [&](const Use& count) {
     return (count.memory != nullptr && count.memory->named) || std::ranges::any_of(all, [&](const Use& use) {
-             return use.writes && use.symbol == count.symbol && use.begin < count.end &&
+             return use.access != Access::read && use.symbol == count.symbol && use.begin < count.end &&
                     count.begin < use.end;
            });
   });
+}
+
+bool may_hide_accesses(const NodeRecord& record) { return any_op_within(record, can_have_unknown_accesses); }
+
+bool may_meet_others(const NodeRecord& record) {
+  return any_op_within(
+      record, [](const Op& op) { return has_concurrent_access(op) || can_have_unknown_accesses(op); });
+}
+
+const CaptureOwner* capture_of(const Op& op) noexcept {
+  for (const Binding& binding : op.bindings) {
+    if (binding.argument != Binding::no_argument || binding.source->sort() != Sort::other) continue;
+    if (const auto* owner = dynamic_cast<const CaptureOwner*>(binding.source.get())) return owner;
+  }
+  return nullptr;
 }
 
 std::string label_within(const Graph& top, const Graph& graph, std::uint32_t slot) {

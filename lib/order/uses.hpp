@@ -16,10 +16,15 @@ struct Use {
   const Graph* graph = nullptr;    ///< With `slot`, the node that does the touching.
   std::uint32_t slot = none;
   std::uint32_t position = none;  ///< Of that node, or of the one around it, in the graph under study.
-  bool writes = false;
+  Access access = Access::read;
 
   [[nodiscard]] NodeKind kind() const noexcept { return (*graph)[slot].op.kind; }
 };
+
+/// Whether two nodes that touch one byte in these ways must be ordered.
+constexpr bool conflict(Access first, Access second) noexcept {
+  return first != second || first == Access::write;
+}
 
 enum class Purpose : unsigned char {
   hazards,   ///< Leaves out disabled nodes, and waits for a value, which are meant to race.
@@ -30,6 +35,21 @@ enum class Purpose : unsigned char {
 /// its whole buffer. A buffer that alternates with a loop that is not among `passes` counts as both.
 void append_uses(const Graph& graph, std::uint32_t slot, std::uint32_t position, Purpose purpose,
                  std::vector<Use>& uses, std::span<const Parity> passes = {});
+
+/// Whether the node, or one inside it, can touch memory that cudag does not see, once it is enabled and
+/// whatever its `Param`s are set to.
+bool may_hide_accesses(const NodeRecord& record);
+
+/// Whether the node, or one inside it, may wait for an unordered node or be waited for by one. Those are the
+/// nodes that `may_hide_accesses`, and those with a `concurrent` access.
+bool may_meet_others(const NodeRecord& record);
+
+/// What all nodes of one capture or native graph own. Their edges are the captured code's, which may fork
+/// over parts of a buffer that cudag knows only as a whole. So no two of them are a hazard.
+struct CaptureOwner : Resource {};
+
+/// Null for a node that was not captured.
+const CaptureOwner* capture_of(const Op& op) noexcept;
 
 /// Whether a `for_each` whose count is read from memory may write that memory.
 bool may_overwrite_count(const Op& kernel);

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "graph/param_state.hpp"
+
+namespace cudag::detail {
+
+/// Watches the `Param`s that decide which bytes the nodes of one graph touch: buffers, and the bounds of
+/// slices.
+class AccessParams : boost::noncopyable {
+ public:
+  using List = std::vector<ResourcePtr>;
+
+  /// Appends those of one node, without its bodies.
+  static void append(const Op& op, List& params);
+
+  /// Appends all that are watched.
+  void append_watched(List& params) const;
+
+  [[nodiscard]] bool any_set() const noexcept { return !inbox_.empty(); }
+
+  /// Appends the slots of the nodes whose `Param`s were set since `forget_sets`.
+  void append_users_of_set(std::vector<std::uint32_t>& slots) const;
+  void forget_sets() noexcept { inbox_.clear(); }
+
+  /// Makes `params` those of the node in `slot`. No `Param` may have been set since `forget_sets`.
+  void assign(std::uint32_t slot, const List& params);
+
+  void clear() noexcept;
+
+ private:
+  struct Watched {
+    Watched(const ResourcePtr& source, ParamInbox& inbox) : param{source}, watch{source, inbox} {}
+
+    ResourcePtr param;
+    ParamWatch watch;
+    std::vector<std::uint32_t> users;
+  };
+
+  ParamInbox inbox_;
+  std::unordered_map<const Resource*, Watched> watched_;
+  std::vector<SmallVector<const Resource*, 2>> by_slot_;  // Up to the last slot that has had any.
+};
+
+}  // namespace cudag::detail

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <map>
+
+#include "graph/graph.hpp"
+#include "order/access_params.hpp"
+
+namespace cudag::detail {
+
+/// Refuses hazards in a graph that is edited and checked again and again. From the edits since the last check
+/// it tries to prove that there are none. Where that fails the full check decides, so no proof need be exact.
+class HazardCheck : boost::noncopyable {
+ public:
+  HazardCheck() noexcept;
+  ~HazardCheck();
+
+  /// Whether `graph` passed the last check, and nothing since bears on hazards.
+  [[nodiscard]] bool has_passed(const Graph& graph) const noexcept {
+    return graph_id_ == graph.id() && version_ == graph.access_version() && !params_.any_set();
+  }
+
+  /// Throws `Errc::bad_argument`, naming a hazard, if `graph` has one.
+  void refuse_hazards(const Graph& graph);
+
+ private:
+  using Slots = std::vector<std::uint32_t>;
+  struct Users;
+
+  void check(const Graph& top, const Graph& graph);
+  void check_from_scratch(const Graph& top, const Graph& graph);
+  void check_edits(const Graph& top, const Graph& graph, std::span<const AccessEdit> edits);
+  void check_own_nodes(const Graph& top, const Graph& graph);
+  void check_bodies_and_watch(const Graph& top, const Graph& graph, std::uint32_t slot);
+  void add_new_nodes(const Graph& graph);
+  bool prove_changed_nodes(const Graph& graph);
+
+  std::uint64_t graph_id_ = 0;  // 0 unless the last check passed.
+  std::uint64_t version_ = 0;
+  std::uint64_t last_serial_ = 0;
+  AccessParams params_;           // Those of a node include those of its bodies.
+  std::vector<bool> barriers_;    // By slot, some of the nodes that are ordered with every other.
+  std::unique_ptr<Users> users_;  // Made when an edit first needs it.
+  std::map<std::uint32_t, std::vector<std::unique_ptr<HazardCheck>>> bodies_;  // By slot.
+  Slots changed_;
+  AccessParams::List param_list_;
+};
+
+}  // namespace cudag::detail
