@@ -78,6 +78,48 @@ std::vector<Level> survey(const Subgraph& nodes, const Dag& dag, const std::vect
   return levels;
 }
 
+/// Ties each level to the next, unless every last node up to it has an edge to every first node after it.
+void tie_unordered_levels(const Dag& dag, const std::vector<std::uint32_t>& level_of,
+                          std::vector<Level>& levels) {
+  const auto count = static_cast<std::uint32_t>(levels.size());
+  // A vertex is a last node for the cuts after the levels from its own up to `last_until`, and a first node
+  // for those from `first_from` up to its own.
+  std::vector<std::uint32_t> last_until(dag.size(), count);
+  std::vector<std::uint32_t> first_from(dag.size(), 0);
+  for (std::uint32_t vertex = 0; vertex < dag.size(); ++vertex) {
+    for (const Link link : dag.preds(vertex)) {
+      first_from[vertex] = std::max(first_from[vertex], level_of[link.from]);
+      if (link.kind != EdgeKind::launch_completion)
+        last_until[link.from] = std::min(last_until[link.from], level_of[vertex]);
+    }
+  }
+  struct Counts {
+    std::int64_t last_nodes = 0;
+    std::int64_t first_nodes = 0;
+    std::int64_t edges = 0;
+  };
+  std::vector<Counts> differences(count + 1);
+  const auto add = [&](std::int64_t Counts::* counter, std::uint32_t begin, std::uint32_t end) {
+    if (begin >= end) return;
+    ++(differences[begin].*counter);
+    --(differences[end].*counter);
+  };
+  for (std::uint32_t vertex = 0; vertex < dag.size(); ++vertex) {
+    add(&Counts::last_nodes, level_of[vertex], last_until[vertex]);
+    add(&Counts::first_nodes, first_from[vertex], level_of[vertex]);
+    for (const Link link : dag.preds(vertex))
+      add(&Counts::edges, first_from[vertex], std::min(last_until[link.from], level_of[vertex]));
+  }
+  Counts at_cut;
+  for (std::uint32_t i = 0; i + 1 < count; ++i) {
+    at_cut.last_nodes += differences[i].last_nodes;
+    at_cut.first_nodes += differences[i].first_nodes;
+    at_cut.edges += differences[i].edges;
+    if (at_cut.edges != at_cut.last_nodes * at_cut.first_nodes)
+      levels[i].tied_to = std::max(levels[i].tied_to, i + 1);
+  }
+}
+
 }  // namespace
 
 bool rules_out_cuts(const Op& op) noexcept {
@@ -85,12 +127,13 @@ bool rules_out_cuts(const Op& op) noexcept {
          op.device != Op::inherited_device;
 }
 
-std::vector<Slots> cut(const Subgraph& nodes, std::size_t size) {
+std::vector<Slots> cut(const Subgraph& nodes, std::size_t size, Cuts cuts) {
   if (nodes.slots().empty()) return {};
   for (const std::uint32_t slot : nodes.slots()) check_cuts_allowed(nodes.graph(), slot);
   const Dag dag = nodes.dag();
   const std::vector<std::uint32_t> level_of = levels_of(dag);
   std::vector<Level> levels = survey(nodes, dag, level_of);
+  if (cuts == Cuts::add_no_order) tie_unordered_levels(dag, level_of, levels);
 
   // Afterwards, each level's `first` is where it ends.
   Slots ordered(dag.size());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "plan/cutting.hpp"
 #include "plan/earlier_shapes.hpp"
 #include "plan/piece.hpp"
 
@@ -44,6 +45,7 @@ struct Row final : Cached {
   std::uint64_t last_number = 0;
   std::uint64_t number_offset = 0;  ///< From the serial of a new node to its number.
   EarlierShapes earlier;
+  Cuts cuts = Cuts::may_add_order;  ///< Once it has had a node that may meet others, its cuts add no order.
 };
 
 /// Fills an empty program with what flattening the graph would have given when the row was last updated.

@@ -224,7 +224,30 @@ Slots RowChanges::staying_in(const Piece& piece) const {
   if (of_another_graph()) {
     for (std::uint32_t& slot : slots) slot = slot == none ? none : new_slot_[slot];
   }
-  for (const std::uint32_t position : pieces.at(piece.rank).gone) slots[position] = none;
+  if (const auto changes = pieces.find(piece.rank); changes != pieces.end()) {
+    for (const std::uint32_t position : changes->second.gone) slots[position] = none;
+  }
+  return slots;
+}
+
+Slots RowChanges::members(std::uint32_t rank) const {
+  Slots slots = row_.pieces.empty() ? Slots{} : staying_in(*row_.pieces[rank]);
+  std::erase(slots, none);
+  if (const auto changes = pieces.find(rank); changes != pieces.end())
+    std::ranges::copy(changes->second.newcomers, std::back_inserter(slots));
+  return slots;
+}
+
+Slots RowChanges::with_other_edges() const {
+  Slots slots;
+  for (const auto& [slot, preds] : rewired_) slots.push_back(slot);
+  for (const std::uint32_t slot : newcomers_)
+    graph_.topology().for_each_out(slot, [&](const EdgeRecord& edge) { slots.push_back(edge.to); });
+  for (const std::uint32_t old_slot : differing_) {
+    for (const Link link : row_.seats[old_slot].preds) {
+      if (graph_[link.from].alive()) slots.push_back(link.from);
+    }
+  }
   return slots;
 }
 

@@ -26,8 +26,18 @@ class RowChanges {
   /// What the row knows of a node. Its piece is null if it is new.
   [[nodiscard]] const Row::Seat& seat_of(std::uint32_t slot) const noexcept;
 
+  /// The rank of the piece that is to run a node, or `none` for one that has not been placed yet.
+  [[nodiscard]] std::uint32_t rank_of(std::uint32_t slot) const;
+
+  /// The nodes that are new, or have other edges than the row knows of, some of them twice. The graph must be
+  /// the one that the row last followed.
+  [[nodiscard]] Slots with_other_edges() const;
+
   /// By position, the nodes of a piece that stay, and `none`.
   [[nodiscard]] Slots staying_in(const Piece& piece) const;
+
+  /// The nodes that the piece of that rank is to run.
+  [[nodiscard]] Slots members(std::uint32_t rank) const;
 
   [[nodiscard]] bool of_another_graph() const noexcept { return row_.graph_id != graph_.id(); }
   [[nodiscard]] bool edges_differ() const noexcept { return edges_differ_; }
@@ -47,7 +57,6 @@ class RowChanges {
   void lose(const Row::Seat& seat);
   void note_difference(const Row::Seat& seat);
   void place_newcomers();
-  [[nodiscard]] std::uint32_t rank_of(std::uint32_t slot) const;
   void check_edge(const EdgeRecord& edge);
   [[nodiscard]] std::vector<Row::Seat>& seats() noexcept {
     return of_another_graph() ? renumbered_ : row_.seats;
@@ -56,7 +65,7 @@ class RowChanges {
   Row& row_;
   const Graph& graph_;
   std::vector<Row::Seat> renumbered_;  // For another graph, by its slots.
-  Slots new_slot_;                     // The same, by the row's.
+  Slots new_slot_;                     // For another graph, its slots by the row's.
   Slots vacated_;
   Slots newcomers_;
   Slots differing_;  // The row's slots of the nodes that go, or get another kind or other predecessors.

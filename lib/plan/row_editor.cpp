@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "plan/cutting.hpp"
+#include "plan/row_cuts.hpp"
 #include "plan/seating.hpp"
 
 namespace cudag::detail {
@@ -30,9 +31,9 @@ class RowEditor::Edit : boost::noncopyable {
       if (entry->second.obstacle.empty()) continue;
       if (report_.reason.empty()) report_.reason = entry->second.obstacle;
       const std::uint32_t first = entry->first;
-      Slots slots = members(first);
+      Slots slots = changes_.members(first);
       while (entry->second.joins_next)
-        std::ranges::copy(members((++entry)->first), std::back_inserter(slots));
+        std::ranges::copy(changes_.members((++entry)->first), std::back_inserter(slots));
       replace(first, entry->first, std::move(slots));
     }
     const bool other_symbols =
@@ -140,19 +141,11 @@ class RowEditor::Edit : boost::noncopyable {
     patched_.back().likeness = likeness;
   }
 
-  /// The nodes that the piece of that rank is to run.
-  [[nodiscard]] Slots members(std::uint32_t rank) const {
-    Slots slots = row_.pieces.empty() ? Slots{} : changes_.staying_in(*row_.pieces[rank]);
-    std::erase(slots, none);
-    std::ranges::copy(changes_.pieces.at(rank).newcomers, std::back_inserter(slots));
-    return slots;
-  }
-
   void replace(std::uint32_t first, std::uint32_t last, Slots slots) {
     constexpr std::size_t spares_per_piece = 8;
     const std::size_t spare_interval = std::max<std::size_t>(editor_.piece_size_ / spares_per_piece, 2);
     std::vector<Slots> groups =
-        cut(Subgraph{graph_, std::move(slots), editor_.scratch_}, editor_.piece_size_);
+        cut(Subgraph{graph_, std::move(slots), editor_.scratch_}, editor_.piece_size_, cuts_);
     Replacement& replacement = replacements_.emplace_back(first, last);
     for (Slots& group : groups) {
       if (Piece* known = revive(group)) {
@@ -276,6 +269,7 @@ class RowEditor::Edit : boost::noncopyable {
 
   void commit() noexcept {
     changes_.commit();
+    row_.cuts = cuts_;
     if (left_) {
       using enum EarlierShapes::Left;
       row_.earlier.add(std::move(*left_), replacements_.empty() ? by_patch : for_other_pieces,
@@ -339,6 +333,7 @@ class RowEditor::Edit : boost::noncopyable {
   TaskBodies& tasks_;
   MayInstantiate may_instantiate_;
   RowChanges changes_{row_, graph_};
+  Cuts cuts_ = check_cuts(row_, graph_, changes_);
 
   std::vector<Patched> patched_;  // Those that are kept, by rank, and then those that are revived.
   std::vector<Piece*> revived_;
