@@ -16,12 +16,15 @@ modules = {
     'allocation', 'argument_bytes', 'bodies', 'comparison', 'copy', 'empty', 'event', 'feeds', 'fill', 'host',
     'kernel', 'launch_config', 'operands', 'prefetch', 'raw_words', 'repeat', 'set_condition', 'task', 'word',
   ],
-  'order': ['dag', 'hazards', 'history', 'order_by_data', 'precedence', 'traversal', 'uses'],
+  'order': [
+    'access_params', 'dag', 'hazard_check', 'hazards', 'history', 'known_order', 'order_by_data', 'precedence',
+    'traversal', 'user_index', 'uses',
+  ],
   'plan': [
     'alignment', 'argument_patch', 'buffer_order', 'call_graph', 'call_log', 'changed_nodes', 'cutting',
     'earlier_shapes', 'flatten', 'layout', 'leases', 'match', 'pairing', 'param_table', 'param_users', 'patch',
-    'piece', 'program', 'remembered_tasks', 'row', 'row_changes', 'row_editor', 'row_routes', 'running', 'seating',
-    'shape', 'shape_hash', 'strip', 'task_bodies', 'unroll', 'updater',
+    'piece', 'program', 'remembered_tasks', 'row', 'row_changes', 'row_cuts', 'row_editor', 'row_routes', 'running',
+    'seating', 'shape', 'shape_hash', 'strip', 'task_bodies', 'unroll', 'updater',
   ],
   'backends': ['owned_graph'],
   'backends/host': ['host_backend', 'host_run', 'host_work'],

@@ -6,7 +6,6 @@
 #include "exec/exec.hpp"
 #include "graph/kind.hpp"
 #include "graph/live_node.hpp"
-#include "order/uses.hpp"
 #include "support/fail.hpp"
 #include "support/nvtx.hpp"
 
@@ -31,7 +30,7 @@ namespace {
 
 [[gnu::noinline]] UpdateReport update_checking(Exec& exec, const Graph& model,
                                                detail::MayInstantiate may_instantiate) {
-  if (!exec.updater.up_to_date(model)) detail::refuse_hazards(model);
+  if (exec.options.refuse_hazards || exec.checked) exec.hazards.refuse_hazards(model);
   UpdateReport report = exec.updater.update(model, may_instantiate);
   if (exec.raw_pointers) exec.raw_pointers->note(*exec.updater.program());
   return report;
@@ -41,7 +40,7 @@ namespace {
                                       detail::MayInstantiate may_instantiate) {
   const detail::NvtxRange range{"update"};
   const Graph& model = *Internals::graph(graph);
-  if (exec.options.refuse_hazards || exec.checked) return update_checking(exec, model, may_instantiate);
+  if (!exec.hazards.has_passed(model) || exec.checked) return update_checking(exec, model, may_instantiate);
   return exec.updater.update(model, may_instantiate);
 }
 

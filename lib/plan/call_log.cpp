@@ -1,6 +1,7 @@
 #include "plan/call_log.hpp"
 
 #include "kinds/comparison.hpp"
+#include "order/order_by_data.hpp"
 #include "plan/alignment.hpp"
 
 namespace cudag::detail {
@@ -255,7 +256,7 @@ std::vector<CallEdge> CallLog::edges_by_data() const {
       graph.connect(before, position);
     if (unknown) barrier = position;
   });
-  ordered.order_by_data();
+  order_by_data(graph, UnknownAccesses::ignored);
 
   std::vector<CallEdge> edges;
   for (std::uint32_t position = 0; position < size(); ++position) {

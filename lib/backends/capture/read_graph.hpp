@@ -3,12 +3,13 @@
 #include "backends/capture/placeholders.hpp"
 #include "graph/graph.hpp"
 #include "order/dag.hpp"
+#include "order/uses.hpp"
 
 namespace cudag::detail {
 
 /// What the nodes from one driver graph need to stay alive. A library may have tied resources of
 /// its own to that graph.
-struct NativeOwner final : Resource {
+struct NativeOwner final : CaptureOwner {
   OwnedGraph reservations;
   OwnedGraph graph;
   Op arguments;
