@@ -2,6 +2,7 @@
 
 #include "exec/exec_memory.hpp"
 #include "exec/raw_pointers.hpp"
+#include "order/hazard_check.hpp"
 #include "plan/updater.hpp"
 
 namespace cudag::detail {
@@ -24,6 +25,7 @@ class Exec {
   Updater updater;
   ExecMemory memory{updater, *backend};
   bool checked;
+  HazardCheck hazards;
   std::optional<RawPointers> raw_pointers;  ///< In checked mode on a device.
 };
 

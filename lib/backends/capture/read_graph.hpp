@@ -3,12 +3,13 @@
 #include "backends/capture/placeholders.hpp"
 #include "graph/graph.hpp"
 #include "order/dag.hpp"
+#include "order/uses.hpp"
 
 namespace cudag::detail {
 
 /// What the nodes from one driver graph need to stay alive. A library may have tied resources of
 /// its own to that graph.
-struct NativeOwner final : Resource {
+struct NativeOwner final : CaptureOwner {
   Op arguments;
   std::shared_ptr<const void> copies;  ///< Those that the captured function got of them.
   OwnedGraph reservations;
