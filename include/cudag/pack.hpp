@@ -4,6 +4,13 @@
 
 namespace cudag {
 
+/// Packs that take only numbers and give one, as arithmetic does, may nest to any depth, and follow this many
+/// different `Param`s. Past that, `pack` and the operators throw `Errc::unsupported`.
+inline constexpr std::size_t max_pack_params = 4096;
+
+/// The limit for other packs and for slices: how many one argument may be made of, counting each use.
+inline constexpr std::size_t max_pack_terms = 1024;
+
 /// An argument of type `Computed` that is computed from others. `pack` makes one.
 template <class Computed>
 class Pack {

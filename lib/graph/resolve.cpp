@@ -1,7 +1,10 @@
 #include "graph/resolve.hpp"
 
 #include <algorithm>
+#include <cudag/pack.hpp>
 
+#include "graph/formula.hpp"
+#include "graph/pointer_alignment.hpp"
 #include "graph/symbols.hpp"
 #include "kernels/builtin_arguments.hpp"
 #include "kernels/routine.hpp"
@@ -50,7 +53,18 @@ void resolve_reading(const Binding& binding, const Environment& environment, std
 
 }  // namespace
 
-ResourcePtr make_pack_source(Op&& call) { return std::make_shared<PackSource>(std::move(call)); }
+ResourcePtr make_pack_source(Op&& call) {
+  std::shared_ptr<const PackSource> pack = std::make_shared<PackSource>(std::move(call));
+  if (pack->arithmetic_terms > most_arithmetic_terms ||
+      (pack->arithmetic_terms > 1 && pack->terms > max_pack_terms))
+    pack = as_formula(pack);
+  if (pack->terms > max_pack_terms) {
+    fail(Errc::unsupported, "one argument can be made of ", max_pack_terms,
+         " packs and slices at most, counting each use, apart from those that only take and give numbers: ",
+         "compute more in one pack");
+  }
+  return pack;
+}
 
 const Resource& object_of(const Op& op, std::size_t argument) { return *object_at(op, argument); }
 
@@ -64,6 +78,7 @@ void resolve(const Binding& binding, const Environment& environment, std::byte* 
   } else {
     store(out, environment.value_of(*binding.source) + binding.offset);
   }
+  if (binding.alignment() != 0) check_alignment(load<std::uintptr_t>(out), binding.alignment());
 }
 
 std::uint64_t DistinctBuffers::value_of(const Resource& symbol) const {

@@ -18,7 +18,7 @@ namespace cudag::detail {
 
 /// Whether resolving `binding` only copies the bytes of a `Param`.
 inline bool is_plain_value(const Binding& binding) noexcept {
-  return binding.form == Binding::Form::value && binding.offset == 0 &&
+  return binding.form == Binding::Form::value && binding.offset == 0 && binding.alignment() == 0 &&
          binding.source->sort() == Resource::Sort::param;
 }
 

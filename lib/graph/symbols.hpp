@@ -41,9 +41,24 @@ struct PassSymbol final : Resource {
 
 /// A `pack`. The subject of `call` is a `PackRoutine`.
 struct PackSource final : Resource {
-  explicit PackSource(Op&& op) noexcept : Resource{Sort::pack}, call{std::move(op)} {}
+  explicit PackSource(Op&& op) noexcept : Resource{Sort::pack}, call{std::move(op)} {
+    arithmetic_terms = purpose() == PackRoutine::Purpose::arithmetic ? 1 : 0;
+    for (const Binding& binding : call.bindings) {
+      if (binding.source->sort() != Sort::pack) continue;
+      const auto& inner = as<PackSource>(binding.source);
+      terms += inner.terms;
+      if (arithmetic_terms > 0) arithmetic_terms += inner.arithmetic_terms;
+    }
+  }
+
+  [[nodiscard]] PackRoutine::Purpose purpose() const noexcept {
+    return as<PackRoutine>(call.subject).purpose;
+  }
 
   Op call;
+  std::size_t terms = 1;  ///< How many packs a walk from this one visits.
+  std::size_t
+      arithmetic_terms;  ///< How many it visits that are arithmetic, and reached through no other kind.
 };
 
 /// Keeps something of the user's alive.

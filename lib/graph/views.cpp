@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <bit>
 #include <cudag/detail/count.hpp>
+#include <cudag/exactly.hpp>
 
+#include "graph/pointer_alignment.hpp"
 #include "graph/resolve.hpp"
 #include "support/fail.hpp"
 
@@ -125,6 +127,10 @@ ResourcePtr make_span_view(Op&& call, const SpanType& type) {
   return make_view(ViewKind::span, std::move(call));
 }
 
+ResourcePtr untyped_locator(const ResourcePtr& locator) {
+  return make_view(ViewKind::locator, Op{as<PackSource>(locator).call});
+}
+
 const Op* view_of(const Binding& binding) noexcept {
   if (binding.source->sort() != Resource::Sort::pack) return nullptr;
   const Op& call = as<PackSource>(binding.source).call;
@@ -151,6 +157,21 @@ std::vector<Binding> parts_of(const Binding& binding, Bounds bounds, std::span<c
   return parts;
 }
 
+std::vector<Slice> present_slices(const Binding& binding) {
+  std::vector<Slice> slices;
+  for (const Binding& part : parts_of(binding, Bounds::present)) {
+    if (part.source->sort() == Resource::Sort::memory) {
+      const auto memory = std::static_pointer_cast<const Memory>(part.source);
+      slices.push_back({memory, memory->data + part.offset, part.bytes});
+    } else if (part.source->sort() == Resource::Sort::param && part.form != Binding::Form::value) {
+      const Slice& whole = as<ParamState>(part.source).value()->slice;
+      const std::size_t offset = std::min(part.offset, whole.bytes);
+      slices.push_back({whole.memory, whole.data + offset, std::min(part.bytes, whole.bytes - offset)});
+    }
+  }
+  return slices;
+}
+
 bool size_can_change(const Binding& binding) noexcept {
   const Op* call = view_of(binding);
   if (call == nullptr) return binding.form == Binding::Form::region;
@@ -159,6 +180,16 @@ bool size_can_change(const Binding& binding) noexcept {
   const ViewFields view = fields_of_view(*call);
   return std::ranges::any_of(call->bindings, size_can_change) ||
          (kind_of_view(*call) == ViewKind::alternate && view.bytes != view.other_bytes);
+}
+
+std::uint8_t alignment_of_view(const Binding& view) {
+  const Op& call = as<PackSource>(view.source).call;
+  std::uintptr_t bits = has_moving_bounds(call) ? fields_of_view(call).element_bytes : 0;
+  for (const Slice& slice : present_slices(view)) bits |= reinterpret_cast<std::uintptr_t>(slice.data);
+  for (const Binding& part : parts_of(view, Bounds::present)) {
+    if (part.source->sort() == Resource::Sort::allocation) bits |= part.offset;
+  }
+  return alignment_of(bits);
 }
 
 bool alternates(const Op& op, const Resource* loop) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cudag/detail/memory.hpp>
 #include <cudag/detail/view.hpp>
 #include <span>
 #include <vector>
@@ -34,9 +35,16 @@ enum class Bounds : unsigned char {
 /// loop that is not among `passes` may be in any pass.
 std::vector<Binding> parts_of(const Binding& binding, Bounds bounds, std::span<const Parity> passes = {});
 
+/// The memory that the binding of a buffer or a view covers now, in any pass. A graph buffer has none yet.
+std::vector<Slice> present_slices(const Binding& binding);
+
 /// Whether the number of bytes that a binding of a view or a buffer gives can change with no edit of its
 /// node.
 bool size_can_change(const Binding& binding) noexcept;
+
+/// The alignment that the pointer of a view has in every pass, wherever its slices move to, with the buffers
+/// that its `Param`s hold now.
+std::uint8_t alignment_of_view(const Binding& view);
 
 /// Whether `op` takes a buffer that alternates with the passes of `loop`, or if that is null, of any loop.
 bool alternates(const Op& op, const Resource* loop = nullptr);

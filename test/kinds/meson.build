@@ -14,5 +14,5 @@ test_programs += {
     'sizes_test.cu',
     'value_at_test.cu',
   ),
-  'cpp': files('prefetch_test.cpp', 'task_argument_test.cpp'),
+  'cpp': files('deep_packs_test.cpp', 'prefetch_test.cpp', 'task_argument_test.cpp'),
 }

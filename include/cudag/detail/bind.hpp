@@ -44,7 +44,7 @@ class Object final : public Resource {
     if constexpr (is_host_device_lambda<Value>) {
       return peer != nullptr;  // Its captures are compared with the fields.
     } else if constexpr (is_comparable<Value>()) {
-      return peer != nullptr && value == peer->value;
+      return peer != nullptr && same_value(value, peer->value);
     } else {
       return false;
     }
@@ -79,7 +79,13 @@ class CUDAG_API PackRoutine : public Routine {
   std::size_t result_bytes = 0;
 
   /// Those that the library looks into say so.
-  enum class Purpose : unsigned char { any, view, grid };
+  enum class Purpose : unsigned char {
+    any,
+    view,
+    grid,
+    arithmetic,  ///< It takes numbers, and gives one.
+    formula,     ///< It stands for many `arithmetic` packs.
+  };
   Purpose purpose = Purpose::any;
 
   virtual void evaluate(const Work& arguments, std::byte* result) const = 0;
@@ -94,7 +100,8 @@ class PackRoutineFor final : public PackRoutine {
   explicit PackRoutineFor(Fn f) : f_{std::move(f)} {
     parameters = Signature<Formal...>::parameters;
     result_bytes = describe<Result>().size;
-    purpose = pack_purpose<Fn>;
+    constexpr bool only_numbers = (std::is_arithmetic_v<Result> && ... && std::is_arithmetic_v<Formal>);
+    purpose = only_numbers ? Purpose::arithmetic : pack_purpose<Fn>;
   }
   void evaluate(const Work& arguments, std::byte* result) const override {
     store<Result>(result, call_with(Signature<Formal...>{}, arguments, 0, f_));
@@ -104,7 +111,8 @@ class PackRoutineFor final : public PackRoutine {
   Fn f_;
 };
 
-/// Wraps a `PackRoutine` and its arguments as the source of a binding.
+/// Wraps a `PackRoutine` and its arguments as the source of a binding. Throws `Errc::unsupported` past the
+/// limits in <cudag/pack.hpp>.
 CUDAG_API ResourcePtr make_pack_source(Op&& call);
 
 inline void bind_value(Op& op, Site site, ResourcePtr source) {

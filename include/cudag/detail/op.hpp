@@ -35,6 +35,29 @@ inline ResourcePtr immortal(const Resource& resource) noexcept { return {Resourc
 
 enum class Access : unsigned char { none, read, write };
 
+/// An `Access` and an alignment of up to 16 in one byte, which is all the room that a `Binding` has. With
+/// bit-fields there instead, GCC 12 would not take a braced list for a `Binding`.
+class AlignedAccess {
+ public:
+  constexpr AlignedAccess() noexcept = default;
+  constexpr AlignedAccess(Access access) noexcept : bits_{static_cast<std::uint8_t>(access)} {}
+  constexpr AlignedAccess(Access access, unsigned alignment) noexcept
+      : bits_{static_cast<std::uint8_t>(static_cast<unsigned>(access) + alignment * accesses)} {}
+
+  constexpr operator Access() const noexcept { return static_cast<Access>(bits_ % accesses); }
+  [[nodiscard]] constexpr std::uint8_t alignment() const noexcept {
+    return static_cast<std::uint8_t>(bits_ / accesses);
+  }
+
+  friend bool operator==(AlignedAccess, AlignedAccess) = default;
+  friend constexpr bool operator==(AlignedAccess a, Access b) noexcept { return static_cast<Access>(a) == b; }
+
+ private:
+  static constexpr unsigned accesses = 8;
+
+  std::uint8_t bits_ = 0;
+};
+
 /// Ties a resource to a place in an operation's fields.
 struct Binding {
   /// What lowering writes at `position`. The first two write nothing; the others are symbolic.
@@ -55,9 +78,15 @@ struct Binding {
   std::uint32_t position = 0;
   std::uint16_t argument = no_argument;
   Form form = Form::owner;
-  Access access = Access::none;
+  AlignedAccess access = {};
 
   [[nodiscard]] bool symbolic() const noexcept { return form >= Form::pointer; }
+
+  /// What a captured kernel may assume of the pointer that it gets here, in bytes, or 0. Assigning `access`
+  /// clears it.
+  [[nodiscard]] std::uint8_t alignment() const noexcept { return access.alignment(); }
+  void set_alignment(std::uint8_t alignment) noexcept { access = AlignedAccess{access, alignment}; }
+
   friend bool operator==(const Binding&, const Binding&) = default;
 };
 
