@@ -35,7 +35,7 @@ bool equivalent(const Resource* a, const Resource* b) {
 bool same_objects(const Op& a, const Op& b) {
   const auto equal_in_both = [&](const Binding& binding) {
     return binding.form != Binding::Form::object ||
-           equivalent(object_at(a, binding.argument), object_at(b, binding.argument));
+           same_object(a.kind, object_at(a, binding.argument), object_at(b, binding.argument));
   };
   return std::ranges::all_of(a.bindings, equal_in_both) && std::ranges::all_of(b.bindings, equal_in_both);
 }
@@ -63,6 +63,10 @@ bool same_subject(const Op& a, const Op& b) {
   if (a.subject == b.subject || info(a.kind).operands > 0) return true;
   if (a.subject && a.subject->sort() != Resource::Sort::other) return true;
   return equivalent(a.subject.get(), b.subject.get());
+}
+
+bool same_object(NodeKind kind, const Resource* a, const Resource* b) {
+  return kind == NodeKind::host ? a == b : equivalent(a, b);
 }
 
 bool same_setting(const Op& a, const Op& b) { return equivalent(setting_of(a), setting_of(b)); }

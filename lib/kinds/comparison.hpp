@@ -24,6 +24,10 @@ inline bool same_frame(const Op& a, const Op& b) noexcept {
 /// Whether both call the same thing. Symbols are compared elsewhere, by slot.
 bool same_subject(const Op& a, const Op& b);
 
+/// Whether a node of this kind may keep the argument `a` in place of `b`. A host node never keeps another
+/// object, since its callable may see what `==` ignores. Either may be null.
+bool same_object(NodeKind kind, const Resource* a, const Resource* b);
+
 bool same_setting(const Op& a, const Op& b);
 
 /// Whether `now` is known to do what `was` does, without resolving either.
