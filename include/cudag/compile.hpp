@@ -36,6 +36,8 @@ struct CompiledCode {
   std::vector<std::byte> image;  ///< A cubin or PTX, as a file would hold it.
   std::string log;               ///< The compiler's warnings.
   std::vector<Instance> instances;
+  std::string ptx =
+      {};  ///< What a cubin was made from. It gives the parameter types of `extern "C"` kernels.
 };
 
 /// Compiles CUDA C++ with NVRTC, which the first call loads. With an architecture it needs no GPU.

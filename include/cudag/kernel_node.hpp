@@ -4,6 +4,7 @@
 
 #include <cudag/detail/extents.hpp>
 #include <cudag/detail/node_fields.hpp>
+#include <cudag/exactly.hpp>
 #include <cudag/grid_for.hpp>
 #include <cudag/kernel.hpp>
 #include <cudag/launch_config.hpp>

@@ -14,6 +14,7 @@ class ModuleState;
 
 /// A shared handle to code that is loaded at run time: on the current device at once, and on others when
 /// first used there. It is unloaded when no handle, kernel, attributes object, node or launch needs it.
+/// A captured node of one of its kernels counts too.
 ///
 /// Making one throws `Errc::bad_argument` for code that is cut short, is no GPU code or does not
 /// assemble, with the assembler's log, and `Errc::unsupported` for code for other architectures only.

@@ -13,12 +13,8 @@ namespace cudag::detail {
 namespace {
 
 using Category = Parameter::Category;
+using Declaration = Parameter::Declaration;
 __extension__ using WideInteger = __int128;
-
-std::string spelled(const Parameter& parameter) {
-  return text(parameter.const_pointee && parameter.category == Category::pointer ? "const " : "",
-              type_name(*parameter.type));
-}
 
 bool is_integer(const Parameter& parameter) noexcept {
   return is_integer_type(parameter) && parameter.size <= sizeof(std::uint64_t);
@@ -32,18 +28,60 @@ bool has_room_for_address(const Parameter& parameter) noexcept {
 /// Whether a number must be converted for a captured or loaded kernel. An integer of the same size goes as it
 /// is, as in a call.
 bool is_other_number(const Parameter& wanted, const Parameter& given) noexcept {
-  if (wanted.type == nullptr || given.category == Category::untyped) return false;
-  const NumberType to = number_type(wanted);
+  const NumberType to = wanted.declared_number;
+  if (to == NumberType::other || given.category == Category::untyped) return false;
   const NumberType from = number_type(given);
   if (from == to || from == NumberType::other) return false;
   return wanted.size != given.size || !is_integer(given) || to == NumberType::boolean ||
          to >= NumberType::f32;
 }
 
+[[gnu::always_inline]] inline bool elements_agree(const Parameter& a, const Parameter& b) noexcept {
+  return (a.elements == b.elements && a.element_number == b.element_number) ||
+         a.elements == Elements::unknown || b.elements == Elements::unknown ||
+         (a.elements >= Elements::small_objects && b.elements >= Elements::small_objects);
+}
+
+/// Whether the bytes of a `given` mean the same to a captured or loaded kernel, as far as its declaration
+/// tells.
+[[gnu::always_inline]] inline bool suits_declaration(const Parameter& wanted,
+                                                     const Parameter& given) noexcept {
+  if (given.category == Category::pointer)
+    return wanted.declared_number != NumberType::f64 && elements_agree(wanted, given);
+  if (given.category == Category::untyped) return true;
+  if (number_type(given) == NumberType::other) return wanted.declared_number < NumberType::f32;
+  // An unsigned integer of a pointer's size may be a `CUdeviceptr`.
+  if (wanted.declared == Declaration::pointer) return given.category == Category::unsigned_integer;
+  return wanted.declared_number != NumberType::other && !is_other_number(wanted, given);
+}
+
+/// Why `given` does not suit a parameter of a captured or loaded kernel.
+std::string undeclared_problem(const Parameter& wanted, const Parameter& given) {
+  if (is_other_number(wanted, given))
+    return text("is of type ", spelled(wanted), ", which cannot hold the value");
+  if (wanted.size != given.size) return text("is ", wanted.size, " bytes, but ", given.size, " were given");
+  if (wanted.declared == Declaration::none || wanted.declared == Declaration::other) {
+    return text("has a type that cudag cannot tell, so it cannot convert the ", spelled(given),
+                " that was given: pass a value of the parameter's own type inside exactly()");
+  }
+  return text("is of type ", spelled(wanted), ", not ", spelled(given), ": to pass its bytes, use exactly()");
+}
+
+/// The type as which a parameter's value can be read into a `wanted`.
+Parameter readable_as(Parameter type, const Parameter& wanted) noexcept {
+  type.const_pointee = false;
+  const NumberType number = type.declared_number;
+  if (type.declared != Declaration::number || number_type(wanted) == NumberType::other) return type;
+  type.category = number == NumberType::boolean || number >= NumberType::f32 ? Category::other
+                  : number >= NumberType::i8                                 ? Category::signed_integer
+                                                                             : Category::unsigned_integer;
+  return type;
+}
+
 [[gnu::always_inline]] inline bool same_representation(const Parameter& wanted,
                                                        const Parameter& given) noexcept {
   if (wanted.category == Category::untyped)
-    return wanted.size == given.size && !is_other_number(wanted, given);
+    return wanted.size == given.size && suits_declaration(wanted, given);
   if (given.category == Category::untyped) return wanted.size == given.size;
   if (given.const_pointee && !wanted.const_pointee) return false;
   if (*wanted.type == *given.type) return true;
@@ -82,7 +120,7 @@ std::optional<Op> as_span(const Parameter& wanted, const Argument& given) {
   Binding buffer = given.bindings[0];
   const Access access = wanted.const_pointee            ? Access::read
                         : buffer.access == Access::none ? Access::write
-                                                        : buffer.access;
+                                                        : static_cast<Access>(buffer.access);
   if (const Op* pointer = view_of(buffer)) buffer = pointer->bindings[0];
   if (buffer.form == Binding::Form::value || buffer.form == Binding::Form::fed) return std::nullopt;
   if (buffer.bytes == Binding::whole) buffer.form = Binding::Form::region;
@@ -108,19 +146,6 @@ void write_beside_feeds(const LiveNode& node, Site site, std::span<const Binding
   std::ranges::copy(bytes, op.fields.data() + site.position);
   blaming([&] { return node.label(); }, [&] { place_feeds(op); });
   node.replace(std::move(op));
-}
-
-/// What the binding of a buffer or a view covers now. Of buffers that alternate, it is the first.
-Slice present_slice(const Binding& binding) {
-  const std::vector<Binding> parts = parts_of(binding, Bounds::present);
-  if (parts.empty()) return {};
-  const Binding& part = parts[0];
-  if (part.source->sort() == Resource::Sort::memory) {
-    auto memory = std::static_pointer_cast<const Memory>(part.source);
-    return {memory, memory->data + part.offset, part.bytes};
-  }
-  const Slice& whole = as<ParamState>(part.source).value()->slice;
-  return {whole.memory, whole.data + part.offset, std::min(part.bytes, whole.bytes - part.offset)};
 }
 
 struct Slot {
@@ -178,7 +203,7 @@ bool owns_buffer(const Binding& binding) noexcept {
   const Binding& given = value.bindings[0];
   binding->offset = given.offset;
   binding->bytes = given.bytes;
-  binding->access = given.access == Access::none ? slot.site.access : given.access;
+  binding->access = given.access == Access::none ? AlignedAccess{slot.site.access} : given.access;
   // The old one goes last, since a destructor of the user's may come back to this graph.
   ResourcePtr{given.source}.swap(binding->source);
 }
@@ -196,13 +221,17 @@ std::optional<Op> adapted(const Parameter& wanted, const Argument& given) {
   if (wanted.span != nullptr) return as_span(wanted, given);
   if (wanted.category == Category::untyped && !is_other_number(wanted, *given.type)) return std::nullopt;
   const NumberType to = number_type(wanted);
-  if (to == NumberType::other || wanted.type == given.type->type) return std::nullopt;
+  if (to == NumberType::other || wanted.type == given.type->type || given.type->category == Category::untyped)
+    return std::nullopt;
   const NumberType from = number_type(*given.type);
   if (from == NumberType::other) return std::nullopt;
   Op number{NodeKind::empty, wanted.size};
-  if (given.bindings.empty() && !convert_number(from, given.bytes, to, number.fields.data()))
+  if (given.bindings.empty() && !convert_number(from, given.bytes, wanted, number.fields.data()))
     return std::nullopt;
   for (Binding binding : given.bindings) {
+    // The device converts to one type, and a signed one would cut off what an unsigned parameter can hold.
+    if (is_fed(binding) && from >= NumberType::f32 && wanted.declared == Declaration::integer)
+      return std::nullopt;
     if (!is_fed(binding) && from != to)
       binding.source = converted_number(binding.source, *given.type, wanted);
     number.bindings.push_back(std::move(binding));
@@ -227,12 +256,10 @@ std::string convert(const Parameter& wanted, const Argument& given, std::byte* o
     std::memcpy(out, given.bytes, wanted.size);
     return {};
   }
-  if (wanted.category == Category::untyped && !is_other_number(wanted, type))
-    return text("is ", wanted.size, " bytes, but ", type.size, " were given");
+  if (wanted.category == Category::untyped) return undeclared_problem(wanted, type);
   if (type.category == Category::untyped)
-    return text("is ", type.size, " bytes, but ", wanted.size, " were asked for");
-  if (wanted.category == Category::untyped ||
-      (is_integer(wanted) && !is_integer(type) && number_type(type) != NumberType::other))
+    return text("is ", wanted.size, " bytes, but ", type.size, " were given");
+  if (is_integer(wanted) && !is_integer(type) && number_type(type) != NumberType::other)
     return text("is of type ", spelled(wanted), ", which cannot hold the value");
   if (!is_integer(wanted) || !is_integer(type) || !given.bindings.empty()) {
     return text("is of type ", spelled(wanted), " (", wanted.size, " bytes), not ", spelled(type), " (",
@@ -267,6 +294,9 @@ decltype(Op::bindings) rebind(Op& op, Site site, std::span<const Binding> bindin
 
 [[gnu::noinline]] void write_field(const LiveNode& node, Site site, const Parameter& type,
                                    const Argument& given, const char* what) {
+  if (given.type->category == Category::untyped && object_at(node.op(), site.argument) != nullptr)
+    fail(Errc::bad_argument, subject(node, site, what),
+         " is more than its bytes, so exactly() cannot give it");
   const std::optional<Op> other = adapted(type, given);
   const Argument value =
       other ? Argument{&type, other->fields.data(), {other->bindings.data(), other->bindings.size()}} : given;
@@ -300,15 +330,20 @@ void read_field(const LiveNode& node, Site site, const Parameter& type, const Pa
     fail(Errc::bad_argument, subject(node, site, what),
          " holds a graph buffer, a condition or a value_at, whose value only an exec knows");
   }
-  Parameter readable = type;
-  readable.const_pointee = false;
+  const Parameter readable = readable_as(type, wanted);
   Bytes scratch;
   const Argument value{&readable, resolve(argument, WithoutExec{}, scratch).fields + site.position, {}};
-  std::string problem = convert(wanted, value, out);
-  if (problem.empty()) return;
-  if (type.category != Category::untyped)
-    problem = text("is of type ", spelled(type), ", and cannot be read as ", spelled(wanted));
-  fail(Errc::bad_argument, subject(node, site, what), " ", problem);
+  const bool is_known = type.category != Category::untyped ||
+                        (type.declared != Declaration::none && type.declared != Declaration::other);
+  const bool misreads =
+      is_known && readable.category == Category::untyped && !same_representation(type, wanted);
+  if (!misreads && convert(wanted, value, out).empty()) return;
+  if (!is_known) {
+    fail(Errc::bad_argument, subject(node, site, what), " is ", type.size, " bytes, but ", wanted.size,
+         " were asked for");
+  }
+  fail(Errc::bad_argument, subject(node, site, what), " is of type ", spelled(type),
+       ", and cannot be read as ", spelled(wanted));
 }
 
 std::size_t argument_count(const Node& node) {
@@ -367,8 +402,10 @@ Slice get_buffer_argument(const Node& node, std::size_t i, const Parameter& type
     if (binding.argument != site.argument) continue;
     const Resource::Sort sort = binding.source->sort();
     if (sort == Resource::Sort::memory || view_of(binding) != nullptr ||
-        (sort == Resource::Sort::param && binding.form != Binding::Form::value))
-      return present_slice(binding);
+        (sort == Resource::Sort::param && binding.form != Binding::Form::value)) {
+      const std::vector<Slice> slices = present_slices(binding);
+      return slices.empty() ? Slice{} : slices[0];
+    }
   }
   if (data != nullptr)
     fail(Errc::bad_argument, subject(live, site, nullptr), " is a raw pointer, not a Buffer");

@@ -3,6 +3,7 @@
 #include <elf.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
@@ -16,6 +17,8 @@ namespace cudag::detail {
 namespace {
 
 using Image = std::span<const std::byte>;
+
+constexpr std::string_view fatbin_magic = "\x50\xed\x55\xba";
 
 void require(Image image, const char* format, std::uint64_t offset, std::uint64_t bytes) {
   if (offset <= image.size() && bytes <= image.size() - offset) return;
@@ -64,15 +67,21 @@ std::string_view without_byte_order_mark(std::string_view source) noexcept {
   return source;
 }
 
+std::string_view ptx_in(Image image) noexcept {
+  const std::string_view bytes{reinterpret_cast<const char*>(image.data()), image.size()};
+  if (bytes.starts_with(ELFMAG) || bytes.starts_with(fatbin_magic)) return {};
+  return {bytes.data(), std::min(bytes.find('\0'), bytes.size())};
+}
+
 std::vector<std::byte> checked_image(Image image) {
   const std::string_view bytes =
       without_byte_order_mark({reinterpret_cast<const char*>(image.data()), image.size()});
   image = image.last(bytes.size());
   if (bytes.starts_with(ELFMAG)) {
     check_cubin(image);
-  } else if (bytes.starts_with("\x50\xed\x55\xba")) {
+  } else if (bytes.starts_with(fatbin_magic)) {
     check_fatbin(image);
-  } else if (bytes.substr(0, bytes.find('\0')).find(".version") == std::string_view::npos) {
+  } else if (ptx_in(image).find(".version") == std::string_view::npos) {
     fail(Errc::bad_argument, "the code, of ", image.size(),
          " bytes, is no cubin, fatbin or PTX: CUDA C++ goes to Module::from_source");
   }

@@ -15,6 +15,9 @@ std::string_view without_byte_order_mark(std::string_view source) noexcept;
 /// Throws `Errc::bad_argument` if `image` is none of them, or is cut short.
 std::vector<std::byte> checked_image(std::span<const std::byte> image);
 
+/// The text of `image` if that is PTX, and otherwise nothing.
+std::string_view ptx_in(std::span<const std::byte> image) noexcept;
+
 /// Throws `Errc::bad_argument`, with the system's reason, if the file cannot be read.
 std::vector<std::byte> read_image(const std::string& path);
 

@@ -193,7 +193,7 @@ CompiledCode compile(std::string_view source, const CompileOptions& options) {
   }
 
   std::string image = program.output(nvrtc.cubin_size, nvrtc.cubin);
-  if (image.empty()) image = program.text_output(nvrtc.ptx_size, nvrtc.ptx);
+  (image.empty() ? image : code.ptx) = program.text_output(nvrtc.ptx_size, nvrtc.ptx);
   if (image.empty())
     fail(Errc::bad_argument, "the flags for \"", options.name, "\" give neither a cubin nor PTX");
   const auto* first = reinterpret_cast<const std::byte*>(image.data());

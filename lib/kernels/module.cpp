@@ -1,3 +1,5 @@
+#include "kernels/module.hpp"
+
 #include <algorithm>
 #include <cudag/module.hpp>
 #include <map>
@@ -5,6 +7,7 @@
 
 #include "driver/context.hpp"
 #include "kernels/code_image.hpp"
+#include "kernels/declared_types.hpp"
 #include "kernels/function.hpp"
 #include "memory/memory.hpp"
 #include "support/fail.hpp"
@@ -28,12 +31,24 @@ namespace {
       result};
 }
 
+/// The `Module` behind each of the driver's modules that cudag has loaded.
+struct LiveModules {
+  static LiveModules& instance() {
+    static auto& modules = *new LiveModules;
+    return modules;
+  }
+
+  std::mutex mutex;
+  std::map<CUmodule, ModuleState*> owners;
+};
+
 }  // namespace
 
 /// The driver's module on one device.
 class LoadedModule : boost::noncopyable {
  public:
-  LoadedModule(std::span<const std::byte> image, int device) : device_{device} {
+  // The constructor delegates, so that the destructor unloads the module if entering it in the table throws.
+  LoadedModule(std::span<const std::byte> image, int device, ModuleState& owner) : LoadedModule{device} {
     const DeviceScope scope{device};
     std::string log(std::size_t{16} << 10, '\0');
     std::array options{CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
@@ -41,14 +56,23 @@ class LoadedModule : boost::noncopyable {
     const CUresult result =
         cu::ModuleLoadDataEx.attempt(&handle_, image.data(), options.size(), options.data(), values.data());
     if (result != CUDA_SUCCESS) refuse_load(Device{device}, result, log.substr(0, log.find('\0')));
+    const std::scoped_lock lock{LiveModules::instance().mutex};
+    LiveModules::instance().owners[handle_] = &owner;
   }
   ~LoadedModule() {
+    if (handle_ == nullptr) return;
+    {
+      const std::scoped_lock lock{LiveModules::instance().mutex};
+      LiveModules::instance().owners.erase(handle_);
+    }
     quietly_on(device_, [this] { cu::ModuleUnload(handle_); });
   }
 
   [[nodiscard]] CUmodule handle() const noexcept { return handle_; }
 
  private:
+  explicit LoadedModule(int device) noexcept : device_{device} {}
+
   int device_;
   CUmodule handle_ = nullptr;
 };
@@ -56,27 +80,32 @@ class LoadedModule : boost::noncopyable {
 /// The image, and the driver's modules that were made from it.
 class ModuleCode {
  public:
-  explicit ModuleCode(std::span<const std::byte> image) : image_{checked_image(image)} {}
+  ModuleCode(std::span<const std::byte> image, ModuleState& owner)
+      : image_{checked_image(image)}, owner_{owner} {}
 
   [[nodiscard]] CUmodule on(int device) {
     const std::scoped_lock lock{mutex_};
-    return loaded_.try_emplace(device, image_, device).first->second.handle();
+    return loaded_.try_emplace(device, image_, device, owner_).first->second.handle();
   }
 
  private:
   std::vector<std::byte> image_;
+  ModuleState& owner_;
   std::mutex mutex_;
   std::map<int, LoadedModule> loaded_;
 };
 
-/// It is a part of its module, and a `Kernel` points to it with a share in the whole. So there is no cycle.
+/// A function is a part of its module, and a `Kernel` points to it with a share in the whole. So there is no
+/// cycle.
 class ModuleFunction final : public Function {
  public:
-  ModuleFunction(ModuleCode& code, std::string symbol, int device) : code_{code}, symbol_{std::move(symbol)} {
+  ModuleFunction(ModuleCode& code, const PtxEntries& ptx, std::string symbol, int device)
+      : code_{code}, symbol_{std::move(symbol)} {
     const DeviceScope scope{device};
     CUfunction function = find(device);
     cu::FuncLoad(function);
     layout_ = parameters_of(function);
+    ptx.note_types(symbol_, layout_);
     parameters = layout_;
   }
 
@@ -94,14 +123,14 @@ class ModuleFunction final : public Function {
   std::vector<Parameter> layout_;
 };
 
-class ModuleState {
+class ModuleState : public std::enable_shared_from_this<ModuleState> {
  public:
   struct Entry {
     std::string signature;
     std::string symbol;
   };
 
-  explicit ModuleState(std::span<const std::byte> image) : code{image} {
+  ModuleState(std::span<const std::byte> image, std::string_view ptx) : code{image, *this}, ptx_{ptx} {
     const DeviceScope scope{home_};
     unsigned count = 0;
     cu::ModuleGetFunctionCount(&count, code.on(home_));
@@ -118,7 +147,7 @@ class ModuleState {
   const Function& function(std::string_view name) {
     const std::string& symbol = symbol_for(name);
     const std::scoped_lock lock{mutex_};
-    return functions_.try_emplace(symbol, code, symbol, home_).first->second;
+    return functions_.try_emplace(symbol, code, ptx_, symbol, home_).first->second;
   }
 
   ModuleCode code;
@@ -144,16 +173,39 @@ class ModuleState {
          list);
   }
 
+  PtxEntries ptx_;
   int home_ = Device::current().ordinal();
   std::mutex mutex_;
   std::map<std::string, ModuleFunction> functions_;
 };
 
+ResourcePtr module_kernel(CUfunction function) {
+  std::shared_ptr<ModuleState> state;
+  {
+    LiveModules& modules = LiveModules::instance();
+    const std::scoped_lock lock{modules.mutex};
+    CUmodule handle = nullptr;
+    if (modules.owners.empty() || cu::FuncGetModule.attempt(&handle, function) != CUDA_SUCCESS)
+      return nullptr;
+    if (const auto found = modules.owners.find(handle); found != modules.owners.end())
+      state = found->second->weak_from_this().lock();
+  }
+  if (!state) return nullptr;
+  const char* symbol = nullptr;
+  cu::FuncGetName(&symbol, function);
+  return {state, &state->function(symbol)};
+}
+
 }  // namespace detail
 
-Module::Module(std::span<const std::byte> image) : state_{std::make_shared<detail::ModuleState>(image)} {}
+Module::Module(std::span<const std::byte> image)
+    : state_{std::make_shared<detail::ModuleState>(image, detail::ptx_in(image))} {}
 
-Module::Module(const CompiledCode& code) : Module{code.image} { state_->instances = code.instances; }
+Module::Module(const CompiledCode& code)
+    : state_{std::make_shared<detail::ModuleState>(
+          code.image, code.ptx.empty() ? detail::ptx_in(code.image) : code.ptx)} {
+  state_->instances = code.instances;
+}
 
 Module Module::from_ptx(std::string_view ptx) { return Module{std::as_bytes(std::span{ptx})}; }
 

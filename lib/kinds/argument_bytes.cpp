@@ -76,8 +76,8 @@ std::vector<Binding> bindings_kept(const Op& op, std::size_t argument, std::uint
       const std::uintptr_t offset = load<std::uintptr_t>(&value[at]) - base;
       const bool inside = offset < end || (offset == binding.offset && at == binding.position);
       if (inside && std::ranges::find(kept, at, &Binding::position) == kept.end())
-        kept.push_back(
-            {binding.source, offset, end - offset, at, binding.argument, binding.form, binding.access});
+        kept.push_back({binding.source, offset, end - offset, at, binding.argument, binding.form,
+                        static_cast<Access>(binding.access)});
     }
   }
   return kept;

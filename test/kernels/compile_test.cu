@@ -27,6 +27,7 @@ TEST_CASE("NVRTC is loaded when it is used, and gives a cubin or PTX without a G
   };
   CHECK(as_text(cubin).starts_with("\177ELF"));
   CHECK(as_text(ptx).find(".entry store") != std::string::npos);
+  CHECK(compile(store_source, {.architecture = "sm_90"}).ptx.find(".entry store") != std::string::npos);
 }
 
 TEST_CASE("a compile error carries the log, and a success keeps its warnings") {

@@ -25,7 +25,7 @@ std::span<const std::byte> fatbin() {
 unsigned stored_by(const Module& loaded) {
   const auto word = filled(1, 0U);
   const GraphDef graph;
-  graph.launch({}, loaded.kernel("store"), word, 7U);
+  graph.launch({}, loaded.kernel("store"), word, exactly(7U));
   run(graph);
   return first_of(word);
 }

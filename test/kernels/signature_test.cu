@@ -25,8 +25,8 @@ TEST_CASE("launch and set_kernel check the arguments of a module's kernel", "[gp
   const KernelNode node = graph.launch({}, loaded.kernel("store"), word, 1U).named("first");
   GraphExec exec = graph.instantiate();
   check_refused(Errc::bad_argument, {"argument 2", "first", "is 8 bytes, but 4"},
-                [&] { node.set_kernel(add, word, '\1', 2); });
-  node.set_kernel(add, word, '\1', 2LL);
+                [&] { node.set_kernel(add, word, '\1', exactly(2)); });
+  node.set_kernel(add, word, 1, 2);
   CHECK(exec.update(graph).route == Route::patched);
   run(exec);
   CHECK(first_of(word) == 3);

@@ -101,8 +101,9 @@ class CallNode : public TypedNode<Derived, Kind> {
   }
 
   /// Replaces argument `i`. Its type must be the parameter's, except that numbers convert as in a call,
-  /// pointers gain const, and a buffer becomes a span. Where types are unknown, sizes must match.
-  /// Otherwise, or if an integer cannot hold the value, it throws `Errc::bad_argument` and changes nothing.
+  /// pointers gain const, and a buffer becomes a span. Where the type is unknown, sizes must match, and a
+  /// number must be inside `exactly`. Otherwise, or if an integer cannot hold the value, it throws
+  /// `Errc::bad_argument` and changes nothing.
   template <class Arg>
   void set_arg(std::size_t i, Arg&& value) const {
     set_any_argument(*this, {i, 0, Kind}, std::forward<Arg>(value));

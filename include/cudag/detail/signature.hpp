@@ -7,18 +7,62 @@
 #include <type_traits>
 #include <typeinfo>
 
+// NOLINTBEGIN(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp, readability-identifier-naming)
+struct __half;
+struct __nv_bfloat16;
+// NOLINTEND(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp, readability-identifier-naming)
+
 namespace cudag::detail {
+
+/// What a pointer or a span leads to.
+enum class Elements : unsigned char {
+  unknown,
+  numbers,
+  halves,
+  bfloat16s,
+  small_objects,  ///< Of any other type that cannot hold a pointer.
+  objects,
+};
+
+template <class Element>
+constexpr Elements elements_of() noexcept {
+  using Bare = std::remove_cv_t<std::remove_all_extents_t<Element>>;
+  if constexpr (std::is_void_v<Bare>) {
+    return Elements::unknown;
+  } else if constexpr (number_type<Bare>() != NumberType::other) {
+    return Elements::numbers;
+  } else if constexpr (std::is_same_v<Bare, __half> || std::is_same_v<Bare, __nv_bfloat16>) {
+    return std::is_same_v<Bare, __half> ? Elements::halves : Elements::bfloat16s;
+  } else if constexpr (std::is_enum_v<Bare> || requires { requires sizeof(Bare) < sizeof(void*); }) {
+    return Elements::small_objects;
+  } else {
+    return Elements::objects;
+  }
+}
 
 /// One parameter of a kernel or callable.
 struct Parameter {
   enum class Category : unsigned char { untyped, signed_integer, unsigned_integer, pointer, other };
+
+  /// What a kernel's C++ name or PTX says of an `untyped` parameter.
+  enum class Declaration : unsigned char {
+    none,
+    number,
+    integer,  ///< PTX gives its size, but not whether it is signed, an enumeration or a pointer.
+    pointer,
+    other,
+  };
 
   const std::type_info* type = nullptr;  ///< Of a pointer, with the pointee's const removed.
   std::uint32_t offset = 0;
   std::uint32_t size = 0;
   Category category = Category::untyped;
   bool const_pointee = false;
-  const SpanType* span = nullptr;  ///< Set for a span.
+  Elements elements = Elements::unknown;
+  NumberType element_number = NumberType::other;  ///< Set where the elements are numbers.
+  Declaration declared = Declaration::none;
+  NumberType declared_number = NumberType::other;  ///< Set for a declared number or integer.
+  const SpanType* span = nullptr;                  ///< Set for a span.
 
   [[nodiscard]] constexpr Access access() const noexcept {
     return const_pointee ? Access::read : Access::write;
@@ -53,16 +97,40 @@ concept DeviceValue =
 concept DeviceValue = Plain<Value> || is_host_device_lambda<Value>;
 #endif
 
+/// A value that is passed as its bytes, whatever the parameter's type.
+template <class Value>
+struct Untyped {
+  Value value;
+};
+
+template <class Value>
+inline constexpr bool is_untyped = false;
+template <class Value>
+inline constexpr bool is_untyped<Untyped<Value>> = true;
+
+template <class Element>
+constexpr Parameter with_elements(Parameter parameter) noexcept {
+  parameter.const_pointee = std::is_const_v<Element>;
+  parameter.elements = elements_of<Element>();
+  parameter.element_number = number_type<std::remove_cv_t<std::remove_all_extents_t<Element>>>();
+  return parameter;
+}
+
 template <class Value>
 constexpr Parameter describe(std::uint32_t offset = 0) noexcept {
   using enum Parameter::Category;
   constexpr std::uint32_t size = sizeof(Value);  // NOLINT(bugprone-sizeof-expression)
-  if constexpr (std::is_pointer_v<Value>) {
+  if constexpr (is_untyped<Value>) {
+    return {.offset = offset, .size = size};
+  } else if constexpr (std::is_pointer_v<Value>) {
     using Pointee = std::remove_pointer_t<Value>;
-    return {&typeid(std::remove_cv_t<Pointee>*), offset, size, pointer, std::is_const_v<Pointee>};
+    return with_elements<Pointee>({&typeid(std::remove_cv_t<Pointee>*), offset, size, pointer});
   } else if constexpr (SpanLike<Value>) {
-    return {&typeid(Value),   offset, size, other, std::is_const_v<typename Value::element_type>,
-            &span_type<Value>};
+    return with_elements<typename Value::element_type>({.type = &typeid(Value),
+                                                        .offset = offset,
+                                                        .size = size,
+                                                        .category = other,
+                                                        .span = &span_type<Value>});
   } else if constexpr (std::is_integral_v<Value> && !std::is_same_v<Value, bool>) {
     return {&typeid(Value), offset, size, std::is_signed_v<Value> ? signed_integer : unsigned_integer};
   } else {
