@@ -23,6 +23,33 @@ bool may_hold_address(const Parameter& parameter, const std::byte* bytes) {
 
 }  // namespace
 
+bool takes_stored_pointers(const Op& call) {
+  const auto leads_to_pointers = [](const Parameter& parameter) {
+    return parameter.elements == Elements::objects ||
+           (parameter.elements == Elements::unknown && parameter.category == Parameter::Category::pointer);
+  };
+  const auto is_such_a_pack = [](const Binding& binding) {
+    return binding.source->sort() == Resource::Sort::pack &&
+           takes_stored_pointers(as<PackSource>(binding.source).call);
+  };
+  return std::ranges::any_of(as<Routine>(call.subject).parameters, leads_to_pointers) ||
+         std::ranges::any_of(call.bindings, is_such_a_pack);
+}
+
+bool may_write_constants(const Op& kernel) {
+  bool writes_foreign = false;
+  for_each_binding(kernel, [&](const Binding& binding) {
+    const Memory* memory = nullptr;
+    if (binding.source->sort() == Resource::Sort::memory) memory = &as<Memory>(binding.source);
+    if (binding.source->sort() == Resource::Sort::param)
+      memory = as<ParamState>(binding.source).value()->slice.memory.get();
+    writes_foreign =
+        writes_foreign || (memory != nullptr && memory->borrowed && memory->type == Memory::Type::device &&
+                           binding.access != Access::read);
+  });
+  return writes_foreign || takes_stored_pointers(kernel) || takes_untracked_memory(kernel);
+}
+
 bool takes_untracked_memory(const Op& call) {
   const auto& routine = as<Routine>(call.subject);
   Bytes untracked;

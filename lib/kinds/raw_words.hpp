@@ -30,8 +30,22 @@ struct RawWord {
   Form form;
 };
 
+/// Whether `op` is a kernel, a task, a host node or the call of a pack.
+inline bool has_arguments(const Op& op) noexcept {
+  return op.kind == NodeKind::kernel || op.kind == NodeKind::task || op.kind == NodeKind::host ||
+         (op.kind == NodeKind::empty && op.subject);
+}
+
 /// Whether an argument of a kernel, task or pack may point at memory that no binding accounts for.
 bool takes_untracked_memory(const Op& call);
+
+/// Whether an argument of a kernel, or of a pack inside one, leads to elements that may hold pointers.
+bool takes_stored_pointers(const Op& call);
+
+/// Whether a kernel may write a `__constant__`, which it can only through a pointer that cudag did not
+/// allocate. A kernel that started before this one ended could then read the old value, even after waiting
+/// for it.
+bool may_write_constants(const Op& kernel);
 
 /// Calls `visit` with each raw word in the arguments of a kernel, or the operands of another node.
 template <class Visit>

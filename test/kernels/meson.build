@@ -14,10 +14,12 @@ test_programs += {
   'cu': files(
     'attributes_test.cu',
     'compile_test.cu',
+    'constants_test.cu',
     'global_capture_test.cu',
     'managed_memory_test.cu',
     'module_test.cu',
     'occupancy_test.cu',
+    'parameter_types_test.cu',
     'signature_test.cu',
   ),
   'cpp': files('source_test.cpp'),

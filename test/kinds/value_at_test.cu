@@ -35,6 +35,17 @@ __global__ void store_slowly(unsigned* out, unsigned value) {
 
 __global__ void mix_by_value(unsigned* x, unsigned value) { *x = value * 3 + 1; }
 
+struct WorkQueue {
+  unsigned* count;
+};
+
+struct DrainQueue {
+  __host__ __device__ void operator()(std::size_t i, const WorkQueue* queue, unsigned* visited) const {
+    if (i == 0) *queue->count = 0;
+    visited[i] = 1;
+  }
+};
+
 }  // namespace
 
 TEST_CASE("value_at gives what the node before left, in the type of the parameter") {
@@ -230,6 +241,19 @@ TEST_CASE("a native graph takes a count from memory, and refuses an argument", "
   CHECK(first_of(cells) == 6);
   node.set_arg(1, value_at(cells.slice(1, 1)));
   check_refused(Errc::unsupported, {"\"add\"", "uploaded"}, [&] { return g.to_native(); });
+}
+
+TEST_CASE("a for_each visits every element though it resets its count through a stored pointer") {
+  constexpr unsigned n = 1U << 20U;
+  const Buffer<unsigned> count = filled(1, n);
+  const Buffer<unsigned> visited = filled(n, 0U);
+  const GraphDef g;
+  g.for_each(value_at(count), DrainQueue{}, filled(1, WorkQueue{count.data()}), visited);
+  GraphExec exec = g.instantiate(place());
+  run(exec);
+  CHECK((visited.to_vector() == std::vector(n, 1U)));
+  // Only a node with a feeder is refused here, so this holds however the device schedules the blocks.
+  if (place().is_device()) check_refused(Errc::unsupported, {"uploaded"}, [&] { return g.to_native(); });
 }
 
 TEST_CASE("CUPTI times the nodes around feeders and repeat", "[gpu]") {

@@ -2,12 +2,15 @@
 
 #include "backends/owned_graph.hpp"
 #include "kernels/builtins.hpp"
+#include "kinds/raw_words.hpp"
 #include "order/uses.hpp"
 
 namespace cudag::detail {
 namespace {
 
-bool count_is_fed(const Work& kernel) { return reads_own_count(kernel) && may_overwrite_count(*kernel.op); }
+bool count_is_fed(const Work& kernel) {
+  return reads_own_count(kernel) && (takes_stored_pointers(*kernel.op) || may_overwrite_count(*kernel.op));
+}
 
 }  // namespace
 

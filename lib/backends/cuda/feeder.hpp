@@ -10,7 +10,7 @@
 namespace cudag::detail {
 
 /// A `for_each` reads its count itself, which takes half the time of a feeder. But its blocks start at
-/// different times, so a count that the node may overwrite is fed as well.
+/// different times, so a count that the node may overwrite, also through a pointer in memory, is fed as well.
 bool needs_feeder(const Work& kernel);
 
 /// What the feeder of `target`, which runs `kernel`, has to do.
