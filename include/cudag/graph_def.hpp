@@ -200,21 +200,25 @@ class CUDAG_API GraphDef : detail::WrongCalls {
                              detail::number_type<detail::ElementOf<Buf>>());
   }
 
-  /// Calls `fn(cudaStream_t, args...)` once, now, and adds the work that it queues as ordinary
-  /// nodes, which own `args...`. Graph buffers, conditions and `Param`s arrive as placeholders,
-  /// which `fn` must only pass on. Throws `Errc::capture`, with anything that `fn` threw nested in it.
-  /// It is called again in checked mode, and where a `float` placeholder may have been only converted.
+  /// Calls `fn(cudaStream_t, args...)` now, and adds the work that it queues as ordinary nodes, which own
+  /// `args...`. Graph buffers, conditions, and buffers or pointers that follow a `Param` arrive as
+  /// placeholders, which `fn` must only pass on. Any other `Param` or `Pack` needs `stream_task`, or else
+  /// `passed_on`, with which `fn` is called two or three times. Throws `Errc::capture`, with anything that
+  /// `fn` threw nested in it.
   template <class Fn, class... Arg>
-    requires detail::StreamFunction<Fn, Arg...>
+    requires detail::StreamFunction<Fn, Arg...> && detail::Capturable<Arg...>
   Flow capture(const CaptureOptions& options, Fn&& fn, Arg&&... args) const {
     const auto call = [&fn](cudaStream_t stream, auto&... resolved) -> decltype(auto) {
       return fn(stream, resolved...);
     };
-    return capture_call(options, detail::stream_op(detail::StreamSignature<std::decay_t<Fn>, Arg...>{}, call,
-                                                   std::forward<Arg>(args)...));
+    detail::Op op = detail::stream_op(detail::StreamSignature<std::decay_t<Fn>, Arg...>{}, call,
+                                      std::forward<Arg>(args)...);
+    detail::check_passed_on(
+        op, std::array<bool, sizeof...(Arg)>{detail::is_passed_on<std::remove_cvref_t<Arg>>...});
+    return capture_call(options, std::move(op));
   }
   template <class Fn, class... Arg>
-    requires detail::StreamFunction<Fn, Arg...>
+    requires detail::StreamFunction<Fn, Arg...> && detail::Capturable<Arg...>
   Flow capture(Fn&& fn, Arg&&... args) const {
     return capture(CaptureOptions{}, fn, std::forward<Arg>(args)...);
   }
@@ -240,8 +244,9 @@ class CUDAG_API GraphDef : detail::WrongCalls {
   /// Points each node that uses the memory of `from` at `to`, with the same offset, in bodies too. It goes by
   /// address, so it finds aliases, raw pointers and addresses inside arguments. A node that takes a `Param`
   /// goes on following that. Gives the number of nodes that changed. Throws `Errc::bad_argument`, having
-  /// changed nothing, if `to` is too small, a node's bytes are only partly in `from`, or a raw pointer
-  /// may as well be a neighbour's.
+  /// changed nothing, if `to` is too small, a node's bytes are only partly in `from`, a raw pointer
+  /// may as well be a neighbour's, a captured kernel would get a less aligned pointer, or a table that a node
+  /// takes holds the address.
   template <class Value>
   std::size_t rebind(const Buffer<Value>& from, const Buffer<Value>& to,
                      const RebindOptions& options = {}) const {

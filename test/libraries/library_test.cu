@@ -160,7 +160,7 @@ TEST_CASE("the alpha of a captured cuBLAS GEMM follows its Param", "[gpu]") {
         cublasSetStream(blas.handle, stream);
         return cublasSgemm(blas.handle, CUBLAS_OP_N, CUBLAS_OP_N, n, n, n, &factor, a, n, a, n, &zero, c, n);
       },
-      ones, product, alpha);
+      ones, product, passed_on(alpha));
   GraphExec exec{place()};
   exec.update(g);
   run(exec);

@@ -25,6 +25,7 @@ struct argument {
   template <class Formal>
   struct is_a_container_so_pass_a_Buffer_for {};
   struct must_be_trivially_copyable {};
+  struct is_a_Param_or_Pack_so_use_stream_task_or_promise_passed_on {};
   struct cannot_be_value_at_or_an_index_since_only_a_kernel_reads_those {};
 };
 

@@ -4,10 +4,15 @@
 #include <cudag/detail/for_each_nd.hpp>
 #include <cudag/detail/mistakes.hpp>
 #include <cudag/grid_for.hpp>
+#include <cudag/passed_on.hpp>
 
 namespace cudag {
 
 namespace detail {
+
+template <class... Arg>
+using CaptureMistake = typename mistake::argument<
+    first_true<!Capturable<Arg>...>()>::is_a_Param_or_Pack_so_use_stream_task_or_promise_passed_on;
 
 /// What a call of a builder picks if it is wrong. The compiler's first error then spells out `Mistake`.
 struct WrongCalls {
@@ -46,6 +51,12 @@ struct WrongCalls {
   void capture(Fn&&, Arg&&...) const = delete;
   template <class Fn, class... Arg, class Mistake = StreamMistake<Fn, Arg...>>
     requires(!StreamFunction<Fn, Arg...>)
+  void capture(const CaptureOptions&, Fn&&, Arg&&...) const = delete;
+  template <class Fn, class... Arg, class Mistake = CaptureMistake<Arg...>>
+    requires(StreamFunction<Fn, Arg...> && !Capturable<Arg...>)
+  void capture(Fn&&, Arg&&...) const = delete;
+  template <class Fn, class... Arg, class Mistake = CaptureMistake<Arg...>>
+    requires(StreamFunction<Fn, Arg...> && !Capturable<Arg...>)
   void capture(const CaptureOptions&, Fn&&, Arg&&...) const = delete;
   template <class Fn, class... Arg, class Mistake = StreamMistake<Fn, Arg...>>
     requires(!StreamFunction<Fn, Arg...> && !std::is_convertible_v<Fn, CaptureOptions>)

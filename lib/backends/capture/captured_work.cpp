@@ -4,6 +4,7 @@
 #include <map>
 
 #include "graph/resolve.hpp"
+#include "kinds/comparison.hpp"
 #include "kinds/fields.hpp"
 #include "support/fail.hpp"
 
@@ -16,12 +17,22 @@ const Parameter* parameter_at(const Op& op, std::size_t at) {
   return &*(std::ranges::upper_bound(parameters, at - launch_fields_bytes, {}, &Parameter::offset) - 1);
 }
 
+/// Whether byte `at` of the fields is in an argument that may be a struct.
+bool may_be_padding(const Op& op, std::size_t at) {
+  if (op.kind != NodeKind::kernel || at < launch_fields_bytes) return false;
+  const Parameter& parameter = *parameter_at(op, at);
+  return parameter.declared == Parameter::Declaration::other || parameter.size > sizeof(std::uint64_t);
+}
+
 /// How messages name the field of `op` that has byte `at`.
 std::string field_at(const Op& op, std::size_t at) {
   if (op.kind == NodeKind::alloc) return "the size";
   if (op.kind != NodeKind::kernel) return at < sizeof(Region) ? "the destination" : "the source or value";
   if (at < launch_fields_bytes) return "the launch configuration";
-  return text("argument ", parameter_at(op, at) - as<Routine>(op.subject).parameters.data());
+  const Parameter* parameter = parameter_at(op, at);
+  return text(
+      may_be_padding(op, at) ? text("byte ", at - launch_fields_bytes - parameter->offset, " of ") : "",
+      "argument ", parameter - as<Routine>(op.subject).parameters.data());
 }
 
 }  // namespace
@@ -37,6 +48,9 @@ void CapturedWork::add(const Graph& graph, std::span<const NodeId> nodes) {
     const Work work = resolve(record.op, WithoutExec{}, scratch);
     Entry& entry = entries_.emplace_back(Entry{graph.label(node.slot), bare_op(work), {}});
     entry.op.subject = record.op.subject;
+    for (const Binding& binding : record.op.bindings) {
+      if (is_setting(binding)) entry.op.bindings.push_back(Binding{binding});
+    }
     graph.topology().for_each_in(node.slot, [&](const EdgeRecord& edge) {
       entry.preds.emplace_back(positions[edge.from], edge.kind);
     });
@@ -58,12 +72,14 @@ std::string CapturedWork::difference(const CapturedWork& real, const CapturedWor
       return text(label, " takes the place of ", real.entries_[i].label);
     }
     if (preds != real.entries_[i].preds) return text(label, " has other predecessors");
+    if (!same_setting(op, wanted)) return text(label, " has other launch attributes");
     const Op* before =
         earlier != nullptr && i < earlier->entries_.size() ? &earlier->entries_[i].op : nullptr;
     for (std::size_t at = 0; at < op.fields.size(); ++at) {
       // A word that comes out differently each time may still have one equal byte.
       const std::size_t word = at - at % sizeof(std::uint32_t);
-      const bool noise = before != nullptr && before->fields.size() == op.fields.size() &&
+      const bool noise = before != nullptr && may_be_padding(op, at) &&
+                         before->fields.size() == op.fields.size() &&
                          std::memcmp(&before->fields[word], &op.fields[word],
                                      std::min(sizeof(std::uint32_t), op.fields.size() - word)) != 0;
       if (op.fields[at] != wanted.fields[at] && !noise)

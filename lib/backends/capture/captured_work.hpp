@@ -4,14 +4,14 @@
 
 namespace cudag::detail {
 
-/// What one call of a captured function queued, with `Param`s as they are now. Checked mode compares the
-/// work from placeholders with that from the real values.
+/// What one call of a captured function queued, with `Param`s as they are now. The work from
+/// placeholders is compared with that from the real values.
 class CapturedWork {
  public:
   CapturedWork(const Graph& graph, std::span<const NodeId> nodes);
 
   /// How this work differs from `real`, or nothing. `earlier` may be null, and is from placeholders too:
-  /// bytes that differ from it are padding, or something else that no argument decides.
+  /// bytes inside a kernel's struct that differ from it count as padding.
   [[nodiscard]] std::string difference(const CapturedWork& real, const CapturedWork* earlier) const;
 
  private:

@@ -1,6 +1,7 @@
 #include "backends/capture/patterns.hpp"
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "support/fail.hpp"
@@ -10,11 +11,9 @@ namespace {
 
 constexpr std::size_t word_bytes = sizeof(std::uint32_t);
 constexpr std::uint32_t sign_bit = 0x80000000;
-constexpr std::uint32_t nan_exponent = 0x7f800000;
-// Clear of the NaNs that are masks or small negative numbers.
-constexpr std::uint32_t first_payload = 0x080000;
-constexpr std::uint32_t payload_count = 0x300000;
-constexpr std::size_t most_words_as_integers = 8;
+// The words of patterns are the floats from 2^41 to 2^49, of either sign.
+constexpr std::uint32_t first_word = 0x54000000;
+constexpr std::uint32_t word_count = 0x04000000;
 
 class Derived final : public PackRoutine {
  public:
@@ -29,10 +28,8 @@ class Derived final : public PackRoutine {
   Derivation derivation_;
 };
 
-/// Whether an argument of `op` may be a 64-bit integer. The name of a C++ kernel holds its parameters' types.
-bool may_take_long(const Op& op) {
-  const std::string name = op.kind == NodeKind::kernel ? as<Routine>(op.subject).name() : "";
-  return !name.ends_with(')') || name.find("long") != std::string::npos;
+std::uint32_t sign_of_word(std::span<const std::byte> value, std::size_t word) noexcept {
+  return load<std::uint32_t>(&value[word * word_bytes]) & sign_bit;
 }
 
 /// Gives the numbers and pointers among the `Param`s of a pack other values, which its function can be
@@ -111,7 +108,7 @@ std::vector<bool> live_words(const Binding& pack, std::span<const std::byte> rea
     try {
       resolve(pack, params, other.data());
     } catch (const std::exception&) {
-      continue;  // It takes no such value.
+      continue;  // The pack's function takes no such value.
     }
     for (std::size_t word = 0; word < live.size(); ++word) {
       const auto bits = load<std::uint32_t>(&real[word * word_bytes]);
@@ -123,15 +120,6 @@ std::vector<bool> live_words(const Binding& pack, std::span<const std::byte> rea
   return live;
 }
 
-void refuse_computed(const char* what) {
-  fail(Errc::capture, what,
-       " was computed from a Param. capture passes a placeholder, so compute in a pack, ",
-       "or use stream_task");
-}
-
-Patterns::Patterns(std::uint32_t seed, Quieted quieted, std::uint32_t magnitude)
-    : next_{seed % payload_count}, expected_{std::move(quieted)}, magnitude_{magnitude} {}
-
 Patterns::Pattern& Patterns::open(const ResourcePtr& source, std::span<const std::byte> value,
                                   std::vector<bool> live) {
   if (value.size() < word_bytes) {
@@ -142,51 +130,26 @@ Patterns::Pattern& Patterns::open(const ResourcePtr& source, std::span<const std
       Pattern{source, {value.begin(), value.end()}, live, std::move(live), false, nullptr});
 }
 
-std::uint32_t Patterns::as_ordinary(std::uint32_t bits) const noexcept {
-  return (bits & ~(sign_bit | nan_exponent)) | magnitude_;
-}
-
-/// Gives the latest pattern a word, and returns it.
-std::uint32_t Patterns::draw(std::size_t word, std::uint32_t sign) {
-  constexpr std::uint32_t stride = 1000003;  // A prime, so that no payload comes twice.
-  // A library's padding may hold an old copy with a flag in its first byte, which must not look like `n - 1`.
-  constexpr std::uint8_t margin = 16;
-  do {
-    next_ = (next_ + stride) % payload_count;
-  } while (static_cast<std::uint8_t>(next_ + margin) < 2 * margin);
-  std::uint32_t bits = sign | nan_exponent | (first_payload + next_);
-  if (std::ranges::any_of(expected_, [bits](const auto& place) { return place.second == bits; }))
-    bits = as_ordinary(bits);
+/// Gives the latest pattern a word.
+void Patterns::draw(std::size_t word, std::uint32_t sign) {
+  constexpr std::uint32_t stride = 1000003;  // Odd, so that no word comes twice.
+  // Arithmetic that rounds to a small power of two must change the word.
+  constexpr std::uint32_t low_bits = 3;
+  next_ = (next_ + (low_bits + 1) * stride) % word_count;
+  const std::uint32_t bits = sign | first_word | next_ | low_bits;
   store(&patterns_.back().bytes[word * word_bytes], bits);
   words_.try_emplace(bits, &patterns_.back(), word);
-  if (patterns_.back().source->sort() != Resource::Sort::condition && (bits & nan_exponent) == nan_exponent)
-    lookalikes_.add_payload(first_payload + next_);
-  return bits;
 }
 
 void Patterns::add(const ResourcePtr& source, const Parameter& type, std::span<std::byte> value) {
   Pattern& pattern = open(source, value, std::vector<bool>(value.size() / word_bytes, true));
-  pattern.may_be_signed = value.size() == word_bytes && *type.type != typeid(float) &&
-                          type.category != Parameter::Category::unsigned_integer;
-  if (*type.type == typeid(double)) {
-    constexpr std::uint64_t double_exponent = 0x7ff0000000000000;
-    constexpr unsigned below_payload = 29;
-    const std::uint64_t low = draw(0, 0);
-    const std::uint64_t bits = double_exponent | std::uint64_t{first_payload + next_} >> 3U << 32U | low;
-    store(pattern.bytes.data(), bits);
-    lookalikes_.add_payload(static_cast<std::uint32_t>((bits ^ double_exponent) >> below_payload));
-  } else {
-    // With the real sign, a negative number shows where it is widened.
-    const std::uint32_t sign = pattern.may_be_signed ? load<std::uint32_t>(value.data()) & sign_bit : 0;
-    const bool counts = source->sort() != Resource::Sort::condition && *type.type != typeid(float);
-    for (std::size_t word = 0; word < pattern.live.size(); ++word) {
-      const std::uint32_t bits = draw(word, sign);
-      if (counts && word < most_words_as_integers) lookalikes_.add_integer(static_cast<std::int32_t>(bits));
-    }
-    if (counts && value.size() == sizeof(std::int64_t))
-      lookalikes_.add_integer(load<std::int64_t>(pattern.bytes.data()));
-    if (counts && !is_integer_type(type)) lookalikes_.add_members(pattern.bytes);
-  }
+  const bool is_float = *type.type == typeid(float) || *type.type == typeid(double);
+  pattern.may_be_signed =
+      !is_float && (!is_integer_type(type) ||
+                    (type.category == Parameter::Category::signed_integer && value.size() == word_bytes));
+  // With the real sign, a negative integer shows where it is widened. With the other, a float shows `fabs`.
+  for (std::size_t word = 0; word < pattern.live.size(); ++word)
+    draw(word, sign_of_word(value, word) ^ (is_float ? sign_bit : 0));
   std::ranges::copy(pattern.bytes, value.begin());
 }
 
@@ -195,20 +158,17 @@ void Patterns::add_members(const ResourcePtr& pack, std::span<std::byte> value,
   Pattern& pattern = open(pack, value, std::move(live));
   pattern.may_be_signed = true;
   pattern.constants = std::make_shared<Constants>();
-  std::size_t drawn = 0;
   for (std::size_t at = 0; at < value.size(); at += word_bytes) {
     const std::span<const std::byte> word = real.subspan(at, std::min(word_bytes, value.size() - at));
     const std::size_t pair = at - at % sizeof(std::uintptr_t);
     if (word.size() == word_bytes && pattern.live[at / word_bytes]) {
-      const std::uint32_t bits = draw(at / word_bytes, 0);
-      if (drawn++ < most_words_as_integers) lookalikes_.add_integer(bits);
+      draw(at / word_bytes, sign_of_word(real, at / word_bytes));
     } else if (std::memcmp(&real[pair], &value[pair],
                            std::min(sizeof(std::uintptr_t), value.size() - pair)) == 0) {
-      // It is no part of an address that has a placeholder of its own.
+      // The word is no part of an address that has a placeholder of its own.
       pattern.constants->emplace_back(at, std::vector<std::byte>{word.begin(), word.end()});
     }
   }
-  lookalikes_.add_members(pattern.bytes);
   std::ranges::copy(pattern.bytes, value.begin());
 }
 
@@ -234,54 +194,39 @@ std::size_t Patterns::bind(Op& op, Site site, std::span<std::byte> argument, std
   for (std::size_t i = offset / word_bytes; i < (offset + size) / word_bytes; ++i) pattern.wanted[i] = false;
 
   // An integer that was widened cannot be told from one with a neighbour, but is right while its sign stays.
-  const bool negative = load<std::int32_t>(&argument[at]) < 0;
-  const bool may_be_widened = pattern.may_be_signed && size == word_bytes && at % sizeof(std::int64_t) == 0 &&
-                              (negative || (argument.size() == sizeof(std::int64_t) && may_take_long(op))) &&
-                              at + sizeof(std::int64_t) <= argument.size() &&
-                              load<std::int64_t>(&argument[at]) == load<std::int32_t>(&argument[at]);
+  const std::size_t last = at + size - word_bytes;
+  const bool negative = load<std::int32_t>(&argument[last]) < 0;
+  const bool may_be_widened = pattern.may_be_signed && last % sizeof(std::int64_t) == 0 &&
+                              last + sizeof(std::int64_t) <= argument.size() &&
+                              load<std::int64_t>(&argument[last]) == load<std::int32_t>(&argument[last]);
   ResourcePtr source = pattern.source;
   if (may_be_widened || pattern.constants) {
-    source = derive(source, pattern.bytes.size(), size,
-                    [=, constants = pattern.constants](const std::byte* value, std::byte* out) {
-                      if (may_be_widened && (load<std::int32_t>(value + offset) < 0) != negative) {
-                        fail(Errc::bad_argument,
-                             "captured code may have widened a Param that has since changed its sign: ",
-                             "give the Param the wider type, or use stream_task");
-                      }
-                      for (std::size_t i = 0; constants && i < constants->size(); ++i) {
-                        const auto& [place, bytes] = (*constants)[i];
-                        if (std::memcmp(value + place, bytes.data(), bytes.size()) == 0) continue;
-                        fail(Errc::bad_argument,
-                             "captured code got the struct of a pack with the member at byte ", place,
-                             " as a constant, which has since changed: give that member a pack of its own, "
-                             "or use stream_task");
-                      }
-                      std::memcpy(out, value + offset, size);
-                    });
+    source = derive(
+        source, pattern.bytes.size(), size,
+        [=, constants = pattern.constants](const std::byte* value, std::byte* out) {
+          if (may_be_widened && (load<std::int32_t>(value + offset + size - word_bytes) < 0) != negative) {
+            fail(Errc::bad_argument,
+                 "captured code may have widened a Param that has since changed its sign: ",
+                 "give the Param the wider type, or use stream_task");
+          }
+          for (std::size_t i = 0; constants && i < constants->size(); ++i) {
+            const auto& [place, bytes] = (*constants)[i];
+            if (std::memcmp(value + place, bytes.data(), bytes.size()) == 0) continue;
+            fail(Errc::bad_argument, "captured code got the struct of a pack with the member at byte ", place,
+                 " as a constant, which has since changed: give that member a pack of its own, "
+                 "or use stream_task");
+          }
+          std::memcpy(out, value + offset, size);
+        });
   }
   bind_value(op, {site.position + static_cast<std::uint32_t>(at), site.argument}, std::move(source));
   std::ranges::fill(argument.subspan(at, size), std::byte{0});
   return at + size;
 }
 
-/// Makes the patterns in `argument` signalling again, or checks them if they are ordinary numbers now.
-void Patterns::take_quieted(std::span<std::byte> argument) {
-  constexpr std::uint32_t quiet_bit = 0x400000;
-  for (std::size_t at = 0; at + word_bytes <= argument.size(); at += word_bytes) {
-    const auto word = load<std::uint32_t>(&argument[at]);
-    if (const auto found = expected_.find({scans_, at}); found != expected_.end()) {
-      if (word != as_ordinary(found->second)) refuse_computed("it");
-    } else if (expected_.empty() && (word & quiet_bit) != 0 && words_.contains(word ^ quiet_bit)) {
-      store(&argument[at], quieted_[{scans_, at}] = word ^ quiet_bit);
-    }
-  }
-  ++scans_;
-}
-
 void Patterns::scan(Op& op, Site site, std::size_t bytes) {
   if (patterns_.empty()) return;
   const std::span<std::byte> argument{op.fields.data() + site.position, bytes};
-  take_quieted(argument);
   for (std::size_t at = 0; at + word_bytes <= bytes;) {
     const auto found = find(load<std::uint32_t>(&argument[at]));
     at = found == nullptr ? at + 1 : bind(op, site, argument, at, *found->first, found->second);
@@ -289,7 +234,7 @@ void Patterns::scan(Op& op, Site site, std::size_t bytes) {
 }
 
 const std::pair<Patterns::Pattern*, std::size_t>* Patterns::find(std::uint32_t word) const {
-  if ((word & nan_exponent) != nan_exponent && expected_.empty()) return nullptr;
+  if ((word & ~sign_bit) - first_word >= word_count) return nullptr;
   const auto found = words_.find(word);
   return found == words_.end() ? nullptr : &found->second;
 }

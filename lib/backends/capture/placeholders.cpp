@@ -1,6 +1,7 @@
 #include "backends/capture/placeholders.hpp"
 
 #include <algorithm>
+#include <cudag/passed_on.hpp>
 
 #include "graph/graph.hpp"
 #include "graph/views.hpp"
@@ -42,6 +43,16 @@ bool needs_pattern(const Binding& binding, const Parameter& type) {
   return needs;
 }
 
+const Parameter& type_of(const Binding& binding, const Op& call) noexcept {
+  return as<Routine>(call.subject).parameters[binding.argument];
+}
+
+bool needs_promise(const Binding& binding, const Op& call) {
+  return binding.argument != Binding::no_argument &&
+         type_of(binding, call).category != Parameter::Category::pointer &&
+         !is_view(binding, ViewKind::span) && needs_pattern(binding, type_of(binding, call));
+}
+
 /// How far captured code may reach through the pointer that `binding` gives, which is `real` now.
 std::size_t reach_of(const Binding& binding, const std::byte* real) {
   // A null pointer says nothing of the memory that it will lead to.
@@ -59,7 +70,21 @@ std::size_t reach_of(const Binding& binding, const std::byte* real) {
 
 }  // namespace
 
-CUdeviceptr Placeholders::reserve(std::size_t bytes) {
+void check_passed_on(const Op& call, std::span<const bool> promised) {
+  for (const Binding& binding : call.bindings) {
+    if (!needs_promise(binding, call) || promised[binding.argument]) continue;
+    fail(Errc::capture, "argument ", binding.argument,
+         " follows a Param, and capture would keep whatever its function computes from it: use stream_task, ",
+         "or promise with passed_on() that the function only passes it on");
+  }
+}
+
+bool takes_passed_on(const Op& call) {
+  return std::ranges::any_of(call.bindings,
+                             [&](const Binding& binding) { return needs_promise(binding, call); });
+}
+
+CUdeviceptr Placeholders::reserve(std::size_t bytes, std::uintptr_t past_alignment) {
   // An allocation node that never runs takes addresses and no memory, and copies and fills accept them.
   if (!reservations_) reservations_ = make_graph(device_);
   auto params = zeroed<CUgraphNodeParams>();
@@ -70,7 +95,7 @@ CUdeviceptr Placeholders::reserve(std::size_t bytes) {
   CUgraphNode node = nullptr;
   cu::GraphAddNode(&node, reservations_.get(), nullptr, nullptr, 0, &params);
   reserved_.emplace_back(params.alloc.dptr, params.alloc.dptr + params.alloc.bytesize);
-  return params.alloc.dptr + guard_bytes;
+  return params.alloc.dptr + guard_bytes + past_alignment % widest_alignment;
 }
 
 /// Gives a buffer or a condition its placeholder.
@@ -87,9 +112,10 @@ void Placeholders::add_reference(const Binding& binding, Params params) {
                   std::as_writable_bytes(std::span{&values_[source], 1}));
   } else if (params == Params::placeholders && source->sort() == Sort::param &&
              binding.form != Binding::Form::value) {
-    const std::size_t bytes = as<ParamState>(binding.source).value()->slice.bytes;
-    if (!buffers_.contains(source)) buffers_[source].slice = {nullptr, pointer(reserve(bytes)), bytes};
-    add_range(address(buffers_[source].slice.data), 0, bytes);
+    const Slice& real = as<ParamState>(binding.source).value()->slice;
+    if (!buffers_.contains(source))
+      buffers_[source].slice = {nullptr, pointer(reserve(real.bytes, address(real.data))), real.bytes};
+    add_range(address(buffers_[source].slice.data), 0, real.bytes);
   } else if (source->sort() == Sort::memory && binding.bytes > 0) {
     const auto& memory = as<Memory>(binding.source);
     if (params == Params::placeholders) add_range(address(memory.data), binding.offset, binding.bytes);
@@ -102,8 +128,11 @@ void Placeholders::stand_in(const Binding& binding, const Parameter& type, std::
   resolve(binding, WithoutExec{}, value.data());
   if (type.category == Parameter::Category::pointer) {
     const std::size_t bytes = reach_of(binding, load<std::byte*>(value.data()));
-    const CUdeviceptr base = reserve(bytes);
-    ranges_.push_back({binding.source, base, base, base + bytes, type.access(), Range::Of::pointer_value});
+    const auto real = load<std::uintptr_t>(value.data());
+    const std::uint8_t kept = view_of(binding) != nullptr ? alignment_of_view(binding) : widest_alignment;
+    const CUdeviceptr base = reserve(bytes, alignment_of(real) > kept ? kept : real);
+    ranges_.push_back(
+        {binding.source, base, base, base + bytes, type.access(), Range::Of::pointer_value, kept});
     untraced_.insert(binding.source.get());
     store(value.data(), base);
   } else if (binding.source->sort() == Sort::param || is_arithmetic(type)) {
@@ -123,7 +152,7 @@ Work Placeholders::arguments(const Op& call, Params params) {
   std::map<const Resource*, std::span<const std::byte>> given;
   for (const Binding& binding : call.bindings) {
     if (binding.argument == Binding::no_argument) continue;
-    const Parameter& type = as<Routine>(call.subject).parameters[binding.argument];
+    const Parameter& type = type_of(binding, call);
     const std::span<std::byte> value{fields_.data() + binding.position, type.size};
     arguments_.try_emplace(binding.source.get(), binding.argument);
     if (params == Params::placeholders && is_view(binding, ViewKind::span) &&
@@ -145,10 +174,6 @@ Work Placeholders::arguments(const Op& call, Params params) {
       arguments_.try_emplace(leaf.source.get(), binding.argument);
     });
     if (binding.symbolic()) resolve(binding, *this, value.data());
-  }
-  for (const Parameter& type : as<Routine>(call.subject).parameters) {
-    if (type.category == Parameter::Category::pointer)
-      pointers_.push_back(load<CUdeviceptr>(&fields_[as<Routine>(call.subject).start + type.offset]));
   }
   return {&call, fields_.data()};
 }
@@ -216,10 +241,6 @@ void Placeholders::check_stray(CUdeviceptr address) const {
            "it holds a pointer just outside memory that captured code allocated, which cannot be ",
            "relocated with it: pass a pointer into the memory, and the offset apart");
     }
-    if (patterns_.lookalikes().is_multiple(address - range.begin)) refuse_computed("its pointer");
-  }
-  for (const CUdeviceptr base : pointers_) {
-    if (patterns_.lookalikes().is_multiple(address - base)) refuse_computed("its pointer");
   }
 }
 
@@ -230,29 +251,32 @@ void Placeholders::bind(Op& op, Site site, const Range& range, CUdeviceptr addre
                   .bytes = bytes.value_or(range.end - address),
                   .position = site.position,
                   .argument = site.argument,
-                  .access = bytes ? site.access : range.access};
+                  .access = bytes || site.access == Access::read ? site.access : range.access};
+  if (op.kind == NodeKind::kernel)
+    binding.set_alignment(std::min(alignment_of(address), range.most_alignment));
   untraced_.erase(range.source.get());
   if (range.moves()) store(op.fields.data() + site.position, CUdeviceptr{0});
   if (range.of == Range::Of::pointer_value) {
     const auto moved = [offset = binding.offset](const std::byte* value, std::byte* out) {
       store(out, load<CUdeviceptr>(value) + offset);
     };
-    return bind_value(
+    bind_value(
         op, site,
         binding.offset == 0 ? range.source : derive(range.source, sizeof address, sizeof address, moved));
+    op.bindings.end()[-1].set_alignment(binding.alignment());
+    return;
   }
   if (range.moves()) {
     binding.form = Binding::Form::pointer;
     // As in `launch`, a kernel that takes the buffer of a Param takes it at any size.
     if (!bytes && binding.offset == 0 && range.source->sort() == Sort::param) binding.bytes = Binding::whole;
   } else if (!bytes && address == range.end) {
-    return;  // It may as well be the start of some other allocation.
+    return;  // The address may as well be the start of some other allocation.
   }
   op.bindings.push_back(std::move(binding));
 }
 
 void Placeholders::scan_operand(Op& op, Site site, std::size_t bytes) {
-  check_size(bytes);
   const auto start = load<CUdeviceptr>(op.fields.data() + site.position);
   const Range* range = find(start);
   if (range == nullptr) return check_stray(start);
@@ -261,8 +285,7 @@ void Placeholders::scan_operand(Op& op, Site site, std::size_t bytes) {
 
 void Placeholders::scan(Op& op, Site site, std::size_t bytes) {
   patterns_.scan(op, site, bytes);
-  const bool any_addresses =
-      !ranges_.empty() || !captured_.empty() || (!pointers_.empty() && !patterns_.lookalikes().empty());
+  const bool any_addresses = !ranges_.empty() || !captured_.empty();
   for (std::uint32_t at = 0; any_addresses && at + sizeof(CUdeviceptr) <= bytes;
        at += reserved_.empty() ? sizeof(CUdeviceptr) : 1) {
     const auto word = load<CUdeviceptr>(op.fields.data() + site.position + at);
@@ -274,24 +297,13 @@ void Placeholders::scan(Op& op, Site site, std::size_t bytes) {
     if (word == 0 || (at % sizeof(CUdeviceptr) != 0 && std::ranges::none_of(ranges_, starts_placeholder)))
       continue;
     if (const Range* range = find(word)) {
-      bind(op, {site.position + at, site.argument}, *range, word, std::nullopt);
+      bind(op, {site.position + at, site.argument, site.access}, *range, word, std::nullopt);
       continue;
     }
     check_stray(word);
     if (bytes == sizeof word && moves(word))
       op.bindings.push_back({immortal(stale_word()), 0, 0, site.position, site.argument});
   }
-  const Lookalikes& lookalikes = patterns_.lookalikes();
-  if (!lookalikes.empty() && lookalikes.in_argument({op.fields.data() + site.position, bytes}))
-    refuse_computed("it");
-}
-
-void Placeholders::check_grid(Dim grid, Dim block) const {
-  if (patterns_.lookalikes().in_grid(grid, block)) refuse_computed("its grid");
-}
-
-void Placeholders::check_size(std::size_t bytes) const {
-  if (patterns_.lookalikes().in_size(bytes)) refuse_computed("its size");
 }
 
 void Placeholders::note_source(std::span<const std::byte> memory) { sources_.push_back(memory); }

@@ -5,6 +5,7 @@
 
 #include "backends/capture/patterns.hpp"
 #include "backends/owned_graph.hpp"
+#include "graph/pointer_alignment.hpp"
 
 namespace cudag::detail {
 
@@ -37,17 +38,11 @@ class Placeholders final : private Environment {
   /// Notes memory that the work reads. If it is the host's, `finish` looks into it.
   void note_source(std::span<const std::byte> memory);
 
-  /// Each throws if its argument was computed from a placeholder.
-  void check_grid(Dim grid, Dim block) const;
-  void check_size(std::size_t bytes) const;
-
   /// Whether `address` is of memory that will be elsewhere when the graph runs.
   [[nodiscard]] bool moves(CUdeviceptr address) const;
 
   /// Throws if a `Param` left no trace in the captured work, or host memory holds a placeholder.
   void finish() const;
-
-  [[nodiscard]] const Patterns::Quieted& quieted() const noexcept { return patterns_.quieted(); }
 
   /// The graph whose allocation nodes reserve the addresses. It may be null.
   [[nodiscard]] OwnedGraph take_reservations() noexcept { return std::move(reservations_); }
@@ -63,6 +58,7 @@ class Placeholders final : private Environment {
     CUdeviceptr end = 0;
     Access access = Access::write;
     Of of = Of::argument;
+    std::uint8_t most_alignment = widest_alignment;  // Less for a view that moves by itself.
 
     [[nodiscard]] bool moves() const noexcept { return source->sort() != Resource::Sort::memory; }
   };
@@ -72,7 +68,8 @@ class Placeholders final : private Environment {
   [[nodiscard]] std::uint64_t value_of(const Resource& symbol) const override { return values_.at(&symbol); }
   [[nodiscard]] const ParamValue& value_of(const ParamState& param) const override;
 
-  CUdeviceptr reserve(std::size_t bytes);
+  /// The addresses begin `past_alignment` bytes after a multiple of `widest_alignment`.
+  CUdeviceptr reserve(std::size_t bytes, std::uintptr_t past_alignment = 0);
   void add_reference(const Binding& binding, Params params);
   void stand_in(const Binding& binding, const Parameter& type, std::span<std::byte> value);
   [[nodiscard]] const Range* find(CUdeviceptr address) const;
@@ -84,7 +81,6 @@ class Placeholders final : private Environment {
   std::vector<Span> reserved_;
   std::vector<Span> captured_;  // Also the allocations that have been freed again.
   std::vector<Range> ranges_;
-  std::vector<CUdeviceptr> pointers_;  // Those among the arguments.
   Patterns patterns_;
   std::map<const Resource*, std::uint64_t> values_;
   std::map<const Resource*, ParamValue> buffers_;
@@ -93,5 +89,8 @@ class Placeholders final : private Environment {
   std::vector<std::span<const std::byte>> sources_;
   Bytes fields_;
 };
+
+/// Whether the function of `call` gets a placeholder for a number or a struct, which only `passed_on` allows.
+bool takes_passed_on(const Op& call);
 
 }  // namespace cudag::detail

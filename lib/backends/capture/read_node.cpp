@@ -49,7 +49,6 @@ void read_launch(CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS& params, int de
                  const Placeholders& placeholders, Op& op) {
   LaunchConfig config{{params.gridDimX, params.gridDimY, params.gridDimZ},
                       {params.blockDimX, params.blockDimY, params.blockDimZ}};
-  placeholders.check_grid(config.grid, config.block);
   if (read_attribute(node, cudaLaunchAttributeDeviceUpdatableKernelNode)
           .deviceUpdatableKernelNode.deviceUpdatable != 0)
     refuse_kind("a kernel node that another kernel updates");
@@ -221,7 +220,8 @@ Op NodeReader::kernel(CUgraphNode node) {
   const std::span<const std::byte> packed = packed_arguments(params.extra);
   for (std::size_t i = 0; i < parameters.size(); ++i) {
     const Parameter& parameter = parameters[i];
-    const Site site{launch_fields_bytes + parameter.offset, static_cast<std::uint16_t>(i)};
+    const Site site{launch_fields_bytes + parameter.offset, static_cast<std::uint16_t>(i),
+                    parameter.access()};
     if (params.kernelParams != nullptr) {
       std::memcpy(op.fields.data() + site.position, params.kernelParams[i], parameter.size);
     } else if (parameter.offset < packed.size()) {
@@ -294,7 +294,6 @@ Op NodeReader::allocation(CUgraphNode node) {
   cu::GraphMemAllocNodeGetParams(node, &params);
   auto symbol = std::make_shared<Allocation>();
   symbol->captured_address = params.dptr;
-  blaming([] { return "an allocation"; }, [&] { placeholders_.check_size(params.bytesize); });
   const CUmemPoolProps& properties = params.poolProps;
   const bool on_device = properties.location.type == CU_MEM_LOCATION_TYPE_DEVICE;
   const std::span peers{params.accessDescs, params.accessDescCount};

@@ -1,5 +1,7 @@
 #include <algorithm>
 #include <cmath>
+#include <random>
+#include <utility>
 
 #include "cuda/raw.hpp"
 
@@ -45,12 +47,77 @@ void check_misuse(Value value, const Misuse& misuse) {
           queue_put(stream, out.data(), given);
           misuse(stream, given);
         },
-        Param{value});
+        passed_on(Param{value}));
   });
   CHECK(g.size() == 0);
 }
 
 }  // namespace
+
+TEST_CASE("a capture takes a Param or a Pack that is no pointer only inside passed_on") {
+  const auto takes = []<class Arg>(const Arg& argument) {
+    return requires(const GraphDef& g, void (*fn)(cudaStream_t, detail::Resolved<Arg>)) {
+      g.capture(fn, argument);
+    };
+  };
+  const Param<int> n{1};
+  CHECK_FALSE(takes(n));
+  CHECK_FALSE(takes(n * 2.0));
+  CHECK_FALSE(takes(Param{Motion{}}));
+  CHECK(takes(passed_on(n)));
+  CHECK(takes(Param<int*>{nullptr}));
+  CHECK(takes(Param{Buffer<int>{}}));
+  check_refused(Errc::capture, {"argument 1", "stream_task", "passed_on"}, [&] {
+    GraphDef{}.capture([](cudaStream_t, int, Job) {}, passed_on(n),
+                       pack([](int v) { return Job{nullptr, v, 0}; }, n));
+  });
+}
+
+TEST_CASE("a function that does not repeat its work cannot be captured with passed_on", "[gpu]") {
+  const auto out = filled(1, 0);
+  int calls = 0;
+  check_misuse(2.F, [&](cudaStream_t s, float) {
+    if (calls++ == 0) queue_put(s, out.data(), 5);
+  });
+  check_misuse(2.F, [&](cudaStream_t s, float) { queue_put(s, out.data(), ++calls); });
+}
+
+TEST_CASE("random values that are passed on arrive as they do in a direct call", "[gpu]") {
+  struct Mixed {
+    float real;
+    int whole;
+    double wide;
+    long large;
+    bool operator==(const Mixed&) const = default;
+  };
+  const auto queue = [](cudaStream_t s, Mixed* to, float real, int whole, double wide, long large) {
+    queue_put(s, &to[0].real, real);
+    queue_put(s, &to[0].whole, whole);
+    queue_put(s, &to[0].wide, wide);
+    queue_put(s, &to[0].large, large);
+    queue_put(s, reinterpret_cast<Motion*>(&to[1].wide), Motion{wide, 0});
+  };
+  std::mt19937 random{GENERATE(range(1U, 21U))};
+  const auto any = [&] { return static_cast<int>(random() % 2'000'001) - 1'000'000; };
+  const auto got = filled(2, Mixed{});
+  const auto wanted = filled(2, Mixed{});
+  const Param<float> real{static_cast<float>(any()) / 64};
+  const Param<int> whole{any()};
+  const Param<double> wide{any() / 7.0};
+  const GraphDef g;
+  g.capture(queue, got, passed_on(real), passed_on(whole), passed_on(wide), passed_on(whole * 1'000'000L));
+  GraphExec exec{place()};
+  const Stream stream{place()};
+  for (int round = 0; round < 4; ++round) {
+    exec.launch(g, stream);
+    queue(stream.native_handle(), wanted.data(), real.get(), whole.get(), wide.get(),
+          whole.get() * 1'000'000L);
+    CHECK((got.to_vector(stream) == wanted.to_vector(stream)));
+    real.set(static_cast<float>(any()) / 64);
+    whole.set(any());
+    wide.set(any() / 7.0);
+  }
+}
 
 TEST_CASE("packs and conversions of a Param follow it through a capture", "[gpu]") {
   const auto ints = filled(3, 0);
@@ -60,11 +127,12 @@ TEST_CASE("packs and conversions of a Param follow it through a capture", "[gpu]
   const Param<float> rate{2};
   const std::vector<int> table{1, 2, 3};
   const GraphDef g;
-  g.capture(queue_put<int>, ints.slice(0, 1), pack([](int v) { return 2 * v; }, n));
-  g.capture(queue_put<int>, ints.slice(1, 1), pack([](int v) { return std::max(v, 16); }, n));
-  g.capture(queue_put<int>, ints.slice(2, 1), pack([&](int v) { return table.at(v > 0 ? v / 10 : 0); }, n));
-  g.capture(queue_put<long>, wide, n);
-  g.capture(queue_put<double>, real, rate);
+  g.capture(queue_put<int>, ints.slice(0, 1), passed_on(pack([](int v) { return 2 * v; }, n)));
+  g.capture(queue_put<int>, ints.slice(1, 1), passed_on(pack([](int v) { return std::max(v, 16); }, n)));
+  g.capture(queue_put<int>, ints.slice(2, 1),
+            passed_on(pack([&](int v) { return table.at(v > 0 ? v / 10 : 0); }, n)));
+  g.capture(queue_put<long>, wide, passed_on(n));
+  g.capture(queue_put<double>, real, passed_on(rate));
   GraphExec exec{place()};
   step(exec, g);
   CHECK(ints.to_vector() == std::vector{40, 20, 3});
@@ -85,7 +153,7 @@ TEST_CASE("captured code may take apart the struct of a pack", "[gpu]") {
   const GraphDef g;
   GraphExec exec{place()};
   SECTION("whole") {
-    g.capture([](cudaStream_t s, Job given) { do_job<<<1, 2, 0, s>>>(given); }, job);
+    g.capture([](cudaStream_t s, Job given) { do_job<<<1, 2, 0, s>>>(given); }, passed_on(job));
     step(exec, g);
     CHECK(first.to_vector() == std::vector{208, 208});
     out.set(second);
@@ -99,7 +167,7 @@ TEST_CASE("captured code may take apart the struct of a pack", "[gpu]") {
           cudaMemsetAsync(given.out, 0xff, given.count * sizeof(int), s);
           queue_put(s, given.out + 1, given.amount);
         },
-        job);
+        passed_on(job));
     out.set(second);
     amount.set(-7);
     step(exec, g);
@@ -116,11 +184,11 @@ TEST_CASE("a capture gives the function of a pack only values that it can take",
   const Param<double> time{0.5};
   const auto queue = [](cudaStream_t s, Job given) { do_job<<<1, 1, 0, s>>>(given); };
   const GraphDef g;
-  g.capture(queue, pack([&](int n) { return Job{out.data(), n, 100 / (n - 1)}; }, Param{3}));
-  g.capture(queue, pack([&](std::span<const int> v) { return Job{out.data() + 1, v[0], v[1]}; },
-                        Param<std::span<const int>>{shape}));
+  g.capture(queue, passed_on(pack([&](int n) { return Job{out.data(), n, 100 / (n - 1)}; }, Param{3})));
+  g.capture(queue, passed_on(pack([&](std::span<const int> v) { return Job{out.data() + 1, v[0], v[1]}; },
+                                  Param<std::span<const int>>{shape})));
   g.capture([&](cudaStream_t s, Motion given) { queue_put(s, real.data(), given.time); },
-            pack([](double t) { return Motion{t, 9.8}; }, time));
+            passed_on(pack([](double t) { return Motion{t, 9.8}; }, time)));
   time.set(0.1);
   run(g);
   CHECK(out.to_vector() == std::vector{350, 304});
@@ -132,31 +200,32 @@ TEST_CASE("a float that captured code takes through a double follows its Param",
   const Param<float> rate{2};
   const GraphDef g;
   g.capture(
-      CaptureOptions{.checked = GENERATE(false, true)},
       [&](cudaStream_t s, float v) {
         const volatile double wide = v;
         queue_put(s, out.data(), static_cast<float>(wide));
       },
-      rate);
+      passed_on(rate));
   rate.set(-0.3F);
   run(g);
   CHECK(first_of(out) == -0.3F);
 }
 
-TEST_CASE("an enum widens with its sign, and an int beside a zero is not widened", "[gpu]") {
+TEST_CASE("an enum widens with its sign, and an int that a struct may have widened keeps its sign", "[gpu]") {
   enum class Way : int { back = -2 };  // NOLINT(performance-enum-size): a narrower Param is refused.
   const auto wide = filled(1, 0L);
   const auto pair = filled(1, int2{});
   const Param<int> shift{1};
   const GraphDef g;
   g.capture([&](cudaStream_t s, Way v) { queue_put(s, wide.data(), static_cast<long>(v)); },
-            Param{Way::back});
-  g.capture([&](cudaStream_t s, int v) { queue_put(s, pair.data(), int2{v, 0}); }, shift);
-  shift.set(-1);
+            passed_on(Param{Way::back}));
+  g.capture([&](cudaStream_t s, int v) { queue_put(s, pair.data(), int2{v, 0}); }, passed_on(shift));
+  shift.set(3);
   run(g);
   CHECK(first_of(wide) == -2);
-  CHECK(first_of(pair).x == -1);
+  CHECK(first_of(pair).x == 3);
   CHECK(first_of(pair).y == 0);
+  shift.set(-1);
+  check_refused(Errc::bad_argument, {"widened", "sign"}, [&] { run(g); });
 }
 
 TEST_CASE("an offset from a Param is refused, and one from a Param that is null is kept", "[gpu]") {
@@ -167,8 +236,8 @@ TEST_CASE("an offset from a Param is refused, and one from a Param that is null 
     queue_put(s, base, row);
     queue_put(s, seen.data(), base + std::ptrdiff_t{row} * 128);
   };
-  check_refused(Errc::capture, {"computed"}, [&] { g.capture(at_row, words, Param{0}); });
-  check_refused(Errc::capture, {"computed"}, [&] { g.capture(at_row, words.data(), Param{0}); });
+  check_refused(Errc::capture, {"computes"}, [&] { g.capture(at_row, words, passed_on(Param{0})); });
+  check_refused(Errc::capture, {"computes"}, [&] { g.capture(at_row, words.data(), passed_on(Param{0})); });
   const Param<int*> base{nullptr};
   g.capture([&](cudaStream_t s, int* p) { queue_put(s, seen.data(), p + (1 << 22)); }, base);
   base.set(words.data());
@@ -180,7 +249,7 @@ TEST_CASE("the placeholder of one capture is a plain constant in the next", "[gp
   const auto out = filled(2, 0);
   const Param<int> n{5};
   int seen = 0;
-  GraphDef{}.capture([&](cudaStream_t s, int v) { queue_put(s, out.data(), seen = v); }, n);
+  GraphDef{}.capture([&](cudaStream_t s, int v) { queue_put(s, out.data(), seen = v); }, passed_on(n));
   const GraphDef g;
   const int constant = seen;
   g.capture(
@@ -188,7 +257,7 @@ TEST_CASE("the placeholder of one capture is a plain constant in the next", "[gp
         queue_put(s, out.data(), v);
         do_job<<<1, 1, 0, s>>>({out.data() + 1, 0, constant});
       },
-      n);
+      passed_on(n));
   run(g);
   CHECK(out.to_vector() == std::vector{5, constant});
 }
@@ -208,10 +277,12 @@ TEST_CASE("what captured code computes from a placeholder is refused", "[gpu]") 
   check_misuse(10, [&](cudaStream_t s, int v) { pass(s, v * sizeof(float)); });
   check_misuse(10, [&](cudaStream_t s, int v) { pass(s, 1.0F / static_cast<float>(v)); });
   check_misuse(10, [&](cudaStream_t s, int v) { pass(s, Job{nullptr, v + 1, 0}); });
-  check_misuse(2.F, [&](cudaStream_t s, float v) { pass(s, v + 1e-12F); });
+  check_misuse(2.F, [&](cudaStream_t s, float v) { pass(s, std::fabs(v)); });
+  check_misuse(-2.0, [&](cudaStream_t s, double v) { pass(s, std::fabs(v)); });
+  check_misuse(3, [&](cudaStream_t s, int v) { pass(s, v > 100 ? 1 : 0); });
   check_misuse(.5F, [&](cudaStream_t s, float v) { pass(s, v * (1 - v)); });
   check_misuse(.5F, [&](cudaStream_t s, float v) { pass(s, std::tanh(v)); });
-  check_misuse(.5F, [&](cudaStream_t s, float v) { pass(s, std::fmin(v, 1.F)); });
+  check_misuse(-.5F, [&](cudaStream_t s, float v) { pass(s, std::fmin(v, 1.F)); });
   check_misuse(.5F, [&](cudaStream_t s, float v) { pass(s, std::fmax(v, 0.F)); });
   check_misuse(Motion{0.5, 1}, [&](cudaStream_t s, Motion v) { pass(s, v.time * 0.1); });
   check_misuse(10U, [&](cudaStream_t s, unsigned v) { pass(s, v * 5); });
@@ -229,7 +300,7 @@ TEST_CASE("an integer that captured code widens is right, or refused once its si
   const auto out = filled(1, 0L);
   const Param<int> n{start};
   const GraphDef g;
-  g.capture([](cudaStream_t s, long* to, int v) { queue_put<long>(s, to, v); }, out, n);
+  g.capture([](cudaStream_t s, long* to, int v) { queue_put<long>(s, to, v); }, out, passed_on(n));
   GraphExec exec{place()};
   n.set(7 * start);
   step(exec, g);
@@ -325,7 +396,7 @@ TEST_CASE("the bytes of an argument keep its scratch and its Param when they are
         through_scratch<<<1, 1, 0, s>>>(block);
         cudaFreeAsync(block.scratch, s);
       },
-      amount);
+      passed_on(amount));
   const auto node = flow.nodes()[1].as<KernelNode>();
   std::vector<std::byte> bytes = node.arg_bytes(0);
   int* const elsewhere = second.data();

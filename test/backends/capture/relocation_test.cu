@@ -37,7 +37,7 @@ TEST_CASE("placeholders are relocated wherever captured work holds them", "[gpu]
         cudaMemcpyAsync(to + 1, tmp + 3, sizeof *to, cudaMemcpyDeviceToDevice, s);
         decide<<<1, 1, 0, s>>>(condition, 1);
       },
-      scratch, out, digit, go);
+      scratch, out, passed_on(digit), go);
   const IfNode branch = g.if_then(go);
   branch.then_body().for_each(1, Add{}, out, 1);
   scratch.node() >> flow >> (branch | g.deallocate(scratch));
@@ -63,13 +63,54 @@ TEST_CASE("a placeholder that cannot be relocated is refused", "[gpu]") {
     g.capture([&](cudaStream_t s, auto value) { change(s, value); }, argument);
   };
   check_refused(Errc::capture, {"stream_task"}, [&] {
-    with([&](cudaStream_t s, unsigned d) { append<<<1, 1, 0, s>>>(out.data(), d + 1); }, Param{1U});
+    with([&](cudaStream_t s, unsigned d) { append<<<1, 1, 0, s>>>(out.data(), d + 1); },
+         passed_on(Param{1U}));
   });
-  check_refused(Errc::capture, {"too small"}, [&] { with([](cudaStream_t, bool) {}, Param{true}); });
+  check_refused(Errc::capture, {"too small"},
+                [&] { with([](cudaStream_t, bool) {}, passed_on(Param{true})); });
   check_refused(Errc::capture, {"just outside"}, [&] {
     with([](cudaStream_t s, unsigned* p) { append<<<1, 1, 0, s>>>(p - 1, 1); }, scratch);
   });
   CHECK(g.size() == 1);
+}
+
+TEST_CASE("a captured kernel refuses a Param that is less aligned than it was", "[gpu]") {
+  constexpr unsigned kernels = 12;
+  const auto words = filled(8, 0U);
+  std::uintptr_t seen = 0;
+  const auto queue = [&](cudaStream_t s, unsigned* to) {
+    seen = reinterpret_cast<std::uintptr_t>(to);
+    for (unsigned i = 0; i < kernels; ++i) append<<<1, 1, 0, s>>>(to, 0);
+    append<<<1, 1, 0, s>>>(to, 7);
+  };
+  const GraphDef g;
+  const Param<Buffer<unsigned>> buffer{words.slice(2, 1)};
+  const Param<unsigned*> pointer{words.data() + 2};
+  const std::size_t form = GENERATE(0U, 1U, 2U);
+  form == 0   ? g.capture(queue, buffer)
+  : form == 1 ? g.capture(queue, pointer)
+              : g.capture(queue, buffer.slice(0, 1));
+  CHECK(seen % 16 == 8);
+  GraphExec exec = g.instantiate(place(), {.device_patching = GENERATE(false, true)});
+  const auto move_to = [&](std::size_t i) {
+    buffer.set(words.slice(i, 1));
+    pointer.set(words.data() + i);
+    exec.update(g);
+    run(exec);
+  };
+  for (const std::size_t i : {4U, 0U, 6U}) move_to(i);
+  check_refused(Errc::bad_argument, {"append", "aligned to 8", "aligned to 4", "stream_task"},
+                [&] { move_to(1); });
+  move_to(2);
+  CHECK(words.to_vector() == std::vector{7U, 0U, 7U, 0U, 7U, 0U, 7U, 0U});
+
+  const Param<int> offset{0};
+  const GraphDef sliding;
+  sliding.capture(queue, words.slice(offset, 1));
+  CHECK(seen % 16 == 4);
+  offset.set(3);
+  run(sliding);
+  CHECK(words.to_vector()[3] == 7);
 }
 
 TEST_CASE("a captured allocation becomes a graph buffer, also across captures", "[gpu]") {

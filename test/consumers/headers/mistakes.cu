@@ -48,6 +48,8 @@ void describe() {
   g.copy(x.data(), x.data());  // operand<0>::is_a_raw_pointer
   g.fill(x, "text");  // operand<1>::does_not_convert_to_the_element_type
   g.capture(library_call, x);  // argument<1>::is_missing<float>
+  g.capture(library_call, x, cudag::Param{1.0F});  // argument<1>::is_a_Param_or_Pack_so_use_stream_task
+  g.capture({}, library_call, x, cudag::Param{1} * 2);  // argument<1>::is_a_Param_or_Pack_so_use_stream_task
   g.stream_task({}, library_call, x, x);  // argument<1>::does_not_convert_to_its_parameter<float>
   g.host(element, 1);  // argument<1>::is_missing<float
 #elif defined(INSIDE)
