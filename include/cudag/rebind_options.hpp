@@ -2,19 +2,16 @@
 
 namespace cudag {
 
-/// What two pointers of one type in a row stand for, if the second is a raw one to where two arrays touch.
+/// What a raw pointer stands for if it points where two arrays touch: the end of one, or the start of the
+/// next.
 enum class PointerPairs : unsigned char {
-  unknown,  ///< `rebind` refuses them, unless the node also takes the length as an integer.
-  arrays,   ///< Each points into an array of its own.
-  ranges,   ///< They are the first element of one array and its end.
+  unknown,  ///< `rebind` refuses such a pointer.
+  arrays,   ///< Each is the start of an array.
+  ranges,   ///< One is an end if its node takes the start of that range too, and otherwise a start.
 };
 
 struct RebindOptions {
   PointerPairs pointer_pairs = PointerPairs::unknown;
-
-  /// While the pairs are `unknown`, refuses such a pointer beside any other into the lower array, whatever
-  /// their order and types. `CUDAG_CHECK=1` in the environment does the same.
-  bool checked = false;
 };
 
 }  // namespace cudag

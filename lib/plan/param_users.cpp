@@ -50,6 +50,14 @@ bool gives_size(const Op& kernel, const Binding& binding) noexcept {
   return is_config(binding) || (binding.argument == 0 && as<KernelRoutine>(kernel.subject).is_for_each());
 }
 
+bool suits_all_users(const ParamUse& use, const ParamValue& value) noexcept {
+  if (value.slice.bytes < use.bytes_needed) return false;
+  if (use.address_mask == 0) return true;
+  const auto address = value.bytes.empty() ? reinterpret_cast<std::uintptr_t>(value.slice.data)
+                                           : load<std::uintptr_t>(value.bytes.data());
+  return (address & use.address_mask) == 0;
+}
+
 void sort_users(ParamUse& use, const Program& program, const Instance& instance) {
   std::vector<StepIndex>& users = use.users;
   const auto how = [&](StepIndex step) { return use_of(program.steps[step].op, use.param()); };
@@ -73,6 +81,14 @@ void sort_users(ParamUse& use, const Program& program, const Instance& instance)
     for (const Binding& binding : program.steps[step].op.bindings) {
       if (binding.source.get() == &use.param() && binding.bytes != Binding::whole)
         use.bytes_needed = std::max(use.bytes_needed, binding.bytes);
+    }
+  }
+  use.address_mask = 0;
+  for (const StepIndex step : users) {
+    for (const Binding& binding : program.steps[step].op.bindings) {
+      if (binding.source.get() != &use.param() || binding.alignment() == 0) continue;
+      // A mask cannot ask for an address that only the offset makes aligned.
+      use.address_mask |= binding.offset % binding.alignment() == 0 ? binding.alignment() - 1U : UINTPTR_MAX;
     }
   }
   use.targets.reset();

@@ -1,6 +1,7 @@
 #include "backends/capture/range_ends.hpp"
 
-#include "backends/backends.hpp"
+#include <vector>
+
 #include "kernels/declared_types.hpp"
 #include "kinds/raw_words.hpp"
 #include "memory/memory.hpp"
@@ -23,15 +24,33 @@ bool differ_in_type(const Routine& routine, std::size_t first, std::size_t last)
          types[last].ends_with('*') && types[first] != types[last];
 }
 
+std::uintptr_t word_at(const Op& call, Site site) noexcept {
+  return load<std::uintptr_t>(&call.fields[site.position]);
+}
+
+/// Each aligned word of the arguments of `call`, in order.
+std::vector<Site> word_sites(const Op& call) {
+  const auto& routine = as<Routine>(call.subject);
+  std::vector<Site> sites;
+  for (std::size_t i = 0; i < routine.parameters.size(); ++i) {
+    const Parameter& parameter = routine.parameters[i];
+    for (std::uint32_t at = 0; at + address_bytes <= parameter.size; at += address_bytes)
+      sites.push_back({routine.start + parameter.offset + at, static_cast<std::uint16_t>(i)});
+  }
+  return sites;
+}
+
+/// Whether `last` directly follows `first`, and can end a range that `first` starts, at `highest` or below.
+bool are_a_pair(const Op& call, Site first, Site last, std::uintptr_t highest) {
+  return last.position == first.position + address_bytes && word_at(call, first) < word_at(call, last) &&
+         word_at(call, last) <= highest &&
+         !differ_in_type(as<Routine>(call.subject), first.argument, last.argument);
+}
+
 }  // namespace
 
-RangeEnds::RangeEnds(const Slice& buffer, std::size_t element_bytes, const RebindOptions& options)
-    : begin_{address(buffer.data)},
-      end_{begin_ + buffer.bytes},
-      below_{begin_},
-      element_bytes_{element_bytes},
-      pairs_{options.pointer_pairs},
-      checked_{is_checked(options)} {
+RangeEnds::RangeEnds(const Slice& buffer, PointerPairs pairs)
+    : begin_{address(buffer.data)}, end_{begin_ + buffer.bytes}, below_{begin_}, pairs_{pairs} {
   if (buffer.bytes == 0) return;
   const Memory& memory = *buffer.memory;
   if (is_heap_block(memory)) {
@@ -49,49 +68,49 @@ RangeEnds::RangeEnds(const Slice& buffer, std::size_t element_bytes, const Rebin
   }
 }
 
-bool RangeEnds::belongs(const Op& call, Site site) const {
-  const auto word = load<std::uintptr_t>(&call.fields[site.position]);
-  if (word == begin_) return !ends_range(call, site, below_);
-  return word != end_ || end_is_free_ || ends_range(call, site, begin_);
+RangeEnds::Owner RangeEnds::owner_of(const Op& call, Site site) const {
+  const std::uintptr_t word = word_at(call, site);
+  const bool touches = word == begin_ ? below_ < begin_ : word == end_ && !end_is_free_;
+  if (!touches) return Owner::buffer;
+  if (pairs_ == PointerPairs::ranges) return owner_among_ranges(call, site);
+  if (pairs_ == PointerPairs::unknown) return Owner::in_doubt;
+  return word == begin_ ? Owner::buffer : Owner::neighbour;
 }
 
-bool RangeEnds::ends_range(const Op& call, Site site, std::uintptr_t lowest) const {
-  if (pairs_ == PointerPairs::arrays) return false;
-  const auto& routine = as<Routine>(call.subject);
-  const auto last = load<std::uintptr_t>(&call.fields[site.position]);
-  const bool any_will_do = checked_ && pairs_ == PointerPairs::unknown;
-  for (std::size_t i = 0; i < routine.parameters.size(); ++i) {
-    const Parameter& parameter = routine.parameters[i];
-    for (std::uint32_t at = 0; at + address_bytes <= parameter.size; at += address_bytes) {
-      const std::uint32_t position = routine.start + parameter.offset + at;
-      const auto first = load<std::uintptr_t>(&call.fields[position]);
-      if (first < lowest || first >= last) continue;
-      if (!any_will_do) {
-        if (position + address_bytes != site.position || differ_in_type(routine, i, site.argument)) continue;
-        if (pairs_ == PointerPairs::ranges) return true;
-        if (takes_length(call, last - first)) continue;
-      }
-      const RawWord word{last, site.position, site.argument, RawWord::Form::pointer};
-      fail(Errc::bad_argument, word.name(call), " points where the buffer ",
-           last == begin_ ? "begins and the memory below it ends" : "ends and other memory begins",
-           ", and may be the end of a range or the start of an array: say which with ",
-           "RebindOptions::pointer_pairs, or pass a slice");
+RangeEnds::Owner RangeEnds::owner_among_ranges(const Op& call, Site site) const {
+  const std::uintptr_t word = word_at(call, site);
+  const std::uintptr_t lowest = word == begin_ ? below_ : begin_;
+  const std::vector<Site> sites = word_sites(call);
+  bool opens = false;
+  bool closes_previous = false;
+  bool closes_other = false;
+  for (std::size_t i = 0; i < sites.size(); ++i) {
+    const Site other = sites[i];
+    opens = opens || are_a_pair(call, site, other, end_);
+    if (word_at(call, other) < lowest || word_at(call, other) >= word ||
+        differ_in_type(as<Routine>(call.subject), other.argument, site.argument))
+      continue;
+    if (are_a_pair(call, other, site, word)) {
+      closes_previous = true;
+    } else if (i + 1 < sites.size() && are_a_pair(call, other, sites[i + 1], word)) {
+      ++i;
+    } else {
+      closes_other = true;
     }
   }
-  return false;
+  if (opens && closes_previous) return Owner::in_doubt;
+  const bool is_end = !opens && (closes_previous || closes_other);
+  return is_end == (word == end_) ? Owner::buffer : Owner::neighbour;
 }
 
-bool RangeEnds::takes_length(const Op& call, std::size_t range_bytes) const {
-  const auto& routine = as<Routine>(call.subject);
-  // The count of a `for_each` is not among them, since one over a range has it too.
-  return std::ranges::any_of(routine.parameters.subspan(routine.hidden), [&](const Parameter& parameter) {
-    const bool may_count = is_integer_type(parameter) || parameter.category == Parameter::Category::untyped;
-    if (!may_count || parameter.size > address_bytes) return false;
-    std::size_t count = 0;
-    std::memcpy(&count, &call.fields[routine.start + parameter.offset], parameter.size);
-    // An argument of 1 is too often something else.
-    return count > 1 && (count == range_bytes / element_bytes_ || count == (end_ - begin_) / element_bytes_);
-  });
+std::string RangeEnds::doubt_about(const Op& call, Site site) const {
+  const RawWord word{word_at(call, site), site.position, site.argument, RawWord::Form::pointer};
+  return text(
+      word.name(call), " points where the buffer ",
+      word.value == begin_ ? "begins and the memory below it ends" : "ends and other memory begins",
+      ", and may be the end of a range or the start of an array: ",
+      pairs_ == PointerPairs::unknown ? "tell rebind which with RebindOptions::pointer_pairs, or " : "",
+      "give the node a slice");
 }
 
 }  // namespace cudag::detail

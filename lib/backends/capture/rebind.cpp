@@ -1,14 +1,18 @@
-// Points a graph at other memory. It is here since, like capture, it finds addresses among plain bytes.
+// Points a graph at other memory. Like capture, rebind finds addresses among plain bytes.
 
 #include <algorithm>
 
+#include "backends/capture/pointer_tables.hpp"
 #include "backends/capture/range_ends.hpp"
 #include "driver/context.hpp"
 #include "graph/kind.hpp"
 #include "graph/live_node.hpp"
+#include "graph/pointer_alignment.hpp"
 #include "graph/resolve.hpp"
 #include "graph/symbols.hpp"
+#include "kernels/function.hpp"
 #include "kinds/fields.hpp"
+#include "kinds/raw_words.hpp"
 #include "order/uses.hpp"
 #include "support/fail.hpp"
 
@@ -24,13 +28,50 @@ bool is_end(const Op& op, const Binding& slice) noexcept {
          });
 }
 
+/// Gives a word that may not be the buffer's, for as long as a `Param` holds that buffer.
+class DoubtfulWord final : public PackRoutine {
+ public:
+  DoubtfulWord(std::uintptr_t word, std::string doubt) : word_{word}, doubt_{std::move(doubt)} {
+    parameters = Signature<std::byte*>::parameters;
+    result_bytes = sizeof word;
+  }
+
+  void evaluate(const Work& arguments, std::byte* result) const override {
+    if (load<std::uintptr_t>(arguments.fields) != word_)
+      fail(Errc::bad_argument, "it was rebound to a Param that has now moved, but ", doubt_);
+    store(result, word_);
+  }
+
+ private:
+  std::uintptr_t word_;
+  std::string doubt_;
+};
+
+bool is_captured_kernel(const Op& op) noexcept {
+  return op.kind == NodeKind::kernel && as<Function>(op.subject).captured_on().has_value();
+}
+
+std::uintptr_t start_of(const Binding& memory) noexcept {
+  return address(as<Memory>(memory.source).data) + memory.offset;
+}
+
+/// Whether a capture took the pointer of `memory` for the start of one of its buffers, though it also ends
+/// another that the kernel takes.
+bool may_be_captured_end(const Op& op, const Binding& memory) noexcept {
+  return memory.alignment() != 0 && std::ranges::any_of(op.bindings, [&](const Binding& lower) {
+           return lower.source->sort() == Resource::Sort::memory && lower.bytes > 0 &&
+                  start_of(lower) + lower.bytes == start_of(memory);
+         });
+}
+
 class Rebinder {
  public:
   Rebinder(const Graph& top, const Slice& from, const Op& to, const RebindOptions& options)
       : top_{top},
         begin_{address(from.data)},
         end_{begin_ + from.bytes},
-        ends_{from, load<ViewFields>(to.fields.data()).element_bytes, options} {
+        ends_{from, options.pointer_pairs},
+        tables_{from} {
     Bytes scratch;
     const Work work = resolve(to, WithoutExec{}, scratch);
     to_address_ = load<std::uintptr_t>(work.fields);
@@ -42,6 +83,7 @@ class Rebinder {
     graph.for_each_node([&](std::uint32_t slot, const NodeRecord& record) {
       blaming([&] { return text("cannot rebind ", label_within(top_, graph, slot)); },
               [&] {
+                tables_.check(record.op);
                 std::optional<Op> op = moved(record.op);
                 if (!op) return;
                 Bytes scratch;
@@ -78,14 +120,21 @@ class Rebinder {
         if (std::optional<Op> call = moved(as<PackSource>(binding.source).call))
           edited().bindings[i].source = make_pack_source(std::move(*call));
       } else if (binding.source->sort() == Resource::Sort::memory) {
-        const std::uintptr_t start = address(as<Memory>(binding.source).data) + binding.offset;
-        if (is_end(op, binding) ? start > begin_ && start <= end_ : overlaps(start, binding.bytes))
+        const std::uintptr_t start = start_of(binding);
+        if ((start == begin_ || start == end_) && may_be_captured_end(op, binding)) {
+          const Site site{binding.position, binding.argument, binding.access};
+          if (!moves_with_buffer(op, site)) continue;
+          Binding word = binding;
+          word.bytes = std::min(binding.bytes, end_ - start);
+          edited().bindings[i] = unless_in_doubt(op, bound(edited(), word, start));
+        } else if (is_end(op, binding) ? start > begin_ && start <= end_ : overlaps(start, binding.bytes)) {
           edited().bindings[i] = bound(edited(), binding, start);
+        }
       }
     }
-    const auto bind_raw = [&](Site site, std::uintptr_t start, std::size_t bytes) {
-      const Binding raw{{}, 0, bytes, site.position, site.argument, Binding::Form::owner, site.access};
-      edited().bindings.push_back(bound(edited(), raw, start));
+    const auto bound_raw = [&](Site site, std::uintptr_t start, std::size_t bytes) {
+      return bound(edited(), {{}, 0, bytes, site.position, site.argument, Binding::Form::owner, site.access},
+                   start);
     };
     for (int operand = 0; operand < info(op.kind).operands; ++operand) {
       Site site = operand == 0 ? target_site : source_site;
@@ -93,14 +142,43 @@ class Rebinder {
       const std::size_t bytes = extent(rows_of(region));
       if (is_bound(op, site.position) || !overlaps(address(region.data), bytes)) continue;
       erase_bindings(edited(), [&](const Binding& binding) { return binding.argument == site.argument; });
-      bind_raw(site, address(region.data), bytes);
+      edited().bindings.push_back(bound_raw(site, address(region.data), bytes));
       store(&edited().fields[site.position + offsetof(Region, bytes)], bytes);
     }
     for_each_word(op, [&](Site site, std::uintptr_t word) {
+      if (op.kind == NodeKind::fill) return edited().bindings.push_back(bound_raw(site, word, end_ - word));
+      if (!moves_with_buffer(op, site)) return;
       check_not_in_object(op, site);
-      bind_raw(site, word, end_ - word);
+      edited().bindings.push_back(unless_in_doubt(op, bound_raw(site, word, end_ - word)));
     });
     return result;
+  }
+
+  /// Whether to bind the word at `site`. Throws if its owner is in doubt, unless it stays where it is for
+  /// now.
+  [[nodiscard]] bool moves_with_buffer(const Op& call, Site site) const {
+    const RangeEnds::Owner owner = ends_.owner_of(call, site);
+    if (owner == RangeEnds::Owner::in_doubt && (!to_.symbolic() || to_address_ != begin_))
+      fail(Errc::bad_argument, ends_.doubt_about(call, site));
+    return owner != RangeEnds::Owner::neighbour;
+  }
+
+  /// `binding`, or if the owner of its word in `call` is in doubt, one that an update refuses to move.
+  [[nodiscard]] Binding unless_in_doubt(const Op& call, Binding binding) const {
+    const Site site{binding.position, binding.argument, binding.access};
+    if (ends_.owner_of(call, site) != RangeEnds::Owner::in_doubt) return binding;
+    Op guard{NodeKind::empty, sizeof(std::uintptr_t)};
+    guard.subject = std::make_shared<DoubtfulWord>(load<std::uintptr_t>(&call.fields[site.position]),
+                                                   ends_.doubt_about(call, site));
+    binding.position = binding.argument = 0;
+    guard.bindings.push_back(std::move(binding));
+    return {make_pack_source(std::move(guard)),
+            0,
+            0,
+            site.position,
+            site.argument,
+            Binding::Form::value,
+            site.access};
   }
 
   [[nodiscard]] bool overlaps(std::uintptr_t start, std::size_t bytes) const {
@@ -119,7 +197,7 @@ class Rebinder {
   }
 
   /// Calls `visit` with each word of an argument or a fill's value that no binding gives, and that is in the
-  /// buffer or is its end.
+  /// buffer or is at its end.
   template <class Visit>
   void for_each_word(const Op& op, const Visit& visit) const {
     for (std::uint32_t at = source_site.position;
@@ -128,9 +206,7 @@ class Rebinder {
       if (word >= begin_ && word < end_ && !is_bound(op, at))
         visit(Site{at, source_site.argument, Access::none}, word);
     }
-    const bool calls = op.kind == NodeKind::kernel || op.kind == NodeKind::task ||
-                       op.kind == NodeKind::host || (op.kind == NodeKind::empty && op.subject);
-    if (!calls || begin_ == end_) return;
+    if (!has_arguments(op) || begin_ == end_) return;
     const auto& routine = as<Routine>(op.subject);
     for (std::size_t i = routine.hidden > 0 ? routine.hidden - 1 : 0; i < routine.parameters.size(); ++i) {
       const Parameter& parameter = routine.parameters[i];
@@ -141,7 +217,7 @@ class Rebinder {
         // Neighbouring numbers can look like an address when read out of step, so in a packed struct only
         // the very start counts.
         const bool found = at % sizeof word == 0 ? word >= begin_ && word <= end_ : word == begin_;
-        if (found && !is_bound(op, site.position) && ends_.belongs(op, site)) visit(site, word);
+        if (found && !is_bound(op, site.position)) visit(site, word);
       }
     }
   }
@@ -163,6 +239,10 @@ class Rebinder {
     old.source = to_.source;
     old.offset = to_.offset + offset;
     if (old.argument == Binding::no_argument) return old;
+    if (is_captured_kernel(op)) {
+      if (old.alignment() == 0) old.set_alignment(alignment_of(start));
+      check_alignment(to_address_ + offset, old.alignment());
+    }
     old.form = to_.symbolic() ? Binding::Form::pointer : Binding::Form::owner;
     store(&op.fields[old.position], to_.symbolic() ? 0 : to_address_ + offset);
     return old;
@@ -172,6 +252,7 @@ class Rebinder {
   std::uintptr_t begin_;
   std::uintptr_t end_;
   RangeEnds ends_;
+  PointerTables tables_;
   Binding to_;
   std::uintptr_t to_address_ = 0;
   std::size_t to_bytes_ = 0;

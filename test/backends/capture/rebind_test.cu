@@ -53,6 +53,21 @@ struct Wrapped {
   std::array<unsigned, 2> elements;
 };
 
+constexpr RebindOptions starts{PointerPairs::arrays};
+
+struct AddAround {
+  __host__ __device__ void operator()(std::size_t /*i*/, const unsigned* first, unsigned* out,
+                                      const unsigned* last) const {
+    AddRange{}(0, out, first, last);
+  }
+};
+
+struct AddThroughTable {
+  __host__ __device__ void operator()(std::size_t /*i*/, unsigned* out, unsigned* const* table) const {
+    *out += *table[0];
+  }
+};
+
 template <class Container>
 concept Borrowable =
     requires(Container&& container) { Buffer<unsigned>::borrow(std::forward<Container>(container)); };
@@ -80,9 +95,9 @@ TEST_CASE("rebind finds buffers, aliases, raw pointers and addresses in structs,
       g.for_each(1, AddFrom{}, out, arena.data() + 4);
   GraphExec exec = g.instantiate(place(), {.device_patching = GENERATE(false, true)});
   CHECK(after(Route::unchanged, exec, g, out) == 50'013);
-  CHECK(g.rebind(from, to) == 5);
+  CHECK(g.rebind(from, to, starts) == 5);
   CHECK(after(Route::patched, exec, g, out) == 50'130);
-  CHECK(g.rebind(from, to) == 0);
+  CHECK(g.rebind(from, to, starts) == 0);
 
   const Param<Buffer<unsigned>> input{to};
   CHECK(g.rebind(to, input) == 5);
@@ -165,7 +180,7 @@ TEST_CASE("rebind points a native graph at other memory, and swaps follow by a p
   GraphExec exec = g.instantiate(place(), {.device_patching = GENERATE(false, true)});
   CHECK(after(Route::unchanged, exec, g, out) == 4 + kernels * 10);
   const Param<Buffer<unsigned>> input{filled(4, 1U)};
-  CHECK(g.rebind(tensor, input) == kernels + 1);
+  CHECK(g.rebind(tensor, input, {PointerPairs::ranges}) == kernels + 1);
   CHECK(after(Route::patched, exec, g, out) == 1 + kernels * 4);
   input.set(filled(9, 2U));
   CHECK(after(Route::patched, exec, g, out) == 2 + kernels * 8);
@@ -178,7 +193,7 @@ TEST_CASE("a swap that one broadcast carries still checks the size", "[gpu]") {
   Flow chain;
   for (int i = 0; i < 12; ++i) chain = chain >> g.for_each(1, AddWindow{}, out, Window{0, from.data()});
   const Param<Buffer<unsigned>> input{from};
-  g.rebind(from, input);
+  g.rebind(from, input, starts);
   GraphExec exec = g.instantiate(place(), {.device_patching = true});
   input.set(filled(4, 2U));
   CHECK(after(Route::patched, exec, g, out) == 24);
@@ -282,13 +297,74 @@ TEST_CASE("where two arrays touch, rebind refuses a pointer that may be either's
 
   const GraphDef arrays;
   arrays.for_each(1, AddBoth{}, out, lower.data(), upper.data(), 2);
-  check_refused(Errc::bad_argument, {"argument 2"}, [&] { arrays.rebind(upper, other, {.checked = true}); });
+  check_refused(Errc::bad_argument, {"argument 2"}, [&] { arrays.rebind(upper, other); });
   const GraphDef told = arrays.clone();
-  CHECK(told.rebind(lower, other, {PointerPairs::arrays, true}) == 1);
+  CHECK(told.rebind(lower, other, starts) == 1);
   CHECK(sum_of(told) == 1170);
-  if (std::getenv("CUDAG_CHECK") != nullptr) return;
-  CHECK(arrays.rebind(upper, other) == 1);
+  CHECK(arrays.rebind(upper, other, starts) == 1);
   CHECK(sum_of(arrays) == 1103);
+
+  const GraphDef apart;
+  apart.for_each(1, AddAround{}, lower.data(), out, lower.data() + 2);
+  check_refused(Errc::bad_argument, {"argument 2", "buffer ends"}, [&] { apart.rebind(lower, other); });
+  CHECK(apart.rebind(upper, other, {PointerPairs::ranges}) == 0);
+  CHECK(apart.rebind(lower, other, {PointerPairs::ranges}) == 1);
+  CHECK(sum_of(apart) == 1100);
+
+  const GraphDef alone;
+  alone.for_each(1, AddFrom{}, out, upper.data());
+  check_refused(Errc::bad_argument, {"argument 1", "pointer_pairs"}, [&] { alone.rebind(upper, other); });
+}
+
+TEST_CASE("a pointer that may be an end can be rebound to a Param, until that moves") {
+  const Buffer<unsigned> arena{place(), {1U, 2U, 30U, 40U}};
+  const Buffer<unsigned> out{place(), 1};
+  const Param input{arena.slice(0, 2)};
+  const GraphDef g;
+  g.for_each(1, AddRange{}, out, arena.data(), arena.data() + 2).named("range");
+  CHECK(g.rebind(input.get(), input) == 1);
+  GraphExec exec = g.instantiate(place());
+  CHECK(after(Route::unchanged, exec, g, out) == 3);
+  input.set(filled(2, 5U));
+  check_refused(Errc::bad_argument, {"\"range\"", "moved", "pointer_pairs"}, [&] { exec.update(g); });
+  input.set(arena.slice(0, 2));
+  CHECK(after(Route::unchanged, exec, g, out) == 3);
+}
+
+TEST_CASE("rebind refuses an address in a table, until the table holds the new one") {
+  const auto from = filled(1, 1U);
+  const auto to = filled(1, 2U);
+  const auto out = filled(1, 0U);
+  std::array<unsigned*, 1> staged{from.data()};
+  const auto table = filled(1, static_cast<unsigned*>(nullptr));
+  const bool uploaded = GENERATE(false, true);
+  const GraphDef g;
+  const Node reader = g.for_each(1, AddThroughTable{}, out, table);
+  g.fill(from, 7U) >> reader;
+  uploaded ? static_cast<void>(g.copy(table, staged) >> reader) : table.assign(staged);
+  check_refused(Errc::bad_argument, {"holds an address", "store the new"}, [&] { g.rebind(from, to); });
+  staged[0] = to.data();
+  if (!uploaded) table.assign(staged);
+  CHECK(g.rebind(from, to) == 1);
+  run(g);
+  CHECK(first_of(out) == 7);
+}
+
+TEST_CASE("rebind keeps the alignment that a kernel was captured with", "[gpu]") {
+  const Buffer<unsigned> words{place(), {0U, 1U, 2U, 3U, 4U, 5U, 6U, 7U}};
+  const Buffer<unsigned> out{place(), 1};
+  const auto word = [&](std::size_t i) { return words.slice(i, 1); };
+  const GraphDef g;
+  g.capture([&](cudaStream_t stream) { add_first<<<1, 1, 0, stream>>>(out.data(), words.data() + 2); });
+  check_refused(Errc::bad_argument, {"add_first", "aligned to 8"},
+                [&] { g.rebind(word(2), word(3), starts); });
+  CHECK(g.rebind(word(2), word(4), starts) == 1);
+  const Param input{word(6)};
+  CHECK(g.rebind(word(4), input) == 1);
+  GraphExec exec = g.instantiate(place());
+  CHECK(after(Route::unchanged, exec, g, out) == 6);
+  input.set(word(7));
+  check_refused(Errc::bad_argument, {"add_first", "aligned to 8"}, [&] { exec.update(g); });
 }
 
 TEST_CASE("where two arrays touch, an empty slice that ends a range goes with that range") {
@@ -332,12 +408,26 @@ TEST_CASE("rebind tells a captured range's end from the allocation that follows 
   check_refused(Errc::bad_argument, {"add_range", "argument 2"}, [&] { g.rebind(upper, other); });
   CHECK(g.rebind(upper, other, {PointerPairs::ranges}) == 0);
 
-  if (std::getenv("CUDAG_CHECK") != nullptr) return;
   const GraphDef unlike;
   unlike.capture([&](cudaStream_t stream) { add_first<<<1, 1, 0, stream>>>(lower.data(), upper.data()); });
-  CHECK(unlike.rebind(upper, other) == 1);
+  CHECK(unlike.rebind(upper, other, {PointerPairs::ranges}) == 1);
   run(unlike);
   CHECK(first_of(lower) == 3);
+}
+
+TEST_CASE("an end that a capture found at the start of its next buffer is in doubt too", "[gpu]") {
+  const auto arena = filled(8, 1U);
+  const Buffer<unsigned> lower = arena.slice(0, 4);
+  const auto out = filled(1, 0U);
+  const GraphDef g;
+  g.capture([&](cudaStream_t s, const unsigned* in,
+                unsigned*) { add_range<<<1, 1, 0, s>>>(out.data(), {0, in}, in + 4); },
+            lower, arena.slice(4, 4));
+  const auto other = filled(4, 2U);
+  check_refused(Errc::bad_argument, {"argument 2", "pointer_pairs"}, [&] { g.rebind(lower, other); });
+  CHECK(g.rebind(lower, other, {PointerPairs::ranges}) == 1);
+  run(g);
+  CHECK(first_of(out) == 8);
 }
 
 TEST_CASE("a captured kernel's integers may be addresses", "[gpu]") {
