@@ -8,8 +8,8 @@ modules = {
     'kernel_attributes', 'launch_attributes', 'module',
   ],
   'graph': [
-    'adjacency_set', 'adoption', 'algorithms', 'arguments', 'callable', 'clone', 'cursor', 'flow', 'graph',
-    'graph_def', 'index_table', 'kind', 'lookup', 'node', 'node_set', 'numbers', 'param_state', 'reordering',
+    'adjacency_set', 'adoption', 'algorithms', 'arguments', 'callable', 'clone', 'cursor', 'flow', 'formula',
+    'graph', 'graph_def', 'index_table', 'kind', 'lookup', 'node', 'node_set', 'numbers', 'param_state', 'reordering',
     'resolve', 'resolve_in_line', 'topology', 'used_conditions', 'views',
   ],
   'kinds': [
@@ -26,7 +26,7 @@ modules = {
   'backends': ['owned_graph'],
   'backends/host': ['host_backend', 'host_run', 'host_work'],
   'backends/capture': [
-    'capture', 'capture_guards', 'captured_functions', 'captured_work', 'lookalikes', 'patterns',
+    'capture', 'capture_guards', 'captured_functions', 'captured_work', 'patterns', 'pointer_tables',
     'placeholders', 'range_ends', 'read_graph', 'read_node', 'rebind', 'stream_capture', 'survey',
   ],
   'backends/cuda': [

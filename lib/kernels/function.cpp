@@ -121,6 +121,7 @@ const LoadedFunction& Function::load(int device) const {
     constexpr int first_that_waits = 90;
     loaded->waits_for_predecessor =
         is_for_each() && attribute_of(handle, CU_FUNC_ATTRIBUTE_PTX_VERSION) >= first_that_waits;
+    loaded->has_constants = is_for_each() && attribute_of(handle, CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES) != 0;
     loaded->cluster_must_be_set = attribute_of(handle, CU_FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET) != 0;
     loaded->required_cluster = {attribute_of(handle, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH),
                                 attribute_of(handle, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT),
@@ -209,7 +210,7 @@ std::vector<Parameter> parameters_of(CUfunction function) {
   }
   const char* mangled = nullptr;
   cu::FuncGetName(&mangled, function);
-  note_number_types(symbol_name(mangled), parameters);
+  note_declared_types(symbol_name(mangled), parameters);
   return parameters;
 }
 

@@ -26,6 +26,7 @@ struct LoadedFunction {
   Dim required_cluster{0, 0, 0};
   bool cluster_must_be_set = false;    ///< Without it, a required cluster is the unit of the grid.
   bool waits_for_predecessor = false;  ///< So that a programmatic edge may lead to it.
+  bool has_constants = false;  ///< It is a `for_each` whose module has a `__constant__`, which it may read.
 
   /// Where the device has each parameter. It differs from the host's layout only for the lambdas
   /// that nvcc wraps; where it does not, the arguments go to the driver as one block.
