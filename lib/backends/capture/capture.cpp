@@ -48,7 +48,6 @@ class OpenCapture : boost::noncopyable {
   }
 
   [[nodiscard]] CUstream stream() const noexcept { return capture_->stream(); }
-  [[nodiscard]] const Patterns::Quieted& quieted() const noexcept { return placeholders_.quieted(); }
 
   void begin() {
     const auto stream = options_.stream ? std::optional{options_.stream->native_handle()} : std::nullopt;
@@ -116,48 +115,36 @@ class OpenCapture : boost::noncopyable {
 
 namespace {
 
-CapturedWork capture_with_real_values(const GraphPtr& graph, CaptureOptions options, const Op& call,
-                                      int device, std::uintptr_t frame) {
-  options.allow_empty = true;
-  OpenCapture capture{graph, options, device};
-  capture.run(call, Placeholders::Params::real);
-  const Graph::Undo undo{*graph};
-  return CapturedWork{*graph, capture.end(frame)};
-}
-
 /// What the function leaves behind is from the call that is kept, which is always the last.
 Flow capture_with_placeholders(const GraphPtr& graph, const CaptureOptions& options, const Op& call,
                                int device, std::uintptr_t frame) {
   bool takes_params = false;
   for_each_source(call, Resource::Sort::param, [&](const auto&) { takes_params = true; });
-  std::optional<CapturedWork> real;
-  if (takes_params && is_checked(options))
-    real = capture_with_real_values(graph, options, call, device, frame);
+  const bool compares = takes_passed_on(call) || (takes_params && is_checked(options));
   const std::uint32_t seed = random_seed();
-  Patterns::Quieted quieted;
-  std::size_t trial = 0;
-  for (std::optional<CapturedWork> earlier;;) {
-    OpenCapture capture{graph, options, device, Patterns{seed, quieted, Patterns::magnitudes.at(trial)}};
-    capture.run(call, Placeholders::Params::placeholders);
+  // Every call is made from this frame, since cuBLAS hands its kernels addresses on the stack that they
+  // ignore.
+  for (std::optional<CapturedWork> real, earlier;;) {
+    const bool with_real_values = compares && !real;
+    CaptureOptions own = options;
+    own.allow_empty = options.allow_empty || with_real_values;
+    OpenCapture capture{graph, own, device, Patterns{seed}};
+    capture.run(call, with_real_values ? Placeholders::Params::real : Placeholders::Params::placeholders);
     Graph::Undo undo{*graph};
     const std::vector<NodeId> nodes = capture.end(frame);
-    if (!capture.quieted().empty()) {
-      quieted = capture.quieted();
+    if (!compares) return capture.keep(nodes, undo);
+    if (with_real_values) {
+      real.emplace(*graph, nodes);
       continue;
     }
-    if (!quieted.empty() && trial + 1 < Patterns::magnitudes.size()) {
-      ++trial;
-      continue;
-    }
-    if (!real) return capture.keep(nodes, undo);
     // A difference may be only padding, which one more call with the same placeholders tells.
     CapturedWork work{*graph, nodes};
     const std::string difference = work.difference(*real, earlier ? &*earlier : nullptr);
     if (difference.empty()) return capture.keep(nodes, undo);
     if (earlier) {
       fail(Errc::capture,
-           "the captured function computes with a Param, or branches on one. Beside a call with the ",
-           "real values, ", difference, ": compute in a pack, or use stream_task");
+           "the captured function computes with a Param, branches on one, or does not repeat its work. ",
+           "Beside a call with the real values, ", difference, ": compute in a pack, or use stream_task");
     }
     earlier = std::move(work);
   }
