@@ -1,18 +1,21 @@
 #include "backends/capture/captured_functions.hpp"
 
 #include "kernels/function.hpp"
+#include "kernels/module.hpp"
 #include "support/fail.hpp"
 #include "support/wording.hpp"
 
 namespace cudag::detail {
 namespace {
 
-/// A kernel that was found in a driver graph. Whoever launched it keeps its module loaded.
+/// A kernel that was found in a driver graph. Unless it is of a `Module`, whoever launched it keeps it
+/// loaded.
 class CapturedFunction final : public Function {
  public:
   CapturedFunction(CUfunction handle, int device)
-      : handle_{handle}, device_{device}, layout_{parameters_of(handle)} {
-    parameters = layout_;
+      : handle_{handle}, device_{device}, loaded_from_{module_kernel(handle)} {
+    if (!loaded_from_) layout_ = parameters_of(handle);
+    parameters = loaded_from_ ? as<Routine>(loaded_from_).parameters : layout_;
     const char* mangled = nullptr;
     cu::FuncGetName(&mangled, handle);
     mangled_ = mangled;
@@ -29,6 +32,8 @@ class CapturedFunction final : public Function {
     return handle_ == peer.handle_ && mangled_ == peer.mangled_;
   }
 
+  [[nodiscard]] bool holds_module() const noexcept { return loaded_from_ != nullptr; }
+
   [[nodiscard]] bool still_loaded() const {
     const char* mangled = nullptr;
     cu::FuncGetName(&mangled, handle_);
@@ -44,6 +49,7 @@ class CapturedFunction final : public Function {
 
   CUfunction handle_;
   int device_;
+  ResourcePtr loaded_from_;
   std::vector<Parameter> layout_;
   std::string mangled_;
 };
@@ -52,10 +58,22 @@ class CapturedFunction final : public Function {
 
 const ResourcePtr& CapturedFunctions::of(CUfunction handle, int device) {
   auto& [function, round] = functions_[handle];
-  if (!function || (round != round_ && !as<CapturedFunction>(function).still_loaded()))
+  if (!function || (round != round_ && !as<CapturedFunction>(function).still_loaded())) {
     function = std::make_shared<CapturedFunction>(handle, device);
+    if (as<CapturedFunction>(function).holds_module()) of_modules_.push_back(handle);
+  }
   round = round_;
   return function;
+}
+
+void CapturedFunctions::look_again() noexcept {
+  ++round_;
+  std::erase_if(of_modules_, [this](CUfunction handle) {
+    const auto found = functions_.find(handle);
+    if (found->second.first.use_count() > 1) return false;
+    functions_.erase(found);
+    return true;
+  });
 }
 
 }  // namespace cudag::detail

@@ -2,6 +2,7 @@
 
 #include <cudag/detail/op.hpp>
 #include <unordered_map>
+#include <vector>
 
 #include "driver/driver.hpp"
 
@@ -14,10 +15,12 @@ class CapturedFunctions {
   const ResourcePtr& of(CUfunction handle, int device);
 
   /// Modules may have been unloaded since the last call of `of`, and their handles given to others.
-  void look_again() noexcept { ++round_; }
+  /// This lets go of each `Module` whose kernels no node has any more.
+  void look_again() noexcept;
 
  private:
   std::unordered_map<CUfunction, std::pair<ResourcePtr, std::uint64_t>> functions_;
+  std::vector<CUfunction> of_modules_;
   std::uint64_t round_ = 0;
 };
 
