@@ -24,8 +24,9 @@ struct ParamUse : ParamWatch {
   bool tidy = false;
   std::size_t direct = 0;  ///< How many of the first users a broadcast reaches.
   std::size_t takers = 0;  ///< How many of the next are kernels of a fixed size that take it as an argument.
-  std::size_t followers = 0;     ///< How many of the next are kernels that take it so, or as their count.
-  std::size_t bytes_needed = 0;  ///< The least that its buffer must have for a broadcast.
+  std::size_t followers = 0;        ///< How many of the next are kernels that take it so, or as their count.
+  std::size_t bytes_needed = 0;     ///< The least that its buffer must have for a broadcast.
+  std::uintptr_t address_mask = 0;  ///< The bits that captured kernels need clear in its address.
   std::shared_ptr<const void> targets;  ///< Stands for the back end's list of those, while that holds.
 };
 

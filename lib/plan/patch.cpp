@@ -97,8 +97,8 @@ void Patch::add_param_users(TaskBodies& tasks, Patience patience) {
     const ParamValue& now = *use.param().value();
     if (now == *use.seen) return;
     if (!use.tidy) sort_users(use, *program_, *instance_);
-    // Only the longer way names the node for which a buffer is too small.
-    if (now.slice.bytes < use.bytes_needed) {
+    // Only the longer way names the node for which a buffer is too small, or too little aligned.
+    if (!suits_all_users(use, now)) {
       use.direct = use.takers = use.followers = 0;
       use.tidy = false;
     }
