@@ -46,9 +46,9 @@ bool Embedded::same_as(const Resource& other) const {
 }
 
 [[gnu::hot]] bool same_call(const Op& was, const Work& now) {
-  const auto same_binding = [](const Binding& a, const Binding& b) {
+  const auto same_binding = [&](const Binding& a, const Binding& b) {
     return a == b || (a.form == Binding::Form::object && b.form == a.form && a.argument == b.argument &&
-                      same_or_equal(a.source, b.source));
+                      same_object(was.kind, a.source.get(), b.source.get()));
   };
   const Op& op = *now.op;
   if (&op == &was && now.fields == was.fields.data()) return true;
