@@ -13,6 +13,7 @@ namespace {
 std::shared_ptr<Memory> bare_memory(Location location, Memory::Type type, std::byte* data,
                                     std::size_t bytes) {
   auto memory = std::make_shared<Memory>(location, type);
+  memory->borrowed = true;
   memory->data = data;
   memory->bytes = bytes;
   return memory;

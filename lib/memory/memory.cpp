@@ -256,6 +256,7 @@ Slice borrowed_slice(Location location, Memory::Type type, std::byte* data, std:
     std::shared_ptr<const void> owner;
   };
   auto memory = std::make_shared<BorrowedMemory>(location, type);
+  memory->borrowed = true;
   memory->owner = std::move(owner);
   memory->data = data;
   memory->bytes = bytes;

@@ -27,6 +27,7 @@ Leases::Lease& Leases::take(const void* key, std::shared_ptr<const void> owner, 
     if (memory != nullptr)
       std::tie(fresh->data, fresh->bytes, fresh->named) =
           std::tie(memory->data, memory->bytes, memory->named);
+    fresh->borrowed = memory != nullptr && memory->borrowed;
     fresh->of_memory = memory != nullptr;
     fresh->self = fresh;
     fresh->key = key;

@@ -3,6 +3,7 @@
 #include "graph/kind.hpp"
 #include "kernels/builtins.hpp"
 #include "kinds/launch_config.hpp"
+#include "kinds/raw_words.hpp"
 #include "support/fail.hpp"
 
 namespace cudag::detail {
@@ -16,10 +17,12 @@ namespace {
   throw Refusal{"it had no work when the exec was instantiated"};
 }
 
-void check_feeder(const NativeNode& node, const Work& work) {
+void check_accesses(const NativeNode& node, const Work& work) {
   if (node.reads_memory && node.feeder == nullptr && node.type == CU_GRAPH_NODE_TYPE_KERNEL &&
       needs_feeder(work))
     throw Refusal{"it may now write the memory that its count is read from"};
+  if (node.near_constants && may_write_constants(*work.op))
+    throw Refusal{"it may now write a __constant__ that a kernel which starts early reads"};
 }
 
 LowerOptions lower_options(int device, const ExecOptions& options) noexcept {
@@ -197,6 +200,8 @@ std::span<const StepIndex> CudaInstance::set_values(std::span<const StepIndex> k
     if (node.waits_for != none && !function.waits_for_predecessor) {
       throw Refusal{"it starts before its predecessor ends, and its new kernel would not wait"};
     }
+    if (node.waits_for != none && function.has_constants && !node.near_constants)
+      throw Refusal{"it starts before its predecessor ends, and its new kernel may read a __constant__"};
     // A per-node call keeps the node's cluster size.
     if (function.required_cluster != as<Function>(before.op.subject).on(device).required_cluster) {
       throw Refusal{"its new kernel was compiled for another cluster size"};
@@ -209,7 +214,7 @@ std::span<const StepIndex> CudaInstance::set_values(std::span<const StepIndex> k
       lowered_.nodes[node.waits_for].function = nullptr;
     }
   }
-  check_feeder(node, work);
+  check_accesses(node, work);
   if (node.stand_in) return;
   std::optional<ContextScope> elsewhere;
   if (CUcontext context = context_for(*work.op, device); context != context_of(device_))
@@ -247,7 +252,7 @@ void CudaInstance::upload_for_feeders(CUstream stream) {
 
 void CudaInstance::refresh(StepIndex step, const Work& work) {
   prepared_.forget(step);
-  check_feeder(lowered_.nodes[step], work);
+  check_accesses(lowered_.nodes[step], work);
   // A broadcast that is still pending may no longer reach it.
   if (patcher_ && patcher_->has_pending()) patcher_->mark(step);
 }

@@ -11,6 +11,7 @@
 #include "graph/kind.hpp"
 #include "kernels/builtins.hpp"
 #include "kernels/launch_attributes.hpp"
+#include "kinds/raw_words.hpp"
 #include "memory/memory.hpp"
 #include "support/fail.hpp"
 
@@ -107,10 +108,26 @@ class Lowerer {
     }
   }
 
+  /// Whether a kernel that could start early may read a `__constant__`.
+  bool may_read_constants() {
+    const Resource* last = nullptr;
+    for (StepIndex index = 0; index < program_.steps.size(); ++index) {
+      const ResourcePtr& subject = program_.steps[index].op.subject;
+      if (subject.get() == last || !starts_early(index)) continue;
+      if (as<Function>(subject).on(options_.device).has_constants) return true;
+      last = subject.get();
+    }
+    return false;
+  }
+
   void start_kernels_early() {
-    for (const auto& [first, second] :
-         add_programmatic_edges(layout_, [this](StepIndex s) { return starts_early(s); })) {
+    const bool constants = may_read_constants();
+    const auto eligible = [&](StepIndex step) {
+      return starts_early(step) && !(constants && may_write_constants(program_.steps[step].op));
+    };
+    for (const auto& [first, second] : add_programmatic_edges(layout_, eligible)) {
       result_.nodes[second].waits_for = first;
+      result_.nodes[first].near_constants = result_.nodes[second].near_constants = constants;
       const bool crowds = blaming([&, step = second] { return program_.label(step); },
                                   [&, step = second] {
                                     const Work work = program_.work(step, scratch_);

@@ -22,7 +22,9 @@ struct NativeNode {
   bool programmatic = false;  ///< It has an edge that is not full.
   bool cooperative = false;
   bool reads_memory = false;  ///< It is a kernel that gets its count or an argument from there.
-  bool stand_in = false;      ///< It is disabled by running something that does nothing.
+  bool near_constants =
+      false;              ///< It has an edge that cudag made programmatic, and must write no `__constant__`.
+  bool stand_in = false;  ///< It is disabled by running something that does nothing.
   Trigger trigger = Trigger::early;
   bool ordinary = false;  ///< It was lowered as an active kernel without attributes.
   bool was_set = false;   ///< Of a node that is no kernel step's: it has been given other work.
@@ -41,7 +43,7 @@ inline bool has_switch(const NativeNode& node) noexcept {
 /// Notes in `node` what setting only the arguments of `work` takes.
 inline void note_function(NativeNode& node, const LoadedFunction& function, const Work& work) noexcept {
   const bool as_they_lie = function.same_layout && !config_of(work).cooperative &&
-                           node.trigger == Trigger::early && !node.reads_memory;
+                           node.trigger == Trigger::early && !node.reads_memory && !node.near_constants;
   node.function = as_they_lie ? function.handle : nullptr;
   node.argument_bytes = static_cast<std::uint32_t>(function.bytes);
   // A longer grid may crowd the device while it waits.
