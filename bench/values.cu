@@ -288,7 +288,8 @@ void rebinding(Contest& contest, std::size_t kernels, std::size_t users) {
     first.update(graph);
     check(laps, 0, [&] { first.launch(track.stream); });
     laps.time("host", [&] {
-      require(graph.rebind(inputs[0], Param{inputs[1]}) == users, "rebind finds each user");
+      require(graph.rebind(inputs[0], Param{inputs[1]}, {PointerPairs::arrays}) == users,
+              "rebind finds each user");
       require_route(first.update(graph), Route::patched);
     });
     check(laps, 1, [&] { first.launch(track.stream); });
@@ -296,7 +297,7 @@ void rebinding(Contest& contest, std::size_t kernels, std::size_t users) {
   for (const bool patching : {false, true}) {
     const GraphDef graph = original.clone();
     const Param input{inputs[0]};
-    graph.rebind(inputs[0], input);
+    graph.rebind(inputs[0], input, {PointerPairs::arrays});
     const auto exec = std::make_shared<GraphExec>(graph.instantiate(gpu, {.device_patching = patching}));
     contest.enter(patching ? "patching" : "swap",
                   [&, graph, input, exec, turn = std::size_t{0}](Laps& laps) mutable {

@@ -29,7 +29,7 @@ class Decoder {
       model_.forward(stream, batch, position, cache);
     };
     const cudag::GraphDef graph;
-    graph.capture({.stream = model_.stream()}, forward, position_, cache_);
+    graph.capture({.stream = model_.stream()}, forward, cudag::passed_on(position_), cache_);
     return {graph, graph.instantiate(model_.stream().location(), options_)};
   }
 

@@ -15,11 +15,29 @@ TEST_CASE("a signature is cut into its parameter types, or into none") {
 
 TEST_CASE("only a number of the declared size gets a type") {
   std::array<Parameter, 4> parameters{{{.size = 4}, {.size = 8}, {.size = 8}, {.size = 2}}};
-  note_number_types("f(float, float*, int)", parameters);
-  CHECK(noted_number_type(parameters[0]) == NumberType::other);
-  note_number_types("f(float const, float*, int, unsigned short)", parameters);
-  CHECK(noted_number_type(parameters[0]) == NumberType::f32);
-  CHECK(noted_number_type(parameters[1]) == NumberType::other);
-  CHECK(noted_number_type(parameters[2]) == NumberType::other);
-  CHECK(noted_number_type(parameters[3]) == NumberType::u16);
+  note_declared_types("f(float, float*, int)", parameters);
+  CHECK(parameters[0].declared_number == NumberType::other);
+  note_declared_types("f(float const, float const volatile*, int, unsigned short)", parameters);
+  CHECK(parameters[0].declared_number == NumberType::f32);
+  CHECK(parameters[1].declared_number == NumberType::other);
+  CHECK(parameters[1].element_number == NumberType::f32);
+  CHECK(parameters[1].const_pointee);
+  CHECK(parameters[2].declared_number == NumberType::other);
+  CHECK(parameters[3].declared_number == NumberType::u16);
+}
+
+TEST_CASE("PTX gives the types of plain numbers, and none of bits, arrays, pointers or comments") {
+  const PtxEntries entries{R"(
+    // .entry f(.param .f32 a)
+    .file 1 "/* .entry f("
+    .entry ff(.param .f64 a) {}
+    .visible .entry f (.param.f32 a, /* .f64 */ .param .u32 b, .param .b32 c,
+                       .param .align 4 .f32 d[1], .param .u64 .ptr .global .align 1 e) {}
+    .entry cut(.param .u8)"};
+  std::array<Parameter, 5> parameters{{{.size = 4}, {.size = 4}, {.size = 4}, {.size = 4}, {.size = 8}}};
+  entries.note_types("f", parameters);
+  using enum Parameter::Declaration;
+  const std::array wanted{number, integer, none, none, none};
+  CHECK(std::ranges::equal(parameters, wanted, {}, &Parameter::declared));
+  CHECK(parameters[0].declared_number == NumberType::f32);
 }

@@ -296,7 +296,7 @@ TEST_CASE("the manual has two extents, and rebinds") {
   GraphExec exec{place()};
   // [snippet: rebind]
   Param input{Buffer<unsigned>::borrow(pointer, size)};
-  g.rebind(input.get(), input);  // Once.
+  g.rebind(input.get(), input, {.pointer_pairs = PointerPairs::arrays});  // Once.
 
   input.set(next_tensor);  // At each step.
   exec.launch(g, stream);

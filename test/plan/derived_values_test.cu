@@ -137,7 +137,7 @@ TEST_CASE("captured code takes arithmetic and moving slices", "[gpu]") {
       [](cudaStream_t stream, unsigned* cells, unsigned value) {
         store<<<1, 1, 0, stream>>>(cells + 1, value);
       },
-      out.slice(n, 2), n * 10 + 1);
+      out.slice(n, 2), passed_on(n * 10 + 1));
   GraphExec exec = g.instantiate(place());
   run(exec);
   n.set(2);

@@ -66,7 +66,8 @@ class CellMemory {
     const auto owner = std::make_shared<Buffer<unsigned>>(stream_.location(), plain_.size());
     const auto moved = Buffer<unsigned>::borrow(owner->data(), owner->size(), owner);
     followed_.set(moved);
-    to_param ? graph.rebind(plain_, followed_) : graph.rebind(plain_, moved);
+    const RebindOptions starts{PointerPairs::arrays};
+    to_param ? graph.rebind(plain_, followed_, starts) : graph.rebind(plain_, moved, starts);
     for (unsigned i = 0; i < cell_count; ++i) {
       if (buffers_[i] == plain_.slice(i, 1)) buffers_[i] = moved.slice(i, 1);
     }

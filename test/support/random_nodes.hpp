@@ -306,9 +306,18 @@ class NodeMaker {
 #ifdef __CUDACC__
   template <class Fn>
   Flow capture(const GraphDef& g, const Item& item, Fn fn) const {
-    return with_arguments(item, [&](const auto& from, const auto& value) {
-      return g.capture(options_of(item), fn, cell(item.to), from, value);
+    // A captured kernel refuses a cell that is less aligned than the one that it was captured with.
+    const Buffer<unsigned> input = moving_.get();
+    moving_.set(memory_.all_plain().slice(1, 1));
+    const Flow flow = with_arguments(item, [&](const auto& from, const auto& value) {
+      if constexpr (requires { passed_on(value); }) {
+        return g.capture(options_of(item), fn, cell(item.to), from, passed_on(value));
+      } else {
+        return g.capture(options_of(item), fn, cell(item.to), from, value);
+      }
     });
+    moving_.set(input);
+    return flow;
   }
 
   Node capture_scratch(const ChildNode& child, Item& item) const {

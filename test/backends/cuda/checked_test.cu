@@ -87,7 +87,7 @@ TEST_CASE("checked mode finds a branch on a Param, and arithmetic that leaves no
           put<<<1, 1, 0, s>>>(x.data(), v);
           more(s, v);
         },
-        n);
+        passed_on(n));
   };
   check_refused(Errc::capture, {"branches", "put<int>", "one too many"}, [&] {
     capture([&](cudaStream_t s, int v) {
