@@ -11,8 +11,8 @@ modules = {
     'kernel_attributes', 'launch_attributes', 'module',
   ],
   'graph': [
-    'adjacency_set', 'adoption', 'algorithms', 'arguments', 'callable', 'clone', 'cursor', 'flow', 'graph',
-    'graph_def', 'index_table', 'kind', 'lookup', 'node', 'node_set', 'numbers', 'param_state', 'reordering',
+    'adjacency_set', 'adoption', 'algorithms', 'arguments', 'callable', 'clone', 'cursor', 'flow', 'formula',
+    'graph', 'graph_def', 'index_table', 'kind', 'lookup', 'node', 'node_set', 'numbers', 'param_state', 'reordering',
     'resolve', 'resolve_in_line', 'topology', 'used_conditions', 'views',
   ],
   'kinds': [
@@ -32,8 +32,8 @@ modules = {
   'backends': ['owned_graph'],
   'backends/host': ['host_backend', 'host_run', 'host_work'],
   'backends/capture': [
-    'capture', 'capture_guards', 'captured_functions', 'captured_work', 'lookalikes', 'patterns',
-    'native_addresses', 'placeholders', 'range_ends', 'read_graph', 'read_node', 'rebind', 'stream_capture', 'survey',
+    'capture', 'capture_guards', 'captured_functions', 'captured_work', 'native_addresses', 'patterns', 'placeholders',
+    'pointer_tables', 'range_ends', 'read_graph', 'read_node', 'rebind', 'stream_capture', 'survey',
   ],
   'backends/cuda': [
     'cuda_backend', 'cuda_instance', 'device_patcher', 'direct_call', 'diverted_launches', 'feeder',

@@ -333,6 +333,7 @@ Slice borrowed_slice(Location location, Memory::Type type, std::byte* data, std:
     std::shared_ptr<const void> owner;
   };
   auto memory = make_memory<BorrowedMemory>(location, type);
+  memory->borrowed = true;
   memory->owner = std::move(owner);
   memory->data = data;
   memory->bytes = bytes;
