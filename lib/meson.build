@@ -25,7 +25,7 @@ modules = {
   ],
   'plan': [
     'alignment', 'argument_patch', 'buffer_order', 'call_graph', 'call_log', 'changed_nodes', 'cutting',
-    'earlier_shapes', 'flatten', 'layout', 'leases', 'match', 'pairing', 'param_table', 'param_users', 'patch',
+    'flatten', 'layout', 'leases', 'match', 'pairing', 'param_table', 'param_users', 'patch',
     'piece', 'program', 'remembered_tasks', 'row', 'row_changes', 'row_cuts', 'row_editor', 'row_routes', 'running',
     'seating', 'shape', 'shape_hash', 'strip', 'task_bodies', 'unroll', 'updater',
   ],

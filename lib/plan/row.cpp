@@ -80,27 +80,6 @@ bool Row::up_to_date(const Graph& source) const noexcept {
          std::ranges::none_of(programs, [](const Program* program) { return program->params.any_set(); });
 }
 
-bool Row::ran_earlier(const Graph& source) const {
-  if (!earlier.any_as_large_as(source)) return false;
-  EarlierShapes::Entry present{graph_id, last_number, node_count, {}};
-  std::vector<std::uint64_t> numbers(graph_id == source.id() ? source.slot_count() : 0);
-  for (const std::uint32_t slot : slots()) {
-    present.differing.emplace(seats[slot].number, outline_of(slot));
-    if (!numbers.empty() && source[slot].serial == seats[slot].serial) numbers[slot] = seats[slot].number;
-  }
-  return earlier.contain(source, present, numbers);
-}
-
-EarlierShapes::NodeOutline Row::outline_of(std::uint32_t slot) const {
-  const Seat& seat = seats[slot];
-  const Step& step = seat.piece->program.steps[seat.position];
-  EarlierShapes::NodeOutline outline{step.op.kind, step.name, 0, {}};
-  seat.piece->program.for_each_within(
-      seat.position, [&](StepIndex inner) { outline.inner += inner != seat.position ? 1 : 0; });
-  for (const Link link : seat.preds) outline.preds.push_back({seats[link.from].number, link.kind});
-  return outline;
-}
-
 Slots Row::slots() const {
   Slots slots;
   slots.reserve(node_count);

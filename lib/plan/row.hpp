@@ -1,7 +1,6 @@
 #pragma once
 
 #include "plan/cutting.hpp"
-#include "plan/earlier_shapes.hpp"
 #include "plan/piece.hpp"
 
 namespace cudag::detail {
@@ -13,17 +12,11 @@ struct Row final : Cached {
     Piece* piece = nullptr;  ///< Null for an empty slot.
     std::uint32_t position = none;
     std::uint64_t serial = 0;
-    std::uint64_t number = 0;  ///< Rises with arrival in the row, and passes to another graph's counterpart.
     SmallVector<Link, 2> preds;  ///< All of them, by slot.
   };
 
   /// Whether an update from `source` would find nothing to look at.
   [[nodiscard]] bool up_to_date(const Graph& source) const noexcept;
-
-  /// Whether it has run the nodes and edges of `source`, perhaps with more, and now has others.
-  [[nodiscard]] bool ran_earlier(const Graph& source) const;
-
-  [[nodiscard]] EarlierShapes::NodeOutline outline_of(std::uint32_t slot) const;
 
   /// The slots that have a node, in creation order.
   [[nodiscard]] Slots slots() const;
@@ -41,10 +34,7 @@ struct Row final : Cached {
   std::uint64_t graph_id = 0;
   std::uint64_t version = 0;
   std::weak_ptr<Graph> graph;
-  std::size_t node_count = 0;  ///< Of the top graph.
-  std::uint64_t last_number = 0;
-  std::uint64_t number_offset = 0;  ///< From the serial of a new node to its number.
-  EarlierShapes earlier;
+  std::size_t node_count = 0;       ///< Of the top graph.
   Cuts cuts = Cuts::may_add_order;  ///< Once it has had a node that may meet others, its cuts add no order.
 };
 

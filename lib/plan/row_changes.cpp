@@ -251,24 +251,9 @@ Slots RowChanges::with_other_edges() const {
   return slots;
 }
 
-std::optional<EarlierShapes::Entry> RowChanges::shape_left() const {
-  if (row_.pieces.empty() || (differing_.empty() && newcomers_.empty())) return std::nullopt;
-  EarlierShapes::Entry entry{row_.graph_id, row_.last_number, row_.node_count, {}};
-  for (const std::uint32_t slot : differing_)
-    entry.differing.try_emplace(row_.seats[slot].number, row_.outline_of(slot));
-  return entry;
-}
-
 void RowChanges::commit() noexcept {
-  if (of_another_graph()) {
-    row_.seats = std::move(renumbered_);
-    row_.number_offset = row_.last_number;
-  }
+  if (of_another_graph()) row_.seats = std::move(renumbered_);
   for (const std::uint32_t slot : vacated_) row_.seats[slot] = {};
-  for (const std::uint32_t slot : newcomers_) {
-    row_.seats[slot].number = row_.number_offset + graph_[slot].serial;
-    row_.last_number = std::max(row_.last_number, row_.seats[slot].number);
-  }
   for (auto& [slot, preds] : rewired_) {
     row_.seats[slot].serial = graph_[slot].serial;
     row_.seats[slot].preds = std::move(preds);

@@ -42,9 +42,6 @@ class RowChanges {
   [[nodiscard]] bool of_another_graph() const noexcept { return row_.graph_id != graph_.id(); }
   [[nodiscard]] bool edges_differ() const noexcept { return edges_differ_; }
 
-  /// The shape that the row is leaving, unless the graph has the same nodes and edges.
-  [[nodiscard]] std::optional<EarlierShapes::Entry> shape_left() const;
-
   /// Makes the row's seats those of the graph, but for where each node is.
   void commit() noexcept;
 

@@ -43,7 +43,6 @@ class RowEditor::Edit : boost::noncopyable {
       check_symbols();
     }
     write_report();
-    left_ = changes_.shape_left();
     for (const std::unique_ptr<Piece>& piece : made_)
       piece->instance = editor_.backend_.instantiate(piece->program);
     commit();
@@ -270,11 +269,6 @@ class RowEditor::Edit : boost::noncopyable {
   void commit() noexcept {
     changes_.commit();
     row_.cuts = cuts_;
-    if (left_) {
-      using enum EarlierShapes::Left;
-      row_.earlier.add(std::move(*left_), replacements_.empty() ? by_patch : for_other_pieces,
-                       editor_.cache_.bound().shapes);
-    }
     for (const auto& [piece, patch, seated, likeness] : patched_) {
       if (auto leftovers = patch->commit()) editor_.backend_.retire(std::move(leftovers));
       take_seats(*piece, seated);
@@ -342,7 +336,6 @@ class RowEditor::Edit : boost::noncopyable {
   std::vector<Piece*> line_;
   std::vector<std::unique_ptr<Piece>> owners_;  // Room for the row's next list.
   std::vector<const Program*> programs_;  // The row's must not move before the commit: `tasks_` reads it.
-  std::optional<EarlierShapes::Entry> left_;
   ChangedNodes changed_;
   UpdateReport report_;
 };

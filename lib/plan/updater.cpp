@@ -100,7 +100,7 @@ void Updater::take_route(Attempt& attempt) {
   report.reason.clear();
   if (row_ ? update_row(*row_, attempt) : patch_running(attempt)) return;
   if ((cache_first || !revive(attempt, Fit::exact)) && !revive(attempt, Fit::possible) &&
-      !revive_row(attempt) && !undo_cuts(attempt))
+      !revive_row(attempt))
     rebuild(attempt);
 }
 
@@ -153,7 +153,7 @@ bool Updater::prepare(Program& program, Instance& instance, Attempt& attempt, co
     attempt.note(refusal);
     return false;
   } catch (...) {
-    patch_.abandon();  // The program may be one that was joined only to be tried.
+    patch_.abandon();
     throw;
   }
 }

@@ -109,11 +109,6 @@ class Updater : boost::noncopyable {
   // In row_routes.cpp.
   bool update_row(Row& row, Attempt& attempt);
   bool revive_row(Attempt& attempt);
-  bool undo_cuts(Attempt& attempt);
-  bool may_patch(Program& program, Attempt& attempt, const Match::Given* given = nullptr);
-  bool kept_nodes_fit(Attempt& attempt);
-  bool patch_joined(Attempt& attempt);
-  bool was_cut_away(Attempt& attempt);
   bool make_row(Attempt& attempt);
 
   // In running.cpp.

@@ -250,14 +250,12 @@ TEST_CASE("a node may come to take the condition of another piece") {
     copy.counterpart(setter).set_arg(0, copy.counterpart(taken));
     chain.check(Route::rebuilt, chain.exec.update(copy));
   }
-  SECTION("in place, as in a graph that is whole") {
+  SECTION("which in_place refuses") {
     setter.set_arg(0, taken);
-    const Node empty = chain.graph.empty();
-    check_refused(Errc::not_updatable, {}, [&] { chain.exec.update(chain.graph, in_place); });
+    check_refused(Errc::not_updatable, {"across a cut"}, [&] { chain.exec.update(chain.graph, in_place); });
     CHECK(chain.result() == chain.expected());
     CHECK(first_of(chain.side) == 0);
-    empty.destroy();
-    chain.check(Route::rebuilt, chain.exec.update(chain.graph, in_place));
+    chain.check(Route::rebuilt);
   }
   CHECK(first_of(chain.side) == 7);
 }
@@ -290,7 +288,7 @@ TEST_CASE("shapes that differ in many pieces come back in place, with their cond
   }
 }
 
-TEST_CASE("in_place goes back to a shape whose piece has been split, and to no other") {
+TEST_CASE("in_place does not instantiate to go back to a shape whose piece has been split") {
   LongChain chain{4 * LongChain::piece, {.piece_size = LongChain::piece}};
   chain.nodes[3] >> chain.graph.fill(chain.side, 1U);
   chain.check(Route::rebuilt);
@@ -302,10 +300,8 @@ TEST_CASE("in_place goes back to a shape whose piece has been split, and to no o
   chain.check(Route::partial);
 
   for (const Node& node : detour) node.bypass();
-  chain.exchange(50);
   check_refused(Errc::not_updatable, {"was removed"}, [&] { chain.exec.update(chain.graph, in_place); });
-  chain.exchange(50);
-  chain.check(Route::rebuilt, chain.exec.update(chain.graph, in_place));
+  chain.check(Route::partial);
 }
 
 TEST_CASE("in_place refuses a new shape of a body, also where the top level goes back to an earlier one") {
@@ -322,24 +318,6 @@ TEST_CASE("in_place refuses a new shape of a body, also where the top level goes
   SECTION("an edge") { body.nodes().front() >> *std::next(body.nodes().begin()); }
   check_refused(Errc::not_updatable, {}, [&] { chain.exec.update(chain.graph, in_place); });
   CHECK(chain.result() == chain.expected());
-}
-
-TEST_CASE("in_place names a fault of a graph that only a cached row could take") {
-  LongChain chain{4 * LongChain::piece, {.piece_size = LongChain::piece}};
-  const Param<std::size_t> length{1};
-  chain.nodes[3] >> chain.graph.fill(chain.side.slice(0, length), 3U).named("late");
-  chain.check(Route::rebuilt);
-  GraphDef other;
-  other.fill(chain.side, 1U);
-  chain.exec.update(other);
-
-  // With another number of nodes, the row is tried only once it is joined.
-  const GraphDef copy = chain.graph.clone();
-  copy.counterpart(chain.nodes.back()).destroy();
-  length.set(2);
-  check_refused(Errc::bad_argument, {"late"}, [&] { chain.exec.update(copy, in_place); });
-  length.set(1);
-  chain.check(Route::cached, chain.exec.update(chain.graph, in_place));
 }
 
 TEST_CASE("all nodes of a graph that was empty count as changed, also in a piece from the cache") {

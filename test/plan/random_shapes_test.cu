@@ -40,9 +40,8 @@ class Walker {
 
   unsigned choose(std::size_t n) { return static_cast<unsigned>(random_() % n); }
 
-  /// Moves on to another shape, and gives whether that has a node that none before it had.
-  bool move() {
-    const unsigned known = numbers_;
+  /// Moves on to another shape.
+  void move() {
     const bool is_new = shapes_.size() < 2 || (choose(3) == 0 && numbers_ + 16 < most_parts);
     if (is_new) shapes_.push_back(varied(shapes_[at_]));
     at_ = is_new ? shapes_.size() - 1 : shapes_.size() - 1 - choose(std::min<std::size_t>(shapes_.size(), 5));
@@ -55,7 +54,6 @@ class Walker {
       graph_ = copy;
     }
     build();
-    return numbers_ > known;
   }
 
   /// Edits the graph until it has the present shape, with new values.
@@ -90,7 +88,6 @@ class Walker {
   }
 
   [[nodiscard]] const GraphDef& graph() const { return graph_; }
-  [[nodiscard]] bool named() const { return named_; }
 
   [[nodiscard]] bool is_run_by(GraphExec& exec) const {
     std::vector<unsigned> expected(most_parts);
@@ -180,28 +177,23 @@ std::optional<Route> route_in_place(GraphExec& exec, const GraphDef& graph) {
 }  // namespace walk
 }  // namespace
 
-TEST_CASE("what in_place accepts of a whole exec, it accepts of one that was cut unasked", "[random]") {
+TEST_CASE("in_place never instantiates, however an exec has been cut", "[random]") {
   const unsigned first = number_from_environment("CUDAG_RANDOM_SEED").value_or(1);
   const unsigned count = number_from_environment("CUDAG_RANDOM_COUNT").value_or(sanitized() ? 4 : 20);
-  int by_instantiating = 0;
+  int from_the_cache = 0;
   for (unsigned seed = first; seed - first < count; ++seed) {
     walk::Walker walker{seed};
     walker.build();
-    GraphExec whole = walker.graph().instantiate(place(), {.cache_size = 64, .reshaping = Reshaping::whole});
-    GraphExec cut =
+    GraphExec exec =
         walker.graph().instantiate(place(), {.cache_size = 64, .piece_size = 2 + walker.choose(8)});
     for (int step = 0; step < 40; ++step) {
       INFO("CUDAG_RANDOM_SEED=" << seed << ", step " << step);
-      const bool has_new_node = walker.move();
-      const std::optional<Route> wanted = walk::route_in_place(whole, walker.graph());
-      if (!wanted && walker.choose(2) == 0) cut.update(walker.graph());
-      const std::optional<Route> found = walk::route_in_place(cut, walker.graph());
-      // Which unnamed nodes pair depends on the order in which all earlier ones were made.
-      if (walker.named() && wanted) CHECK(found.has_value());
-      if (walker.named() && has_new_node) CHECK((found != Route::rebuilt && found != Route::partial));
-      by_instantiating += found == Route::rebuilt ? 1 : 0;
-      CHECK(walker.is_run_by(cut));
+      walker.move();
+      const std::optional<Route> found = walk::route_in_place(exec, walker.graph());
+      CHECK((found != Route::rebuilt && found != Route::partial));
+      from_the_cache += found == Route::cached ? 1 : 0;
+      CHECK(walker.is_run_by(exec));
     }
   }
-  CHECK((by_instantiating > 0 || count < 20));
+  CHECK((from_the_cache > 0 || count < 20));
 }
