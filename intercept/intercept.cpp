@@ -34,6 +34,13 @@ using EdgeKinds = const cudaGraphEdgeData**;
   [[gnu::weak, gnu::visibility("default")]] cudaError_t __real_##name(__VA_ARGS__); \
   [[gnu::visibility("protected")]] cudaError_t __wrap_##name(__VA_ARGS__)
 
+// A call that only has to come after the recorded calls of `stream`.
+#define CUDAG_WRAP_ORDERED(name, stream, arguments, ...) \
+  CUDAG_WRAP(name, __VA_ARGS__) {                        \
+    launch_pending_calls(stream);                        \
+    return __real_##name arguments;                      \
+  }
+
 // The calls that take a stream. Each has a twin for files in which stream 0 is the thread's own.
 #define CUDAG_WRAP_STREAM_CALLS(suffix, meant)                                                             \
   CUDAG_WRAP(cudaLaunchKernel##suffix, const void* symbol, dim3 grid, dim3 block, void** arguments,        \
@@ -89,10 +96,16 @@ using EdgeKinds = const cudaGraphEdgeData**;
   CUDAG_WRAP(cudaStreamWaitEvent##suffix, cudaStream_t stream, cudaEvent_t event, unsigned flags) {        \
     return __real_cudaStreamWaitEvent##suffix(stream, note_wait(meant(stream), event, flags), flags);      \
   }                                                                                                        \
-  CUDAG_WRAP(cudaStreamSynchronize##suffix, cudaStream_t stream) {                                         \
-    launch_pending_calls(meant(stream));                                                                   \
-    return __real_cudaStreamSynchronize##suffix(stream);                                                   \
-  }                                                                                                        \
+  CUDAG_WRAP_ORDERED(cudaStreamSynchronize##suffix, meant(stream), (stream), cudaStream_t stream)          \
+  CUDAG_WRAP_ORDERED(cudaStreamQuery##suffix, meant(stream), (stream), cudaStream_t stream)                \
+  CUDAG_WRAP_ORDERED(cudaMemsetAsync##suffix, meant(stream), (to, value, bytes, stream), void* to,         \
+                     int value, size_t bytes, cudaStream_t stream)                                         \
+  CUDAG_WRAP_ORDERED(cudaMallocAsync##suffix, meant(stream), (memory, bytes, stream), void** memory,       \
+                     size_t bytes, cudaStream_t stream)                                                    \
+  CUDAG_WRAP_ORDERED(cudaFreeAsync##suffix, meant(stream), (memory, stream), void* memory,                 \
+                     cudaStream_t stream)                                                                  \
+  CUDAG_WRAP_ORDERED(cudaLaunchHostFunc##suffix, meant(stream), (stream, function, data),                  \
+                     cudaStream_t stream, cudaHostFn_t function, void* data)                               \
   CUDAG_WRAP(cudaMemcpyAsync##suffix, void* to, const void* from, size_t bytes, cudaMemcpyKind kind,       \
              cudaStream_t stream) {                                                                        \
     return __real_cudaMemcpyAsync##suffix(to, note_copy(from, bytes, meant(stream)), bytes, kind, stream); \
@@ -109,11 +122,16 @@ using EdgeKinds = const cudaGraphEdgeData**;
     return __real_cudaMemcpy2DAsync##suffix(to, to_pitch, from, from_pitch, width, height, kind, stream);  \
   }
 
-#define CUDAG_WRAP_BLOCKING_COPY(suffix, meant)                                                   \
-  CUDAG_WRAP(cudaMemcpy##suffix, void* to, const void* from, size_t bytes, cudaMemcpyKind kind) { \
-    launch_pending_calls(meant(nullptr));                                                         \
-    return __real_cudaMemcpy##suffix(to, from, bytes, kind);                                      \
-  }
+// The calls that work in stream 0.
+#define CUDAG_WRAP_BLOCKING_CALLS(suffix, meant)                                                             \
+  CUDAG_WRAP_ORDERED(cudaMemset##suffix, meant(nullptr), (to, value, bytes), void* to, int value,            \
+                     size_t bytes)                                                                           \
+  CUDAG_WRAP_ORDERED(cudaMemcpy##suffix, meant(nullptr), (to, from, bytes, kind), void* to,                  \
+                     const void* from, size_t bytes, cudaMemcpyKind kind)                                    \
+  CUDAG_WRAP_ORDERED(cudaMemcpyToSymbol##suffix, meant(nullptr), (symbol, from, bytes, offset, kind),        \
+                     const void* symbol, const void* from, size_t bytes, size_t offset, cudaMemcpyKind kind) \
+  CUDAG_WRAP_ORDERED(cudaMemcpyFromSymbol##suffix, meant(nullptr), (to, symbol, bytes, offset, kind),        \
+                     void* to, const void* symbol, size_t bytes, size_t offset, cudaMemcpyKind kind)
 
 #define CUDAG_WRAP_HOST_USE(name)       \
   CUDAG_WRAP(name, cudaEvent_t event) { \
@@ -129,8 +147,8 @@ using EdgeKinds = const cudaGraphEdgeData**;
 extern "C" {
 CUDAG_WRAP_STREAM_CALLS(, as_given)
 CUDAG_WRAP_STREAM_CALLS(_ptsz, per_thread)
-CUDAG_WRAP_BLOCKING_COPY(, as_given)
-CUDAG_WRAP_BLOCKING_COPY(_ptds, per_thread)
+CUDAG_WRAP_BLOCKING_CALLS(, as_given)
+CUDAG_WRAP_BLOCKING_CALLS(_ptds, per_thread)
 CUDAG_WRAP_HOST_USE(cudaEventSynchronize)
 CUDAG_WRAP_HOST_USE(cudaEventQuery)
 CUDAG_WRAP_HOST_USE(cudaEventDestroy)

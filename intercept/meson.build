@@ -11,7 +11,10 @@ intercept = static_library(
 )
 
 # The first makes the linker take the archive's one object wherever the archive stands among the others.
-intercept_wraps = ['--undefined=__wrap_cudaLaunchKernel', '--wrap=cudaMemcpy', '--wrap=cudaMemcpy_ptds']
+intercept_wraps = ['--undefined=__wrap_cudaLaunchKernel']
+foreach call : ['cudaMemset', 'cudaMemcpy', 'cudaMemcpyToSymbol', 'cudaMemcpyFromSymbol']
+  intercept_wraps += ['--wrap=' + call, '--wrap=' + call + '_ptds']
+endforeach
 foreach call : [
   'cudaLaunchKernel',
   'cudaLaunchKernelExC',
@@ -25,6 +28,11 @@ foreach call : [
   'cudaEventRecordWithFlags',
   'cudaStreamWaitEvent',
   'cudaStreamSynchronize',
+  'cudaStreamQuery',
+  'cudaMemsetAsync',
+  'cudaMallocAsync',
+  'cudaFreeAsync',
+  'cudaLaunchHostFunc',
   'cudaMemcpyAsync',
   'cudaMemcpyToSymbolAsync',
   'cudaMemcpy2DAsync',

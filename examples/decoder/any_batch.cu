@@ -22,8 +22,9 @@ class RecordedModel : public Model {
   void record(cudag::Recorder& recorder, int batch, int position, const Buffer<half>& cache) const {
     const auto normalize = [&] { recorder.launch({batch, width}, add_and_normalize, residual_, delta_, x_); };
     const auto multiply = [&](const Matrix& matrix, const Halves& in, const Halves& out) {
-      recorder.stream_task(product, blas_.get(), matrix.weights, in, out, matrix.outputs, matrix.inputs,
-                           batch);
+      // The handle's modes never change, so a capture can serve again.
+      recorder.stream_task({.remember = true}, product, blas_.get(), matrix.weights, in, out, matrix.outputs,
+                           matrix.inputs, batch);
     };
     const cudag::Dim each_head{heads, batch};
     recorder.launch({batch, width}, embed<int>, sequences_, embedding_.weights, residual_, delta_, position);

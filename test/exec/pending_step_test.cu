@@ -149,12 +149,16 @@ TEST_CASE_METHOD(Digits, "a CUDA call between a recorded call and submit follows
                  "[gpu]") {
   cudaStream_t raw = stream.native_handle();
   unsigned seen = 1;
-  const std::array<std::function<void()>, 5> calls{
+  const Words other = filled(1, 0U);
+  const std::array<std::function<void()>, 7> calls{
       [&] { cudaMemcpy(&seen, digits.data(), sizeof seen, cudaMemcpyDefault); },
       [&] { cudaMemcpyAsync(&seen, digits.data(), sizeof seen, cudaMemcpyDefault, raw); },
-      [&] { cudaStreamSynchronize(raw); }, [] { cudaDeviceSynchronize(); },
+      [&] { cudaStreamSynchronize(raw); },
+      [&] { cudaMemset(other.data(), 0, 1); },
+      [&] { cudaMemsetAsync(other.data(), 0, 1, raw); },
+      [] { cudaDeviceSynchronize(); },
       [&] { stir<<<1, 1, 0, raw>>>(nullptr, nullptr, 0, 0); }};
-  const std::size_t which = GENERATE(range(0, 5));
+  const std::size_t which = GENERATE(range(0, 7));
   CAPTURE(which);
   append(1);
   calls[which]();

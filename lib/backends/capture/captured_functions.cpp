@@ -1,5 +1,7 @@
 #include "backends/capture/captured_functions.hpp"
 
+#include <algorithm>
+
 #include "kernels/function.hpp"
 #include "kernels/module.hpp"
 #include "support/fail.hpp"
@@ -13,7 +15,10 @@ namespace {
 class CapturedFunction final : public Function {
  public:
   CapturedFunction(CUfunction handle, int device)
-      : handle_{handle}, device_{device}, loaded_from_{module_kernel(handle)}, cluster_{required_cluster_of(handle, device)} {
+      : handle_{handle},
+        device_{device},
+        loaded_from_{module_kernel(handle)},
+        cluster_{required_cluster_of(handle, device)} {
     if (!loaded_from_) layout_ = parameters_of(handle);
     parameters = loaded_from_ ? as<Routine>(loaded_from_).parameters : layout_;
     const char* mangled = nullptr;
@@ -61,7 +66,8 @@ const ResourcePtr& CapturedFunctions::of(CUfunction handle, int device) {
   auto& [function, round] = functions_[handle];
   if (!function || (round != round_ && !as<CapturedFunction>(function).is_unchanged())) {
     function = std::make_shared<CapturedFunction>(handle, device);
-    if (as<CapturedFunction>(function).holds_module()) of_modules_.push_back(handle);
+    if (as<CapturedFunction>(function).holds_module() && std::ranges::count(of_modules_, handle) == 0)
+      of_modules_.push_back(handle);
   }
   round = round_;
   return function;
