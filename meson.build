@@ -1,7 +1,7 @@
 project(
   'cudag',
   'cpp',
-  version: '0.2.0',
+  version: '0.3.0',
   meson_version: '>=1.0.1',
   default_options: ['cpp_std=c++20', 'buildtype=release', 'warning_level=2'],
 )

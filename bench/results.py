@@ -29,12 +29,6 @@ def present_name(name: str) -> str:
     return next((f"{name}/{size}" for old, size in SIZES_OF_0_1.items() if re.fullmatch(old, name)), name)
 
 
-def former_name(name: str) -> str:
-    """What 0.1.0 called a benchmark."""
-    unsized = name.rpartition("/")[0]
-    return unsized if present_name(unsized) != unsized else name
-
-
 def cause_of_failure(benchmark: dict) -> str | None:
     """The label of cudag_bench names the contenders that failed. That of another program is advice."""
     label = benchmark.get("label", "")

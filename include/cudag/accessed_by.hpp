@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cudag/detail/memory.hpp>
-#include <cudag/detail/range_v3.hpp>
 #include <cudag/location_set.hpp>
 
 namespace cudag {

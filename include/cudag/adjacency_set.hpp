@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cudag/detail/cursor.hpp>
-#include <cudag/detail/range_v3.hpp>
 #include <cudag/node_set.hpp>
 
 namespace cudag {

@@ -4,7 +4,7 @@
 #include <cudag/detail/api.hpp>
 
 #define CUDAG_VERSION_MAJOR 0
-#define CUDAG_VERSION_MINOR 2
+#define CUDAG_VERSION_MINOR 3
 #define CUDAG_VERSION_PATCH 0
 
 /// The release of these headers as one number, for `#if`: 1.2.3 is 10203.

@@ -100,10 +100,7 @@ class Tools(unittest.TestCase):
         self.benchmark("facts/cache")["warm.device"] = "12"
         self.assertIn('warm.device of facts/cache is "12", which is no number', self.compared().stderr)
 
-    def test_the_options_of_0_1_0_still_work(self):
-        self.assertEqual(
-            call("run", "--list", "--time", "5", "--filter=^memory/growth$").stdout.count("memory/growth/"), 1
-        )
+    def test_listing_needs_no_taskflow(self):
         self.assertEqual(call("run", "--list", "--program", PROGRAM, "--taskflow=/nowhere").returncode, 0)
 
     def test_compare_fails_for_what_the_new_run_could_not_measure(self):
