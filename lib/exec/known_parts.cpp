@@ -53,22 +53,27 @@ KnownParts::KnownParts(Backend& backend, Location location, const RecorderOption
 template <class Wanted>
 KnownPart* KnownParts::find(std::size_t ordinal, const Wanted& wanted) const {
   const auto fits = [&](KnownPart& known) { return known.ordinal == ordinal && wanted(known); };
-  for (const std::unique_ptr<KnownPart>& known : in_use_) {
-    if (fits(*known)) return known.get();
+  if (ordinal < in_use_.size()) {
+    for (const std::unique_ptr<KnownPart>& known : in_use_[ordinal]) {
+      if (wanted(*known)) return known.get();
+    }
   }
   return cache_.find(fits);
 }
 
 KnownPart& KnownParts::add(std::size_t ordinal) {
-  KnownPart& known = *in_use_.emplace_back(std::make_unique<KnownPart>());
+  if (ordinal >= in_use_.size()) in_use_.resize(ordinal + 1);
+  KnownPart& known = *in_use_[ordinal].emplace_back(std::make_unique<KnownPart>());
   known.ordinal = ordinal;
   return known;
 }
 
 KnownPart& KnownParts::use(KnownPart& known) {
   if (known.round == round_) return known;
-  in_use_.reserve(in_use_.size() + 1);
-  if (auto cached = cache_.take(known)) in_use_.push_back(std::move(cached));
+  if (known.ordinal >= in_use_.size()) in_use_.resize(known.ordinal + 1);
+  auto& in_use = in_use_[known.ordinal];
+  in_use.reserve(in_use.size() + 1);
+  if (auto cached = cache_.take(known)) in_use.push_back(std::move(cached));
   known.draft = false;
   return known;
 }
@@ -375,7 +380,9 @@ void KnownParts::instantiate_anew() noexcept {
   const auto empty = [this](KnownPart& known) {
     if (known.updater) renew(known);
   };
-  for (const std::unique_ptr<KnownPart>& known : in_use_) empty(*known);
+  for (const auto& in_use : in_use_) {
+    for (const std::unique_ptr<KnownPart>& known : in_use) empty(*known);
+  }
   std::ranges::for_each(cache_.entries(), empty);
 }
 
@@ -392,11 +399,13 @@ void KnownParts::settle(std::span<const StepPart> last_step) noexcept {
     most_parts_ = parts;
     cache_.set_bound(bound());
   }
-  if (parts == in_use_.size()) return;
-  for (std::unique_ptr<KnownPart>& known : in_use_) {
-    if (known->round != round_) put_aside(std::move(known));
+  for (auto& in_use : in_use_) {
+    for (std::unique_ptr<KnownPart>& known : in_use) {
+      if (known->round != round_) put_aside(std::move(known));
+    }
+    std::erase(in_use, nullptr);
   }
-  std::erase(in_use_, nullptr);
+  while (!in_use_.empty() && in_use_.back().empty()) in_use_.pop_back();
 }
 
 void KnownParts::put_aside(std::unique_ptr<KnownPart> known) noexcept {

@@ -159,8 +159,9 @@ class KnownParts {
   std::unordered_set<std::uint64_t> work_seen_;
   std::unordered_map<std::uint64_t, std::size_t> edited_away_;  // The number of the edit, by outline.
   std::size_t edits_ = 0;
-  std::size_t most_parts_ = 1;                      // That one step has had.
-  std::vector<std::unique_ptr<KnownPart>> in_use_;  // By the last step, and then by this one.
+  std::size_t most_parts_ = 1;  // That one step has had.
+  // By the position of the part in its step: the exec of the last step, and then any other of this step.
+  std::vector<std::vector<std::unique_ptr<KnownPart>>> in_use_;
   ShapeCache<KnownPart> cache_;
   std::uint64_t round_ = 1;
 };

@@ -41,6 +41,16 @@ std::shared_ptr<const void> owner_of_objects(const Op& call, std::shared_ptr<con
                                                                                std::move(copies));
 }
 
+bool may_write_pageable(const StepPart& part, ByteRange bytes) {
+  if (part.form == StepPart::Form::calls) return part.calls.has_host_work();
+  if (part.form == StepPart::Form::captured) return part.captured.survey.may_write(bytes, SIZE_MAX);
+  if (info(part.direct.kind).operands == 0) return part.direct.kind == NodeKind::host;
+  Bytes scratch;
+  const Region target = target_of(resolve(part.direct, WithoutExec{}, scratch));
+  return bytes.overlaps({address(target.data), address(target.data) + extent(rows_of(target))}) &&
+         is_pageable(target.data);
+}
+
 }  // namespace
 
 StepPart& StepParts::add(StepPart::Form form) {
@@ -302,19 +312,14 @@ Footprint StepWriter::pending_footprint() {
 }
 
 bool StepWriter::may_write(ByteRange bytes) {
-  const auto captured_may = [bytes](const Captured& captured) {
-    return captured.survey.may_write(bytes, SIZE_MAX);
-  };
-  const auto part_may = [&](const StepPart& part) {
-    if (part.form == StepPart::Form::calls) return part.calls.has_host_work();
-    if (part.form == StepPart::Form::captured) return captured_may(part.captured);
-    if (info(part.direct.kind).operands == 0) return part.direct.kind == NodeKind::host;
-    Bytes scratch;
-    const Region target = target_of(resolve(part.direct, WithoutExec{}, scratch));
-    return bytes.overlaps({address(target.data), address(target.data) + extent(rows_of(target))});
-  };
-  if (std::ranges::any_of(pending_parts(), part_may) ||
-      (first_capture_.owner && captured_may(first_capture_)))
+  const std::span<const StepPart> parts = parts_.all();
+  // The last part may still gain calls.
+  for (; sorted_ + 1 < parts.size(); ++sorted_) {
+    if (may_write_pageable(parts[sorted_], {0, UINTPTR_MAX})) host_writers_.push_back(sorted_);
+  }
+  const auto part_may = [&](std::size_t position) { return may_write_pageable(parts[position], bytes); };
+  if (std::ranges::any_of(host_writers_, part_may) || (sorted_ < parts.size() && part_may(sorted_)) ||
+      (first_capture_.owner && first_capture_.survey.may_write(bytes, SIZE_MAX)))
     return true;
   if (device_ >= 0) return false;
   // On the host, a kernel can reach any memory too.
@@ -403,14 +408,16 @@ bool StepWriter::add_as_calls(const Captured& captured) {
 StepParts& StepWriter::finish() {
   if (first_capture_.owner) add_whole(std::exchange(first_capture_, {}));
   calls_ = nullptr;
-  finished_ = parts_.all().size();
+  sorted_ = finished_ = parts_.all().size();
+  host_writers_.clear();
   return parts_;
 }
 
 void StepWriter::clear() noexcept {
   private_params_.next_step();
   parts_.clear();
-  finished_ = 0;
+  sorted_ = finished_ = 0;
+  host_writers_.clear();
   calls_ = nullptr;
   first_capture_.owner.reset();
   make_blank(piece_);

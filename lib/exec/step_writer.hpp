@@ -113,6 +113,9 @@ class StepWriter {
   int priority_;
   StepParts parts_;
   std::size_t finished_ = 0;  // How many parts `finish` has given.
+  // The positions of the pending parts that may write pageable memory, among the first `sorted_` parts.
+  std::vector<std::size_t> host_writers_;
+  std::size_t sorted_ = 0;
   std::optional<CUstream> capturing_;
   PrivateParams private_params_;
   CallLog* calls_ = nullptr;  // The last part's, while it is open.
