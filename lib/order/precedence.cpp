@@ -28,6 +28,7 @@ void Precedence::add(Link link) {
   to.depth = std::max(to.depth, from.depth + 1);
   for (std::size_t lane = 0; lane < lanes; ++lane)
     to.clock[lane] = std::max(to.clock[lane], from.clock[lane]);
+  if (swept_) sweep(link.from);
 }
 
 void Precedence::link(std::uint32_t from, EdgeKind kind) {
@@ -56,6 +57,8 @@ void Precedence::close() {
   tails_[vertex.lane] = vertex.clock[vertex.lane] = static_cast<std::int32_t>(open());
   std::sort(dag_.links.begin() + dag_.offsets.back(), dag_.links.end());
   dag_.close_vertex();
+  search_cost_ = 0;
+  swept_ = false;
   start();
 }
 
@@ -71,7 +74,26 @@ bool Precedence::precedes(std::uint32_t earlier, std::uint32_t later) {
   if (vertices_[earlier].ancestor_of == later) return true;
   const Answer answer = by_clock(earlier, later);
   if (answer != Answer::unknown) return answer == Answer::yes;
-  return search(earlier, later);
+  if (later != open()) return search(earlier, later);
+  if (!swept_ && search_cost_ <= vertices_.size() + dag_.links.size()) {
+    search_cost_ += dag_.links.size() - dag_.offsets[later];
+    return search(earlier, later);
+  }
+  if (!std::exchange(swept_, true)) {
+    for (std::size_t i = dag_.offsets[later]; i < dag_.links.size(); ++i) sweep(dag_.links[i].from);
+  }
+  return vertices_[earlier].swept_from == later;
+}
+
+/// Marks `from` and its ancestors as ancestors of the open vertex.
+void Precedence::sweep(std::uint32_t from) {
+  stack_.assign(1, from);
+  while (!stack_.empty()) {
+    const std::uint32_t at = stack_.back();
+    stack_.pop_back();
+    if (std::exchange(vertices_[at].swept_from, open()) == open()) continue;
+    for (const Link link : dag_.preds(at)) stack_.push_back(link.from);
+  }
 }
 
 bool Precedence::search(std::uint32_t wanted, std::uint32_t start) {

@@ -42,12 +42,14 @@ class Precedence {
     std::uint32_t depth = 0;
     std::uint32_t ancestor_of = UINT32_MAX;
     std::uint32_t searched = 0;
+    std::uint32_t swept_from = UINT32_MAX;
   };
 
   [[nodiscard]] std::uint32_t open() const noexcept { return dag_.size(); }
   void start();
   void add(Link link);
   [[nodiscard]] Answer by_clock(std::uint32_t earlier, std::uint32_t later) const noexcept;
+  void sweep(std::uint32_t from);
   bool search(std::uint32_t wanted, std::uint32_t start);
 
   Dag dag_;  // Only the edges that order memory, sorted.
@@ -56,6 +58,9 @@ class Precedence {
   std::unordered_set<std::uint64_t> proven_;  // What long searches found, so that later ones stop there.
   std::vector<std::uint32_t> stack_;
   std::uint32_t searches_ = 0;
+  // Once the searches from the open vertex have cost as much as marking all its ancestors, that is done.
+  std::size_t search_cost_ = 0;
+  bool swept_ = false;
 };
 
 /// By rank, the vertices of a sorted `dag` that are ordered with every other.
