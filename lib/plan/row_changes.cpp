@@ -59,6 +59,12 @@ class Vacancies {
   bool knows_old_roots_ = false;
 };
 
+bool are_same_set(SmallVector<Link, 2> a, SmallVector<Link, 2> b) {
+  std::ranges::sort(a);
+  std::ranges::sort(b);
+  return std::ranges::equal(a, b);
+}
+
 }  // namespace
 
 RowChanges::RowChanges(Row& row, const Graph& graph) : row_{row}, graph_{graph} {
@@ -150,7 +156,7 @@ void RowChanges::look_at(std::uint32_t slot) {
       note_difference(seat);
     if (same_preds) return;
     changes.rewired = true;
-    edges_differ_ = edges_differ_ || !std::ranges::is_permutation(preds, seat.preds);
+    edges_differ_ = edges_differ_ || !are_same_set(preds, seat.preds);
   } else {
     newcomers_.push_back(slot);
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <set>
 #include <unordered_set>
 
 #include "plan/cutting.hpp"
@@ -162,13 +163,35 @@ class RowEditor::Edit : boost::noncopyable {
     }
   }
 
+  /// The cached pieces that may be worth patching to run `group`.
+  std::vector<Piece*> candidates_for(const Slots& group) {
+    if (++groups_ == 1) {
+      cached_ = entries_of<Piece>(editor_.cache_);
+      std::erase_if(cached_, [this](const Piece* piece) { return piece->source().graph_id != graph_.id(); });
+    }
+    // A piece that is to take two nodes or more must have one of them already, unless it is the only way.
+    if (groups_ == 1 || group.size() < 2 || may_instantiate_ == MayInstantiate::no) return cached_;
+    if (cached_nodes_.empty()) {
+      for (std::uint32_t i = 0; i < cached_.size(); ++i) {
+        for (const std::uint32_t slot : cached_[i]->slots()) cached_nodes_.emplace_back(slot, i);
+      }
+      std::ranges::sort(cached_nodes_);
+    }
+    std::set<std::uint32_t> sharing;
+    for (const std::uint32_t slot : group) {
+      const auto nodes =
+          std::ranges::equal_range(cached_nodes_, slot, {}, [](auto node) { return node.first; });
+      for (const auto& [same_slot, i] : nodes) sharing.insert(i);
+    }
+    std::vector<Piece*> candidates;
+    for (const std::uint32_t i : sharing) candidates.push_back(cached_[i]);
+    return candidates;
+  }
+
   /// A piece from the cache that has been patched to run `group`, or null.
   Piece* revive(const Slots& group) {
-    for (Piece* piece : entries_of<Piece>(editor_.cache_)) {
-      if (piece->source().graph_id != graph_.id() || piece->size() < group.size() || piece->damaged ||
-          std::ranges::count(revived_, piece) > 0) {
-        continue;
-      }
+    for (Piece* piece : candidates_for(group)) {
+      if (piece->size() < group.size() || piece->damaged || revived_.contains(piece)) continue;
       Slots slots = piece->slots();
       Slots newcomers = group;
       {
@@ -184,7 +207,7 @@ class RowEditor::Edit : boost::noncopyable {
       const bool worth_trying =
           may_instantiate_ == MayInstantiate::no || 2 * newcomers.size() <= group.size() + 1;
       if (!worth_trying || !patch_cached(*piece, std::move(slots), newcomers)) continue;
-      revived_.push_back(piece);
+      revived_.insert(piece);
       return piece;
     }
     return nullptr;
@@ -287,7 +310,7 @@ class RowEditor::Edit : boost::noncopyable {
       Piece& piece = *line_[rank];
       if (made != made_.end() && made->get() == &piece) {
         owners_[rank] = std::move(*made++);
-      } else if (std::ranges::count(revived_, &piece) > 0) {
+      } else if (revived_.contains(&piece)) {
         owners_[rank] = take_from(editor_.cache_, piece);
       } else {
         owners_[rank] = std::move(row_.pieces[piece.rank]);
@@ -330,7 +353,11 @@ class RowEditor::Edit : boost::noncopyable {
   Cuts cuts_ = check_cuts(row_, graph_, changes_);
 
   std::vector<Patched> patched_;  // Those that are kept, by rank, and then those that are revived.
-  std::vector<Piece*> revived_;
+  std::unordered_set<const Piece*> revived_;
+  std::vector<Piece*> cached_;  // The graph's pieces in the cache, the most recently used first.
+  // For each node of those, its slot and the position in `cached_`, sorted. Made for the second group.
+  std::vector<std::pair<std::uint32_t, std::uint32_t>> cached_nodes_;
+  std::size_t groups_ = 0;
   std::vector<std::unique_ptr<Piece>> made_;
   std::vector<Replacement> replacements_;
   std::vector<Piece*> line_;

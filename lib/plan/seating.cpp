@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <ranges>
+#include <set>
+#include <unordered_set>
 
 #include "kinds/launch_config.hpp"
 #include "plan/match.hpp"
@@ -53,16 +55,17 @@ class Usher {
       : piece_{piece},
         nodes_{nodes},
         graph_{nodes.graph()},
-        waiting_{std::move(newcomers)},
+        newcomers_{std::move(newcomers)},
+        is_newcomer_(newcomers_.begin(), newcomers_.end()),
         touched_{touched} {}
 
   void seat_all() {
-    for (const std::uint32_t slot : Slots{waiting_}) {
-      if (splice(slot, Side::after) || refill(slot)) std::erase(waiting_, slot);
+    Slots waiting;
+    for (const std::uint32_t slot : newcomers_) {
+      if (!splice(slot, Side::after) && !refill(slot)) waiting.push_back(slot);
     }
-    for (const std::uint32_t slot : Slots{waiting_.rbegin(), waiting_.rend()}) {
+    for (const std::uint32_t slot : waiting | std::views::reverse) {
       if (!splice(slot, Side::before)) throw Refusal{text(graph_.label(slot), " is new")};
-      std::erase(waiting_, slot);
     }
   }
 
@@ -75,12 +78,19 @@ class Usher {
     Slots found;
     const auto note = [&](const EdgeRecord& edge) {
       const std::uint32_t other = side == Side::after ? edge.to : edge.from;
-      if (nodes_.position_of(other) != none || std::ranges::count(waiting_, other) > 0)
-        found.push_back(other);
+      if (nodes_.position_of(other) != none || is_newcomer_.contains(other)) found.push_back(other);
     };
     side == Side::after ? graph_.topology().for_each_out(slot, note)
                         : graph_.topology().for_each_in(slot, note);
     return found;
+  }
+
+  /// Many new nodes may have one wide fork or join as their neighbour.
+  [[nodiscard]] bool has_one_neighbour(std::uint32_t slot, Side side) {
+    if (with_many_neighbours_.contains({slot, side})) return false;
+    if (neighbours(slot, side).size() == 1) return true;
+    with_many_neighbours_.emplace(slot, side);
+    return false;
   }
 
   [[nodiscard]] std::uint32_t beside(std::uint32_t position, Side side) const noexcept {
@@ -99,7 +109,7 @@ class Usher {
   bool splice(std::uint32_t slot, Side side) {
     const Op& op = graph_[slot].op;
     const Slots anchors = neighbours(slot, opposite(side));
-    if (op.kind != NodeKind::kernel || anchors.size() != 1 || neighbours(anchors[0], side).size() != 1)
+    if (op.kind != NodeKind::kernel || anchors.size() != 1 || !has_one_neighbour(anchors[0], side))
       return false;
     const std::uint32_t anchor = nodes_.position_of(anchors[0]);
     if (anchor == none) return false;
@@ -140,11 +150,12 @@ class Usher {
   bool refill(std::uint32_t slot) {
     Slots wanted = neighbours(slot, Side::before);
     for (std::uint32_t& pred : wanted) pred = nodes_.position_of(pred);
-    for (std::uint32_t position = 0; position < piece_.size(); ++position) {
+    std::ranges::sort(wanted);
+    while (first_vacant_ < piece_.size() && nodes_.slots()[first_vacant_] != none) ++first_vacant_;
+    for (std::uint32_t position = first_vacant_; position < piece_.size(); ++position) {
       if (nodes_.slots()[position] != none || !suits(position, graph_[slot].op) ||
-          !std::ranges::is_permutation(wanted, seated_before(position))) {
+          wanted != seated_before(position))
         continue;
-      }
       place(slot, position);
       return true;
     }
@@ -159,13 +170,17 @@ class Usher {
       const std::uint32_t pred = past_vacancies(dag, nodes_.slots(), link.from);
       if (nodes_.slots()[pred] != none) found.push_back(pred);
     }
+    std::ranges::sort(found);
     return found;
   }
 
   const Piece& piece_;
   Subgraph& nodes_;
   const Graph& graph_;
-  Slots waiting_;
+  Slots newcomers_;
+  std::unordered_set<std::uint32_t> is_newcomer_;
+  std::set<std::pair<std::uint32_t, Side>> with_many_neighbours_;
+  std::uint32_t first_vacant_ = 0;  // No position before it is vacant, and none becomes so.
   Touched& touched_;
 };
 
