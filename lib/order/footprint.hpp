@@ -1,7 +1,7 @@
 #pragma once
 
 #include <algorithm>
-#include <cudag/detail/op.hpp>
+#include <cudag/detail/operand.hpp>
 #include <vector>
 
 #include "driver/launch_record.hpp"
