@@ -3,7 +3,6 @@
 #include <elf.h>
 #include <sys/stat.h>
 
-#include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
@@ -67,10 +66,10 @@ std::string_view without_byte_order_mark(std::string_view source) noexcept {
   return source;
 }
 
-std::string_view ptx_in(Image image) noexcept {
+std::string_view ptx_in(Image image) {
   const std::string_view bytes{reinterpret_cast<const char*>(image.data()), image.size()};
   if (bytes.starts_with(ELFMAG) || bytes.starts_with(fatbin_magic)) return {};
-  return {bytes.data(), std::min(bytes.find('\0'), bytes.size())};
+  return bytes.substr(0, bytes.find('\0'));
 }
 
 std::vector<std::byte> checked_image(Image image) {

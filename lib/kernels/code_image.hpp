@@ -16,7 +16,7 @@ std::string_view without_byte_order_mark(std::string_view source) noexcept;
 std::vector<std::byte> checked_image(std::span<const std::byte> image);
 
 /// The text of `image` if that is PTX, and otherwise nothing.
-std::string_view ptx_in(std::span<const std::byte> image) noexcept;
+std::string_view ptx_in(std::span<const std::byte> image);
 
 /// Throws `Errc::bad_argument`, with the system's reason, if the file cannot be read.
 std::vector<std::byte> read_image(const std::string& path);
