@@ -51,6 +51,7 @@ class Cloner {
         auto allocation = std::make_shared<Allocation>();
         allocation->node = {to, to->id_of(slot)};
         allocation->captured_address = as<Allocation>(original.op.subject).captured_address;
+        allocation->taken_up = as<Allocation>(original.op.subject).taken_up.load();
         symbols_.emplace(original.op.subject.get(), std::move(allocation));
       }
       to->enlist(record, slot);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <cudag/detail/bind.hpp>
 #include <cudag/node.hpp>
 
@@ -19,7 +20,8 @@ struct Allocation final : Resource {
   Allocation() noexcept : Resource{Sort::allocation} {}
 
   WeakNode node;
-  std::uintptr_t captured_address = 0;  ///< What the code that was captured takes its address to be.
+  std::uintptr_t captured_address = 0;        ///< What the code that was captured takes its address to be.
+  mutable std::atomic<bool> taken_up{false};  ///< `AllocNode::buffer` has been called for it.
 };
 
 /// Stands for a condition until lowering gives it a handle.

@@ -111,7 +111,11 @@ void AllocNode::set_size_bytes(std::size_t bytes) const {
   detail::store(LiveNode{*this}.edit().fields.data(), checked);
 }
 
-detail::GraphSlice AllocNode::whole() const { return {*this, LiveNode{*this}.op().subject, 0, size_bytes()}; }
+detail::GraphSlice AllocNode::whole() const {
+  const detail::ResourcePtr& symbol = LiveNode{*this}.op().subject;
+  detail::as<Allocation>(symbol).taken_up = true;
+  return {*this, symbol, 0, size_bytes()};
+}
 
 FreeNode GraphDef::add_free(const detail::GraphSlice& slice) const {
   return add<FreeNode>(detail::with_subject(NodeKind::free, detail::freeable(*graph_, slice)));

@@ -123,6 +123,7 @@ TEST_CASE("an allocation keeps its kind", "[gpu]") {
   REQUIRE(cudaGraphCreate(&graph, 0) == cudaSuccess);
   if (cudaGraphAddMemAllocNode(&node, graph, nullptr, 0, &wanted) == cudaSuccess) {
     const GraphDef g = GraphDef::from_native(graph);
+    CHECK(g.nodes().front().as<AllocNode>().buffer<std::byte>().size() == wanted.bytesize);
     const GraphExec exec = g.instantiate(place());
     cudaMemAllocNodeParams kept{};
     REQUIRE(cudaGraphMemAllocNodeGetParams(exec.native_handles(*g.nodes().begin()).at(0), &kept) ==
