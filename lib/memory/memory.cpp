@@ -3,7 +3,6 @@
 #include <linux/mempolicy.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 #include <array>
@@ -201,6 +200,14 @@ class NumaMemory final : public Memory {
   int device_ = 0;
 };
 
+/// The kernel copies the signal set in before it refuses the operation. Unlike `process_vm_readv`, that
+/// reaches pages that a driver has mapped.
+bool host_can_read(const void* pointer) {
+  constexpr std::size_t set_bytes = 8;
+  const CUdeviceptr set = address(pointer) / set_bytes * set_bytes;
+  return set != 0 && (syscall(SYS_rt_sigprocmask, ~0, set, nullptr, set_bytes) == 0 || errno != EFAULT);
+}
+
 Slice whole(std::shared_ptr<const Memory> memory) noexcept {
   std::byte* data = memory->data;
   const std::size_t bytes = memory->bytes;
@@ -212,6 +219,7 @@ void copy_bytes(std::byte* to, const std::byte* from, const Slice& buffer, const
                        buffer.memory->type == Memory::Type::pageable;
   if (stream != nullptr) wait_for(*stream);
   if (buffer.bytes == 0) return;
+  if (buffer.memory) refuse_if_inherited(*buffer.memory);
   if (on_host) {
     std::memmove(to, from, buffer.bytes);
     return;
@@ -277,23 +285,35 @@ void copy_out(std::span<std::byte> to, const Slice& from, const Stream* stream) 
 }
 
 Memory::Type memory_type_of(const void* pointer) {
-  std::array attributes{CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED};
+  std::array attributes{CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED,
+                        CU_POINTER_ATTRIBUTE_CONTEXT};
   unsigned type = 0;
   unsigned managed = 0;
-  std::array<void*, 2> values{&type, &managed};
+  CUcontext context = nullptr;
+  std::array<void*, 3> values{&type, &managed, static_cast<void*>(&context)};
   cu::PointerGetAttributes(attributes.size(), attributes.data(), values.data(), address(pointer));
   if (managed != 0) return Memory::Type::managed;
-  if (type == CU_MEMORYTYPE_HOST) return Memory::Type::pinned;
+  if (type == CU_MEMORYTYPE_HOST && (context != nullptr || host_can_read(pointer)))
+    return Memory::Type::pinned;
   return type == 0 ? Memory::Type::pageable : Memory::Type::device;
 }
 
 bool is_host_memory(const std::byte* pointer) {
   if (const Memory::Type type = memory_type_of(pointer); type != Memory::Type::pageable)
     return type == Memory::Type::pinned;
-  std::byte first{};
-  const iovec to{&first, 1};
-  const iovec from{const_cast<std::byte*>(pointer), 1};  // It is only read.
-  return process_vm_readv(getpid(), &to, 1, &from, 1, 0) == 1 || errno != EFAULT;
+  return host_can_read(pointer);
+}
+
+void refuse_if_inherited(const Memory& memory) {
+  // Such a child has no device, so it cannot have made memory of these types itself.
+  if ((memory.type != Memory::Type::pinned && memory.type != Memory::Type::managed) || memory.bytes == 0 ||
+      device_count() > 0) {
+    return;
+  }
+  fail(Errc::unsupported, "the buffer is ", memory.type == Memory::Type::pinned ? "pinned" : "managed",
+       " memory of the process that this one was forked from: call to_vector before the fork, and make the "
+       "buffer "
+       "in the child, or the exec if it is a graph buffer");
 }
 
 void free_without_waiting(int device, CUdeviceptr memory) noexcept {

@@ -8,11 +8,19 @@
 
 namespace cudag::detail {
 
-/// What the driver knows `pointer` to be. A device must be current.
+/// What the driver knows `pointer` to be. Host memory that is mapped for devices alone counts as a device's.
+/// A device must be current.
 Memory::Type memory_type_of(const void* pointer);
 
 /// Whether the host can read the byte at `pointer`, and it is no device's. A device must be current.
 bool is_host_memory(const std::byte* pointer);
+
+/// Whether `cuMemMap` put memory at `pointer`. A device must be current.
+bool is_mapped_by_program(const void* pointer);
+
+/// Throws in the child of a fork if the parent's driver provided `memory` to the host. The child either
+/// shares such pages with the parent, or lacks them.
+void refuse_if_inherited(const Memory& memory);
 
 /// One fact about `pointer`, which is zero if the driver does not know it. A device must be current.
 template <class Value>

@@ -128,10 +128,7 @@ bool takes_memory_operations(const DeviceOperand& word) {
   if (pointer_attribute<CUmemoryPool>(CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE, word.region.data) != nullptr)
     return false;
   if (pointer_attribute<CUcontext>(CU_POINTER_ATTRIBUTE_CONTEXT, word.region.data) != nullptr) return true;
-  CUmemGenericAllocationHandle mapped = 0;
-  if (cu::MemRetainAllocationHandle.attempt(&mapped, word.region.data) != CUDA_SUCCESS) return false;
-  cu::MemRelease(mapped);
-  return true;
+  return is_mapped_by_program(word.region.data);
 }
 
 }  // namespace cudag::detail
