@@ -27,7 +27,7 @@ test_programs += {
     'cuda/whole_update_test.cu',
     'host/host_form_test.cu',
   ),
-  'included': files('capture/queued_work.hpp', 'cuda/green.hpp', 'cuda/raw.hpp'),
+  'included': files('capture/queued_work.hpp', 'cuda/driver_function.hpp', 'cuda/green.hpp', 'cuda/raw.hpp'),
   'options': {
     'objects': per_thread_test.extract_all_objects(recursive: false),
     'include_directories': include_directories('.'),

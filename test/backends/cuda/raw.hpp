@@ -5,21 +5,13 @@
 
 #include <cstring>
 
+#include "backends/cuda/driver_function.hpp"
 #include "support/functors.hpp"
 #include "support/test.hpp"
 
 // The raw API, as the code that people bring uses it.
 
-/// A function of the driver, which the tests do not link.
-#define DRIVER(name) reinterpret_cast<decltype(&(name))>(cudag::test::driver_function(#name))
-
 namespace cudag::test {
-
-inline void* driver_function(const char* name) {
-  void* function = nullptr;
-  REQUIRE(cudaGetDriverEntryPointByVersion(name, &function, CUDA_VERSION, cudaEnableDefault) == cudaSuccess);
-  return function;
-}
 
 template <class Value>
 __global__ void put(Value* out, Value value) {
