@@ -30,9 +30,9 @@ modules = {
     'placeholders', 'range_ends', 'read_graph', 'read_node', 'rebind', 'stream_capture', 'survey',
   ],
   'backends/cuda': [
-    'cuda_backend', 'cuda_instance', 'device_patcher', 'direct_call', 'diverted_launches', 'feeder',
-    'host_call', 'kernel_launch', 'lower', 'node_params', 'operands', 'prepared_calls', 'sent_arguments',
-    'symbol_checks', 'whole_exec',
+    'conditional_turns', 'cuda_backend', 'cuda_instance', 'device_patcher', 'direct_call', 'diverted_launches',
+    'feeder', 'host_call', 'kernel_launch', 'live_allocations', 'lower', 'node_params', 'operands',
+    'prepared_calls', 'sent_arguments', 'symbol_checks', 'whole_exec',
   ],
   'exec': [
     'early_values', 'graph_exec', 'known_parts', 'native_graph', 'operand_identities', 'raw_pointers', 'recorder',

@@ -301,10 +301,11 @@ class CUDAG_API GraphDef : detail::WrongCalls {
   [[nodiscard]] GraphExec instantiate(Location location = Device::current(),
                                       const ExecOptions& options = {}) const;
 
-  /// Reads a graph that was made elsewhere. It stays the caller's, and may be destroyed afterwards,
-  /// unless it both allocates and retains user objects.
-  /// Throws `Errc::unsupported`, naming the kind, at a node that the driver cannot describe.
-  [[nodiscard]] static GraphDef from_native(cudaGraph_t graph);
+  /// Reads a graph that was made elsewhere. It stays the caller's, and may be destroyed afterwards.
+  /// The nodes keep `owner` and the graph's user objects. For a graph that allocates, that takes either an
+  /// `owner` that keeps the graph alive, or the one exec that the driver allows it. Throws
+  /// `Errc::unsupported`, naming the kind, at a node that the driver cannot describe.
+  [[nodiscard]] static GraphDef from_native(cudaGraph_t graph, std::shared_ptr<const void> owner = {});
 
   /// Lowers the graph as it is now, with its edges as written.
   [[nodiscard]] NativeGraph to_native(Device device = Device::current()) const;

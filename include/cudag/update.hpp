@@ -52,7 +52,8 @@ enum class Reshaping : unsigned char {
 
 struct ExecOptions {
   /// Sends changed kernel arguments in one small kernel before the next launch, instead of one
-  /// driver call for each node. Best when many nodes change at each step. No effect on the host.
+  /// driver call for each node. Best when many nodes change at each step. No effect on the host, or
+  /// with `device_launch`.
   bool device_patching = false;
 
   /// How many earlier shapes to keep instantiated. The least recently used goes first.
@@ -70,7 +71,7 @@ struct ExecOptions {
   /// Uploads each newly instantiated graph at once, so that its first launch is no slower.
   bool upload = false;
 
-  /// Lets kernels launch `native_handle()`. Call `upload` first, and again after each update.
+  /// Lets kernels launch `native_handle()`. Ask for the handle again after each update.
   bool device_launch = false;
 
   /// Throws `Errc::bad_argument` instead of running a graph that has hazards.

@@ -23,6 +23,7 @@ class Exec {
   Updater updater;
   bool checked;
   std::optional<RawPointers> raw_pointers;  ///< In checked mode on a device.
+  std::mutex native_access;  ///< Readers on several threads may each bring the driver's exec up to date.
 };
 
 }  // namespace cudag::detail
