@@ -47,7 +47,7 @@ class CUDAG_API AllocNode : public detail::TypedNode<AllocNode, NodeKind::alloc>
   [[nodiscard]] AllocOptions options() const;
 
   /// The address that captured code or a native graph had for it, to tell which one it is, or null.
-  /// Each exec gives it another: reach it through `buffer`.
+  /// Each exec gives it another. So a graph that does not free it is refused until `buffer` has been called.
   [[nodiscard]] const std::byte* captured_address() const;
 
   /// Resizes the allocation. Handles and nodes keep the byte ranges that they were given.

@@ -26,7 +26,8 @@ class CUDAG_API GraphExec {
   GraphExec& operator=(GraphExec&&) noexcept;
   ~GraphExec();
 
-  /// Queues one run. Launches of one exec never overlap, whatever their streams.
+  /// Queues one run. Launches of one exec never overlap, whatever their streams. Nor do those of all
+  /// execs that have loops or branches on one device: they run in the order of the calls.
   /// Throws `Errc::bad_argument` if `stream` is in another place than the exec.
   void launch(const Stream& stream);
 
@@ -44,7 +45,8 @@ class CUDAG_API GraphExec {
   /// `Reshaping::adaptive`, it does instantiate where only the cuts stand in the way.
   UpdateReport update(const GraphDef& graph, InPlace);
 
-  /// An allocation that the last launch did not free, borrowed until the next launch or update.
+  /// An allocation that the last launch did not free. The buffer keeps the memory, also after the exec has
+  /// gone. It is no copy: a later launch of the same shape writes it again, as it would any other buffer.
   /// Throws `Errc::bad_argument` if there is none.
   template <class Value>
   [[nodiscard]] Buffer<Value> buffer(const GraphBuffer<Value>& buffer) const {
@@ -63,7 +65,9 @@ class CUDAG_API GraphExec {
   [[nodiscard]] std::optional<Node> node_of(cudaGraphNode_t native) const;
 
   /// The driver's exec, and the graph that it was instantiated from, until the next update.
-  /// Null on the host, or while the exec is empty.
+  /// Null on the host, or while the exec is empty. The driver's exec is ready to be launched. If it takes an
+  /// upload or a patch kernel for that, `native_handle` waits for those and for the queued launches, unless
+  /// `upload` has queued them.
   [[nodiscard]] cudaGraphExec_t native_handle() const;
   [[nodiscard]] cudaGraph_t native_graph() const;
 

@@ -44,6 +44,14 @@ class Reaper {
     if (!sweeping) return;
     take_arrivals(waiting_);
     release(waiting_);
+    made_since_sweep_.store(0, std::memory_order_relaxed);
+  }
+
+  void keep_pace() noexcept {
+    constexpr unsigned most_ahead = 16;
+    if (is_releasing || made_since_sweep_.fetch_add(1, std::memory_order_relaxed) < most_ahead) return;
+    if (between_sweeps(Clock::now() + std::chrono::seconds{1}))
+      made_since_sweep_.store(0, std::memory_order_relaxed);
   }
 
   void drain() noexcept {
@@ -147,6 +155,7 @@ class Reaper {
 
   std::mutex sweep_mutex_;
   Backlog waiting_;
+  std::atomic<unsigned> made_since_sweep_{0};  // Calls of `keep_pace`.
 };
 
 Reaper& reaper() {
@@ -187,6 +196,8 @@ void retire(std::unique_ptr<Retired> garbage) noexcept { reaper().add(garbage.re
 void release_passed() noexcept { reaper().sweep(); }
 
 void release_all() noexcept { reaper().drain(); }
+
+void keep_pace_with_releases() noexcept { reaper().keep_pace(); }
 
 bool releasing() noexcept { return is_releasing; }
 

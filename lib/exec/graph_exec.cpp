@@ -1,6 +1,7 @@
 #include <cudag/managed_buffer.hpp>
 
 #include "backends/backends.hpp"
+#include "backends/cuda/cuda_instance.hpp"
 #include "driver/reaper.hpp"
 #include "driver/stream_state.hpp"
 #include "exec/exec.hpp"
@@ -57,6 +58,29 @@ std::uint32_t slot_of_unfreed(const Exec& exec, const detail::GraphSlice& slice)
          " does not outlive a launch, since ", program->label(symbol.user), " frees it");
   }
   return slot;
+}
+
+/// Does all that a launch would do first, and waits for it, since the user's stream is not known.
+void upload_and_wait(Exec& exec) {
+  const Entered entered{*exec.backend};
+  const detail::SpareStream stream{exec.location.device().ordinal()};
+  exec.updater.upload(Stream{stream});
+  const detail::AwaitedWork awaited;
+  exec.backend->wait();
+}
+
+/// What the driver's exec has to be ready for.
+enum class NativeUse : unsigned char { inspection, launch };
+
+/// The instance that the next launch would run, or null on the host and while the exec is empty.
+const detail::CudaInstance* native_instance(Exec& exec, NativeUse use) {
+  if (exec.location.is_host() || exec.updater.empty()) return nullptr;
+  const auto instance = [&] { return static_cast<const detail::CudaInstance*>(exec.updater.instance()); };
+  const std::scoped_lock lock{exec.native_access};
+  const bool awaits_upload = instance()->awaits_upload();
+  if (exec.updater.damaged() || (use == NativeUse::launch && awaits_upload)) upload_and_wait(exec);
+  if (use == NativeUse::launch) instance()->note_handed_out();
+  return instance();
 }
 
 }  // namespace
@@ -142,32 +166,34 @@ detail::Slice GraphExec::take_slice(const detail::GraphSlice& slice) {
 
 std::vector<cudaGraphNode_t> GraphExec::native_handles(const Node& node) const {
   std::vector<cudaGraphNode_t> handles;
+  const detail::Instance* instance = native_instance(exec(), NativeUse::inspection);
   const Program* program = exec().updater.program();
-  const StepIndex step = program == nullptr ? none : program->step_of(node);
+  const StepIndex step = instance == nullptr ? none : program->step_of(node);
   if (step == none) return handles;
-  const detail::Instance& instance = *exec().updater.instance();
   if (detail::info(program->steps[step].op.kind).conditional) {
-    instance.append_native_nodes(step, handles);
+    instance->append_native_nodes(step, handles);
   } else {
     program->for_each_within(step, [&](StepIndex inner) {
-      if (!program->steps[inner].removed()) instance.append_native_nodes(inner, handles);
+      if (!program->steps[inner].removed()) instance->append_native_nodes(inner, handles);
     });
   }
   return handles;
 }
 
 std::optional<Node> GraphExec::node_of(cudaGraphNode_t native) const {
-  const detail::Instance* instance = exec().updater.instance();
+  const detail::Instance* instance = native_instance(exec(), NativeUse::inspection);
   const StepIndex step = instance == nullptr ? none : instance->step_of(native);
   return step == none ? std::nullopt : exec().updater.program()->node_of(step);
 }
 
 cudaGraphExec_t GraphExec::native_handle() const {
-  return empty() ? nullptr : exec().updater.instance()->native_exec();
+  const detail::Instance* instance = exec_ ? native_instance(*exec_, NativeUse::launch) : nullptr;
+  return instance == nullptr ? nullptr : instance->native_exec();
 }
 
 cudaGraph_t GraphExec::native_graph() const {
-  return empty() ? nullptr : exec().updater.instance()->native_graph();
+  const detail::Instance* instance = exec_ ? native_instance(*exec_, NativeUse::inspection) : nullptr;
+  return instance == nullptr ? nullptr : instance->native_graph();
 }
 
 NodeSet GraphExec::changed_nodes() const {

@@ -114,3 +114,60 @@ TEST_CASE("a destructor that runs at release may call CUDA") {
   gate.open();
   CHECK(eventually([&] { return done.load(); }));
 }
+
+TEST_CASE("the buffer of an exec keeps its memory through other shapes, and after the exec has gone") {
+  struct Described {
+    explicit Described(std::size_t n, unsigned value) : kept{graph.allocate<unsigned>(n)} {
+      kept.node() >> graph.fill(kept, value) >> graph.for_each(1, Add{}, kept, more);
+    }
+    GraphDef graph;
+    Param<unsigned> more{0};
+    GraphBuffer<unsigned> kept;
+  };
+  const auto result = [](GraphExec& exec, const Described& described) {
+    exec.update(described.graph);
+    run(exec);
+    return exec.buffer(described.kept);
+  };
+  const Described small{1, 10};
+  const Described large{2, 20};
+  std::optional<GraphExec> exec{place()};
+  std::optional first = result(*exec, small);
+  CHECK(first_of(result(*exec, large)) == 20);
+  CHECK(first_of(*first) == 10);
+
+  small.more.set(1);
+  const Buffer<unsigned> again = result(*exec, small);
+  CHECK(exec->cache_stats().hits > 0);
+  CHECK(first_of(*first) == 11);
+  first.reset();
+  CHECK(first_of(exec->take(small.kept)) == 11);
+  exec.reset();
+
+  GraphExec other{place()};
+  const Buffer<unsigned> last = result(other, large);
+  CHECK(first_of(again) == 11);
+  CHECK(first_of(last) == 20);
+}
+
+TEST_CASE("a graph buffer is freed when the last Buffer of it goes", "[gpu]") {
+  constexpr std::size_t bytes = 64 << 20;
+  const auto reserved = [] {
+    trim_graph_memory();
+    return graph_memory().reserved_bytes;
+  };
+  const std::size_t before = reserved();
+  std::optional<Buffer<unsigned>> held;
+  {
+    const GraphDef g;
+    const auto kept = g.allocate<unsigned>(bytes / sizeof(unsigned));
+    kept.node() >> g.fill(kept, 3U);
+    GraphExec exec = g.instantiate(place());
+    run(exec);
+    held = exec.buffer(kept);
+  }
+  CHECK(reserved() >= bytes);
+  CHECK(first_of(*held) == 3);
+  held.reset();
+  CHECK(eventually([&] { return reserved() <= before; }));
+}

@@ -1,10 +1,41 @@
+#include <cuda_runtime.h>
+
+#include <array>
 #include <barrier>
 
 #include "support/functors.hpp"
+#include "support/loop.hpp"
 #include "support/test.hpp"
 
 using namespace cudag;
 using namespace cudag::test;
+
+namespace {
+
+__global__ void append_three(unsigned* digits) { *digits = *digits * 10 + 3; }
+
+/// Adds an empty conditional node to the capture, and then a kernel.
+void queue_branch(cudaStream_t stream, unsigned* digits) {
+  cudaStreamCaptureStatus status{};
+  cudaGraph_t graph = nullptr;
+  cudaStreamGetCaptureInfo(stream, &status, nullptr, &graph);
+  cudaGraphNodeParams params{};
+  params.type = cudaGraphNodeTypeConditional;
+  params.conditional.type = cudaGraphCondTypeIf;
+  params.conditional.size = 1;
+  cudaGraphConditionalHandleCreate(&params.conditional.handle, graph, 1, cudaGraphCondAssignDefault);
+  cudaGraphNode_t branch = nullptr;
+#if CUDART_VERSION >= 13000
+  cudaGraphAddNode(&branch, graph, nullptr, nullptr, 0, &params);
+  cudaStreamUpdateCaptureDependencies(stream, &branch, nullptr, 1);
+#else
+  cudaGraphAddNode(&branch, graph, nullptr, 0, &params);
+  cudaStreamUpdateCaptureDependencies(stream, &branch, 1);
+#endif
+  append_three<<<1, 1, 0, stream>>>(digits);
+}
+
+}  // namespace
 
 TEST_CASE("eight threads run their own graphs, and all read a shared one", "[threads]") {
   constexpr unsigned threads = 8;
@@ -38,4 +69,40 @@ TEST_CASE("eight threads run their own graphs, and all read a shared one", "[thr
   }
   CHECK(failures == 0);
   CHECK(out.to_vector() == std::vector<unsigned>(threads, rounds * (rounds + 1) / 2));
+}
+
+TEST_CASE("execs that have loops run one at a time on a device, and others run beside them", "[gpu]") {
+  const Buffer<unsigned> digits{place(), {0U}};
+  const auto appending = [&](unsigned digit) {
+    const GraphDef g;
+    add_loop(g, filled(1, 0U), 2).body().for_each(1, Append{}, digits, digit);
+    return g;
+  };
+  GraphExec first = appending(1).instantiate(place());
+  GraphExec second = appending(2).instantiate(place());
+  const GraphDef plain;
+  plain.for_each(1, Append{}, digits, 4U);
+  GraphExec beside = plain.instantiate(place());
+  const std::array streams{Stream{place()}, Stream{place()}, Stream{place()}};
+  Recorder recorder{streams[2]};
+  const auto record_branch = [&] {
+    recorder.capture([&](cudaStream_t stream) { queue_branch(stream, digits.data()); });
+    recorder.submit();
+  };
+  record_branch();
+  for (GraphExec* exec : {&first, &second, &beside}) run(*exec);
+  digits.assign({0U}, streams[2]);
+
+  Gate gate{streams[0]};
+  first.launch(streams[0]);
+  beside.launch(streams[2]);
+  streams[2].sync();
+  second.launch(streams[1]);
+  std::jthread opener{[&gate] {
+    std::this_thread::sleep_for(std::chrono::milliseconds{50});
+    gate.open();
+  }};
+  record_branch();
+  for (const Stream& stream : streams) stream.sync();
+  CHECK(digits.to_vector()[0] == 411223);
 }

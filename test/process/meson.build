@@ -43,3 +43,6 @@ foreach case : ['return', 'exit', 'static-launch', 'kernel-fault', 'full-device'
   suites = case == 'kernel-fault' ? ['gpu', 'faulting'] : ['gpu']
   test(case + ' in its own process (gpu)', process_test, args: ['--gpu', case], suite: suites, is_parallel: false)
 endforeach
+
+shared_device_test = executable('shared_device_test', 'shared_device_test.cu', cuda_args: program_cuda_args, dependencies: program_deps)
+test('five processes on one device (gpu)', shared_device_test, suite: 'gpu', is_parallel: false, timeout: 600)

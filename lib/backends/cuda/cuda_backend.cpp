@@ -2,6 +2,7 @@
 #include <ranges>
 
 #include "backends/backends.hpp"
+#include "backends/cuda/conditional_turns.hpp"
 #include "backends/cuda/cuda_instance.hpp"
 #include "backends/cuda/direct_call.hpp"
 #include "driver/context.hpp"
@@ -36,26 +37,6 @@ struct RouteChange final : Retired {
   std::shared_ptr<FaultBox> box;
 };
 
-/// The allocations that the last launch left alive. Destroying a graph does not free them.
-struct LiveAllocations final : Retired {
-  struct Entry {
-    std::uint32_t slot;
-    int device;
-    CUdeviceptr memory;
-    std::size_t bytes;
-  };
-
-  ~LiveAllocations() override {
-    for (const Entry& entry : entries) {
-      if (entry.memory != 0) free_without_waiting(entry.device, entry.memory);
-    }
-  }
-
-  std::vector<Entry> entries;
-  /// If it went before they are freed, the driver would give their memory to other allocations too.
-  std::shared_ptr<CUgraphExec_st> maker;
-};
-
 class CudaBackend final : public Backend {
  public:
   CudaBackend(int device, const ExecOptions& options)
@@ -65,7 +46,7 @@ class CudaBackend final : public Backend {
   }
 
   ~CudaBackend() override {
-    if (!live_->entries.empty() && !idle()) retire(std::move(live_));
+    if (live_ && !idle()) retire(std::move(live_));
   }
 
   [[gnu::hot]] void enter(Calls which) override {
@@ -112,10 +93,11 @@ class CudaBackend final : public Backend {
       if (cuda.serial() != launched_) free_live_allocations(raw);
       if (cuda.has_host_nodes() && faults != routed_to_) route_faults(faults, raw);
       for (const StepIndex step : cuda.attended()) attend(cuda.program(), step, raw, faults);
-      live_->entries.reserve(cuda.unfreed().size());
-      launch_exec(cuda.native_exec(), raw, device_);
+      std::unique_ptr<LiveAllocations> live =
+          cuda.unfreed() == nullptr ? nullptr : cuda.unfreed()->for_next_launch();
+      launch_in_turn(cuda.native_exec(), raw, device_, cuda.conditional_devices());
       launched_ = cuda.serial();
-      note_live_allocations(cuda);
+      live_ = std::move(live);
     });
   }
 
@@ -124,7 +106,7 @@ class CudaBackend final : public Backend {
     if (instance == nullptr) return;
     submit({&instance, 1}, Internals::raw(stream), [&](CudaInstance& cuda, CUstream raw) {
       wait_for_last(raw);
-      upload_exec(cuda.native_exec(), raw);
+      cuda.upload(raw);
     });
   }
 
@@ -161,11 +143,7 @@ class CudaBackend final : public Backend {
     const auto& cuda = static_cast<const CudaInstance&>(instance);
     if (cuda.serial() != launched_) return {};
     if (const Slice& kept = cuda.program().symbols.slots[slot].kept; kept.memory) return kept;
-    for (const LiveAllocations::Entry& entry : live_->entries) {
-      if (entry.slot == slot)
-        return borrowed_slice(Device{entry.device}, Memory::Type::device, pointer(entry.memory), entry.bytes);
-    }
-    return {};
+    return live_ ? live_->find(slot) : Slice{};
   }
 
   void wait() const override {
@@ -173,10 +151,7 @@ class CudaBackend final : public Backend {
   }
 
   void release(std::uint32_t slot) override {
-    std::erase_if(live_->entries, [slot](const LiveAllocations::Entry& entry) {
-      if (entry.slot == slot && entry.memory != 0) free_without_waiting(entry.device, entry.memory);
-      return entry.slot == slot;
-    });
+    if (live_) live_->release(slot);
   }
 
  private:
@@ -220,9 +195,9 @@ class CudaBackend final : public Backend {
       if (instances.size() > 1 || each.front().serial() != submitted_) wait_for_last(stream);
       for (CudaInstance& instance : each) {
         instance.upload_for_feeders(stream);
-        if (instance.patcher() == nullptr || !instance.patcher()->has_pending()) continue;
+        if (!instance.has_patches()) continue;
         wait_for_last(stream);
-        if (instance.patcher()->send(instance.native_exec(), stream)) staged.push_back(instance.patcher());
+        if (instance.send_patches(stream)) staged.push_back(instance.patcher());
       }
       for (CudaInstance& instance : each) action(instance, stream);
     } catch (...) {
@@ -292,21 +267,10 @@ class CudaBackend final : public Backend {
 
   /// A driver exec frees its own allocations when it is launched again, and nobody else's.
   void free_live_allocations(CUstream stream) {
-    for (auto& entries = live_->entries; !entries.empty(); entries.pop_back()) {
-      wait_for_last(stream);
-      if (entries.back().memory != 0) cu::MemFreeAsync(entries.back().memory, stream);
-    }
-  }
-
-  void note_live_allocations(const CudaInstance& instance) noexcept {
-    live_->entries.clear();
-    if (live_->maker || !instance.unfreed().empty())
-      live_->maker = instance.unfreed().empty() ? nullptr : instance.shared_exec();
-    for (const std::uint32_t slot : instance.unfreed()) {
-      const SymbolTable::Slot& symbol = instance.program().symbols.slots[slot];
-      const Step& step = instance.program().steps[symbol.maker];
-      live_->entries.push_back({slot, device_of(step, device_), symbol.value, allocation_bytes(step.op)});
-    }
+    if (!live_) return;
+    wait_for_last(stream);
+    live_->free_unshared(stream);
+    retire(std::move(live_));
   }
 
   int device_;
@@ -323,7 +287,7 @@ class CudaBackend final : public Backend {
   bool waited_ = false;
   std::uint64_t submitted_ = 0;
   std::uint64_t launched_ = 0;
-  std::unique_ptr<LiveAllocations> live_ = std::make_unique<LiveAllocations>();
+  std::unique_ptr<LiveAllocations> live_;  // Null unless the last launch left some.
 
   std::shared_ptr<FaultRoute> route_ = std::make_shared<FaultRoute>();
   std::shared_ptr<FaultBox> raw_stream_faults_ = std::make_shared<FaultBox>();

@@ -1,5 +1,6 @@
 #include "backends/cuda/cuda_instance.hpp"
 
+#include "driver/reaper.hpp"
 #include "graph/kind.hpp"
 #include "kernels/builtins.hpp"
 #include "kinds/launch_config.hpp"
@@ -42,13 +43,16 @@ CudaInstance::CudaInstance(Program& program, int device, const ExecOptions& opti
       serial_{unique_number()},
       params_{std::move(faults)},
       lowered_{lower(program, lower_options(device, options), params_)},
-      checks_{program, device} {
-  if (options.device_patching) patcher_.emplace(program, lowered_, backend, device);
-  for (std::uint32_t slot = 0; slot < program.symbols.slots.size(); ++slot) {
-    const SymbolTable::Slot& symbol = program.symbols.slots[slot];
-    if (symbol.maker != none && symbol.user == none && !symbol.kept.memory) unfreed_.push_back(slot);
-  }
+      checks_{program, device},
+      unfreed_{UnfreedAllocations::of(program, device)},
+      needs_uploads_{lowered_.has_feeders || options.device_launch} {
+  // The upload of an exec that the device can launch may still be writing its nodes when the next kernel in
+  // the stream starts. A patch kernel would then be refused, or overwritten.
+  if (options.device_patching && !options.device_launch) patcher_.emplace(program, lowered_, backend, device);
+  // Destroying an exec that has device-updatable nodes waits for the device.
+  if (patcher_ || lowered_.has_feeders) keep_pace_with_releases();
   instantiate(options);
+  if (unfreed_) unfreed_->keep(exec_);
   backend_.calls += lowered_.driver_calls + 1;
 
   for (StepIndex index = 0; index < program.steps.size(); ++index) {
@@ -68,7 +72,6 @@ CudaInstance::CudaInstance(Program& program, int device, const ExecOptions& opti
 
 void CudaInstance::instantiate(const ExecOptions& options) {
   bool priorities = options.node_priorities;
-  bool device_work_only = true;
   Bytes scratch;
   for (StepIndex index = 0; index < program_.steps.size(); ++index) {
     if (lowered_.nodes[index].ordinary) continue;
@@ -79,9 +82,7 @@ void CudaInstance::instantiate(const ExecOptions& options) {
       priorities = load<LaunchFields>(fields).priority != 0;
     }
     const CUgraphNodeType type = lowered_.nodes[index].type;
-    device_work_only =
-        device_work_only && (type <= CU_GRAPH_NODE_TYPE_MEMSET || type == CU_GRAPH_NODE_TYPE_EMPTY);
-    if (options.device_launch && !device_work_only) {
+    if (options.device_launch && type > CU_GRAPH_NODE_TYPE_MEMSET && type != CU_GRAPH_NODE_TYPE_EMPTY) {
       fail(Errc::unsupported, program_.label(index), " is a ", to_string(op.kind),
            " node, and a graph that is launched from the device holds only kernels, copies and fills");
     }
@@ -89,19 +90,9 @@ void CudaInstance::instantiate(const ExecOptions& options) {
   auto params = zeroed<CUDA_GRAPH_INSTANTIATE_PARAMS>();
   if (priorities) params.flags |= CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY;
   if (options.device_launch) params.flags |= CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH;
-  if (!unfreed_.empty() && !options.device_launch)
-    params.flags |= CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH;
+  if (unfreed_ && !options.device_launch) params.flags |= CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH;
   CUgraphExec exec = nullptr;
-  CUresult result = CUDA_ERROR_NOT_SUPPORTED;
-  // A large exec has a much shorter launch call if the device could launch it too, and that call is
-  // most of a step with device patching. Only the driver knows all that would rule it out.
-  if (patcher_ && device_work_only && !options.device_launch && !has_host_nodes()) {
-    CUDA_GRAPH_INSTANTIATE_PARAMS resident = params;
-    resident.flags |= CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH;
-    result = cu::GraphInstantiateWithParams.attempt(&exec, lowered_.graph.get(), &resident);
-  }
-  if (result != CUDA_SUCCESS)
-    result = cu::GraphInstantiateWithParams.attempt(&exec, lowered_.graph.get(), &params);
+  const CUresult result = cu::GraphInstantiateWithParams.attempt(&exec, lowered_.graph.get(), &params);
   if (result != CUDA_SUCCESS) {
     const StepIndex step = step_of(params.hErrNode_out);
     const bool confined = step != none && program_.steps[step].op.kind == NodeKind::kernel &&
@@ -239,17 +230,31 @@ void CudaInstance::hold_back() {
   }
 }
 
-void CudaInstance::upload_for_feeders(CUstream stream) {
-  if (!lowered_.has_feeders || !set_since_upload_) return;
+void CudaInstance::upload(CUstream stream) {
   upload_exec(exec_.get(), stream);
   set_since_upload_ = false;
+}
+
+void CudaInstance::upload_for_feeders(CUstream stream) {
+  if (lowered_.has_feeders && set_since_upload_) upload(stream);
+}
+
+bool CudaInstance::send_patches(CUstream stream) {
+  // An upload is ordered behind all launches of the exec, also those that cudag did not make.
+  if (handed_out_) patcher_->upload_first();
+  return patcher_->send(exec_.get(), stream);
+}
+
+bool CudaInstance::awaits_upload() const noexcept {
+  return has_patches() || !held_back_.empty() || (needs_uploads_ && set_since_upload_);
 }
 
 void CudaInstance::refresh(StepIndex step, const Work& work) {
   prepared_.forget(step);
   check_feeder(lowered_.nodes[step], work);
+  if (work.op->kind == NodeKind::alloc) checks_.check_taken_up(step, *work.op);
   // A broadcast that is still pending may no longer reach it.
-  if (patcher_ && patcher_->has_pending()) patcher_->mark(step);
+  if (has_patches()) patcher_->mark(step);
 }
 
 void CudaInstance::enable(StepIndex step, const Work& work) {

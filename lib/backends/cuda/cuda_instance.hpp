@@ -5,6 +5,7 @@
 
 #include "backends/cuda/device_patcher.hpp"
 #include "backends/cuda/feeder.hpp"
+#include "backends/cuda/live_allocations.hpp"
 #include "backends/cuda/prepared_calls.hpp"
 #include "backends/cuda/symbol_checks.hpp"
 
@@ -34,7 +35,11 @@ class CudaInstance final : public Instance {
   [[nodiscard]] cudaGraphExec_t native_exec() const noexcept override { return exec_.get(); }
   [[nodiscard]] cudaGraph_t native_graph() const noexcept override { return lowered_.graph.get(); }
 
-  [[nodiscard]] const std::shared_ptr<CUgraphExec_st>& shared_exec() const noexcept { return exec_; }
+  /// Notes that the user has the driver's exec, and may launch it in any stream.
+  void note_handed_out() const noexcept { handed_out_ = true; }
+
+  /// Whether the driver's exec lacks some of the last update until the back end launches or uploads it.
+  [[nodiscard]] bool awaits_upload() const noexcept;
 
   /// Never reused in this process, as an address can be.
   [[nodiscard]] std::uint64_t serial() const noexcept { return serial_; }
@@ -46,6 +51,13 @@ class CudaInstance final : public Instance {
   /// since only the program of a finished update has their work.
   void hold_back();
 
+  [[nodiscard]] bool has_patches() const noexcept { return patcher_ && patcher_->has_pending(); }
+
+  /// Queues them. Returns what `DevicePatcher::send` does.
+  bool send_patches(CUstream stream);
+
+  void upload(CUstream stream);
+
   /// Uploads the exec if it has feeders, and is new or has been set. A launch would do that too late for
   /// them.
   void upload_for_feeders(CUstream stream);
@@ -53,8 +65,12 @@ class CudaInstance final : public Instance {
   /// The steps that a launch has to attend to itself: records, waits and prefetches.
   [[nodiscard]] std::span<const StepIndex> attended() const noexcept { return attended_; }
 
-  /// The symbol slots of the allocations that outlive a launch.
-  [[nodiscard]] std::span<const std::uint32_t> unfreed() const noexcept { return unfreed_; }
+  /// The allocations that outlive a launch, or null.
+  [[nodiscard]] UnfreedAllocations* unfreed() const noexcept { return unfreed_.get(); }
+
+  [[nodiscard]] std::span<const int> conditional_devices() const noexcept {
+    return lowered_.conditional_devices;
+  }
 
  private:
   void instantiate(const ExecOptions& options);
@@ -74,13 +90,15 @@ class CudaInstance final : public Instance {
   NodeParams params_;
   Lowered lowered_;
   SymbolChecks checks_;
+  std::shared_ptr<UnfreedAllocations> unfreed_;
+  bool needs_uploads_;  // Not every launch of the exec uploads it in time.
   std::optional<DevicePatcher> patcher_;
   PreparedCalls prepared_;
   std::shared_ptr<CUgraphExec_st> exec_;
   std::vector<StepIndex> attended_;
-  std::vector<std::uint32_t> unfreed_;
   std::vector<StepIndex> held_back_;
   bool set_since_upload_ = true;
+  mutable bool handed_out_ = false;
 
   mutable std::once_flag indexed_;
   mutable std::unordered_map<CUgraphNode, StepIndex> step_of_node_;

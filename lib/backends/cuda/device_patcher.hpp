@@ -26,10 +26,13 @@ class DevicePatcher {
   }
   void mark(const Resource& param);
 
+  /// Makes the next patches follow an upload of the exec.
+  void upload_first() noexcept { needs_upload_ = true; }
+
   /// The driver uploads a node that was set from the host over what a kernel wrote, so the upload
   /// has to come first and the patch again after it.
   void note_host_call(StepIndex step) noexcept {
-    needs_upload_ = true;
+    upload_first();
     sent_.forget(step);
     mark(step);
   }

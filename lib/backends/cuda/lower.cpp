@@ -74,12 +74,18 @@ class Lowerer {
     for (const auto& [scope, kernels] : only_launched_) add_nothing(scope, kernels);
     // The driver refuses such a graph without work.
     if (options_.device_launch && layout_.items.empty()) add_nothing(0, {});
-    if (const SymbolChecks checks{program_, options_.device}; checks.needed()) {
+    const SymbolChecks checks{program_, options_.device};
+    if (checks.needed()) {
       for (StepIndex step = 0; step < program_.steps.size(); ++step) {
         if (program_.steps[step].removed()) continue;
         blaming([&] { return program_.label(step); },
                 [&] { checks.check(step, program_.work(step, scratch_)); });
       }
+    }
+    for (const SymbolTable::Slot& symbol : program_.symbols.slots) {
+      if (symbol.maker == none) continue;
+      blaming([&] { return program_.label(symbol.maker); },
+              [&] { checks.check_taken_up(symbol.maker, program_.steps[symbol.maker].op); });
     }
     return std::move(result_);
   }
@@ -270,6 +276,9 @@ class Lowerer {
     params.conditional.type = type;
     params.conditional.size = arms;
     params.conditional.ctx = context_of(device);
+    std::vector<int>& devices = result_.conditional_devices;
+    if (!std::ranges::binary_search(devices, device))
+      devices.insert(std::ranges::lower_bound(devices, device), device);
     return params;
   }
 

@@ -56,6 +56,7 @@ struct Lowered {
   std::unordered_map<StepIndex, std::unique_ptr<HostCall>> calls;
   std::vector<std::vector<StepIndex>>
       added;  ///< By scope, the step that each of the driver's nodes runs, or `none`.
+  std::vector<int> conditional_devices;  ///< Those that have a conditional node, in ascending order.
   bool has_feeders = false;
   std::size_t driver_calls = 0;
 };

@@ -31,6 +31,20 @@ void SymbolChecks::check(StepIndex step, const Work& work) const {
   if (several_devices_) check_devices(step, *work.op);
 }
 
+void SymbolChecks::check_taken_up(StepIndex step, const Op& op) const {
+  const auto& allocation = as<Allocation>(op.subject);
+  const Step& own = program_.steps[step];
+  if (allocation.captured_address == 0 || allocation.taken_up || !own.lowered() ||
+      program_.symbols.slots[program_.symbols.slot_of(*own.op.subject)].user != none) {
+    return;
+  }
+  fail(Errc::capture, "captured code leaves these ", allocation_bytes(op),
+       " bytes allocated, and each exec gives them another address than the one that the code kept. Free "
+       "them in "
+       "the graph, allocate them before the capture, or reach them through AllocNode::buffer, which a task "
+       "does not offer");
+}
+
 void SymbolChecks::check_addresses(const Work& work) const {
   for_each_raw_word(work, [&](const RawWord& word) {
     auto moved = std::ranges::upper_bound(moved_, word.value, {}, &Moved::begin);

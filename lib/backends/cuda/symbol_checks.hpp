@@ -16,6 +16,10 @@ class SymbolChecks {
   /// Throws if `step` must not run `work`.
   void check(StepIndex step, const Work& work) const;
 
+  /// Throws if the alloc node `step`, as `op`, leaves captured code's memory allocated, and the user has not
+  /// asked for its buffer. Whoever kept the captured address would then use memory that is elsewhere.
+  void check_taken_up(StepIndex step, const Op& op) const;
+
  private:
   /// Where captured code took an allocation to be, which is elsewhere now.
   struct Moved {

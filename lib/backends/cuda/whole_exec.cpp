@@ -3,6 +3,8 @@
 #include <list>
 #include <mutex>
 
+#include "backends/capture/read_graph.hpp"
+#include "backends/cuda/conditional_turns.hpp"
 #include "memory/memory.hpp"
 #include "support/fail.hpp"
 
@@ -53,9 +55,20 @@ class Allocators {
   std::atomic<bool> empty_{true};
 };
 
+bool has_conditional_node(CUgraph graph) {
+  return std::ranges::any_of(nodes_of(graph), [](CUgraphNode node) {
+    CUgraphNodeType type{};
+    cu::GraphNodeGetType(node, &type);
+    if (type != CU_GRAPH_NODE_TYPE_GRAPH) return type == CU_GRAPH_NODE_TYPE_CONDITIONAL;
+    CUgraph child = nullptr;
+    cu::GraphChildGraphNodeGetGraph(node, &child);
+    return has_conditional_node(child);
+  });
+}
+
 }  // namespace
 
-WholeExec::WholeExec(CUgraph graph, int device) : device_{device} {
+WholeExec::WholeExec(CUgraph graph, int device) : device_{device}, conditional_{has_conditional_node(graph)} {
   auto params = zeroed<CUDA_GRAPH_INSTANTIATE_PARAMS>();
   // Each captured kernel has the priority of the stream that it was launched in.
   params.flags = CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY;
@@ -70,7 +83,7 @@ WholeExec::WholeExec(CUgraph graph, int device) : device_{device} {
 void WholeExec::launch(CUstream stream, std::span<const CUdeviceptr> outliving) const {
   std::list<Allocators::Entry> entries;
   for (const CUdeviceptr memory : outliving) entries.push_back({exec_, memory});
-  launch_exec(exec_.get(), stream, device_);
+  launch_in_turn(exec_.get(), stream, device_, {&device_, conditional_ ? 1U : 0U});
   if (!entries.empty()) Allocators::instance().add(entries);
 }
 

@@ -25,6 +25,7 @@ class WholeExec {
  private:
   std::shared_ptr<CUgraphExec_st> exec_;
   int device_;
+  bool conditional_;
 };
 
 }  // namespace cudag::detail

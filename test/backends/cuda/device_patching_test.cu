@@ -27,6 +27,11 @@ __global__ void fold_words(const __grid_constant__ ManyWords block, unsigned mor
   if (threadIdx.x == 0) *out = block.folded(*out + more);
 }
 
+__global__ void add_slowly(unsigned* sum) {
+  dawdle(2'000'000);
+  ++*sum;
+}
+
 }  // namespace
 
 TEST_CASE("device patching sends values without per-node calls, in order on any stream", "[gpu]") {
@@ -62,19 +67,39 @@ TEST_CASE("device patching sends values without per-node calls, in order on any 
   CHECK(out.to_vector() == expected);
 }
 
-TEST_CASE("device patching keeps a graph on the device, unless it has work for the host", "[gpu]") {
+TEST_CASE("no patch kernel follows the upload of an exec that the device can launch", "[gpu]") {
+  const bool device_launch = GENERATE(false, true);
+  const auto out = filled(1, 0U);
   const GraphDef g;
-  g.launch({}, store, filled(1, 0U), 1);
-  GraphExec exec{place(), {.device_patching = true}};
-  const auto resident = [&] {
-    unsigned long long flags = 0;
-    exec.update(g);
-    REQUIRE(cudaGraphExecGetFlags(exec.native_handle(), &flags) == cudaSuccess);
-    return (flags & cudaGraphInstantiateFlagDeviceLaunch) != 0;
-  };
-  CHECK(resident());
-  g.host([] {});
-  CHECK(!resident());
+  const KernelNode node = g.launch({}, store, out, 1);
+  GraphExec exec = g.instantiate(place(), {.device_patching = true, .device_launch = device_launch});
+  unsigned long long flags = 0;
+  REQUIRE(cudaGraphExecGetFlags(exec.native_handle(), &flags) == cudaSuccess);
+  CHECK(((flags & cudaGraphInstantiateFlagDeviceLaunch) != 0) == device_launch);
+  node.set_arg(1, 2);
+  CHECK(exec.update(g).driver_calls == (device_launch ? 1 : 0));
+  run(exec);
+  CHECK(first_of(out) == 2);
+}
+
+TEST_CASE("execs with device-updatable nodes do not pile up while the device is busy", "[gpu]") {
+  const Stream stream{place()};
+  const Buffer<unsigned> sum{Host{}, {0U}};
+  std::vector<std::weak_ptr<const void>> owners;
+  std::ptrdiff_t most_alive = 0;
+  for (int step = 0; step < 400; ++step) {
+    const auto owner = std::make_shared<int>();
+    owners.emplace_back(owner);
+    const GraphDef g;
+    g.launch({}, add_slowly, Buffer<unsigned>::borrow(sum.data(), 1, owner));
+    g.instantiate(place(), {.device_patching = true}).launch(stream);
+    // Those of the launches that have not ended are still needed.
+    const auto ended = static_cast<std::ptrdiff_t>(std::atomic_ref{*sum.data()}.load());
+    most_alive = std::max(most_alive, std::count_if(owners.begin(), owners.begin() + ended,
+                                                    [](const auto& watched) { return !watched.expired(); }));
+  }
+  CHECK(sum.to_vector(stream)[0] == 400);
+  CHECK(most_alive < 100);
 }
 
 TEST_CASE("device patching keeps large arguments right, whichever of their bytes change and by which way",
