@@ -19,20 +19,47 @@ struct NativeResources final : detail::Retired {
   std::unordered_map<detail::StepIndex, std::unique_ptr<detail::HostCall>> calls;
 };
 
+/// Keeps the user objects of an imported graph, whose nodes may use them.
+struct ImportedObjects final : detail::Resource {
+  void retain_from(CUgraph graph, int device) {
+    if (CUgraph copy = nullptr; cu::GraphClone.attempt(&copy, graph) == CUDA_SUCCESS)
+      clone = {copy, {device}};
+    if (clone || owner) return;
+    // The driver cannot clone a graph that allocates, and an exec is the only other thing that shares them.
+    auto params = detail::zeroed<CUDA_GRAPH_INSTANTIATE_PARAMS>();
+    CUgraphExec made = nullptr;
+    if (const CUresult result = cu::GraphInstantiateWithParams.attempt(&made, graph, &params);
+        result != CUDA_SUCCESS) {
+      throw Error{
+          Errc::unsupported,
+          text("from_native cannot keep the graph's user objects, since the driver will neither clone nor "
+               "instantiate it: ",
+               detail::describe(result),
+               ". A graph that allocates can have one exec at a time. Destroy that one first, or pass an "
+               "owner that keeps the graph alive"),
+          result};
+    }
+    exec = {made, {device}};
+  }
+
+  std::shared_ptr<const void> owner;
+  detail::OwnedGraph clone;
+  detail::OwnedExec exec;
+};
+
 }  // namespace
 
-GraphDef GraphDef::from_native(cudaGraph_t graph) {
+GraphDef GraphDef::from_native(cudaGraph_t graph, std::shared_ptr<const void> owner) {
   if (graph == nullptr) fail(Errc::bad_argument, "the native graph is null");
   const int device = Device::current().ordinal();
   const DeviceScope scope{device};
   const GraphDef result;
-  const auto owner = std::make_shared<detail::NativeOwner>();
+  const auto objects = std::make_shared<ImportedObjects>();
+  objects->owner = std::move(owner);
   detail::Placeholders placeholders{device};
-  detail::read_graph(graph, device, placeholders, owner, *result.graph_);
+  detail::read_graph(graph, device, placeholders, objects, *result.graph_);
   placeholders.finish();
-  // A clone shares what the graph retains. The driver cannot clone one that allocates.
-  if (CUgraph clone = nullptr; cu::GraphClone.attempt(&clone, graph) == CUDA_SUCCESS)
-    owner->graph = {clone, {device}};
+  objects->retain_from(graph, device);
   return result;
 }
 
