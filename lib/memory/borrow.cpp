@@ -18,7 +18,42 @@ std::shared_ptr<Memory> bare_memory(Location location, Memory::Type type, std::b
   return memory;
 }
 
+/// The end of the allocation or the address reservation that holds `data`, or null.
+const std::byte* end_of_range(const std::byte* data) {
+  return pointer(pointer_attribute<CUdeviceptr>(CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, data) +
+                 pointer_attribute<std::size_t>(CU_POINTER_ATTRIBUTE_RANGE_SIZE, data));
+}
+
+/// Throws if the bytes go past their allocation. Mappings in adjacent reservations form one array.
+void check_within_allocation(const std::byte* data, std::size_t bytes) {
+  for (const std::byte* end = end_of_range(data); end > data;) {
+    const std::size_t room = address(end) - address(data);
+    if (bytes <= room) return;
+    const std::byte* next =
+        is_mapped_by_program(end - 1) && is_mapped_by_program(end) ? end_of_range(end) : end;
+    if (next <= end) {
+      fail(Errc::bad_argument, "the allocation ends ", room, " bytes after the pointer, but ", bytes,
+           " were to be borrowed");
+    }
+    end = next;
+  }
+}
+
+/// The driver names no device for host memory that only devices can reach.
+Device device_of_memory(const std::byte* data) {
+  const int ordinal = pointer_attribute<int>(CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, data);
+  return ordinal >= 0 && ordinal < device_count() ? Device{ordinal} : Device::current();
+}
+
 }  // namespace
+
+bool is_mapped_by_program(const void* pointer) {
+  CUmemGenericAllocationHandle mapped = 0;
+  if (cu::MemRetainAllocationHandle.attempt(&mapped, const_cast<void*>(pointer)) != CUDA_SUCCESS)
+    return false;
+  cu::MemRelease(mapped);
+  return true;
+}
 
 Slice borrow_memory(std::byte* data, std::size_t bytes, std::shared_ptr<const void> owner) {
   if (bytes == 0) return borrowed_slice(Host{}, Memory::Type::pageable, data, 0, std::move(owner));
@@ -35,16 +70,9 @@ Slice borrow_memory(std::byte* data, std::size_t bytes, std::shared_ptr<const vo
     pageable_was_borrowed.store(true, std::memory_order_relaxed);
     return borrowed_slice(Host{}, type, data, bytes, std::move(owner));
   }
-  const auto first = pointer_attribute<CUdeviceptr>(CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, data);
-  const auto size = pointer_attribute<std::size_t>(CU_POINTER_ATTRIBUTE_RANGE_SIZE, data);
-  if (const std::size_t room = first + size - address(data); size != 0 && bytes > room) {
-    fail(Errc::bad_argument, "the allocation ends ", room, " bytes after the pointer, but ", bytes,
-         " were to be borrowed");
-  }
+  check_within_allocation(data, bytes);
   const Location location =
-      type == Memory::Type::pinned
-          ? Location{Host{}}
-          : Location{Device{pointer_attribute<int>(CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, data)}};
+      type == Memory::Type::pinned ? Location{Host{}} : Location{device_of_memory(data)};
   if (owner) return borrowed_slice(location, type, data, bytes, std::move(owner));
   const std::shared_ptr<Memory> memory = bare_memory(location, type, data, bytes);
   memory->unowned = true;

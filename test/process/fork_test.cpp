@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <array>
+
 #include "process/child.hpp"
 #include "support/test.hpp"
 
@@ -82,4 +85,34 @@ TEST_CASE("the child of a process that has used a device is told why it has none
           return default_location().is_host() && Buffer<int>{Host{}, {3}}.to_vector()[0] == 3 &&
                  throws(Errc::no_device, "forked", [] { Stream{Device{0}}; });
         }) == 0);
+}
+
+TEST_CASE("a child is refused the pinned and managed memory of its parent", "[gpu]") {
+  const Buffer<int> inherited =
+      GENERATE(false, true) ? Buffer<int>{ManagedBuffer<int>{1}} : Buffer<int>{Host{}, 1};
+  inherited.assign({1});
+  const Stream stream{Host{}};
+  const GraphDef filling;
+  const auto fill = filling.fill(inherited, 7).named("fill");
+  const GraphDef through_param;
+  const Param<Buffer<int>> param{inherited};
+  through_param.host([](int* data) { *data = 7; }, param);
+  const GraphDef allocating;
+  const auto scratch = allocating.allocate<int>(1);
+  scratch.node() >> allocating.fill(scratch, 7);
+  std::array execs{filling.instantiate(Host{}), through_param.instantiate(Host{}),
+                   allocating.instantiate(Host{})};
+  CHECK(status_of_child([&] {
+          const auto refused = [](const auto& action) { return throws(Errc::unsupported, "forked", action); };
+          if (!std::ranges::all_of(execs,
+                                   [&](GraphExec& exec) { return refused([&] { exec.launch(stream); }); }) ||
+              !refused([&] { inherited.assign({7}); }) || !refused([&] { (void)inherited.to_vector(); })) {
+            return false;
+          }
+          const Buffer<int> own{Host{}, {2}};
+          fill.set_dst(own);
+          execs[0].launch(filling, stream);
+          return own.to_vector(stream)[0] == 7;
+        }) == 0);
+  CHECK(inherited.to_vector()[0] == 1);
 }

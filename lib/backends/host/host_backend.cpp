@@ -5,6 +5,8 @@
 #include "graph/kind.hpp"
 #include "graph/taken_memory.hpp"
 #include "kinds/fields.hpp"
+#include "memory/memory.hpp"
+#include "support/exit.hpp"
 #include "support/fail.hpp"
 
 namespace cudag::detail {
@@ -62,6 +64,7 @@ class HostInstance final : public Instance {
   void refresh(StepIndex step, const Work& work) override { own(step).op = borrowed_op(work); }
 
   std::shared_ptr<HostMark> launch(StreamState& stream, std::shared_ptr<const HostMark> previous) {
+    if (fork_count() != 0) check_not_inherited();
     HostRun run;
     run.plan = plan_;
     run.steps = steps_;
@@ -88,6 +91,26 @@ class HostInstance final : public Instance {
   [[nodiscard]] const Program& program() const noexcept { return program_; }
 
  private:
+  void check_not_inherited() const {
+    const auto check = [this](StepIndex step, const Resource* memory) {
+      if (memory == nullptr || memory->sort() != Resource::Sort::memory) return;
+      blaming([&] { return program_.label(step); },
+              [&] { refuse_if_inherited(static_cast<const Memory&>(*memory)); });
+    };
+    for (StepIndex step = 0; step < program_.steps.size(); ++step) {
+      if (!program_.steps[step].active()) continue;
+      for_each_binding(program_.steps[step].op, [&](const Binding& binding) {
+        if (binding.argument == Binding::no_argument) return;
+        const Resource& source = *binding.source;
+        if (source.sort() == Resource::Sort::param)
+          return check(step, program_.value_of(as<ParamState>(binding.source)).slice.memory.get());
+        if (source.sort() == Resource::Sort::allocation)
+          return check(step, plan_->allocations[program_.symbols.slot_of(source)].memory.get());
+        check(step, &source);
+      });
+    }
+  }
+
   void give_symbols_values(Program& program) {
     std::vector<SymbolTable::Slot>& slots = program.symbols.slots;
     plan_->defaults.resize(slots.size());
