@@ -36,9 +36,9 @@ modules = {
     'pointer_tables', 'range_ends', 'read_graph', 'read_node', 'rebind', 'stream_capture', 'survey',
   ],
   'backends/cuda': [
-    'cuda_backend', 'cuda_instance', 'device_patcher', 'direct_call', 'diverted_launches', 'feeder',
-    'host_call', 'intercepted_capture', 'kernel_launch', 'lower', 'node_params', 'operands', 'prepared_calls', 'sent_arguments',
-    'symbol_checks', 'whole_exec',
+    'conditional_turns', 'cuda_backend', 'cuda_instance', 'device_patcher', 'direct_call', 'diverted_launches',
+    'feeder', 'host_call', 'intercepted_capture', 'kernel_launch', 'live_allocations', 'lower', 'node_params',
+    'operands', 'prepared_calls', 'sent_arguments', 'symbol_checks', 'whole_exec',
   ],
   'exec': [
     'exec_memory', 'graph_exec', 'known_parts', 'native_graph', 'operand_identities', 'param_values', 'raw_pointers',
