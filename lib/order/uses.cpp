@@ -22,7 +22,7 @@ std::uintptr_t number_of(const std::byte* address) noexcept {
 }
 
 /// `use` with the bytes that `binding` names. They are none if it names no memory.
-Use located(Use use, const Binding& binding) {
+[[gnu::always_inline]] inline Use located(Use use, const Binding& binding) {
   std::size_t bytes = binding.bytes;
   use.access = binding.access;
   switch (binding.source->sort()) {
