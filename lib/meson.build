@@ -18,7 +18,7 @@ modules = {
   ],
   'order': [
     'access_params', 'dag', 'hazard_check', 'hazards', 'history', 'known_order', 'order_by_data', 'precedence',
-    'traversal', 'user_index', 'uses',
+    'traversal', 'user_index', 'uses', 'whole_ranges',
   ],
   'plan': [
     'alignment', 'argument_patch', 'buffer_order', 'call_graph', 'call_log', 'changed_nodes', 'cutting',
