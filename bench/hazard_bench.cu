@@ -1,10 +1,13 @@
 // `hazards` and `order_by_data`, against instantiating the same graph and against a tenth of the nodes.
+// Then what the check of an update adds to an edit.
 
 #include <malloc.h>
 
 #include <atomic>
 #include <cudag/cudag.hpp>
+#include <memory>
 #include <thread>
+#include <vector>
 
 #include "harness.hpp"
 
@@ -68,7 +71,7 @@ GraphDef enter_both(Contest& contest, const std::string& prefix, const GraphDef&
 void against_instantiating(Contest& contest, std::size_t width, std::size_t size) {
   const GraphDef g = enter_both(contest, "", describe(Device{0}, width, size));
   contest.enter("instantiate", [g](Laps& laps) {
-    GraphExec exec{Device{0}};
+    GraphExec exec{Device{0}, {.refuse_hazards = false}};
     laps.time("host", [&] { exec.update(g); });
   });
   contest.run();
@@ -92,6 +95,74 @@ void against_a_tenth(Contest& contest, std::size_t width, std::size_t large_size
   contest.run();
 }
 
+struct Add {
+  __host__ __device__ void operator()(std::size_t /*i*/, int* cell, int amount) const { *cell += amount; }
+};
+
+/// Chains of kernels on a cell each, and two more kernels that share the buffer that is swapped.
+class Lanes {
+ public:
+  Lanes(std::size_t width, std::size_t size, bool refuse_hazards)
+      : cells_{Host{}, width + 2},
+        exec_{Host{}, {.refuse_hazards = refuse_hazards, .reshaping = Reshaping::expected}} {
+    for (std::size_t i = 0; i < size; ++i) {
+      nodes_.push_back(graph_.for_each(1, Add{}, cells_.slice(i % width, 1), 1));
+      if (i >= width) nodes_[i - width] >> nodes_[i];
+    }
+    const auto spare = cells_.slice(width, 1);
+    swapped_ = graph_.for_each(1, Add{}, spare, 1);
+    nodes_.back() >> graph_.for_each(1, Add{}, spare, 1) >> swapped_;
+    exec_.update(graph_);
+  }
+
+  void set_number() {
+    nodes_[0].set_arg(1, ++steps_);
+    exec_.update(graph_);
+  }
+
+  void swap_buffer() {
+    swapped_.set_arg(0, cells_.slice(cells_.size() - 1 - ++steps_ % 2, 1));
+    exec_.update(graph_);
+  }
+
+  void insert_and_remove() {
+    const Node next = nodes_[0].succ().front();
+    const Node added = graph_.for_each(1, Add{}, cells_.slice(0, 1), 1);
+    nodes_[0].succ() = {added};
+    added >> next;
+    exec_.update(graph_);
+    added.bypass();
+    exec_.update(graph_);
+  }
+
+ private:
+  Buffer<int> cells_;
+  GraphDef graph_;
+  std::vector<KernelNode> nodes_;
+  KernelNode swapped_;
+  GraphExec exec_;
+  int steps_ = 0;
+};
+
+void against_unchecked(Contest& contest, std::size_t width, std::size_t size) {
+  const auto enter = [&](const std::string& name, void (Lanes::*edit)()) {
+    for (const bool checked : {true, false}) {
+      const auto lanes = std::make_shared<Lanes>(width, size, checked);
+      contest.enter(checked ? name : "unchecked_" + name, [lanes, edit](Laps& laps) {
+        constexpr std::size_t edits = 32;
+        const auto work = [&] {
+          for (std::size_t i = 0; i < edits; ++i) ((*lanes).*edit)();
+        };
+        laps.time("host", work, edits);
+      });
+    }
+  };
+  enter("number", &Lanes::set_number);
+  enter("swap", &Lanes::swap_buffer);
+  enter("insert", &Lanes::insert_and_remove);
+  contest.run();
+}
+
 void add_benchmarks(const bench::Options& options) {
   const std::size_t large = options.largest();
   for (const std::size_t width : {1, 8, 1000}) {
@@ -102,6 +173,12 @@ void add_benchmarks(const bench::Options& options) {
     }
     bench::add("hazard/scale" + shape + std::to_string(large), bench::Needs::cpu,
                [=](Contest& contest) { against_a_tenth(contest, width, large); });
+  }
+  for (const std::size_t width : {1, 8}) {
+    for (const std::size_t size : options.sizes_up_to(10'000)) {
+      bench::add("hazard/edit/width" + std::to_string(width) + '/' + std::to_string(size), bench::Needs::cpu,
+                 [=](Contest& contest) { against_unchecked(contest, width, size); });
+    }
   }
 }
 

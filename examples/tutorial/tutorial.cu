@@ -41,7 +41,7 @@ int main(int argc, char** argv) {
   // [end]
 
   // [snippet: tutorial-run]
-  GraphExec exec = g.instantiate(where, {.checked = true});
+  GraphExec exec = g.instantiate(where);
   const auto run = [&] {
     exec.launch(stream);
     stream.sync();

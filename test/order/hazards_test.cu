@@ -113,25 +113,42 @@ TEST_CASE("a launch-completion edge orders only what came before its first node"
   CHECK(g.hazards().empty());
 }
 
-TEST_CASE("an exec that refuses hazards keeps what it ran") {
+TEST_CASE("an exec refuses a hazard by default, and keeps what it ran") {
   const auto x = filled(4, 0);
   const Param other{filled(4, 0)};
   const GraphDef g;
   g.fill(x, 1).named("one");
   g.fill(other, 2).named("two");
   const Location where = place();
-  // [snippet: refuse-hazards]
-  GraphExec exec = g.instantiate(where, {.refuse_hazards = true});
-  // [end]
+  GraphExec exec = g.instantiate(where);
   CHECK(exec.update(g).route == Route::unchanged);
   other.set(x);
   check_refused(Errc::bad_argument, {"hazard", "\"one\"", "\"two\""}, [&] { exec.update(g); });
-  check_refused(Errc::bad_argument, {"hazard"},
-                [&] { return g.instantiate(where, {.refuse_hazards = true}); });
+  check_refused(Errc::bad_argument,
+                {"edge", "order_by_data", "reads(b)", "concurrent(b)", "refuse_hazards = false"},
+                [&] { return g.instantiate(where); });
+  // [snippet: allow-hazards]
+  GraphExec racing = g.instantiate(where, {.refuse_hazards = false});
+  // [end]
+  CHECK(!racing.empty());
   run(exec);
   CHECK(first_of(x) == 1);
   g.order_by_data();
   exec.update(g);
   run(exec);
   CHECK(first_of(x) == 2);
+}
+
+TEST_CASE("an update refuses a slice that a Param moves onto another node's bytes") {
+  const auto x = filled(4, 0);
+  const Param<int> at{1};
+  const GraphDef g;
+  const GraphDef body = GENERATE(false, true) ? g.embed(GraphDef{}).body() : g;
+  g.fill(x.slice(0, 1), 1);
+  body.fill(x.slice(at * 2, 1), 2);
+  GraphExec exec = g.instantiate(place());
+  at.set(0);
+  check_refused(Errc::bad_argument, {"hazard"}, [&] { exec.update(g); });
+  at.set(1);
+  CHECK(exec.update(g).route == Route::unchanged);
 }

@@ -6,8 +6,10 @@ test_programs += {
   'name': 'order_test',
   'cu': files(
     'cholesky_test.cu',
+    'concurrent_test.cu',
     'hazards_test.cu',
     'order_by_data_test.cu',
+    'random_check_test.cu',
     'random_order_test.cu',
     'unknown_accesses_test.cu',
   ),

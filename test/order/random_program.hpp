@@ -55,8 +55,8 @@ class RandomProgram {
   [[nodiscard]] bool conflict(std::size_t a, std::size_t b) const {
     for (const Touch& x : touches_[a]) {
       for (const Touch& y : touches_[b]) {
-        if (x.buffer == y.buffer && (x.writes || y.writes) && x.first < y.first + y.size &&
-            y.first < x.first + x.size) {
+        if (x.buffer == y.buffer && (x.writes || y.writes || x.concurrent != y.concurrent) &&
+            x.first < y.first + y.size && y.first < x.first + x.size) {
           return true;
         }
       }
@@ -101,6 +101,7 @@ class RandomProgram {
     std::size_t first;
     std::size_t size;
     bool writes;
+    bool concurrent = false;
   };
 
   std::size_t below(std::size_t limit) { return random_() % limit; }
@@ -112,7 +113,12 @@ class RandomProgram {
 
   Node add_node(const GraphDef& into, int levels) {
     const std::size_t choice = below(levels > 0 ? 8 : 7);
-    if (choice == 0) return into.empty();
+    if (choice == 0 && below(4) == 0) return into.empty();
+    if (choice == 0) {
+      Touch& shared = touches_.back().emplace_back(pick(1 + below(longest_)));
+      shared.concurrent = true;
+      return into.empty().uses(concurrent(slice(shared)));
+    }
     if (choice == 7) {
       const ChildNode child = into.embed(GraphDef{});
       const Node first = add_node(child.body(), levels - 1);

@@ -18,7 +18,7 @@ TEST_CASE("among many graph buffers that are alive at once, a use out of order i
     std::vector<Node> frees(count);
     for (std::size_t i = 0; i < count; ++i) {
       buffers.push_back(g.allocate<unsigned>(1));
-      lanes[i % width] = lanes[i % width] >> buffers[i].node() >> g.fill(buffers[i], 1U);
+      lanes[i % width] = lanes[i % width] >> buffers[i].node() >> g.fill(concurrent(buffers[i]), 1U);
     }
     const IfNode middle = g.if_then(g.condition(1));
     Flow{lanes} >> middle;
@@ -26,7 +26,7 @@ TEST_CASE("among many graph buffers that are alive at once, a use out of order i
     for (std::size_t i = count; i-- > 0;) {
       middle.then_body().fill(buffers[i], 2U);
       frees[i] = g.deallocate(buffers[i]);
-      lanes[i % width] = lanes[i % width] >> g.fill(buffers[i], 3U) >> frees[i];
+      lanes[i % width] = lanes[i % width] >> g.fill(concurrent(buffers[i]), 3U) >> frees[i];
     }
 
     const auto stray = static_cast<Stray>(round % 5);
@@ -35,7 +35,7 @@ TEST_CASE("among many graph buffers that are alive at once, a use out of order i
       continue;
     }
     const std::size_t which = count / 2 + random() % (count / 2);
-    const Node use = g.fill(buffers[which], 4U).named("stray");
+    const Node use = g.fill(concurrent(buffers[which]), 4U).named("stray");
     if (stray == Stray::before_allocation) use >> buffers[which].node();
     if (stray == Stray::after_free) frees[which] >> use;
     if (stray == Stray::beside_allocation) buffers[which - 1].node() >> use >> middle;

@@ -72,7 +72,7 @@ TEST_CASE("a slice moves and grows with its Params, as an argument and as an ope
       g.copy(scratch.slice(offset, n), source.slice(offset, n)).named("load") >>
       g.copy(out.slice(0, n), scratch.slice(0, 4).slice(offset, 4 - offset).slice(0, n)) >> add >>
       g.fill(out.slice(n, 1), 9U) >> g.deallocate(scratch);
-  GraphExec exec = g.instantiate(place(), {.device_patching = GENERATE(false, true), .refuse_hazards = true});
+  GraphExec exec = g.instantiate(place(), {.device_patching = GENERATE(false, true)});
   const auto result = [&] {
     exec.update(g, in_place);
     run(exec);

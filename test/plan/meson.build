@@ -16,3 +16,15 @@ test_programs += {
   # The random graphs alone take about as long to compile as a unit.
   'sources': files('random_update_test.cu'),
 }
+
+# No public call shows the pieces of a row, so this takes the library's objects instead of its exported symbols.
+test_programs += {
+  'name': 'cuts_test',
+  'sources': files('random_cuts_test.cpp'),
+  'dependencies': dependency('dl'),
+  'options': {
+    'objects': cudag.extract_all_objects(recursive: false),
+    'include_directories': include_directories('../../lib'),
+  },
+  'suites': ['cpu'],
+}

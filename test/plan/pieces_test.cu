@@ -488,3 +488,28 @@ TEST_CASE("a profile and the native handles cover a graph that is in pieces") {
   if (place().is_device() && !sanitized())
     CHECK(profile(chain.exec, stream).nodes.size() == chain.nodes.size());
 }
+
+namespace {
+
+/// Gives up after about half a second.
+__global__ void wait_for_flag(const volatile unsigned* flag, unsigned* seen) {
+  for (int i = 0; i < 10000 && *flag == 0; ++i) __nanosleep(50000);
+  *seen = *flag;
+}
+
+}  // namespace
+
+TEST_CASE("a branch that waits for the end of a chain sees it after a change of shape", "[gpu]") {
+  LongChain chain{200, {.piece_size = LongChain::piece}};
+  const auto flag = filled(1, 0U);
+  chain.nodes.back() >> chain.graph.for_each(1, Add{}, concurrent(flag), 1U);
+  chain.check(Route::rebuilt);
+  if (GENERATE(false, true)) {
+    chain.graph.launch({}, wait_for_flag, flag.data(), chain.side);
+  } else {
+    chain.graph.launch({}, wait_for_flag, concurrent(flag), chain.side);
+  }
+  flag.assign({0U});
+  chain.check(Route::rebuilt);
+  CHECK(first_of(chain.side) == 1);
+}

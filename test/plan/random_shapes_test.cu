@@ -15,9 +15,9 @@ namespace walk {
 constexpr unsigned most_parts = 256;
 
 struct Combine {
-  __host__ __device__ void operator()(std::size_t /*i*/, unsigned* cells, unsigned own, unsigned left,
-                                      unsigned right, unsigned value) const {
-    cells[own] = value + 31 * cells[left] + 17 * cells[right];
+  __host__ __device__ void operator()(std::size_t /*i*/, unsigned* own, const unsigned* left,
+                                      const unsigned* right, unsigned value) const {
+    *own = value + 31 * *left + 17 * *right;
   }
 };
 
@@ -78,9 +78,9 @@ class Walker {
         if (!wanted.contains(pred)) node.pred().erase(pred);
       }
       if (part.kind != NodeKind::kernel) continue;
-      node.as<KernelNode>().set_arg(2, part.left);
-      node.as<KernelNode>().set_arg(3, part.right);
-      node.as<KernelNode>().set_arg(4, value_);
+      node.as<KernelNode>().set_arg(1, cell(part.left));
+      node.as<KernelNode>().set_arg(2, cell(part.right));
+      node.as<KernelNode>().set_arg(3, value_);
     }
     for (const Part& part : parts) {
       for (const unsigned pred : {part.left, part.right}) {
@@ -105,10 +105,13 @@ class Walker {
   }
 
  private:
+  [[nodiscard]] Buffer<unsigned> cell(unsigned number) const { return cells_.slice(number, 1); }
+
   Node make(const Part& part) const {
     Node node;
-    if (part.kind == NodeKind::kernel) node = graph_.for_each(1, Combine{}, cells_, part.number, 0U, 0U, 0U);
-    if (part.kind == NodeKind::fill) node = graph_.fill(cells_.slice(part.number, 1), part.number);
+    if (part.kind == NodeKind::kernel)
+      node = graph_.for_each(1, Combine{}, cell(part.number), cell(0), cell(0), 0U);
+    if (part.kind == NodeKind::fill) node = graph_.fill(cell(part.number), part.number);
     if (part.kind == NodeKind::empty) node = graph_.empty();
     return named_ ? node.named(std::to_string(part.number)) : node;
   }
