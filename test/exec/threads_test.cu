@@ -13,7 +13,8 @@ TEST_CASE("eight threads run their own graphs, and all read a shared one", "[thr
   const Param<unsigned> amount{1};
   const GraphDef shared;
   const Condition never = shared.condition(0);
-  const Flow flow = shared.for_each(0, Add{}, out, amount).named("idle") >> shared.if_then(never);
+  const Flow flow =
+      shared.for_each(0, Add{}, concurrent(filled(1, 0U)), amount).named("idle") >> shared.if_then(never);
   std::atomic<unsigned> failures{0};
   std::barrier start{threads};
   const auto work = [&](unsigned id) {

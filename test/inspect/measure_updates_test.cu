@@ -186,9 +186,10 @@ TEST_CASE("measure_updates leaves out a way that cannot do the job, and stops at
   refused(Errc::bad_argument, "rounds", nothing);
   options = {.execs = {}, .alternatives = false};
   refused(Errc::bad_argument, "no way", nothing);
-  options = {.execs = {{.refuse_hazards = true}}, .alternatives = false};
-  chain.graph.fill(chain.out, 0U).named("stray");
+  options = {.alternatives = false};
+  const Node stray = chain.graph.fill(chain.out, 0U).named("stray");
   refused(Errc::bad_argument, "stray", nothing);
+  stray.destroy();
   chain.graph.host([] { throw std::domain_error{"no"}; });
   CHECK_THROWS_AS(measure_updates(chain.graph, stream, nothing), std::domain_error);
 }

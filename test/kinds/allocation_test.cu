@@ -8,8 +8,8 @@ TEST_CASE("a graph buffer must be used between its allocation and its free") {
   const auto out = filled(1, 0U);
   const GraphDef g;
   const auto scratch = g.allocate<unsigned>(1).named("scratch");
-  const auto left = g.fill(scratch, 1U).named("left");
-  const auto right = g.fill(scratch, 1U).named("right");
+  const auto left = g.fill(concurrent(scratch), 1U).named("left");
+  const auto right = g.fill(concurrent(scratch), 1U).named("right");
   const auto free = g.deallocate(scratch).named("free");
   const auto instantiate = [&] { (void)g.instantiate(place()); };
   scratch.node() >> left >> free;
@@ -19,7 +19,7 @@ TEST_CASE("a graph buffer must be used between its allocation and its free") {
 
   right.set_dst(out);
   GraphExec exec = g.instantiate(place());
-  right.set_dst(scratch);
+  right.set_dst(concurrent(scratch));
   check_refused(Errc::bad_argument, {"\"right\"", "\"free\""}, [&] { exec.update(g); });
   right.set_dst(GraphDef{}.allocate<unsigned>(1));
   check_refused(Errc::foreign_node, {"\"right\""}, [&] { exec.update(g); });

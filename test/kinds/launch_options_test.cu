@@ -62,8 +62,8 @@ TEST_CASE("the more urgent of two kernels ends first", "[gpu]") {
   const LaunchConfig crowd{.grid = 20'000, .block = 1024};
   LaunchConfig urgent = crowd;
   urgent.priority = -1;
-  const auto a = g.launch(urgent, finish, last, 1);
-  const auto b = g.launch(crowd, finish, last, 2);
+  const auto a = g.launch(urgent, finish, concurrent(last), 1);
+  const auto b = g.launch(crowd, finish, concurrent(last), 2);
   g.launch({}, store, last, 0) >> (a | b);
   GraphExec exec{place(), {.node_priorities = GENERATE(false, true)}};
   CHECK(after(Route::rebuilt, exec, g, last) == 2);

@@ -131,10 +131,10 @@ TEST_CASE("a branch in repeat may be steered from outside it, unless the body al
   const Condition yes = g.condition(1);
   const RepeatNode loop = g.repeat(5, {.unroll = 2});
   const GraphDef arm = loop.body().if_then(yes).named("arm").then_body();
-  arm.for_each(1, Add{}, sums, 2U);
+  const Node add = arm.for_each(1, Add{}, sums, 2U);
   run(g);
   CHECK(first_of(sums) == 10);
-  arm.fill(loop.alternate(sums.slice(0, 1), sums.slice(1, 1)).first, 0U);
+  add >> arm.fill(loop.alternate(sums.slice(0, 1), sums.slice(1, 1)).first, 0U);
   check_refused(Errc::unsupported, {"alternates", "\"arm\""}, [&] { run(g); });
 }
 

@@ -116,8 +116,7 @@ TEST_CASE("a node owns the buffer that it was rebound to, and lets go of the oth
   auto second = std::make_shared<std::vector<unsigned>>(1);
   {
     const auto from = Buffer<unsigned>::borrow(first->data(), 1, first);
-    g.fill(from, 7U);
-    g.join().uses(from);
+    g.fill(from, 7U) >> g.join().uses(from);
     CHECK(g.rebind(from, Buffer<unsigned>::borrow(second->data(), 1, second)) == 2);
   }
   CHECK(first.use_count() == 1);

@@ -40,12 +40,12 @@ TEST_CASE("checked mode refuses a missing edge, also when the environment asks f
   const GraphDef g;
   const Node first = g.for_each(1, Add{}, sum, 1).named("first");
   const Node second = g.for_each(1, Add{}, sum, 2).named("second");
-  GraphExec by_option{place(), checked_exec};
+  GraphExec by_option{place(), {.refuse_hazards = false, .checked = true}};
   // NOLINTBEGIN(concurrency-mt-unsafe): no other thread reads the environment.
   setenv("CUDAG_CHECK", "1", 1);
-  GraphExec by_environment{place()};
+  GraphExec by_environment{place(), {.refuse_hazards = false}};
   setenv("CUDAG_CHECK", "0", 1);
-  CHECK_NOTHROW(g.instantiate(place()));
+  CHECK_NOTHROW(g.instantiate(place(), {.refuse_hazards = false}));
   unsetenv("CUDAG_CHECK");
   // NOLINTEND(concurrency-mt-unsafe)
   for (GraphExec* exec : {&by_option, &by_environment})

@@ -208,7 +208,7 @@ TEST_CASE("kernels of one function each keep their own configuration, state and 
 
   for (const KernelNode& node : nodes) {
     node.set_enabled(true);
-    node.set_arg(0, counts.slice(2, 1));
+    node.set_arg(0, concurrent(counts.slice(2, 1)));
   }
   exec.update(g, in_place);
   run(exec);
