@@ -25,6 +25,7 @@ cudag_bench = executable(
   bench_sources,
   include_directories: bench_includes,
   cuda_args: program_cuda_args,
+  override_options: 'unity=off', # Each file has a `suite` of its own.
   dependencies: [program_deps, cudag_intercept_dep, dependency('benchmark'), dependency('threads')],
 )
 
