@@ -158,19 +158,22 @@ void CallGraph::rewire(std::span<const CallEdge> edges, std::span<const std::uin
   const Topology& topology = graph_->topology();
   const bool stays_a_chain = is_chain_ && edges.empty();
   is_chain_ = edges.empty();
+  std::vector<Link> wanted;
   for (std::uint32_t position = 0; position < size(); ++position) {
     if (stays_a_chain && position > 0 && origins[position - 1] != none &&
         origins[position] == origins[position - 1] + 1)
       continue;
     const std::span<const CallEdge> own = take_edges(position, edges);
     const List& in = topology.in(slots_[position]);
+    wanted.clear();
+    for_each_pred(position, own, [&](Link link) { wanted.push_back(link); });
+    std::ranges::sort(wanted);
     std::uint32_t kept = 0;
     for (std::uint32_t index = in.head; index != none;) {
       const EdgeRecord& edge = topology.edge(index);
-      bool wanted = false;
-      for_each_pred(position, own, [&](Link link) { wanted = wanted || link == Link{edge.from, edge.kind}; });
+      const bool stays = std::ranges::binary_search(wanted, Link{edge.from, edge.kind});
       const std::uint32_t seen = std::exchange(index, edge.in.next);
-      wanted ? void(++kept) : graph_->disconnect(seen);
+      stays ? void(++kept) : graph_->disconnect(seen);
     }
     // Calls keep their order, so no old edge closes a cycle with a new one.
     if (kept < std::max<std::size_t>(own.size(), 1)) connect(position, own);

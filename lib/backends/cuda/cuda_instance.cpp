@@ -194,9 +194,8 @@ std::span<const StepIndex> CudaInstance::set_values(std::span<const StepIndex> k
     if (node.waits_for != none && function.has_constants && !node.near_constants)
       throw Refusal{"it starts before its predecessor ends, and its new kernel may read a __constant__"};
     // A per-node call keeps the node's cluster size.
-    if (function.required_cluster != as<Function>(before.op.subject).on(device).required_cluster) {
-      throw Refusal{"its new kernel was compiled for another cluster size"};
-    }
+    if (as<Function>(work.op->subject).on(device).required_cluster != node.required_cluster)
+      throw Refusal{"its kernel now requires another cluster size"};
     if (node.waits_for != none && lowered_.nodes[node.waits_for].trigger == Trigger::early &&
         crowds_device(work, device)) {
       held_back_.push_back(node.waits_for);

@@ -468,6 +468,7 @@ class Lowerer {
     if (node.type == CU_GRAPH_NODE_TYPE_KERNEL && step.op.kind == NodeKind::kernel) {
       if (!elsewhere) note_function(node, as<Function>(step.op.subject).on(place.device), work);
       node.cooperative = config_of(work).cooperative;
+      node.required_cluster = as<Function>(step.op.subject).on(place.device).required_cluster;
       const std::size_t attributes = write_attributes(node.handle, work, place.device);
       result_.driver_calls += attributes;
       node.ordinary = attributes == 0 && step.active();

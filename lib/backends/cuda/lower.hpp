@@ -14,16 +14,17 @@ struct NativeNode {
   CUgraphDeviceNode fed = nullptr;  ///< What that kernel knows it by.
   CUfunction function = nullptr;    ///< Of a kernel whose arguments can go to the driver just as they lie.
   std::uint32_t argument_bytes = 0;
-  std::uint32_t easy_grid = 0;  ///< Up to this many blocks, such a kernel's grid needs no checks either.
-  StepIndex waits_for = none;   ///< A programmatic predecessor that the user did not ask for.
+  std::uint32_t easy_grid = 0;    ///< Up to this many blocks, such a kernel's grid needs no checks either.
+  Dim required_cluster{0, 0, 0};  ///< That of its kernel when it was made.
+  StepIndex waits_for = none;     ///< A programmatic predecessor that the user did not ask for.
   Staging staging = Staging::none;
   CUgraphNodeType type = CU_GRAPH_NODE_TYPE_EMPTY;
   bool in_body = false;
   bool programmatic = false;  ///< It has an edge that is not full.
   bool cooperative = false;
   bool reads_memory = false;  ///< It is a kernel that gets its count or an argument from there.
-  bool near_constants =
-      false;              ///< It has an edge that cudag made programmatic, and must write no `__constant__`.
+  /// It has an edge that cudag made programmatic, and must write no `__constant__`.
+  bool near_constants = false;
   bool stand_in = false;  ///< It is disabled by running something that does nothing.
   Trigger trigger = Trigger::early;
   bool ordinary = false;  ///< It was lowered as an active kernel without attributes.
