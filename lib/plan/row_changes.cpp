@@ -138,6 +138,7 @@ void RowChanges::look_at(std::uint32_t slot) {
     vacated_.push_back(slot);
   }
   if (!record.alive()) return;
+  if (record.address_sets > 0 || record.body_list) may_have_addresses_ = true;
   SmallVector<Link, 2> preds;
   graph_.topology().for_each_in(slot,
                                 [&](const EdgeRecord& edge) { preds.push_back({edge.from, edge.kind}); });

@@ -42,6 +42,11 @@ class RowChanges {
   [[nodiscard]] bool of_another_graph() const noexcept { return row_.graph_id != graph_.id(); }
   [[nodiscard]] bool edges_differ() const noexcept { return edges_differ_; }
 
+  /// Whether it is sure that only numbers differ, or `Param`s.
+  [[nodiscard]] bool only_numbers_differ() const noexcept {
+    return !may_have_addresses_ && !of_another_graph() && graph_.only_arguments_since(row_.version);
+  }
+
   /// The shape that the row is leaving, unless the graph has the same nodes and edges.
   [[nodiscard]] std::optional<EarlierShapes::Entry> shape_left() const;
 
@@ -72,6 +77,7 @@ class RowChanges {
   std::unordered_map<std::uint32_t, std::uint32_t> rank_of_newcomer_;
   std::vector<std::pair<std::uint32_t, SmallVector<Link, 2>>> rewired_;  // With their new predecessors.
   bool edges_differ_ = false;
+  bool may_have_addresses_ = false;  // An edited node has had an address set, or holds a body.
 };
 
 }  // namespace cudag::detail

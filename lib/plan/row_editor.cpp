@@ -333,7 +333,7 @@ class RowEditor::Edit : boost::noncopyable {
   TaskBodies& tasks_;
   MayInstantiate may_instantiate_;
   RowChanges changes_{row_, graph_};
-  Cuts cuts_ = check_cuts(row_, graph_, changes_);
+  Cuts cuts_ = changes_.only_numbers_differ() ? row_.cuts : check_cuts(row_, graph_, changes_);
 
   std::vector<Patched> patched_;  // Those that are kept, by rank, and then those that are revived.
   std::vector<Piece*> revived_;
