@@ -3,7 +3,9 @@
 #include "support/device.hpp"
 #include "support/kernels.hpp"
 
-namespace cudag::test {
+using namespace cudag;
+using namespace cudag::test;
+
 namespace {
 
 using StreamCode = std::function<void(cudaStream_t)>;
@@ -138,5 +140,3 @@ TEST_CASE("a launch has the cluster size that its kernel requires at that time",
     CHECK(out.to_vector(stream) == std::vector(3, width));
   }
 }
-
-}  // namespace cudag::test
