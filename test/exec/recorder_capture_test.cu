@@ -184,6 +184,7 @@ TEST_CASE("a failed capture drops the step, names its cause, and leaves the reco
   refused("failed", [&](cudaStream_t s) { append<<<1, 1, 100'000, s>>>(digits.data(), 7); });
   refused("default stream", [&](cudaStream_t) { append<<<1, 1>>>(digits.data(), 7); });
   refused("cannot use that recorder", [&](cudaStream_t) { recorder.fill(digits, 7U); });
+  if (intercepted) return;  // The copy then takes a snapshot.
   refused("variable of the captured function", [&](cudaStream_t s) {
     const unsigned local = 7;
     cudaMemcpyAsync(digits.data(), &local, sizeof local, cudaMemcpyDefault, s);

@@ -79,18 +79,17 @@ TEST_CASE("submit treats pageable memory as a stream does", "[gpu]") {
   CHECK(out[0] == ((1 * 3 + 2) * 3 + 9) * 3 + 4);
 }
 
-TEST_CASE("stream code copies from pageable memory, and in checked mode only with a promise", "[gpu]") {
+TEST_CASE("stream code copies from pageable memory only with a promise or a snapshot", "[gpu]") {
   const Stream stream{place()};
   const Words out = filled(1, 0U);
-  const auto [checked, promised] =
-      GENERATE(std::pair{false, false}, std::pair{true, false}, std::pair{true, true});
-  const bool accepted = promised || !checked;
+  const bool promised = GENERATE(false, true);
+  const bool accepted = promised || intercepted;
   const int way = GENERATE(0, 1, 2);
   CAPTURE(accepted, way);
   const auto copy = [](cudaStream_t s, unsigned* to, const unsigned* from) {
     return cudaMemcpyAsync(to, from, sizeof *to, cudaMemcpyDefault, s);
   };
-  Recorder recorder{stream, {.checked = checked, .pageable_sources = promised}};
+  Recorder recorder{stream, {.pageable_sources = promised}};
   std::vector<unsigned> in(1);
   std::vector<unsigned> back(1);
   for (unsigned t = 1; t <= 3; ++t) {
@@ -111,11 +110,10 @@ TEST_CASE("stream code copies from pageable memory, and in checked mode only wit
   }
 }
 
-TEST_CASE("checked mode refuses a task's pageable source also where only an object argument is new",
-          "[gpu]") {
+TEST_CASE("a task's pageable source is refused also where only an object argument is new", "[gpu]") {
   const Stream stream{place()};
   const Words out = filled(1, 0U);
-  Recorder recorder{stream, {.checked = true}};
+  Recorder recorder{stream};
   const auto upload = [](cudaStream_t s, unsigned* to, const std::vector<unsigned>& values) {
     if (values.empty()) return cudaMemsetAsync(to, 0, sizeof *to, s);
     return cudaMemcpyAsync(to, values.data(), sizeof *to, cudaMemcpyDefault, s);
@@ -157,8 +155,9 @@ TEST_CASE("a checked recorder refuses a pointer to freed memory", "[gpu]") {
   unsigned* word = nullptr;
   must(cudaMalloc(&word, std::size_t{8} << 20U));
   // Its start could be the end of another allocation. With a count of 0, a miss does not fault the device.
-  recorder.launch({}, stir, word + (1U << 20U), word + (1U << 20U), 0U, 0U);
+  unsigned* inside = word + (1U << 20U);
   must(cudaFree(word));
+  recorder.launch({}, stir, inside, inside, 0U, 0U);
   check_refused(Errc::bad_argument, {"argument 0", "stir", "not allocated"}, [&] { recorder.submit(); });
 }
 

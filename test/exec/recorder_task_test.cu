@@ -85,7 +85,7 @@ TEST_CASE("a task that fails at once records nothing, and one that fails at subm
   const Param<unsigned> times{1};
   recorder.stream_task(append_often, digits, times);
   times.set(2);
-  CHECK(digits_after(Route::rebuilt, recorder, stream, digits) == 122);
+  CHECK(digits_after(Route::rebuilt, recorder, stream, digits) == 11);
 
   recorder.launch({}, append, digits, 1U);
   recorder.stream_task([](cudaStream_t s, unsigned* to) { append<<<1, 4096, 0, s>>>(to, 9); }, digits);
@@ -94,42 +94,40 @@ TEST_CASE("a task that fails at once records nothing, and one that fails at subm
   CHECK(digits.to_vector(stream)[0] == 0);
 }
 
-TEST_CASE("a recorder refuses a Param that is set after a call had to read it", "[gpu]") {
+TEST_CASE("a task, and a call of a direct step, take a Param as it is at the call", "[gpu]") {
   const Stream stream{place()};
   const Words digits = filled(1, 0U);
   const Param<unsigned> digit{1};
   const GraphDef graph;
   graph.repeat(1).body().for_each(1, Append{}, digits, digit);
-  const auto check = [&](const RecorderOptions& options, const auto& calls) {
+  const auto check = [&](const RecorderOptions& options, unsigned expected, const auto& calls) {
     Recorder recorder{stream, options};
+    digits.assign({0U});
     digit.set(1);
     calls(recorder);
     digit.set(2);
-    check_refused(Errc::bad_argument, {"Param", "was set after"}, [&] { recorder.submit(); });
-    stream.sync();
-    digits.assign({0U});
     calls(recorder);
-    digit.set(2);
+    digit.set(3);
     recorder.submit();
-    CHECK(digits.to_vector(stream)[0] == 22);
+    CHECK(digits.to_vector(stream)[0] == expected);
   };
   const auto with_captures = [extra = digits.size() - 1](cudaStream_t s, unsigned* to, unsigned times) {
     append_often(s, to, times + extra);
   };
   const auto nothing = [](cudaStream_t) {};
-  check({}, [&](Recorder& recorder) { recorder.stream_task(with_captures, digits, digit); });
+  check({}, 122, [&](Recorder& recorder) { recorder.stream_task(with_captures, digits, digit); });
   const auto sets_it = [&](cudaStream_t s, unsigned* to, unsigned times) {
     append_often(s, to, times);
     digit.set(2);
   };
-  check({}, [&](Recorder& recorder) { recorder.stream_task(sets_it, digits, digit); });
+  check({}, 122, [&](Recorder& recorder) { recorder.stream_task(sets_it, digits, digit); });
   const RecorderOptions direct{.direct_steps = 2};
-  check(direct, [&](Recorder& recorder) { recorder.stream_task(append_often, digits, digit); });
-  check(direct, [&](Recorder& recorder) {
+  check(direct, 122, [&](Recorder& recorder) { recorder.stream_task(append_often, digits, digit); });
+  check(direct, 1122, [&](Recorder& recorder) {
     for (int i = 0; i < 2; ++i) recorder.launch({}, append, digits, digit);
     recorder.capture(nothing);
   });
-  check(direct, [&](Recorder& recorder) {
+  check(direct, 1122, [&](Recorder& recorder) {
     for (int i = 0; i < 2; ++i) recorder.embed(graph);
     recorder.capture(nothing);
   });
@@ -165,10 +163,13 @@ TEST_CASE("a task may copy from an argument, and none is kept alive after its la
   auto shared = std::make_shared<int>();
   const std::weak_ptr<int> watch = shared;
   for (unsigned t = 0; t < 6; ++t) {
-    recorder.stream_task(upload, out, std::vector(out.size(), t));
-    recorder.stream_task([](cudaStream_t s, unsigned* to, const std::shared_ptr<int>&,
-                            unsigned digit) { append<<<1, 1, 0, s>>>(to, digit); },
-                         out, shared, t % 2);
+    recorder.stream_task({.pageable_sources = true}, upload, out, std::vector(out.size(), t));
+    recorder.stream_task(
+        {.remember = true},
+        [](cudaStream_t s, unsigned* to, const std::shared_ptr<int>&, unsigned digit) {
+          append<<<1, 1, 0, s>>>(to, digit);
+        },
+        out, shared, t % 2);
     recorder.submit();
     CHECK(out.to_vector(stream)[0] == 10 * t + t % 2);
   }
@@ -179,6 +180,7 @@ TEST_CASE("a task may copy from an argument, and none is kept alive after its la
 
   unsigned* left = nullptr;
   recorder.stream_task(
+      {.remember = true},
       [](cudaStream_t s, unsigned** word) { return cudaMallocAsync(word, sizeof **word, s); }, &left);
   check_refused(Errc::unsupported, {"leaves memory allocated", "capture"}, [&] { recorder.submit(); });
 }

@@ -61,7 +61,9 @@ TEST_CASE("random deep arithmetic gives what plain numbers do, in two execs and 
   for (std::size_t i = 0; i < inputs; ++i) terms.push_back(params.emplace_back(below(1000)) + 0U);
   const Buffer<unsigned> arena{Host{}, 10};
   const Param<Buffer<unsigned>> part{arena};
-  const auto offset = [](unsigned* at, unsigned* first) { return static_cast<unsigned>(at - first); };
+  const auto offset = [](const unsigned* at, const unsigned* first) {
+    return static_cast<unsigned>(at - first);
+  };
   terms.push_back(pack(offset, part, arena));
 
   std::vector<Operation> operations;

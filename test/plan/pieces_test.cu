@@ -252,7 +252,8 @@ TEST_CASE("a node may come to take the condition of another piece") {
   }
   SECTION("which in_place refuses") {
     setter.set_arg(0, taken);
-    check_refused(Errc::not_updatable, {"across a cut"}, [&] { chain.exec.update(chain.graph, in_place); });
+    check_refused(Errc::not_updatable, {"another condition"},
+                  [&] { chain.exec.update(chain.graph, in_place); });
     CHECK(chain.result() == chain.expected());
     CHECK(first_of(chain.side) == 0);
     chain.check(Route::rebuilt);

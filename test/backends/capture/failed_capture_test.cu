@@ -79,7 +79,7 @@ TEST_CASE("a failed capture names the cause and leaves everything usable", "[gpu
     }
   }
   SECTION("a synchronization") {
-    check_refused(Errc::capture, {"forbids"},
+    check_refused(Errc::capture, {"synchronization", "End the capture"},
                   [&] { g.capture(options, [](cudaStream_t s) { cudaStreamSynchronize(s); }); });
   }
   SECTION("the default stream") {

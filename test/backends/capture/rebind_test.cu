@@ -222,7 +222,7 @@ TEST_CASE("a captured copy moves between pageable buffers by a patch", "[gpu]") 
   std::array<unsigned, 4> cells{1, 2, 0, 0};
   const auto described = [&](std::size_t i) {
     const GraphDef g;
-    g.capture([&](cudaStream_t stream) {
+    g.capture({.pageable_sources = true}, [&](cudaStream_t stream) {
       cudaMemcpyAsync(between.data(), &cells[i], sizeof(unsigned), cudaMemcpyDefault, stream);
       cudaMemcpyAsync(&cells[2 + i], between.data(), sizeof(unsigned), cudaMemcpyDefault, stream);
     });

@@ -176,7 +176,7 @@ TEST_CASE("a copy from the captured function's own variable is refused", "[gpu]"
   task.destroy();
 
   const int lasting = 3;
-  g.capture([&](cudaStream_t s) {
+  g.capture({.pageable_sources = true}, [&](cudaStream_t s) {
     return cudaMemcpyAsync(out.data(), &lasting, sizeof lasting, cudaMemcpyDefault, s);
   });
   run(g);
