@@ -85,8 +85,9 @@ class CUDAG_API Recorder : detail::WrongCalls {
     using Parameters = detail::Signature<Formal...>;
     detail::check_kernel_parameters<Formal...>();
     if constexpr (detail::is_plain_call<Parameters, Arg...>) {
-      add_plain(&config, detail::PlainArguments<Formal...>{Parameters{}, std::forward<Arg>(args)...}.of(
-                             detail::routine_of(kernel)));
+      detail::PlainArguments<Formal...> all{Parameters{}, std::forward<Arg>(args)...};
+      add_plain(&config, all.of(detail::routine_of(kernel)));
+      note_raw_pointers<Arg...>(all);
     } else {
       detail::write_kernel(blank_call(), kernel, std::forward<Arg>(args)...);
       add_kernel(&config);
@@ -246,6 +247,7 @@ class CUDAG_API Recorder : detail::WrongCalls {
       detail::PlainArguments<std::size_t, Fn, Formal...> all{All{}, detail::CheckedCount{}(n), f,
                                                              std::forward<Arg>(args)...};
       add_plain(nullptr, all.of(detail::for_each_routine<Forms, false, Fn, Formal...>()));
+      note_raw_pointers<std::size_t, const Fn&, Arg...>(all);
     } else {
       detail::write_for_each<Forms>(blank_call(), signature, n, f, std::forward<Arg>(args)...);
       add_kernel(nullptr);
@@ -259,6 +261,15 @@ class CUDAG_API Recorder : detail::WrongCalls {
     add_kernel(nullptr);
   }
 
+  template <class... Arg, class Arguments>
+  [[gnu::always_inline]] void note_raw_pointers(const Arguments& arguments) {
+    arguments.template for_each_raw_pointer<Arg...>([this](std::uintptr_t at) {
+      if (!seen_->contains(at)) [[unlikely]]
+        add_raw_pointer(at);
+    });
+  }
+  void add_raw_pointer(std::uintptr_t at);
+
   // Each call writes the op that the first gives, and the others take it from there.
   [[nodiscard]] detail::Op& blank_call();
   void add_call();
@@ -271,6 +282,7 @@ class CUDAG_API Recorder : detail::WrongCalls {
   void add_capture(const CaptureOptions& options, const detail::StreamRoutine& function);
 
   std::unique_ptr<detail::Recording> recording_;
+  const detail::SeenAddresses* seen_;  // Those of the recording.
 };
 
 }  // namespace cudag

@@ -109,6 +109,7 @@ void PendingStep::delist() noexcept {
 
 void launch_pending_steps(const Stream* stream) {
   PendingSteps& all = PendingSteps::instance();
+  if (all.count.load(std::memory_order_relaxed) == 0) return;
   const auto comes_first = [stream](const PendingStep& step) {
     return is_own(step) && !step.busy() && (stream == nullptr || is_ordered_with(step, *stream));
   };

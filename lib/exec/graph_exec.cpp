@@ -37,8 +37,8 @@ namespace {
   return report;
 }
 
-[[gnu::hot]] UpdateReport update_from(Exec& exec, const GraphDef& graph,
-                                      detail::MayInstantiate may_instantiate) {
+[[gnu::always_inline]] inline UpdateReport update_from(Exec& exec, const GraphDef& graph,
+                                                       detail::MayInstantiate may_instantiate) {
   const detail::NvtxRange range{"update"};
   const Graph& model = *Internals::graph(graph);
   const detail::ExecMemory::Changing changing{exec.memory};

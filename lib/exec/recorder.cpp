@@ -101,11 +101,16 @@ class Recording final : public PendingStep {
   }
 
   void add_plain(const LaunchConfig* config, const PlainCall& call) {
-    if (is_direct() || !write_plain_launch(call.fields.data(), config) || !writer_.add_if_expected(call)) {
+    if (is_direct() || !write_plain_launch(call.fields.data(), config) || !writer_.add_if_expected(call))
       add_as_op(config, call);
-    } else if (call.raw != nullptr) {
-      note_raw_pointers(call);
-    }
+  }
+
+  [[nodiscard]] const SeenAddresses& seen_addresses() const noexcept { return raw_.seen(); }
+
+  void note_raw_pointer(std::uintptr_t at) {
+    if (at == 0) return;
+    memory_.add_unknown();
+    raw_.note(at);
   }
 
   Op& lay_out(const Kernel& kernel, std::span<const Parameter> types) {
@@ -324,21 +329,6 @@ class Recording final : public PendingStep {
     store(&copy.fields[source_site.position], Region{snapshot->data(), source.bytes, source.pitch});
   }
 
-  void note_raw_pointer(std::uintptr_t at) {
-    memory_.add_unknown();
-    if (watches_device_) raw_.note(at);
-  }
-
-  [[gnu::noinline]] void note_raw_pointers(const PlainCall& call) {
-    for (const std::uint32_t position : call.raw->pointers) {
-      if (const auto at = load<std::uintptr_t>(&call.fields[position]); at != 0) note_raw_pointer(at);
-    }
-    for (const std::uint32_t position : call.raw->words) {
-      if (const auto at = load<std::uintptr_t>(&call.fields[position]); may_be_address(at))
-        note_raw_pointer(at);
-    }
-  }
-
   /// Comes just before a call is added.
   void prepare_for(const Op& op, const ResourcePtr* owner = nullptr) {
     open();
@@ -478,7 +468,7 @@ class Recording final : public PendingStep {
   RecordedMemory memory_{leases_};
   LaunchRecord launches_{memory_};
   UnorderedCalls unordered_{stream, device_};
-  RawAllocations raw_;
+  RawAllocations raw_{watches_device_};
   RequiredClusters clusters_{device_};
   KnownParts known_{*backend_, location_, options_};
   StepWriter writer_{stream, options_, known_, leases_, raw_};
@@ -502,7 +492,8 @@ class Recording final : public PendingStep {
 }  // namespace detail
 
 Recorder::Recorder(const Stream& stream, const RecorderOptions& options)
-    : recording_{std::make_unique<detail::Recording>(stream, options)} {}
+    : recording_{std::make_unique<detail::Recording>(stream, options)},
+      seen_{&recording_->seen_addresses()} {}
 Recorder::Recorder(Recorder&&) noexcept = default;
 Recorder& Recorder::operator=(Recorder&&) noexcept = default;
 Recorder::~Recorder() = default;
@@ -521,6 +512,8 @@ Recorder::~Recorder() = default;
 [[gnu::hot]] void Recorder::add_plain(const LaunchConfig* config, const detail::PlainCall& call) {
   recording().add_plain(config, call);
 }
+
+void Recorder::add_raw_pointer(std::uintptr_t at) { recording_->note_raw_pointer(at); }
 
 Op& Recorder::lay_out(const Kernel& kernel, std::span<const detail::Parameter> types) {
   return recording_->lay_out(kernel, types);

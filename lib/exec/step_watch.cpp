@@ -39,7 +39,8 @@ void UnorderedCalls::abandon() noexcept {
 
 void RawAllocations::look_up(std::uintptr_t at) {
   any_noted_ = true;
-  if (const auto known = by_end_.upper_bound(at); known == by_end_.end() || known->second.begin > at) {
+  if (const auto known = by_end_.upper_bound(at);
+      watched_ && (known == by_end_.end() || known->second.begin > at)) {
     std::array attributes{CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, CU_POINTER_ATTRIBUTE_RANGE_SIZE,
                           CU_POINTER_ATTRIBUTE_BUFFER_ID};
     Allocation found{0, at, 0};
@@ -48,7 +49,7 @@ void RawAllocations::look_up(std::uintptr_t at) {
     cu::PointerGetAttributes(attributes.size(), attributes.data(), values.data(), at);
     if (found.id != 0) by_end_.emplace(found.begin + size, found);
   }
-  recent_[at * golden_ratio >> (64U - recent_bits)] = at;
+  seen_.insert(at);
 }
 
 void RawAllocations::check() const {
@@ -63,7 +64,7 @@ void RawAllocations::check() const {
 }
 
 void RawAllocations::clear() noexcept {
-  if (std::exchange(any_noted_, false)) recent_ = {};
+  if (std::exchange(any_noted_, false)) seen_ = {};
   by_end_.clear();
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <cudag/detail/seen_addresses.hpp>
 #include <cudag/launch_config.hpp>
 #include <cudag/stream.hpp>
 #include <map>
@@ -38,10 +39,14 @@ class UnorderedCalls {
 /// again.
 class RawAllocations {
  public:
+  /// Unless `watched`, it only remembers which addresses it has seen.
+  explicit RawAllocations(bool watched) noexcept : watched_{watched} {}
+
   /// A call has just taken `at`.
   void note(std::uintptr_t at) {
-    if (recent_[at * golden_ratio >> (64U - recent_bits)] != at) look_up(at);
+    if (!seen_.contains(at)) look_up(at);
   }
+  [[nodiscard]] const SeenAddresses& seen() const noexcept { return seen_; }
   /// Throws `Errc::bad_argument` if an allocation that was noted has been freed.
   void check() const;
   void clear() noexcept;
@@ -55,10 +60,8 @@ class RawAllocations {
 
   void look_up(std::uintptr_t at);
 
-  static constexpr std::uint64_t golden_ratio = 0x9e3779b97f4a7c15;
-  static constexpr unsigned recent_bits = 8;
-
-  std::array<std::uintptr_t, std::size_t{1} << recent_bits> recent_{};
+  bool watched_;
+  SeenAddresses seen_;
   std::map<std::uintptr_t, Allocation> by_end_;
   bool any_noted_ = false;
 };

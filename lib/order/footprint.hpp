@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cudag/detail/operand.hpp>
+#include <cudag/detail/seen_addresses.hpp>
 #include <vector>
 
 #include "driver/launch_record.hpp"
@@ -44,12 +45,6 @@ class Footprint final : public MemoryUser {
   bool has_kernels_ = false;
   bool unknown_ = false;
 };
-
-/// Whether a word of unknown type may be the address of device or pinned memory. Those lie among the
-/// process's mappings, far above what two neighbouring integers usually spell.
-constexpr bool may_be_address(std::uintptr_t word) noexcept {
-  return word >= std::uintptr_t{1} << 44U && word < std::uintptr_t{1} << 48U;
-}
 
 /// Calls `visit` with each word among the arguments and operands of `work` that may be an address, and that
 /// no binding gives.

@@ -175,8 +175,10 @@ TEST_CASE("a task may copy from an argument, and none is kept alive after its la
   }
   CHECK(recorder.stats().task_captures == 6 + 2);
   shared.reset();
-  recorder.submit();
-  CHECK(eventually([&] { return watch.expired(); }));
+  CHECK(eventually([&] {
+    recorder.submit();
+    return watch.expired();
+  }));
 
   unsigned* left = nullptr;
   recorder.stream_task(
