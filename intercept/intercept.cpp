@@ -155,6 +155,8 @@ CUDAG_WRAP_HOST_USE(cudaEventDestroy)
 CUDAG_WRAP_FREE(cudaFree)
 CUDAG_WRAP_FREE(cudaFreeHost)
 
+CUDAG_WRAP_ORDERED(cudaStreamDestroy, stream, (stream), cudaStream_t stream)
+
 CUDAG_WRAP(cudaDeviceSynchronize) {
   launch_pending_calls();
   return __real_cudaDeviceSynchronize();

@@ -45,6 +45,7 @@ foreach call : [
   'cudaEventDestroy',
   'cudaFree',
   'cudaFreeHost',
+  'cudaStreamDestroy',
   'cudaDeviceSynchronize',
   'cudaFuncSetAttribute',
 ]

@@ -11,6 +11,7 @@
 
 #include "driver/stream_state.hpp"
 #include "support/exit.hpp"
+#include "support/fail.hpp"
 #include "support/internals.hpp"
 
 namespace cudag::detail {
@@ -110,7 +111,15 @@ void wait_for_launches(const HostAccess& access) {
   if (in_user_call() || on_queue_thread()) return;
   for (const LaunchRecords::Entry& record : LaunchRecords::instance().launched()) {
     std::unique_lock lock{record->mutex};
-    if (record->settle() || (record->user != nullptr && !record->user->conflicts_with(access))) continue;
+    if (record->settle()) continue;
+    const Conflict conflict =
+        record->user != nullptr ? record->user->conflict_with(access) : Conflict::possible;
+    if (conflict == Conflict::none) continue;
+    if (conflict == Conflict::beside_awaited_word) {
+      fail(Errc::bad_argument,
+           "assign cannot wait for a launch that uses the buffer, since that launch waits for a word of it: ",
+           "assign a slice of that word alone, or pass a stream");
+    }
     const LastLaunch last = record->last;
     lock.unlock();
     last.fence->wait_until_passed();

@@ -16,8 +16,8 @@ namespace cudag::detail {
 class MemoryUser {
  public:
   virtual ~MemoryUser() = default;
-  /// Whether `access` must wait for them. Any thread may ask.
-  [[nodiscard]] virtual bool conflicts_with(const HostAccess& access) const = 0;
+  /// Any thread may ask.
+  [[nodiscard]] virtual Conflict conflict_with(const HostAccess& access) const = 0;
 };
 
 /// The end of one launch, and where its host nodes put what they throw.

@@ -53,6 +53,14 @@ struct PendingSteps {
 
 bool is_own(const PendingStep& step) noexcept { return step.thread == std::this_thread::get_id(); }
 
+/// This thread's oldest pending step that is newer than `after`, which then stands for that step.
+PendingStep* next_own_step(std::uint64_t& after) {
+  PendingStep* next = PendingSteps::instance().find(
+      [after](const PendingStep& step) { return is_own(step) && step.since > after; });
+  if (next != nullptr) after = next->since;
+  return next;
+}
+
 bool is_on_host(const Stream& stream) noexcept {
   return Internals::state(stream) && Internals::raw(stream) == nullptr;
 }
@@ -85,6 +93,15 @@ void PendingStep::enlist() {
   since = unique_number();
   all.steps.push_back(*this);
   all.count.store(all.steps.size(), std::memory_order_relaxed);
+}
+
+void PendingStep::change_thread() noexcept {
+  PendingSteps& all = PendingSteps::instance();
+  const std::scoped_lock lock{all.mutex};
+  for (PendingSteps::Kept& kept : all.kept) {
+    if (kept.thread == thread && kept.since > since) kept.thread = std::this_thread::get_id();
+  }
+  thread = std::this_thread::get_id();
 }
 
 void PendingStep::delist() noexcept {
@@ -129,12 +146,18 @@ PendingStep* pending_step_in(const Stream& stream) noexcept {
       [&](const PendingStep& step) { return is_own(step) && is_in(step, stream); });
 }
 
+PendingStep* pending_writer_of(ByteRange bytes, const PendingStep* except) {
+  for (std::uint64_t after = 0; PendingStep* step = next_own_step(after);) {
+    if (step != except && !step->busy() && step->may_write(bytes)) return step;
+  }
+  return nullptr;
+}
+
 void check_pending_steps(const HostAccess& access) {
-  std::uint64_t after = 0;
-  const auto is_next = [&after](const PendingStep& step) { return is_own(step) && step.since > after; };
-  while (PendingStep* step = PendingSteps::instance().find(is_next)) {
-    after = step->since;
-    if (!step->conflicts_with(access)) continue;
+  for (std::uint64_t after = 0; PendingStep* step = next_own_step(after);) {
+    const Conflict conflict = step->conflict_with(access);
+    if (conflict == Conflict::possible && !step->busy()) step->launch_early();
+    if (conflict <= Conflict::possible) continue;
     fail(Errc::bad_argument, access.writes ? "assign" : "to_vector",
          " would overtake a Recorder's step that uses the buffer and has not been submitted: submit first, "
          "or ",

@@ -33,6 +33,17 @@ struct HostAccess {
   ByteRange allocation;  ///< A raw pointer to anywhere in here may reach the bytes.
   bool writes = false;
   bool device_variable = false;  ///< Any kernel may touch such memory without taking it.
+  bool host_reaches = false;     ///< A host node may touch such memory without taking it.
+  bool borrowed = false;         ///< The real allocation may be larger than `allocation`.
+};
+
+/// Whether some work conflicts with a `HostAccess`.
+enum class Conflict : unsigned char {
+  none,
+  possible,  ///< The work may touch memory that it was not given.
+  certain,
+  /// The host writes a word that the work waits for, and with it other bytes that the work uses.
+  beside_awaited_word,
 };
 
 /// A recorder's calls that have not been launched. Its members are called on the thread that recorded them.
@@ -44,7 +55,9 @@ class PendingStep : public boost::intrusive::list_base_hook<>, boost::noncopyabl
   [[nodiscard]] virtual bool busy() const noexcept = 0;
   /// Launches the calls so far.
   virtual void launch_early() = 0;
-  [[nodiscard]] virtual bool conflicts_with(const HostAccess& access) = 0;
+  [[nodiscard]] virtual Conflict conflict_with(const HostAccess& access) = 0;
+  /// Whether the calls so far may write these bytes of pageable memory.
+  [[nodiscard]] virtual bool may_write(ByteRange bytes) = 0;
   /// Between these two, the stream takes a call that need not come after the step's.
   virtual void pause_watch() = 0;
   virtual void resume_watch() = 0;
@@ -53,6 +66,10 @@ class PendingStep : public boost::intrusive::list_base_hook<>, boost::noncopyabl
 
   /// Makes the step known to the functions below, unless it is.
   void enlist();
+  /// Makes a listed step the calling thread's.
+  void adopt() noexcept {
+    if (listed() && thread != std::this_thread::get_id()) change_thread();
+  }
   /// Ends that, and releases what was kept for the step.
   void delist() noexcept;
   [[nodiscard]] bool listed() const noexcept { return since != 0; }
@@ -63,6 +80,9 @@ class PendingStep : public boost::intrusive::list_base_hook<>, boost::noncopyabl
 
  protected:
   ~PendingStep() = default;
+
+ private:
+  void change_thread() noexcept;
 };
 
 /// Launches this thread's pending calls that work in `stream` would follow, or with no stream all of them.
@@ -72,7 +92,11 @@ void launch_pending_steps(const Stream* stream);
 /// This thread's pending step in `stream`, or null.
 [[nodiscard]] PendingStep* pending_step_in(const Stream& stream) noexcept;
 
-/// Throws `Errc::bad_argument` if one of this thread's pending steps conflicts with `access`.
+/// One of this thread's pending steps, apart from a busy one and `except`, that may write `bytes`, or null.
+[[nodiscard]] PendingStep* pending_writer_of(ByteRange bytes, const PendingStep* except = nullptr);
+
+/// Throws `Errc::bad_argument` if one of this thread's pending steps is sure to conflict with `access`, and
+/// launches those that only may.
 void check_pending_steps(const HostAccess& access);
 
 /// Destroys `owned` once the steps that this thread has pending now have been launched or dropped, since they

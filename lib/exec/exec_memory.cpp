@@ -44,22 +44,22 @@ std::unique_ptr<Footprint> ExecMemory::footprint() const {
   return footprint;
 }
 
-bool ExecMemory::conflicts_with(const HostAccess& access) const {
+Conflict ExecMemory::conflict_with(const HostAccess& access) const {
   // The update that is under way may be this thread's own, or may be waiting for this access.
   constexpr std::chrono::milliseconds patience{10};
   const auto deadline = std::chrono::steady_clock::now() + patience;
   for (State seen = State::idle; !state_.compare_exchange_strong(seen, State::being_read);
        seen = State::idle) {
-    if (std::chrono::steady_clock::now() > deadline) return true;
+    if (std::chrono::steady_clock::now() > deadline) return Conflict::possible;
     std::this_thread::yield();
   }
-  bool conflicts = true;
+  Conflict conflict = Conflict::possible;
   try {
-    conflicts = footprint()->conflicts_with(access);
+    conflict = footprint()->conflict_with(access);
   } catch (...) {  // NOLINT(bugprone-empty-catch): waiting is always right.
   }
   state_.store(State::idle, std::memory_order_release);
-  return conflicts;
+  return conflict;
 }
 
 }  // namespace cudag::detail

@@ -15,15 +15,18 @@ class RecordedMemory final : public MemoryUser {
   explicit RecordedMemory(const Leases& leases) noexcept : leases_{leases} {}
 
   void add_unknown() noexcept { unknown_.store(true, std::memory_order_relaxed); }
+  /// Notes what the call may touch besides its buffers and raw pointers.
+  void add_hidden_accesses(const Op& call);
   void add_embedded(const Graph& graph);
 
-  [[nodiscard]] bool conflicts_with(const HostAccess& access) const override;
+  [[nodiscard]] Conflict conflict_with(const HostAccess& access) const override;
   /// As it is now, for launches that outlast the recorder.
   [[nodiscard]] std::unique_ptr<Footprint> footprint() const;
 
  private:
   const Leases& leases_;
   std::atomic<bool> unknown_{false};
+  std::atomic<bool> unknown_on_host_{false};
   mutable std::mutex mutex_;
   std::vector<ByteRange> awaited_;  // The words that embedded graphs wait for.
 };

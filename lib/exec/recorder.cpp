@@ -69,9 +69,10 @@ class Recording final : public PendingStep {
   }
 
   [[nodiscard]] bool busy() const noexcept override { return busy_; }
-  [[nodiscard]] bool conflicts_with(const HostAccess& access) override {
-    return writer_.pending_footprint().conflicts_with(access);
+  [[nodiscard]] Conflict conflict_with(const HostAccess& access) override {
+    return writer_.pending_footprint().conflict_with(access);
   }
+  [[nodiscard]] bool may_write(ByteRange bytes) override { return writer_.may_write(bytes); }
 
   void launch_early() override {
     failing_next_submit([this] { launch_so_far(0); });
@@ -139,12 +140,16 @@ class Recording final : public PendingStep {
   void embed(const GraphDef& graph) {
     const bool was_open = open_;
     open();
+    StepWriter::AddedChild child{};
     try {
-      if (writer_.add_child(graph)) memory_.add_embedded(*Internals::graph(graph));
+      child = writer_.add_child(graph);
+      if (child.changed) memory_.add_embedded(*Internals::graph(graph));
     } catch (...) {
       if (!was_open) close();
       throw;
     }
+    // Later code may wait for such an event, or record it again.
+    if (child.uses_events && options_.watch_stream) launch_so_far(0);
   }
 
   void add_task(CaptureOptions options, bool objects_show_state, std::uintptr_t frame) {
@@ -262,9 +267,7 @@ class Recording final : public PendingStep {
   }
 
   /// Begins to keep other calls from overtaking the step's, unless it does.
-  void open() {
-    if (!open_) begin_watching();
-  }
+  void open() { open_ ? adopt() : begin_watching(); }
 
   void begin_watching() try {
     enter_stream();
@@ -277,7 +280,7 @@ class Recording final : public PendingStep {
 
   /// Puts the step behind those of other recorders in the stream.
   void enter_stream() {
-    if (listed()) return;
+    if (listed()) return adopt();
     if (location_.is_device() && clusters_.refresh()) known_.instantiate_anew();
     if (!options_.watch_stream) return;
     launch_pending_steps(&stream);
@@ -321,7 +324,12 @@ class Recording final : public PendingStep {
                             : !(may_be_pageable(copy, source_site) && is_pageable(source.data)))
       return;
     const std::size_t bytes = extent(rows_of(source));
-    if (writer_.may_write({address(source.data), address(source.data) + bytes})) launch_so_far(0);
+    const ByteRange read{address(source.data), address(source.data) + bytes};
+    while (PendingStep* other = pending_writer_of(read, this)) {
+      other->launch_early();
+      wait_for(other->stream);
+    }
+    if (writer_.may_write(read)) launch_so_far(0);
     launcher_.wait_for_host_work();
     const auto snapshot = std::make_shared<std::vector<std::byte>>(source.data, source.data + bytes);
     leases_.hold(snapshot);
@@ -333,8 +341,7 @@ class Recording final : public PendingStep {
   void prepare_for(const Op& op, const ResourcePtr* owner = nullptr) {
     open();
     if (op.kind == NodeKind::kernel && location_.is_device()) clusters_.note(*op.subject, owner);
-    // The buffers inside a pack are not leased.
-    if (op.symbolic()) memory_.add_unknown();
+    memory_.add_hidden_accesses(op);
     for_each_raw_address({&op, op.fields.data()}, [this](std::uintptr_t at) { note_raw_pointer(at); });
   }
 
@@ -362,8 +369,12 @@ class Recording final : public PendingStep {
     memory_.add_unknown();
     if (is_direct()) return run_directly(options, call);
 
-    dropping_step([this] { unordered_.stop(); });
-    open_ = false;
+    if (options.stream && *options.stream != stream && own_stream()) {
+      open();  // The function has no business in the recorder's stream.
+    } else {
+      dropping_step([this] { unordered_.stop(); });
+      open_ = false;
+    }
     bool uses_events = false;
     try {
       enter_stream();
@@ -415,6 +426,7 @@ class Recording final : public PendingStep {
   /// Launches the parts that have not been.
   StepParts& flush(std::uintptr_t frame) {
     if (failure_) std::rethrow_exception(failure_);
+    adopt();
     unordered_.stop();
     open_ = false;
     raw_.check();

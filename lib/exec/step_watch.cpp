@@ -22,9 +22,12 @@ void UnorderedCalls::stop() {
   std::string what = "work was queued in its stream, and has been dropped";
   if (outcome == StreamWatch::Outcome::call_failed) {
     const std::optional<FailedCall> call = watch_.failed_call();
-    what = text(call ? text("a call of ", call->name) : "a call",
-                " waited for its stream or the device, or used ",
-                "the legacy default stream or an event from outside, and has failed");
+    // The end of the watch fails where an event has drawn another stream into it.
+    what = call && call->name == "cuStreamEndCapture"
+               ? "another stream waited for an event of its stream"
+               : text(call ? text("a call of ", call->name) : "a call",
+                      " waited for its stream or the device, or used ",
+                      "the legacy default stream or an event from outside, and has failed");
   }
   fail(Errc::capture, "the step is dropped: between a Recorder's call and its submit, ", what,
        ". A stream would have run the recorded calls first. Submit before that point, or make the call "

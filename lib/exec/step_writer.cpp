@@ -157,7 +157,7 @@ std::shared_ptr<Embedded> StepWriter::copy_to_embed(const GraphDef& graph) {
   return std::make_shared<Embedded>(*Internals::graph(graph), std::move(copy), std::move(params));
 }
 
-bool StepWriter::add_child(const GraphDef& graph) {
+StepWriter::AddedChild StepWriter::add_child(const GraphDef& graph) {
   const Graph& original = *Internals::graph(graph);
   check_ready(original);
   CallLog& log = calls();
@@ -180,8 +180,9 @@ bool StepWriter::add_child(const GraphDef& graph) {
     changed = true;
   }
   if (options_.refuse_hazards) as<Embedded>(piece_.subject).refuse_hazards_of(original);
+  const bool uses_events = as<Embedded>(piece_.subject).uses_events;
   log.add(piece_);
-  return changed;
+  return {changed, uses_events};
 }
 
 /// Captured kernels have their stream's priority. Beside those, a kernel without one would be the least
@@ -266,10 +267,10 @@ void StepWriter::check_captured(const Survey& survey, const InterceptedCapture& 
       refuse_pageable_source();
   }
   for (const InterceptedCapture::Snapshot& snapshot : snapshots) {
-    if (!survey.may_write(snapshot.original, snapshot.nodes_before) && !may_write(snapshot.original))
+    if (!survey.may_write(snapshot.original, snapshot.nodes_before) && !may_write(snapshot.original) &&
+        pending_writer_of(snapshot.original) == nullptr)
       continue;
-    fail(Errc::capture,
-         "the capture failed: it copies from pageable memory that earlier work of the step may ",
+    fail(Errc::capture, "the capture failed: it copies from pageable memory that earlier recorded work may ",
          "write, and that work has not run. Submit in between, or keep the data in a Buffer on Host{}");
   }
 }
@@ -282,6 +283,8 @@ Footprint StepWriter::pending_footprint() {
     footprint.add(resolve(op, WithoutExec{}, scratch), WithoutExec{});
   };
   const auto add_native = [&](CUgraph graph) {
+    footprint.add_kernels();
+    footprint.add_unknown();
     const DeviceScope scope{device_};
     for_each_native_address(nodes_of(graph), device_, functions_,
                             [&](std::uintptr_t at) { footprint.add_raw_pointer(at); });
@@ -324,7 +327,7 @@ bool StepWriter::may_write(ByteRange bytes) {
   if (device_ >= 0) return false;
   // On the host, a kernel can reach any memory too.
   const Footprint footprint = pending_footprint();
-  return footprint.has_raw_pointers() || footprint.conflicts_with({bytes, bytes});
+  return footprint.has_raw_pointers() || footprint.conflict_with({bytes, bytes}) != Conflict::none;
 }
 
 void StepWriter::place_first_capture() {

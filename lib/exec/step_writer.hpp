@@ -61,8 +61,12 @@ class StepWriter {
     return true;
   }
 
-  /// Adds a copy of `graph`, and says whether that is new or its `Param`s have other values than before.
-  bool add_child(const GraphDef& graph);
+  struct AddedChild {
+    bool changed;  ///< The copy is new, or its `Param`s have other values than before.
+    bool uses_events;
+  };
+  /// Adds a copy of `graph`.
+  AddedChild add_child(const GraphDef& graph);
 
   /// Calls the function of `call` in a capture of `stream`, or of a private one. The stack beyond `frame` is
   /// then gone. `before_snapshot` is as for `InterceptedCapture`. Returns true if the work records or waits

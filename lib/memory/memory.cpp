@@ -270,7 +270,9 @@ void wait_before_access(const Slice& buffer, Access access, const Stream* stream
   const HostAccess host{{address(buffer.data), address(buffer.data) + buffer.bytes},
                         {address(memory.data), address(memory.data) + memory.bytes},
                         access == Access::write,
-                        memory.named};
+                        memory.named,
+                        memory.type != Memory::Type::device,
+                        memory.borrowed};
   check_pending_steps(host);
   wait_for_launches(host);
 }

@@ -3,8 +3,15 @@
 #include "driver/driver.hpp"
 #include "graph/symbols.hpp"
 #include "kinds/fields.hpp"
+#include "kinds/raw_words.hpp"
+#include "order/uses.hpp"
 
 namespace cudag::detail {
+
+bool may_follow_stored_pointers(const Op& op) {
+  const bool is_call = op.kind == NodeKind::kernel || op.kind == NodeKind::task || op.kind == NodeKind::host;
+  return is_call && op.subject && takes_stored_pointers(op);
+}
 
 void Footprint::add(const Binding& binding, const Environment& params) {
   const bool written = binding.access != Access::read;
@@ -24,6 +31,8 @@ void Footprint::add(const Work& work, const Environment& params) {
     for_each_binding(op, [&](const Binding& binding) { add(binding, params); });
     for_each_raw_address(work, [this](std::uintptr_t at) { add_raw_pointer(at); });
     has_kernels_ = has_kernels_ || op.kind == NodeKind::kernel || op.kind == NodeKind::task;
+    unknown_ = unknown_ || may_follow_stored_pointers(op);
+    unknown_on_host_ = unknown_on_host_ || (op.kind == NodeKind::host && has_unknown_accesses(op));
     return;
   }
   const auto bytes_at = [&](Site site) {
@@ -44,14 +53,29 @@ void Footprint::add(const Graph& graph) {
   });
 }
 
-bool Footprint::conflicts_with(const HostAccess& access) const {
+Conflict Footprint::conflict_with(const HostAccess& access) const {
   const auto overlaps = [&](ByteRange bytes) { return bytes.overlaps(access.bytes); };
+  const auto conflicts = [&](const Run& run) {
+    return (run.written || access.writes) && overlaps(run.bytes);
+  };
   const bool is_awaited = std::ranges::any_of(awaited_, overlaps);
-  if (is_awaited && access.writes) return false;
-  if (!is_awaited && (unknown_ || (access.device_variable && has_kernels_))) return true;
-  return std::ranges::any_of(
-             runs_, [&](const Run& run) { return (run.written || access.writes) && overlaps(run.bytes); }) ||
-         std::ranges::any_of(raw_pointers_, [&](std::uintptr_t at) { return access.allocation.holds(at); });
+  if (is_awaited && access.writes) {
+    const auto is_more_than_a_word = [&](const Run& run) {
+      const ByteRange shared{std::max(run.bytes.begin, access.bytes.begin),
+                             std::min(run.bytes.end, access.bytes.end)};
+      return conflicts(run) && std::ranges::none_of(awaited_, [&](ByteRange word) {
+               return word.begin <= shared.begin && shared.end <= word.end;
+             });
+    };
+    return std::ranges::any_of(runs_, is_more_than_a_word) ? Conflict::beside_awaited_word : Conflict::none;
+  }
+  if (std::ranges::any_of(runs_, conflicts) ||
+      std::ranges::any_of(raw_pointers_, [&](std::uintptr_t at) { return access.allocation.holds(at); }) ||
+      (!is_awaited && access.device_variable && has_kernels_))
+    return Conflict::certain;
+  const bool may_reach =
+      unknown_ || (unknown_on_host_ && access.host_reaches) || (access.borrowed && has_raw_pointers());
+  return may_reach && !is_awaited ? Conflict::possible : Conflict::none;
 }
 
 }  // namespace cudag::detail

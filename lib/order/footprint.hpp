@@ -25,9 +25,13 @@ class Footprint final : public MemoryUser {
   void add_awaited(ByteRange word) { awaited_.push_back(word); }
   /// Makes it count as using all memory but the words that it waits for.
   void add_unknown() noexcept { unknown_ = true; }
+  /// The same, for the memory that the host can reach.
+  void add_unknown_on_host() noexcept { unknown_on_host_ = true; }
+  /// Makes it count as using every `__device__` and `__constant__` variable.
+  void add_kernels() noexcept { has_kernels_ = true; }
 
   /// A word that the work waits for is no conflict, since the host may be the one to write it.
-  [[nodiscard]] bool conflicts_with(const HostAccess& access) const override;
+  [[nodiscard]] Conflict conflict_with(const HostAccess& access) const override;
   [[nodiscard]] std::span<const ByteRange> awaited() const noexcept { return awaited_; }
   [[nodiscard]] bool has_raw_pointers() const noexcept { return !raw_pointers_.empty(); }
 
@@ -44,7 +48,11 @@ class Footprint final : public MemoryUser {
   std::vector<ByteRange> awaited_;
   bool has_kernels_ = false;
   bool unknown_ = false;
+  bool unknown_on_host_ = false;
 };
+
+/// Whether a kernel, task or host call takes memory whose elements may be pointers.
+bool may_follow_stored_pointers(const Op& op);
 
 /// Calls `visit` with each word among the arguments and operands of `work` that may be an address, and that
 /// no binding gives.

@@ -148,8 +148,6 @@ bool declares_accesses(const Op& op) noexcept {
   });
 }
 
-bool has_unknown_accesses(const Op& op) { return !declares_accesses(op) && info(op.kind).hides_accesses(op); }
-
 /// Whether a `Param` gives a kernel, function or pack an argument that can be set to an address.
 bool takes_address_param(const Op& call) {
   return std::ranges::any_of(call.bindings, [&](const Binding& binding) {
@@ -222,6 +220,8 @@ bool may_overwrite_count(const Op& kernel) {
            });
   });
 }
+
+bool has_unknown_accesses(const Op& op) { return !declares_accesses(op) && info(op.kind).hides_accesses(op); }
 
 bool may_hide_accesses(const NodeRecord& record) { return any_op_within(record, can_have_unknown_accesses); }
 

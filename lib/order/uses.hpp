@@ -36,6 +36,9 @@ enum class Purpose : unsigned char {
 void append_uses(const Graph& graph, std::uint32_t slot, std::uint32_t position, Purpose purpose,
                  std::vector<Use>& uses, std::span<const Parity> passes = {});
 
+/// Whether the op, as it is now, may touch memory that it has not declared and that cudag does not see.
+bool has_unknown_accesses(const Op& op);
+
 /// Whether the node, or one inside it, can touch memory that cudag does not see, once it is enabled and
 /// whatever its `Param`s are set to.
 bool may_hide_accesses(const NodeRecord& record);

@@ -39,12 +39,26 @@ std::span<const CallEdge> take_edges(std::uint32_t position, std::span<const Cal
 
 }  // namespace
 
+namespace {
+
+bool has_event_nodes(const Graph& graph) {
+  bool found = false;
+  graph.for_each_node([&](std::uint32_t, const NodeRecord& record) {
+    found = found || record.op.kind == NodeKind::record || record.op.kind == NodeKind::wait ||
+            std::ranges::any_of(record.bodies(), [](const GraphPtr& body) { return has_event_nodes(*body); });
+  });
+  return found;
+}
+
+}  // namespace
+
 Embedded::Embedded(const Graph& original, GraphPtr its_copy, std::vector<Replaced> its_params)
     : id{original.id()},
       version{original.version()},
       copy{std::move(its_copy)},
       shape{shape_of(*copy)},
-      params{std::move(its_params)} {}
+      params{std::move(its_params)},
+      uses_events{has_event_nodes(*copy)} {}
 
 void Embedded::refuse_hazards_of(const Graph& original) const {
   const auto value_of = [](const Replaced& param) { return as<ParamState>(param.in_copy).value(); };

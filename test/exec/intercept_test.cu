@@ -199,4 +199,16 @@ TEST_CASE("a wait for an external record in the same capture is refused", "[gpu]
   });
 }
 
+TEST_CASE("a stream that is destroyed runs its pending calls first", "[gpu]") {
+  const Words digits = filled(1, 0U);
+  cudaStream_t stream = nullptr;
+  must(cudaStreamCreate(&stream));
+  {
+    Recorder recorder{stream};
+    recorder.launch({}, append, digits, 7U);
+    must(cudaStreamDestroy(stream));
+  }
+  CHECK(first_of(digits) == 7);
+}
+
 }  // namespace cudag::test::steps

@@ -17,6 +17,17 @@ struct Digits {
   Recorder recorder{stream};
 };
 
+struct StoreThrough {
+  __host__ __device__ void operator()(std::size_t /*i*/, unsigned* const* table) const { **table = 7; }
+};
+
+struct StoreSecond {
+  __host__ __device__ void operator()(std::size_t /*i*/, unsigned* first) const { first[1] = 7; }
+};
+
+__device__ unsigned captured_digit;
+__global__ void set_captured_digit(unsigned digit) { captured_digit = digit; }
+
 struct DigitSource {
   unsigned next = 0;
 };
@@ -238,6 +249,78 @@ TEST_CASE_METHOD(Digits, "a captured copy whose operand changes its kind of memo
     const unsigned expected = submitted();
     CHECK(*target == expected);
   }
+}
+
+TEST_CASE_METHOD(Digits,
+                 "a read without a stream follows the calls that may reach the buffer by another way") {
+  const bool submits = GENERATE(false, true);
+  const auto read = [&](const Words& word) {
+    if (submits) recorder.submit();
+    return first_of(word);
+  };
+  SECTION("a host function's captures") {
+    const Words word{Host{}, {0U}};
+    recorder.host([word] {
+      std::this_thread::sleep_for(std::chrono::milliseconds{20});
+      *word.data() = 7;
+    });
+    CHECK(read(word) == 7);
+  }
+  SECTION("a stored pointer") {
+    recorder.for_each(1, StoreThrough{}, Buffer<unsigned*>{place(), {digits.data()}});
+    CHECK(read(digits) == 7);
+  }
+  SECTION("a pointer to the allocation around a borrowed buffer") {
+    const Words both = filled(2, 0U);
+    recorder.for_each(1, StoreSecond{}, both.data());
+    CHECK(read(Words::borrow(both.data() + 1, 1)) == 7);
+  }
+}
+
+TEST_CASE_METHOD(Digits, "an embedded graph's event is recorded before later code waits for it") {
+  const Event done;
+  const GraphDef graph;
+  graph.for_each(1, Append{}, digits, 7U) >> graph.record(done);
+  recorder.embed(graph);
+  const Stream other{place()};
+  other.wait(done);
+  CHECK(digits.to_vector(other)[0] == 7);
+}
+
+TEST_CASE_METHOD(Digits, "a step that one thread began can be submitted by another", "[threads]") {
+  std::thread{[&] { append(1); }}.join();
+  CHECK(submitted() == 1);
+}
+
+TEST_CASE_METHOD(Digits, "a snapshot follows another recorder's copy to its source") {
+  const Words out = filled(1, 0U);
+  std::vector<unsigned> staging{0};
+  const Stream other_stream = GENERATE(true, false) ? stream : Stream{place()};
+  Recorder other{other_stream};
+  append(7);
+  recorder.copy(staging, digits);
+  other.copy(out, staging);
+  other.submit();
+  CHECK(out.to_vector(other_stream)[0] == 7);
+}
+
+TEST_CASE_METHOD(Digits, "a pending capture counts as using the device variables", "[gpu]") {
+  const Words variable = device_variable(captured_digit);
+  recorder.capture([](cudaStream_t s) { set_captured_digit<<<1, 1, 0, s>>>(7); });
+  check_refused(Errc::bad_argument, {"submit"}, [&] { static_cast<void>(variable.to_vector()); });
+  recorder.submit();
+  CHECK(first_of(variable) == 7);
+}
+
+TEST_CASE_METHOD(Digits, "the recorder's stream is watched while another stream is captured", "[gpu]") {
+  append(1);
+  check_refused(Errc::capture, {"between a Recorder's call and its submit"}, [&] {
+    recorder.capture({.stream = Stream{place()}}, [&](cudaStream_t) {
+      steps::append<<<1, 1, 0, stream.native_handle()>>>(digits.data(), 2);
+    });
+    recorder.submit();
+  });
+  CHECK(submitted() == 0);
 }
 
 }  // namespace cudag::test::steps

@@ -46,6 +46,19 @@ TEST_CASE("to_vector without a stream does not wait for launches that use other 
   CHECK(gate.holding());
 }
 
+TEST_CASE("assign writes a word that a launch waits for, but no other bytes of that launch with it") {
+  const Stream stream{place()};
+  const Buffer<unsigned> flag_and_data{place(), {0U, 5U}};
+  const Buffer<unsigned> out = filled(1, 0U);
+  const GraphDef graph;
+  graph.wait_value(flag_and_data.slice(0, 1), 1U) >> graph.copy(out, flag_and_data.slice(1, 1));
+  GraphExec exec = graph.instantiate(place());
+  exec.launch(stream);
+  check_refused(Errc::bad_argument, {"waits for a word"}, [&] { flag_and_data.assign({1U, 9U}); });
+  flag_and_data.slice(0, 1).assign({1U});
+  CHECK(out.to_vector(stream)[0] == 5);
+}
+
 TEST_CASE("to_vector throws what a host node of the awaited launch threw") {
   const Stream stream{place()};
   const Buffer<int> out = filled(1, 0);

@@ -75,10 +75,12 @@ class Gate {
  public:
   explicit Gate(const Stream& stream) : exec_{stream.location()} {
     const GraphDef graph;
-    graph.host([state = state_] {
-      eventually([&] { return state->open.load(); });
-      state->passed = true;
-    });
+    graph
+        .host([state = state_] {
+          eventually([&] { return state->open.load(); });
+          state->passed = true;
+        })
+        .uses(reads(Buffer<int>{Host{}, 1}));  // Otherwise each read of host memory would wait for the gate.
     exec_.update(graph);
     exec_.launch(stream);
   }

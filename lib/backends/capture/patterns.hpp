@@ -21,7 +21,7 @@ ResourcePtr derive(ResourcePtr source, std::size_t bytes, std::size_t out_bytes,
 class Patterns {
  public:
   /// Equal seeds give equal patterns.
-  explicit Patterns(std::uint32_t seed) noexcept : next_{seed} {}
+  explicit Patterns(std::uint32_t seed) : next_{seed} {}
 
   /// Overwrites `value`, the real one of `source`, with its pattern.
   void add(const ResourcePtr& source, const Parameter& type, std::span<std::byte> value);
