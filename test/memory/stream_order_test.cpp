@@ -8,9 +8,8 @@ namespace {
 /// A graph that writes 7, through a copy, after a pause.
 GraphDef late_seven(const Buffer<int>& out) {
   const GraphDef graph;
-  graph.host([] { std::this_thread::sleep_for(std::chrono::milliseconds{30}); })
-      .succ()
-      .insert(graph.fill(out, 7));
+  graph.host([](int* /*out*/) { std::this_thread::sleep_for(std::chrono::milliseconds{30}); }, out) >>
+      graph.fill(out, 7);
   return graph;
 }
 
