@@ -13,12 +13,11 @@ ExecMemory::~ExecMemory() {
   }
 }
 
-bool ExecMemory::wait_for_reader() noexcept {
+void ExecMemory::wait_for_reader() noexcept {
   for (State seen = State::idle; !state_.compare_exchange_strong(seen, State::changing); seen = State::idle) {
-    if (seen == State::changing) return false;
+    if (seen == State::changing) return;  // A task of this update has begun another.
     std::this_thread::yield();
   }
-  return true;
 }
 
 void ExecMemory::note_launch(const Stream& stream) noexcept {

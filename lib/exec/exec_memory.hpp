@@ -18,17 +18,16 @@ class ExecMemory final : public MemoryUser {
    public:
     explicit Changing(ExecMemory& memory) noexcept : memory_{memory} {
       State seen = State::idle;
-      outermost_ = memory.state_.compare_exchange_strong(seen, State::changing, std::memory_order_acquire) ||
-                   memory.wait_for_reader();
+      if (!memory.state_.compare_exchange_strong(seen, State::changing, std::memory_order_acquire))
+        memory.wait_for_reader();
     }
     ~Changing() {
       memory_.changed_.store(true, std::memory_order_relaxed);
-      if (outermost_) memory_.state_.store(State::idle, std::memory_order_release);
+      memory_.state_.store(State::idle, std::memory_order_release);
     }
 
    private:
     ExecMemory& memory_;
-    bool outermost_;
   };
 
   ExecMemory(const Updater& updater, const Backend& backend) : updater_{updater}, backend_{backend} {}
@@ -42,8 +41,7 @@ class ExecMemory final : public MemoryUser {
  private:
   enum class State : unsigned char { idle, changing, being_read };
 
-  /// Returns false if the caller is inside an update already.
-  bool wait_for_reader() noexcept;
+  void wait_for_reader() noexcept;
   [[nodiscard]] std::unique_ptr<Footprint> footprint() const;
 
   const Updater& updater_;
