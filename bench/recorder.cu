@@ -314,6 +314,20 @@ void chains(Contest& contest) {
   contest.run();
 }
 
+/// A step of one kernel, with and without each watch.
+void watches(Contest& contest) {
+  const auto capturing = [](bool watch) {
+    return [watch](const Job& job, Recorder& recorder) {
+      recorder.capture({.watch_default_stream = watch}, [&](cudaStream_t s) { job.queue_undiverted(s); });
+    };
+  };
+  const auto job = [] { return std::make_shared<Job>(1, 1); };
+  enter_recorder(contest, "watched", job(), capturing(true));
+  enter_recorder(contest, "default_unwatched", job(), capturing(false));
+  enter_recorder(contest, "own_unwatched", job(), capturing(true), {.watch_stream = false});
+  contest.run();
+}
+
 /// How much more memory is in use after all the steps than after a tenth of them.
 void growth(Contest& contest, unsigned steps) {
   const Job job{2, 1};
@@ -364,6 +378,7 @@ const bench::Suite suite{[](const bench::Options& options) {
              [n](Contest& contest) { speeds(contest, n, one_percent(n)); });
   bench::add("record/step/" + size + "/100%", gpu, [n](Contest& contest) { speeds(contest, n, n); });
   bench::add("record/small/5", gpu, small_step);
+  bench::add("record/watch", gpu, watches);
   bench::add("record/shapes/" + size, gpu, [n](Contest& contest) { shapes(contest, n); });
   for (const std::size_t kernels : options.sizes_up_to(10'000)) {
     bench::add("record/gains/" + std::to_string(kernels), gpu,

@@ -53,7 +53,7 @@ std::optional<FailedCall> ErrorLogPosition::call_that_invalidated() const {
   std::size_t size = entries.size();
   if (dump_log.attempt(&position, entries.data(), &size, 0) != CUDA_SUCCESS) return std::nullopt;
 
-  std::string_view log = entries.c_str();
+  std::string_view log = std::string_view{entries}.substr(0, entries.find('\0'));
   std::optional<FailedCall> latest;
   while (std::optional<FailedCall> call = take_failed_call(log)) {
     // Calls that only ask a question fail too, so a bad launch is known by being the last before this.

@@ -112,10 +112,10 @@ void wait_for_launches(const HostAccess& access) {
   for (const LaunchRecords::Entry& record : LaunchRecords::instance().launched()) {
     std::unique_lock lock{record->mutex};
     if (record->settle()) continue;
-    const Conflict conflict =
-        record->user != nullptr ? record->user->conflict_with(access) : Conflict::possible;
-    if (conflict == Conflict::none) continue;
-    if (conflict == Conflict::beside_awaited_word) {
+    const HostConflict conflict =
+        record->user != nullptr ? record->user->conflict_with(access) : HostConflict::possible;
+    if (conflict == HostConflict::none) continue;
+    if (conflict == HostConflict::beside_awaited_word) {
       fail(Errc::bad_argument,
            "assign cannot wait for a launch that uses the buffer, since that launch waits for a word of it: ",
            "assign a slice of that word alone, or pass a stream");

@@ -17,7 +17,7 @@ class MemoryUser {
  public:
   virtual ~MemoryUser() = default;
   /// Any thread may ask.
-  [[nodiscard]] virtual Conflict conflict_with(const HostAccess& access) const = 0;
+  [[nodiscard]] virtual HostConflict conflict_with(const HostAccess& access) const = 0;
 };
 
 /// The end of one launch, and where its host nodes put what they throw.

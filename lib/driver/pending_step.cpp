@@ -155,9 +155,9 @@ PendingStep* pending_writer_of(ByteRange bytes, const PendingStep* except) {
 
 void check_pending_steps(const HostAccess& access) {
   for (std::uint64_t after = 0; PendingStep* step = next_own_step(after);) {
-    const Conflict conflict = step->conflict_with(access);
-    if (conflict == Conflict::possible && !step->busy()) step->launch_early();
-    if (conflict <= Conflict::possible) continue;
+    const HostConflict conflict = step->conflict_with(access);
+    if (conflict == HostConflict::possible && !step->busy()) step->launch_early();
+    if (conflict <= HostConflict::possible) continue;
     fail(Errc::bad_argument, access.writes ? "assign" : "to_vector",
          " would overtake a Recorder's step that uses the buffer and has not been submitted: submit first, "
          "or ",

@@ -38,7 +38,7 @@ struct HostAccess {
 };
 
 /// Whether some work conflicts with a `HostAccess`.
-enum class Conflict : unsigned char {
+enum class HostConflict : unsigned char {
   none,
   possible,  ///< The work may touch memory that it was not given.
   certain,
@@ -55,7 +55,7 @@ class PendingStep : public boost::intrusive::list_base_hook<>, boost::noncopyabl
   [[nodiscard]] virtual bool busy() const noexcept = 0;
   /// Launches the calls so far.
   virtual void launch_early() = 0;
-  [[nodiscard]] virtual Conflict conflict_with(const HostAccess& access) = 0;
+  [[nodiscard]] virtual HostConflict conflict_with(const HostAccess& access) = 0;
   /// Whether the calls so far may write these bytes of pageable memory.
   [[nodiscard]] virtual bool may_write(ByteRange bytes) = 0;
   /// Between these two, the stream takes a call that need not come after the step's.

@@ -43,16 +43,16 @@ std::unique_ptr<Footprint> ExecMemory::footprint() const {
   return footprint;
 }
 
-Conflict ExecMemory::conflict_with(const HostAccess& access) const {
+HostConflict ExecMemory::conflict_with(const HostAccess& access) const {
   // The update that is under way may be this thread's own, or may be waiting for this access.
   constexpr std::chrono::milliseconds patience{10};
   const auto deadline = std::chrono::steady_clock::now() + patience;
   for (State seen = State::idle; !state_.compare_exchange_strong(seen, State::being_read);
        seen = State::idle) {
-    if (std::chrono::steady_clock::now() > deadline) return Conflict::possible;
+    if (std::chrono::steady_clock::now() > deadline) return HostConflict::possible;
     std::this_thread::yield();
   }
-  Conflict conflict = Conflict::possible;
+  HostConflict conflict = HostConflict::possible;
   try {
     conflict = footprint()->conflict_with(access);
   } catch (...) {  // NOLINT(bugprone-empty-catch): waiting is always right.

@@ -36,7 +36,7 @@ class ExecMemory final : public MemoryUser {
   /// Follows each launch.
   void note_launch(const Stream& stream) noexcept;
 
-  [[nodiscard]] Conflict conflict_with(const HostAccess& access) const override;
+  [[nodiscard]] HostConflict conflict_with(const HostAccess& access) const override;
 
  private:
   enum class State : unsigned char { idle, changing, being_read };

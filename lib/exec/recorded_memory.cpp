@@ -33,7 +33,7 @@ std::unique_ptr<Footprint> RecordedMemory::footprint() const {
   return footprint;
 }
 
-Conflict RecordedMemory::conflict_with(const HostAccess& access) const {
+HostConflict RecordedMemory::conflict_with(const HostAccess& access) const {
   return footprint()->conflict_with(access);
 }
 

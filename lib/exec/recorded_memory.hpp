@@ -19,7 +19,7 @@ class RecordedMemory final : public MemoryUser {
   void add_hidden_accesses(const Op& call);
   void add_embedded(const Graph& graph);
 
-  [[nodiscard]] Conflict conflict_with(const HostAccess& access) const override;
+  [[nodiscard]] HostConflict conflict_with(const HostAccess& access) const override;
   /// As it is now, for launches that outlast the recorder.
   [[nodiscard]] std::unique_ptr<Footprint> footprint() const;
 

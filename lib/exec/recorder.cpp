@@ -69,7 +69,7 @@ class Recording final : public PendingStep {
   }
 
   [[nodiscard]] bool busy() const noexcept override { return busy_; }
-  [[nodiscard]] Conflict conflict_with(const HostAccess& access) override {
+  [[nodiscard]] HostConflict conflict_with(const HostAccess& access) override {
     return writer_.pending_footprint().conflict_with(access);
   }
   [[nodiscard]] bool may_write(ByteRange bytes) override { return writer_.may_write(bytes); }

@@ -327,7 +327,7 @@ bool StepWriter::may_write(ByteRange bytes) {
   if (device_ >= 0) return false;
   // On the host, a kernel can reach any memory too.
   const Footprint footprint = pending_footprint();
-  return footprint.has_raw_pointers() || footprint.conflict_with({bytes, bytes}) != Conflict::none;
+  return footprint.has_raw_pointers() || footprint.conflict_with({bytes, bytes}) != HostConflict::none;
 }
 
 void StepWriter::place_first_capture() {

@@ -120,7 +120,7 @@ std::optional<Op> as_span(const Parameter& wanted, const Argument& given) {
   Binding buffer = given.bindings[0];
   const Access access = wanted.const_pointee && buffer.access != Access::concurrent ? Access::read
                         : buffer.access == Access::none                             ? Access::write
-                                                                                    : static_cast<Access>(buffer.access);
+                                                        : static_cast<Access>(buffer.access);
   if (const Op* pointer = view_of(buffer)) buffer = pointer->bindings[0];
   if (buffer.form == Binding::Form::value || buffer.form == Binding::Form::fed) return std::nullopt;
   if (buffer.bytes == Binding::whole) buffer.form = Binding::Form::region;

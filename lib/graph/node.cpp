@@ -141,7 +141,7 @@ void Node::add_uses(const Op& buffers) const {
 
 std::size_t Node::hash() const noexcept {
   std::size_t hash = 0;
-  boost::hash_combine(hash, graph_.get());
+  boost::hash_combine(hash, std::hash<const void*>{}(graph_.get()));
   boost::hash_combine(hash, std::uint64_t{id_.generation} << 32U | id_.slot);
   return hash;
 }

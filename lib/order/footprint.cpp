@@ -53,7 +53,7 @@ void Footprint::add(const Graph& graph) {
   });
 }
 
-Conflict Footprint::conflict_with(const HostAccess& access) const {
+HostConflict Footprint::conflict_with(const HostAccess& access) const {
   const auto overlaps = [&](ByteRange bytes) { return bytes.overlaps(access.bytes); };
   const auto conflicts = [&](const Run& run) {
     return (run.written || access.writes) && overlaps(run.bytes);
@@ -67,15 +67,16 @@ Conflict Footprint::conflict_with(const HostAccess& access) const {
                return word.begin <= shared.begin && shared.end <= word.end;
              });
     };
-    return std::ranges::any_of(runs_, is_more_than_a_word) ? Conflict::beside_awaited_word : Conflict::none;
+    return std::ranges::any_of(runs_, is_more_than_a_word) ? HostConflict::beside_awaited_word
+                                                           : HostConflict::none;
   }
   if (std::ranges::any_of(runs_, conflicts) ||
       std::ranges::any_of(raw_pointers_, [&](std::uintptr_t at) { return access.allocation.holds(at); }) ||
       (!is_awaited && access.device_variable && has_kernels_))
-    return Conflict::certain;
+    return HostConflict::certain;
   const bool may_reach =
       unknown_ || (unknown_on_host_ && access.host_reaches) || (access.borrowed && has_raw_pointers());
-  return may_reach && !is_awaited ? Conflict::possible : Conflict::none;
+  return may_reach && !is_awaited ? HostConflict::possible : HostConflict::none;
 }
 
 }  // namespace cudag::detail

@@ -31,7 +31,7 @@ class Footprint final : public MemoryUser {
   void add_kernels() noexcept { has_kernels_ = true; }
 
   /// A word that the work waits for is no conflict, since the host may be the one to write it.
-  [[nodiscard]] Conflict conflict_with(const HostAccess& access) const override;
+  [[nodiscard]] HostConflict conflict_with(const HostAccess& access) const override;
   [[nodiscard]] std::span<const ByteRange> awaited() const noexcept { return awaited_; }
   [[nodiscard]] bool has_raw_pointers() const noexcept { return !raw_pointers_.empty(); }
 

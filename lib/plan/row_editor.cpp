@@ -184,6 +184,7 @@ class RowEditor::Edit : boost::noncopyable {
       for (const auto& [same_slot, i] : nodes) sharing.insert(i);
     }
     std::vector<Piece*> candidates;
+    candidates.reserve(sharing.size());
     for (const std::uint32_t i : sharing) candidates.push_back(cached_[i]);
     return candidates;
   }

@@ -1,8 +1,7 @@
 #include "plan/task_bodies.hpp"
 
-#include <boost/container_hash/hash.hpp>
-
 #include "kinds/comparison.hpp"
+#include "plan/shape_hash.hpp"
 #include "plan/unroll.hpp"
 #include "support/fail.hpp"
 
@@ -11,7 +10,7 @@ namespace {
 
 // Symbolic arguments are zero in the fields, so equal tasks hash alike unless one takes a Param
 // where the other takes its value. That only costs a capture.
-std::size_t task_hash(const Op& task) { return boost::hash_range(task.fields.begin(), task.fields.end()); }
+std::size_t task_hash(const Op& task) { return with_bytes(0, {task.fields.data(), task.fields.size()}); }
 
 std::vector<Binding> symbol_bindings(const Op& op) {
   std::vector<Binding> found;

@@ -251,7 +251,9 @@ void Placeholders::bind(Op& op, Site site, const Range& range, CUdeviceptr addre
                   .bytes = bytes.value_or(range.end - address),
                   .position = site.position,
                   .argument = site.argument,
-                  .access = (bytes || site.access == Access::read) && range.access != Access::concurrent ? site.access : range.access};
+                  .access = (bytes || site.access == Access::read) && range.access != Access::concurrent
+                                ? site.access
+                                : range.access};
   if (op.kind == NodeKind::kernel)
     binding.set_alignment(std::min(alignment_of(address), range.most_alignment));
   untraced_.erase(range.source.get());

@@ -32,7 +32,7 @@ __global__ void set_value_from_device(const cudaGraphDeviceNode_t* node, unsigne
   cudaGraphKernelNodeSetParam(*node, sizeof(unsigned*), value);
 }
 
-__global__ void required_cluster_size(unsigned* out) {
+__global__ void required_cluster_size([[maybe_unused]] unsigned* out) {
 #if __CUDA_ARCH__ >= 900
   *out = cooperative_groups::this_cluster().num_blocks();
 #endif
