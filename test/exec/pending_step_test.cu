@@ -85,14 +85,6 @@ TEST_CASE_METHOD(Digits, "a step that has been launched in part cannot be discar
   CHECK(submitted() == 13);
 }
 
-TEST_CASE_METHOD(Digits, "another thread cannot overtake an unsubmitted step", "[threads]") {
-  append(1);
-  std::thread{[&] {
-    check_refused(Errc::capture, {"another thread's Recorder"}, [&] { stream.sync(); });
-  }}.join();
-  CHECK(submitted() == 1);
-}
-
 TEST_CASE_METHOD(Digits, "each recorded call takes the value that a Param has at that call") {
   Param<unsigned> digit{0};
   for (const unsigned first : {1U, 1U, 4U}) {
@@ -285,11 +277,6 @@ TEST_CASE_METHOD(Digits, "an embedded graph's event is recorded before later cod
   const Stream other{place()};
   other.wait(done);
   CHECK(digits.to_vector(other)[0] == 7);
-}
-
-TEST_CASE_METHOD(Digits, "a step that one thread began can be submitted by another", "[threads]") {
-  std::thread{[&] { append(1); }}.join();
-  CHECK(submitted() == 1);
 }
 
 TEST_CASE_METHOD(Digits, "a snapshot follows another recorder's copy to its source") {

@@ -107,3 +107,13 @@ TEST_CASE("execs that have loops run one at a time on a device, and others run b
   for (const Stream& stream : streams) stream.sync();
   CHECK(digits.to_vector()[0] == 411223);
 }
+
+TEST_CASE("another thread cannot overtake an unsubmitted step, but can take it over", "[threads]") {
+  const Stream stream{place()};
+  const Buffer<unsigned> word = filled(1, 0U);
+  Recorder recorder{stream};
+  std::thread{[&] { recorder.fill(word, 7U); }}.join();
+  check_refused(Errc::capture, {"another thread's Recorder"}, [&] { stream.sync(); });
+  recorder.submit();
+  CHECK(word.to_vector(stream)[0] == 7);
+}
