@@ -21,7 +21,7 @@ modules = {
   ],
   'order': [
     'access_params', 'dag', 'footprint', 'hazard_check', 'hazards', 'history', 'known_order', 'order_by_data',
-    'precedence', 'traversal', 'user_index', 'uses', 'whole_ranges',
+    'precedence', 'start_points', 'traversal', 'user_index', 'uses',
   ],
   'plan': [
     'alignment', 'argument_patch', 'buffer_order', 'call_graph', 'call_log', 'changed_nodes', 'cutting',

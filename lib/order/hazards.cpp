@@ -9,7 +9,7 @@
 #include "order/history.hpp"
 #include "order/precedence.hpp"
 #include "order/uses.hpp"
-#include "order/whole_ranges.hpp"
+#include "order/start_points.hpp"
 #include "support/fail.hpp"
 
 namespace cudag {
@@ -28,7 +28,7 @@ bool bounds_lifetime(const Use& use) noexcept {
 std::vector<Conflict> find_conflicts(const Graph& graph, const NumberedGraph& numbered,
                                      const std::vector<bool>& barriers, Wanted wanted,
                                      std::span<const Parity> passes) {
-  if (proves_by_whole_ranges(graph, numbered, barriers, passes)) return {};
+  if (proves_by_start_points(graph, numbered, barriers, passes)) return {};
   const Dag& dag = numbered.dag;
   Precedence precedence{dag.size()};
   std::vector<Conflict> conflicts;
