@@ -8,8 +8,8 @@
 #include "graph/symbols.hpp"
 #include "order/history.hpp"
 #include "order/precedence.hpp"
-#include "order/uses.hpp"
 #include "order/start_points.hpp"
+#include "order/uses.hpp"
 #include "support/fail.hpp"
 
 namespace cudag {
