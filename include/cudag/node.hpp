@@ -83,7 +83,7 @@ class CUDAG_API Node {
   }
 
   /// Declares and owns buffers that the node touches without taking them as arguments.
-  /// One that is not inside `reads` or `concurrent` counts as written.
+  /// A buffer that is not inside `reads` or `concurrent` counts as written.
   template <detail::BufferLike... Buf>
   Node uses(const Buf&... buffers) const {
     add_uses(detail::loose_arguments(buffers...));

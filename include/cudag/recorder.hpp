@@ -150,8 +150,8 @@ class CUDAG_API Recorder : detail::WrongCalls {
     for_each_of<detail::DeviceOnly>(extents, f, std::forward<Arg>(args)...);
   }
 
-  /// It reads a pageable source now, as `cudaMemcpyAsync` does, after launching any earlier calls that may
-  /// write it. On a device, `submit` waits until it has written a pageable destination.
+  /// The copy reads a pageable source now, as `cudaMemcpyAsync` does, after launching any earlier calls that
+  /// may write it. On a device, `submit` waits until it has written a pageable destination.
   template <detail::Target Dst, detail::SourceFor<Dst> Src>
   void copy(Dst&& dst, Src&& src) {
     detail::Op& op = blank_call();

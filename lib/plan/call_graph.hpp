@@ -37,7 +37,7 @@ struct Embedded final : Resource {
   GraphPtr copy;
   std::uint64_t shape;
   std::vector<Replaced> params;
-  bool uses_events;  ///< It has a record or a wait node.
+  bool uses_events;  ///< The graph has a record or a wait node.
 
  private:
   mutable std::optional<std::vector<std::weak_ptr<const void>>> checked_values_;

@@ -83,8 +83,8 @@ class CUDAG_API PackRoutine : public Routine {
     any,
     view,
     grid,
-    arithmetic,  ///< It takes numbers, and gives one.
-    formula,     ///< It stands for many `arithmetic` packs.
+    arithmetic,  ///< The pack takes numbers, and gives one.
+    formula,     ///< The pack stands for many `arithmetic` packs.
   };
   Purpose purpose = Purpose::any;
 

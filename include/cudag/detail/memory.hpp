@@ -17,8 +17,8 @@ class CUDAG_API Memory : public Resource, public std::enable_shared_from_this<Me
 
   Location location;
   Type type;
-  bool named = false;     ///< It is a variable of the device's, which a kernel can touch without taking it.
-  bool unowned = false;   ///< It was borrowed without an owner, so nothing keeps it from being freed.
+  bool named = false;     ///< A device variable, which a kernel can touch without taking it.
+  bool unowned = false;   ///< Borrowed without an owner, so nothing keeps the memory from being freed.
   bool borrowed = false;  ///< Somebody else allocated it.
   std::byte* data = nullptr;
   std::size_t bytes = 0;

@@ -33,7 +33,7 @@ struct Survey {
   /// The addresses that it allocates and does not free.
   std::vector<CUdeviceptr> outliving;
 
-  bool records_events = false;  ///< It records an event that code outside it can wait for.
+  bool records_events = false;  ///< The graph records an event that other code can wait for.
   bool waits_for_events = false;
   bool copies_nowhere = false;     ///< Some operand is neither allocated now, nor by this graph.
   bool readable = true;            ///< As ops, its nodes would do just what they do in this graph.

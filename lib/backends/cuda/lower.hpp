@@ -23,7 +23,7 @@ struct NativeNode {
   bool programmatic = false;  ///< It has an edge that is not full.
   bool cooperative = false;
   bool reads_memory = false;  ///< It is a kernel that gets its count or an argument from there.
-  /// It has an edge that cudag made programmatic, and must write no `__constant__`.
+  /// The node has an edge that cudag made programmatic, and must write no `__constant__`.
   bool near_constants = false;
   bool stand_in = false;  ///< It is disabled by running something that does nothing.
   Trigger trigger = Trigger::early;
