@@ -1,3 +1,5 @@
+#include <array>
+#include <cstring>
 #include <random>
 
 #include "backends/backends.hpp"
@@ -16,6 +18,12 @@ namespace {
 std::uint32_t random_seed() {
   thread_local std::minstd_rand random{std::random_device{}()};
   return static_cast<std::uint32_t>(random());
+}
+
+/// Zeroes the stack below the caller, so that padding in the structs of the next call is the same each time.
+[[gnu::noinline]] void clear_stack() noexcept {
+  std::array<std::byte, std::size_t{16} << 10U> below;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+  explicit_bzero(below.data(), below.size());
 }
 
 }  // namespace
@@ -59,6 +67,7 @@ class OpenCapture : boost::noncopyable {
     if (params == Placeholders::Params::placeholders) owner_->arguments.bindings = call.bindings;
     owner_->arguments.subject = call.subject;
     begin();
+    clear_stack();
     owner_->copies = capture_->run(as<StreamRoutine>(call.subject), arguments);
   }
 
@@ -119,8 +128,8 @@ Flow capture_with_placeholders(const GraphPtr& graph, const CaptureOptions& opti
   const std::uint32_t seed = random_seed();
   // Every call is made from this frame, since cuBLAS hands its kernels addresses on the stack that they
   // ignore.
-  for (std::optional<CapturedWork> real, earlier;;) {
-    const bool with_real_values = compares && !real;
+  for (std::vector<CapturedWork> calls;;) {
+    const bool with_real_values = compares && calls.size() % 2 == 0;
     CaptureOptions own = options;
     own.allow_empty = options.allow_empty || with_real_values;
     OpenCapture capture{graph, own, device, Patterns{seed}};
@@ -128,20 +137,22 @@ Flow capture_with_placeholders(const GraphPtr& graph, const CaptureOptions& opti
     Graph::Undo undo{*graph};
     const std::vector<NodeId> nodes = capture.end(frame);
     if (!compares) return capture.keep(nodes, undo);
-    if (with_real_values) {
-      real.emplace(*graph, nodes);
-      continue;
+    calls.emplace_back(*graph, nodes);
+    if (with_real_values) continue;
+
+    // A difference may be only padding, which a second pair of calls with the same values tells.
+    const bool is_second_pair = calls.size() > 2;
+    if (is_second_pair) {
+      calls[2].ignore_padding(calls[0]);
+      calls[3].ignore_padding(calls[1]);
     }
-    // A difference may be only padding, which one more call with the same placeholders tells.
-    CapturedWork work{*graph, nodes};
-    const std::string difference = work.difference(*real, earlier ? &*earlier : nullptr);
+    const std::string difference = calls.back().difference(calls[calls.size() - 2]);
     if (difference.empty()) return capture.keep(nodes, undo);
-    if (earlier) {
+    if (is_second_pair) {
       fail(Errc::capture,
            "the captured function computes with a Param, branches on one, or does not repeat its work. ",
            "Beside a call with the real values, ", difference, ": compute in a pack, or use stream_task");
     }
-    earlier = std::move(work);
   }
 }
 

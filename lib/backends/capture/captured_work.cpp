@@ -46,7 +46,8 @@ void CapturedWork::add(const Graph& graph, std::span<const NodeId> nodes) {
     const NodeRecord& record = graph[node.slot];
     Bytes scratch;
     const Work work = resolve(record.op, WithoutExec{}, scratch);
-    Entry& entry = entries_.emplace_back(Entry{graph.label(node.slot), bare_op(work), {}});
+    Entry& entry = entries_.emplace_back(
+        Entry{graph.label(node.slot), bare_op(work), {}, std::vector<bool>(record.op.fields.size())});
     entry.op.subject = record.op.subject;
     for (const Binding& binding : record.op.bindings) {
       if (is_setting(binding)) entry.op.bindings.push_back(Binding{binding});
@@ -63,9 +64,24 @@ void CapturedWork::add(const Graph& graph, std::span<const NodeId> nodes) {
   }
 }
 
-std::string CapturedWork::difference(const CapturedWork& real, const CapturedWork* earlier) const {
+void CapturedWork::ignore_padding(const CapturedWork& earlier) {
+  for (std::size_t i = 0; i < std::min(entries_.size(), earlier.entries_.size()); ++i) {
+    const Op& op = entries_[i].op;
+    const Op& before = earlier.entries_[i].op;
+    if (before.fields.size() != op.fields.size()) continue;
+    for (std::size_t at = 0; at < op.fields.size(); ++at) {
+      // A word that comes out differently each time may still have one equal byte.
+      const std::size_t word = at - at % sizeof(std::uint32_t);
+      const std::size_t bytes = std::min(sizeof(std::uint32_t), op.fields.size() - word);
+      entries_[i].padding[at] =
+          may_be_padding(op, at) && std::memcmp(&before.fields[word], &op.fields[word], bytes) != 0;
+    }
+  }
+}
+
+std::string CapturedWork::difference(const CapturedWork& real) const {
   for (std::size_t i = 0; i < std::min(entries_.size(), real.entries_.size()); ++i) {
-    const auto& [label, op, preds] = entries_[i];
+    const auto& [label, op, preds, padding] = entries_[i];
     const Op& wanted = real.entries_[i].op;
     if (op.kind != wanted.kind || op.fields.size() != wanted.fields.size() ||
         (op.kind == NodeKind::kernel && !op.subject->same_as(*wanted.subject))) {
@@ -73,16 +89,8 @@ std::string CapturedWork::difference(const CapturedWork& real, const CapturedWor
     }
     if (preds != real.entries_[i].preds) return text(label, " has other predecessors");
     if (!same_setting(op, wanted)) return text(label, " has other launch attributes");
-    const Op* before =
-        earlier != nullptr && i < earlier->entries_.size() ? &earlier->entries_[i].op : nullptr;
     for (std::size_t at = 0; at < op.fields.size(); ++at) {
-      // A word that comes out differently each time may still have one equal byte.
-      const std::size_t word = at - at % sizeof(std::uint32_t);
-      const bool noise = before != nullptr && may_be_padding(op, at) &&
-                         before->fields.size() == op.fields.size() &&
-                         std::memcmp(&before->fields[word], &op.fields[word],
-                                     std::min(sizeof(std::uint32_t), op.fields.size() - word)) != 0;
-      if (op.fields[at] != wanted.fields[at] && !noise)
+      if (op.fields[at] != wanted.fields[at] && !padding[at] && !real.entries_[i].padding[at])
         return text(field_at(op, at), " of ", label, " differs");
     }
   }
