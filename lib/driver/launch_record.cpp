@@ -78,6 +78,21 @@ struct LaunchRecords {
   std::vector<Entry> entries;
 };
 
+/// Waits for each unfinished launch whose record is `wanted`, and rethrows what one of its host nodes threw.
+template <class Wanted>
+void wait_for_those(const Wanted& wanted) {
+  // A host node runs inside its launch, and the graph's edges order it.
+  if (in_user_call() || on_queue_thread()) return;
+  for (const LaunchRecords::Entry& record : LaunchRecords::instance().launched()) {
+    std::unique_lock lock{record->mutex};
+    if (record->settle() || !wanted(*record)) continue;
+    const LastLaunch last = record->last;
+    lock.unlock();
+    last.fence->wait_until_passed();
+    last.faults->rethrow();
+  }
+}
+
 }  // namespace
 
 LaunchRecord::LaunchRecord(const MemoryUser& user) : state_{std::make_shared<State>()} {
@@ -107,24 +122,23 @@ void LaunchRecord::hand_over(std::unique_ptr<const MemoryUser> user) noexcept {
 }
 
 void wait_for_launches(const HostAccess& access) {
-  // A host node runs inside its launch, and the graph's edges order it.
-  if (in_user_call() || on_queue_thread()) return;
-  for (const LaunchRecords::Entry& record : LaunchRecords::instance().launched()) {
-    std::unique_lock lock{record->mutex};
-    if (record->settle()) continue;
+  wait_for_those([&](const LaunchRecord::State& record) {
     const HostConflict conflict =
-        record->user != nullptr ? record->user->conflict_with(access) : HostConflict::possible;
-    if (conflict == HostConflict::none) continue;
+        record.user != nullptr ? record.user->conflict_with(access) : HostConflict::possible;
     if (conflict == HostConflict::beside_awaited_word) {
       fail(Errc::bad_argument,
            "assign cannot wait for a launch that uses the buffer, since that launch waits for a word of it: ",
            "assign a slice of that word alone, or pass a stream");
     }
-    const LastLaunch last = record->last;
-    lock.unlock();
-    last.fence->wait_until_passed();
-    last.faults->rethrow();
-  }
+    return conflict != HostConflict::none;
+  });
+}
+
+void wait_for_launches_that_write(ByteRange pageable) {
+  wait_for_those([&](const LaunchRecord::State& record) {
+    return record.last.may_write_pageable && record.user != nullptr &&
+           record.user->conflict_with({.bytes = pageable, .allocation = {}}) == HostConflict::certain;
+  });
 }
 
 void rethrow_host_error(const Stream& stream) {

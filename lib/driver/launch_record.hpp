@@ -24,6 +24,7 @@ class MemoryUser {
 struct LastLaunch {
   std::shared_ptr<const Fence> fence;
   std::shared_ptr<FaultBox> faults;
+  bool may_write_pageable = false;  ///< The launch has work that runs on the host, such as a staged copy.
 };
 
 /// The launches of one exec or recorder, which run one after another.
@@ -45,6 +46,9 @@ class LaunchRecord : boost::noncopyable {
 
 /// Waits for the launches that conflict with `access`, and rethrows what one of their host nodes threw.
 void wait_for_launches(const HostAccess& access);
+
+/// Waits for the launches that are known to write these bytes of pageable memory.
+void wait_for_launches_that_write(ByteRange pageable);
 
 /// Rethrows the first exception that a host node threw in `stream`, unless that has been done.
 void rethrow_host_error(const Stream& stream);

@@ -153,6 +153,15 @@ PendingStep* pending_writer_of(ByteRange bytes, const PendingStep* except) {
   return nullptr;
 }
 
+PendingStep* certain_writer_of(ByteRange bytes) {
+  for (std::uint64_t after = 0; PendingStep* step = next_own_step(after);) {
+    if (!step->busy() && step->may_write(bytes) &&
+        step->conflict_with({.bytes = bytes, .allocation = bytes}) == HostConflict::certain)
+      return step;
+  }
+  return nullptr;
+}
+
 void check_pending_steps(const HostAccess& access) {
   for (std::uint64_t after = 0; PendingStep* step = next_own_step(after);) {
     const HostConflict conflict = step->conflict_with(access);

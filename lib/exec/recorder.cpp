@@ -330,7 +330,7 @@ class Recording final : public PendingStep {
       wait_for(other->stream);
     }
     if (writer_.may_write(read)) launch_so_far(0);
-    launcher_.wait_for_host_work();
+    launcher_.wait_for_writers(read);
     const auto snapshot = std::make_shared<std::vector<std::byte>>(source.data, source.data + bytes);
     leases_.hold(snapshot);
     erase_bindings(copy, is_source);
@@ -381,8 +381,8 @@ class Recording final : public PendingStep {
       const Busy busy{*this};
       const std::optional<CUstream> captured =
           options.stream ? options.stream->native_handle() : own_stream();
-      uses_events =
-          writer_.capture(call, captured, options, frame, [this] { launcher_.wait_for_host_work(); });
+      uses_events = writer_.capture(call, captured, options, frame,
+                                    [this](ByteRange read) { launcher_.wait_for_writers(read); });
     } catch (...) {
       writer_.has_pending() ? open() : close();
       throw;

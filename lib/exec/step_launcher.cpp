@@ -40,7 +40,8 @@ void StepLauncher::run_directly(const CaptureOptions& options, const Work& call)
   join();
 }
 
-void StepLauncher::wait_for_host_work() {
+void StepLauncher::wait_for_writers(ByteRange pageable) {
+  wait_for_launches_that_write(pageable);
   if (!std::exchange(host_work_, false)) return;
   const Entered entered{backend_};
   const AwaitedWork awaited;

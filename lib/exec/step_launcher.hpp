@@ -24,8 +24,9 @@ class StepLauncher {
   /// Calls a function with no capture, in the stream of `options` or else the recorder's.
   void run_directly(const CaptureOptions& options, const Work& call);
 
-  /// Waits for the launches so far, if one may have a host node.
-  void wait_for_host_work();
+  /// Waits for the execs that write these bytes, and for the recorder's own launches if one may have a host
+  /// node.
+  void wait_for_writers(ByteRange pageable);
 
  private:
   void prepare(StepPart& part, std::size_t ordinal, std::uintptr_t frame, UpdateReport& report);

@@ -197,7 +197,7 @@ void StepWriter::inherit_priority(std::byte* kernel_fields) const noexcept {
 }
 
 bool StepWriter::capture(const Op& call, std::optional<CUstream> stream, const CaptureOptions& options,
-                         std::uintptr_t frame, std::function<void()> before_snapshot) {
+                         std::uintptr_t frame, std::function<void(ByteRange)> before_snapshot) {
   const ContextScope context{device_};
   place_first_capture();
   functions_.look_again();

@@ -72,7 +72,7 @@ class StepWriter {
   /// then gone. `before_snapshot` is as for `InterceptedCapture`. Returns true if the work records or waits
   /// for an external event.
   bool capture(const Op& call, std::optional<CUstream> stream, const CaptureOptions& options,
-               std::uintptr_t frame, std::function<void()> before_snapshot);
+               std::uintptr_t frame, std::function<void(ByteRange)> before_snapshot);
 
   /// Whether it has calls that `finish` has not given yet.
   [[nodiscard]] bool has_pending() const noexcept {

@@ -277,6 +277,16 @@ void wait_before_access(const Slice& buffer, Access access, const Stream* stream
   wait_for_launches(host);
 }
 
+/// Waits for the recorded and the launched copies into the host memory that a buffer is about to be set from.
+void wait_for_source(std::span<const std::byte> source) {
+  const ByteRange bytes{address(source.data()), address(source.data()) + source.size()};
+  while (PendingStep* step = certain_writer_of(bytes)) {
+    step->launch_early();
+    wait_for(step->stream);
+  }
+  wait_for_launches_that_write(bytes);
+}
+
 void copy_bytes(std::byte* to, const std::byte* from, const Slice& buffer) {
   const bool on_host = !buffer.memory || buffer.memory->type == Memory::Type::pinned ||
                        buffer.memory->type == Memory::Type::pageable;
@@ -358,10 +368,12 @@ void copy_in(const Slice& to, std::span<const std::byte> from, const Stream* str
          " were given: slice it to assign a part");
   }
   wait_before_access(to, Access::write, stream);
+  wait_for_source(from);
   copy_bytes(to.data, from.data(), to);
 }
 
 Slice allocate_copy(Location location, std::span<const std::byte> from) {
+  wait_for_source(from);
   Slice slice = allocate(location, from.size());
   copy_bytes(slice.data, from.data(), slice);
   return slice;

@@ -291,6 +291,34 @@ TEST_CASE_METHOD(Digits, "a snapshot follows another recorder's copy to its sour
   CHECK(out.to_vector(other_stream)[0] == 7);
 }
 
+TEST_CASE_METHOD(Digits, "a buffer that is set from a recorded copy's destination gets what was copied") {
+  std::vector<unsigned> staging{0};
+  append(7);
+  recorder.copy(staging, digits);
+  const Words assigned = filled(1, 0U);
+  assigned.assign(staging);
+  append(8);
+  recorder.copy(staging, digits);
+  const Words made{place(), staging};
+  recorder.submit();
+  CHECK(assigned.to_vector(stream)[0] == 7);
+  CHECK(made.to_vector(stream)[0] == 78);
+}
+
+TEST_CASE_METHOD(Digits, "a snapshot and an assignment follow a launched exec's copy to their source") {
+  const Words out = filled(1, 0U);
+  std::vector<unsigned> staging{0};
+  const GraphDef graph;
+  const auto pause = [] { std::this_thread::sleep_for(std::chrono::milliseconds{20}); };
+  graph.host(pause).uses(reads(Buffer<int>{Host{}, 1})) | graph.for_each(1, Append{}, digits, 7U) |
+      graph.copy(staging, digits);
+  GraphExec exec = graph.instantiate(place());
+  exec.launch(stream);
+  GENERATE(true, false) ? recorder.copy(out, staging) : out.assign(staging);
+  recorder.submit();
+  CHECK(out.to_vector(stream)[0] == 7);
+}
+
 TEST_CASE_METHOD(Digits, "a pending capture counts as using the device variables", "[gpu]") {
   const Words variable = device_variable(captured_digit);
   recorder.capture([](cudaStream_t s) { set_captured_digit<<<1, 1, 0, s>>>(7); });

@@ -148,7 +148,7 @@ class CudaBackend final : public Backend {
   }
 
   [[nodiscard]] LastLaunch last_launch(const Stream& stream) const noexcept override {
-    return {fence_, faults_of(stream)};
+    return {fence_, faults_of(stream), routed_to_ != nullptr};
   }
 
   [[nodiscard]] bool idle() const noexcept override { return !fence_ || fence_->passed(); }

@@ -48,7 +48,7 @@ void refuse_external_record(const char* why) {
 }
 
 InterceptedCapture::InterceptedCapture(DivertedLaunches& launches, std::optional<CUstream> stream,
-                                       std::function<void()> before_snapshot)
+                                       std::function<void(ByteRange)> before_snapshot)
     : launches_{launches},
       outer_{open_capture},
       before_snapshot_{std::move(before_snapshot)},
@@ -128,12 +128,13 @@ const void* InterceptedCapture::note_copy(const void* source, std::size_t bytes,
   const DeviceScope scope{launches_.device()};
   CUgraph graph = graph_of(stream);
   if (graph == nullptr || !is_pageable(first)) return source;
-  before_snapshot_();
+  const ByteRange original{address(first), address(first) + bytes};
+  before_snapshot_(original);
   const auto copy = std::make_shared<std::vector<std::byte>>(first, first + bytes);
   std::size_t nodes = 0;
   cu::GraphGetNodes(graph, nullptr, &nodes);
   own(copy);
-  snapshots_.push_back({{address(first), address(first) + bytes}, address(copy->data()), nodes});
+  snapshots_.push_back({original, address(copy->data()), nodes});
   return copy->data();
 }
 

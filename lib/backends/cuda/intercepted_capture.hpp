@@ -23,7 +23,7 @@ class InterceptedCapture : boost::noncopyable {
 
   /// `before_snapshot` waits for earlier work that may write pageable memory. Without it, none is taken.
   InterceptedCapture(DivertedLaunches& launches, std::optional<CUstream> stream,
-                     std::function<void()> before_snapshot);
+                     std::function<void(ByteRange)> before_snapshot);
   ~InterceptedCapture();
 
   /// The capture has begun, and the driver has given it `id`.
@@ -51,7 +51,7 @@ class InterceptedCapture : boost::noncopyable {
 
   DivertedLaunches& launches_;
   InterceptedCapture* outer_;
-  std::function<void()> before_snapshot_;
+  std::function<void(ByteRange)> before_snapshot_;
   std::vector<Snapshot> snapshots_;
   std::vector<CUevent> external_records_;
   std::vector<CUevent> plain_records_;

@@ -190,7 +190,7 @@ class HostBackend final : public Backend {
   }
 
   [[nodiscard]] LastLaunch last_launch(const Stream& stream) const noexcept override {
-    return {last_, Internals::state(stream)->faults};
+    return {last_, Internals::state(stream)->faults, true};
   }
 
   [[nodiscard]] bool idle() const noexcept override { return !last_ || last_->passed(); }
