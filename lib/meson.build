@@ -3,16 +3,16 @@ modules = {
   'support': ['error', 'exit', 'kernel_names', 'shared_object', 'toolkit_library', 'version', 'wording'],
   'driver': [
     'backlog', 'capture_failure', 'context', 'device', 'driver', 'event', 'host_queue', 'launch_record',
-    'ordered_frees', 'pending_step', 'reaper', 'stream', 'stream_watch',
+    'ordered_frees', 'owned_graph', 'pending_step', 'reaper', 'stream', 'stream_watch',
   ],
   'memory': ['accessed_by', 'borrow', 'managed_buffer', 'memory'],
   'kernels': [
-    'builtins', 'code_image', 'compile', 'compiled_function', 'declared_types', 'function',
-    'kernel_attributes', 'launch_attributes', 'module',
+    'builtins', 'code_image', 'compile', 'compiled_function', 'declared_types', 'function', 'kernel_attributes',
+    'launch_attributes', 'module',
   ],
   'graph': [
-    'adjacency_set', 'adoption', 'algorithms', 'arguments', 'callable', 'clone', 'cursor', 'flow', 'formula',
-    'graph', 'graph_def', 'index_table', 'kind', 'lookup', 'node', 'node_set', 'numbers', 'param_state', 'reordering',
+    'adjacency_set', 'adoption', 'algorithms', 'arguments', 'callable', 'clone', 'cursor', 'flow', 'formula', 'graph',
+    'graph_def', 'index_table', 'kind', 'lookup', 'node', 'node_set', 'numbers', 'param_state', 'reordering',
     'resolve', 'resolve_in_line', 'topology', 'used_conditions', 'views',
   ],
   'kinds': [
@@ -23,30 +23,35 @@ modules = {
     'access_params', 'dag', 'footprint', 'hazard_check', 'hazards', 'history', 'known_order', 'order_by_data',
     'precedence', 'start_points', 'traversal', 'user_index', 'uses',
   ],
-  'plan': [
-    'alignment', 'argument_patch', 'buffer_order', 'call_graph', 'call_log', 'changed_nodes', 'cutting',
-    'flatten', 'layout', 'leases', 'match', 'pairing', 'param_table', 'param_users', 'patch',
-    'piece', 'program', 'remembered_tasks', 'row', 'row_changes', 'row_cuts', 'row_editor', 'row_routes', 'running',
-    'seating', 'shape', 'shape_hash', 'strip', 'task_bodies', 'unroll', 'updater',
+  'program': [
+    'buffer_order', 'flatten', 'op_hash', 'param_table', 'param_users', 'program', 'release_resources',
+    'remembered_tasks', 'task_bodies', 'unroll',
   ],
-  'backends': ['owned_graph'],
+  'lower': ['layout'],
+  'patch': ['argument_patch', 'match', 'pairing', 'patch', 'whole_exec'],
+  'pieces': [
+    'changed_nodes', 'cut_checks', 'cutting', 'exec_in_pieces', 'piece', 'piece_changes', 'piece_editor',
+    'spare_slots',
+  ],
+  'capture': [
+    'capture', 'capture_guards', 'capture_summary', 'captured_functions', 'captured_work', 'native_addresses',
+    'patterns', 'placeholders', 'pointer_tables', 'range_ends', 'read_graph', 'read_node', 'rebind', 'stream_capture',
+  ],
   'backends/host': ['host_backend', 'host_run', 'host_work'],
-  'backends/capture': [
-    'capture', 'capture_guards', 'captured_functions', 'captured_work', 'native_addresses', 'patterns', 'placeholders',
-    'pointer_tables', 'range_ends', 'read_graph', 'read_node', 'rebind', 'stream_capture', 'survey',
-  ],
   'backends/cuda': [
-    'conditional_turns', 'cuda_backend', 'cuda_instance', 'device_patcher', 'direct_call', 'diverted_launches',
-    'feeder', 'host_call', 'intercepted_capture', 'kernel_launch', 'live_allocations', 'lower', 'node_params',
-    'operands', 'prepared_calls', 'sent_arguments', 'symbol_checks', 'whole_exec',
+    'captured_exec', 'conditional_turns', 'cuda_backend', 'cuda_instance', 'device_patcher', 'direct_call', 'feeder',
+    'host_call', 'kernel_launch', 'live_allocations', 'lower', 'node_params', 'operands', 'prepared_calls',
+    'sent_arguments', 'symbol_checks',
   ],
-  'exec': [
-    'exec_memory', 'graph_exec', 'known_parts', 'native_graph', 'operand_identities', 'param_values', 'raw_pointers',
-    'recorded_memory', 'recorder', 'step_graph', 'step_launcher', 'step_watch', 'step_writer', 'task_state',
+  'exec': ['exec_memory', 'graph_exec', 'native_graph', 'piece_routes', 'raw_pointers', 'running', 'updater'],
+  'record': [
+    'alignment', 'buffer_keep_alive', 'call_graph', 'call_log', 'diverted_launches', 'intercepted_capture',
+    'operand_identities', 'param_values', 'recorded_memory', 'recorder', 'step_exec_cache', 'step_graph',
+    'step_launcher', 'step_watch', 'step_writer', 'task_state',
   ],
   'inspect': [
-    'cupti', 'diff', 'dot', 'event_timer', 'flush_l2', 'measure', 'measure_updates', 'mermaid', 'print',
-    'profile', 'profile_output', 'sampling', 'scene', 'text_table', 'turns', 'update_comparison',
+    'cupti', 'diff', 'dot', 'event_timer', 'flush_l2', 'measure', 'measure_updates', 'mermaid', 'print', 'profile',
+    'profile_output', 'sampling', 'scene', 'text_table', 'turns', 'update_comparison',
   ],
 }
 sources = []

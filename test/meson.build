@@ -40,7 +40,15 @@ support_headers = files(
 #   suites        where it runs; both 'cpu' and 'gpu' by default
 #   depends, env  as for test()
 test_programs = []
-library_parts = ['driver', 'memory', 'kernels', 'graph', 'kinds', 'order', 'plan', 'backends', 'exec', 'inspect']
+# The options of a program that reaches inside the library, and so takes its objects instead of its exported symbols.
+library_inside = {
+  'objects': cudag.extract_all_objects(recursive: false),
+  'include_directories': include_directories('../lib'),
+}
+library_parts = [
+  'driver', 'memory', 'kernels', 'graph', 'kinds', 'order', 'program', 'patch', 'pieces', 'capture', 'backends', 'exec',
+  'record', 'inspect',
+]
 foreach folder : library_parts + ['faults', 'libraries', 'manual', 'process']
   subdir(folder)
 endforeach

@@ -2,8 +2,8 @@
 
 #include "exec/exec_memory.hpp"
 #include "exec/raw_pointers.hpp"
+#include "exec/updater.hpp"
 #include "order/hazard_check.hpp"
-#include "plan/updater.hpp"
 
 namespace cudag::detail {
 

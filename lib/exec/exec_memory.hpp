@@ -4,8 +4,8 @@
 #include <boost/core/noncopyable.hpp>
 
 #include "driver/stream_state.hpp"
+#include "exec/updater.hpp"
 #include "order/footprint.hpp"
-#include "plan/updater.hpp"
 
 namespace cudag::detail {
 

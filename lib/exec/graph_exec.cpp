@@ -7,6 +7,7 @@
 #include "exec/exec.hpp"
 #include "graph/kind.hpp"
 #include "graph/live_node.hpp"
+#include "support/checked.hpp"
 #include "support/fail.hpp"
 #include "support/nvtx.hpp"
 

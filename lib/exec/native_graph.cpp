@@ -1,9 +1,9 @@
 #include "backends/backends.hpp"
-#include "backends/capture/read_graph.hpp"
 #include "backends/cuda/lower.hpp"
+#include "capture/read_graph.hpp"
 #include "driver/reaper.hpp"
 #include "graph/live_node.hpp"
-#include "plan/flatten.hpp"
+#include "program/flatten.hpp"
 #include "support/fail.hpp"
 
 namespace cudag {

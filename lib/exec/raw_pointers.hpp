@@ -1,7 +1,7 @@
 #pragma once
 
 #include "kinds/raw_words.hpp"
-#include "plan/program.hpp"
+#include "program/program.hpp"
 
 namespace cudag::detail {
 

@@ -6,7 +6,7 @@
 #include "graph/used_conditions.hpp"
 #include "kinds/comparison.hpp"
 #include "order/uses.hpp"
-#include "plan/pairing.hpp"
+#include "patch/pairing.hpp"
 #include "support/fail.hpp"
 
 namespace cudag {

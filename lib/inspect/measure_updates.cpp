@@ -3,8 +3,8 @@
 #include <deque>
 #include <limits>
 
-#include "backends/capture/survey.hpp"
-#include "backends/cuda/whole_exec.hpp"
+#include "backends/cuda/captured_exec.hpp"
+#include "capture/capture_summary.hpp"
 #include "driver/context.hpp"
 #include "inspect/turns.hpp"
 #include "support/fail.hpp"

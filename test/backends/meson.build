@@ -9,14 +9,6 @@ per_thread_test = static_library(
 test_programs += {
   'name': 'backends_test',
   'cu': files(
-    'capture/capture_test.cu',
-    'capture/failed_capture_test.cu',
-    'capture/placeholders_test.cu',
-    'capture/reading_test.cu',
-    'capture/rebind_test.cu',
-    'capture/refusals_test.cu',
-    'capture/relocation_test.cu',
-    'capture/task_test.cu',
     'cuda/attributes_test.cu',
     'cuda/checked_test.cu',
     'cuda/device_launch_test.cu',
@@ -28,7 +20,7 @@ test_programs += {
     'cuda/whole_update_test.cu',
     'host/host_form_test.cu',
   ),
-  'included': files('capture/queued_work.hpp', 'cuda/driver_function.hpp', 'cuda/green.hpp', 'cuda/raw.hpp'),
+  'included': files('cuda/driver_function.hpp', 'cuda/green.hpp', 'cuda/raw.hpp'),
   'options': {
     'objects': per_thread_test.extract_all_objects(recursive: false),
     'include_directories': include_directories('.'),

@@ -1,8 +1,3 @@
-# These reach inside the library, so they take the objects instead of the exported symbols.
-library_inside = {
-  'objects': cudag.extract_all_objects(recursive: false),
-  'include_directories': include_directories('../../lib'),
-}
 test_programs += {
   'name': 'fault_test',
   'cu': files('backend_failure_test.cu', 'out_of_memory_test.cu', 'recorder_heap_test.cu'),

@@ -1,4 +1,4 @@
-#include "backends/capture/patterns.hpp"
+#include "capture/patterns.hpp"
 
 #include <cmath>
 #include <set>

@@ -1,5 +1,5 @@
-#include "exec/step_kernels.hpp"
 #include "faults/failing_heap.hpp"
+#include "record/step_kernels.hpp"
 
 namespace cudag::test::steps {
 namespace {

@@ -4,7 +4,7 @@
 #include <mutex>
 #include <vector>
 
-#include "backends/owned_graph.hpp"
+#include "driver/owned_graph.hpp"
 
 namespace cudag::detail {
 namespace {

@@ -5,6 +5,7 @@
 #include "backends/cuda/conditional_turns.hpp"
 #include "backends/cuda/cuda_instance.hpp"
 #include "backends/cuda/direct_call.hpp"
+#include "capture/capture.hpp"
 #include "driver/context.hpp"
 #include "driver/event_state.hpp"
 #include "driver/ordered_frees.hpp"

@@ -4,7 +4,7 @@
 
 #include "backends/cuda/lower.hpp"
 #include "backends/cuda/sent_arguments.hpp"
-#include "plan/backend.hpp"
+#include "program/backend.hpp"
 
 namespace cudag::detail {
 

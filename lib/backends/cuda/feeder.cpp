@@ -1,6 +1,6 @@
 #include "backends/cuda/feeder.hpp"
 
-#include "backends/owned_graph.hpp"
+#include "driver/owned_graph.hpp"
 #include "kernels/builtins.hpp"
 #include "kinds/raw_words.hpp"
 #include "order/uses.hpp"

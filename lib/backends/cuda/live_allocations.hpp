@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "driver/driver.hpp"
-#include "plan/program.hpp"
+#include "program/program.hpp"
 #include "support/retired.hpp"
 
 // The allocations that a launch leaves alive. Destroying a graph does not free them. The driver's exec frees

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "backends/cuda/node_params.hpp"
-#include "backends/owned_graph.hpp"
-#include "plan/layout.hpp"
+#include "driver/owned_graph.hpp"
+#include "lower/layout.hpp"
 
 namespace cudag::detail {
 

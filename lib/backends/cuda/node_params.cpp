@@ -5,8 +5,8 @@
 #include <cudag/managed_buffer.hpp>
 #include <tuple>
 
-#include "backends/owned_graph.hpp"
 #include "driver/event_state.hpp"
+#include "driver/owned_graph.hpp"
 #include "kernels/builtins.hpp"
 #include "memory/memory.hpp"
 #include "support/fail.hpp"

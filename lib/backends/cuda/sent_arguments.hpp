@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "kernels/builtin_arguments.hpp"
-#include "plan/param_table.hpp"
+#include "program/param_table.hpp"
 
 namespace cudag::detail {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "plan/program.hpp"
+#include "program/program.hpp"
 
 namespace cudag::detail {
 

@@ -3,7 +3,7 @@
 #include <unordered_map>
 
 #include "driver/event_state.hpp"
-#include "plan/layout.hpp"
+#include "lower/layout.hpp"
 
 namespace cudag::detail {
 

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cudag/capture.hpp>
+
+#include "capture/capture_guards.hpp"
+#include "driver/capture_failure.hpp"
+#include "driver/owned_graph.hpp"
+
+namespace cudag::detail {
+
+/// The device of the stream that `options` name, if they name one.
+int device_for(const CaptureOptions& options, int otherwise);
+
+struct Called {
+  std::shared_ptr<const void> copies;  ///< Of its arguments that are objects.
+  cudaError_t unread;                  ///< The error that it left in the runtime.
+};
+
+/// Calls `routine` in `stream`, which need not be captured. Throws `Errc::capture` if it throws or returns a
+/// failure.
+[[nodiscard]] Called call_routine(const StreamRoutine& routine, CUstream stream, const Work& arguments);
+
+/// Throws `Errc::capture` unless `unread` is a success.
+void refuse_unread(cudaError_t unread);
+
+[[noreturn]] void refuse_empty_capture();
+
+/// One capture of a stream, into a driver graph of its own, since a failed capture destroys the graph that it
+/// went into. If it goes without `end`, it is abandoned.
+class StreamCapture : boost::noncopyable {
+ public:
+  /// With no stream, it takes a private one.
+  StreamCapture(int device, std::optional<CUstream> stream, const CaptureOptions& options);
+  ~StreamCapture();
+
+  [[nodiscard]] CUstream stream() const noexcept { return stream_; }
+
+  /// The driver's number for the capture.
+  [[nodiscard]] cuuint64_t id() const noexcept { return id_; }
+
+  /// Makes `end` look at the runtime's last error, for code that is called without `run`.
+  void watch_errors(ErrorCalls calls) { last_error_.emplace(calls); }
+
+  /// Calls `routine` with the device current, and gives what that does.
+  [[nodiscard]] std::shared_ptr<const void> run(const StreamRoutine& routine, const Work& arguments);
+
+  /// Throws `Errc::capture`, naming the cause, if the capture failed or some of its work is missing.
+  [[nodiscard]] OwnedGraph end();
+
+ private:
+  CUresult close(OwnedGraph& graph);
+  [[nodiscard]] std::optional<Error> end_and_judge(OwnedGraph& graph);
+
+  int device_;
+  std::optional<SpareStream> spare_;
+  std::optional<DefaultStreamGuard> default_stream_;
+  std::optional<LastErrorGuard> last_error_;
+  ErrorLogPosition log_ = ErrorLogPosition::now();
+  CUstream stream_ = nullptr;
+  cuuint64_t id_ = 0;
+  cudaError_t unread_error_ = cudaSuccess;
+  bool open_ = false;
+};
+
+}  // namespace cudag::detail

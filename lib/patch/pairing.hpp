@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string_view>
+#include <unordered_map>
+
+#include "program/program.hpp"
+
+namespace cudag::detail {
+
+/// Pairs by name and occurrence: the nth to ask for a name gets the nth number that has it.
+class Namesakes {
+ public:
+  /// Puts `number` before all others of its name.
+  void prepend(std::string_view name, std::uint32_t number) { numbers_[name].push_back(number); }
+
+  /// Takes the first number of that name, or gives `none`.
+  std::uint32_t take(std::string_view name);
+
+ private:
+  std::unordered_map<std::string_view, std::vector<std::uint32_t>> numbers_;  // The first is at the back.
+};
+
+/// Gives each node of `graph` a position in `body`: by identity if the body came from this graph,
+/// and otherwise by name and occurrence. Throws `Refusal` if a node is left over.
+Source pair_nodes(const Program& program, const Body& body, const Graph& graph);
+
+}  // namespace cudag::detail

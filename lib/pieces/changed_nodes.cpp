@@ -1,0 +1,142 @@
+#include "pieces/changed_nodes.hpp"
+
+#include "graph/used_conditions.hpp"
+#include "kinds/comparison.hpp"
+
+namespace cudag::detail {
+namespace {
+
+/// The graph buffers and conditions that it takes.
+std::vector<const Resource*> symbols_of(const Op& op) {
+  std::vector<const Resource*> symbols;
+  const auto note = [&](const ResourcePtr& symbol) { symbols.push_back(symbol.get()); };
+  for_each_source(op, Resource::Sort::allocation, note);
+  for_each_condition(op, note);
+  return symbols;
+}
+
+/// Whether the steps inside such a node are copies or captured work, for which the node itself stands.
+bool hides_its_steps(NodeKind kind) noexcept { return kind == NodeKind::task || kind == NodeKind::repeat; }
+
+/// Whether a node does other work than its step, apart from what is inside it.
+bool differs(const Program& program, StepIndex index, const Graph& graph, std::uint32_t slot, bool enabled) {
+  const Step& step = program.steps[index];
+  const Op& op = graph[slot].op;
+  Bytes was;
+  Bytes now;
+  if (op.kind != step.op.kind || enabled != step.enabled() ||
+      difference(resolve(step.op, DistinctBuffers{step.op, program}, was),
+                 resolve(op, DistinctBuffers{op, WithoutExec{}}, now)) != Delta::none) {
+    return true;
+  }
+  // Another graph's symbols are others, whatever they stand for.
+  return !program.stripped && program.body_of(index).source.graph_id == graph.id() &&
+         symbols_of(step.op) != symbols_of(op);
+}
+
+}  // namespace
+
+void ChangedNodes::add_all(std::span<Piece* const> pieces) noexcept {
+  all_ = true;
+  for (const Piece* piece : pieces) count_ += piece->program.steps.size() - piece->spares;
+}
+
+void ChangedNodes::add(const Patch& patch, Piece& piece) {
+  patches_.emplace_back(&patch, &piece);
+  count_ += patch.nodes_changed();
+}
+
+void ChangedNodes::add(const Graph& graph, std::uint32_t slot) {
+  nodes_.push_back({std::const_pointer_cast<Graph>(graph.shared_from_this()), graph.id_of(slot)});
+  ++count_;
+}
+
+void ChangedNodes::add_new(const Graph& graph, std::uint32_t slot) {
+  add(graph, slot);
+  if (hides_its_steps(graph[slot].op.kind)) return;
+  for (const GraphPtr& body : graph[slot].bodies())
+    body->for_each_node([&](std::uint32_t inner, const NodeRecord&) { add_new(*body, inner); });
+}
+
+void ChangedNodes::add_gone(const Program& program, StepIndex index) noexcept {
+  if (program.steps[index].removed()) return;
+  ++count_;
+  if (hides_its_steps(program.steps[index].op.kind)) return;
+  for (const Body& body : program.bodies_in(index)) {
+    for (std::uint32_t position = 0; position < body.dag.size(); ++position)
+      add_gone(program, body.first + position);
+  }
+}
+
+void ChangedNodes::compare(const Piece& piece, const RowChanges& changes, const Graph& graph,
+                           TaskBodies& tasks) {
+  const PieceChanges& own = changes.pieces.at(piece.rank);
+  for (const std::uint32_t position : own.gone) add_gone(piece.program, position);
+  for (const std::uint32_t slot : own.newcomers) add_new(graph, slot);
+  if (!piece.program.params.any_set()) {
+    for (const auto [position, slot] : own.edited) compare(piece.program, position, graph, slot, true, tasks);
+    return;
+  }
+  const Slots slots = changes.staying_in(piece);
+  for (std::uint32_t position = 0; position < piece.size(); ++position) {
+    if (slots[position] != none) compare(piece.program, position, graph, slots[position], true, tasks);
+  }
+}
+
+void ChangedNodes::compare(const Program& program, StepIndex index, const Graph& graph, std::uint32_t slot,
+                           bool around_enabled, TaskBodies& tasks) {
+  const Step& step = program.steps[index];
+  const NodeRecord& record = graph[slot];
+  const NodeKind kind = record.op.kind;
+  if (kind != step.op.kind || (!hides_its_steps(kind) && record.bodies().size() != step.body_count))
+    return add_new(graph, slot);
+  const bool enabled = (around_enabled && record.op.enabled) || info(kind).toggle == Toggle::never;
+  bool changed = differs(program, index, graph, slot, enabled);
+  if (kind == NodeKind::repeat && !changed) {
+    ChangedNodes copies;
+    if (step.body_count == 1)
+      copies.compare(program, program.bodies[step.first_body], *tasks.unrolled(graph, slot), enabled, tasks);
+    changed = step.body_count != 1 || copies.count() > 0;
+  }
+  if (changed) add(graph, slot);
+  for (std::uint32_t arm = 0; !hides_its_steps(kind) && arm < step.body_count; ++arm)
+    compare(program, program.bodies[step.first_body + arm], *record.bodies()[arm], enabled, tasks);
+}
+
+void ChangedNodes::compare(const Program& program, const Body& body, const Graph& graph, bool around_enabled,
+                           TaskBodies& tasks) {
+  // Nodes pair by identity, or with another graph's in order.
+  const bool same_graph = body.source.graph_id == graph.id();
+  std::vector<bool> paired(graph.slot_count());
+  std::uint32_t next = graph.nodes().head;
+  for (std::uint32_t position = 0; position < body.dag.size(); ++position) {
+    if (program.steps[body.first + position].removed()) continue;
+    const NodeId id = body.source.ids[position];
+    const std::uint32_t slot = !same_graph ? next : graph.contains(id) ? id.slot : none;
+    if (slot == none) {
+      add_gone(program, body.first + position);
+      continue;
+    }
+    next = graph[slot].links.next;
+    paired[slot] = true;
+    compare(program, body.first + position, graph, slot, around_enabled, tasks);
+  }
+  graph.for_each_node([&](std::uint32_t slot, const NodeRecord&) {
+    if (!paired[slot]) add_new(graph, slot);
+  });
+}
+
+std::vector<Node> ChangedNodes::nodes(const Row& row) const {
+  std::vector<Node> found;
+  for (const auto& piece : row.pieces) {
+    if (all_) piece->program.append_all_nodes(found);
+  }
+  for (const WeakNode& node : nodes_) {
+    if (GraphPtr graph = node.graph.lock()) found.push_back(Internals::make<Node>(std::move(graph), node.id));
+  }
+  for (const auto& [patch, piece] : patches_)
+    piece->program.append_nodes(patch->last_changed(piece->program), found);
+  return found;
+}
+
+}  // namespace cudag::detail

@@ -1,0 +1,44 @@
+#pragma once
+
+#include "pieces/cutting.hpp"
+#include "pieces/piece.hpp"
+
+namespace cudag::detail {
+
+/// A graph as several execs that run one after another, so that a change of shape instantiates one of them.
+struct Row final : Cached {
+  /// What it knows of the node in one slot of the graph.
+  struct Seat {
+    Piece* piece = nullptr;  ///< Null for an empty slot.
+    std::uint32_t position = none;
+    std::uint64_t serial = 0;
+    SmallVector<Link, 2> preds;  ///< All of them, by slot.
+  };
+
+  /// Whether an update from `source` would find nothing to look at.
+  [[nodiscard]] bool up_to_date(const Graph& source) const noexcept;
+
+  /// The slots that have a node, in creation order.
+  [[nodiscard]] Slots slots() const;
+
+  /// The steps of all pieces, but for those that began as spare.
+  [[nodiscard]] std::size_t size() const noexcept;
+
+  /// As for one exec.
+  [[nodiscard]] bool damaged() const noexcept;
+  [[nodiscard]] bool put_aside(Backend& backend) noexcept;
+
+  std::vector<std::unique_ptr<Piece>> pieces;
+  std::vector<const Program*> programs;  ///< Those of the pieces.
+  std::vector<Seat> seats;               ///< By slot.
+  std::uint64_t graph_id = 0;
+  std::uint64_t version = 0;
+  std::weak_ptr<Graph> graph;
+  std::size_t node_count = 0;       ///< Of the top graph.
+  Cuts cuts = Cuts::may_add_order;  ///< Once it has had a node that may meet others, its cuts add no order.
+};
+
+/// Fills an empty program with what flattening the graph would have given when the row was last updated.
+void join(const Row& row, Program& whole);
+
+}  // namespace cudag::detail

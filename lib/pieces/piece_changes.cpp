@@ -1,0 +1,274 @@
+#include "pieces/piece_changes.hpp"
+
+#include <algorithm>
+#include <ranges>
+#include <set>
+
+#include "patch/pairing.hpp"
+
+namespace cudag::detail {
+namespace {
+
+/// Finds the piece in which a new node may take the step of a removed one, as it would in a whole exec.
+class Vacancies {
+ public:
+  Vacancies(const Row& row, const std::map<std::uint32_t, PieceChanges>& changes) : row_{row} {
+    for (const auto& [rank, piece] : changes) {
+      for (const std::uint32_t position : piece.gone) add(*row.pieces[rank], position);
+    }
+  }
+
+  /// A rank up to `latest`. Failing that, `earliest`, which is that of its last predecessor or `none`.
+  std::uint32_t claim(const NodeRecord& node, std::uint32_t earliest, std::uint32_t latest) {
+    if (earliest != none && (take(inner_, node, earliest, earliest) != none || earliest >= latest))
+      return earliest;
+    if (!std::exchange(knows_old_roots_, true)) add_old_roots();
+    const std::uint32_t rank = take(roots_, node, earliest == none ? 0 : earliest + 1, latest);
+    return rank == none ? earliest : rank;
+  }
+
+ private:
+  using Set = std::multiset<std::tuple<NodeKind, std::string_view, std::uint32_t>>;
+
+  void add(const Piece& piece, std::uint32_t position) {
+    const Step& step = piece.program.steps[position];
+    Set& set = piece.program.bodies[0].dag.preds(position).empty() ? roots_ : inner_;
+    set.emplace(step.op.kind, step.name, piece.rank);
+  }
+
+  void add_old_roots() {
+    for (const auto& piece : row_.pieces) {
+      const Program& program = piece->program;
+      if (program.removed_count <= piece->spares) continue;
+      for (std::uint32_t position = 0; position < piece->size(); ++position) {
+        if (program.bodies[0].dag.preds(position).empty() && program.steps[position].removed())
+          add(*piece, position);
+      }
+    }
+  }
+
+  static std::uint32_t take(Set& set, const NodeRecord& node, std::uint32_t first, std::uint32_t last) {
+    const auto found = set.lower_bound({node.op.kind, node.name, first});
+    if (found == set.end() || *found > Set::value_type{node.op.kind, node.name, last}) return none;
+    return std::get<std::uint32_t>(set.extract(found).value());
+  }
+
+  const Row& row_;
+  Set roots_;  // Those that follow nothing in their piece.
+  Set inner_;  // Of the others, those that this update vacates.
+  bool knows_old_roots_ = false;
+};
+
+bool are_same_set(SmallVector<Link, 2> a, SmallVector<Link, 2> b) {
+  std::ranges::sort(a);
+  std::ranges::sort(b);
+  return std::ranges::equal(a, b);
+}
+
+}  // namespace
+
+RowChanges::RowChanges(Row& row, const Graph& graph) : row_{row}, graph_{graph} {
+  if (of_another_graph()) {
+    pair_by_name();
+    for (const auto& piece : row.pieces) pieces[piece->rank];
+    graph.for_each_node([this](std::uint32_t slot, const NodeRecord&) { look_at(slot); });
+  } else {
+    if (row.seats.size() < graph.slot_count()) row.seats.resize(graph.slot_count());
+    graph.for_each_edited(row.version, [this](std::uint32_t slot, const NodeRecord&) { look_at(slot); });
+    for (const auto& piece : row.pieces) {
+      if (piece->program.params.any_set() || piece->program.stripped) pieces[piece->rank];
+    }
+  }
+  place_newcomers();
+  if (row.pieces.empty()) return;
+  for (const auto& [slot, preds] : rewired_)
+    graph.topology().for_each_in(slot, [this](const EdgeRecord& edge) { check_edge(edge); });
+  // A successor cannot tell a new node from the one that had its slot.
+  for (const std::uint32_t slot : newcomers_) {
+    graph.topology().for_each_out(slot, [this](const EdgeRecord& edge) {
+      check_edge(edge);
+      if (const Row::Seat& seat = seat_of(edge.to); seat.piece != nullptr) note_difference(seat);
+    });
+  }
+}
+
+void RowChanges::pair_by_name() {
+  const Slots old_slots = row_.slots();
+  Namesakes unpaired;
+  for (const std::uint32_t slot : old_slots | std::views::reverse) {
+    const Row::Seat& seat = row_.seats[slot];
+    unpaired.prepend(seat.piece->program.steps[seat.position].name, slot);
+  }
+  renumbered_.resize(graph_.slot_count());
+  new_slot_.assign(row_.seats.size(), none);
+  if (old_slots.empty()) return;
+  graph_.for_each_node([&](std::uint32_t slot, const NodeRecord& record) {
+    const std::uint32_t old_slot = unpaired.take(record.name);
+    if (old_slot == none) return;
+    new_slot_[old_slot] = slot;
+    renumbered_[slot] = row_.seats[old_slot];
+    renumbered_[slot].serial = record.serial;
+  });
+  for (const std::uint32_t old_slot : old_slots) {
+    if (new_slot_[old_slot] == none) {
+      lose(row_.seats[old_slot]);
+      continue;
+    }
+    for (Link& link : renumbered_[new_slot_[old_slot]].preds) link.from = new_slot_[link.from];
+  }
+}
+
+const Row::Seat& RowChanges::seat_of(std::uint32_t slot) const noexcept {
+  static const Row::Seat empty;
+  const Row::Seat& seat = of_another_graph() ? renumbered_[slot] : row_.seats[slot];
+  return seat.serial == graph_[slot].serial ? seat : empty;
+}
+
+void RowChanges::lose(const Row::Seat& seat) {
+  PieceChanges& changes = pieces[seat.piece->rank];
+  changes.gone.push_back(seat.position);
+  changes.rewired = true;
+  note_difference(seat);
+}
+
+void RowChanges::note_difference(const Row::Seat& seat) {
+  differing_.push_back(seat.piece->source().ids[seat.position].slot);
+}
+
+void RowChanges::look_at(std::uint32_t slot) {
+  const NodeRecord& record = graph_[slot];
+  const Row::Seat& seat = seats()[slot];
+  const bool stays = seat.piece != nullptr && seat.serial == record.serial;
+  if (seat.piece != nullptr && !stays) {
+    lose(seat);
+    vacated_.push_back(slot);
+  }
+  if (!record.alive()) return;
+  if (record.address_sets > 0 || record.body_list) may_have_addresses_ = true;
+  SmallVector<Link, 2> preds;
+  graph_.topology().for_each_in(slot,
+                                [&](const EdgeRecord& edge) { preds.push_back({edge.from, edge.kind}); });
+  if (stays) {
+    PieceChanges& changes = pieces[seat.piece->rank];
+    changes.edited.push_back({seat.position, slot});
+    const bool same_preds = std::ranges::equal(preds, seat.preds);
+    if (!same_preds ||
+        (of_another_graph() && record.op.kind != seat.piece->program.steps[seat.position].op.kind))
+      note_difference(seat);
+    if (same_preds) return;
+    changes.rewired = true;
+    edges_differ_ = edges_differ_ || !are_same_set(preds, seat.preds);
+  } else {
+    newcomers_.push_back(slot);
+  }
+  rewired_.emplace_back(slot, std::move(preds));
+}
+
+std::uint32_t RowChanges::rank_of(std::uint32_t slot) const {
+  if (const Piece* piece = seat_of(slot).piece) return piece->rank;
+  const auto found = rank_of_newcomer_.find(slot);
+  return found == rank_of_newcomer_.end() ? none : found->second;
+}
+
+void RowChanges::place_newcomers() {
+  if (newcomers_.empty()) return;
+  if (row_.pieces.empty()) {
+    pieces[0].newcomers = newcomers_;
+    pieces[0].obstacle = text(graph_.label(newcomers_[0]), " is new");
+    return;
+  }
+  const Topology& topology = graph_.topology();
+  std::ranges::sort(newcomers_, {}, [&](std::uint32_t slot) { return topology.rank(slot); });
+  // The last piece that each can be in without an edge that leads back.
+  std::unordered_map<std::uint32_t, std::uint32_t> latest;
+  const auto first_successor = [&](std::uint32_t slot) {
+    std::uint32_t rank = row_.pieces.back()->rank;
+    topology.for_each_out(slot, [&](const EdgeRecord& edge) {
+      const std::uint32_t placed = rank_of(edge.to);
+      rank = std::min(rank, placed != none ? placed : latest[edge.to]);
+    });
+    return rank;
+  };
+  for (const std::uint32_t slot : newcomers_ | std::views::reverse) latest[slot] = first_successor(slot);
+
+  // A node goes where one like it was, and else with its last predecessor. One that follows nothing old goes
+  // with its first successor.
+  Vacancies vacancies{row_, pieces};
+  for (const std::uint32_t slot : newcomers_) {
+    std::uint32_t earliest = none;
+    topology.for_each_in(slot, [&](const EdgeRecord& edge) {
+      const std::uint32_t rank = rank_of(edge.from);
+      if (rank != none) earliest = earliest == none ? rank : std::max(earliest, rank);
+    });
+    const std::uint32_t rank = vacancies.claim(graph_[slot], earliest, latest[slot]);
+    if (rank != none) rank_of_newcomer_[slot] = rank;
+  }
+  for (const std::uint32_t slot : newcomers_ | std::views::reverse)
+    rank_of_newcomer_.try_emplace(slot, first_successor(slot));
+  for (const std::uint32_t slot : newcomers_) {
+    PieceChanges& changes = pieces[rank_of_newcomer_[slot]];
+    changes.newcomers.push_back(slot);
+    changes.rewired = true;
+  }
+}
+
+void RowChanges::check_edge(const EdgeRecord& edge) {
+  const std::uint32_t from = rank_of(edge.from);
+  const std::uint32_t to = rank_of(edge.to);
+  if (from == to || (from < to && edge.kind == EdgeKind::full)) return;
+  const auto [first, last] = std::minmax(from, to);
+  for (std::uint32_t rank = first; rank <= last; ++rank) {
+    PieceChanges& changes = pieces[rank];
+    changes.joins_next = changes.joins_next || rank < last;
+    if (!changes.obstacle.empty()) continue;
+    changes.obstacle = text("the edge ", graph_.label(edge.from), " -> ", graph_.label(edge.to),
+                            from < to ? " is not a full edge, and is new" : " is a new ordering");
+  }
+}
+
+Slots RowChanges::staying_in(const Piece& piece) const {
+  Slots slots = piece.slots();
+  if (of_another_graph()) {
+    for (std::uint32_t& slot : slots) slot = slot == none ? none : new_slot_[slot];
+  }
+  if (const auto changes = pieces.find(piece.rank); changes != pieces.end()) {
+    for (const std::uint32_t position : changes->second.gone) slots[position] = none;
+  }
+  return slots;
+}
+
+Slots RowChanges::members(std::uint32_t rank) const {
+  Slots slots = row_.pieces.empty() ? Slots{} : staying_in(*row_.pieces[rank]);
+  std::erase(slots, none);
+  if (const auto changes = pieces.find(rank); changes != pieces.end())
+    std::ranges::copy(changes->second.newcomers, std::back_inserter(slots));
+  return slots;
+}
+
+Slots RowChanges::with_other_edges() const {
+  Slots slots;
+  for (const auto& [slot, preds] : rewired_) slots.push_back(slot);
+  for (const std::uint32_t slot : newcomers_)
+    graph_.topology().for_each_out(slot, [&](const EdgeRecord& edge) { slots.push_back(edge.to); });
+  for (const std::uint32_t old_slot : differing_) {
+    for (const Link link : row_.seats[old_slot].preds) {
+      if (graph_[link.from].alive()) slots.push_back(link.from);
+    }
+  }
+  return slots;
+}
+
+void RowChanges::commit() noexcept {
+  if (of_another_graph()) row_.seats = std::move(renumbered_);
+  for (const std::uint32_t slot : vacated_) row_.seats[slot] = {};
+  for (auto& [slot, preds] : rewired_) {
+    row_.seats[slot].serial = graph_[slot].serial;
+    row_.seats[slot].preds = std::move(preds);
+  }
+  if (of_another_graph()) row_.graph = std::const_pointer_cast<Graph>(graph_.shared_from_this());
+  row_.graph_id = graph_.id();
+  row_.version = graph_.version();
+  row_.node_count = graph_.nodes().size;
+}
+
+}  // namespace cudag::detail

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <memory>
+
+#include "pieces/changed_nodes.hpp"
+
+namespace cudag::detail {
+
+/// Brings rows up to date. Each piece that an edit touches is patched, or replaced by one from the cache, or
+/// instantiated anew. One object serves all updates of an exec.
+class RowEditor : boost::noncopyable {
+ public:
+  RowEditor(Backend& backend, ExecCache& cache, std::size_t piece_size) noexcept
+      : backend_{backend}, cache_{cache}, piece_size_{piece_size} {}
+
+  /// Throws `Refusal` if the graph cannot be a row with these cuts, or if it would have to instantiate and
+  /// may not. Whatever it throws, the row runs what it did. An empty row takes any graph.
+  UpdateReport update(Row& row, const Graph& graph, TaskBodies& tasks, MayInstantiate may_instantiate);
+
+  /// The nodes whose work the last update changed.
+  [[nodiscard]] std::vector<Node> last_changed(const Row& row) const { return last_.nodes(row); }
+
+ private:
+  class Edit;
+
+  Backend& backend_;
+  ExecCache& cache_;
+  std::size_t piece_size_;
+  std::vector<std::unique_ptr<Patch>> patches_;
+  Slots scratch_;
+  ChangedNodes last_;
+};
+
+}  // namespace cudag::detail

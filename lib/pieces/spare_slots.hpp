@@ -1,0 +1,15 @@
+#pragma once
+
+#include "pieces/piece.hpp"
+
+namespace cudag::detail {
+
+/// By position: whether its node may be another than before, or have been edited.
+using Touched = std::vector<unsigned char>;
+
+/// Gives each of `newcomers`, which are in topological order, a vacant position of `piece`, and marks what
+/// that touches. In a chain of kernels, the others move up to the nearest spare step to make room.
+/// Throws `Refusal` unless the piece's edges then order all of `nodes` just as the graph's do.
+Likeness seat(const Piece& piece, Subgraph& nodes, const Slots& newcomers, Touched& touched);
+
+}  // namespace cudag::detail

@@ -1,0 +1,141 @@
+#pragma once
+
+#include <cudag/stream.hpp>
+#include <cudag/update.hpp>
+
+#include "driver/launch_record.hpp"
+#include "program/program.hpp"
+#include "support/fail.hpp"
+#include "support/retired.hpp"
+
+namespace cudag::detail {
+
+/// Thrown where a change cannot take the route that is being tried. It never reaches the user.
+struct Refusal {
+  std::string reason;
+};
+
+/// How much of a step a change touches.
+enum class Extent : unsigned char { arguments, arguments_and_grid, everything };
+
+/// One program, lowered. Its members throw `Refusal` for what it cannot do in place, and an `Error`
+/// for what no route could do. Neither names the node: the caller does.
+class Instance : boost::noncopyable {
+ public:
+  virtual ~Instance() = default;
+
+  virtual void set(StepIndex step, const Work& work, Extent extent) = 0;
+  virtual void enable(StepIndex step, const Work& work) = 0;
+  virtual void disable(StepIndex step) = 0;
+
+  /// The step does the same as before, through other objects.
+  virtual void refresh(StepIndex step, const Work& work) = 0;
+
+  /// Whether `broadcast` reaches a step that takes a `Param` as a whole argument.
+  [[nodiscard]] virtual bool broadcasts_to(StepIndex /*step*/) const noexcept { return false; }
+
+  /// Makes the direct users of `param` take the program's value for it, in constant time.
+  virtual void broadcast(const Resource& /*param*/) {}
+
+  /// Gives kernels whose ops stay the same their `Param`s as they are now, where it has a shorter way than
+  /// `set`. Returns the others.
+  [[nodiscard]] virtual std::span<const StepIndex> set_values(std::span<const StepIndex> kernels) {
+    return kernels;
+  }
+
+  /// The program is about to be stripped.
+  virtual void suspend() {}
+
+  /// The driver's objects, where there is a driver.
+  virtual void append_native_nodes(StepIndex /*step*/, std::vector<cudaGraphNode_t>& /*out*/) const {}
+  [[nodiscard]] virtual StepIndex step_of(cudaGraphNode_t /*node*/) const { return none; }
+  [[nodiscard]] virtual cudaGraphExec_t native_exec() const noexcept { return nullptr; }
+  [[nodiscard]] virtual cudaGraph_t native_graph() const noexcept { return nullptr; }
+
+  /// The step whose work each of the driver's nodes does on the device, or `none`, scope by scope.
+  [[nodiscard]] virtual std::vector<StepIndex> steps_as_added() const { return {}; }
+};
+
+/// Which calls a back end is entered for. Setting arguments needs less preparing.
+enum class Calls : unsigned char { set_arguments, any };
+
+/// Applies plans in one place, for one exec.
+class Backend : boost::noncopyable {
+ public:
+  virtual ~Backend() = default;
+
+  /// The other members, and those of instances, are called between these two.
+  virtual void enter(Calls /*which*/) {}
+  virtual void leave() noexcept {}
+
+  /// Throws if this place cannot run `op`, with `Param`s as they are now.
+  virtual void check(const Op& /*op*/, int /*device*/) const {}
+
+  /// Captures the work of a task, with `Param`s as they are now.
+  virtual GraphPtr capture(const Op& task, int device) = 0;
+
+  /// Lowers `program`, which outlives the result, and gives its symbols their values.
+  virtual std::unique_ptr<Instance> instantiate(Program& program) = 0;
+
+  /// `instance` is null for an exec that is empty.
+  virtual void launch(Instance* instance, const Stream& stream) = 0;
+  virtual void upload(Instance* instance, const Stream& stream) = 0;
+
+  /// One launch, in which each instance starts when the one before it has ended. None leaves memory
+  /// allocated.
+  virtual void launch_row(std::span<Instance* const> instances, const Stream& stream) {
+    for (Instance* instance : instances) launch(instance, stream);
+  }
+
+  /// Throws what a launch in `stream` would, whatever it launched.
+  virtual void check_launch(const Stream& /*stream*/) {}
+
+  /// For a caller with one stream, on a device. The first queues work with no graph. Both count what has been
+  /// queued as a launch.
+  virtual void queue(const Work& /*work*/, const Stream& /*stream*/) {
+    fail(Errc::unsupported, "only a device runs work without a graph");
+  }
+  virtual void mark(const Stream& /*stream*/) {}
+
+  /// Destroys `garbage` on another thread, once the launches so far have ended.
+  virtual void retire(std::unique_ptr<Retired> garbage) noexcept = 0;
+
+  /// The fence is null before the first launch. `stream` is the one that it went to.
+  [[nodiscard]] virtual LastLaunch last_launch(const Stream& stream) const noexcept = 0;
+
+  /// Whether the launches so far have ended.
+  [[nodiscard]] virtual bool idle() const noexcept = 0;
+
+  /// The allocation in `slot`, if the last launch was of `instance` and left it alive.
+  [[nodiscard]] virtual Slice borrow(const Instance& instance, std::uint32_t slot) const = 0;
+
+  /// Waits for the last launch. The second also frees what `borrow` gave.
+  virtual void wait() const = 0;
+  virtual void release(std::uint32_t slot) = 0;
+
+  /// Counts the calls that `UpdateReport::driver_calls` reports.
+  std::size_t calls = 0;
+
+ private:
+  friend class Entered;
+  bool entered_ = false;
+};
+
+/// Holds a back end between `enter` and `leave`.
+class Entered : boost::noncopyable {
+ public:
+  explicit Entered(Backend& backend, Calls which = Calls::any) : backend_{backend} {
+    if (backend.entered_) fail(Errc::unsupported, "a task or a pack cannot use the exec that is calling it");
+    backend.enter(which);
+    backend.entered_ = true;
+  }
+  ~Entered() {
+    backend_.entered_ = false;
+    backend_.leave();
+  }
+
+ private:
+  Backend& backend_;
+};
+
+}  // namespace cudag::detail

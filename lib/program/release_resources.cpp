@@ -1,0 +1,54 @@
+#include "program/release_resources.hpp"
+
+#include "kernels/routine.hpp"
+#include "memory/memory.hpp"
+
+namespace cudag::detail {
+
+void Leftovers::drop_ordered_in(cudaStream_t stream) noexcept {
+  for (ResourcePtr& resource : resources) drop_if_ordered_in(resource, stream);
+  for (Op& op : ops) {
+    for (Binding& binding : op.bindings) {
+      drop_if_ordered_in(binding.source, stream);
+    }
+  }
+}
+
+std::unique_ptr<Leftovers> strip(Program& program) {
+  auto leftovers = std::make_unique<Leftovers>();
+  std::vector<ResourcePtr>& owners = leftovers->resources;
+  std::vector<StepIndex> replaced;
+  std::size_t bindings = 0;
+  for (StepIndex index = 0; index < program.steps.size(); ++index) {
+    const Op& op = program.steps[index].op;
+    if (op.symbolic() || op.kind == NodeKind::host || op.kind == NodeKind::task ||
+        op.kind == NodeKind::child || setting_of(op) != nullptr) {
+      replaced.push_back(index);
+      leftovers->ops.push_back(stripped_op(program, index));
+    } else {
+      bindings += op.bindings.size();
+    }
+  }
+  owners.reserve(bindings + program.params.size());
+  leftovers->others.reserve(program.bodies.size());
+
+  // Nothing below can throw.
+  program.params.clear(owners);
+  std::size_t next = 0;
+  for (StepIndex index = 0; index < program.steps.size(); ++index) {
+    Step& step = program.steps[index];
+    if (next < replaced.size() && replaced[next] == index) {
+      std::swap(step.op, leftovers->ops[next++]);
+      continue;
+    }
+    for (Binding& binding : step.op.bindings) {
+      if (owners.empty() || owners.back() != binding.source) owners.push_back(std::move(binding.source));
+    }
+    step.op.bindings.resize(0);
+  }
+  for (Body& body : program.bodies) leftovers->others.push_back(std::move(body.source.captured));
+  program.stripped = true;
+  return leftovers;
+}
+
+}  // namespace cudag::detail

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <list>
+#include <unordered_map>
+
+#include "program/backend.hpp"
+
+namespace cudag::detail {
+
+/// The recent captures of tasks, by function and arguments. It keeps no buffer alive. A capture with an
+/// argument that is an object has a copy of that, and serves for as long as something else holds the
+/// original.
+class RememberedTasks {
+ public:
+  struct Capture {
+    GraphPtr work;
+    std::uint64_t shape = 0;
+    bool allocates = false;
+  };
+
+  /// The capture of an equal task, with `Param`s as they are now, or else a new one. The back end is entered.
+  Capture of(const Op& task, int device, Backend& backend);
+
+  /// From now on, it forgets the least recently used only when there are more than `count`.
+  void make_room_for(std::size_t count) noexcept { room_ = std::max(room_, count); }
+
+  /// Forgets the captures that can serve no more, since an object among their arguments has gone.
+  void forget_expired() noexcept;
+
+  [[nodiscard]] std::size_t captures_made() const noexcept { return made_; }
+
+ private:
+  struct Entry {
+    std::uint64_t hash;
+    int device;
+    std::vector<std::byte> fields;
+    std::vector<const Resource*> identities;
+    std::vector<std::weak_ptr<const Resource>> mortal;  // An address may be given out again once one expires.
+    std::vector<std::pair<const Resource*, std::weak_ptr<const Resource>>> objects;  // Null where mortal.
+    Capture capture;
+  };
+  using Position = std::list<Entry>::iterator;
+
+  [[nodiscard]] static bool is_of(const Entry& entry, const Work& task, int device);
+  void forget(Position entry) noexcept;
+
+  std::list<Entry> entries_;  // The most recently used is first.
+  std::unordered_multimap<std::uint64_t, Position> by_hash_;
+  std::size_t room_ = 0;
+  std::size_t made_ = 0;
+  bool has_objects_ = false;
+};
+
+/// Equal for equal tasks.
+std::uint64_t hash_of_task(const Work& task) noexcept;
+
+/// Whether a copy of the task would be known to equal it: no argument lacks `==`.
+bool has_comparable_arguments(const Op& task);
+
+}  // namespace cudag::detail

@@ -1,0 +1,92 @@
+#include "program/task_bodies.hpp"
+
+#include "kinds/comparison.hpp"
+#include "program/op_hash.hpp"
+#include "program/unroll.hpp"
+#include "support/fail.hpp"
+
+namespace cudag::detail {
+namespace {
+
+// Symbolic arguments are zero in the fields, so equal tasks hash alike unless one takes a Param
+// where the other takes its value. That only costs a capture.
+std::size_t task_hash(const Op& task) { return with_bytes(0, {task.fields.data(), task.fields.size()}); }
+
+std::vector<Binding> symbol_bindings(const Op& op) {
+  std::vector<Binding> found;
+  for_each_binding(op, [&](const Binding& binding) {
+    const Resource::Sort sort = binding.source->sort();
+    if (sort == Resource::Sort::allocation || sort == Resource::Sort::condition) found.push_back(binding);
+  });
+  return found;
+}
+
+std::size_t room_wanted_by(std::span<const Program* const> programs) noexcept {
+  std::size_t room = 0;
+  for (const Program* program : programs) {
+    for (const Body& body : std::span{program->bodies}.subspan(1)) {
+      const Op& owner = program->steps[body.owner].op;
+      if (owner.kind == NodeKind::task && setting_of(owner) != nullptr) room += options_of(owner).remember;
+    }
+  }
+  return room;
+}
+
+}  // namespace
+
+bool same_task(const Program& program, const Op& was, const Op& now) {
+  if (identical(was, now)) return true;
+  Bytes before;
+  Bytes after;
+  return same_subject(was, now) && symbol_bindings(was) == symbol_bindings(now) &&
+         difference(resolve(was, DistinctBuffers{was, program}, before),
+                    resolve(now, DistinctBuffers{now, WithoutExec{}}, after)) == Delta::none;
+}
+
+GraphPtr TaskBodies::capture(const Op& task, int device) {
+  const std::size_t remember = options_of(task).remember;
+  if (remembered_ == nullptr || remember == 0) return backend_.capture(task, device);
+  if (room_ == 0 && !running_.empty()) remembered_->make_room_for(room_wanted_by(running_));
+  remembered_->make_room_for(room_ += remember);
+  const RememberedTasks::Capture found = remembered_->of(task, device, backend_);
+  // Captured work that allocates serves one node only.
+  return found.allocates ? clone(*found.work) : found.work;
+}
+
+const GraphPtr& TaskBodies::fresh(const Graph& graph, std::uint32_t slot, int device) {
+  const Op& task = graph[slot].op;
+  GraphPtr& body = decided_[&task];
+  if (!body) body = blaming([&] { return graph.label(slot); }, [&] { return capture(task, device); });
+  return body;
+}
+
+const GraphPtr& TaskBodies::unrolled(const Graph& graph, std::uint32_t slot) {
+  GraphPtr& body = decided_[&graph[slot].op];
+  if (!body) body = unroll(graph, slot);
+  return body;
+}
+
+const GraphPtr& TaskBodies::any(const Graph& graph, std::uint32_t slot, int device) {
+  const Op& task = graph[slot].op;
+  if (running_.empty() || decided_.contains(&task)) return fresh(graph, slot, device);
+  if (!spare_) {
+    spare_.emplace();
+    for (const Program* program : running_) {
+      for (const Body& body : program->bodies) {
+        if (body.source.captured)
+          spare_->emplace(task_hash(program->steps[body.owner].op), std::pair{program, body.owner});
+      }
+    }
+  }
+  for (auto [entry, end] = spare_->equal_range(task_hash(task)); entry != end; ++entry) {
+    const Program& program = *entry->second.first;
+    const Step& step = program.steps[entry->second.second];
+    if (step.device != device || !same_task(program, step.op, task)) continue;
+    // Captured work may own allocations, so it serves one node only.
+    spare_->erase(entry);
+    return decided_[&task] = program.bodies[step.first_body].source.captured;
+  }
+  return fresh(graph, slot, device);
+}
+
+}  // namespace cudag::detail

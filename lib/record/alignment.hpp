@@ -1,0 +1,20 @@
+#pragma once
+
+#include "record/call_graph.hpp"
+
+namespace cudag::detail {
+
+/// The most calls that are inserted or removed to turn one step into another.
+inline constexpr std::uint32_t most_spliced = 16;
+
+struct Alignment {
+  std::vector<std::uint32_t> origins;  ///< As in `Splice`.
+  std::vector<std::uint32_t>
+      doubtful;  ///< The positions, rising, of the calls that may differ from their pair.
+};
+
+/// Pairs `calls` with those of `model`, if a few insertions and removals are enough.
+/// Each pair can be patched. It takes time in proportion to the calls, and need not find the best pairs.
+std::optional<Alignment> align(const CallGraph& model, std::span<const Work> calls);
+
+}  // namespace cudag::detail

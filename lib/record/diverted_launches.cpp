@@ -1,0 +1,331 @@
+#include "record/diverted_launches.hpp"
+
+#include <bit>
+#include <cudag/device.hpp>
+
+#include "backends/cuda/kernel_launch.hpp"
+#include "capture/read_graph.hpp"
+#include "driver/stream_watch.hpp"
+#include "graph/resolve_in_line.hpp"
+#include "kernels/launch_attributes.hpp"
+
+namespace cudag::detail {
+namespace {
+
+/// Counting a capture's nodes takes 6 ns for each. Beyond this many, that costs what capturing the launch
+/// would.
+constexpr std::size_t most_captured_nodes = 128;
+
+/// The fields of a launch that the runtime is sure to accept, and that needs no others.
+std::optional<LaunchFields> plain_fields(const cudaLaunchConfig_t& config, const LoadedFunction& function) {
+  constexpr unsigned deepest_block = 64;
+  constexpr unsigned tallest_grid = 65535;
+  constexpr unsigned largest_portable_cluster = 8;
+  const Dim grid = config.gridDim;
+  const Dim block = config.blockDim;
+  const auto most = static_cast<unsigned>(function.max_threads);
+  // Subtracting one makes a size of zero the largest.
+  if (grid.x - 1 >= INT32_MAX || grid.y - 1 >= tallest_grid || grid.z - 1 >= tallest_grid ||
+      block.x - 1 >= most || block.y - 1 >= most || block.z - 1 >= deepest_block || block.volume() > most)
+    return std::nullopt;
+  if (config.dynamicSmemBytes > 0 &&
+      std::cmp_greater(config.dynamicSmemBytes,
+                       attribute_of(function.handle, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)))
+    return std::nullopt;
+  if (function.cluster_must_be_set || function.required_cluster.volume() != 0) return std::nullopt;
+
+  LaunchFields fields{grid, block, static_cast<std::uint32_t>(config.dynamicSmemBytes)};
+  if (config.numAttrs == 0) return fields;
+  if (config.numAttrs > 1 || config.attrs == nullptr ||
+      config.attrs->id != cudaLaunchAttributeClusterDimension ||
+      Device{function.device}.compute_capability().major < 9)
+    return std::nullopt;
+  const auto [x, y, z] = config.attrs->val.clusterDim;
+  if (std::max({x - 1, y - 1, z - 1}) >= largest_portable_cluster || x * y * z == 1 ||
+      x * y * z > largest_portable_cluster || grid.x % x != 0 || grid.y % y != 0 || grid.z % z != 0)
+    return std::nullopt;
+  fields.cluster = {static_cast<std::uint8_t>(x), static_cast<std::uint8_t>(y), static_cast<std::uint8_t>(z)};
+  return fields;
+}
+
+/// Null if it cannot be found without touching the runtime's last error.
+CUfunction function_of(const RuntimeLaunch& launch) {
+  CUfunction function = nullptr;
+  if (launch.kernel == nullptr) return nullptr;
+  if (launch.look_up == nullptr) {
+    auto* kernel = static_cast<CUkernel>(const_cast<void*>(launch.kernel));
+    return cu::KernelGetFunction.attempt(&function, kernel) == CUDA_SUCCESS ? function : nullptr;
+  }
+  if (launch.errors.peek() != cudaSuccess) return nullptr;
+  if (launch.look_up(&function, launch.kernel) == cudaSuccess) return function;
+  launch.errors.take();
+  return nullptr;
+}
+
+}  // namespace
+
+bool DivertedLaunches::can_divert_from(CUstream stream) const {
+  if (context_of_stream(stream) != context_of(device_)) return false;
+  NativeAttributes attributes;
+  LaunchConfig unused;
+  for (const auto id : {CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW, CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN,
+                        CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN_MAP}) {
+    if (id != CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW && Device{device_}.compute_capability().major < 9)
+      break;
+    CUlaunchAttributeValue value{};
+    if (cu::StreamGetAttribute.attempt(stream, id, &value) == CUDA_SUCCESS)
+      attributes.set(id, std::bit_cast<cudaLaunchAttributeValue>(value), unused);
+  }
+  return attributes.empty();
+}
+
+void DivertedLaunches::start(CUstream stream, cuuint64_t capture) noexcept {
+  stream_ = stream;
+  capture_ = capture;
+  open_ = true;
+}
+
+void DivertedLaunches::clear() noexcept {
+  launches_.clear();
+  bytes_.clear();
+  tails_.clear();
+  last_kernel_ = {};
+  nodes_ = 0;
+  last_exposed_ = nullptr;
+}
+
+DivertedLaunches::Known& DivertedLaunches::kernel_of(const RuntimeLaunch& launch) {
+  if (last_kernel_.second != nullptr && last_kernel_.first == launch.kernel) return *last_kernel_.second;
+  Known& known = kernels_[launch.kernel];
+  // Once for each capture, since code may have been unloaded, and other code given its addresses.
+  if (known.capture != capture_) {
+    known.loaded = nullptr;
+    known.capture = capture_;
+    const DeviceScope scope{device_};
+    if (CUfunction handle = function_of(launch)) {
+      const ResourcePtr& function = functions_.of(handle, device_);
+      if (function != known.function) known.accepted.clear();
+      known.function = function;
+      known.loaded = &as<Function>(known.function).on(device_);
+    }
+  }
+  last_kernel_ = {launch.kernel, &known};
+  return known;
+}
+
+/// A kernel can be compiled for one block or for small clusters, and no attribute says so. So the driver is
+/// shown each new block and cluster once, in a capture that is thrown away.
+bool DivertedLaunches::is_accepted(Known& kernel, LaunchFields fields, void** arguments) const {
+  constexpr std::size_t most_kept = 64;
+  const auto [x, y, z] = fields.cluster;
+  const bool in_clusters = x * y * z > 1;
+  fields.grid = {x, y, z};
+  if (!in_clusters) fields.shared_bytes = 0;
+  for (const LaunchFields& known : kernel.accepted) {
+    if (std::memcmp(&known, &fields, sizeof fields) == 0) return true;
+  }
+
+  const DeviceScope scope{device_};
+  const SpareStream trial{device_};
+  CUlaunchAttribute cluster{};
+  cluster.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
+  cluster.value.clusterDim = {x, y, z};
+  const Dim block = fields.block;
+  const CUlaunchConfig config{
+      x, y, z, block.x, block.y, block.z, fields.shared_bytes, trial, &cluster, in_clusters ? 1U : 0U};
+  StreamWatch watch;
+  watch.start(trial);
+  const CUresult result = cu::LaunchKernelEx.attempt(&config, kernel.loaded->handle, arguments, nullptr);
+  if (watch.stop() != StreamWatch::Outcome::work_queued || result != CUDA_SUCCESS) return false;
+  if (kernel.accepted.size() == most_kept) kernel.accepted.clear();
+  kernel.accepted.push_back(fields);
+  return true;
+}
+
+/// Whether the `added` nodes that the capture has gained lead in one line from its earlier tail to `tails`.
+bool DivertedLaunches::has_grown_as_chain(std::span<const CUgraphNode> tails, std::size_t added) const {
+  if (tails.size() > 1) return false;
+  CUgraphNode earlier = tails_.empty() ? nullptr : tails_.back().node;
+  CUgraphNode node = tails.empty() ? nullptr : tails[0];
+  for (; added > 0 && node != nullptr && node != earlier; --added) {
+    CUgraphNode before = nullptr;
+    CUgraphEdgeData kind{};
+    std::size_t count = 0;
+    cu::GraphNodeGetDependencies(node, nullptr, nullptr, &count);
+    if (count > 1) return false;
+    if (count == 1) cu::GraphNodeGetDependencies(node, &before, &kind, &count);
+    node = before;
+  }
+  return added == 0 && node == earlier;
+}
+
+bool DivertedLaunches::note_tails() {
+  CUstreamCaptureStatus status{};
+  cuuint64_t capture = 0;
+  CUgraph graph = nullptr;
+  const CUgraphNode* nodes = nullptr;
+  const CUgraphEdgeData* kinds = nullptr;
+  std::size_t count = 0;
+  if (cu::StreamGetCaptureInfo.attempt(stream_, &status, &capture, &graph, &nodes, &kinds, &count) !=
+          CUDA_SUCCESS ||
+      status != CU_STREAM_CAPTURE_STATUS_ACTIVE || capture != capture_)
+    return false;
+  // A library's fork makes no call that is seen, and leaves the last nodes as they are until its join.
+  std::size_t all = 0;
+  cu::GraphGetNodes(graph, nullptr, &all);
+  open_ = all <= most_captured_nodes && has_grown_as_chain({nodes, count}, all - nodes_);
+  if (open_ && all != std::exchange(nodes_, all)) tails_.push_back({size(), nodes[0]});
+  return open_;
+}
+
+void DivertedLaunches::expose_all() {
+  stop();
+  if (launches_.empty()) return;
+  const DeviceScope scope{device_};
+  CUstreamCaptureStatus status{};
+  CUgraph graph = nullptr;
+  const CUgraphNode* tails = nullptr;
+  const CUgraphEdgeData* kinds = nullptr;
+  std::size_t count = 0;
+  cu::StreamGetCaptureInfo(stream_, &status, nullptr, &graph, &tails, &kinds, &count);
+  if (status != CU_STREAM_CAPTURE_STATUS_ACTIVE) return;
+  const bool launch_is_last = count == 0 || (count == 1 && !tails_.empty() && tails[0] == tails_.back().node);
+  CUgraphNode last = insert(graph, nodes_of(graph));
+  if (launch_is_last)
+    cu::StreamUpdateCaptureDependencies(stream_, &last, nullptr, 1, CU_STREAM_SET_CAPTURE_DEPENDENCIES);
+  clear();
+  last_exposed_ = last;
+  cu::GraphGetNodes(graph, nullptr, &nodes_);
+}
+
+void DivertedLaunches::order_after_exposed(CUgraph graph) const {
+  if (last_exposed_ == nullptr) return;
+  const std::vector<CUgraphNode> nodes = nodes_of(graph);
+  const Dag dag = dag_of(graph, nodes);
+  std::vector<bool> follows(nodes.size());
+  for (const std::uint32_t vertex : dag.order) {
+    const auto passes_it_on = [&](Link link) { return follows[link.from]; };
+    follows[vertex] = nodes[vertex] == last_exposed_ || std::ranges::any_of(dag.preds(vertex), passes_it_on);
+    if (follows[vertex] || vertex < nodes_) continue;
+    cu::GraphAddDependencies(graph, &last_exposed_, &nodes[vertex], nullptr, 1);
+    follows[vertex] = true;
+  }
+}
+
+[[gnu::hot]] bool DivertedLaunches::take(const RuntimeLaunch& launch) {
+  if (!open_ || launch.config.stream != stream_) return false;
+  Known& kernel = kernel_of(launch);
+  if (kernel.loaded == nullptr) return false;
+  const LoadedFunction& function = *kernel.loaded;
+  const std::optional<LaunchFields> fields = plain_fields(launch.config, function);
+  if (!fields || (launch.arguments == nullptr && !function.layout.empty())) return false;
+  const std::size_t start = bytes_.size();
+  bytes_.resize(start + launch_fields_bytes + function.bytes);
+  store(&bytes_[start], *fields);
+  std::byte* arguments = bytes_.data() + start + launch_fields_bytes;
+  for (std::size_t i = 0; i < function.layout.size(); ++i) {
+    if (launch.arguments[i] == nullptr) return false;
+    copy_few(static_cast<const std::byte*>(launch.arguments[i]), function.layout[i].size,
+             arguments + function.layout[i].offset);
+  }
+  if (!is_accepted(kernel, *fields, launch.arguments) || !note_tails()) return false;
+  launches_.push_back({&kernel, start});
+  return true;
+}
+
+[[gnu::hot]] const ResourcePtr& DivertedLaunches::write(std::uint32_t i, Op& op) const {
+  const auto& [kernel, fields] = launches_[i];
+  op.start(NodeKind::kernel, launch_fields_bytes + kernel->loaded->bytes);
+  std::memcpy(op.fields.data(), &bytes_[fields], op.fields.size());
+  op.subject = immortal(*kernel->function);
+  return kernel->function;
+}
+
+DivertedLaunches::Order DivertedLaunches::order(CUgraph graph, const std::vector<CUgraphNode>& nodes) const {
+  const auto count = static_cast<std::uint32_t>(nodes.size());
+  const Dag captured = dag_of(graph, nodes);
+  std::unordered_map<CUgraphNode, std::uint32_t> index;
+  for (std::uint32_t i = 0; i < count && !tails_.empty(); ++i) index.emplace(nodes[i], i);
+
+  Order order;
+  order.vertices.reserve(count + size());
+  std::vector<std::uint32_t> positions(count, none);
+  std::vector<bool> found(count);
+  std::vector<std::uint32_t> group;
+  std::uint32_t last_launch = none;
+  const auto close = [&](std::uint32_t vertex) {
+    order.dag.close_vertex();
+    order.vertices.push_back(vertex);
+    return order.dag.size() - 1;
+  };
+  const auto find = [&](std::uint32_t vertex) {
+    if (!found[vertex]) group.push_back(vertex);
+    found[vertex] = true;
+  };
+  const auto add_group = [&] {
+    for (std::size_t next = 0; next < group.size(); ++next) {  // NOLINT(modernize-loop-convert): it grows.
+      for (const Link link : captured.preds(group[next])) find(link.from);
+    }
+    std::ranges::sort(group, {}, [&](std::uint32_t vertex) { return captured.rank[vertex]; });
+    for (const std::uint32_t vertex : std::exchange(group, {})) {
+      bool follows = last_launch == none;
+      for (const Link link : captured.preds(vertex))
+        follows = follows || (link.kind == EdgeKind::full && positions[link.from] > last_launch);
+      for (const Link link : captured.preds(vertex))
+        order.dag.links.push_back({positions[link.from], link.kind});
+      if (!follows) order.dag.links.push_back({last_launch});
+      positions[vertex] = close(vertex);
+    }
+  };
+
+  auto tails = tails_.begin();
+  for (std::uint32_t launch = 0; launch < size(); ++launch) {
+    if (tails != tails_.end() && tails->launch == launch) {
+      find(index.at(tails->node));
+      add_group();
+      order.dag.links.push_back({positions[index.at(tails->node)]});
+      ++tails;
+    }
+    if (last_launch != none) order.dag.links.push_back({last_launch});
+    last_launch = close(count + launch);
+  }
+  for (std::uint32_t vertex = 0; vertex < count; ++vertex) find(vertex);
+  add_group();
+  return order;
+}
+
+CUgraphNode DivertedLaunches::insert(CUgraph graph, const std::vector<CUgraphNode>& nodes) const {
+  CUgraphNode last = nullptr;
+  const auto [vertices, dag] = order(graph, nodes);
+  std::vector<CUgraphNode> handles(vertices.size());
+  std::vector<CUgraphNode> before;
+  KernelLaunch description;
+  for (std::uint32_t position = 0; position < vertices.size(); ++position) {
+    const bool is_launch = vertices[position] >= nodes.size();
+    before.clear();
+    for (const Link link : dag.preds(position)) {
+      if (is_launch || vertices[link.from] >= nodes.size()) before.push_back(handles[link.from]);
+    }
+    CUgraphNode& handle = handles[position];
+    if (!is_launch) {
+      handle = nodes[vertices[position]];
+      if (!before.empty()) cu::GraphAddDependencies(graph, before.data(), &handle, nullptr, 1);
+      continue;
+    }
+    Op op;
+    const ResourcePtr& function = write(vertices[position] - static_cast<std::uint32_t>(nodes.size()), op);
+    store(&op.fields[offsetof(LaunchFields, priority)], priority_);
+    const Work work{&op, op.fields.data()};
+    prepare_launch(work, device_);
+    const LoadedFunction& loaded = as<Function>(function).on(device_);
+    description.describe(loaded, work);
+    // Code that edits the node expects the form that the runtime gives it.
+    cu::GraphAddKernelNode(&handle, graph, before.data(), before.size(),
+                           &description.with_separate_arguments(loaded));
+    write_attributes(handle, work, device_);
+    last = handle;
+  }
+  return last;
+}
+
+}  // namespace cudag::detail

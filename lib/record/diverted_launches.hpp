@@ -1,0 +1,104 @@
+#pragma once
+
+#include <boost/core/noncopyable.hpp>
+#include <cudag/detail/divert.hpp>
+#include <cudag/detail/plain_call.hpp>
+#include <optional>
+
+#include "capture/captured_functions.hpp"
+#include "kernels/function.hpp"
+#include "order/dag.hpp"
+
+namespace cudag::detail {
+
+/// The launches that cudag-intercept kept out of one capture, and their places among its nodes.
+class DivertedLaunches {
+ public:
+  /// The captured nodes and then the launches, as the vertices of one graph.
+  struct Order {
+    std::vector<std::uint32_t> vertices;  ///< In an order in which they can run.
+    Dag dag;                              ///< Over the positions in `vertices`.
+  };
+
+  /// `priority` is that of the stream.
+  DivertedLaunches(int device, int priority, CapturedFunctions& functions) noexcept
+      : device_{device}, priority_{priority}, functions_{functions} {}
+
+  [[nodiscard]] int device() const noexcept { return device_; }
+  /// Whether a capture would give the stream's launches nothing of the stream's but its priority.
+  [[nodiscard]] bool can_divert_from(CUstream stream) const;
+  /// From `start` until `stop`, `take` accepts launches in `stream`, whose capture has that id.
+  void start(CUstream stream, cuuint64_t capture) noexcept;
+  void stop() noexcept { open_ = false; }
+
+  /// Forgets the launches of the last capture.
+  void clear() noexcept;
+
+  [[nodiscard]] std::uint32_t size() const noexcept { return static_cast<std::uint32_t>(launches_.size()); }
+
+  [[nodiscard]] PlainCall call(std::uint32_t i) noexcept {
+    const auto& [kernel, fields] = launches_[i];
+    return {
+        as<Routine>(kernel->function), {&bytes_[fields], launch_fields_bytes + kernel->loaded->bytes}, {}};
+  }
+
+  /// Makes a blank op launch `i`, and gives the subject, which the op does not own.
+  const ResourcePtr& write(std::uint32_t i, Op& op) const;
+
+  /// Each launch follows the one before and the capture's last nodes at the time. All other nodes follow it,
+  /// which is right since no launch is taken once the capture may have forked.
+  [[nodiscard]] Order order(CUgraph graph, const std::vector<CUgraphNode>& nodes) const;
+
+  /// Adds the launches to the captured graph in that order, and gives the node of the last.
+  CUgraphNode insert(CUgraph graph, const std::vector<CUgraphNode>& nodes) const;
+
+  /// Returns false for a launch that must be captured, as is one that the runtime would refuse.
+  bool take(const RuntimeLaunch& launch);
+
+  /// Puts the launches so far into the open capture, and takes no more. The first does so only for the stream
+  /// that they were taken from.
+  void expose(CUstream stream) {
+    if (stream == stream_) expose_all();
+  }
+  void expose_all();
+  /// Makes what a forked stream has added to `graph` since then follow those launches.
+  void order_after_exposed(CUgraph graph) const;
+
+ private:
+  struct Known {
+    ResourcePtr function;  // Null if it cannot be found.
+    const LoadedFunction* loaded = nullptr;
+    std::uint64_t capture = 0;
+    std::vector<LaunchFields> accepted;  // Those that the driver has taken, with a grid of one cluster.
+  };
+  struct Launch {
+    const Known* kernel;
+    std::size_t fields;  // Where they begin in `bytes_`.
+  };
+  /// The capture's last node, from a launch on.
+  struct Tail {
+    std::uint32_t launch;
+    CUgraphNode node;
+  };
+
+  Known& kernel_of(const RuntimeLaunch& launch);
+  [[nodiscard]] bool is_accepted(Known& kernel, LaunchFields fields, void** arguments) const;
+  [[nodiscard]] bool note_tails();
+  [[nodiscard]] bool has_grown_as_chain(std::span<const CUgraphNode> tails, std::size_t added) const;
+
+  int device_;
+  int priority_;
+  CapturedFunctions& functions_;
+  std::unordered_map<const void*, Known> kernels_;
+  std::pair<const void*, Known*> last_kernel_;
+  std::vector<Launch> launches_;
+  std::vector<std::byte> bytes_;
+  std::vector<Tail> tails_;
+  CUstream stream_ = nullptr;
+  cuuint64_t capture_ = 0;  // The driver's id.
+  std::size_t nodes_ = 0;   // Those that the capture had at the last launch, or after `expose`.
+  CUgraphNode last_exposed_ = nullptr;
+  bool open_ = false;
+};
+
+}  // namespace cudag::detail

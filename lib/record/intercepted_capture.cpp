@@ -1,0 +1,210 @@
+#include "record/intercepted_capture.hpp"
+
+#include <algorithm>
+#include <atomic>
+
+#include "capture/capture_guards.hpp"
+#include "memory/memory.hpp"
+#include "support/fail.hpp"
+
+namespace cudag::detail {
+namespace {
+
+constinit std::atomic<bool> intercepting{false};
+constinit thread_local InterceptedCapture* open_capture = nullptr;
+
+/// Calls `action` with this thread's open capture, or else does what precedes any other work in `stream`.
+template <class Action>
+void in_capture_or_after_pending(cudaStream_t stream, const Action& action) noexcept {
+  if (open_capture == nullptr) return launch_pending_calls(stream);
+  try {
+    action(*open_capture);
+  } catch (...) {
+    open_capture->keep_failure();
+  }
+}
+
+/// A free that waits for a step.
+class DeferredFree final : public Resource {
+ public:
+  DeferredFree(void* memory, cudaError_t (*free)(void*), int device) noexcept
+      : memory_{memory}, free_{free}, device_{device} {}
+  ~DeferredFree() override {
+    quietly_on(device_, [this] { free_(memory_); });
+  }
+
+ private:
+  void* memory_;
+  cudaError_t (*free_)(void*);
+  int device_;
+};
+
+}  // namespace
+
+void refuse_external_record(const char* why) {
+  fail(Errc::capture,
+       "the capture failed: it records an event with cudaEventRecordExternal, which happens only ",
+       "once the capture has ended, and ", why, ". End the capture after the record, and use the event then");
+}
+
+InterceptedCapture::InterceptedCapture(DivertedLaunches& launches, std::optional<CUstream> stream,
+                                       std::function<void(ByteRange)> before_snapshot)
+    : launches_{launches},
+      outer_{open_capture},
+      before_snapshot_{std::move(before_snapshot)},
+      diverts_{intercepting && (!stream || launches.can_divert_from(*stream))} {
+  launches.clear();
+  open_capture = this;
+}
+
+InterceptedCapture::~InterceptedCapture() {
+  launches_.stop();
+  open_capture = outer_;
+}
+
+void InterceptedCapture::start(CUstream stream, cuuint64_t id) noexcept {
+  id_ = id;
+  if (diverts_) launches_.start(stream, id);
+}
+
+void InterceptedCapture::check() const {
+  if (failure_) std::rethrow_exception(failure_);
+  if (external_record_used_)
+    refuse_external_record("it then waits for that event, asks after it or destroys it");
+}
+
+void InterceptedCapture::keep_failure() noexcept {
+  if (!failure_) failure_ = std::current_exception();
+}
+
+CUgraph InterceptedCapture::graph_of(CUstream stream) const {
+  CUstreamCaptureStatus status{};
+  cuuint64_t id = 0;
+  CUgraph graph = nullptr;
+  const CUresult result =
+      cu::StreamGetCaptureInfo.attempt(stream, &status, &id, &graph, nullptr, nullptr, nullptr);
+  return result == CUDA_SUCCESS && status == CU_STREAM_CAPTURE_STATUS_ACTIVE && id == id_ ? graph : nullptr;
+}
+
+void InterceptedCapture::own(std::shared_ptr<const void> object) {
+  if (!owned_) owned_ = std::make_shared<std::vector<std::shared_ptr<const void>>>();
+  owned_->push_back(std::move(object));
+}
+
+void InterceptedCapture::note_record(CUevent event, CUstream stream, unsigned flags) {
+  std::erase(plain_records_, event);
+  if (graph_of(stream) == nullptr) return note_outside_use(event);
+  if (flags == cudaEventRecordExternal) return external_records_.push_back(event);
+  plain_records_.push_back(event);
+  // A fork begins here, and later launches must not come before its work.
+  launches_.stop();
+}
+
+CUevent InterceptedCapture::note_wait(CUstream stream, CUevent event, unsigned flags) {
+  if (std::ranges::count(plain_records_, event) > 0) return event;
+  note_outside_use(event);
+  const bool is_captured = graph_of(stream) != nullptr;
+  // A library may have recorded the event, which makes this wait a fork.
+  if (!is_captured) launches_.stop();
+  if (!is_captured || flags != cudaEventWaitExternal || event == nullptr) return event;
+
+  // The node waits when it runs, and by then the event may have been destroyed or recorded again.
+  const DeviceScope scope{launches_.device()};
+  const auto as_of_now = std::make_shared<SpareEvent>(launches_.device());
+  const OwnedStream follower = make_stream();
+  cu::StreamWaitEvent(follower.get(), event, 0);
+  cu::EventRecord(*as_of_now, follower.get());
+  own(as_of_now);
+  return *as_of_now;
+}
+
+void InterceptedCapture::note_outside_use(CUevent event) noexcept {
+  external_record_used_ = external_record_used_ || std::ranges::count(external_records_, event) > 0;
+}
+
+const void* InterceptedCapture::note_copy(const void* source, std::size_t bytes, CUstream stream) {
+  const auto* first = static_cast<const std::byte*>(source);
+  if (!before_snapshot_ || bytes == 0) return source;
+  const DeviceScope scope{launches_.device()};
+  CUgraph graph = graph_of(stream);
+  if (graph == nullptr || !is_pageable(first)) return source;
+  const ByteRange original{address(first), address(first) + bytes};
+  before_snapshot_(original);
+  const auto copy = std::make_shared<std::vector<std::byte>>(first, first + bytes);
+  std::size_t nodes = 0;
+  cu::GraphGetNodes(graph, nullptr, &nodes);
+  own(copy);
+  snapshots_.push_back({original, address(copy->data()), nodes});
+  return copy->data();
+}
+
+void announce_interception() noexcept { intercepting = true; }
+
+[[gnu::hot]] bool divert(const RuntimeLaunch& launch) noexcept try {
+  if (open_capture != nullptr) return open_capture->launches().take(launch);
+  launch_pending_calls(launch.config.stream);
+  return false;
+} catch (...) {
+  return false;  // The real launch will say what is wrong.
+}
+
+void stop_diverting(cudaStream_t stream) noexcept {
+  in_capture_or_after_pending(stream, [](InterceptedCapture& capture) { capture.launches().stop(); });
+}
+
+void expose_launches(cudaStream_t stream) noexcept {
+  in_capture_or_after_pending(stream,
+                              [stream](InterceptedCapture& capture) { capture.launches().expose(stream); });
+}
+
+void note_function_attribute(cudaFuncAttribute attribute) noexcept {
+  if (attribute < cudaFuncAttributeRequiredClusterWidth || attribute > cudaFuncAttributeRequiredClusterDepth)
+    return;
+  if (open_capture == nullptr) return launch_pending_calls();
+  in_capture_or_after_pending(nullptr, [](InterceptedCapture& capture) { capture.launches().expose_all(); });
+}
+
+void note_record(cudaEvent_t event, cudaStream_t stream, unsigned flags) noexcept {
+  in_capture_or_after_pending(
+      stream, [&](InterceptedCapture& capture) { capture.note_record(event, stream, flags); });
+}
+
+cudaEvent_t note_wait(cudaStream_t stream, cudaEvent_t event, unsigned flags) noexcept {
+  in_capture_or_after_pending(
+      stream, [&](InterceptedCapture& capture) { event = capture.note_wait(stream, event, flags); });
+  return event;
+}
+
+void note_host_use(cudaEvent_t event) noexcept {
+  if (open_capture != nullptr) open_capture->note_outside_use(event);
+}
+
+const void* note_copy(const void* source, std::size_t bytes, cudaStream_t stream) noexcept {
+  in_capture_or_after_pending(
+      stream, [&](InterceptedCapture& capture) { source = capture.note_copy(source, bytes, stream); });
+  return source;
+}
+
+// NOLINTBEGIN(bugprone-empty-catch): the recorder has kept the failure, or the driver will fail the call.
+void launch_pending_calls(cudaStream_t stream) noexcept try {
+  const Stream borrowed{stream, StreamZero::legacy};
+  launch_pending_steps(&borrowed);
+} catch (...) {
+}
+
+void launch_pending_calls() noexcept try { launch_pending_steps(nullptr); } catch (...) {
+}
+// NOLINTEND(bugprone-empty-catch)
+
+bool defer_free(void* memory, cudaError_t (*free)(void*)) noexcept try {
+  launch_pending_calls();
+  // The runtime reports a bad pointer at once.
+  if (open_capture == nullptr || memory == nullptr || allocation_id(memory) == 0) return false;
+  release_after_pending_steps(
+      std::make_unique<DeferredFree>(memory, free, open_capture->launches().device()));
+  return true;
+} catch (...) {
+  return false;
+}
+
+}  // namespace cudag::detail

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <boost/core/noncopyable.hpp>
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "driver/pending_step.hpp"
+#include "record/diverted_launches.hpp"
+
+namespace cudag::detail {
+
+/// Takes what cudag-intercept reports of this thread's calls during one capture of a recorder's, for its own
+/// life. It is made before the capture of `stream`, or of a private one, begins, with the device current.
+class InterceptedCapture : boost::noncopyable {
+ public:
+  /// The copy of a pageable source that a captured copy reads in its place.
+  struct Snapshot {
+    ByteRange original;
+    std::uintptr_t copy;
+    std::size_t nodes_before;  ///< How many nodes the capture had then.
+  };
+
+  /// `before_snapshot` waits for earlier work that may write pageable memory. Without it, none is taken.
+  InterceptedCapture(DivertedLaunches& launches, std::optional<CUstream> stream,
+                     std::function<void(ByteRange)> before_snapshot);
+  ~InterceptedCapture();
+
+  /// The capture has begun, and the driver has given it `id`.
+  void start(CUstream stream, cuuint64_t id) noexcept;
+  /// Throws `Errc::capture` if a call was seen that the graph would not do as the stream does.
+  void check() const;
+
+  [[nodiscard]] std::span<const Snapshot> snapshots() const noexcept { return snapshots_; }
+  /// The owner of the snapshots and events that captured nodes use, or null.
+  [[nodiscard]] std::shared_ptr<const void> owned() const noexcept { return owned_; }
+
+  // The functions of <cudag/detail/divert.hpp>.
+  [[nodiscard]] DivertedLaunches& launches() const noexcept { return launches_; }
+  void note_record(CUevent event, CUstream stream, unsigned flags);
+  [[nodiscard]] CUevent note_wait(CUstream stream, CUevent event, unsigned flags);
+  void note_outside_use(CUevent event) noexcept;
+  [[nodiscard]] const void* note_copy(const void* source, std::size_t bytes, CUstream stream);
+  /// Keeps the failure of one of those for `check`.
+  void keep_failure() noexcept;
+
+ private:
+  /// The graph that is being captured, if `stream` is a part of this capture.
+  [[nodiscard]] CUgraph graph_of(CUstream stream) const;
+  void own(std::shared_ptr<const void> object);
+
+  DivertedLaunches& launches_;
+  InterceptedCapture* outer_;
+  std::function<void(ByteRange)> before_snapshot_;
+  std::vector<Snapshot> snapshots_;
+  std::vector<CUevent> external_records_;
+  std::vector<CUevent> plain_records_;
+  std::shared_ptr<std::vector<std::shared_ptr<const void>>> owned_;
+  std::exception_ptr failure_;
+  cuuint64_t id_ = 0;
+  bool diverts_;
+  bool external_record_used_ = false;
+};
+
+/// Throws `Errc::capture`, saying that an event which the capture records for the outside may be used too
+/// early.
+[[noreturn]] void refuse_external_record(const char* why);
+
+}  // namespace cudag::detail

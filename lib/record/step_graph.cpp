@@ -1,0 +1,67 @@
+#include "record/step_graph.hpp"
+
+#include "record/param_values.hpp"
+
+namespace cudag::detail {
+namespace {
+
+void add_call(Graph& graph, Op op, const ResourcePtr& owner) {
+  std::vector<GraphPtr> bodies;
+  if (op.kind == NodeKind::child)
+    take_param_values(*bodies.emplace_back(clone(*as<Embedded>(std::exchange(op.subject, {})).copy)));
+  Leases::give_back(op);
+  if (owner) op.bindings.push_back({owner});
+  graph.add(std::move(op), std::move(bodies));
+}
+
+void add_part(Graph& graph, const StepPart& part, const ResourcePtr& owner) {
+  if (part.form == StepPart::Form::captured) {
+    const int device = part.captured.owner->graph.get_deleter().device;
+    const DeviceScope scope{device};
+    Placeholders placeholders{device};
+    read_graph(part.captured.owner->graph.get(), device, placeholders, part.captured.owner, graph);
+    if (!placeholders.open_allocations().empty())
+      fail(Errc::unsupported,
+           "the last step leaves captured memory allocated, at an address that a GraphDef would not keep");
+    placeholders.finish();
+  } else if (part.form != StepPart::Form::calls) {
+    add_call(graph, part.direct, owner);
+  } else if (part.known != nullptr) {
+    if (!part.known->model) fail(Errc::unsupported, "the last step was forgotten for want of memory");
+    const CallGraph& model = *part.known->model;
+    std::vector<std::uint32_t> copies(model.graph().slot_count());
+    for (std::uint32_t position = 0; position < model.size(); ++position) {
+      const std::uint32_t copy = copies[model.slot(position)] = graph.slot_count();
+      add_call(graph, model[position], owner);
+      model.graph().topology().for_each_in(model.slot(position), [&](const EdgeRecord& edge) {
+        graph.connect(copies[edge.from], copy, edge.kind);
+      });
+    }
+  }
+}
+
+}  // namespace
+
+GraphDef graph_of(std::span<const StepPart> step, const Leases& leases) {
+  const GraphDef copy;
+  Graph& graph = *Internals::graph(copy);
+  const ResourcePtr owner = leases.last_step();
+  std::vector<std::uint32_t> ends;
+  for (const StepPart& part : step) {
+    const std::uint32_t first = graph.slot_count();
+    add_part(graph, part, owner);
+    if (first == graph.slot_count()) continue;
+    const std::vector<std::uint32_t> before = std::exchange(ends, {});
+    for (std::uint32_t slot = first; slot < graph.slot_count(); ++slot) {
+      bool followed = false;
+      graph.topology().for_each_out(slot,
+                                    [&](const EdgeRecord& edge) { followed |= edge.kind == EdgeKind::full; });
+      if (!followed) ends.push_back(slot);
+      if (graph.topology().in(slot).size > 0) continue;
+      for (const std::uint32_t end : before) graph.connect(end, slot);
+    }
+  }
+  return copy;
+}
+
+}  // namespace cudag::detail

@@ -1,0 +1,48 @@
+#pragma once
+
+#include "record/buffer_keep_alive.hpp"
+#include "record/step_exec_cache.hpp"
+
+namespace cudag::detail {
+
+/// Puts the parts of a recorder's steps in its stream.
+class StepLauncher {
+ public:
+  StepLauncher(const Stream& stream, const RecorderOptions& options, Backend& backend, KnownParts& known,
+               Leases& leases)
+      : stream_{stream},
+        location_{stream.location()},
+        options_{options},
+        backend_{backend},
+        known_{known},
+        leases_{leases} {}
+
+  /// Launches `parts`, which come after `first` others of their step, and adds their updates to `report`.
+  /// Nothing is launched unless all have been updated. The stack beyond `frame` is gone.
+  void launch(std::span<StepPart> parts, std::size_t first, std::uintptr_t frame, UpdateReport& report);
+
+  /// Calls a function with no capture, in the stream of `options` or else the recorder's.
+  void run_directly(const CaptureOptions& options, const Work& call);
+
+  /// Waits for the execs that write these bytes, and for the recorder's own launches if one may have a host
+  /// node.
+  void wait_for_writers(ByteRange pageable);
+
+ private:
+  void prepare(StepPart& part, std::size_t ordinal, std::uintptr_t frame, UpdateReport& report);
+  void check_pointers(std::span<const StepPart> parts) const;
+  void queue(std::span<StepPart> parts);
+
+  const Stream& stream_;
+  Location location_;
+  const RecorderOptions& options_;
+  Backend& backend_;
+  KnownParts& known_;
+  Leases& leases_;
+  bool host_work_ = false;  // Some may not have run yet.
+};
+
+/// Throws `Errc::foreign_node` if a call takes a graph buffer or a condition.
+void refuse_graph_symbols(const Op& op);
+
+}  // namespace cudag::detail
