@@ -11,7 +11,8 @@ namespace detail {
 
 /// The bounds of a slice, of which one at least can change.
 template <class Offset, class Number>
-concept MovingBounds = HostCount<Offset> && HostCount<Number> && (StandIn<Offset> || StandIn<Number>);
+concept MovingBounds =
+    HostCount<Offset> && HostCount<Number> && (SymbolicArgument<Offset> || SymbolicArgument<Number>);
 
 template <class Buf, class Offset, class Number>
 BufferView<typename Binder<Buf>::Element> slice_view(const Buf& buffer, const Offset& offset,

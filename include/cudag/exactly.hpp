@@ -14,7 +14,7 @@ struct Exactly {
 /// their size is checked. A number needs this where nothing tells cudag the type of its parameter.
 template <class Arg>
 auto exactly(const Arg& argument) {
-  if constexpr (detail::StandIn<Arg>) {
+  if constexpr (detail::SymbolicArgument<Arg>) {
     return Exactly<Arg>{argument};
   } else {
     static_assert(detail::Plain<Arg> && !std::is_array_v<Arg>, "exactly takes a trivially copyable value");

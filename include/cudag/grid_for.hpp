@@ -26,7 +26,7 @@ inline constexpr PackRoutine::Purpose pack_purpose<GridFor> = PackRoutine::Purpo
 /// A `Pack` or a `Param` of a `LaunchConfig`.
 template <class Config>
 concept VariableConfig =
-    StandIn<Config> && !ReadAtStart<Config> && std::is_same_v<Resolved<Config>, LaunchConfig>;
+    SymbolicArgument<Config> && !ReadAtStart<Config> && std::is_same_v<Resolved<Config>, LaunchConfig>;
 
 /// Makes the configuration of `kernel` follow the one argument of `config`.
 CUDAG_API void bind_config(Op& kernel, Op&& config);
@@ -44,7 +44,7 @@ Op configured(Op kernel, const Config& config) {
 template <detail::HostCount Number>
 [[nodiscard]] auto grid_for(const Number& n, Dim block, std::size_t shared_bytes = 0) {
   if (block.volume() == 0) detail::refuse_empty_block();
-  if constexpr (detail::StandIn<Number>) {
+  if constexpr (detail::SymbolicArgument<Number>) {
     return pack(detail::GridFor{}, n, block, shared_bytes);
   } else {
     return detail::GridFor{}(n, block, shared_bytes);

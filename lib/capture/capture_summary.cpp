@@ -21,7 +21,7 @@ std::uint32_t kind_of_memory(CUdeviceptr at) {
 
 }  // namespace
 
-void Survey::take(CUgraph graph, int device) {
+void CaptureSummary::take(CUgraph graph, int device) {
   outline.clear();
   pageable_sources.clear();
   pageable_targets.clear();
@@ -45,7 +45,7 @@ void Survey::take(CUgraph graph, int device) {
   outline.push_back(obstacle != nullptr ? 1 : 0);
 }
 
-bool Survey::may_write(ByteRange bytes, std::size_t count) const noexcept {
+bool CaptureSummary::may_write(ByteRange bytes, std::size_t count) const noexcept {
   return first_host_node_ < count || std::ranges::any_of(
                                          pageable_targets,
                                          [&](const PageableTarget& target) {
@@ -53,11 +53,11 @@ bool Survey::may_write(ByteRange bytes, std::size_t count) const noexcept {
                                          });
 }
 
-bool Survey::is_allocated_here(CUdeviceptr at) const noexcept {
+bool CaptureSummary::is_allocated_here(CUdeviceptr at) const noexcept {
   return std::ranges::any_of(allocated_, [at](const auto& range) { return at - range.first < range.second; });
 }
 
-void Survey::add(CUgraph graph, std::vector<CUgraphNode>& its_nodes, int architecture) {
+void CaptureSummary::add(CUgraph graph, std::vector<CUgraphNode>& its_nodes, int architecture) {
   its_nodes = nodes_of(graph);
   std::size_t edges = 0;
   cu::GraphGetEdges(graph, nullptr, nullptr, nullptr, &edges);
@@ -94,7 +94,7 @@ void Survey::add(CUgraph graph, std::vector<CUgraphNode>& its_nodes, int archite
     outline.insert(outline.end(), {edge.from, edge.to});
 }
 
-void Survey::add_other(CUgraphNode node, CUgraphNodeType type, int architecture) {
+void CaptureSummary::add_other(CUgraphNode node, CUgraphNodeType type, int architecture) {
   if (type == CU_GRAPH_NODE_TYPE_HOST) first_host_node_ = std::min(first_host_node_, present_node_);
   records_events = records_events || type == CU_GRAPH_NODE_TYPE_EVENT_RECORD;
   waits_for_events = waits_for_events || type == CU_GRAPH_NODE_TYPE_WAIT_EVENT;
@@ -123,12 +123,12 @@ void Survey::add_other(CUgraphNode node, CUgraphNodeType type, int architecture)
 }
 
 /// The whole update accepts an operand of another kind of memory, and the launch may then fault the device.
-void Survey::add_operand_kinds(std::uint32_t kinds) {
+void CaptureSummary::add_operand_kinds(std::uint32_t kinds) {
   outline.push_back(kinds);
   if (std::ranges::count(operand_kinds_, kinds) == 0) operand_kinds_.push_back(kinds);
 }
 
-void Survey::add_copy(CUgraphNode node) {
+void CaptureSummary::add_copy(CUgraphNode node) {
   auto copy = zeroed<CUDA_MEMCPY3D>();
   cu::GraphMemcpyNodeGetParams(node, &copy);
   const auto start_of = [](CUmemorytype memory, const void* host, CUdeviceptr device) {

@@ -8,7 +8,7 @@
 namespace cudag::detail {
 
 /// What a recorder must know of a driver graph, for about a tenth of what reading it would cost.
-struct Survey {
+struct CaptureSummary {
   struct PageableTarget {
     ByteRange bytes;
     std::size_t node;  ///< The position in `nodes` of the copy, or of the child around it.

@@ -124,7 +124,8 @@ void Placeholders::add_reference(const Binding& binding, Params params) {
 }
 
 /// Writes what stands for a value that can change, which is a `Param`'s or a pack's of one.
-void Placeholders::stand_in(const Binding& binding, const Parameter& type, std::span<std::byte> value) {
+void Placeholders::write_placeholder(const Binding& binding, const Parameter& type,
+                                     std::span<std::byte> value) {
   resolve(binding, WithoutExec{}, value.data());
   if (type.category == Parameter::Category::pointer) {
     const std::size_t bytes = reach_of(binding, load<std::byte*>(value.data()));
@@ -163,7 +164,7 @@ Work Placeholders::arguments(const Op& call, Params params) {
     }
     if (params == Params::placeholders && needs_pattern(binding, type)) {
       const auto [first, added] = given.try_emplace(binding.source.get(), value);
-      added ? stand_in(binding, type, value)
+      added ? write_placeholder(binding, type, value)
             : static_cast<void>(std::ranges::copy(first->second, value.begin()));
       continue;
     }

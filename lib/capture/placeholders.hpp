@@ -71,7 +71,7 @@ class Placeholders final : private Environment {
   /// The addresses begin `past_alignment` bytes after a multiple of `widest_alignment`.
   CUdeviceptr reserve(std::size_t bytes, std::uintptr_t past_alignment = 0);
   void add_reference(const Binding& binding, Params params);
-  void stand_in(const Binding& binding, const Parameter& type, std::span<std::byte> value);
+  void write_placeholder(const Binding& binding, const Parameter& type, std::span<std::byte> value);
   [[nodiscard]] const Range* find(CUdeviceptr address) const;
   void check_stray(CUdeviceptr address) const;
   void bind(Op& op, Site site, const Range& range, CUdeviceptr address, std::optional<std::size_t> bytes);

@@ -15,8 +15,8 @@ namespace cudag {
 
 using detail::Entered;
 using detail::Exec;
+using detail::ExecNodeIndex;
 using detail::Program;
-using detail::StepIndex;
 
 detail::Exec::Exec(Location where, const ExecOptions& exec_options)
     : location{where},
@@ -172,13 +172,13 @@ std::vector<cudaGraphNode_t> GraphExec::native_handles(const Node& node) const {
   std::vector<cudaGraphNode_t> handles;
   const detail::Instance* instance = native_instance(exec(), NativeUse::inspection);
   const Program* program = exec().updater.program();
-  const StepIndex step = instance == nullptr ? none : program->step_of(node);
-  if (step == none) return handles;
-  if (detail::info(program->steps[step].op.kind).conditional) {
-    instance->append_native_nodes(step, handles);
+  const ExecNodeIndex exec_node = instance == nullptr ? none : program->exec_node_of(node);
+  if (exec_node == none) return handles;
+  if (detail::info(program->nodes[exec_node].op.kind).conditional) {
+    instance->append_native_nodes(exec_node, handles);
   } else {
-    program->for_each_within(step, [&](StepIndex inner) {
-      if (!program->steps[inner].removed()) instance->append_native_nodes(inner, handles);
+    program->for_each_within(exec_node, [&](ExecNodeIndex inner) {
+      if (!program->nodes[inner].removed()) instance->append_native_nodes(inner, handles);
     });
   }
   return handles;
@@ -186,8 +186,8 @@ std::vector<cudaGraphNode_t> GraphExec::native_handles(const Node& node) const {
 
 std::optional<Node> GraphExec::node_of(cudaGraphNode_t native) const {
   const detail::Instance* instance = native_instance(exec(), NativeUse::inspection);
-  const StepIndex step = instance == nullptr ? none : instance->step_of(native);
-  return step == none ? std::nullopt : exec().updater.program()->node_of(step);
+  const ExecNodeIndex exec_node = instance == nullptr ? none : instance->exec_node_of(native);
+  return exec_node == none ? std::nullopt : exec().updater.program()->node_of(exec_node);
 }
 
 cudaGraphExec_t GraphExec::native_handle() const {

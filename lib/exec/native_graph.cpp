@@ -16,7 +16,7 @@ struct NativeResources final : detail::Retired {
   }
 
   detail::Program program;
-  std::unordered_map<detail::StepIndex, std::unique_ptr<detail::HostCall>> calls;
+  std::unordered_map<detail::ExecNodeIndex, std::unique_ptr<detail::HostCall>> calls;
 };
 
 /// Keeps the user objects of an imported graph, whose nodes may use them.
@@ -69,10 +69,10 @@ NativeGraph GraphDef::to_native(Device device) const {
   auto resources = std::make_unique<NativeResources>();
   detail::TaskBodies tasks{*backend};
   detail::flatten(*graph_, tasks, resources->program);
-  for (detail::StepIndex step = 0; step < resources->program.steps.size(); ++step) {
-    if (resources->program.steps[step].op.kind == NodeKind::prefetch &&
-        resources->program.steps[step].enabled()) {
-      fail(Errc::unsupported, resources->program.label(step),
+  for (detail::ExecNodeIndex exec_node = 0; exec_node < resources->program.nodes.size(); ++exec_node) {
+    if (resources->program.nodes[exec_node].op.kind == NodeKind::prefetch &&
+        resources->program.nodes[exec_node].enabled()) {
+      fail(Errc::unsupported, resources->program.label(exec_node),
            " is a prefetch, which the driver has no node for");
     }
   }

@@ -1,4 +1,4 @@
-// The routes of an `Updater` that lead to or from a row of pieces.
+// The routes of an `Updater` that lead to or from an exec in pieces.
 
 #include <algorithm>
 
@@ -14,18 +14,18 @@ Cutting cutting_for(const ExecOptions& options) {
   return {options.device_launch ? Reshaping::whole : options.reshaping, options.piece_size};
 }
 
-bool Updater::update_row(Row& row, Attempt& attempt) try {
-  // Another graph is more likely to take turns with this one than to be its next version. So the row is left
+bool Updater::update_pieces(ExecInPieces& exec, Attempt& attempt) try {
+  // Another graph is more likely to take turns with this one than to be its next version. So the exec is left
   // whole for the cache, unless a patch will do.
-  const bool follows = row.graph_id == attempt.graph.id() || row.graph_id == 0;
+  const bool follows = exec.graph_id == attempt.graph.id() || exec.graph_id == 0;
   std::size_t room = 0;
-  for (const auto& piece : row.pieces) room += piece->size() - piece->spares;
+  for (const auto& piece : exec.pieces) room += piece->size() - piece->spares;
   if (!follows && attempt.may_instantiate == MayInstantiate::yes &&
       attempt.graph.nodes().size < room - room / 4) {
     throw Refusal{"the graph has another number of nodes or edges"};
   }
-  UpdateReport report =
-      rows_.update(row, attempt.graph, attempt.tasks, follows ? attempt.may_instantiate : MayInstantiate::no);
+  UpdateReport report = piece_editor_.update(exec, attempt.graph, attempt.tasks,
+                                             follows ? attempt.may_instantiate : MayInstantiate::no);
   if (!attempt.report.reason.empty()) report.reason = std::move(attempt.report.reason);
   attempt.report = std::move(report);
   return true;
@@ -34,21 +34,21 @@ bool Updater::update_row(Row& row, Attempt& attempt) try {
   return false;
 }
 
-bool Updater::revive_row(Attempt& attempt) {
-  for (Row* cached : entries_of<Row>(cache_)) {
+bool Updater::revive_pieces(Attempt& attempt) {
+  for (ExecInPieces* cached : entries_of<ExecInPieces>(cache_)) {
     const bool may_fit =
         cached->graph_id == attempt.graph.id() || cached->node_count == attempt.graph.nodes().size;
     if (!may_fit || cached->damaged()) continue;
     // The pieces that it replaces go to the cache, and must not push it out.
-    std::unique_ptr<Row> row = take_from(cache_, *cached);
+    std::unique_ptr<ExecInPieces> exec = take_from(cache_, *cached);
     const auto put_back = [&] {
-      const std::size_t nodes = row->size();
-      cache_.keep(std::move(row), nodes);
+      const std::size_t nodes = exec->size();
+      cache_.keep(std::move(exec), nodes);
     };
     try {
-      if (update_row(*row, attempt)) {
+      if (update_pieces(*exec, attempt)) {
         attempt.report.route = std::max(attempt.report.route, Route::cached);
-        run(std::move(row));
+        run(std::move(exec));
         return true;
       }
     } catch (...) {
@@ -60,7 +60,7 @@ bool Updater::revive_row(Attempt& attempt) {
   return false;
 }
 
-bool Updater::make_row(Attempt& attempt) {
+bool Updater::make_pieces(Attempt& attempt) {
   const Graph& graph = attempt.graph;
   const bool was_edited = std::ranges::any_of(
       programs(), [&](const Program* program) { return program->bodies[0].source.graph_id == graph.id(); });
@@ -68,9 +68,9 @@ bool Updater::make_row(Attempt& attempt) {
                           ? was_edited && graph.total_size() >= cutting_.piece_size / 4
                           : cutting_.reshaping == Reshaping::expected;
   if (!wanted || graph.nodes().size == 0 || attempt.may_instantiate == MayInstantiate::no) return false;
-  auto row = std::make_unique<Row>();
-  if (!update_row(*row, attempt)) return false;
-  run(std::move(row));
+  auto exec = std::make_unique<ExecInPieces>();
+  if (!update_pieces(*exec, attempt)) return false;
+  run(std::move(exec));
   return true;
 }
 

@@ -17,17 +17,17 @@ bool leads_nowhere(std::uintptr_t at) {
          !is_host_memory(pointer(at - 1));
 }
 
-/// Counts what may have given `argument` of a step a pointer, or any argument of a task around it.
-std::uint64_t sets_of(const Program& program, StepIndex index, std::optional<std::uint16_t> argument) {
-  const Step& step = program.steps[index];
-  const Body& body = program.bodies[step.body];
+/// Counts what may have given `argument` of an exec node a pointer, or any argument of a task around it.
+std::uint64_t sets_of(const Program& program, ExecNodeIndex index, std::optional<std::uint16_t> argument) {
+  const ExecNode& exec_node = program.nodes[index];
+  const Body& body = program.bodies[exec_node.body];
   std::uint64_t sets = body.owner == none ? 0 : sets_of(program, body.owner, std::nullopt);
   const GraphPtr graph = body.source.graph.lock();
-  if (!graph || (!argument && step.op.kind != NodeKind::task)) return sets;
+  if (!graph || (!argument && exec_node.op.kind != NodeKind::task)) return sets;
   const auto count = [&](const Binding& leaf) {
     if (leaf.source->sort() == Resource::Sort::param) sets += as<ParamState>(leaf.source).sets();
   };
-  for (const Binding& binding : step.op.bindings) {
+  for (const Binding& binding : exec_node.op.bindings) {
     if (!argument || binding.argument == argument) for_each_leaf(binding, count);
   }
   return sets + (*graph)[body.source.ids[index - body.first].slot].address_sets;
@@ -40,11 +40,11 @@ void RawPointers::note(const Program& program) {
   std::map<decltype(Pointer::origin), unsigned long long> known;
   for (const Pointer& old : std::exchange(pointers_, {})) known.emplace(old.origin, old.allocation);
   Bytes scratch;
-  for (StepIndex index = 0; index < program.steps.size(); ++index) {
-    const Step& step = program.steps[index];
-    const Body& body = program.bodies[step.body];
+  for (ExecNodeIndex index = 0; index < program.nodes.size(); ++index) {
+    const ExecNode& exec_node = program.nodes[index];
+    const Body& body = program.bodies[exec_node.body];
     const GraphPtr graph = body.source.graph.lock();
-    if (step.removed() || !graph) continue;
+    if (exec_node.removed() || !graph) continue;
     const NodeRecord& record = (*graph)[body.source.ids[index - body.first].slot];
     for_each_raw_word(program.work(index, scratch), [&](const RawWord& word) {
       const std::uint64_t sets = sets_of(program, index, word.argument);
@@ -60,11 +60,11 @@ void RawPointers::note(const Program& program) {
 void RawPointers::check(const Program& program) const {
   if (pointers_.empty()) return;
   const DeviceScope scope{device_};
-  for (const auto& [step, word, origin, allocation] : pointers_) {
-    if (!program.steps[step].active()) continue;
+  for (const auto& [exec_node, word, origin, allocation] : pointers_) {
+    if (!program.nodes[exec_node].active()) continue;
     const unsigned long long now = allocation_id(pointer(word.value));
     if (allocation != 0 ? now == allocation : !leads_nowhere(word.value)) continue;
-    fail(Errc::bad_argument, program.label(step), ": ", word.name(program.steps[step].op),
+    fail(Errc::bad_argument, program.label(exec_node), ": ", word.name(program.nodes[exec_node].op),
          " is a raw pointer to memory that ", allocation == 0 ? "is not allocated" : "has been freed",
          now != 0 ? " and given out again" : "",
          ". Set it anew, or pass a Buffer, which the node keeps alive");

@@ -18,7 +18,7 @@ class RawPointers {
 
  private:
   struct Pointer {
-    StepIndex step;
+    ExecNodeIndex exec_node;
     RawWord word;
     std::array<std::uint64_t, 5> origin;  // Equal for as long as nobody sets it.
     unsigned long long allocation;        // The driver's id, or 0.

@@ -1,4 +1,4 @@
-// What an `Updater` runs: one shape, a row, or a row that has been joined.
+// What an `Updater` runs: one shape, an exec in pieces, or an exec in pieces that has been joined.
 
 #include "exec/updater.hpp"
 
@@ -13,22 +13,22 @@ void Updater::retire_all() noexcept {
   stop_running();
 }
 
-void Updater::run(std::unique_ptr<Shape> shape) noexcept {
+void Updater::run(std::unique_ptr<WholeExec> shape) noexcept {
   stop_running();
   running_ = std::move(shape);
   running_program_ = &running_->program;
 }
 
-void Updater::run(std::unique_ptr<Row> row) noexcept {
+void Updater::run(std::unique_ptr<ExecInPieces> exec) noexcept {
   stop_running();
-  row_ = std::move(row);
+  in_pieces_ = std::move(exec);
 }
 
 void Updater::stop_running() noexcept {
   drop_joined();
-  const std::size_t nodes = running_ ? running_->program.steps.size() : row_ ? row_->size() : 0;
+  const std::size_t nodes = running_ ? running_->program.nodes.size() : in_pieces_ ? in_pieces_->size() : 0;
   if (running_) keep_in(cache_, std::move(running_), nodes, backend_);
-  if (row_) keep_in(cache_, std::move(row_), nodes, backend_);
+  if (in_pieces_) keep_in(cache_, std::move(in_pieces_), nodes, backend_);
 }
 
 void Updater::drop_joined() noexcept {
@@ -38,29 +38,31 @@ void Updater::drop_joined() noexcept {
 void Updater::let_go() noexcept {
   drop_joined();
   if (running_ && !running_->put_aside(backend_)) backend_.retire(std::move(running_));
-  if (row_ && !row_->put_aside(backend_)) backend_.retire(std::move(row_));
+  if (in_pieces_ && !in_pieces_->put_aside(backend_)) backend_.retire(std::move(in_pieces_));
 }
 
 void Updater::forget_operands() noexcept {
   drop_joined();
   if (running_) running_->program.stripped = true;
-  if (!row_) return;
-  for (const auto& piece : row_->pieces) piece->program.stripped = true;
+  if (!in_pieces_) return;
+  for (const auto& piece : in_pieces_->pieces) piece->program.stripped = true;
 }
 
-bool Updater::damaged() const noexcept { return row_ ? row_->damaged() : running_ && running_->damaged; }
+bool Updater::damaged() const noexcept {
+  return in_pieces_ ? in_pieces_->damaged() : running_ && running_->damaged;
+}
 
 std::span<const Program* const> Updater::programs() const noexcept {
-  if (row_) return row_->programs;
+  if (in_pieces_) return in_pieces_->programs;
   return {&running_program_, running_ ? 1U : 0U};
 }
 
-Shape* Updater::whole() const {
-  if (!row_) return running_.get();
+WholeExec* Updater::whole() const {
+  if (!in_pieces_) return running_.get();
   const std::scoped_lock lock{joining_};
   if (!joined_) {
-    auto shape = std::make_unique<Shape>();
-    join(*row_, shape->program);
+    auto shape = std::make_unique<WholeExec>();
+    join(*in_pieces_, shape->program);
     joined_ = std::move(shape);
   }
   return joined_.get();
@@ -69,8 +71,8 @@ Shape* Updater::whole() const {
 const Program* Updater::program() const { return empty() ? nullptr : &whole()->program; }
 
 const Instance* Updater::instance() const {
-  if (!row_) return running_ ? running_->instance.get() : nullptr;
-  Shape& shape = *whole();
+  if (!in_pieces_) return running_ ? running_->instance.get() : nullptr;
+  WholeExec& shape = *whole();
   const std::scoped_lock lock{joining_};
   if (!shape.instance) {
     const Entered entered{backend_};
@@ -80,7 +82,7 @@ const Instance* Updater::instance() const {
   return shape.instance.get();
 }
 
-Shape* Updater::launched_whole() const noexcept {
+WholeExec* Updater::launched_whole() const noexcept {
   return joined_ && joined_->instance ? joined_.get() : running_.get();
 }
 
@@ -90,17 +92,17 @@ void Updater::launch(const Stream& stream) {
 }
 
 void Updater::launch_what_runs(const Stream& stream) {
-  if (Shape* shape = launched_whole()) return backend_.launch(shape->repaired(backend_), stream);
-  if (!row_ || row_->pieces.empty()) return backend_.launch(nullptr, stream);
+  if (WholeExec* shape = launched_whole()) return backend_.launch(shape->repaired(backend_), stream);
+  if (!in_pieces_ || in_pieces_->pieces.empty()) return backend_.launch(nullptr, stream);
   instances_.clear();
-  for (const auto& piece : row_->pieces) instances_.push_back(piece->repaired(backend_));
-  backend_.launch_row(instances_, stream);
+  for (const auto& piece : in_pieces_->pieces) instances_.push_back(piece->repaired(backend_));
+  backend_.launch_in_sequence(instances_, stream);
 }
 
 void Updater::upload(const Stream& stream) {
-  if (Shape* shape = launched_whole()) return backend_.upload(shape->repaired(backend_), stream);
-  if (!row_ || row_->pieces.empty()) return backend_.upload(nullptr, stream);
-  for (const auto& piece : row_->pieces) backend_.upload(piece->repaired(backend_), stream);
+  if (WholeExec* shape = launched_whole()) return backend_.upload(shape->repaired(backend_), stream);
+  if (!in_pieces_ || in_pieces_->pieces.empty()) return backend_.upload(nullptr, stream);
+  for (const auto& piece : in_pieces_->pieces) backend_.upload(piece->repaired(backend_), stream);
 }
 
 }  // namespace cudag::detail

@@ -38,7 +38,7 @@ std::size_t shape_key(const Dag& dag, const KindOf& kind_of) {
 
 [[gnu::hot]] UpdateReport Updater::update(const Graph& graph, MayInstantiate may_instantiate) {
   if (up_to_date(graph)) {
-    witness_ = Witness::nobody;
+    change_source_ = ChangeSource::nobody;
     return {};
   }
   if (running_ && !running_->damaged && ArgumentPatch::is_enough(running_->program, graph)) {
@@ -47,7 +47,7 @@ std::size_t shape_key(const Dag& dag, const KindOf& kind_of) {
     const ArgumentPatch::Outcome outcome = arguments_.apply(running_->program, *running_->instance, graph);
     if (outcome == ArgumentPatch::Outcome::done) {
       const std::size_t changed = arguments_.last_count();
-      witness_ = Witness::arguments;
+      change_source_ = ChangeSource::arguments;
       return {changed > 0 ? Route::patched : Route::unchanged, changed, backend_.calls - calls_before, {}};
     }
     running_->damaged = outcome == ArgumentPatch::Outcome::damaged;
@@ -61,9 +61,9 @@ UpdateReport Updater::update_fully(const Graph& graph, MayInstantiate may_instan
   if (remembered_ != nullptr) remembered_->forget_expired();
   // Who has asked for the whole exec may ask after each patch, so it stays for as long as the shape does.
   if (joined_ && joined_->instance &&
-      (row_->graph_id != graph.id() || !graph.reshaped_since(row_->version))) {
+      (in_pieces_->graph_id != graph.id() || !graph.reshaped_since(in_pieces_->version))) {
     run(std::exchange(joined_, nullptr));
-    witness_ = Witness::nobody;
+    change_source_ = ChangeSource::nobody;
   }
   Attempt attempt{graph, may_instantiate, TaskBodies{backend_, programs(), remembered_}, {}, {}};
   const std::size_t calls_before = backend_.calls;
@@ -76,7 +76,9 @@ UpdateReport Updater::update_fully(const Graph& graph, MayInstantiate may_instan
   UpdateReport& report = attempt.report;
   report.driver_calls = backend_.calls - calls_before;
   cache_.count(report.route == Route::partial ? Route::rebuilt : report.route);
-  witness_ = row_ ? Witness::rows : report.route == Route::rebuilt ? Witness::program : Witness::patch;
+  change_source_ = in_pieces_                       ? ChangeSource::pieces
+                   : report.route == Route::rebuilt ? ChangeSource::program
+                                                    : ChangeSource::patch;
   drop_joined();
   return std::move(report);
 }
@@ -90,17 +92,18 @@ void Updater::take_route(Attempt& attempt) {
   }
   // For another graph, a cached shape of just its size is likelier to match than the running one, and
   // runs faster than that one would with nodes disabled.
-  const bool cache_first = row_ ? row_->graph_id != graph.id() && row_->node_count != graph.nodes().size
-                                : running_->program.bodies[0].source.graph_id != graph.id() &&
-                                      fit(running_->program, graph) != Fit::exact;
+  const bool cache_first =
+      in_pieces_ ? in_pieces_->graph_id != graph.id() && in_pieces_->node_count != graph.nodes().size
+                 : running_->program.bodies[0].source.graph_id != graph.id() &&
+                       fit(running_->program, graph) != Fit::exact;
   if (cache_first && revive(attempt, Fit::exact)) {
     report.reason = "the graph has another number of nodes or edges";
     return;
   }
   report.reason.clear();
-  if (row_ ? update_row(*row_, attempt) : patch_running(attempt)) return;
+  if (in_pieces_ ? update_pieces(*in_pieces_, attempt) : patch_running(attempt)) return;
   if ((cache_first || !revive(attempt, Fit::exact)) && !revive(attempt, Fit::possible) &&
-      !revive_row(attempt))
+      !revive_pieces(attempt))
     rebuild(attempt);
 }
 
@@ -120,12 +123,13 @@ Updater::Fit Updater::fit(const Program& program, const Graph& graph) noexcept {
   return nodes == dag.size() && graph.topology().all().size == dag.links.size() ? Fit::exact : Fit::possible;
 }
 
-bool Updater::has_key_of(Shape& shape, Attempt& attempt) {
+bool Updater::has_key_of(WholeExec& shape, Attempt& attempt) {
   const Program& program = shape.program;
-  // Removed steps still count in the key, and the graph may or may not have them again.
+  // Removed exec nodes still count in the key, and the graph may or may not have them again.
   if (program.removed_count > 0) return true;
   if (!shape.key)
-    shape.key = shape_key(program.bodies[0].dag, [&](StepIndex step) { return program.steps[step].op.kind; });
+    shape.key = shape_key(program.bodies[0].dag,
+                          [&](ExecNodeIndex exec_node) { return program.nodes[exec_node].op.kind; });
   if (!attempt.key) {
     NumberedGraph numbered{attempt.graph};
     numbered.dag.sort();
@@ -139,7 +143,7 @@ bool Updater::too_many_removed() const noexcept {
   constexpr std::size_t always_tolerated = 32;
   const std::size_t removed = running_->program.removed_count + patch_.nodes_removed();
   return patch_.nodes_removed() > 0 && removed > always_tolerated &&
-         removed > running_->program.steps.size() / 4;
+         removed > running_->program.nodes.size() / 4;
 }
 
 bool Updater::prepare(Program& program, Instance& instance, Attempt& attempt, const Match::Given* given) {
@@ -158,7 +162,7 @@ bool Updater::prepare(Program& program, Instance& instance, Attempt& attempt, co
   }
 }
 
-bool Updater::apply(Shape& shape, Attempt& attempt) {
+bool Updater::apply(WholeExec& shape, Attempt& attempt) {
   try {
     patch_.apply();
   } catch (Refusal& refusal) {
@@ -177,11 +181,11 @@ bool Updater::apply(Shape& shape, Attempt& attempt) {
 }
 
 bool Updater::revive(Attempt& attempt, Fit wanted) {
-  std::vector<Shape*> shapes = entries_of<Shape>(cache_);
-  std::erase_if(shapes, [&](const Shape* shape) {
+  std::vector<WholeExec*> shapes = entries_of<WholeExec>(cache_);
+  std::erase_if(shapes, [&](const WholeExec* shape) {
     return shape->damaged || fit(shape->program, attempt.graph) != wanted;
   });
-  for (Shape* shape : shapes) {
+  for (WholeExec* shape : shapes) {
     // The key costs a pass over the graph, which a single candidate does not repay.
     if ((shapes.size() > 1 && !has_key_of(*shape, attempt)) ||
         !prepare(shape->program, *shape->instance, attempt))
@@ -198,8 +202,8 @@ bool Updater::revive(Attempt& attempt, Fit wanted) {
 }
 
 void Updater::rebuild(Attempt& attempt) {
-  if (make_row(attempt)) return;
-  auto shape = std::make_unique<Shape>();
+  if (make_pieces(attempt)) return;
+  auto shape = std::make_unique<WholeExec>();
   flatten(attempt.graph, attempt.tasks, shape->program);
   if (attempt.may_instantiate == MayInstantiate::no) {
     fail(Errc::not_updatable, "cannot update in place: ", attempt.report.reason);
@@ -208,19 +212,20 @@ void Updater::rebuild(Attempt& attempt) {
   run_new(std::move(shape), attempt);
 }
 
-void Updater::run_new(std::unique_ptr<Shape> shape, Attempt& attempt) noexcept {
+void Updater::run_new(std::unique_ptr<WholeExec> shape, Attempt& attempt) noexcept {
   attempt.report.route = Route::rebuilt;
-  attempt.report.nodes_changed = shape->program.steps.size();
+  attempt.report.nodes_changed = shape->program.nodes.size();
   run(std::move(shape));
 }
 
 std::vector<Node> Updater::last_changed() const {
-  if (witness_ == Witness::rows) return rows_.last_changed(*row_);
+  if (change_source_ == ChangeSource::pieces) return piece_editor_.last_changed(*in_pieces_);
   std::vector<Node> nodes;
-  if (witness_ == Witness::arguments) running_->program.append_nodes(arguments_.last_changed(), nodes);
-  if (witness_ == Witness::patch)
+  if (change_source_ == ChangeSource::arguments)
+    running_->program.append_nodes(arguments_.last_changed(), nodes);
+  if (change_source_ == ChangeSource::patch)
     running_->program.append_nodes(patch_.last_changed(running_->program), nodes);
-  if (witness_ == Witness::program) running_->program.append_all_nodes(nodes);
+  if (change_source_ == ChangeSource::program) running_->program.append_all_nodes(nodes);
   return nodes;
 }
 

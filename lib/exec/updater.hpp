@@ -7,7 +7,7 @@
 
 namespace cudag::detail {
 
-/// When a graph is instantiated as a row of pieces.
+/// When a graph is instantiated as an exec in pieces.
 struct Cutting {
   Reshaping reshaping = Reshaping::whole;
   std::size_t piece_size = 1;
@@ -26,12 +26,12 @@ class Updater : boost::noncopyable {
         remembered_{remembered},
         cutting_{cutting},
         cache_{backend, {cache_size}, Eviction::on_request},
-        rows_{backend, cache_, cutting.piece_size} {}
+        piece_editor_{backend, cache_, cutting.piece_size} {}
   ~Updater();
 
   /// Whether an update from `graph` would find nothing to look at.
   [[nodiscard]] bool up_to_date(const Graph& graph) const noexcept {
-    if (!running_) return row_ && row_->up_to_date(graph);
+    if (!running_) return in_pieces_ && in_pieces_->up_to_date(graph);
     const Source& source = running_->program.bodies[0].source;
     return source.graph_id == graph.id() && source.version == graph.version() &&
            !running_->program.params.any_set();
@@ -43,14 +43,14 @@ class Updater : boost::noncopyable {
   void launch(const Stream& stream);
   void upload(const Stream& stream);
 
-  [[nodiscard]] bool empty() const noexcept { return !running_ && !row_; }
-  [[nodiscard]] bool in_pieces() const noexcept { return row_ != nullptr; }
+  [[nodiscard]] bool empty() const noexcept { return !running_ && !in_pieces_; }
+  [[nodiscard]] bool in_pieces() const noexcept { return in_pieces_ != nullptr; }
 
   /// What runs, in one program or in several.
   [[nodiscard]] std::span<const Program* const> programs() const noexcept;
 
-  /// The whole graph, or null until the first update. The pieces of a row are joined for these, in linear
-  /// time. The joined instance then runs in their place, until the next change of shape.
+  /// The whole graph, or null until the first update. The pieces of an exec in pieces are joined for these,
+  /// in linear time. The joined instance then runs in their place, until the next change of shape.
   [[nodiscard]] const Program* program() const;
   [[nodiscard]] const Instance* instance() const;
 
@@ -92,48 +92,48 @@ class Updater : boost::noncopyable {
   enum class Fit : unsigned char { impossible, possible, exact };
 
   /// What knows the nodes that the last update changed.
-  enum class Witness : unsigned char { nobody, arguments, patch, rows, program };
+  enum class ChangeSource : unsigned char { nobody, arguments, patch, pieces, program };
 
   UpdateReport update_fully(const Graph& graph, MayInstantiate may_instantiate);
   void take_route(Attempt& attempt);
   bool patch_running(Attempt& attempt);
   bool prepare(Program& program, Instance& instance, Attempt& attempt, const Match::Given* given = nullptr);
-  bool apply(Shape& shape, Attempt& attempt);
+  bool apply(WholeExec& shape, Attempt& attempt);
   bool revive(Attempt& attempt, Fit wanted);
   [[nodiscard]] static Fit fit(const Program& program, const Graph& graph) noexcept;
-  [[nodiscard]] static bool has_key_of(Shape& shape, Attempt& attempt);
+  [[nodiscard]] static bool has_key_of(WholeExec& shape, Attempt& attempt);
   [[nodiscard]] bool too_many_removed() const noexcept;
   void rebuild(Attempt& attempt);
-  void run_new(std::unique_ptr<Shape> shape, Attempt& attempt) noexcept;
+  void run_new(std::unique_ptr<WholeExec> shape, Attempt& attempt) noexcept;
 
-  // In row_routes.cpp.
-  bool update_row(Row& row, Attempt& attempt);
-  bool revive_row(Attempt& attempt);
-  bool make_row(Attempt& attempt);
+  // In piece_routes.cpp.
+  bool update_pieces(ExecInPieces& exec, Attempt& attempt);
+  bool revive_pieces(Attempt& attempt);
+  bool make_pieces(Attempt& attempt);
 
   // In running.cpp.
-  [[nodiscard]] Shape* whole() const;
-  [[nodiscard]] Shape* launched_whole() const noexcept;
+  [[nodiscard]] WholeExec* whole() const;
+  [[nodiscard]] WholeExec* launched_whole() const noexcept;
   void launch_what_runs(const Stream& stream);
-  void run(std::unique_ptr<Shape> shape) noexcept;
-  void run(std::unique_ptr<Row> row) noexcept;
+  void run(std::unique_ptr<WholeExec> shape) noexcept;
+  void run(std::unique_ptr<ExecInPieces> exec) noexcept;
   void stop_running() noexcept;
   void drop_joined() noexcept;
 
   Backend& backend_;
   RememberedTasks* remembered_;
   Cutting cutting_;
-  std::unique_ptr<Shape> running_;  // At most one of this and the row is there.
+  std::unique_ptr<WholeExec> running_;  // At most one of this and the exec is there.
   const Program* running_program_ = nullptr;
-  std::unique_ptr<Row> row_;
+  std::unique_ptr<ExecInPieces> in_pieces_;
   std::vector<Instance*> instances_;
-  mutable std::unique_ptr<Shape> joined_;  // The row as a whole, once that has been asked for.
+  mutable std::unique_ptr<WholeExec> joined_;  // The exec as a whole, once that has been asked for.
   mutable std::mutex joining_;
   ExecCache cache_;
-  Witness witness_ = Witness::nobody;
+  ChangeSource change_source_ = ChangeSource::nobody;
   ArgumentPatch arguments_{backend_};
   Patch patch_;
-  RowEditor rows_;
+  PieceEditor piece_editor_;
 };
 
 }  // namespace cudag::detail

@@ -155,22 +155,22 @@ class CuptiSession : boost::noncopyable {
 };
 
 /// The lower half of CUPTI's id for a node counts the nodes as they were added. No document promises that,
-/// so a record that does not fit its step ends the profile.
-void check_fits(const Program& program, StepIndex step, const Activity& activity) {
+/// so a record that does not fit its exec node ends the profile.
+void check_fits(const Program& program, ExecNodeIndex exec_node, const Activity& activity) {
   Bytes scratch;
   if (activity.start == 0 || activity.end < activity.start) {
-    refuse_profile(text("it has no times for ", program.label(step)));
+    refuse_profile(text("it has no times for ", program.label(exec_node)));
   }
-  const bool fits = program.steps[step].op.kind == NodeKind::kernel
-                        ? config_of(program.work(step, scratch)).grid.x == activity.grid_width
-                        : program.steps[step].body_count == 0;
-  if (!fits) refuse_profile(text("its record for ", program.label(step), " describes other work"));
+  const bool fits = program.nodes[exec_node].op.kind == NodeKind::kernel
+                        ? config_of(program.work(exec_node, scratch)).grid.x == activity.grid_width
+                        : program.nodes[exec_node].body_count == 0;
+  if (!fits) refuse_profile(text("its record for ", program.label(exec_node), " describes other work"));
 }
 #endif
 
 }  // namespace
 
-std::vector<StepRun> time_by_cupti(GraphExec& exec, [[maybe_unused]] const Stream& stream) {
+std::vector<ExecNodeRun> time_by_cupti(GraphExec& exec, [[maybe_unused]] const Stream& stream) {
   if (exec.location().is_host()) {
     fail(Errc::unsupported,
          "CUPTI times only a device, and the exec is on the host: pass TimeSource::events");
@@ -189,19 +189,20 @@ std::vector<StepRun> time_by_cupti(GraphExec& exec, [[maybe_unused]] const Strea
   const std::vector<Activity> activities = session.collect();
 
   const Program& program = *self.updater.program();
-  const std::vector<StepIndex> steps = self.updater.instance()->steps_as_added();
+  const std::vector<ExecNodeIndex> exec_nodes = self.updater.instance()->exec_nodes_as_added();
   const std::uint32_t graph = session.id_of(exec.native_handle());
-  std::vector<StepRun> runs;
+  std::vector<ExecNodeRun> runs;
   for (const Activity& activity : activities) {
     const auto number = static_cast<std::uint32_t>(activity.node);
-    const StepIndex step = activity.graph == graph && number < steps.size() ? steps[number] : none;
-    if (step == none || !program.steps[step].active()) continue;
-    check_fits(program, step, activity);
+    const ExecNodeIndex exec_node =
+        activity.graph == graph && number < exec_nodes.size() ? exec_nodes[number] : none;
+    if (exec_node == none || !program.nodes[exec_node].active()) continue;
+    check_fits(program, exec_node, activity);
     // A double cannot hold a whole timestamp to the nanosecond.
     const auto relative = [&](std::uint64_t time) {
       return static_cast<double>(static_cast<std::int64_t>(time - activities[0].start)) / 1000;
     };
-    runs.push_back({step, {relative(activity.start), relative(activity.end)}});
+    runs.push_back({exec_node, {relative(activity.start), relative(activity.end)}});
   }
   return runs;
 #else

@@ -48,7 +48,7 @@ struct Matching {
 Matching match_nodes(const Graph& before, const Graph& after) {
   Matching matching{&before, &after, std::vector(before.slot_count(), none),
                     std::vector(after.slot_count(), none)};
-  Namesakes unmatched;
+  NodesByName unmatched;
   for (auto slot = before.nodes().tail; slot != none; slot = before[slot].links.previous) {
     unmatched.prepend(before[slot].name, slot);
   }

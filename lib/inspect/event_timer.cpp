@@ -8,11 +8,11 @@
 namespace cudag::detail {
 namespace {
 
-/// Makes a graph that does what a program does, with an event before and after each step.
+/// Makes a graph that does what a program does, with an event before and after each exec node.
 class TimedCopy {
  public:
   struct Stopwatch {
-    StepIndex step;
+    ExecNodeIndex exec_node;
     Event start;
     Event end;
   };
@@ -42,18 +42,18 @@ class TimedCopy {
     return result;
   }
 
-  Ends add(Graph& into, StepIndex index) {
-    const Step& step = program_.steps[index];
-    const NodeKind kind = step.op.kind;
+  Ends add(Graph& into, ExecNodeIndex index) {
+    const ExecNode& exec_node = program_.nodes[index];
+    const NodeKind kind = exec_node.op.kind;
     const bool has_own_work = kind != NodeKind::empty && kind != NodeKind::prefetch &&
                               kind != NodeKind::child && kind != NodeKind::record;
-    if (!step.active() || !has_own_work || !takes_events(program_.bodies[step.body])) {
-      const std::uint32_t slot = add_work(into, step);
+    if (!exec_node.active() || !has_own_work || !takes_events(program_.bodies[exec_node.body])) {
+      const std::uint32_t slot = add_work(into, exec_node);
       return {slot, slot};
     }
     const Stopwatch stopwatch = stopwatches.emplace_back(index, Event{}, Event{});
     const std::uint32_t entry = add_record(into, stopwatch.start);
-    const std::uint32_t work = add_work(into, step);
+    const std::uint32_t work = add_work(into, exec_node);
     const std::uint32_t exit = add_record(into, stopwatch.end);
     into.connect(entry, work);
     into.connect(work, exit);
@@ -63,7 +63,7 @@ class TimedCopy {
   /// A task is timed as a whole, and the body of a loop or branch cannot hold a record node.
   [[nodiscard]] bool takes_events(const Body& body) const {
     if (body.owner == none) return true;
-    const Step& owner = program_.steps[body.owner];
+    const ExecNode& owner = program_.nodes[body.owner];
     return owner.op.kind == NodeKind::child && takes_events(program_.bodies[owner.body]);
   }
 
@@ -71,20 +71,20 @@ class TimedCopy {
     return Internals::id(Internals::make<GraphDef>(into.shared_from_this()).record(event)).slot;
   }
 
-  std::uint32_t add_work(Graph& into, const Step& step) {
-    if (step.removed()) return into.add(Op{NodeKind::empty}).slot;
+  std::uint32_t add_work(Graph& into, const ExecNode& exec_node) {
+    if (exec_node.removed()) return into.add(Op{NodeKind::empty}).slot;
     // The program already holds what a task captured.
-    Op op =
-        step.op.kind == NodeKind::task || step.op.kind == NodeKind::repeat ? Op{NodeKind::child} : step.op;
-    op.enabled = step.enabled();
-    op.device = step.device;
+    Op op = exec_node.op.kind == NodeKind::task || exec_node.op.kind == NodeKind::repeat ? Op{NodeKind::child}
+                                                                                         : exec_node.op;
+    op.enabled = exec_node.enabled();
+    op.device = exec_node.device;
     freeze_params(op);
     std::vector<GraphPtr> bodies;
-    bodies.reserve(step.body_count);
-    for (std::uint32_t arm = 0; arm < step.body_count; ++arm)
-      bodies.push_back(copy(program_.bodies[step.first_body + arm]));
+    bodies.reserve(exec_node.body_count);
+    for (std::uint32_t arm = 0; arm < exec_node.body_count; ++arm)
+      bodies.push_back(copy(program_.bodies[exec_node.first_body + arm]));
     const std::uint32_t slot = into.add(std::move(op), std::move(bodies)).slot;
-    into.edit(slot).name = step.name;
+    into.edit(slot).name = exec_node.name;
     return slot;
   }
 
@@ -106,7 +106,7 @@ class TimedCopy {
 
 }  // namespace
 
-std::vector<StepRun> time_by_events(const GraphExec& exec, const Stream& stream) {
+std::vector<ExecNodeRun> time_by_events(const GraphExec& exec, const Stream& stream) {
   Exec& original = Internals::exec(exec);
   const Program& program = *original.updater.program();
   const TimedCopy copy{program};
@@ -119,11 +119,11 @@ std::vector<StepRun> time_by_events(const GraphExec& exec, const Stream& stream)
   timed.launch(stream);
   stream.sync();
 
-  std::vector<StepRun> runs;
+  std::vector<ExecNodeRun> runs;
   runs.reserve(copy.stopwatches.size());
-  for (const auto& [step, start, end] : copy.stopwatches) {
+  for (const auto& [exec_node, start, end] : copy.stopwatches) {
     const double from = Microseconds{start.elapsed_since(origin)}.count();
-    runs.push_back({step, {from, from + Microseconds{end.elapsed_since(start)}.count()}});
+    runs.push_back({exec_node, {from, from + Microseconds{end.elapsed_since(start)}.count()}});
   }
   return runs;
 }

@@ -165,8 +165,8 @@ class UpdatingWhole {
   Stream stream_;
   Device device_;
   std::deque<Launched> graphs_;
-  std::optional<detail::WholeExec> exec_;
-  detail::Survey survey_;
+  std::optional<detail::CapturedExec> exec_;
+  detail::CaptureSummary survey_;
   std::vector<std::uint32_t> outline_;
 };
 

@@ -12,17 +12,18 @@ namespace cudag {
 namespace detail {
 namespace {
 
-/// Turns the spans of steps into the times of nodes.
+/// Turns the spans of exec nodes into the times of nodes.
 class ProfileBuilder {
  public:
-  ProfileBuilder(const Program& program, std::vector<StepRun> runs)
-      : program_{program}, spans_(program.steps.size()), passes_(spans_.size()), critical_(spans_.size()) {
-    std::ranges::sort(runs, {}, [](const StepRun& run) { return run.span.start; });
-    for (const auto& [step, span] : runs) {
-      spans_[step].include(span);
-      for (StepIndex inner = step; program_.body_of(inner).repeated; inner = program_.body_of(inner).owner) {
+  ProfileBuilder(const Program& program, std::vector<ExecNodeRun> runs)
+      : program_{program}, spans_(program.nodes.size()), passes_(spans_.size()), critical_(spans_.size()) {
+    std::ranges::sort(runs, {}, [](const ExecNodeRun& run) { return run.span.start; });
+    for (const auto& [exec_node, span] : runs) {
+      spans_[exec_node].include(span);
+      for (ExecNodeIndex inner = exec_node; program_.body_of(inner).repeated;
+           inner = program_.body_of(inner).owner) {
         std::vector<Span>& passes = passes_[inner];
-        if (inner == step || passes.empty() || passes.back().end <= span.start) passes.emplace_back();
+        if (inner == exec_node || passes.empty() || passes.back().end <= span.start) passes.emplace_back();
         passes.back().include(span);
       }
     }
@@ -39,9 +40,9 @@ class ProfileBuilder {
   }
 
  private:
-  /// Gives each step with bodies the span of its contents, and gives the span of `body`.
+  /// Gives each exec node with bodies the span of its contents, and gives the span of `body`.
   /// A kernel that was lowered to start early only waits until its predecessor has ended, so that
-  /// wait is taken out. No step of `body` does any work before `ready`.
+  /// wait is taken out. No exec node of `body` does any work before `ready`.
   Span settle(const Body& body, double ready) {
     Span whole;
     std::vector<double> done(body.dag.size(), ready);
@@ -74,17 +75,18 @@ class ProfileBuilder {
     }
     auto position = static_cast<std::uint32_t>(std::ranges::max_element(longest) - longest.begin());
     for (; position != none; position = before[position]) {
-      const StepIndex step = body.first + position;
-      critical_[step] = true;
-      if (program_.steps[step].op.kind == NodeKind::child) mark_critical_path(program_.bodies_in(step)[0]);
+      const ExecNodeIndex exec_node = body.first + position;
+      critical_[exec_node] = true;
+      if (program_.nodes[exec_node].op.kind == NodeKind::child)
+        mark_critical_path(program_.bodies_in(exec_node)[0]);
     }
   }
 
   [[nodiscard]] std::string name_of(const Body& body, std::uint32_t position) const {
-    const Step& step = program_.steps[body.first + position];
-    if (!step.name.empty()) return step.name;
-    const std::string kernel = step.op.kind == NodeKind::kernel ? short_kernel_name(step.op) : "";
-    return text(kernel.empty() ? to_string(step.op.kind) : kernel, " #", body.source.ids[position].slot);
+    const ExecNode& exec_node = program_.nodes[body.first + position];
+    if (!exec_node.name.empty()) return exec_node.name;
+    const std::string kernel = exec_node.op.kind == NodeKind::kernel ? short_kernel_name(exec_node.op) : "";
+    return text(kernel.empty() ? to_string(exec_node.op.kind) : kernel, " #", body.source.ids[position].slot);
   }
 
   void list(const Body& body, std::size_t depth, std::vector<NodeTime>& nodes) const {
@@ -93,37 +95,37 @@ class ProfileBuilder {
       return std::pair{spans_[body.first + position].start, body.dag.rank[position]};
     });
     for (const std::uint32_t position : positions) {
-      const StepIndex step = body.first + position;
-      const Span& span = spans_[step];
+      const ExecNodeIndex exec_node = body.first + position;
+      const Span& span = spans_[exec_node];
       if (span.empty()) continue;
-      const NodeKind kind = program_.steps[step].op.kind;
-      NodeTime time{program_.node_of(step).value_or(Node{}),
+      const NodeKind kind = program_.nodes[exec_node].op.kind;
+      NodeTime time{program_.node_of(exec_node).value_or(Node{}),
                     name_of(body, position),
                     kind,
                     depth,
                     Microseconds{span.start - origin_},
                     {},
-                    critical_[step],
+                    critical_[exec_node],
                     {}};
-      for (const Span& run : runs_of(step)) {
+      for (const Span& run : runs_of(exec_node)) {
         time.runs.push_back({Microseconds{run.start - origin_}, Microseconds{run.length()}});
         time.duration += time.runs.back().duration;
       }
       nodes.push_back(std::move(time));
       // What a task captured has no nodes of the user's.
       if (kind == NodeKind::task || kind == NodeKind::repeat) continue;
-      for (const Body& inner : program_.bodies_in(step)) list(inner, depth + 1, nodes);
+      for (const Body& inner : program_.bodies_in(exec_node)) list(inner, depth + 1, nodes);
     }
   }
 
   [[nodiscard]] std::vector<KernelTime> kernel_totals() const {
     std::map<std::string, KernelTime> by_signature;
-    for (StepIndex step = 0; step < spans_.size(); ++step) {
-      const Op& op = program_.steps[step].op;
-      if (op.kind != NodeKind::kernel || spans_[step].empty()) continue;
+    for (ExecNodeIndex exec_node = 0; exec_node < spans_.size(); ++exec_node) {
+      const Op& op = program_.nodes[exec_node].op;
+      if (op.kind != NodeKind::kernel || spans_[exec_node].empty()) continue;
       KernelTime& kernel = by_signature[as<Routine>(op.subject).name()];
       if (kernel.runs == 0) kernel.name = short_kernel_name(op);
-      for (const Span& run : runs_of(step)) {
+      for (const Span& run : runs_of(exec_node)) {
         ++kernel.runs;
         kernel.duration += Microseconds{run.length()};
       }
@@ -144,13 +146,14 @@ class ProfileBuilder {
     return kernels;
   }
 
-  [[nodiscard]] std::span<const Span> runs_of(StepIndex step) const {
-    return program_.body_of(step).repeated ? std::span{passes_[step]} : std::span{&spans_[step], 1};
+  [[nodiscard]] std::span<const Span> runs_of(ExecNodeIndex exec_node) const {
+    return program_.body_of(exec_node).repeated ? std::span{passes_[exec_node]}
+                                                : std::span{&spans_[exec_node], 1};
   }
 
   const Program& program_;
   std::vector<Span> spans_;
-  std::vector<std::vector<Span>> passes_;  // In a loop, the times when a step or its contents work.
+  std::vector<std::vector<Span>> passes_;  // In a loop, the times when an exec node or its contents work.
   std::vector<bool> critical_;
   double origin_ = 0;
 };
@@ -166,8 +169,8 @@ Profile profile(GraphExec& exec, const Stream& stream, TimeSource source) {
   detail::check_stream(stream, exec.location());
   if (exec.empty())
     fail(Errc::bad_argument, "the exec is empty, so there is nothing to profile: update it first");
-  std::vector<detail::StepRun> runs = source == TimeSource::cupti ? detail::time_by_cupti(exec, stream)
-                                                                  : detail::time_by_events(exec, stream);
+  std::vector<detail::ExecNodeRun> runs = source == TimeSource::cupti ? detail::time_by_cupti(exec, stream)
+                                                                      : detail::time_by_events(exec, stream);
   Profile result;
   result.source = source;
   detail::ProfileBuilder{*Internals::exec(exec).updater.program(), std::move(runs)}.fill(result);

@@ -20,14 +20,14 @@ struct Span {
   }
 };
 
-/// One run of a step of an exec's program. A step in a loop has many.
-struct StepRun {
-  std::uint32_t step;
+/// One run of an exec node of an exec's program. An exec node in a loop has many.
+struct ExecNodeRun {
+  std::uint32_t exec_node;
   Span span;
 };
 
 /// Each runs the work of `exec`, which is not empty, once.
-std::vector<StepRun> time_by_cupti(GraphExec& exec, const Stream& stream);
-std::vector<StepRun> time_by_events(const GraphExec& exec, const Stream& stream);
+std::vector<ExecNodeRun> time_by_cupti(GraphExec& exec, const Stream& stream);
+std::vector<ExecNodeRun> time_by_events(const GraphExec& exec, const Stream& stream);
 
 }  // namespace cudag::detail

@@ -10,11 +10,11 @@ namespace {
 using Role = Layout::Role;
 using Links = std::vector<Link>;
 
-class Arranger {
+class LayoutBuilder {
  public:
-  Arranger(const Program& program, ImpliedEdges implied) : program_{program}, implied_{implied} {
-    layout_.items.reserve(program.steps.size());
-    layout_.dag.offsets.reserve(program.steps.size() + 1);
+  LayoutBuilder(const Program& program, ImpliedEdges implied) : program_{program}, implied_{implied} {
+    layout_.items.reserve(program.nodes.size());
+    layout_.dag.offsets.reserve(program.nodes.size() + 1);
     layout_.dag.links.reserve(program.bodies[0].dag.links.size());
   }
 
@@ -30,7 +30,7 @@ class Arranger {
 
  private:
   [[nodiscard]] bool controls_a_node(const SymbolTable::Slot& symbol) const {
-    return symbol.user != none && program_.steps[symbol.user].lowered();
+    return symbol.user != none && program_.nodes[symbol.user].lowered();
   }
 
   std::uint32_t add(Layout::Item item, std::span<const Link> after) {
@@ -73,7 +73,7 @@ class Arranger {
         if (link.kind == EdgeKind::full) followed[link.from] = true;
       }
       if (after.empty() && entry != none) after.push_back({entry});
-      exits[position] = add_step(body.first + position, scope, after);
+      exits[position] = add_exec_node(body.first + position, scope, after);
     }
     after.clear();
     for (std::uint32_t position = 0; position < dag.size(); ++position) {
@@ -94,40 +94,42 @@ class Arranger {
     return false;
   }
 
-  /// Gives the item that ends the step.
-  std::uint32_t add_step(StepIndex index, std::uint32_t scope, std::span<const Link> after) {
-    const Step& step = program_.steps[index];
-    const KindInfo& kind = info(step.op.kind);
+  /// Gives the item that ends the exec node.
+  std::uint32_t add_exec_node(ExecNodeIndex index, std::uint32_t scope, std::span<const Link> after) {
+    const ExecNode& exec_node = program_.nodes[index];
+    const KindInfo& kind = info(exec_node.op.kind);
     if (kind.conditional) return add_conditional(index, scope, after);
-    if (step.body_count > 0) {
-      const Body& body = program_.bodies[step.first_body];
+    if (exec_node.body_count > 0) {
+      const Body& body = program_.bodies[exec_node.first_body];
       if (body.dag.size() > 0) return gather(add_body(body, scope, gather(after, scope)), scope);
     }
     const bool hoisted = kind.toggle == Toggle::never && scope != 0;
-    const bool runs = step.lowered() && !hoisted && step.body_count == 0 && step.op.kind != NodeKind::empty;
-    return add({runs ? Role::step : Role::join, hoisted ? none : index, scope}, after);
+    const bool runs =
+        exec_node.lowered() && !hoisted && exec_node.body_count == 0 && exec_node.op.kind != NodeKind::empty;
+    return add({runs ? Role::exec_node : Role::join, hoisted ? none : index, scope}, after);
   }
 
-  std::uint32_t add_conditional(StepIndex index, std::uint32_t scope, std::span<const Link> after) {
-    const Step& step = program_.steps[index];
+  std::uint32_t add_conditional(ExecNodeIndex index, std::uint32_t scope, std::span<const Link> after) {
+    const ExecNode& exec_node = program_.nodes[index];
     Links before{after.begin(), after.end()};
     if (scope == 0) hoist(index, NodeKind::alloc, before);
     const std::uint32_t first_scope = layout_.scope_count;
-    Links end = only(add({step.lowered() ? Role::step : Role::join, index, scope, first_scope}, before));
-    if (step.lowered()) {
-      layout_.scope_count += step.body_count;
-      for (std::uint32_t arm = 0; arm < step.body_count; ++arm) {
-        add_body(program_.bodies[step.first_body + arm], first_scope + arm, none);
+    Links end =
+        only(add({exec_node.lowered() ? Role::exec_node : Role::join, index, scope, first_scope}, before));
+    if (exec_node.lowered()) {
+      layout_.scope_count += exec_node.body_count;
+      for (std::uint32_t arm = 0; arm < exec_node.body_count; ++arm) {
+        add_body(program_.bodies[exec_node.first_body + arm], first_scope + arm, none);
       }
     }
     if (scope == 0) hoist(index, NodeKind::free, end);
     return end[0].from;
   }
 
-  /// Adds the steps of one kind inside `conditional` to the top graph, in a chain after `after`.
-  void hoist(StepIndex conditional, NodeKind kind, Links& after) {
-    program_.for_each_within(conditional, [&](StepIndex inner) {
-      if (program_.steps[inner].op.kind == kind) after = only(add({Role::step, inner}, after));
+  /// Adds the exec nodes of one kind inside `conditional` to the top graph, in a chain after `after`.
+  void hoist(ExecNodeIndex conditional, NodeKind kind, Links& after) {
+    program_.for_each_within(conditional, [&](ExecNodeIndex inner) {
+      if (program_.nodes[inner].op.kind == kind) after = only(add({Role::exec_node, inner}, after));
     });
   }
 
@@ -138,7 +140,7 @@ class Arranger {
 
 }  // namespace
 
-Layout lay_out(const Program& program, ImpliedEdges implied) { return Arranger{program, implied}.run(); }
+Layout lay_out(const Program& program, ImpliedEdges implied) { return LayoutBuilder{program, implied}.run(); }
 
 void order_conditionals(const Program& program, Layout& layout) {
   if (program.symbols.slots.empty()) return;
@@ -153,7 +155,7 @@ void order_conditionals(const Program& program, Layout& layout) {
       if (link.kind == EdgeKind::full) last_ended[i] = std::max(last_ended[i], last_ended[link.from]);
     }
     if (item.role == Role::idle_condition ||
-        (item.role == Role::step && info(program.steps[item.subject].op.kind).conditional)) {
+        (item.role == Role::exec_node && info(program.nodes[item.subject].op.kind).conditional)) {
       if (last_ended[i] != last_in_scope[item.scope])
         ordered.links.push_back({last_in_scope[item.scope] - 1});
       last_ended[i] = last_in_scope[item.scope] = i + 1;
@@ -163,15 +165,15 @@ void order_conditionals(const Program& program, Layout& layout) {
   layout.dag = std::move(ordered);
 }
 
-std::vector<std::pair<StepIndex, StepIndex>> add_programmatic_edges(
-    Layout& layout, const std::function<bool(StepIndex)>& starts_early) {
+std::vector<std::pair<ExecNodeIndex, ExecNodeIndex>> add_programmatic_edges(
+    Layout& layout, const std::function<bool(ExecNodeIndex)>& starts_early) {
   std::vector<std::uint32_t> ways_out(layout.items.size());
   for (const Link link : layout.dag.links) ++ways_out[link.from];
   std::vector<bool> eligible(layout.items.size());
-  std::vector<std::pair<StepIndex, StepIndex>> pairs;
+  std::vector<std::pair<ExecNodeIndex, ExecNodeIndex>> pairs;
   for (std::uint32_t i = 0; i < layout.items.size(); ++i) {
     const Layout::Item& item = layout.items[i];
-    eligible[i] = item.role == Role::step && starts_early(item.subject);
+    eligible[i] = item.role == Role::exec_node && starts_early(item.subject);
     if (!eligible[i] || layout.dag.preds(i).size() != 1) continue;
     Link& link = layout.dag.links[layout.dag.offsets[i]];
     if (link.kind != EdgeKind::full || !eligible[link.from] || ways_out[link.from] != 1) continue;

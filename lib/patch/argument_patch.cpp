@@ -6,8 +6,8 @@
 namespace cudag::detail {
 
 [[gnu::always_inline]] inline void ArgumentPatch::commit(Program& program, const Graph& graph) noexcept {
-  for (const auto& [step, fields] : changes_) {
-    auto& own = program.steps[step].op.fields;
+  for (const auto& [exec_node, fields] : changes_) {
+    auto& own = program.nodes[exec_node].op.fields;
     std::memcpy(own.data(), fields, own.size());
   }
   program.bodies[0].source.version = graph.version();
@@ -15,9 +15,9 @@ namespace cudag::detail {
   changes_.swap(last_changes_);
 }
 
-[[gnu::always_inline]] inline bool ArgumentPatch::note_swaps(Step& step, const Op& op) {
+[[gnu::always_inline]] inline bool ArgumentPatch::note_swaps(ExecNode& exec_node, const Op& op) {
   bool any = false;
-  Binding* own = step.op.bindings.data();
+  Binding* own = exec_node.op.bindings.data();
   for (const Binding& binding : op.bindings) {
     if (binding != *own) {
       swaps_.emplace_back(own, &binding);
@@ -25,7 +25,7 @@ namespace cudag::detail {
     }
     ++own;
   }
-  if (any) backend_.check(op, step.device);
+  if (any) backend_.check(op, exec_node.device);
   return any;
 }
 
@@ -33,22 +33,22 @@ template <ArgumentPatch::Buffers buffers>
 [[gnu::hot]] void ArgumentPatch::send(Program& program, Instance& instance, BodyIndex body,
                                       const Graph& graph) {
   const Source& source = program.bodies[body].source;
-  const StepIndex first = program.bodies[body].first;
+  const ExecNodeIndex first = program.bodies[body].first;
   graph.for_each_edited(source.version, [&](std::uint32_t slot, const NodeRecord& record) {
-    const StepIndex index = first + source.position_of_slot[slot];
-    Step& step = program.steps[index];
+    const ExecNodeIndex index = first + source.position_of_slot[slot];
+    ExecNode& exec_node = program.nodes[index];
     if (record.op.kind != NodeKind::kernel) {
-      for (std::uint32_t i = 0; i < step.body_count; ++i) {
-        versions_.emplace_back(step.first_body + i, record.bodies()[i]->version());
-        send<buffers>(program, instance, step.first_body + i, *record.bodies()[i]);
+      for (std::uint32_t i = 0; i < exec_node.body_count; ++i) {
+        versions_.emplace_back(exec_node.first_body + i, record.bodies()[i]->version());
+        send<buffers>(program, instance, exec_node.first_body + i, *record.bodies()[i]);
       }
       return;
     }
-    const bool swapped = buffers == Buffers::swapped && note_swaps(step, record.op);
-    if (std::memcmp(step.op.fields.data(), record.op.fields.data(), step.op.fields.size()) != 0) {
+    const bool swapped = buffers == Buffers::swapped && note_swaps(exec_node, record.op);
+    if (std::memcmp(exec_node.op.fields.data(), record.op.fields.data(), exec_node.op.fields.size()) != 0) {
       changes_.emplace_back(index, record.op.fields.data());
-      if (step.lowered()) instance.set(index, resolve(record.op, program, scratch_), Extent::arguments);
-    } else if (swapped && step.lowered()) {
+      if (exec_node.lowered()) instance.set(index, resolve(record.op, program, scratch_), Extent::arguments);
+    } else if (swapped && exec_node.lowered()) {
       // Another buffer at the same address may be longer, or be written where the first was read.
       instance.refresh(index, resolve(record.op, program, scratch_));
     }
@@ -97,8 +97,9 @@ template <ArgumentPatch::Buffers buffers>
 
 ArgumentPatch::Outcome ArgumentPatch::undo(const Program& program, Instance& instance) noexcept {
   try {
-    for (const auto& [step, fields] : changes_) {
-      if (program.steps[step].lowered()) instance.set(step, program.work(step, scratch_), Extent::arguments);
+    for (const auto& [exec_node, fields] : changes_) {
+      if (program.nodes[exec_node].lowered())
+        instance.set(exec_node, program.work(exec_node, scratch_), Extent::arguments);
     }
     return Outcome::undone;
   } catch (...) {
@@ -106,7 +107,7 @@ ArgumentPatch::Outcome ArgumentPatch::undo(const Program& program, Instance& ins
   }
 }
 
-std::vector<StepIndex> ArgumentPatch::last_changed() const {
+std::vector<ExecNodeIndex> ArgumentPatch::last_changed() const {
   return ranges::views::keys(last_changes_) | ranges::to_vector;
 }
 

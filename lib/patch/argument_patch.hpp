@@ -25,8 +25,8 @@ class ArgumentPatch {
 
   [[nodiscard]] Outcome apply(Program& program, Instance& instance, const Graph& graph) noexcept;
 
-  /// The steps that the last patch that was done changed.
-  [[nodiscard]] std::vector<StepIndex> last_changed() const;
+  /// The exec nodes that the last patch that was done changed.
+  [[nodiscard]] std::vector<ExecNodeIndex> last_changed() const;
   [[nodiscard]] std::size_t last_count() const noexcept { return last_changes_.size(); }
 
  private:
@@ -45,15 +45,15 @@ class ArgumentPatch {
 
   template <Buffers buffers>
   void send(Program& program, Instance& instance, BodyIndex body, const Graph& graph);
-  bool note_swaps(Step& step, const Op& op);
+  bool note_swaps(ExecNode& exec_node, const Op& op);
   [[nodiscard]] Outcome apply_with_swaps(Program& program, Instance& instance, const Graph& graph) noexcept;
   void commit(Program& program, const Graph& graph) noexcept;
   [[nodiscard]] Outcome undo(const Program& program, Instance& instance) noexcept;
 
   Backend& backend_;
-  std::vector<std::pair<Binding*, const Binding*>> swaps_;       // The step's, and the node's.
-  std::vector<std::pair<StepIndex, const std::byte*>> changes_;  // With the new fields, in the graph.
-  std::vector<std::pair<StepIndex, const std::byte*>> last_changes_;
+  std::vector<std::pair<Binding*, const Binding*>> swaps_;           // The exec node's, and the node's.
+  std::vector<std::pair<ExecNodeIndex, const std::byte*>> changes_;  // With the new fields, in the graph.
+  std::vector<std::pair<ExecNodeIndex, const std::byte*>> last_changes_;
   std::vector<std::pair<BodyIndex, std::uint64_t>> versions_;  // Of the inner bodies.
   std::unique_ptr<Displaced> displaced_;                       // Empty between updates.
   Bytes scratch_;

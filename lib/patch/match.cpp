@@ -32,7 +32,7 @@ std::int16_t device_within(Around around, const Op& op) noexcept {
 }
 
 /// Pairs each slot with the position of the same number. No node of `graph` may have been removed.
-Source pair_in_step(const Graph& graph) {
+Source pair_by_position(const Graph& graph) {
   Source source = source_of(graph);
   source.ids.resize(graph.slot_count());
   for (std::uint32_t slot = 0; slot < source.ids.size(); ++slot) {
@@ -56,8 +56,8 @@ class Matcher {
       return match_every_node(index, graph, around, captured);
     }
     graph.for_each_edited(source.version, [&](std::uint32_t slot, const NodeRecord& record) {
-      const StepIndex step = body.first + source.position_of_slot[slot];
-      record.alive() ? match_node(step, graph, slot, around) : remove(step);
+      const ExecNodeIndex exec_node = body.first + source.position_of_slot[slot];
+      record.alive() ? match_node(exec_node, graph, slot, around) : remove(exec_node);
     });
     result_.versions.emplace_back(index, graph.version());
   }
@@ -65,69 +65,70 @@ class Matcher {
   void match_given(const Graph& graph, const Match::Given& given) {
     if (program_.bodies[0].source.graph_id != graph.id())
       match_conditions(program_.bodies[0], given.conditions);
-    for (const auto [step, slot] : given.pairs)
-      slot == none ? remove(step) : match_node(step, graph, slot, {});
+    for (const auto [exec_node, slot] : given.pairs)
+      slot == none ? remove(exec_node) : match_node(exec_node, graph, slot, {});
   }
 
-  void match_task(StepIndex index, const Graph& graph, std::uint32_t slot, Around inside) {
-    const Step& step = program_.steps[index];
-    const bool same = !program_.stale(step) && same_task(program_, step.op, graph[slot].op);
+  void match_task(ExecNodeIndex index, const Graph& graph, std::uint32_t slot, Around inside) {
+    const ExecNode& exec_node = program_.nodes[index];
+    const bool same = !program_.stale(exec_node) && same_task(program_, exec_node.op, graph[slot].op);
     if (same && !inside.changed) return;
-    GraphPtr captured = program_.bodies[step.first_body].source.captured;
-    if (program_.stale(step)) {
-      captured = tasks_.any(graph, slot, step.device);
+    GraphPtr captured = program_.bodies[exec_node.first_body].source.captured;
+    if (program_.stale(exec_node)) {
+      captured = tasks_.any(graph, slot, exec_node.device);
     } else if (!same) {
-      captured = tasks_.fresh(graph, slot, step.device);
+      captured = tasks_.fresh(graph, slot, exec_node.device);
     }
     inside.changed = true;
-    match_body(step.first_body, *captured, inside, captured);
+    match_body(exec_node.first_body, *captured, inside, captured);
   }
 
  private:
   void match_every_node(BodyIndex index, const Graph& graph, Around around, const GraphPtr& captured) {
     const Body& body = program_.bodies[index];
     std::vector<std::uint32_t> others;
-    const bool in_step = is_in_step(body, graph, around, others);
-    Source source = in_step ? pair_in_step(graph) : pair_nodes(program_, body, graph);
+    const bool in_same_order = is_in_same_order(body, graph, around, others);
+    Source source = in_same_order ? pair_by_position(graph) : pair_nodes(program_, body, graph);
     source.captured = captured;
     // A graph's own conditions keep their slots, and the patch refuses a node that takes a further one.
     if (body.source.graph_id != graph.id()) match_conditions(body, conditions_.of(graph));
     for (const std::uint32_t position : others) match_node(body.first + position, graph, position, around);
-    if (!in_step) match_pairs(body, graph, around, source);
+    if (!in_same_order) match_pairs(body, graph, around, source);
     if (body.source.edge_hash != unknown_edges && source.edge_hash != body.source.edge_hash)
       result_.edges_differ = true;
     result_.sources.emplace_back(index, std::move(source));
   }
 
-  /// Whether the node does just what its step does and has no body to look into, as most do in a graph
+  /// Whether the node does just what its exec node does and has no body to look into, as most do in a graph
   /// that is described again.
-  [[nodiscard]] bool needs_no_look(const Step& step, const Op& op, Around around) const {
-    return op.kind == step.op.kind && (info(op.kind).toggle == Toggle::patch || op.kind == NodeKind::task) &&
-           !step.removed() && !program_.stale(step) && step.enabled() == (around.enabled && op.enabled) &&
-           step.device == device_within(around, op) && identical(step.op, op);
+  [[nodiscard]] bool needs_no_look(const ExecNode& exec_node, const Op& op, Around around) const {
+    return op.kind == exec_node.op.kind &&
+           (info(op.kind).toggle == Toggle::patch || op.kind == NodeKind::task) && !exec_node.removed() &&
+           !program_.stale(exec_node) && exec_node.enabled() == (around.enabled && op.enabled) &&
+           exec_node.device == device_within(around, op) && identical(exec_node.op, op);
   }
 
   /// Whether `graph` was described anew by code like that which described the body: the same names and
   /// edges in the same order. If so, `others` gets the nodes that need a look. This is
   /// one pass, since a large graph does not stay in the cache for a second.
-  [[gnu::flatten]] bool is_in_step(const Body& body, const Graph& graph, Around around,
-                                   std::vector<std::uint32_t>& others) const {
+  [[gnu::flatten]] bool is_in_same_order(const Body& body, const Graph& graph, Around around,
+                                         std::vector<std::uint32_t>& others) const {
     const std::uint32_t size = body.dag.size();
     if (body.source.graph_id == graph.id() || graph.slot_count() != size || graph.nodes().size != size)
       return false;
-    const Step* steps = program_.steps.data() + body.first;
+    const ExecNode* exec_nodes = program_.nodes.data() + body.first;
     for (std::uint32_t slot = 0; slot < size; ++slot) {
       if (constexpr std::uint32_t ahead = 8; slot + ahead < size) {
         prefetch(graph[slot + ahead]);
-        prefetch(steps[slot + ahead]);
+        prefetch(exec_nodes[slot + ahead]);
       }
       const NodeRecord& record = graph[slot];
-      if (record.generation != 0 || record.name != steps[slot].name ||
+      if (record.generation != 0 || record.name != exec_nodes[slot].name ||
           !same_preds(body.dag.preds(slot), graph.topology(), slot, std::identity{})) {
         others.clear();
         return false;
       }
-      if (!needs_no_look(steps[slot], record.op, around)) others.push_back(slot);
+      if (!needs_no_look(exec_nodes[slot], record.op, around)) others.push_back(slot);
     }
     return true;
   }
@@ -138,7 +139,7 @@ class Matcher {
     for (std::uint32_t position = 0; position < body.dag.size(); ++position) {
       const std::uint32_t slot = source.ids[position].slot;
       if (slot == none) {
-        if (!program_.steps[body.first + position].removed()) remove(body.first + position);
+        if (!program_.nodes[body.first + position].removed()) remove(body.first + position);
         source.ids[position] = {body.source.ids[position].slot, none};  // Keeps its number for messages.
         same_edges = false;
         continue;
@@ -185,10 +186,10 @@ class Matcher {
     now.sort();
 
     // Past this, comparing would take longer than instantiating.
-    constexpr std::int64_t steps_per_part = 256;
+    constexpr std::int64_t visits_per_part = 256;
     const std::int64_t parts = now.size() + std::ssize(now.links) + std::ssize(body.dag.links);
     const OrderChange change = compare_order(
-        body.dag, now, live, patience_ == Patience::bounded ? steps_per_part * (parts + 1) : INT64_MAX);
+        body.dag, now, live, patience_ == Patience::bounded ? visits_per_part * (parts + 1) : INT64_MAX);
     if (change.what == OrderChange::What::nothing) return edge_hash(now) - edge_hash(body.dag);
 
     const auto label = [&](std::uint32_t position) {
@@ -217,58 +218,58 @@ class Matcher {
     result_.symbols->replace(slot, symbol);
   }
 
-  void remove(StepIndex step) {
-    if (info(program_.steps[step].op.kind).toggle != Toggle::patch) {
-      refuse_shape(program_.label(step), " was removed, and is no kernel, copy or fill");
+  void remove(ExecNodeIndex exec_node) {
+    if (info(program_.nodes[exec_node].op.kind).toggle != Toggle::patch) {
+      refuse_shape(program_.label(exec_node), " was removed, and is no kernel, copy or fill");
     }
-    result_.suspects.push_back({step, false, nullptr});
+    result_.suspects.push_back({exec_node, false, nullptr});
     ++result_.removed;
   }
 
-  void match_node(StepIndex index, const Graph& graph, std::uint32_t slot, Around around) {
-    const Step& step = program_.steps[index];
+  void match_node(ExecNodeIndex index, const Graph& graph, std::uint32_t slot, Around around) {
+    const ExecNode& exec_node = program_.nodes[index];
     const NodeRecord& record = graph[slot];
     const Op& op = record.op;
-    if (op.kind != step.op.kind)
+    if (op.kind != exec_node.op.kind)
       refuse_shape(graph.label(slot), " takes the place of ", program_.label(index), ", of another kind");
     const KindInfo& kind = info(op.kind);
     const bool enabled = (around.enabled && op.enabled) || kind.toggle == Toggle::never;
     const std::int16_t device = device_within(around, op);
-    if (device != step.device) refuse_shape(graph.label(slot), " moved to another device");
-    if (enabled != step.enabled() && kind.toggle == Toggle::rebuild) {
+    if (device != exec_node.device) refuse_shape(graph.label(slot), " moved to another device");
+    if (enabled != exec_node.enabled() && kind.toggle == Toggle::rebuild) {
       refuse_shape(graph.label(slot), " was ", enabled ? "enabled" : "disabled",
                    ", which takes a rebuild for a ", kind.name, " node");
     }
-    if (record.name != step.name) result_.renames.emplace_back(index, record.name);
+    if (record.name != exec_node.name) result_.renames.emplace_back(index, record.name);
 
-    if (enabled != step.enabled() || program_.stale(step) || step.removed() || kind.conditional ||
-        kind.toggle == Toggle::never || !identical(step.op, op)) {
+    if (enabled != exec_node.enabled() || program_.stale(exec_node) || exec_node.removed() ||
+        kind.conditional || kind.toggle == Toggle::never || !identical(exec_node.op, op)) {
       result_.suspects.push_back({index, enabled, &op});
     }
     if (op.kind == NodeKind::alloc) match_allocation(index, graph, slot);
-    if (step.body_count == 0) return;
+    if (exec_node.body_count == 0) return;
 
-    const Around inside{enabled, device, enabled != step.enabled()};
+    const Around inside{enabled, device, enabled != exec_node.enabled()};
     if (op.kind == NodeKind::task) return match_task(index, graph, slot, inside);
     if (op.kind == NodeKind::repeat) {
       const GraphPtr& unrolled = tasks_.unrolled(graph, slot);
-      return match_body(step.first_body, *unrolled, inside, unrolled);
+      return match_body(exec_node.first_body, *unrolled, inside, unrolled);
     }
-    if (record.bodies().size() != step.body_count)
+    if (record.bodies().size() != exec_node.body_count)
       refuse_shape(graph.label(slot), " has another number of branches");
-    for (std::uint32_t i = 0; i < step.body_count; ++i)
-      match_body(step.first_body + i, *record.bodies()[i], inside);
+    for (std::uint32_t i = 0; i < exec_node.body_count; ++i)
+      match_body(exec_node.first_body + i, *record.bodies()[i], inside);
   }
 
-  void match_allocation(StepIndex index, const Graph& graph, std::uint32_t slot) {
-    const Step& step = program_.steps[index];
+  void match_allocation(ExecNodeIndex index, const Graph& graph, std::uint32_t slot) {
+    const ExecNode& exec_node = program_.nodes[index];
     const ResourcePtr& symbol = graph[slot].op.subject;
     // Nodes that were not edited, and so are not looked at, might still take the old one.
-    if (symbol != step.op.subject && !program_.stripped &&
-        program_.bodies[step.body].source.graph_id == graph.id()) {
+    if (symbol != exec_node.op.subject && !program_.stripped &&
+        program_.bodies[exec_node.body].source.graph_id == graph.id()) {
       refuse_shape(graph.label(slot), " is new");
     }
-    take_over(program_.symbols.slot_of(*step.op.subject), symbol);
+    take_over(program_.symbols.slot_of(*exec_node.op.subject), symbol);
   }
 
   const Program& program_;
@@ -307,12 +308,13 @@ void refuse_order(OrderChange::What what, const std::string& from, const std::st
   refuse_shape("too many edges changed to compare, the last of them into ", to);
 }
 
-void match_task(const Program& program, StepIndex step, TaskBodies& tasks, Patience patience, Match& result) {
-  const Step& task = program.steps[step];
+void match_task(const Program& program, ExecNodeIndex exec_node, TaskBodies& tasks, Patience patience,
+                Match& result) {
+  const ExecNode& task = program.nodes[exec_node];
   const Body& body = program.bodies[task.body];
   const GraphPtr graph = body.source.graph.lock();
   Matcher{program, *graph, tasks, patience, result}.match_task(
-      step, *graph, body.source.ids[step - body.first].slot, {task.enabled(), task.device});
+      exec_node, *graph, body.source.ids[exec_node - body.first].slot, {task.enabled(), task.device});
 }
 
 }  // namespace cudag::detail

@@ -4,24 +4,24 @@
 
 namespace cudag::detail {
 
-/// How the nodes of a graph pair with the steps of a program.
+/// How the nodes of a graph pair with the exec nodes of a program.
 struct Match {
-  /// A step whose node may differ from it, or is gone if `op` is null.
+  /// An exec node whose node may differ from it, or is gone if `op` is null.
   struct Suspect {
-    StepIndex step;
+    ExecNodeIndex exec_node;
     bool enabled;
     const Op* op;
   };
 
-  /// A step of the top body, and the slot of the node that it is to run, or `none`.
+  /// An exec node of the top body, and the slot of the node that it is to run, or `none`.
   struct Pair {
-    StepIndex step;
+    ExecNodeIndex exec_node;
     std::uint32_t slot;
   };
 
   /// For a caller that pairs the top body itself, and answers for its order and its source.
   struct Given {
-    std::span<const Pair> pairs;              ///< The other steps are as they were.
+    std::span<const Pair> pairs;              ///< The other exec nodes are as they were.
     std::span<const ResourcePtr> conditions;  ///< If the graph is another: those that are to take over.
   };
 
@@ -29,11 +29,11 @@ struct Match {
   void clear() noexcept;
 
   std::vector<Suspect> suspects;
-  std::vector<std::pair<StepIndex, std::string>> renames;
+  std::vector<std::pair<ExecNodeIndex, std::string>> renames;
   std::vector<std::pair<BodyIndex, std::uint64_t>> versions;  ///< Of bodies whose pairing stands.
   std::vector<std::pair<BodyIndex, Source>> sources;          ///< Of bodies that were paired anew.
   std::optional<SymbolTable> symbols;                         ///< If any symbol takes over a slot.
-  std::size_t removed = 0;                                    ///< Steps that newly lose their node.
+  std::size_t removed = 0;                                    ///< Exec nodes that newly lose their node.
   bool edges_differ = false;
 };
 
@@ -50,8 +50,9 @@ void match(const Program& program, const Graph& graph, const Match::Given& given
 /// Throws the `Refusal` for a change of the order between two nodes.
 [[noreturn]] void refuse_order(OrderChange::What what, const std::string& from, const std::string& to);
 
-/// Adds the task at `step`, whose node was not edited but may take a `Param` that was set.
-void match_task(const Program& program, StepIndex step, TaskBodies& tasks, Patience patience, Match& result);
+/// Adds the task at `exec_node`, whose node was not edited but may take a `Param` that was set.
+void match_task(const Program& program, ExecNodeIndex exec_node, TaskBodies& tasks, Patience patience,
+                Match& result);
 
 /// The hash of edges that are not known.
 inline constexpr std::uint64_t unknown_edges = 1;

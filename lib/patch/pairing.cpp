@@ -6,7 +6,7 @@
 
 namespace cudag::detail {
 
-std::uint32_t Namesakes::take(std::string_view name) {
+std::uint32_t NodesByName::take(std::string_view name) {
   std::vector<std::uint32_t>& numbers = numbers_[name];
   if (numbers.empty()) return none;
   const std::uint32_t first = numbers.back();
@@ -15,12 +15,12 @@ std::uint32_t Namesakes::take(std::string_view name) {
 }
 
 Source pair_nodes(const Program& program, const Body& body, const Graph& graph) {
-  const std::span steps{program.steps.data() + body.first, body.dag.size()};
+  const std::span exec_nodes{program.nodes.data() + body.first, body.dag.size()};
   const auto refusal = [&](std::uint32_t slot) { return Refusal{text(graph.label(slot), " is new")}; };
-  if (body.source.graph_id == graph.id() && graph.nodes().size == steps.size() + 1)
+  if (body.source.graph_id == graph.id() && graph.nodes().size == exec_nodes.size() + 1)
     throw refusal(graph.nodes().tail);
   Source source = source_of(graph);
-  source.ids.resize(steps.size());
+  source.ids.resize(exec_nodes.size());
   std::uint32_t unpaired = graph.nodes().size;
   const auto taken = [&](std::uint32_t position) { return source.ids[position].slot != none; };
   const auto pair = [&](std::uint32_t slot, std::uint32_t position) {
@@ -30,28 +30,29 @@ Source pair_nodes(const Program& program, const Body& body, const Graph& graph) 
   };
 
   if (body.source.graph_id == graph.id()) {
-    for (std::uint32_t position = 0; position < steps.size(); ++position) {
+    for (std::uint32_t position = 0; position < exec_nodes.size(); ++position) {
       if (graph.contains(body.source.ids[position])) pair(body.source.ids[position].slot, position);
     }
   }
 
-  // Nodes and steps pair in order for as long as their names agree, which is usually all the way.
-  const bool wants_removed = graph.nodes().size >= steps.size();
+  // Nodes and exec nodes pair in order for as long as their names agree, which is usually all the way.
+  const bool wants_removed = graph.nodes().size >= exec_nodes.size();
   std::uint32_t next = 0;
   for (auto slot = graph.nodes().head; unpaired > 0; slot = graph[slot].links.next) {
     if (source.position_of_slot[slot] != none) continue;
-    while (next < steps.size() && (taken(next) || (!wants_removed && steps[next].removed()))) ++next;
-    if (next == steps.size()) throw refusal(slot);
-    if (steps[next].name != graph[slot].name) break;
+    while (next < exec_nodes.size() && (taken(next) || (!wants_removed && exec_nodes[next].removed())))
+      ++next;
+    if (next == exec_nodes.size()) throw refusal(slot);
+    if (exec_nodes[next].name != graph[slot].name) break;
     pair(slot, next);
   }
   if (unpaired == 0) return source;
 
-  Namesakes free;  // Live steps come before removed ones.
+  NodesByName free;  // Live exec nodes come before removed ones.
   for (const bool removed : {true, false}) {
     for (std::uint32_t position = body.dag.size(); position-- > 0;) {
-      if (!taken(position) && steps[position].removed() == removed)
-        free.prepend(steps[position].name, position);
+      if (!taken(position) && exec_nodes[position].removed() == removed)
+        free.prepend(exec_nodes[position].name, position);
     }
   }
   graph.for_each_node([&](std::uint32_t slot, const NodeRecord& record) {

@@ -8,7 +8,7 @@
 namespace cudag::detail {
 
 /// Pairs by name and occurrence: the nth to ask for a name gets the nth number that has it.
-class Namesakes {
+class NodesByName {
  public:
   /// Puts `number` before all others of its name.
   void prepend(std::string_view name, std::uint32_t number) { numbers_[name].push_back(number); }

@@ -21,7 +21,7 @@ class Patch {
   [[nodiscard]] bool undo() noexcept;
 
   /// Gives what it displaced, or null.
-  [[nodiscard]] std::unique_ptr<Leftovers> commit() noexcept;
+  [[nodiscard]] std::unique_ptr<ReleasedResources> commit() noexcept;
 
   /// Lets go of a patch that was not committed.
   void abandon() noexcept;
@@ -34,8 +34,8 @@ class Patch {
   [[nodiscard]] const SymbolTable& symbols() const noexcept;
   [[nodiscard]] bool changes_symbols() const noexcept { return match_.symbols.has_value(); }
 
-  /// The steps that the last committed patch changed in `program`.
-  [[nodiscard]] std::vector<StepIndex> last_changed(Program& program) const;
+  /// The exec nodes that the last committed patch changed in `program`.
+  [[nodiscard]] std::vector<ExecNodeIndex> last_changed(Program& program) const;
 
  private:
   enum class Action : unsigned char {
@@ -47,24 +47,24 @@ class Patch {
   };
 
   struct Change {
-    const Op* op;  ///< Null for a step that is removed.
-    StepIndex step;
+    const Op* op;  ///< Null for an exec node that is removed.
+    ExecNodeIndex exec_node;
     std::uint32_t resolved;  ///< Where its fields are in `resolved_`, or `none` if `op` has them.
     std::uint32_t staged;    ///< Its copy among the leftovers, or `none` if only fields change.
     Action action;
-    Step::State state;
+    ExecNode::State state;
     bool counts;
     bool adopts = false;  ///< It was stripped, and takes the bindings of `op` into the room that it has.
   };
 
   void add_param_users(TaskBodies& tasks, Patience patience);
   void consider(const Match::Suspect& suspect);
-  void follow(StepIndex index);
+  void follow(ExecNodeIndex index);
   [[nodiscard]] static Extent extent_of(Action action) noexcept;
-  void consider_removal(StepIndex step);
-  [[nodiscard]] Action choose(StepIndex step, const Work& was, const Work& now) const;
-  std::uint32_t stage(StepIndex step, Op op);
-  [[nodiscard]] std::string label(StepIndex step) const;
+  void consider_removal(ExecNodeIndex exec_node);
+  [[nodiscard]] Action choose(ExecNodeIndex exec_node, const Work& was, const Work& now) const;
+  std::uint32_t stage(ExecNodeIndex exec_node, Op op);
+  [[nodiscard]] std::string label(ExecNodeIndex exec_node) const;
   void apply(const Change& change);
   void send_takers();
 
@@ -72,22 +72,23 @@ class Patch {
   Instance* instance_ = nullptr;
   Match match_;
   std::vector<Change> changes_;
-  std::vector<StepIndex> takers_;  // They need no `Change`, since the program holds no value of a `Param`.
-  std::vector<StepIndex> followers_;
+  std::vector<ExecNodeIndex>
+      argument_users_;  // They need no `Change`, since the program holds no value of a `Param`.
+  std::vector<ExecNodeIndex> grid_users_;
   bool swaps_buffers_ = false;
   std::vector<const Resource*> broadcasts_;
   std::vector<std::byte> resolved_;
-  std::unique_ptr<Leftovers> leftovers_;
+  std::unique_ptr<ReleasedResources> leftovers_;
   std::vector<bool> suspected_;
   Bytes was_;
   Bytes now_;
   std::size_t applied_ = 0;
-  StepIndex taker_ = none;  // The one that is being sent. From the first on, any may have been.
+  ExecNodeIndex argument_user_ = none;  // The one that is being sent. From the first on, any may have been.
   std::size_t nodes_changed_ = 0;
   std::size_t displaced_params_ = 0;
 
   std::vector<Change> last_changes_;
-  std::vector<StepIndex> last_takers_;
+  std::vector<ExecNodeIndex> last_takers_;
   std::vector<const Resource*> last_broadcasts_;
 };
 

@@ -16,7 +16,7 @@ struct CacheBound {
 /// launch that is being made, and one usually follows.
 enum class Eviction : unsigned char { at_once, on_request };
 
-/// What waits in a `ShapeCache`.
+/// What waits in a `TopologyCache`.
 struct Cached : Retired {
   /// Comes just before it goes to the release thread, where it must not touch its back end.
   virtual void evicted() noexcept {}
@@ -25,11 +25,11 @@ struct Cached : Retired {
 /// The shapes that an exec or a recorder has run before. The least recently used goes first, once the
 /// launches so far have ended.
 template <std::derived_from<Cached> Entry>
-class ShapeCache : boost::noncopyable {
+class TopologyCache : boost::noncopyable {
  public:
-  ShapeCache(Backend& backend, CacheBound bound, Eviction eviction = Eviction::at_once) noexcept
+  TopologyCache(Backend& backend, CacheBound bound, Eviction eviction = Eviction::at_once) noexcept
       : backend_{backend}, bound_{bound}, eviction_{eviction} {}
-  ~ShapeCache() {
+  ~TopologyCache() {
     if (!backend_.idle()) set_bound({});
   }
 
@@ -97,7 +97,7 @@ class ShapeCache : boost::noncopyable {
     while (overfull()) drop(take(*slots_.front().entry));
   }
 
-  /// Counts an update or a step. The first instantiation replaces nothing, and is no miss.
+  /// Counts an update or an exec node. The first instantiation replaces nothing, and is no miss.
   void count(Route route) noexcept {
     if (route == Route::cached) ++hits_;
     if (route == Route::rebuilt && std::exchange(instantiated_, true)) ++misses_;

@@ -4,17 +4,17 @@
 
 namespace cudag::detail {
 
-bool Compiled::put_aside(Backend& backend) noexcept try {
+bool LoweredProgram::put_aside(Backend& backend) noexcept try {
   if (damaged || !instance) return false;
   instance->suspend();
-  backend.retire(strip(program));
+  backend.retire(release_resources(program));
   return true;
 } catch (...) {
   return false;  // Keeping a shape is optional.
 }
 
-void Compiled::repair(Backend& backend) {
-  auto old = std::make_unique<Shape>();
+void LoweredProgram::repair(Backend& backend) {
+  auto old = std::make_unique<WholeExec>();
   old->instance = std::exchange(instance, backend.instantiate(program));
   program.params.forget_targets();
   damaged = false;

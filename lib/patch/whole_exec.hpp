@@ -7,7 +7,7 @@ namespace cudag::detail {
 enum class MayInstantiate : unsigned char { no, yes };
 
 /// A program and what it was lowered to.
-struct Compiled : Cached {
+struct LoweredProgram : Cached {
   /// Lets go of what its nodes own, to wait in a cache. Returns false if it is not fit to be kept.
   [[nodiscard]] bool put_aside(Backend& backend) noexcept;
 
@@ -26,12 +26,12 @@ struct Compiled : Cached {
 };
 
 /// A whole graph as one exec.
-struct Shape final : Compiled {
+struct WholeExec final : LoweredProgram {
   std::optional<std::size_t> key;  ///< Made when it is first looked for among others.
 };
 
-/// Holds whole shapes, rows, and the pieces that rows have replaced.
-using ExecCache = ShapeCache<Cached>;
+/// Holds whole shapes, execs in pieces, and the pieces that execs in pieces have replaced.
+using ExecCache = TopologyCache<Cached>;
 
 /// The entries of one type, the most recently used first.
 template <class Entry>

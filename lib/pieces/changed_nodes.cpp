@@ -15,30 +15,33 @@ std::vector<const Resource*> symbols_of(const Op& op) {
   return symbols;
 }
 
-/// Whether the steps inside such a node are copies or captured work, for which the node itself stands.
-bool hides_its_steps(NodeKind kind) noexcept { return kind == NodeKind::task || kind == NodeKind::repeat; }
+/// Whether the exec nodes inside such a node are copies or captured work, for which the node itself stands.
+bool hides_its_exec_nodes(NodeKind kind) noexcept {
+  return kind == NodeKind::task || kind == NodeKind::repeat;
+}
 
-/// Whether a node does other work than its step, apart from what is inside it.
-bool differs(const Program& program, StepIndex index, const Graph& graph, std::uint32_t slot, bool enabled) {
-  const Step& step = program.steps[index];
+/// Whether a node does other work than its exec node, apart from what is inside it.
+bool differs(const Program& program, ExecNodeIndex index, const Graph& graph, std::uint32_t slot,
+             bool enabled) {
+  const ExecNode& exec_node = program.nodes[index];
   const Op& op = graph[slot].op;
   Bytes was;
   Bytes now;
-  if (op.kind != step.op.kind || enabled != step.enabled() ||
-      difference(resolve(step.op, DistinctBuffers{step.op, program}, was),
+  if (op.kind != exec_node.op.kind || enabled != exec_node.enabled() ||
+      difference(resolve(exec_node.op, DistinctBuffers{exec_node.op, program}, was),
                  resolve(op, DistinctBuffers{op, WithoutExec{}}, now)) != Delta::none) {
     return true;
   }
   // Another graph's symbols are others, whatever they stand for.
   return !program.stripped && program.body_of(index).source.graph_id == graph.id() &&
-         symbols_of(step.op) != symbols_of(op);
+         symbols_of(exec_node.op) != symbols_of(op);
 }
 
 }  // namespace
 
 void ChangedNodes::add_all(std::span<Piece* const> pieces) noexcept {
   all_ = true;
-  for (const Piece* piece : pieces) count_ += piece->program.steps.size() - piece->spares;
+  for (const Piece* piece : pieces) count_ += piece->program.nodes.size() - piece->spares;
 }
 
 void ChangedNodes::add(const Patch& patch, Piece& piece) {
@@ -53,22 +56,22 @@ void ChangedNodes::add(const Graph& graph, std::uint32_t slot) {
 
 void ChangedNodes::add_new(const Graph& graph, std::uint32_t slot) {
   add(graph, slot);
-  if (hides_its_steps(graph[slot].op.kind)) return;
+  if (hides_its_exec_nodes(graph[slot].op.kind)) return;
   for (const GraphPtr& body : graph[slot].bodies())
     body->for_each_node([&](std::uint32_t inner, const NodeRecord&) { add_new(*body, inner); });
 }
 
-void ChangedNodes::add_gone(const Program& program, StepIndex index) noexcept {
-  if (program.steps[index].removed()) return;
+void ChangedNodes::add_gone(const Program& program, ExecNodeIndex index) noexcept {
+  if (program.nodes[index].removed()) return;
   ++count_;
-  if (hides_its_steps(program.steps[index].op.kind)) return;
+  if (hides_its_exec_nodes(program.nodes[index].op.kind)) return;
   for (const Body& body : program.bodies_in(index)) {
     for (std::uint32_t position = 0; position < body.dag.size(); ++position)
       add_gone(program, body.first + position);
   }
 }
 
-void ChangedNodes::compare(const Piece& piece, const RowChanges& changes, const Graph& graph,
+void ChangedNodes::compare(const Piece& piece, const ExecChanges& changes, const Graph& graph,
                            TaskBodies& tasks) {
   const PieceChanges& own = changes.pieces.at(piece.rank);
   for (const std::uint32_t position : own.gone) add_gone(piece.program, position);
@@ -83,24 +86,26 @@ void ChangedNodes::compare(const Piece& piece, const RowChanges& changes, const 
   }
 }
 
-void ChangedNodes::compare(const Program& program, StepIndex index, const Graph& graph, std::uint32_t slot,
-                           bool around_enabled, TaskBodies& tasks) {
-  const Step& step = program.steps[index];
+void ChangedNodes::compare(const Program& program, ExecNodeIndex index, const Graph& graph,
+                           std::uint32_t slot, bool around_enabled, TaskBodies& tasks) {
+  const ExecNode& exec_node = program.nodes[index];
   const NodeRecord& record = graph[slot];
   const NodeKind kind = record.op.kind;
-  if (kind != step.op.kind || (!hides_its_steps(kind) && record.bodies().size() != step.body_count))
+  if (kind != exec_node.op.kind ||
+      (!hides_its_exec_nodes(kind) && record.bodies().size() != exec_node.body_count))
     return add_new(graph, slot);
   const bool enabled = (around_enabled && record.op.enabled) || info(kind).toggle == Toggle::never;
   bool changed = differs(program, index, graph, slot, enabled);
   if (kind == NodeKind::repeat && !changed) {
     ChangedNodes copies;
-    if (step.body_count == 1)
-      copies.compare(program, program.bodies[step.first_body], *tasks.unrolled(graph, slot), enabled, tasks);
-    changed = step.body_count != 1 || copies.count() > 0;
+    if (exec_node.body_count == 1)
+      copies.compare(program, program.bodies[exec_node.first_body], *tasks.unrolled(graph, slot), enabled,
+                     tasks);
+    changed = exec_node.body_count != 1 || copies.count() > 0;
   }
   if (changed) add(graph, slot);
-  for (std::uint32_t arm = 0; !hides_its_steps(kind) && arm < step.body_count; ++arm)
-    compare(program, program.bodies[step.first_body + arm], *record.bodies()[arm], enabled, tasks);
+  for (std::uint32_t arm = 0; !hides_its_exec_nodes(kind) && arm < exec_node.body_count; ++arm)
+    compare(program, program.bodies[exec_node.first_body + arm], *record.bodies()[arm], enabled, tasks);
 }
 
 void ChangedNodes::compare(const Program& program, const Body& body, const Graph& graph, bool around_enabled,
@@ -110,7 +115,7 @@ void ChangedNodes::compare(const Program& program, const Body& body, const Graph
   std::vector<bool> paired(graph.slot_count());
   std::uint32_t next = graph.nodes().head;
   for (std::uint32_t position = 0; position < body.dag.size(); ++position) {
-    if (program.steps[body.first + position].removed()) continue;
+    if (program.nodes[body.first + position].removed()) continue;
     const NodeId id = body.source.ids[position];
     const std::uint32_t slot = !same_graph ? next : graph.contains(id) ? id.slot : none;
     if (slot == none) {
@@ -126,9 +131,9 @@ void ChangedNodes::compare(const Program& program, const Body& body, const Graph
   });
 }
 
-std::vector<Node> ChangedNodes::nodes(const Row& row) const {
+std::vector<Node> ChangedNodes::nodes(const ExecInPieces& exec) const {
   std::vector<Node> found;
-  for (const auto& piece : row.pieces) {
+  for (const auto& piece : exec.pieces) {
     if (all_) piece->program.append_all_nodes(found);
   }
   for (const WeakNode& node : nodes_) {

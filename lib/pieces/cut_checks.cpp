@@ -18,8 +18,8 @@ bool was_given_addresses(const NodeRecord& record) {
   return found;
 }
 
-bool any_may_meet_others(const Row& row, const Graph& graph, const RowChanges& changes) {
-  const bool only_arguments = !changes.of_another_graph() && graph.only_arguments_since(row.version);
+bool any_may_meet_others(const ExecInPieces& exec, const Graph& graph, const ExecChanges& changes) {
+  const bool only_arguments = !changes.of_another_graph() && graph.only_arguments_since(exec.version);
   for (const auto& [rank, piece] : changes.pieces) {
     for (const std::uint32_t slot : piece.newcomers) {
       if (may_meet_others(graph[slot])) return true;
@@ -32,11 +32,12 @@ bool any_may_meet_others(const Row& row, const Graph& graph, const RowChanges& c
   return false;
 }
 
-/// The cuts of a row as they will be after some changes. A cut is named by the rank of the piece after it.
+/// The cuts of an exec in pieces as they will be after some changes. A cut is named by the rank of the piece
+/// after it.
 class ChangedCuts {
  public:
-  ChangedCuts(const Row& row, const Graph& graph, const RowChanges& changes)
-      : graph_{graph}, changes_{changes}, count_{static_cast<std::uint32_t>(row.pieces.size())} {}
+  ChangedCuts(const ExecInPieces& exec, const Graph& graph, const ExecChanges& changes)
+      : graph_{graph}, changes_{changes}, count_{static_cast<std::uint32_t>(exec.pieces.size())} {}
 
   void check_all() const {
     for (std::uint32_t cut = 1; cut < count_; ++cut) check(cut);
@@ -117,17 +118,17 @@ class ChangedCuts {
   }
 
   const Graph& graph_;
-  const RowChanges& changes_;
+  const ExecChanges& changes_;
   std::uint32_t count_;
 };
 
 }  // namespace
 
-Cuts check_cuts(const Row& row, const Graph& graph, const RowChanges& changes) {
-  const bool added_no_order = row.cuts == Cuts::add_no_order;
-  if (!added_no_order && !any_may_meet_others(row, graph, changes)) return Cuts::may_add_order;
-  if (row.pieces.size() < 2) return Cuts::add_no_order;
-  const ChangedCuts cuts{row, graph, changes};
+Cuts check_cuts(const ExecInPieces& exec, const Graph& graph, const ExecChanges& changes) {
+  const bool added_no_order = exec.cuts == Cuts::add_no_order;
+  if (!added_no_order && !any_may_meet_others(exec, graph, changes)) return Cuts::may_add_order;
+  if (exec.pieces.size() < 2) return Cuts::add_no_order;
+  const ChangedCuts cuts{exec, graph, changes};
   added_no_order && !changes.of_another_graph() ? cuts.check_changed() : cuts.check_all();
   return Cuts::add_no_order;
 }

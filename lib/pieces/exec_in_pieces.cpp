@@ -5,30 +5,30 @@
 namespace cudag::detail {
 namespace {
 
-void join_top(const Row& row, Program& whole) {
-  const Slots slots = row.slots();
+void join_top(const ExecInPieces& exec, Program& whole) {
+  const Slots slots = exec.slots();
   Body& top = whole.bodies.emplace_back();
   Source& source = top.source;
-  source.graph_id = row.graph_id;
-  source.version = row.version;
-  source.graph = row.graph;
-  source.position_of_slot.assign(row.seats.size(), none);
+  source.graph_id = exec.graph_id;
+  source.version = exec.version;
+  source.graph = exec.graph;
+  source.position_of_slot.assign(exec.places.size(), none);
   for (const std::uint32_t slot : slots) {
-    const Row::Seat& seat = row.seats[slot];
+    const ExecInPieces::NodePlace& node_place = exec.places[slot];
     source.position_of_slot[slot] = static_cast<std::uint32_t>(source.ids.size());
-    source.ids.push_back(seat.piece->source().ids[seat.position]);
-    whole.steps.push_back(seat.piece->program.steps[seat.position]);
-    whole.steps.back().spare = false;
+    source.ids.push_back(node_place.piece->source().ids[node_place.position]);
+    whole.nodes.push_back(node_place.piece->program.nodes[node_place.position]);
+    whole.nodes.back().spare = false;
   }
   for (const std::uint32_t slot : slots) {
-    for (const Link link : row.seats[slot].preds)
+    for (const Link link : exec.places[slot].preds)
       top.dag.links.push_back({source.position_of_slot[link.from], link.kind});
     top.dag.close_vertex();
   }
   top.dag.sort();
 
   std::vector<ResourcePtr> conditions;
-  for (const Program* program : row.programs) {
+  for (const Program* program : exec.programs) {
     for (std::uint32_t slot = 0; slot < program->bodies[0].condition_count; ++slot)
       conditions.push_back(program->symbols.slots[slot].symbol);
   }
@@ -41,18 +41,19 @@ void join_top(const Row& row, Program& whole) {
 /// Appends the bodies that the piece's nodes hold, and its symbols.
 void join_inner(const Piece& piece, Program& whole) {
   const Program& part = piece.program;
-  const auto first_step = static_cast<StepIndex>(whole.steps.size());
+  const auto first_exec_node = static_cast<ExecNodeIndex>(whole.nodes.size());
   const auto body_shift = static_cast<BodyIndex>(whole.bodies.size() - 1);
   const auto first_symbol = static_cast<std::uint32_t>(whole.symbols.slots.size());
-  const auto moved = [&](StepIndex step) {
-    if (step == none) return none;
-    return step < piece.size() ? whole.bodies[0].source.position_of_slot[piece.source().ids[step].slot]
-                               : first_step + (step - piece.size());
+  const auto moved = [&](ExecNodeIndex exec_node) {
+    if (exec_node == none) return none;
+    return exec_node < piece.size()
+               ? whole.bodies[0].source.position_of_slot[piece.source().ids[exec_node].slot]
+               : first_exec_node + (exec_node - piece.size());
   };
-  whole.steps.insert(whole.steps.end(), part.steps.begin() + piece.size(), part.steps.end());
-  for (StepIndex step = 0; step < part.steps.size(); ++step) {
-    if (step < piece.size() && part.steps[step].removed()) continue;
-    Step& copy = whole.steps[moved(step)];
+  whole.nodes.insert(whole.nodes.end(), part.nodes.begin() + piece.size(), part.nodes.end());
+  for (ExecNodeIndex exec_node = 0; exec_node < part.nodes.size(); ++exec_node) {
+    if (exec_node < piece.size() && part.nodes[exec_node].removed()) continue;
+    ExecNode& copy = whole.nodes[moved(exec_node)];
     if (copy.body != 0) copy.body += body_shift;
     if (copy.body_count > 0) copy.first_body += body_shift;
     if (copy.removed()) ++whole.removed_count;
@@ -75,44 +76,44 @@ void join_inner(const Piece& piece, Program& whole) {
 
 }  // namespace
 
-bool Row::up_to_date(const Graph& source) const noexcept {
+bool ExecInPieces::up_to_date(const Graph& source) const noexcept {
   return graph_id == source.id() && version == source.version() &&
          std::ranges::none_of(programs, [](const Program* program) { return program->params.any_set(); });
 }
 
-Slots Row::slots() const {
+Slots ExecInPieces::slots() const {
   Slots slots;
   slots.reserve(node_count);
-  for (std::uint32_t slot = 0; slot < seats.size(); ++slot) {
-    if (seats[slot].piece != nullptr) slots.push_back(slot);
+  for (std::uint32_t slot = 0; slot < places.size(); ++slot) {
+    if (places[slot].piece != nullptr) slots.push_back(slot);
   }
-  std::ranges::sort(slots, {}, [this](std::uint32_t slot) { return seats[slot].serial; });
+  std::ranges::sort(slots, {}, [this](std::uint32_t slot) { return places[slot].serial; });
   return slots;
 }
 
-std::size_t Row::size() const noexcept {
-  std::size_t steps = 0;
-  for (const auto& piece : pieces) steps += piece->program.steps.size() - piece->spares;
-  return steps;
+std::size_t ExecInPieces::size() const noexcept {
+  std::size_t exec_nodes = 0;
+  for (const auto& piece : pieces) exec_nodes += piece->program.nodes.size() - piece->spares;
+  return exec_nodes;
 }
 
-bool Row::damaged() const noexcept {
+bool ExecInPieces::damaged() const noexcept {
   return std::ranges::any_of(pieces, [](const auto& piece) { return piece->damaged; });
 }
 
-bool Row::put_aside(Backend& backend) noexcept {
+bool ExecInPieces::put_aside(Backend& backend) noexcept {
   return std::ranges::all_of(pieces, [&](const auto& piece) { return piece->put_aside(backend); });
 }
 
-void join(const Row& row, Program& whole) {
-  join_top(row, whole);
-  for (const auto& piece : row.pieces) join_inner(*piece, whole);
-  for (StepIndex step = 0; step < whole.steps.size(); ++step) {
-    whole.params.expect(step, whole.steps[step].op);
-    whole.params.add(whole.steps[step].op);
+void join(const ExecInPieces& exec, Program& whole) {
+  join_top(exec, whole);
+  for (const auto& piece : exec.pieces) join_inner(*piece, whole);
+  for (ExecNodeIndex exec_node = 0; exec_node < whole.nodes.size(); ++exec_node) {
+    whole.params.expect(exec_node, whole.nodes[exec_node].op);
+    whole.params.add(whole.nodes[exec_node].op);
   }
   whole.params.accept(nullptr);
-  for (const Program* program : row.programs) {
+  for (const Program* program : exec.programs) {
     whole.params.take_values(program->params);
     whole.stripped = whole.stripped || program->stripped;
   }

@@ -6,9 +6,9 @@
 namespace cudag::detail {
 
 /// A graph as several execs that run one after another, so that a change of shape instantiates one of them.
-struct Row final : Cached {
+struct ExecInPieces final : Cached {
   /// What it knows of the node in one slot of the graph.
-  struct Seat {
+  struct NodePlace {
     Piece* piece = nullptr;  ///< Null for an empty slot.
     std::uint32_t position = none;
     std::uint64_t serial = 0;
@@ -21,7 +21,7 @@ struct Row final : Cached {
   /// The slots that have a node, in creation order.
   [[nodiscard]] Slots slots() const;
 
-  /// The steps of all pieces, but for those that began as spare.
+  /// The exec nodes of all pieces, but for those that began as spare.
   [[nodiscard]] std::size_t size() const noexcept;
 
   /// As for one exec.
@@ -30,7 +30,7 @@ struct Row final : Cached {
 
   std::vector<std::unique_ptr<Piece>> pieces;
   std::vector<const Program*> programs;  ///< Those of the pieces.
-  std::vector<Seat> seats;               ///< By slot.
+  std::vector<NodePlace> places;         ///< By slot.
   std::uint64_t graph_id = 0;
   std::uint64_t version = 0;
   std::weak_ptr<Graph> graph;
@@ -38,7 +38,7 @@ struct Row final : Cached {
   Cuts cuts = Cuts::may_add_order;  ///< Once it has had a node that may meet others, its cuts add no order.
 };
 
-/// Fills an empty program with what flattening the graph would have given when the row was last updated.
-void join(const Row& row, Program& whole);
+/// Fills an empty program with what flattening the graph would have given when the exec was last updated.
+void join(const ExecInPieces& exec, Program& whole);
 
 }  // namespace cudag::detail

@@ -50,29 +50,30 @@ Selection with_spares(const Subgraph& nodes, std::size_t interval) {
   return selection;
 }
 
-/// Makes each spare step like the kernel before it, since the driver changes a node only into one of its
+/// Makes each spare exec node like the kernel before it, since the driver changes a node only into one of its
 /// like.
 void model_spares(Piece& piece) {
   Program& program = piece.program;
-  for (StepIndex index = 0; index < piece.size(); ++index) {
-    Step& step = program.steps[index];
-    if (!step.removed()) continue;
+  for (ExecNodeIndex index = 0; index < piece.size(); ++index) {
+    ExecNode& exec_node = program.nodes[index];
+    if (!exec_node.removed()) continue;
     ++piece.spares;
-    Op op = stripped_op(program, program.bodies[0].dag.preds(index)[0].from);
+    Op op = non_owning_op(program, program.bodies[0].dag.preds(index)[0].from);
     // These would keep the addresses that they read from.
     if (has_feeds(op) || reads_own_count({&op, op.fields.data()})) continue;
-    step.op = std::move(op);
-    step.spare = true;
+    exec_node.op = std::move(op);
+    exec_node.spare = true;
   }
 }
 
 void check_can_be_piece(const Program& program) {
-  const auto refuse = [&](StepIndex step) {
-    throw Refusal{text(program.label(step), " needs the graph in one piece")};
+  const auto refuse = [&](ExecNodeIndex exec_node) {
+    throw Refusal{text(program.label(exec_node), " needs the graph in one piece")};
   };
   // Only now is it known what tasks hold.
-  for (StepIndex step = program.bodies[0].dag.size(); step < program.steps.size(); ++step) {
-    if (rules_out_cuts(program.steps[step].op)) refuse(step);
+  for (ExecNodeIndex exec_node = program.bodies[0].dag.size(); exec_node < program.nodes.size();
+       ++exec_node) {
+    if (rules_out_cuts(program.nodes[exec_node].op)) refuse(exec_node);
   }
   // A launch frees what the last one left only if it is of the same exec.
   for (const SymbolTable::Slot& symbol : program.symbols.slots) {
@@ -97,8 +98,9 @@ std::unique_ptr<Piece> make_piece(const Subgraph& nodes, std::size_t spare_inter
   flatten(nodes.graph(), with_spares(nodes, spare_interval), tasks, program);
   check_can_be_piece(program);
   model_spares(*piece);
-  piece->chains = chains_of(program.bodies[0].dag,
-                            [&](StepIndex step) { return program.steps[step].op.kind == NodeKind::kernel; });
+  piece->chains = chains_of(program.bodies[0].dag, [&](ExecNodeIndex exec_node) {
+    return program.nodes[exec_node].op.kind == NodeKind::kernel;
+  });
   return piece;
 }
 

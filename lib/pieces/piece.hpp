@@ -6,13 +6,14 @@
 
 namespace cudag::detail {
 
-/// What a piece has in common with the graph, looking along chains through the steps that have no node.
+/// What a piece has in common with the graph, looking along chains through the exec nodes that have no node.
 enum class Likeness : unsigned char { same_edges, same_order };
 
-/// Some nodes of a graph as one exec. Its program has only the edges among them, and spare steps in its
+/// Some nodes of a graph as one exec. Its program has only the edges among them, and spare exec nodes in its
 /// chains.
-struct Piece final : Compiled {
-  /// A step's neighbours where the edge is the only way out of one kernel and the only way into the next.
+struct Piece final : LoweredProgram {
+  /// An exec node's neighbours where the edge is the only way out of one kernel and the only way into the
+  /// next.
   struct Neighbours {
     std::uint32_t before = none;
     std::uint32_t after = none;
@@ -22,17 +23,17 @@ struct Piece final : Compiled {
   [[nodiscard]] Source& source() noexcept { return program.bodies[0].source; }
   [[nodiscard]] const Source& source() const noexcept { return program.bodies[0].source; }
 
-  /// By position, and `none` where the step is removed or spare.
+  /// By position, and `none` where the exec node is removed or spare.
   [[nodiscard]] Slots slots() const;
 
   std::vector<Neighbours> chains;  ///< By position.
   std::uint32_t spares = 0;        ///< How many it began with.
-  std::uint32_t rank = 0;          ///< Its place in its row.
+  std::uint32_t rank = 0;          ///< Its place in its exec.
   Likeness likeness = Likeness::same_edges;
 };
 
-/// Flattens nodes that are in topological order, with a spare step after every so many kernels in a chain.
-/// The piece has no instance yet. Throws `Refusal` if the graph must not run in pieces.
+/// Flattens nodes that are in topological order, with a spare exec node after every so many kernels in a
+/// chain. The piece has no instance yet. Throws `Refusal` if the graph must not run in pieces.
 std::unique_ptr<Piece> make_piece(const Subgraph& nodes, std::size_t spare_interval, TaskBodies& tasks);
 
 }  // namespace cudag::detail

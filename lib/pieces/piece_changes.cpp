@@ -9,12 +9,13 @@
 namespace cudag::detail {
 namespace {
 
-/// Finds the piece in which a new node may take the step of a removed one, as it would in a whole exec.
+/// Finds the piece in which a new node may take the exec node of a removed one, as it would in a whole exec.
 class Vacancies {
  public:
-  Vacancies(const Row& row, const std::map<std::uint32_t, PieceChanges>& changes) : row_{row} {
+  Vacancies(const ExecInPieces& exec, const std::map<std::uint32_t, PieceChanges>& changes)
+      : in_pieces_{exec} {
     for (const auto& [rank, piece] : changes) {
-      for (const std::uint32_t position : piece.gone) add(*row.pieces[rank], position);
+      for (const std::uint32_t position : piece.gone) add(*exec.pieces[rank], position);
     }
   }
 
@@ -31,17 +32,17 @@ class Vacancies {
   using Set = std::multiset<std::tuple<NodeKind, std::string_view, std::uint32_t>>;
 
   void add(const Piece& piece, std::uint32_t position) {
-    const Step& step = piece.program.steps[position];
+    const ExecNode& exec_node = piece.program.nodes[position];
     Set& set = piece.program.bodies[0].dag.preds(position).empty() ? roots_ : inner_;
-    set.emplace(step.op.kind, step.name, piece.rank);
+    set.emplace(exec_node.op.kind, exec_node.name, piece.rank);
   }
 
   void add_old_roots() {
-    for (const auto& piece : row_.pieces) {
+    for (const auto& piece : in_pieces_.pieces) {
       const Program& program = piece->program;
       if (program.removed_count <= piece->spares) continue;
       for (std::uint32_t position = 0; position < piece->size(); ++position) {
-        if (program.bodies[0].dag.preds(position).empty() && program.steps[position].removed())
+        if (program.bodies[0].dag.preds(position).empty() && program.nodes[position].removed())
           add(*piece, position);
       }
     }
@@ -53,7 +54,7 @@ class Vacancies {
     return std::get<std::uint32_t>(set.extract(found).value());
   }
 
-  const Row& row_;
+  const ExecInPieces& in_pieces_;
   Set roots_;  // Those that follow nothing in their piece.
   Set inner_;  // Of the others, those that this update vacates.
   bool knows_old_roots_ = false;
@@ -67,80 +68,82 @@ bool are_same_set(SmallVector<Link, 2> a, SmallVector<Link, 2> b) {
 
 }  // namespace
 
-RowChanges::RowChanges(Row& row, const Graph& graph) : row_{row}, graph_{graph} {
+ExecChanges::ExecChanges(ExecInPieces& exec, const Graph& graph) : in_pieces_{exec}, graph_{graph} {
   if (of_another_graph()) {
     pair_by_name();
-    for (const auto& piece : row.pieces) pieces[piece->rank];
+    for (const auto& piece : exec.pieces) pieces[piece->rank];
     graph.for_each_node([this](std::uint32_t slot, const NodeRecord&) { look_at(slot); });
   } else {
-    if (row.seats.size() < graph.slot_count()) row.seats.resize(graph.slot_count());
-    graph.for_each_edited(row.version, [this](std::uint32_t slot, const NodeRecord&) { look_at(slot); });
-    for (const auto& piece : row.pieces) {
+    if (exec.places.size() < graph.slot_count()) exec.places.resize(graph.slot_count());
+    graph.for_each_edited(exec.version, [this](std::uint32_t slot, const NodeRecord&) { look_at(slot); });
+    for (const auto& piece : exec.pieces) {
       if (piece->program.params.any_set() || piece->program.stripped) pieces[piece->rank];
     }
   }
   place_newcomers();
-  if (row.pieces.empty()) return;
+  if (exec.pieces.empty()) return;
   for (const auto& [slot, preds] : rewired_)
     graph.topology().for_each_in(slot, [this](const EdgeRecord& edge) { check_edge(edge); });
   // A successor cannot tell a new node from the one that had its slot.
   for (const std::uint32_t slot : newcomers_) {
     graph.topology().for_each_out(slot, [this](const EdgeRecord& edge) {
       check_edge(edge);
-      if (const Row::Seat& seat = seat_of(edge.to); seat.piece != nullptr) note_difference(seat);
+      if (const ExecInPieces::NodePlace& node_place = place_of(edge.to); node_place.piece != nullptr)
+        note_difference(node_place);
     });
   }
 }
 
-void RowChanges::pair_by_name() {
-  const Slots old_slots = row_.slots();
-  Namesakes unpaired;
+void ExecChanges::pair_by_name() {
+  const Slots old_slots = in_pieces_.slots();
+  NodesByName unpaired;
   for (const std::uint32_t slot : old_slots | std::views::reverse) {
-    const Row::Seat& seat = row_.seats[slot];
-    unpaired.prepend(seat.piece->program.steps[seat.position].name, slot);
+    const ExecInPieces::NodePlace& node_place = in_pieces_.places[slot];
+    unpaired.prepend(node_place.piece->program.nodes[node_place.position].name, slot);
   }
   renumbered_.resize(graph_.slot_count());
-  new_slot_.assign(row_.seats.size(), none);
+  new_slot_.assign(in_pieces_.places.size(), none);
   if (old_slots.empty()) return;
   graph_.for_each_node([&](std::uint32_t slot, const NodeRecord& record) {
     const std::uint32_t old_slot = unpaired.take(record.name);
     if (old_slot == none) return;
     new_slot_[old_slot] = slot;
-    renumbered_[slot] = row_.seats[old_slot];
+    renumbered_[slot] = in_pieces_.places[old_slot];
     renumbered_[slot].serial = record.serial;
   });
   for (const std::uint32_t old_slot : old_slots) {
     if (new_slot_[old_slot] == none) {
-      lose(row_.seats[old_slot]);
+      lose(in_pieces_.places[old_slot]);
       continue;
     }
     for (Link& link : renumbered_[new_slot_[old_slot]].preds) link.from = new_slot_[link.from];
   }
 }
 
-const Row::Seat& RowChanges::seat_of(std::uint32_t slot) const noexcept {
-  static const Row::Seat empty;
-  const Row::Seat& seat = of_another_graph() ? renumbered_[slot] : row_.seats[slot];
-  return seat.serial == graph_[slot].serial ? seat : empty;
+const ExecInPieces::NodePlace& ExecChanges::place_of(std::uint32_t slot) const noexcept {
+  static const ExecInPieces::NodePlace empty;
+  const ExecInPieces::NodePlace& node_place =
+      of_another_graph() ? renumbered_[slot] : in_pieces_.places[slot];
+  return node_place.serial == graph_[slot].serial ? node_place : empty;
 }
 
-void RowChanges::lose(const Row::Seat& seat) {
-  PieceChanges& changes = pieces[seat.piece->rank];
-  changes.gone.push_back(seat.position);
+void ExecChanges::lose(const ExecInPieces::NodePlace& node_place) {
+  PieceChanges& changes = pieces[node_place.piece->rank];
+  changes.gone.push_back(node_place.position);
   changes.rewired = true;
-  note_difference(seat);
+  note_difference(node_place);
 }
 
-void RowChanges::note_difference(const Row::Seat& seat) {
-  differing_.push_back(seat.piece->source().ids[seat.position].slot);
+void ExecChanges::note_difference(const ExecInPieces::NodePlace& node_place) {
+  differing_.push_back(node_place.piece->source().ids[node_place.position].slot);
 }
 
-void RowChanges::look_at(std::uint32_t slot) {
+void ExecChanges::look_at(std::uint32_t slot) {
   const NodeRecord& record = graph_[slot];
-  const Row::Seat& seat = seats()[slot];
-  const bool stays = seat.piece != nullptr && seat.serial == record.serial;
-  if (seat.piece != nullptr && !stays) {
-    lose(seat);
+  const ExecInPieces::NodePlace& node_place = places()[slot];
+  const bool stays = node_place.piece != nullptr && node_place.serial == record.serial;
+  if (node_place.piece != nullptr && !stays) {
+    lose(node_place);
     vacated_.push_back(slot);
   }
   if (!record.alive()) return;
@@ -149,30 +152,30 @@ void RowChanges::look_at(std::uint32_t slot) {
   graph_.topology().for_each_in(slot,
                                 [&](const EdgeRecord& edge) { preds.push_back({edge.from, edge.kind}); });
   if (stays) {
-    PieceChanges& changes = pieces[seat.piece->rank];
-    changes.edited.push_back({seat.position, slot});
-    const bool same_preds = std::ranges::equal(preds, seat.preds);
-    if (!same_preds ||
-        (of_another_graph() && record.op.kind != seat.piece->program.steps[seat.position].op.kind))
-      note_difference(seat);
+    PieceChanges& changes = pieces[node_place.piece->rank];
+    changes.edited.push_back({node_place.position, slot});
+    const bool same_preds = std::ranges::equal(preds, node_place.preds);
+    if (!same_preds || (of_another_graph() &&
+                        record.op.kind != node_place.piece->program.nodes[node_place.position].op.kind))
+      note_difference(node_place);
     if (same_preds) return;
     changes.rewired = true;
-    edges_differ_ = edges_differ_ || !are_same_set(preds, seat.preds);
+    edges_differ_ = edges_differ_ || !are_same_set(preds, node_place.preds);
   } else {
     newcomers_.push_back(slot);
   }
   rewired_.emplace_back(slot, std::move(preds));
 }
 
-std::uint32_t RowChanges::rank_of(std::uint32_t slot) const {
-  if (const Piece* piece = seat_of(slot).piece) return piece->rank;
+std::uint32_t ExecChanges::rank_of(std::uint32_t slot) const {
+  if (const Piece* piece = place_of(slot).piece) return piece->rank;
   const auto found = rank_of_newcomer_.find(slot);
   return found == rank_of_newcomer_.end() ? none : found->second;
 }
 
-void RowChanges::place_newcomers() {
+void ExecChanges::place_newcomers() {
   if (newcomers_.empty()) return;
-  if (row_.pieces.empty()) {
+  if (in_pieces_.pieces.empty()) {
     pieces[0].newcomers = newcomers_;
     pieces[0].obstacle = text(graph_.label(newcomers_[0]), " is new");
     return;
@@ -182,7 +185,7 @@ void RowChanges::place_newcomers() {
   // The last piece that each can be in without an edge that leads back.
   std::unordered_map<std::uint32_t, std::uint32_t> latest;
   const auto first_successor = [&](std::uint32_t slot) {
-    std::uint32_t rank = row_.pieces.back()->rank;
+    std::uint32_t rank = in_pieces_.pieces.back()->rank;
     topology.for_each_out(slot, [&](const EdgeRecord& edge) {
       const std::uint32_t placed = rank_of(edge.to);
       rank = std::min(rank, placed != none ? placed : latest[edge.to]);
@@ -193,7 +196,7 @@ void RowChanges::place_newcomers() {
 
   // A node goes where one like it was, and else with its last predecessor. One that follows nothing old goes
   // with its first successor.
-  Vacancies vacancies{row_, pieces};
+  Vacancies vacancies{in_pieces_, pieces};
   for (const std::uint32_t slot : newcomers_) {
     std::uint32_t earliest = none;
     topology.for_each_in(slot, [&](const EdgeRecord& edge) {
@@ -212,7 +215,7 @@ void RowChanges::place_newcomers() {
   }
 }
 
-void RowChanges::check_edge(const EdgeRecord& edge) {
+void ExecChanges::check_edge(const EdgeRecord& edge) {
   const std::uint32_t from = rank_of(edge.from);
   const std::uint32_t to = rank_of(edge.to);
   if (from == to || (from < to && edge.kind == EdgeKind::full)) return;
@@ -226,7 +229,7 @@ void RowChanges::check_edge(const EdgeRecord& edge) {
   }
 }
 
-Slots RowChanges::staying_in(const Piece& piece) const {
+Slots ExecChanges::staying_in(const Piece& piece) const {
   Slots slots = piece.slots();
   if (of_another_graph()) {
     for (std::uint32_t& slot : slots) slot = slot == none ? none : new_slot_[slot];
@@ -237,38 +240,38 @@ Slots RowChanges::staying_in(const Piece& piece) const {
   return slots;
 }
 
-Slots RowChanges::members(std::uint32_t rank) const {
-  Slots slots = row_.pieces.empty() ? Slots{} : staying_in(*row_.pieces[rank]);
+Slots ExecChanges::members(std::uint32_t rank) const {
+  Slots slots = in_pieces_.pieces.empty() ? Slots{} : staying_in(*in_pieces_.pieces[rank]);
   std::erase(slots, none);
   if (const auto changes = pieces.find(rank); changes != pieces.end())
     std::ranges::copy(changes->second.newcomers, std::back_inserter(slots));
   return slots;
 }
 
-Slots RowChanges::with_other_edges() const {
+Slots ExecChanges::with_other_edges() const {
   Slots slots;
   for (const auto& [slot, preds] : rewired_) slots.push_back(slot);
   for (const std::uint32_t slot : newcomers_)
     graph_.topology().for_each_out(slot, [&](const EdgeRecord& edge) { slots.push_back(edge.to); });
   for (const std::uint32_t old_slot : differing_) {
-    for (const Link link : row_.seats[old_slot].preds) {
+    for (const Link link : in_pieces_.places[old_slot].preds) {
       if (graph_[link.from].alive()) slots.push_back(link.from);
     }
   }
   return slots;
 }
 
-void RowChanges::commit() noexcept {
-  if (of_another_graph()) row_.seats = std::move(renumbered_);
-  for (const std::uint32_t slot : vacated_) row_.seats[slot] = {};
+void ExecChanges::commit() noexcept {
+  if (of_another_graph()) in_pieces_.places = std::move(renumbered_);
+  for (const std::uint32_t slot : vacated_) in_pieces_.places[slot] = {};
   for (auto& [slot, preds] : rewired_) {
-    row_.seats[slot].serial = graph_[slot].serial;
-    row_.seats[slot].preds = std::move(preds);
+    in_pieces_.places[slot].serial = graph_[slot].serial;
+    in_pieces_.places[slot].preds = std::move(preds);
   }
-  if (of_another_graph()) row_.graph = std::const_pointer_cast<Graph>(graph_.shared_from_this());
-  row_.graph_id = graph_.id();
-  row_.version = graph_.version();
-  row_.node_count = graph_.nodes().size;
+  if (of_another_graph()) in_pieces_.graph = std::const_pointer_cast<Graph>(graph_.shared_from_this());
+  in_pieces_.graph_id = graph_.id();
+  in_pieces_.version = graph_.version();
+  in_pieces_.node_count = graph_.nodes().size;
 }
 
 }  // namespace cudag::detail

@@ -17,20 +17,20 @@ struct PieceChanges {
   std::string obstacle;             ///< Why it cannot be kept, if that is known.
 };
 
-/// How a graph differs from a row, piece by piece. For the graph that the row last followed, it reads only
-/// the log of edits. The nodes of another are paired by name and occurrence.
-class RowChanges {
+/// How a graph differs from an exec in pieces, piece by piece. For the graph that the exec last followed, it
+/// reads only the log of edits. The nodes of another are paired by name and occurrence.
+class ExecChanges {
  public:
-  RowChanges(Row& row, const Graph& graph);
+  ExecChanges(ExecInPieces& exec, const Graph& graph);
 
-  /// What the row knows of a node. Its piece is null if it is new.
-  [[nodiscard]] const Row::Seat& seat_of(std::uint32_t slot) const noexcept;
+  /// What the exec knows of a node. Its piece is null if it is new.
+  [[nodiscard]] const ExecInPieces::NodePlace& place_of(std::uint32_t slot) const noexcept;
 
   /// The rank of the piece that is to run a node, or `none` for one that has not been placed yet.
   [[nodiscard]] std::uint32_t rank_of(std::uint32_t slot) const;
 
-  /// The nodes that are new, or have other edges than the row knows of, some of them twice. The graph must be
-  /// the one that the row last followed.
+  /// The nodes that are new, or have other edges than the exec knows of, some of them twice. The graph must
+  /// be the one that the exec last followed.
   [[nodiscard]] Slots with_other_edges() const;
 
   /// By position, the nodes of a piece that stay, and `none`.
@@ -39,38 +39,38 @@ class RowChanges {
   /// The nodes that the piece of that rank is to run.
   [[nodiscard]] Slots members(std::uint32_t rank) const;
 
-  [[nodiscard]] bool of_another_graph() const noexcept { return row_.graph_id != graph_.id(); }
+  [[nodiscard]] bool of_another_graph() const noexcept { return in_pieces_.graph_id != graph_.id(); }
   [[nodiscard]] bool edges_differ() const noexcept { return edges_differ_; }
 
   /// Whether it is sure that only numbers differ, or `Param`s.
   [[nodiscard]] bool only_numbers_differ() const noexcept {
-    return !may_have_addresses_ && !of_another_graph() && graph_.only_arguments_since(row_.version);
+    return !may_have_addresses_ && !of_another_graph() && graph_.only_arguments_since(in_pieces_.version);
   }
 
-  /// Makes the row's seats those of the graph, but for where each node is.
+  /// Makes the exec's places those of the graph, but for where each node is.
   void commit() noexcept;
 
-  /// By rank. An empty row has an entry for the piece that it lacks.
+  /// By rank. An empty exec has an entry for the piece that it lacks.
   std::map<std::uint32_t, PieceChanges> pieces;
 
  private:
   void pair_by_name();
   void look_at(std::uint32_t slot);
-  void lose(const Row::Seat& seat);
-  void note_difference(const Row::Seat& seat);
+  void lose(const ExecInPieces::NodePlace& node_place);
+  void note_difference(const ExecInPieces::NodePlace& node_place);
   void place_newcomers();
   void check_edge(const EdgeRecord& edge);
-  [[nodiscard]] std::vector<Row::Seat>& seats() noexcept {
-    return of_another_graph() ? renumbered_ : row_.seats;
+  [[nodiscard]] std::vector<ExecInPieces::NodePlace>& places() noexcept {
+    return of_another_graph() ? renumbered_ : in_pieces_.places;
   }
 
-  Row& row_;
+  ExecInPieces& in_pieces_;
   const Graph& graph_;
-  std::vector<Row::Seat> renumbered_;  // For another graph, by its slots.
-  Slots new_slot_;                     // For another graph, its slots by the row's.
+  std::vector<ExecInPieces::NodePlace> renumbered_;  // For another graph, by its slots.
+  Slots new_slot_;                                   // For another graph, its slots by the exec's.
   Slots vacated_;
   Slots newcomers_;
-  Slots differing_;  // The row's slots of the nodes that go, or get another kind or other predecessors.
+  Slots differing_;  // The exec's slots of the nodes that go, or get another kind or other predecessors.
   std::unordered_map<std::uint32_t, std::uint32_t> rank_of_newcomer_;
   std::vector<std::pair<std::uint32_t, SmallVector<Link, 2>>> rewired_;  // With their new predecessors.
   bool edges_differ_ = false;

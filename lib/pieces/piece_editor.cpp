@@ -11,11 +11,12 @@
 
 namespace cudag::detail {
 
-/// One update. It changes instances and makes pieces, and the row only when nothing more can fail.
-class RowEditor::Edit : boost::noncopyable {
+/// One update. It changes instances and makes pieces, and the exec only when nothing more can fail.
+class PieceEditor::Edit : boost::noncopyable {
  public:
-  Edit(RowEditor& editor, Row& row, const Graph& graph, TaskBodies& tasks, MayInstantiate may_instantiate)
-      : editor_{editor}, row_{row}, graph_{graph}, tasks_{tasks}, may_instantiate_{may_instantiate} {}
+  Edit(PieceEditor& editor, ExecInPieces& exec, const Graph& graph, TaskBodies& tasks,
+       MayInstantiate may_instantiate)
+      : editor_{editor}, in_pieces_{exec}, graph_{graph}, tasks_{tasks}, may_instantiate_{may_instantiate} {}
 
   ~Edit() {
     for (const Patched& patched : patched_) {
@@ -26,7 +27,7 @@ class RowEditor::Edit : boost::noncopyable {
 
   UpdateReport run() && {
     for (auto& [rank, changes] : changes_.pieces) {
-      if (changes.obstacle.empty()) try_to_keep(*row_.pieces[rank], changes);
+      if (changes.obstacle.empty()) try_to_keep(*in_pieces_.pieces[rank], changes);
     }
     for (auto entry = changes_.pieces.begin(); entry != changes_.pieces.end(); ++entry) {
       if (entry->second.obstacle.empty()) continue;
@@ -55,7 +56,7 @@ class RowEditor::Edit : boost::noncopyable {
   struct Patched {
     Piece* piece;
     Patch* patch;
-    std::vector<Match::Pair> seated;  ///< The positions that may have another node now.
+    std::vector<Match::Pair> placed;  ///< The positions that may have another node now.
     Likeness likeness;
   };
 
@@ -70,16 +71,16 @@ class RowEditor::Edit : boost::noncopyable {
     const Program& program = piece.program;
     // A node that was not edited may take the graph buffer of a body that was replaced.
     const bool look_at_all = program.stripped || changes_.of_another_graph() ||
-                             (!program.symbols.slots.empty() && graph_.reshaped_since(row_.version));
+                             (!program.symbols.slots.empty() && graph_.reshaped_since(in_pieces_.version));
     try {
       if (!changes.rewired && !look_at_all) return patch(piece, changes.edited, {});
       check_vacancies(piece, changes);
       Subgraph nodes{graph_, changes_.staying_in(piece), editor_.scratch_};
       Touched touched(piece.size(), look_at_all ? 1 : 0);
       for (const std::uint32_t position : changes.gone) touched[position] = 1;
-      for (const Match::Pair pair : changes.edited) touched[pair.step] = 1;
+      for (const Match::Pair pair : changes.edited) touched[pair.exec_node] = 1;
       const Likeness likeness =
-          changes.rewired ? seat(piece, nodes, changes.newcomers, touched) : piece.likeness;
+          changes.rewired ? assign_positions(piece, nodes, changes.newcomers, touched) : piece.likeness;
       patch_touched(piece, nodes.slots(), touched, likeness);
     } catch (Refusal& refusal) {
       changes.obstacle = std::move(refusal.reason);
@@ -100,7 +101,7 @@ class RowEditor::Edit : boost::noncopyable {
     if (may_instantiate_ == MayInstantiate::no || changes.gone.size() <= changes.newcomers.size()) return;
     const std::size_t vacant = piece.program.removed_count + changes.gone.size() - changes.newcomers.size();
     if (vacant == piece.size() ||
-        vacant > piece.spares + std::max(always_tolerated, piece.program.steps.size() / 4))
+        vacant > piece.spares + std::max(always_tolerated, piece.program.nodes.size() / 4))
       throw Refusal{"more than a quarter of the nodes of a piece had been removed, so they are dropped"};
   }
 
@@ -137,7 +138,7 @@ class RowEditor::Edit : boost::noncopyable {
         pairs.push_back({position, slots[position]});
     }
     patch(piece, pairs, slots);
-    patched_.back().seated = std::move(pairs);
+    patched_.back().placed = std::move(pairs);
     patched_.back().likeness = likeness;
   }
 
@@ -217,7 +218,7 @@ class RowEditor::Edit : boost::noncopyable {
   bool patch_cached(Piece& piece, Slots slots, const Slots& newcomers) try {
     Subgraph nodes{graph_, std::move(slots), editor_.scratch_};
     Touched all(piece.size(), 1);
-    const Likeness likeness = seat(piece, nodes, newcomers, all);
+    const Likeness likeness = assign_positions(piece, nodes, newcomers, all);
     patch_touched(piece, nodes.slots(), all, likeness);
     return true;
   } catch (const Refusal&) {
@@ -230,14 +231,14 @@ class RowEditor::Edit : boost::noncopyable {
   void line_up() {
     std::size_t rank = 0;
     const auto keep_until = [&](std::size_t end) {
-      for (; rank < end; ++rank) line_.push_back(row_.pieces[rank].get());
+      for (; rank < end; ++rank) line_.push_back(in_pieces_.pieces[rank].get());
     };
     for (const Replacement& replacement : replacements_) {
       keep_until(replacement.first);
       std::ranges::copy(replacement.pieces, std::back_inserter(line_));
       rank = replacement.last + 1;
     }
-    keep_until(row_.pieces.size());
+    keep_until(in_pieces_.pieces.size());
     owners_.resize(line_.size());
     for (const Piece* piece : line_) programs_.push_back(&piece->program);
   }
@@ -259,7 +260,7 @@ class RowEditor::Edit : boost::noncopyable {
 
   void write_report() {
     const bool all_new = !made_.empty() && made_.size() == line_.size();
-    if (all_new || (row_.pieces.empty() && !line_.empty())) {
+    if (all_new || (in_pieces_.pieces.empty() && !line_.empty())) {
       if (all_new) {
         changed_.add_all(line_);
       } else {
@@ -272,7 +273,7 @@ class RowEditor::Edit : boost::noncopyable {
     auto patched = patched_.begin();
     for (const auto& [rank, changes] : changes_.pieces) {
       const Patch* patch = changes.obstacle.empty() ? (patched++)->patch : nullptr;
-      Piece& piece = *row_.pieces[rank];
+      Piece& piece = *in_pieces_.pieces[rank];
       // A patch counts the nodes that have only moved too.
       if (patch == nullptr || changes.rewired) {
         changed_.compare(piece, changes_, graph_, tasks_);
@@ -292,10 +293,10 @@ class RowEditor::Edit : boost::noncopyable {
 
   void commit() noexcept {
     changes_.commit();
-    row_.cuts = cuts_;
-    for (const auto& [piece, patch, seated, likeness] : patched_) {
+    in_pieces_.cuts = cuts_;
+    for (const auto& [piece, patch, placed, likeness] : patched_) {
       if (auto leftovers = patch->commit()) editor_.backend_.retire(std::move(leftovers));
-      take_seats(*piece, seated);
+      take_positions(*piece, placed);
       piece->likeness = likeness;
     }
     patched_.clear();
@@ -304,7 +305,7 @@ class RowEditor::Edit : boost::noncopyable {
 
     for (const std::unique_ptr<Piece>& piece : made_) {
       for (std::uint32_t position = 0; position < piece->size(); ++position)
-        take_seat(*piece, position, piece->source().ids[position].slot);
+        take_position(*piece, position, piece->source().ids[position].slot);
     }
     auto made = made_.begin();
     for (std::uint32_t rank = 0; rank < line_.size(); ++rank) {
@@ -314,44 +315,44 @@ class RowEditor::Edit : boost::noncopyable {
       } else if (revived_.contains(&piece)) {
         owners_[rank] = take_from(editor_.cache_, piece);
       } else {
-        owners_[rank] = std::move(row_.pieces[piece.rank]);
+        owners_[rank] = std::move(in_pieces_.pieces[piece.rank]);
       }
       piece.rank = rank;
     }
-    std::swap(row_.pieces, owners_);
-    std::swap(row_.programs, programs_);
+    std::swap(in_pieces_.pieces, owners_);
+    std::swap(in_pieces_.programs, programs_);
     const std::uint64_t shape = unique_number();
     for (std::unique_ptr<Piece>& replaced : owners_) {
       if (!replaced) continue;
-      const std::size_t nodes = replaced->program.steps.size();
+      const std::size_t nodes = replaced->program.nodes.size();
       keep_in(editor_.cache_, std::move(replaced), nodes, editor_.backend_, shape);
     }
   }
 
-  void take_seats(Piece& piece, std::span<const Match::Pair> seated) noexcept {
+  void take_positions(Piece& piece, std::span<const Match::Pair> placed) noexcept {
     Source& source = piece.source();
-    for (const auto [position, slot] : seated) {
-      // A vacant step keeps its number for messages.
+    for (const auto [position, slot] : placed) {
+      // A vacant exec node keeps its number for messages.
       source.ids[position] = slot == none ? NodeId{source.ids[position].slot, none} : graph_.id_of(slot);
-      take_seat(piece, position, slot);
+      take_position(piece, position, slot);
     }
-    source.graph_id = row_.graph_id;
-    source.graph = row_.graph;
+    source.graph_id = in_pieces_.graph_id;
+    source.graph = in_pieces_.graph;
   }
 
-  void take_seat(Piece& piece, std::uint32_t position, std::uint32_t slot) noexcept {
+  void take_position(Piece& piece, std::uint32_t position, std::uint32_t slot) noexcept {
     if (slot == none) return;
-    row_.seats[slot].piece = &piece;
-    row_.seats[slot].position = position;
+    in_pieces_.places[slot].piece = &piece;
+    in_pieces_.places[slot].position = position;
   }
 
-  RowEditor& editor_;
-  Row& row_;
+  PieceEditor& editor_;
+  ExecInPieces& in_pieces_;
   const Graph& graph_;
   TaskBodies& tasks_;
   MayInstantiate may_instantiate_;
-  RowChanges changes_{row_, graph_};
-  Cuts cuts_ = changes_.only_numbers_differ() ? row_.cuts : check_cuts(row_, graph_, changes_);
+  ExecChanges changes_{in_pieces_, graph_};
+  Cuts cuts_ = changes_.only_numbers_differ() ? in_pieces_.cuts : check_cuts(in_pieces_, graph_, changes_);
 
   std::vector<Patched> patched_;  // Those that are kept, by rank, and then those that are revived.
   std::unordered_set<const Piece*> revived_;
@@ -362,17 +363,17 @@ class RowEditor::Edit : boost::noncopyable {
   std::vector<std::unique_ptr<Piece>> made_;
   std::vector<Replacement> replacements_;
   std::vector<Piece*> line_;
-  std::vector<std::unique_ptr<Piece>> owners_;  // Room for the row's next list.
-  std::vector<const Program*> programs_;  // The row's must not move before the commit: `tasks_` reads it.
+  std::vector<std::unique_ptr<Piece>> owners_;  // Room for the exec's next list.
+  std::vector<const Program*> programs_;  // The exec's must not move before the commit: `tasks_` reads it.
   ChangedNodes changed_;
   UpdateReport report_;
 };
 
-UpdateReport RowEditor::update(Row& row, const Graph& graph, TaskBodies& tasks,
-                               MayInstantiate may_instantiate) {
+UpdateReport PieceEditor::update(ExecInPieces& exec, const Graph& graph, TaskBodies& tasks,
+                                 MayInstantiate may_instantiate) {
   check_ready(graph);
   graph.log_shape_edits();
-  return Edit{*this, row, graph, tasks, may_instantiate}.run();
+  return Edit{*this, exec, graph, tasks, may_instantiate}.run();
 }
 
 }  // namespace cudag::detail

@@ -6,19 +6,20 @@
 
 namespace cudag::detail {
 
-/// Brings rows up to date. Each piece that an edit touches is patched, or replaced by one from the cache, or
-/// instantiated anew. One object serves all updates of an exec.
-class RowEditor : boost::noncopyable {
+/// Brings execs in pieces up to date. Each piece that an edit touches is patched, or replaced by one from the
+/// cache, or instantiated anew. One object serves all updates of an exec.
+class PieceEditor : boost::noncopyable {
  public:
-  RowEditor(Backend& backend, ExecCache& cache, std::size_t piece_size) noexcept
+  PieceEditor(Backend& backend, ExecCache& cache, std::size_t piece_size) noexcept
       : backend_{backend}, cache_{cache}, piece_size_{piece_size} {}
 
-  /// Throws `Refusal` if the graph cannot be a row with these cuts, or if it would have to instantiate and
-  /// may not. Whatever it throws, the row runs what it did. An empty row takes any graph.
-  UpdateReport update(Row& row, const Graph& graph, TaskBodies& tasks, MayInstantiate may_instantiate);
+  /// Throws `Refusal` if the graph cannot be an exec in pieces with these cuts, or if it would have to
+  /// instantiate and may not. Whatever it throws, the exec runs what it did. An empty exec takes any graph.
+  UpdateReport update(ExecInPieces& exec, const Graph& graph, TaskBodies& tasks,
+                      MayInstantiate may_instantiate);
 
   /// The nodes whose work the last update changed.
-  [[nodiscard]] std::vector<Node> last_changed(const Row& row) const { return last_.nodes(row); }
+  [[nodiscard]] std::vector<Node> last_changed(const ExecInPieces& exec) const { return last_.nodes(exec); }
 
  private:
   class Edit;

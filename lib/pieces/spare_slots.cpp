@@ -20,7 +20,7 @@ std::uint32_t past_vacancies(const Dag& dag, const Slots& slots, std::uint32_t p
   return position;
 }
 
-/// Whether the node at `position` has just the predecessors of its step, in their order.
+/// Whether the node at `position` has just the predecessors of its exec node, in their order.
 bool has_same_edges(const Dag& dag, const Subgraph& nodes, std::uint32_t position) noexcept {
   const Slots& slots = nodes.slots();
   std::span<const Link> links = dag.preds(position);
@@ -49,9 +49,9 @@ bool has_same_edges(const Piece& piece, const Subgraph& nodes, const Touched& to
 }
 
 /// Proposes positions. It may guess wrong, since the order is checked afterwards.
-class Usher {
+class SlotAssigner {
  public:
-  Usher(const Piece& piece, Subgraph& nodes, Slots newcomers, Touched& touched)
+  SlotAssigner(const Piece& piece, Subgraph& nodes, Slots newcomers, Touched& touched)
       : piece_{piece},
         nodes_{nodes},
         graph_{nodes.graph()},
@@ -59,7 +59,7 @@ class Usher {
         is_newcomer_(newcomers_.begin(), newcomers_.end()),
         touched_{touched} {}
 
-  void seat_all() {
+  void assign_all() {
     Slots waiting;
     for (const std::uint32_t slot : newcomers_) {
       if (!splice(slot, Side::after) && !refill(slot)) waiting.push_back(slot);
@@ -99,7 +99,7 @@ class Usher {
 
   /// Whether the driver is likely to turn the node at `position` into one like `op`.
   [[nodiscard]] bool suits(std::uint32_t position, const Op& op) const {
-    const Op& held = piece_.program.steps[position].op;
+    const Op& held = piece_.program.nodes[position].op;
     if (held.kind != op.kind) return false;
     return op.kind != NodeKind::kernel || has_variable_config(held) || has_variable_config(op) ||
            kernel_kind.obstacle({&held, held.fields.data()}, {&op, op.fields.data()}) == nullptr;
@@ -154,7 +154,7 @@ class Usher {
     while (first_vacant_ < piece_.size() && nodes_.slots()[first_vacant_] != none) ++first_vacant_;
     for (std::uint32_t position = first_vacant_; position < piece_.size(); ++position) {
       if (nodes_.slots()[position] != none || !suits(position, graph_[slot].op) ||
-          wanted != seated_before(position))
+          wanted != placed_before(position))
         continue;
       place(slot, position);
       return true;
@@ -163,7 +163,7 @@ class Usher {
   }
 
   /// The positions before `position` that have a node, looking along chains through those that have none.
-  [[nodiscard]] Slots seated_before(std::uint32_t position) const {
+  [[nodiscard]] Slots placed_before(std::uint32_t position) const {
     const Dag& dag = piece_.program.bodies[0].dag;
     Slots found;
     for (const Link link : dag.preds(position)) {
@@ -186,11 +186,11 @@ class Usher {
 
 }  // namespace
 
-Likeness seat(const Piece& piece, Subgraph& nodes, const Slots& newcomers, Touched& touched) {
+Likeness assign_positions(const Piece& piece, Subgraph& nodes, const Slots& newcomers, Touched& touched) {
   const Slots& slots = nodes.slots();
   if (std::ssize(newcomers) > std::ranges::count(slots, none))
     throw Refusal{text(nodes.graph().label(newcomers.back()), " is new")};
-  if (!newcomers.empty()) Usher{piece, nodes, newcomers, touched}.seat_all();
+  if (!newcomers.empty()) SlotAssigner{piece, nodes, newcomers, touched}.assign_all();
   if (has_same_edges(piece, nodes, touched)) return Likeness::same_edges;
 
   std::vector<bool> live(slots.size());

@@ -8,8 +8,8 @@ namespace cudag::detail {
 using Touched = std::vector<unsigned char>;
 
 /// Gives each of `newcomers`, which are in topological order, a vacant position of `piece`, and marks what
-/// that touches. In a chain of kernels, the others move up to the nearest spare step to make room.
+/// that touches. In a chain of kernels, the others move up to the nearest spare exec node to make room.
 /// Throws `Refusal` unless the piece's edges then order all of `nodes` just as the graph's do.
-Likeness seat(const Piece& piece, Subgraph& nodes, const Slots& newcomers, Touched& touched);
+Likeness assign_positions(const Piece& piece, Subgraph& nodes, const Slots& newcomers, Touched& touched);
 
 }  // namespace cudag::detail

@@ -15,7 +15,7 @@ struct Refusal {
   std::string reason;
 };
 
-/// How much of a step a change touches.
+/// How much of an exec node a change touches.
 enum class Extent : unsigned char { arguments, arguments_and_grid, everything };
 
 /// One program, lowered. Its members throw `Refusal` for what it cannot do in place, and an `Error`
@@ -24,22 +24,22 @@ class Instance : boost::noncopyable {
  public:
   virtual ~Instance() = default;
 
-  virtual void set(StepIndex step, const Work& work, Extent extent) = 0;
-  virtual void enable(StepIndex step, const Work& work) = 0;
-  virtual void disable(StepIndex step) = 0;
+  virtual void set(ExecNodeIndex exec_node, const Work& work, Extent extent) = 0;
+  virtual void enable(ExecNodeIndex exec_node, const Work& work) = 0;
+  virtual void disable(ExecNodeIndex exec_node) = 0;
 
-  /// The step does the same as before, through other objects.
-  virtual void refresh(StepIndex step, const Work& work) = 0;
+  /// The exec node does the same as before, through other objects.
+  virtual void refresh(ExecNodeIndex exec_node, const Work& work) = 0;
 
-  /// Whether `broadcast` reaches a step that takes a `Param` as a whole argument.
-  [[nodiscard]] virtual bool broadcasts_to(StepIndex /*step*/) const noexcept { return false; }
+  /// Whether `broadcast` reaches an exec node that takes a `Param` as a whole argument.
+  [[nodiscard]] virtual bool broadcasts_to(ExecNodeIndex /*exec_node*/) const noexcept { return false; }
 
   /// Makes the direct users of `param` take the program's value for it, in constant time.
   virtual void broadcast(const Resource& /*param*/) {}
 
   /// Gives kernels whose ops stay the same their `Param`s as they are now, where it has a shorter way than
   /// `set`. Returns the others.
-  [[nodiscard]] virtual std::span<const StepIndex> set_values(std::span<const StepIndex> kernels) {
+  [[nodiscard]] virtual std::span<const ExecNodeIndex> set_values(std::span<const ExecNodeIndex> kernels) {
     return kernels;
   }
 
@@ -47,13 +47,14 @@ class Instance : boost::noncopyable {
   virtual void suspend() {}
 
   /// The driver's objects, where there is a driver.
-  virtual void append_native_nodes(StepIndex /*step*/, std::vector<cudaGraphNode_t>& /*out*/) const {}
-  [[nodiscard]] virtual StepIndex step_of(cudaGraphNode_t /*node*/) const { return none; }
+  virtual void append_native_nodes(ExecNodeIndex /*exec_node*/, std::vector<cudaGraphNode_t>& /*out*/) const {
+  }
+  [[nodiscard]] virtual ExecNodeIndex exec_node_of(cudaGraphNode_t /*node*/) const { return none; }
   [[nodiscard]] virtual cudaGraphExec_t native_exec() const noexcept { return nullptr; }
   [[nodiscard]] virtual cudaGraph_t native_graph() const noexcept { return nullptr; }
 
-  /// The step whose work each of the driver's nodes does on the device, or `none`, scope by scope.
-  [[nodiscard]] virtual std::vector<StepIndex> steps_as_added() const { return {}; }
+  /// The exec node whose work each of the driver's nodes does on the device, or `none`, scope by scope.
+  [[nodiscard]] virtual std::vector<ExecNodeIndex> exec_nodes_as_added() const { return {}; }
 };
 
 /// Which calls a back end is entered for. Setting arguments needs less preparing.
@@ -83,7 +84,7 @@ class Backend : boost::noncopyable {
 
   /// One launch, in which each instance starts when the one before it has ended. None leaves memory
   /// allocated.
-  virtual void launch_row(std::span<Instance* const> instances, const Stream& stream) {
+  virtual void launch_in_sequence(std::span<Instance* const> instances, const Stream& stream) {
     for (Instance* instance : instances) launch(instance, stream);
   }
 

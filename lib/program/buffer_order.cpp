@@ -10,22 +10,22 @@
 namespace cudag::detail {
 namespace {
 
-std::uint32_t rank_in_body(const Program& program, StepIndex step) {
-  return program.body_of(step).dag.rank[step - program.body_of(step).first];
+std::uint32_t rank_in_body(const Program& program, ExecNodeIndex exec_node) {
+  return program.body_of(exec_node).dag.rank[exec_node - program.body_of(exec_node).first];
 }
 
-/// Answers, for one step, which others come after it and which before. It sweeps each body's order
-/// outwards from the step, and only as far as the questions go. `Precedence` and `Ancestors` set up a record
-/// for every vertex, and so would make a patch of one node cost as much as the graph is large.
+/// Answers, for one exec node, which others come after it and which before. It sweeps each body's order
+/// outwards from the exec node, and only as far as the questions go. `Precedence` and `Ancestors` set up a
+/// record for every vertex, and so would make a patch of one node cost as much as the graph is large.
 class Relatives {
  public:
-  Relatives(const Program& program, StepIndex anchor) : program_{program} {
-    for (StepIndex step = anchor; step != none; step = program_.body_of(step).owner)
-      sweeps_[program.steps[step].body].anchor = step;
+  Relatives(const Program& program, ExecNodeIndex anchor) : program_{program} {
+    for (ExecNodeIndex exec_node = anchor; exec_node != none; exec_node = program_.body_of(exec_node).owner)
+      sweeps_[program.nodes[exec_node].body].anchor = exec_node;
   }
 
-  bool follows(StepIndex step) {
-    const auto [dag, sweep, distance] = locate(step);
+  bool follows(ExecNodeIndex exec_node) {
+    const auto [dag, sweep, distance] = locate(exec_node);
     if (distance <= 0) return false;
     std::vector<bool>& after = sweep->after;
     const std::uint32_t start = rank(sweep->anchor);
@@ -37,8 +37,8 @@ class Relatives {
     return after[static_cast<std::size_t>(distance)];
   }
 
-  bool precedes(StepIndex step) {
-    const auto [dag, sweep, distance] = locate(step);
+  bool precedes(ExecNodeIndex exec_node) {
+    const auto [dag, sweep, distance] = locate(exec_node);
     if (distance >= 0) return false;
     const std::uint32_t start = rank(sweep->anchor);
     std::vector<bool>& before = sweep->before;
@@ -64,26 +64,28 @@ class Relatives {
 
  private:
   struct Sweep {
-    StepIndex anchor = none;
+    ExecNodeIndex anchor = none;
     std::vector<bool> after{true};  // By distance from the anchor in the body's order.
     std::vector<bool> before{true};
     std::size_t expanded = 0;
   };
 
-  [[nodiscard]] std::uint32_t rank(StepIndex step) const { return rank_in_body(program_, step); }
+  [[nodiscard]] std::uint32_t rank(ExecNodeIndex exec_node) const {
+    return rank_in_body(program_, exec_node);
+  }
 
-  /// Lifts `step` to the innermost body that also holds the anchor.
-  std::tuple<const Dag*, Sweep*, std::int64_t> locate(StepIndex step) {
-    while (!sweeps_.contains(program_.steps[step].body)) step = program_.body_of(step).owner;
-    Sweep& sweep = sweeps_[program_.steps[step].body];
-    return {&program_.body_of(step).dag, &sweep, std::int64_t{rank(step)} - rank(sweep.anchor)};
+  /// Lifts `exec_node` to the innermost body that also holds the anchor.
+  std::tuple<const Dag*, Sweep*, std::int64_t> locate(ExecNodeIndex exec_node) {
+    while (!sweeps_.contains(program_.nodes[exec_node].body)) exec_node = program_.body_of(exec_node).owner;
+    Sweep& sweep = sweeps_[program_.nodes[exec_node].body];
+    return {&program_.body_of(exec_node).dag, &sweep, std::int64_t{rank(exec_node)} - rank(sweep.anchor)};
   }
 
   const Program& program_;
   std::map<BodyIndex, Sweep> sweeps_;
 };
 
-/// Answers for many pairs of steps in one pass over each body, where sweeps would cross each other.
+/// Answers for many pairs of exec nodes in one pass over each body, where sweeps would cross each other.
 class Questions {
  public:
   /// What has begun after an allocation may use it, but a free must follow the end of each use.
@@ -91,13 +93,13 @@ class Questions {
 
   Questions(const Program& program, Launches launches) noexcept : program_{program}, launches_{launches} {}
 
-  void ask(std::size_t number, StepIndex earlier, StepIndex later) {
+  void ask(std::size_t number, ExecNodeIndex earlier, ExecNodeIndex later) {
     // A body comes after those around it, so the later of two is not the one that holds both.
-    while (program_.steps[earlier].body != program_.steps[later].body) {
-      StepIndex& inner = program_.steps[earlier].body > program_.steps[later].body ? earlier : later;
+    while (program_.nodes[earlier].body != program_.nodes[later].body) {
+      ExecNodeIndex& inner = program_.nodes[earlier].body > program_.nodes[later].body ? earlier : later;
       inner = program_.body_of(inner).owner;
     }
-    by_body_[program_.steps[later].body].push_back(
+    by_body_[program_.nodes[later].body].push_back(
         {rank_in_body(program_, later), rank_in_body(program_, earlier), number});
   }
 
@@ -137,17 +139,17 @@ class Questions {
 
 }  // namespace
 
-void BufferOrder::add(StepIndex step, const Op& op) {
+void BufferOrder::add(ExecNodeIndex exec_node, const Op& op) {
   for_each_binding(op, [&](const Binding& binding) {
     if (binding.source->sort() != Resource::Sort::allocation) return;
     const std::uint32_t slot = symbols_.slot_of(*binding.source);
-    const StepIndex maker = symbols_.slots[slot].maker;
-    const std::size_t size = allocation_bytes(program_.steps[maker].op);
+    const ExecNodeIndex maker = symbols_.slots[slot].maker;
+    const std::size_t size = allocation_bytes(program_.nodes[maker].op);
     if (binding.offset + binding.bytes > size) {
       fail(Errc::bad_argument, "it needs ", binding.offset + binding.bytes, " bytes of ",
            program_.label(maker), ", which allocates ", size);
     }
-    uses_.emplace_back(slot, step);
+    uses_.emplace_back(slot, exec_node);
   });
 }
 
@@ -157,10 +159,10 @@ std::size_t BufferOrder::count_ordered(std::span<const Use> uses) const {
   Questions after_allocation{program_, Questions::Launches::order};
   Questions before_free{program_, Questions::Launches::do_not_order};
   for (std::size_t i = 0; i < uses.size(); ++i) {
-    const auto [slot, step] = uses[i];
+    const auto [slot, exec_node] = uses[i];
     const SymbolTable::Slot& symbol = symbols_.slots[slot];
-    after_allocation.ask(i, symbol.maker, step);
-    if (symbol.user != none && step != symbol.user) before_free.ask(i, step, symbol.user);
+    after_allocation.ask(i, symbol.maker, exec_node);
+    if (symbol.user != none && exec_node != symbol.user) before_free.ask(i, exec_node, symbol.user);
   }
   return std::min({uses.size(), after_allocation.first_unordered(), before_free.first_unordered()});
 }
@@ -170,25 +172,25 @@ void BufferOrder::check() {
   std::ranges::sort(uses_);
   std::size_t cost = 0;
   for (auto use = uses_.begin(); use != uses_.end();) {
-    if (cost > sweeps_per_pass * program_.steps.size()) {
+    if (cost > sweeps_per_pass * program_.nodes.size()) {
       // Many buffers are alive at once. A sweep is then only for naming what is wrong.
       use += static_cast<std::ptrdiff_t>(count_ordered({use, uses_.end()}));
       if (use == uses_.end()) return;
     }
     const std::uint32_t slot = use->first;
-    const StepIndex maker = symbols_.slots[slot].maker;
-    const StepIndex free = symbols_.slots[slot].user;
+    const ExecNodeIndex maker = symbols_.slots[slot].maker;
+    const ExecNodeIndex free = symbols_.slots[slot].user;
     Relatives of_maker{program_, maker};
     Relatives of_free{program_, free};
     for (; use != uses_.end() && use->first == slot; ++use) {
-      const StepIndex step = use->second;
-      if (!of_maker.follows(step)) {
-        fail(Errc::bad_argument, program_.label(step), " takes the graph buffer of ", program_.label(maker),
-             ", but is not ordered after it: add an edge from the allocation");
+      const ExecNodeIndex exec_node = use->second;
+      if (!of_maker.follows(exec_node)) {
+        fail(Errc::bad_argument, program_.label(exec_node), " takes the graph buffer of ",
+             program_.label(maker), ", but is not ordered after it: add an edge from the allocation");
       }
-      if (free != none && step != free && !of_free.precedes(step)) {
-        fail(Errc::bad_argument, program_.label(step), " uses the graph buffer that ", program_.label(free),
-             " frees, but is not ordered before it: add an edge to the free");
+      if (free != none && exec_node != free && !of_free.precedes(exec_node)) {
+        fail(Errc::bad_argument, program_.label(exec_node), " uses the graph buffer that ",
+             program_.label(free), " frees, but is not ordered before it: add an edge to the free");
       }
     }
     cost += of_maker.cost() + of_free.cost();

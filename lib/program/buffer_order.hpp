@@ -10,8 +10,8 @@ class BufferOrder {
   BufferOrder(const Program& program, const SymbolTable& symbols) noexcept
       : program_{program}, symbols_{symbols} {}
 
-  /// Notes what `step` would use if it ran `op`. Throws for a buffer that the program lacks.
-  void add(StepIndex step, const Op& op);
+  /// Notes what `exec_node` would use if it ran `op`. Throws for a buffer that the program lacks.
+  void add(ExecNodeIndex exec_node, const Op& op);
 
   /// Notes that a free must follow its allocation.
   void add_free(std::uint32_t slot);
@@ -20,7 +20,7 @@ class BufferOrder {
   void check();
 
  private:
-  using Use = std::pair<std::uint32_t, StepIndex>;  // The buffer's slot, and the step.
+  using Use = std::pair<std::uint32_t, ExecNodeIndex>;  // The buffer's slot, and the exec node.
 
   /// How many of `uses` come before the first that is out of order.
   [[nodiscard]] std::size_t count_ordered(std::span<const Use> uses) const;

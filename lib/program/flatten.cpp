@@ -11,7 +11,7 @@
 namespace cudag::detail {
 namespace {
 
-/// Whether it is a kernel that takes no symbol, and so has nothing to do with any other step.
+/// Whether it is a kernel that takes no symbol, and so has nothing to do with any other exec node.
 bool is_plain_kernel(const Op& op) noexcept {
   return op.kind == NodeKind::kernel && std::ranges::all_of(op.bindings, [](const Binding& binding) {
            const Resource::Sort sort = binding.source->sort();
@@ -27,7 +27,7 @@ class Flattener {
   void add_body(BodyIndex index, const Graph& graph) {
     check_ready(graph);
     const std::size_t first = unchecked_.size();
-    add_steps(index, graph);
+    add_exec_nodes(index, graph);
     add_inner_bodies(first, graph);
   }
 
@@ -40,9 +40,9 @@ class Flattener {
     for (const std::uint32_t slot : selection.slots) {
       top.source.ids.push_back(slot == none ? NodeId{none, none} : graph.id_of(slot));
       if (slot != none) {
-        add_step(0, graph[slot]);
+        add_exec_node(0, graph[slot]);
       } else {
-        program_.steps.emplace_back().state = Step::State::removed;
+        program_.nodes.emplace_back().state = ExecNode::State::removed;
         ++program_.removed_count;
       }
     }
@@ -54,18 +54,19 @@ class Flattener {
   void check() {
     BufferOrder order{program_, program_.symbols};
     Bytes scratch;
-    for (const StepIndex index : unchecked_) {
-      Step& step = program_.steps[index];
+    for (const ExecNodeIndex index : unchecked_) {
+      ExecNode& exec_node = program_.nodes[index];
       blaming([&] { return program_.label(index); },
               [&] {
                 check_place(index);
-                tasks_.backend().check(step.op, step.device);
+                tasks_.backend().check(exec_node.op, exec_node.device);
                 claim_subject(index, order);
-                order.add(index, step.op);
+                order.add(index, exec_node.op);
                 const Work work = program_.work(index, scratch);
                 // A kernel's own configuration was checked when it was set.
-                if (step.op.kind != NodeKind::kernel || has_variable_config(step.op)) check_fields(work);
-                if (step.enabled() && !has_work(work)) step.state = Step::State::idle;
+                if (exec_node.op.kind != NodeKind::kernel || has_variable_config(exec_node.op))
+                  check_fields(work);
+                if (exec_node.enabled() && !has_work(work)) exec_node.state = ExecNode::State::idle;
               });
     }
     order.check();
@@ -78,9 +79,9 @@ class Flattener {
     for (const ResourcePtr& condition : conditions) program_.symbols.add(condition, none);
   }
 
-  void add_steps(BodyIndex index, const Graph& graph) {
+  void add_exec_nodes(BodyIndex index, const Graph& graph) {
     Body& body = program_.bodies[index];
-    body.first = static_cast<StepIndex>(program_.steps.size());
+    body.first = static_cast<ExecNodeIndex>(program_.nodes.size());
     add_conditions(body, conditions_.of(graph));
 
     GraphPtr captured = std::move(body.source.captured);
@@ -90,64 +91,66 @@ class Flattener {
     source.ids.reserve(numbered.slots.size());
     for (const std::uint32_t slot : numbered.slots) {
       source.ids.push_back(graph.id_of(slot));
-      add_step(index, graph[slot]);
+      add_exec_node(index, graph[slot]);
     }
     source.position_of_slot = std::move(numbered.position_of_slot);
     body.dag = std::move(numbered.dag);
     body.dag.sort();
   }
 
-  void add_step(BodyIndex body, const NodeRecord& record) {
-    const auto index = static_cast<StepIndex>(program_.steps.size());
-    Step& step = program_.steps.emplace_back(record.op, record.name, body);
-    step.device = record.op.device;
+  void add_exec_node(BodyIndex body, const NodeRecord& record) {
+    const auto index = static_cast<ExecNodeIndex>(program_.nodes.size());
+    ExecNode& exec_node = program_.nodes.emplace_back(record.op, record.name, body);
+    exec_node.device = record.op.device;
     const Toggle toggle = info(record.op.kind).toggle;
-    if (!record.op.enabled) step.state = Step::State::disabled;
-    if (const StepIndex outer = program_.bodies[body].owner; outer != none) {
-      const Step& owner = program_.steps[outer];
-      if (step.device == Op::inherited_device) step.device = owner.device;
-      if (!owner.enabled() && toggle != Toggle::never) step.state = owner.state;
+    if (!record.op.enabled) exec_node.state = ExecNode::State::disabled;
+    if (const ExecNodeIndex outer = program_.bodies[body].owner; outer != none) {
+      const ExecNode& owner = program_.nodes[outer];
+      if (exec_node.device == Op::inherited_device) exec_node.device = owner.device;
+      if (!owner.enabled() && toggle != Toggle::never) exec_node.state = owner.state;
     }
-    if (toggle == Toggle::rebuild && !step.enabled()) step.state = Step::State::left_out;
+    if (toggle == Toggle::rebuild && !exec_node.enabled()) exec_node.state = ExecNode::State::left_out;
     if (record.op.kind == NodeKind::alloc) program_.symbols.add(record.op.subject, index);
-    if (is_plain_kernel(record.op)) return check_plain_kernel(index, step);
+    if (is_plain_kernel(record.op)) return check_plain_kernel(index, exec_node);
     program_.params.expect(index, record.op);
     program_.params.add(record.op);
     unchecked_.push_back(index);
   }
 
-  /// Most steps are such, and a large program does not stay in the cache until `check`.
-  void check_plain_kernel(StepIndex index, Step& step) const {
-    blaming([&] { return program_.label(index); }, [&] { tasks_.backend().check(step.op, step.device); });
-    if (step.enabled() && has_no_threads({&step.op, step.op.fields.data()})) step.state = Step::State::idle;
+  /// Most exec nodes are such, and a large program does not stay in the cache until `check`.
+  void check_plain_kernel(ExecNodeIndex index, ExecNode& exec_node) const {
+    blaming([&] { return program_.label(index); },
+            [&] { tasks_.backend().check(exec_node.op, exec_node.device); });
+    if (exec_node.enabled() && has_no_threads({&exec_node.op, exec_node.op.fields.data()}))
+      exec_node.state = ExecNode::State::idle;
   }
 
-  /// For the steps of `graph`, which have just been added. Those that may hold any are unchecked, from
+  /// For the exec nodes of `graph`, which have just been added. Those that may hold any are unchecked, from
   /// `first` on.
   void add_inner_bodies(std::size_t first, const Graph& graph) {
     for (const std::size_t end = unchecked_.size(); first < end; ++first) {
-      const StepIndex step = unchecked_[first];
-      const Body& body = program_.body_of(step);
-      add_bodies(step, graph, body.source.ids[step - body.first].slot);
+      const ExecNodeIndex exec_node = unchecked_[first];
+      const Body& body = program_.body_of(exec_node);
+      add_bodies(exec_node, graph, body.source.ids[exec_node - body.first].slot);
     }
   }
 
-  void add_bodies(StepIndex step, const Graph& graph, std::uint32_t slot) {
+  void add_bodies(ExecNodeIndex exec_node, const Graph& graph, std::uint32_t slot) {
     const NodeKind kind = graph[slot].op.kind;
     std::span<const GraphPtr> graphs = graph[slot].bodies();
-    if (kind == NodeKind::task) graphs = {&tasks_.any(graph, slot, program_.steps[step].device), 1};
+    if (kind == NodeKind::task) graphs = {&tasks_.any(graph, slot, program_.nodes[exec_node].device), 1};
     const bool unrolled = kind == NodeKind::repeat;
     if (unrolled) graphs = {&tasks_.unrolled(graph, slot), 1};
     if (graphs.empty()) return;
 
     const auto first = static_cast<BodyIndex>(program_.bodies.size());
-    program_.steps[step].first_body = first;
-    program_.steps[step].body_count = static_cast<std::uint32_t>(graphs.size());
+    program_.nodes[exec_node].first_body = first;
+    program_.nodes[exec_node].body_count = static_cast<std::uint32_t>(graphs.size());
     program_.bodies.resize(first + graphs.size());
     for (BodyIndex i = 0; i < graphs.size(); ++i) {
-      const Body& outer = program_.body_of(step);
+      const Body& outer = program_.body_of(exec_node);
       Body& body = program_.bodies[first + i];
-      body.owner = step;
+      body.owner = exec_node;
       body.conditional = outer.conditional || info(kind).conditional || unrolled;
       body.repeated = outer.repeated || kind == NodeKind::while_loop;
       if (kind == NodeKind::task || unrolled) body.source.captured = graphs[i];
@@ -155,31 +158,31 @@ class Flattener {
     }
   }
 
-  /// The loop or branch in the top graph that `step` is inside, or `none`.
-  [[nodiscard]] StepIndex outermost_conditional(StepIndex step) const {
-    if (!program_.body_of(step).conditional) return none;
-    while (program_.body_of(step).conditional) step = program_.body_of(step).owner;
-    return step;
+  /// The loop or branch in the top graph that `exec_node` is inside, or `none`.
+  [[nodiscard]] ExecNodeIndex outermost_conditional(ExecNodeIndex exec_node) const {
+    if (!program_.body_of(exec_node).conditional) return none;
+    while (program_.body_of(exec_node).conditional) exec_node = program_.body_of(exec_node).owner;
+    return exec_node;
   }
 
-  void check_place(StepIndex index) const {
-    const KindInfo& kind = info(program_.steps[index].op.kind);
+  void check_place(ExecNodeIndex index) const {
+    const KindInfo& kind = info(program_.nodes[index].op.kind);
     if (!kind.allowed_in_body && program_.body_of(index).conditional) {
       fail(Errc::unsupported, "it is a ", kind.name,
            " node, and the body of a loop or branch cannot hold one: ", "move it before or after ",
            program_.label(outermost_conditional(index)));
     }
-    if (program_.steps[index].op.kind != NodeKind::prefetch) return;
-    for (StepIndex step = index; step != none; step = program_.body_of(step).owner) {
-      if (!program_.body_of(step).dag.preds(step - program_.body_of(step).first).empty()) {
+    if (program_.nodes[index].op.kind != NodeKind::prefetch) return;
+    for (ExecNodeIndex exec_node = index; exec_node != none; exec_node = program_.body_of(exec_node).owner) {
+      if (!program_.body_of(exec_node).dag.preds(exec_node - program_.body_of(exec_node).first).empty()) {
         fail(Errc::unsupported, "a prefetch runs before the launch, so nothing can be ordered before it");
       }
     }
   }
 
-  /// Records which step frees an allocation, or is controlled by a condition.
-  void claim_subject(StepIndex index, BufferOrder& order) {
-    const Op& op = program_.steps[index].op;
+  /// Records which exec node frees an allocation, or is controlled by a condition.
+  void claim_subject(ExecNodeIndex index, BufferOrder& order) {
+    const Op& op = program_.nodes[index].op;
     if (op.kind != NodeKind::free && !info(op.kind).conditional) return;
     const std::uint32_t slot = program_.symbols.slot_of(*op.subject);
     SymbolTable::Slot& symbol = program_.symbols.slots[slot];
@@ -201,7 +204,7 @@ class Flattener {
   TaskBodies& tasks_;
   Program& program_;
   UsedConditions conditions_;
-  std::vector<StepIndex> unchecked_;
+  std::vector<ExecNodeIndex> unchecked_;
 };
 
 }  // namespace
@@ -216,7 +219,7 @@ Source source_of(const Graph& graph) {
 }
 
 void flatten(const Graph& graph, TaskBodies& tasks, Program& program) {
-  program.steps.reserve(graph.total_size());
+  program.nodes.reserve(graph.total_size());
   program.bodies.emplace_back();
   Flattener flattener{graph, tasks, program};
   flattener.add_body(0, graph);
@@ -225,7 +228,7 @@ void flatten(const Graph& graph, TaskBodies& tasks, Program& program) {
 }
 
 void flatten(const Graph& graph, Selection selection, TaskBodies& tasks, Program& program) {
-  program.steps.reserve(selection.slots.size());
+  program.nodes.reserve(selection.slots.size());
   program.bodies.emplace_back();
   Flattener flattener{graph, tasks, program};
   flattener.add_selection(graph, std::move(selection));

@@ -10,7 +10,8 @@ void flatten(const Graph& graph, TaskBodies& tasks, Program& program);
 
 /// Some nodes of a graph, and the conditions of the graph that they use.
 struct Selection {
-  std::vector<std::uint32_t> slots;  ///< By position. One with `none` becomes a removed step that is empty.
+  std::vector<std::uint32_t>
+      slots;  ///< By position. One with `none` becomes a removed exec node that is empty.
   Dag dag;
   std::vector<ResourcePtr> conditions;
 };

@@ -8,7 +8,7 @@
 
 namespace cudag::detail {
 
-using StepIndex = std::uint32_t;
+using ExecNodeIndex = std::uint32_t;
 
 /// What one program knows of one `Param`.
 struct ParamUse : ParamWatch {
@@ -19,12 +19,13 @@ struct ParamUse : ParamWatch {
   bool maybe_idle = false;  ///< It is listed as one that may have no bindings.
   bool ran = false;         ///< It has been part of the program, not only expected.
 
-  /// The steps that take it. Until it is `tidy`, the list may have repeats and former users.
-  std::vector<StepIndex> users;
+  /// The exec nodes that take it. Until it is `tidy`, the list may have repeats and former users.
+  std::vector<ExecNodeIndex> users;
   bool tidy = false;
-  std::size_t direct = 0;  ///< How many of the first users a broadcast reaches.
-  std::size_t takers = 0;  ///< How many of the next are kernels of a fixed size that take it as an argument.
-  std::size_t followers = 0;        ///< How many of the next are kernels that take it so, or as their count.
+  std::size_t broadcast_users = 0;  ///< How many of the first users a broadcast reaches.
+  std::size_t argument_users =
+      0;  ///< How many of the next are kernels of a fixed size that take it as an argument.
+  std::size_t grid_users = 0;       ///< How many of the next are kernels that take it so, or as their count.
   std::size_t bytes_needed = 0;     ///< The least that its buffer must have for a broadcast.
   std::uintptr_t address_mask = 0;  ///< The bits that captured kernels need clear in its address.
   std::shared_ptr<const void> targets;  ///< Stands for the back end's list of those, while that holds.
@@ -43,9 +44,9 @@ class ParamTable {
   [[nodiscard]] ParamUse* find(const Resource& param) noexcept;
   [[nodiscard]] const ParamValue& seen(const ParamState& param) const { return *uses_.at(&param).seen; }
 
-  /// Notes that `step` may come to run `op`. This is the part that can throw, and is harmless if
+  /// Notes that `exec_node` may come to run `op`. This is the part that can throw, and is harmless if
   /// the change is then given up.
-  void expect(StepIndex step, const Op& op);
+  void expect(ExecNodeIndex exec_node, const Op& op);
 
   /// Counts the bindings of an op that has been expected, or takes them off again.
   void add(const Op& op) noexcept;

@@ -59,33 +59,35 @@ bool suits_all_users(const ParamUse& use, const ParamValue& value) noexcept {
 }
 
 void sort_users(ParamUse& use, const Program& program, const Instance& instance) {
-  std::vector<StepIndex>& users = use.users;
-  const auto how = [&](StepIndex step) { return use_of(program.steps[step].op, use.param()); };
+  std::vector<ExecNodeIndex>& users = use.users;
+  const auto how = [&](ExecNodeIndex exec_node) { return use_of(program.nodes[exec_node].op, use.param()); };
   std::ranges::sort(users);
   users.erase(std::ranges::unique(users).begin(), users.end());
-  std::erase_if(users, [&](StepIndex step) { return how(step) == Reliance::none; });
-  const auto rest = std::ranges::stable_partition(
-      users, [&](StepIndex step) { return instance.broadcasts_to(step) && how(step) == Reliance::direct; });
-  use.direct = users.size() - rest.size();
-  if (use.direct < fewest_for_broadcast) use.direct = 0;
+  std::erase_if(users, [&](ExecNodeIndex exec_node) { return how(exec_node) == Reliance::none; });
+  const auto rest = std::ranges::stable_partition(users, [&](ExecNodeIndex exec_node) {
+    return instance.broadcasts_to(exec_node) && how(exec_node) == Reliance::direct;
+  });
+  use.broadcast_users = users.size() - rest.size();
+  if (use.broadcast_users < fewest_for_broadcast) use.broadcast_users = 0;
   const auto others = std::ranges::stable_partition(
-      std::span{users}.subspan(use.direct),
-      [&](StepIndex step) { return follows(program.steps[step].op, use.param()); });
-  const std::span following = std::span{users}.subspan(use.direct, users.size() - use.direct - others.size());
-  use.followers = std::ranges::stable_partition(following, [&](StepIndex step) {
-                    return has_fixed_size(program.steps[step].op);
-                  }).size();
-  use.takers = following.size() - use.followers;
+      std::span{users}.subspan(use.broadcast_users),
+      [&](ExecNodeIndex exec_node) { return follows(program.nodes[exec_node].op, use.param()); });
+  const std::span following =
+      std::span{users}.subspan(use.broadcast_users, users.size() - use.broadcast_users - others.size());
+  use.grid_users = std::ranges::stable_partition(following, [&](ExecNodeIndex exec_node) {
+                     return has_fixed_size(program.nodes[exec_node].op);
+                   }).size();
+  use.argument_users = following.size() - use.grid_users;
   use.bytes_needed = 0;
-  for (const StepIndex step : std::span{users}.first(use.direct)) {
-    for (const Binding& binding : program.steps[step].op.bindings) {
+  for (const ExecNodeIndex exec_node : std::span{users}.first(use.broadcast_users)) {
+    for (const Binding& binding : program.nodes[exec_node].op.bindings) {
       if (binding.source.get() == &use.param() && binding.bytes != Binding::whole)
         use.bytes_needed = std::max(use.bytes_needed, binding.bytes);
     }
   }
   use.address_mask = 0;
-  for (const StepIndex step : users) {
-    for (const Binding& binding : program.steps[step].op.bindings) {
+  for (const ExecNodeIndex exec_node : users) {
+    for (const Binding& binding : program.nodes[exec_node].op.bindings) {
       if (binding.source.get() != &use.param() || binding.alignment() == 0) continue;
       // A mask cannot ask for an address that only the offset makes aligned.
       use.address_mask |= binding.offset % binding.alignment() == 0 ? binding.alignment() - 1U : UINTPTR_MAX;

@@ -23,7 +23,7 @@ std::uint32_t SymbolTable::slot_of(const Resource& symbol) const {
        graph ? text(", at ", graph->label(node.id.slot)) : "");
 }
 
-std::uint32_t SymbolTable::add(ResourcePtr symbol, StepIndex maker) {
+std::uint32_t SymbolTable::add(ResourcePtr symbol, ExecNodeIndex maker) {
   const auto slot = static_cast<std::uint32_t>(slots.size());
   index.emplace(symbol.get(), slot);
   slots.push_back({std::move(symbol), maker});
@@ -37,14 +37,15 @@ void SymbolTable::replace(std::uint32_t slot, ResourcePtr symbol) {
   slots[slot].symbol = std::move(symbol);
 }
 
-std::string Program::label(StepIndex step) const {
-  const Body& body = body_of(step);
-  std::string label = node_label(steps[step].name, steps[step].op, body.source.ids[step - body.first].slot);
-  if (steps[step].name.empty() && body.owner != none) label += text(" in ", this->label(body.owner));
+std::string Program::label(ExecNodeIndex exec_node) const {
+  const Body& body = body_of(exec_node);
+  std::string label =
+      node_label(nodes[exec_node].name, nodes[exec_node].op, body.source.ids[exec_node - body.first].slot);
+  if (nodes[exec_node].name.empty() && body.owner != none) label += text(" in ", this->label(body.owner));
   return label;
 }
 
-StepIndex Program::step_of(const Node& node) const noexcept {
+ExecNodeIndex Program::exec_node_of(const Node& node) const noexcept {
   if (!Internals::graph(node)) return none;
   const NodeId id = Internals::id(node);
   for (const Body& body : bodies) {
@@ -52,39 +53,39 @@ StepIndex Program::step_of(const Node& node) const noexcept {
     if (source.graph_id != Internals::graph(node)->id() || id.slot >= source.position_of_slot.size())
       continue;
     const std::uint32_t position = source.position_of_slot[id.slot];
-    if (position != none && source.ids[position] == id && !steps[body.first + position].removed()) {
+    if (position != none && source.ids[position] == id && !nodes[body.first + position].removed()) {
       return body.first + position;
     }
   }
   return none;
 }
 
-std::optional<Node> Program::node_of(StepIndex step) const {
-  if (steps[step].removed()) return std::nullopt;
-  for (StepIndex outer = step; outer != none; outer = body_of(outer).owner) {
-    const NodeKind kind = steps[outer].op.kind;
-    if (kind == NodeKind::task || kind == NodeKind::repeat) step = outer;
+std::optional<Node> Program::node_of(ExecNodeIndex exec_node) const {
+  if (nodes[exec_node].removed()) return std::nullopt;
+  for (ExecNodeIndex outer = exec_node; outer != none; outer = body_of(outer).owner) {
+    const NodeKind kind = nodes[outer].op.kind;
+    if (kind == NodeKind::task || kind == NodeKind::repeat) exec_node = outer;
   }
-  const Body& body = body_of(step);
+  const Body& body = body_of(exec_node);
   GraphPtr graph = body.source.graph.lock();
   if (!graph) return std::nullopt;
-  return Internals::make<Node>(std::move(graph), body.source.ids[step - body.first]);
+  return Internals::make<Node>(std::move(graph), body.source.ids[exec_node - body.first]);
 }
 
-void Program::append_nodes(std::span<const StepIndex> some, std::vector<Node>& out) const {
-  for (const StepIndex step : some) {
-    if (std::optional<Node> node = node_of(step)) out.push_back(std::move(*node));
+void Program::append_nodes(std::span<const ExecNodeIndex> some, std::vector<Node>& out) const {
+  for (const ExecNodeIndex exec_node : some) {
+    if (std::optional<Node> node = node_of(exec_node)) out.push_back(std::move(*node));
   }
 }
 
 void Program::append_all_nodes(std::vector<Node>& out) const {
-  for (StepIndex step = 0; step < steps.size(); ++step) append_nodes({&step, 1}, out);
+  for (ExecNodeIndex exec_node = 0; exec_node < nodes.size(); ++exec_node) append_nodes({&exec_node, 1}, out);
 }
 
-Op stripped_op(const Program& program, StepIndex step) {
-  const Op& op = program.steps[step].op;
+Op non_owning_op(const Program& program, ExecNodeIndex exec_node) {
+  const Op& op = program.nodes[exec_node].op;
   Bytes scratch;
-  Op stripped = bare_op(program.work(step, scratch));
+  Op stripped = bare_op(program.work(exec_node, scratch));
   // The subject of a recorder's child holds a copy of the embedded graph, with its buffers.
   if (op.kind != NodeKind::host && op.kind != NodeKind::task && op.kind != NodeKind::child)
     stripped.subject = op.subject;

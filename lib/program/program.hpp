@@ -11,7 +11,7 @@ namespace cudag::detail {
 using BodyIndex = std::uint32_t;
 
 /// An exec's own copy of one node.
-struct Step {
+struct ExecNode {
   enum class State : unsigned char {
     active,
     idle,  ///< It is enabled, and has no work, as a copy of nothing.
@@ -41,11 +41,11 @@ struct Step {
   [[nodiscard]] bool lowered() const noexcept { return state < State::left_out; }
 };
 
-inline int device_of(const Step& step, int exec_device) noexcept {
-  return step.device == Op::inherited_device ? exec_device : step.device;
+inline int device_of(const ExecNode& exec_node, int exec_device) noexcept {
+  return exec_node.device == Op::inherited_device ? exec_device : exec_node.device;
 }
 
-/// Where the steps of one body came from.
+/// Where the exec nodes of one body came from.
 struct Source {
   std::uint64_t graph_id = 0;
   std::uint64_t version = 0;
@@ -56,10 +56,10 @@ struct Source {
   std::uint64_t edge_hash = 0;  ///< 0 while the graph's edges are those of the body's `dag`.
 };
 
-/// A run of steps and the edges among them, as they were when the program was lowered.
+/// A run of exec nodes and the edges among them, as they were when the program was lowered.
 struct Body {
-  StepIndex owner = none;
-  StepIndex first = 0;
+  ExecNodeIndex owner = none;
+  ExecNodeIndex first = 0;
   std::uint32_t first_symbol = 0;  ///< Its conditions are the symbols from here on.
   std::uint32_t condition_count = 0;
   bool conditional = false;  ///< It is, or is inside, the body of a loop or branch.
@@ -73,8 +73,8 @@ struct Body {
 struct SymbolTable final : Environment {
   struct Slot {
     ResourcePtr symbol;
-    StepIndex maker = none;  ///< The alloc step.
-    StepIndex user = none;   ///< The free step, or the step that a condition controls.
+    ExecNodeIndex maker = none;  ///< The alloc exec node.
+    ExecNodeIndex user = none;   ///< The free exec node, or the exec node that a condition controls.
     std::uint64_t value = 0;
     Slice kept = {};  ///< The memory of a managed allocation, which the back end made for all launches.
   };
@@ -86,14 +86,14 @@ struct SymbolTable final : Environment {
 
   /// Throws if the program does not make `symbol`.
   [[nodiscard]] std::uint32_t slot_of(const Resource& symbol) const;
-  std::uint32_t add(ResourcePtr symbol, StepIndex maker);
+  std::uint32_t add(ResourcePtr symbol, ExecNodeIndex maker);
   void replace(std::uint32_t slot, ResourcePtr symbol);
 
   std::vector<Slot> slots;
   std::unordered_map<const Resource*, std::uint32_t> index;
 };
 
-/// An exec's own record of what it runs: a whole tree of graphs, flattened into steps.
+/// An exec's own record of what it runs: a whole tree of graphs, flattened into exec nodes.
 /// As an `Environment`, it gives the values that it runs with.
 class Program final : public Environment {
  public:
@@ -104,47 +104,49 @@ class Program final : public Environment {
     return params.seen(param);
   }
 
-  [[nodiscard]] Work work(StepIndex step, Bytes& scratch) const {
-    return resolve(steps[step].op, *this, scratch);
+  [[nodiscard]] Work work(ExecNodeIndex exec_node, Bytes& scratch) const {
+    return resolve(nodes[exec_node].op, *this, scratch);
   }
 
-  /// Whether what the back end holds for `step` may have been released, so that it must be set again.
+  /// Whether what the back end holds for `exec_node` may have been released, so that it must be set again.
   /// The driver treats a kernel's arguments as mere bytes, and looks into the operands of the others.
-  [[nodiscard]] bool stale(const Step& step) const noexcept {
-    const NodeKind kind = step.op.kind;
-    return (stripped || step.removed()) &&
+  [[nodiscard]] bool stale(const ExecNode& exec_node) const noexcept {
+    const NodeKind kind = exec_node.op.kind;
+    return (stripped || exec_node.removed()) &&
            (kind == NodeKind::host || kind == NodeKind::task || info(kind).operands > 0);
   }
 
-  /// The body that `step` is in, and those that it holds.
-  [[nodiscard]] const Body& body_of(StepIndex step) const noexcept { return bodies[steps[step].body]; }
-  [[nodiscard]] std::span<const Body> bodies_in(StepIndex step) const noexcept {
-    return std::span{bodies}.subspan(steps[step].first_body, steps[step].body_count);
+  /// The body that `exec_node` is in, and those that it holds.
+  [[nodiscard]] const Body& body_of(ExecNodeIndex exec_node) const noexcept {
+    return bodies[nodes[exec_node].body];
+  }
+  [[nodiscard]] std::span<const Body> bodies_in(ExecNodeIndex exec_node) const noexcept {
+    return std::span{bodies}.subspan(nodes[exec_node].first_body, nodes[exec_node].body_count);
   }
 
-  /// How messages name a step.
-  [[nodiscard]] std::string label(StepIndex step) const;
+  /// How messages name an exec node.
+  [[nodiscard]] std::string label(ExecNodeIndex exec_node) const;
 
-  /// The step of a node, or `none`.
-  [[nodiscard]] StepIndex step_of(const Node& node) const noexcept;
+  /// The exec node of a node, or `none`.
+  [[nodiscard]] ExecNodeIndex exec_node_of(const Node& node) const noexcept;
 
-  /// The node of a step, or of the task or repeat node that it came from. None if that is gone.
-  [[nodiscard]] std::optional<Node> node_of(StepIndex step) const;
+  /// The node of an exec node, or of the task or repeat node that it came from. None if that is gone.
+  [[nodiscard]] std::optional<Node> node_of(ExecNodeIndex exec_node) const;
 
-  /// Appends `node_of` for each of some steps that has one, or for all.
-  void append_nodes(std::span<const StepIndex> some, std::vector<Node>& out) const;
+  /// Appends `node_of` for each of some exec nodes that has one, or for all.
+  void append_nodes(std::span<const ExecNodeIndex> some, std::vector<Node>& out) const;
   void append_all_nodes(std::vector<Node>& out) const;
 
-  /// Calls `visit` with `step` and with every step inside it.
+  /// Calls `visit` with `exec_node` and with every exec node inside it.
   template <class F>
-  void for_each_within(StepIndex step, const F& visit) const {
-    visit(step);
-    for (const Body& body : bodies_in(step)) {
+  void for_each_within(ExecNodeIndex exec_node, const F& visit) const {
+    visit(exec_node);
+    for (const Body& body : bodies_in(exec_node)) {
       for (std::uint32_t i = 0; i < body.dag.size(); ++i) for_each_within(body.first + i, visit);
     }
   }
 
-  std::vector<Step> steps;
+  std::vector<ExecNode> nodes;
   std::vector<Body> bodies;
   SymbolTable symbols;
   ParamTable params;
@@ -152,7 +154,7 @@ class Program final : public Environment {
   bool stripped = false;  ///< It waits in the cache, and has let go of what its nodes owned.
 };
 
-/// A copy of the step's op that owns no buffer or callable, with its symbols resolved.
-Op stripped_op(const Program& program, StepIndex step);
+/// A copy of the exec node's op that owns no buffer or callable, with its symbols resolved.
+Op non_owning_op(const Program& program, ExecNodeIndex exec_node);
 
 }  // namespace cudag::detail

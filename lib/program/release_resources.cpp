@@ -5,7 +5,7 @@
 
 namespace cudag::detail {
 
-void Leftovers::drop_ordered_in(cudaStream_t stream) noexcept {
+void ReleasedResources::drop_ordered_in(cudaStream_t stream) noexcept {
   for (ResourcePtr& resource : resources) drop_if_ordered_in(resource, stream);
   for (Op& op : ops) {
     for (Binding& binding : op.bindings) {
@@ -14,17 +14,17 @@ void Leftovers::drop_ordered_in(cudaStream_t stream) noexcept {
   }
 }
 
-std::unique_ptr<Leftovers> strip(Program& program) {
-  auto leftovers = std::make_unique<Leftovers>();
+std::unique_ptr<ReleasedResources> release_resources(Program& program) {
+  auto leftovers = std::make_unique<ReleasedResources>();
   std::vector<ResourcePtr>& owners = leftovers->resources;
-  std::vector<StepIndex> replaced;
+  std::vector<ExecNodeIndex> replaced;
   std::size_t bindings = 0;
-  for (StepIndex index = 0; index < program.steps.size(); ++index) {
-    const Op& op = program.steps[index].op;
+  for (ExecNodeIndex index = 0; index < program.nodes.size(); ++index) {
+    const Op& op = program.nodes[index].op;
     if (op.symbolic() || op.kind == NodeKind::host || op.kind == NodeKind::task ||
         op.kind == NodeKind::child || setting_of(op) != nullptr) {
       replaced.push_back(index);
-      leftovers->ops.push_back(stripped_op(program, index));
+      leftovers->ops.push_back(non_owning_op(program, index));
     } else {
       bindings += op.bindings.size();
     }
@@ -35,16 +35,16 @@ std::unique_ptr<Leftovers> strip(Program& program) {
   // Nothing below can throw.
   program.params.clear(owners);
   std::size_t next = 0;
-  for (StepIndex index = 0; index < program.steps.size(); ++index) {
-    Step& step = program.steps[index];
+  for (ExecNodeIndex index = 0; index < program.nodes.size(); ++index) {
+    ExecNode& exec_node = program.nodes[index];
     if (next < replaced.size() && replaced[next] == index) {
-      std::swap(step.op, leftovers->ops[next++]);
+      std::swap(exec_node.op, leftovers->ops[next++]);
       continue;
     }
-    for (Binding& binding : step.op.bindings) {
+    for (Binding& binding : exec_node.op.bindings) {
       if (owners.empty() || owners.back() != binding.source) owners.push_back(std::move(binding.source));
     }
-    step.op.bindings.resize(0);
+    exec_node.op.bindings.resize(0);
   }
   for (Body& body : program.bodies) leftovers->others.push_back(std::move(body.source.captured));
   program.stripped = true;

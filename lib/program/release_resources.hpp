@@ -6,7 +6,7 @@
 namespace cudag::detail {
 
 /// What an update or an eviction displaces.
-struct Leftovers final : Retired {
+struct ReleasedResources final : Retired {
   void drop_ordered_in(cudaStream_t stream) noexcept override;
 
   std::vector<Op> ops;
@@ -15,6 +15,6 @@ struct Leftovers final : Retired {
 };
 
 /// Makes `program` let go of what its nodes own, and gives that.
-std::unique_ptr<Leftovers> strip(Program& program);
+std::unique_ptr<ReleasedResources> release_resources(Program& program);
 
 }  // namespace cudag::detail

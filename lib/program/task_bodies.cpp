@@ -25,7 +25,7 @@ std::size_t room_wanted_by(std::span<const Program* const> programs) noexcept {
   std::size_t room = 0;
   for (const Program* program : programs) {
     for (const Body& body : std::span{program->bodies}.subspan(1)) {
-      const Op& owner = program->steps[body.owner].op;
+      const Op& owner = program->nodes[body.owner].op;
       if (owner.kind == NodeKind::task && setting_of(owner) != nullptr) room += options_of(owner).remember;
     }
   }
@@ -74,17 +74,17 @@ const GraphPtr& TaskBodies::any(const Graph& graph, std::uint32_t slot, int devi
     for (const Program* program : running_) {
       for (const Body& body : program->bodies) {
         if (body.source.captured)
-          spare_->emplace(task_hash(program->steps[body.owner].op), std::pair{program, body.owner});
+          spare_->emplace(task_hash(program->nodes[body.owner].op), std::pair{program, body.owner});
       }
     }
   }
   for (auto [entry, end] = spare_->equal_range(task_hash(task)); entry != end; ++entry) {
     const Program& program = *entry->second.first;
-    const Step& step = program.steps[entry->second.second];
-    if (step.device != device || !same_task(program, step.op, task)) continue;
+    const ExecNode& exec_node = program.nodes[entry->second.second];
+    if (exec_node.device != device || !same_task(program, exec_node.op, task)) continue;
     // Captured work may own allocations, so it serves one node only.
     spare_->erase(entry);
-    return decided_[&task] = program.bodies[step.first_body].source.captured;
+    return decided_[&task] = program.bodies[exec_node.first_body].source.captured;
   }
   return fresh(graph, slot, device);
 }

@@ -14,7 +14,7 @@ bool same_task(const Program& program, const Op& was, const Op& now);
 /// task is captured at most once, and only if it changed.
 class TaskBodies {
  public:
-  /// `running` is what the exec runs now: no program, one, or the pieces of a row.
+  /// `running` is what the exec runs now: no program, one, or the pieces of an exec in pieces.
   explicit TaskBodies(Backend& backend, std::span<const Program* const> running = {},
                       RememberedTasks* remembered = nullptr) noexcept
       : backend_{backend}, running_{running}, remembered_{remembered} {}
@@ -39,7 +39,7 @@ class TaskBodies {
   RememberedTasks* remembered_;
   std::size_t room_ = 0;  // What the tasks so far want remembered.
   std::unordered_map<const Op*, GraphPtr> decided_;
-  std::optional<std::unordered_multimap<std::size_t, std::pair<const Program*, StepIndex>>> spare_;
+  std::optional<std::unordered_multimap<std::size_t, std::pair<const Program*, ExecNodeIndex>>> spare_;
 };
 
 }  // namespace cudag::detail

@@ -6,25 +6,27 @@
 
 namespace cudag::detail {
 
-Leases::~Leases() {
-  for (Lease* lease : active_) lease->submitted = false;
+BufferKeepAlive::~BufferKeepAlive() {
+  for (NonOwningBuffer* lease : active_) lease->submitted = false;
   if (!backend_.idle()) step_dropped();
   // Stand-ins may outlive this, in shapes that wait to be released.
-  for (Lease* lease : active_) lease->strong.reset();
+  for (NonOwningBuffer* lease : active_) lease->strong.reset();
 }
 
-Leases::Lease* Leases::look_up(const void* key) noexcept {
-  const auto found = leases_.find(key);
-  return found == leases_.end() ? nullptr : recent(key) = found->second.get();
+BufferKeepAlive::NonOwningBuffer* BufferKeepAlive::look_up(const void* key) noexcept {
+  const auto found = entries_.find(key);
+  return found == entries_.end() ? nullptr : recent(key) = found->second.get();
 }
 
-Leases::Lease& Leases::take(const void* key, std::shared_ptr<const void> owner, const Memory* memory) {
+BufferKeepAlive::NonOwningBuffer& BufferKeepAlive::take(const void* key, std::shared_ptr<const void> owner,
+                                                        const Memory* memory) {
   if (active_.size() == active_.capacity()) active_.reserve(2 * active_.size() + 1);
-  Lease* lease = look_up(key);
-  // What had this address before may be gone, and ops that are bound to its stand-in must then differ.
+  NonOwningBuffer* lease = look_up(key);
+  // What had this address before may be gone, and ops that are bound to its non-owning buffer must then
+  // differ.
   if (lease == nullptr || lease->weak.expired()) {
-    auto fresh = memory != nullptr ? std::make_shared<Lease>(memory->location, memory->type)
-                                   : std::make_shared<Lease>(Host{}, Memory::Type::pageable);
+    auto fresh = memory != nullptr ? std::make_shared<NonOwningBuffer>(memory->location, memory->type)
+                                   : std::make_shared<NonOwningBuffer>(Host{}, Memory::Type::pageable);
     if (memory != nullptr)
       std::tie(fresh->data, fresh->bytes, fresh->named) =
           std::tie(memory->data, memory->bytes, memory->named);
@@ -34,7 +36,7 @@ Leases::Lease& Leases::take(const void* key, std::shared_ptr<const void> owner, 
     fresh->key = key;
     fresh->weak = owner;
     const std::scoped_lock lock{mutex_};
-    lease = recent(key) = (leases_[key] = std::move(fresh)).get();
+    lease = recent(key) = (entries_[key] = std::move(fresh)).get();
   }
   lease->strong = std::move(owner);
   lease->step = step_;
@@ -42,53 +44,54 @@ Leases::Lease& Leases::take(const void* key, std::shared_ptr<const void> owner, 
   return *lease;
 }
 
-std::vector<ByteRange> Leases::buffers() const {
+std::vector<ByteRange> BufferKeepAlive::buffers() const {
   std::vector<ByteRange> found;
   const std::scoped_lock lock{mutex_};
-  for (const auto& [key, lease] : leases_) {
+  for (const auto& [key, lease] : entries_) {
     if (lease->of_memory && !lease->weak.expired())
       found.push_back({address(lease->data), address(lease->data) + lease->bytes});
   }
   return found;
 }
 
-void Leases::settle(Op& op) noexcept {
+void BufferKeepAlive::settle(Op& op) noexcept {
   for (Binding& binding : op.bindings) {
     if (binding.source->sort() == Resource::Sort::memory && binding.source.use_count() == 0)
-      binding.source = as<Lease>(binding.source).self.lock();
+      binding.source = as<NonOwningBuffer>(binding.source).self.lock();
   }
 }
 
-void Leases::give_back(Op& op) noexcept {
+void BufferKeepAlive::give_back(Op& op) noexcept {
   for (Binding& binding : op.bindings) {
     if (binding.source->sort() == Resource::Sort::memory)
-      binding.source = std::static_pointer_cast<const Memory>(as<Lease>(binding.source).strong);
+      binding.source = std::static_pointer_cast<const Memory>(as<NonOwningBuffer>(binding.source).strong);
   }
 }
 
-ResourcePtr Leases::last_step() const {
-  if (std::ranges::all_of(active_, [](const Lease* lease) { return lease->of_memory || !lease->submitted; }))
+ResourcePtr BufferKeepAlive::last_step() const {
+  if (std::ranges::all_of(active_,
+                          [](const NonOwningBuffer* lease) { return lease->of_memory || !lease->submitted; }))
     return nullptr;
   auto owners = std::make_shared<std::vector<std::shared_ptr<const void>>>();
-  for (const Lease* lease : active_) {
+  for (const NonOwningBuffer* lease : active_) {
     if (lease->submitted) owners->push_back(lease->strong);
   }
   return std::make_shared<Owner>(std::move(owners));
 }
 
-void Leases::step_submitted() noexcept {
-  for (Lease* lease : active_) lease->submitted = lease->step == step_;
+void BufferKeepAlive::step_submitted() noexcept {
+  for (NonOwningBuffer* lease : active_) lease->submitted = lease->step == step_;
   step_dropped();
 }
 
-void Leases::step_dropped() noexcept try {
+void BufferKeepAlive::step_dropped() noexcept try {
   ++step_;
-  const auto unused = std::ranges::partition(active_, &Lease::submitted);
+  const auto unused = std::ranges::partition(active_, &NonOwningBuffer::submitted);
   if (unused.empty()) return;
-  auto leftovers = std::make_unique<Leftovers>();
+  auto leftovers = std::make_unique<ReleasedResources>();
   leftovers->others.reserve(unused.size());
   leftovers->resources.reserve(unused.size());
-  for (Lease* lease : unused) {
+  for (NonOwningBuffer* lease : unused) {
     std::shared_ptr<const void> owner = std::move(lease->strong);
     lease->of_memory
         ? leftovers->resources.push_back(std::static_pointer_cast<const Memory>(std::move(owner)))
@@ -97,11 +100,11 @@ void Leases::step_dropped() noexcept try {
   active_.erase(unused.begin(), unused.end());
   backend_.retire(std::move(leftovers));
 
-  if (leases_.size() < sweep_at_) return;
+  if (entries_.size() < sweep_at_) return;
   const std::scoped_lock lock{mutex_};
-  std::erase_if(leases_, [](const auto& entry) { return entry.second->weak.expired(); });
+  std::erase_if(entries_, [](const auto& entry) { return entry.second->weak.expired(); });
   recent_ = {};
-  sweep_at_ = 2 * leases_.size() + recent_.size();
+  sweep_at_ = 2 * entries_.size() + recent_.size();
 } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): they stay active until a later step.
 }
 

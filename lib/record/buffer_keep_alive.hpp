@@ -10,26 +10,26 @@
 
 namespace cudag::detail {
 
-/// Owns what a recorder's steps use, for as long as each next step uses it too. Ops are bound to stand-ins
-/// for their memory, which own nothing. So a repeated call counts no reference, and a shape can wait in the
-/// cache as it is.
-class Leases : boost::noncopyable {
+/// Owns what a recorder's steps use, for as long as each next step uses it too. Ops are bound to non-owning
+/// buffers for their memory, which own nothing. So a repeated call counts no reference, and a shape can wait
+/// in the cache as it is.
+class BufferKeepAlive : boost::noncopyable {
  public:
-  explicit Leases(Backend& backend) noexcept : backend_{backend} {}
-  ~Leases();
+  explicit BufferKeepAlive(Backend& backend) noexcept : backend_{backend} {}
+  ~BufferKeepAlive();
 
-  /// Keeps the memory of `op` for this step, and binds the op to the stand-ins without owning them.
-  void lease(Op& op) {
+  /// Keeps the memory of `op` for this step, and binds the op to the non-owning buffers without owning them.
+  void keep(Op& op) {
     for (Binding& binding : op.bindings) {
       if (binding.source->sort() == Resource::Sort::memory)
-        binding.source = immortal(stand_in(as<Memory>(binding.source)));
+        binding.source = immortal(non_owning(as<Memory>(binding.source)));
     }
   }
 
   /// If `source`, of a leased op, stands in for `memory` and that is still kept, keeps it for this step too.
   [[nodiscard]] bool renew(const Resource& source, const Memory& memory) const noexcept {
     if (source.sort() != Resource::Sort::memory) return false;
-    const auto& lease = static_cast<const Lease&>(source);
+    const auto& lease = static_cast<const NonOwningBuffer&>(source);
     if (lease.key != &memory || !lease.strong) return false;
     lease.step = step_;
     return true;
@@ -41,7 +41,7 @@ class Leases : boost::noncopyable {
     if (!renewed(owned.get())) take(owned.get(), owned, nullptr);
   }
 
-  /// Makes a leased op own its stand-ins, so that it can be kept.
+  /// Makes a leased op own its non-owning buffers, so that it can be kept.
   static void settle(Op& op) noexcept;
 
   /// Binds an op of the last step to its own memory again.
@@ -58,7 +58,7 @@ class Leases : boost::noncopyable {
   void step_dropped() noexcept;
 
  private:
-  struct Lease final : Memory {
+  struct NonOwningBuffer final : Memory {
     using Memory::Memory;
 
     const void* key = nullptr;
@@ -70,35 +70,35 @@ class Leases : boost::noncopyable {
     bool of_memory = false;
   };
 
-  Lease*& recent(const void* key) noexcept {
+  NonOwningBuffer*& recent(const void* key) noexcept {
     constexpr std::uint64_t golden = 0x9e3779b97f4a7c15;
     return recent_[reinterpret_cast<std::uintptr_t>(key) * golden >> (64U - recent_bits)];
   }
 
   /// The lease of `key`, if it is active.
-  Lease* renewed(const void* key) noexcept {
-    Lease* lease = recent(key);
+  NonOwningBuffer* renewed(const void* key) noexcept {
+    NonOwningBuffer* lease = recent(key);
     if (lease == nullptr || lease->key != key) lease = look_up(key);
     if (lease == nullptr || !lease->strong) return nullptr;
     lease->step = step_;
     return lease;
   }
 
-  const Memory& stand_in(const Memory& memory) {
-    const Lease* lease = renewed(&memory);
+  const Memory& non_owning(const Memory& memory) {
+    const NonOwningBuffer* lease = renewed(&memory);
     return lease != nullptr ? *lease : take(&memory, memory.shared_from_this(), &memory);
   }
 
-  Lease* look_up(const void* key) noexcept;
-  Lease& take(const void* key, std::shared_ptr<const void> owner, const Memory* memory);
+  NonOwningBuffer* look_up(const void* key) noexcept;
+  NonOwningBuffer& take(const void* key, std::shared_ptr<const void> owner, const Memory* memory);
 
   static constexpr unsigned recent_bits = 8;
 
   Backend& backend_;
-  mutable std::mutex mutex_;  // Held to change `leases_`, and to read it on another thread.
-  std::unordered_map<const void*, std::shared_ptr<Lease>> leases_;
-  std::vector<Lease*> active_;
-  std::array<Lease*, std::size_t{1} << recent_bits> recent_{};
+  mutable std::mutex mutex_;  // Held to change `entries_`, and to read it on another thread.
+  std::unordered_map<const void*, std::shared_ptr<NonOwningBuffer>> entries_;
+  std::vector<NonOwningBuffer*> active_;
+  std::array<NonOwningBuffer*, std::size_t{1} << recent_bits> recent_{};
   std::size_t sweep_at_ = 0;
   std::uint64_t step_ = 1;
 };

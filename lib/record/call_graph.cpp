@@ -104,7 +104,7 @@ std::uint32_t CallGraph::add(Op op) {
   owns_.reset();
   std::vector<GraphPtr> bodies;
   if (op.kind == NodeKind::child) bodies.push_back(clone(*as<Embedded>(op.subject).copy));
-  Leases::settle(op);
+  BufferKeepAlive::settle(op);
   return graph_->add(std::move(op), std::move(bodies)).slot;
 }
 
@@ -144,7 +144,7 @@ void CallGraph::swap_fields(std::uint32_t position, std::byte* fields) noexcept 
                          was.device == op.device && only_arguments_differ(was, op.fields.data()) &&
                          takes_only_memory(op);
   owns_.reset();
-  Leases::settle(op);
+  BufferKeepAlive::settle(op);
   std::swap((arguments ? graph_->edit_arguments(slot) : graph_->edit(slot)).op, op);
 }
 

@@ -4,11 +4,11 @@
 
 namespace cudag::detail {
 
-/// The allocations behind an exec's copies and fills. A step may pass an address again after its memory was
-/// freed and allocated anew, and the driver's node for the old pinned memory would then fault the device.
+/// The allocations behind an exec's copies and fills. An exec node may pass an address again after its memory
+/// was freed and allocated anew, and the driver's node for the old pinned memory would then fault the device.
 class OperandIdentities {
  public:
-  /// For an exec whose steps are new, or have moved.
+  /// For an exec whose exec nodes are new, or have moved.
   void list(std::span<const Program* const> programs);
 
   /// Follows an update. Returns true if some address is as before, and its memory is not.
@@ -20,7 +20,7 @@ class OperandIdentities {
  private:
   struct Operand {
     std::size_t program;
-    StepIndex step;
+    ExecNodeIndex exec_node;
     std::uint32_t position;
     const std::byte* data = nullptr;
     std::size_t allocation = 0;

@@ -27,7 +27,7 @@ std::unique_ptr<Footprint> RecordedMemory::footprint() const {
   footprint->add_kernels();
   if (unknown_.load(std::memory_order_relaxed)) footprint->add_unknown();
   if (unknown_on_host_.load(std::memory_order_relaxed)) footprint->add_unknown_on_host();
-  for (const ByteRange bytes : leases_.buffers()) footprint->add_written(bytes);
+  for (const ByteRange bytes : keep_alive_.buffers()) footprint->add_written(bytes);
   const std::scoped_lock lock{mutex_};
   for (const ByteRange word : awaited_) footprint->add_awaited(word);
   return footprint;

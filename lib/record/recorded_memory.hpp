@@ -12,7 +12,7 @@ namespace cudag::detail {
 /// has taken a raw pointer, was captured or has embedded a graph, all memory.
 class RecordedMemory final : public MemoryUser {
  public:
-  explicit RecordedMemory(const Leases& leases) noexcept : leases_{leases} {}
+  explicit RecordedMemory(const BufferKeepAlive& keep_alive) noexcept : keep_alive_{keep_alive} {}
 
   void add_unknown() noexcept { unknown_.store(true, std::memory_order_relaxed); }
   /// Notes what the call may touch besides its buffers and raw pointers.
@@ -24,7 +24,7 @@ class RecordedMemory final : public MemoryUser {
   [[nodiscard]] std::unique_ptr<Footprint> footprint() const;
 
  private:
-  const Leases& leases_;
+  const BufferKeepAlive& keep_alive_;
   std::atomic<bool> unknown_{false};
   std::atomic<bool> unknown_on_host_{false};
   mutable std::mutex mutex_;

@@ -197,7 +197,7 @@ class Recording final : public PendingStep {
     count(report);
     std::swap(step, last_);
     last_has_no_graph_ = ran_code_;
-    leases_.step_submitted();
+    keep_alive_.step_submitted();
     end_step();
     return report;
   } catch (...) {
@@ -217,7 +217,7 @@ class Recording final : public PendingStep {
       last_has_no_graph_ = true;
     }
     report_ = {};
-    leases_.step_dropped();
+    keep_alive_.step_dropped();
     end_step();
   }
 
@@ -226,7 +226,7 @@ class Recording final : public PendingStep {
       fail(Errc::unsupported,
            "the last step has no graph, since code has run straight in the stream, as it does ",
            "for direct_steps, or a later step has been launched in part");
-    return graph_of(last_.all(), leases_);
+    return graph_of(last_.all(), keep_alive_);
   }
 
   [[nodiscard]] RecorderStats stats() const noexcept {
@@ -333,7 +333,7 @@ class Recording final : public PendingStep {
     if (writer_.may_write(read)) launch_so_far(0);
     launcher_.wait_for_writers(read);
     const auto snapshot = std::make_shared<std::vector<std::byte>>(source.data, source.data + bytes);
-    leases_.hold(snapshot);
+    keep_alive_.hold(snapshot);
     erase_bindings(copy, is_source);
     store(&copy.fields[source_site.position], Region{snapshot->data(), source.bytes, source.pitch});
   }
@@ -365,8 +365,8 @@ class Recording final : public PendingStep {
 
   void call_now(const CaptureOptions& options, Op& call, std::uintptr_t frame) {
     refuse_graph_symbols(call);
-    leases_.lease(call);
-    if (call.subject.use_count() > 0 || !call.bindings.empty()) leases_.hold(std::make_shared<Op>(call));
+    keep_alive_.keep(call);
+    if (call.subject.use_count() > 0 || !call.bindings.empty()) keep_alive_.hold(std::make_shared<Op>(call));
     memory_.add_unknown();
     if (is_direct()) return run_directly(options, call);
 
@@ -477,15 +477,15 @@ class Recording final : public PendingStep {
   bool watches_device_ = options_.watch_stream && location_.is_device();
   bool open_ = false;  // The stream is watched, if it is to be.
   std::unique_ptr<Backend> backend_;
-  Leases leases_{*backend_};
-  RecordedMemory memory_{leases_};
+  BufferKeepAlive keep_alive_{*backend_};
+  RecordedMemory memory_{keep_alive_};
   LaunchRecord launches_{memory_};
   UnorderedCalls unordered_{stream, device_};
   RawAllocations raw_{watches_device_};
   RequiredClusters clusters_{device_};
-  KnownParts known_{*backend_, location_, options_};
-  StepWriter writer_{stream, options_, known_, leases_, raw_};
-  StepLauncher launcher_{stream, options_, *backend_, known_, leases_};
+  StepExecCache known_{*backend_, location_, options_};
+  StepWriter writer_{stream, options_, known_, keep_alive_, raw_};
+  StepLauncher launcher_{stream, options_, *backend_, known_, keep_alive_};
   StepParts last_;
   Op call_;
   Op laid_out_;

@@ -37,14 +37,14 @@ void add_to(UpdateReport& report, UpdateReport more) noexcept {
   report.reason = std::move(more.reason);
 }
 
-std::size_t KnownPart::nodes() const noexcept {
+std::size_t StepExec::nodes() const noexcept {
   if (!updater) return captured_nodes;
   std::size_t count = 0;
-  for (const Program* program : updater->programs()) count += program->steps.size();
+  for (const Program* program : updater->programs()) count += program->nodes.size();
   return count;
 }
 
-KnownParts::KnownParts(Backend& backend, Location location, const RecorderOptions& options)
+StepExecCache::StepExecCache(Backend& backend, Location location, const RecorderOptions& options)
     : backend_{backend},
       location_{location},
       options_{options},
@@ -52,24 +52,24 @@ KnownParts::KnownParts(Backend& backend, Location location, const RecorderOption
       cache_{backend, bound()} {}
 
 template <class Wanted>
-KnownPart* KnownParts::find(std::size_t ordinal, const Wanted& wanted) const {
-  const auto fits = [&](KnownPart& known) { return known.ordinal == ordinal && wanted(known); };
+StepExec* StepExecCache::find(std::size_t ordinal, const Wanted& wanted) const {
+  const auto fits = [&](StepExec& known) { return known.ordinal == ordinal && wanted(known); };
   if (ordinal < in_use_.size()) {
-    for (const std::unique_ptr<KnownPart>& known : in_use_[ordinal]) {
+    for (const std::unique_ptr<StepExec>& known : in_use_[ordinal]) {
       if (wanted(*known)) return known.get();
     }
   }
   return cache_.find(fits);
 }
 
-KnownPart& KnownParts::add(std::size_t ordinal) {
+StepExec& StepExecCache::add(std::size_t ordinal) {
   if (ordinal >= in_use_.size()) in_use_.resize(ordinal + 1);
-  KnownPart& known = *in_use_[ordinal].emplace_back(std::make_unique<KnownPart>());
+  StepExec& known = *in_use_[ordinal].emplace_back(std::make_unique<StepExec>());
   known.ordinal = ordinal;
   return known;
 }
 
-KnownPart& KnownParts::use(KnownPart& known) {
+StepExec& StepExecCache::use(StepExec& known) {
   if (known.round == round_) return known;
   if (known.ordinal >= in_use_.size()) in_use_.resize(known.ordinal + 1);
   auto& in_use = in_use_[known.ordinal];
@@ -79,27 +79,27 @@ KnownPart& KnownParts::use(KnownPart& known) {
   return known;
 }
 
-CacheBound KnownParts::bound() const noexcept {
+CacheBound StepExecCache::bound() const noexcept {
   constexpr CacheBound usual{.shapes = 8, .nodes = 65'536};
   const std::size_t shapes = options_.cache_size.value_or(usual.shapes);
   return {std::min(shapes, SIZE_MAX / most_parts_) * most_parts_, options_.cache_size ? 0 : usual.nodes};
 }
 
-CallGraphPtr KnownParts::expected(std::size_t ordinal) const noexcept {
-  const KnownPart* last = find(ordinal, [](const KnownPart& known) { return known.updater.has_value(); });
+CallGraphPtr StepExecCache::expected(std::size_t ordinal) const noexcept {
+  const StepExec* last = find(ordinal, [](const StepExec& known) { return known.updater.has_value(); });
   if (last == nullptr) return nullptr;
   // A wrong guess costs more than none, since only the last model is in the processor's cache.
   if (!last->next_again) return last->model;
-  const KnownPart* next =
-      find(ordinal, [&](const KnownPart& known) { return known.id == last->next && known.model; });
+  const StepExec* next =
+      find(ordinal, [&](const StepExec& known) { return known.id == last->next && known.model; });
   return (next != nullptr ? next : last)->model;
 }
 
-Rebinding KnownParts::rebinding() const noexcept {
+Rebinding StepExecCache::rebinding() const noexcept {
   return location_.is_device() && !options_.checked ? Rebinding::is_bytes : Rebinding::is_checked;
 }
 
-UpdateReport KnownParts::update(StepPart& part, std::size_t ordinal) {
+UpdateReport StepExecCache::update(StepPart& part, std::size_t ordinal) {
   UpdateReport report =
       part.form == StepPart::Form::calls ? update_calls(part, ordinal) : update_captured(part, ordinal);
   if (report.route < Route::cached && part.known->round != round_) {
@@ -109,7 +109,7 @@ UpdateReport KnownParts::update(StepPart& part, std::size_t ordinal) {
   return report;
 }
 
-void KnownParts::hash_work(const CallLog& calls) {
+void StepExecCache::hash_work(const CallLog& calls) {
   variant_.work = calls.subjects();
   variant_.shape = 0;
   variant_.tasks.clear();
@@ -136,7 +136,7 @@ void KnownParts::hash_work(const CallLog& calls) {
 }
 
 /// The hash of a task leaves out its objects, so one that seems known may capture what must be refused.
-void KnownParts::check_tasks_with_objects(const CallLog& calls) {
+void StepExecCache::check_tasks_with_objects(const CallLog& calls) {
   const Entered entered{backend_};
   const CallGraphPtr& base = calls.base();
   calls.for_each([&](std::uint32_t position, const Work& call) {
@@ -145,7 +145,7 @@ void KnownParts::check_tasks_with_objects(const CallLog& calls) {
   });
 }
 
-std::uint64_t KnownParts::shape_of_task(std::uint32_t position, const Work& call) {
+std::uint64_t StepExecCache::shape_of_task(std::uint32_t position, const Work& call) {
   const Op op = op_of(call);
   return blaming([&] { return node_label({}, op, position); },
                  [&] {
@@ -157,7 +157,7 @@ std::uint64_t KnownParts::shape_of_task(std::uint32_t position, const Work& call
                  });
 }
 
-void KnownParts::hash_shape(const CallLog& calls, const KnownPart* like) {
+void StepExecCache::hash_shape(const CallLog& calls, const StepExec* like) {
   if (!calls.has_tasks()) return;
   const Entered entered{backend_};
   std::size_t i = 0;
@@ -176,7 +176,7 @@ void KnownParts::hash_shape(const CallLog& calls, const KnownPart* like) {
 
 /// Giving a node another kernel costs the driver several times as much as new arguments. So while the cache
 /// has room, work that comes back gets an exec of its own.
-bool KnownParts::deserves_own_exec(CallLog& calls, const KnownPart& other) {
+bool StepExecCache::deserves_own_exec(CallLog& calls, const StepExec& other) {
   constexpr std::size_t fewest_calls = 16;
   if (work_seen_.size() >= most_hints) work_seen_.clear();
   work_seen_.insert(other.variant.work);
@@ -186,14 +186,14 @@ bool KnownParts::deserves_own_exec(CallLog& calls, const KnownPart& other) {
   return calls.fits_base() && calls.other_work() >= fewest_calls;
 }
 
-void KnownParts::renew(KnownPart& known) noexcept {
+void StepExecCache::renew(StepExec& known) noexcept {
   known.updater.emplace(backend_, 0, &tasks_, Cutting{known.reshaping, cutting_.piece_size});
 }
 
-KnownPart& KnownParts::add_calls(const Outline& outline, std::vector<CallEdge> by_data, std::size_t ordinal,
-                                 Reshaping reshaping) {
+StepExec& StepExecCache::add_calls(const Outline& outline, std::vector<CallEdge> by_data, std::size_t ordinal,
+                                   Reshaping reshaping) {
   Outline copy = outline;
-  KnownPart& known = add(ordinal);
+  StepExec& known = add(ordinal);
   known.outline = std::move(copy);
   known.by_data = std::move(by_data);
   known.reshaping = reshaping;
@@ -203,13 +203,13 @@ KnownPart& KnownParts::add_calls(const Outline& outline, std::vector<CallEdge> b
 }
 
 /// Whether a draft had this outline, and so lately that an exec of it would last until its next turn.
-bool KnownParts::was_edited_away(const Outline& outline) const {
+bool StepExecCache::was_edited_away(const Outline& outline) const {
   const auto found = edited_away_.find(outline.hash);
   return found != edited_away_.end() &&
          (cache_.has_room_for(outline.size) || edits_ - found->second < cache_.bound().shapes);
 }
 
-Unsplice KnownParts::reshape(KnownPart& known, Unsplice to) try {
+Unsplice StepExecCache::reshape(StepExec& known, Unsplice to) try {
   known.listed = false;
   to.splice =
       known.model->splice(std::move(to.splice), options_.order_by_data ? to.by_data : to.outline.edges);
@@ -222,7 +222,7 @@ Unsplice KnownParts::reshape(KnownPart& known, Unsplice to) try {
   throw;
 }
 
-bool KnownParts::edit_draft(KnownPart& draft, StepPart& part, std::vector<CallEdge>& by_data) {
+bool StepExecCache::edit_draft(StepExec& draft, StepPart& part, std::vector<CallEdge>& by_data) {
   std::optional<Splice> splice = part.calls.rebase_by_splice(draft.model);
   if (!splice) return false;
   if (edited_away_.size() >= most_hints) edited_away_.clear();
@@ -234,28 +234,28 @@ bool KnownParts::edit_draft(KnownPart& draft, StepPart& part, std::vector<CallEd
 
 /// Editing an exec is much cheaper than making one, and loses its shape. So shapes that are new take turns in
 /// a draft, and one that comes back gets an exec to keep.
-KnownPart& KnownParts::for_new_shape(StepPart& part, std::vector<CallEdge> by_data, std::size_t ordinal) {
+StepExec& StepExecCache::for_new_shape(StepPart& part, std::vector<CallEdge> by_data, std::size_t ordinal) {
   const Outline& outline = part.calls.outline();
   const bool expected = cutting_.reshaping == Reshaping::expected;
   if (cutting_.reshaping == Reshaping::whole || (!expected && outline.size < cutting_.piece_size / 4) ||
       was_edited_away(outline))
     return add_calls(outline, std::move(by_data), ordinal, Reshaping::whole);
-  KnownPart* draft = find(ordinal, [&](const KnownPart& known) {
+  StepExec* draft = find(ordinal, [&](const StepExec& known) {
     return known.draft && known.model && is_near(known.outline, outline);
   });
   if (draft != nullptr && edit_draft(*draft, part, by_data)) return *draft;
-  const bool edits_come = expected || find(ordinal, [&](const KnownPart& known) {
+  const bool edits_come = expected || find(ordinal, [&](const StepExec& known) {
                                         return known.updater && is_near(known.outline, outline);
                                       }) != nullptr;
   return add_calls(outline, std::move(by_data), ordinal, edits_come ? Reshaping::expected : Reshaping::whole);
 }
 
-KnownPart& KnownParts::choose(StepPart& part, std::size_t ordinal) {
+StepExec& StepExecCache::choose(StepPart& part, std::size_t ordinal) {
   CallLog& calls = part.calls;
-  const auto has_outline = [&](const KnownPart& known) {
+  const auto has_outline = [&](const StepExec& known) {
     return known.updater && known.outline == calls.outline();
   };
-  KnownPart* expected = find(ordinal, [&](const KnownPart& known) {
+  StepExec* expected = find(ordinal, [&](const StepExec& known) {
     return known.model && known.model == calls.base() && has_outline(known);
   });
   std::vector<CallEdge> new_edges;
@@ -263,19 +263,19 @@ KnownPart& KnownParts::choose(StepPart& part, std::size_t ordinal) {
       !options_.order_by_data || (expected != nullptr && calls.fits_base() && calls.keeps_accesses());
   if (!same_edges) new_edges = calls.edges_by_data();
   const std::vector<CallEdge>& by_data = same_edges && expected != nullptr ? expected->by_data : new_edges;
-  const auto fits = [&](const KnownPart& known) { return has_outline(known) && known.by_data == by_data; };
+  const auto fits = [&](const StepExec& known) { return has_outline(known) && known.by_data == by_data; };
 
   hash_work(calls);
-  KnownPart* known = same_edges && expected != nullptr && expected->variant.work == variant_.work
-                         ? expected
-                         : find(ordinal, [&](const KnownPart& other) {
-                             return other.variant.work == variant_.work && fits(other);
-                           });
+  StepExec* known = same_edges && expected != nullptr && expected->variant.work == variant_.work
+                        ? expected
+                        : find(ordinal, [&](const StepExec& other) {
+                            return other.variant.work == variant_.work && fits(other);
+                          });
   if (known != nullptr) return use(*known);
 
   hash_shape(calls, expected);
   known = find(ordinal,
-               [&](const KnownPart& other) { return other.variant.shape == variant_.shape && fits(other); });
+               [&](const StepExec& other) { return other.variant.shape == variant_.shape && fits(other); });
   if (known == nullptr) {
     known = &for_new_shape(part, by_data, ordinal);
   } else {
@@ -286,10 +286,10 @@ KnownPart& KnownParts::choose(StepPart& part, std::size_t ordinal) {
   return *known;
 }
 
-UpdateReport KnownParts::update_calls(StepPart& part, std::size_t ordinal) {
+UpdateReport StepExecCache::update_calls(StepPart& part, std::size_t ordinal) {
   CallLog& calls = part.calls;
-  KnownPart* last = find(ordinal, [](const KnownPart& known) { return known.updater.has_value(); });
-  KnownPart& known = choose(part, ordinal);
+  StepExec* last = find(ordinal, [](const StepExec& known) { return known.updater.has_value(); });
+  StepExec& known = choose(part, ordinal);
   if (last != nullptr) last->next_again = std::exchange(last->next, known.id) == known.id;
   if (known.model && known.model != calls.base()) calls.rebase(known.model);
   if (known.model && calls.fits_base()) {
@@ -311,7 +311,7 @@ UpdateReport KnownParts::update_calls(StepPart& part, std::size_t ordinal) {
   return report;
 }
 
-void KnownParts::check_operands(KnownPart& known, UpdateReport& report) try {
+void StepExecCache::check_operands(StepExec& known, UpdateReport& report) try {
   Updater& updater = *known.updater;
   if (!std::exchange(known.listed, true) || report.route >= Route::cached)
     known.operands.list(updater.programs());
@@ -328,16 +328,16 @@ void KnownParts::check_operands(KnownPart& known, UpdateReport& report) try {
   throw;
 }
 
-UpdateReport KnownParts::update_captured(StepPart& part, std::size_t ordinal) {
+UpdateReport StepExecCache::update_captured(StepPart& part, std::size_t ordinal) {
   const Entered entered{backend_};
-  const Survey& survey = part.captured.survey;
+  const CaptureSummary& summary = part.captured.summary;
   CUgraph graph = part.captured.owner->graph.get();
-  UpdateReport report{Route::whole, survey.nodes.size(), 0, {}};
-  const auto fits = [&](const KnownPart& known) {
-    return known.whole && known.captured_outline == survey.outline;
+  UpdateReport report{Route::whole, summary.nodes.size(), 0, {}};
+  const auto fits = [&](const StepExec& known) {
+    return known.whole && known.captured_outline == summary.outline;
   };
-  part.known = find(ordinal, [&](KnownPart& known) {
-    if (!fits(known) || survey.obstacle != nullptr) return false;
+  part.known = find(ordinal, [&](StepExec& known) {
+    if (!fits(known) || summary.obstacle != nullptr) return false;
     ++report.driver_calls;
     return known.whole->update(graph);
   });
@@ -349,20 +349,20 @@ UpdateReport KnownParts::update_captured(StepPart& part, std::size_t ordinal) {
   report.route = Route::rebuilt;
   report.reason = report.driver_calls++ > 0 ? "the driver refused to update the captured work"
                                             : "the cache has no exec for this step";
-  if (survey.obstacle != nullptr) report.reason = survey.obstacle;
-  WholeExec exec{graph, location_.device().ordinal()};
-  std::vector<std::uint32_t> outline = survey.outline;
-  part.known = survey.obstacle == nullptr ? nullptr : find(ordinal, fits);
+  if (summary.obstacle != nullptr) report.reason = summary.obstacle;
+  CapturedExec exec{graph, location_.device().ordinal()};
+  std::vector<std::uint32_t> outline = summary.outline;
+  part.known = summary.obstacle == nullptr ? nullptr : find(ordinal, fits);
   part.known = part.known == nullptr ? &add(ordinal) : &use(*part.known);
-  part.known->captured_nodes = survey.nodes.size();
+  part.known->captured_nodes = summary.nodes.size();
   part.known->whole = std::move(exec);
   part.known->arguments = part.captured.owner->copies;
   part.known->captured_outline = std::move(outline);
   return report;
 }
 
-void KnownParts::undo(StepPart& part) noexcept {
-  KnownPart* known = std::exchange(part.known, nullptr);
+void StepExecCache::undo(StepPart& part) noexcept {
+  StepExec* known = std::exchange(part.known, nullptr);
   if (known == nullptr || part.form != StepPart::Form::calls) return;
   if (part.displaced) {
     known->model = *std::exchange(part.displaced, std::nullopt);
@@ -377,17 +377,17 @@ void KnownParts::undo(StepPart& part) noexcept {
   if (!known->model || known->updater->damaged()) renew(*known);
 }
 
-void KnownParts::instantiate_anew() noexcept {
-  const auto empty = [this](KnownPart& known) {
+void StepExecCache::instantiate_anew() noexcept {
+  const auto empty = [this](StepExec& known) {
     if (known.updater) renew(known);
   };
   for (const auto& in_use : in_use_) {
-    for (const std::unique_ptr<KnownPart>& known : in_use) empty(*known);
+    for (const std::unique_ptr<StepExec>& known : in_use) empty(*known);
   }
   std::ranges::for_each(cache_.entries(), empty);
 }
 
-void KnownParts::settle(std::span<const StepPart> last_step) noexcept {
+void StepExecCache::settle(std::span<const StepPart> last_step) noexcept {
   ++round_;
   tasks_.forget_expired();
   std::size_t parts = 0;
@@ -401,7 +401,7 @@ void KnownParts::settle(std::span<const StepPart> last_step) noexcept {
     cache_.set_bound(bound());
   }
   for (auto& in_use : in_use_) {
-    for (std::unique_ptr<KnownPart>& known : in_use) {
+    for (std::unique_ptr<StepExec>& known : in_use) {
       if (known->round != round_) put_aside(std::move(known));
     }
     std::erase(in_use, nullptr);
@@ -409,7 +409,7 @@ void KnownParts::settle(std::span<const StepPart> last_step) noexcept {
   while (!in_use_.empty() && in_use_.back().empty()) in_use_.pop_back();
 }
 
-void KnownParts::put_aside(std::unique_ptr<KnownPart> known) noexcept {
+void StepExecCache::put_aside(std::unique_ptr<StepExec> known) noexcept {
   if (known->model && known->model->owns_resources()) {
     known->updater->let_go();
     known->model.reset();

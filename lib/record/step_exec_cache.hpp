@@ -15,7 +15,7 @@ namespace cudag::detail {
 /// The driver's graph of one capture.
 struct Captured {
   std::shared_ptr<NativeOwner> owner;
-  Survey survey;
+  CaptureSummary summary;
 };
 
 /// Hashes that tell apart rows of calls with one outline.
@@ -31,7 +31,7 @@ struct Variant {
 };
 
 /// An exec for one shape of one part of a step.
-struct KnownPart final : Cached {
+struct StepExec final : Cached {
   void evicted() noexcept override {
     if (updater) updater->retire_all();
     updater.reset();
@@ -60,7 +60,7 @@ struct KnownPart final : Cached {
   // Of a capture.
   std::shared_ptr<const void>
       arguments;  ///< A task's objects. One may wait, when it goes, for the exec to go.
-  std::optional<WholeExec> whole;
+  std::optional<CapturedExec> whole;
   std::vector<std::uint32_t> captured_outline;
   std::size_t captured_nodes = 0;
 };
@@ -86,12 +86,12 @@ struct StepPart {
   Captured captured;
   Op direct;
 
-  // From `KnownParts::update` on.
-  KnownPart* known = nullptr;
+  // From `StepExecCache::update` on.
+  StepExec* known = nullptr;
   std::optional<CallGraphPtr> displaced;  ///< The model, if it was replaced instead of edited.
   std::optional<Unsplice> unsplice;
 
-  /// Lets go of what only recording and `KnownParts::undo` need.
+  /// Lets go of what only recording and `StepExecCache::undo` need.
   void settle() noexcept {
     calls.restart(nullptr);
     displaced.reset();
@@ -103,9 +103,9 @@ struct StepPart {
 void add_to(UpdateReport& report, UpdateReport more) noexcept;
 
 /// A recorder's execs: those of its last step, and the cached ones.
-class KnownParts {
+class StepExecCache {
  public:
-  KnownParts(Backend& backend, Location location, const RecorderOptions& options);
+  StepExecCache(Backend& backend, Location location, const RecorderOptions& options);
 
   /// The likeliest model for the calls at `ordinal` in the next step, or null.
   [[nodiscard]] CallGraphPtr expected(std::size_t ordinal) const noexcept;
@@ -127,25 +127,25 @@ class KnownParts {
  private:
   /// The most recently used for which `wanted` holds, or null.
   template <class Wanted>
-  KnownPart* find(std::size_t ordinal, const Wanted& wanted) const;
-  KnownPart& add(std::size_t ordinal);
-  KnownPart& use(KnownPart& known);
-  void put_aside(std::unique_ptr<KnownPart> known) noexcept;
+  StepExec* find(std::size_t ordinal, const Wanted& wanted) const;
+  StepExec& add(std::size_t ordinal);
+  StepExec& use(StepExec& known);
+  void put_aside(std::unique_ptr<StepExec> known) noexcept;
   [[nodiscard]] CacheBound bound() const noexcept;
-  KnownPart& choose(StepPart& part, std::size_t ordinal);
-  KnownPart& add_calls(const Outline& outline, std::vector<CallEdge> by_data, std::size_t ordinal,
-                       Reshaping reshaping);
-  void renew(KnownPart& known) noexcept;
-  KnownPart& for_new_shape(StepPart& part, std::vector<CallEdge> by_data, std::size_t ordinal);
+  StepExec& choose(StepPart& part, std::size_t ordinal);
+  StepExec& add_calls(const Outline& outline, std::vector<CallEdge> by_data, std::size_t ordinal,
+                      Reshaping reshaping);
+  void renew(StepExec& known) noexcept;
+  StepExec& for_new_shape(StepPart& part, std::vector<CallEdge> by_data, std::size_t ordinal);
   [[nodiscard]] bool was_edited_away(const Outline& outline) const;
-  [[nodiscard]] bool edit_draft(KnownPart& draft, StepPart& part, std::vector<CallEdge>& by_data);
-  Unsplice reshape(KnownPart& known, Unsplice to);
+  [[nodiscard]] bool edit_draft(StepExec& draft, StepPart& part, std::vector<CallEdge>& by_data);
+  Unsplice reshape(StepExec& known, Unsplice to);
   void hash_work(const CallLog& calls);
   void check_tasks_with_objects(const CallLog& calls);
   std::uint64_t shape_of_task(std::uint32_t position, const Work& call);  ///< Throws if it is refused.
-  void hash_shape(const CallLog& calls, const KnownPart* like);
-  [[nodiscard]] bool deserves_own_exec(CallLog& calls, const KnownPart& other);
-  void check_operands(KnownPart& known, UpdateReport& report);
+  void hash_shape(const CallLog& calls, const StepExec* like);
+  [[nodiscard]] bool deserves_own_exec(CallLog& calls, const StepExec& other);
+  void check_operands(StepExec& known, UpdateReport& report);
   UpdateReport update_calls(StepPart& part, std::size_t ordinal);
   UpdateReport update_captured(StepPart& part, std::size_t ordinal);
   [[nodiscard]] Rebinding rebinding() const noexcept;
@@ -161,8 +161,8 @@ class KnownParts {
   std::size_t edits_ = 0;
   std::size_t most_parts_ = 1;  // That one step has had.
   // By the position of the part in its step: the exec of the last step, and then any other of this step.
-  std::vector<std::vector<std::unique_ptr<KnownPart>>> in_use_;
-  ShapeCache<KnownPart> cache_;
+  std::vector<std::vector<std::unique_ptr<StepExec>>> in_use_;
+  TopologyCache<StepExec> cache_;
   std::uint64_t round_ = 1;
 };
 

@@ -9,7 +9,7 @@ void add_call(Graph& graph, Op op, const ResourcePtr& owner) {
   std::vector<GraphPtr> bodies;
   if (op.kind == NodeKind::child)
     take_param_values(*bodies.emplace_back(clone(*as<Embedded>(std::exchange(op.subject, {})).copy)));
-  Leases::give_back(op);
+  BufferKeepAlive::give_back(op);
   if (owner) op.bindings.push_back({owner});
   graph.add(std::move(op), std::move(bodies));
 }
@@ -42,10 +42,10 @@ void add_part(Graph& graph, const StepPart& part, const ResourcePtr& owner) {
 
 }  // namespace
 
-GraphDef graph_of(std::span<const StepPart> step, const Leases& leases) {
+GraphDef graph_of(std::span<const StepPart> step, const BufferKeepAlive& keep_alive) {
   const GraphDef copy;
   Graph& graph = *Internals::graph(copy);
-  const ResourcePtr owner = leases.last_step();
+  const ResourcePtr owner = keep_alive.last_step();
   std::vector<std::uint32_t> ends;
   for (const StepPart& part : step) {
     const std::uint32_t first = graph.slot_count();

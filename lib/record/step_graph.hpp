@@ -5,7 +5,7 @@
 
 namespace cudag::detail {
 
-/// A copy of the last step that `leases` saw submitted, which owns all that it uses.
-GraphDef graph_of(std::span<const StepPart> step, const Leases& leases);
+/// A copy of the last step that `keep_alive` saw submitted, which owns all that it uses.
+GraphDef graph_of(std::span<const StepPart> step, const BufferKeepAlive& keep_alive);
 
 }  // namespace cudag::detail

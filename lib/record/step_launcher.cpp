@@ -31,7 +31,7 @@ void StepLauncher::run_directly(const CaptureOptions& options, const Work& call)
   };
   try {
     const Called called = call_routine(as<StreamRoutine>(call.op->subject), stream.native_handle(), call);
-    if (called.copies) leases_.hold(called.copies);
+    if (called.copies) keep_alive_.hold(called.copies);
     refuse_unread(called.unread);
   } catch (...) {
     join();
@@ -67,8 +67,8 @@ void StepLauncher::prepare(StepPart& part, std::size_t ordinal, std::uintptr_t f
   if (part.form == StepPart::Form::calls || part.form == StepPart::Form::captured) {
     if (part.form == StepPart::Form::calls && part.calls.size() == 0) return;
     if (part.form == StepPart::Form::captured) {
-      std::ranges::for_each(part.captured.survey.pageable_sources, check_alive);
-      for (const Survey::PageableTarget& target : part.captured.survey.pageable_targets)
+      std::ranges::for_each(part.captured.summary.pageable_sources, check_alive);
+      for (const CaptureSummary::PageableTarget& target : part.captured.summary.pageable_targets)
         check_alive(target.bytes.begin);
     }
     return add_to(report, known_.update(part, ordinal));
@@ -90,7 +90,7 @@ void StepLauncher::prepare(StepPart& part, std::size_t ordinal, std::uintptr_t f
 void StepLauncher::check_pointers(std::span<const StepPart> parts) const {
   for (const StepPart& part : parts) {
     // What it allocates has no memory yet.
-    if (part.form == StepPart::Form::captured && !part.captured.survey.readable) return;
+    if (part.form == StepPart::Form::captured && !part.captured.summary.readable) return;
     if (part.form != StepPart::Form::calls || part.known == nullptr) continue;
     for (const Program* program : part.known->updater->programs()) {
       RawPointers pointers{location_.device().ordinal()};
@@ -115,9 +115,9 @@ void StepLauncher::queue(std::span<StepPart> parts) {
         if (part.known != nullptr && part.known->operands.any_pageable()) wait_for(stream_);
         break;
       case StepPart::Form::captured:
-        part.known->whole->launch(Internals::raw(stream_), part.captured.survey.outliving);
+        part.known->whole->launch(Internals::raw(stream_), part.captured.summary.outliving);
         backend_.mark(stream_);
-        host_work_ = host_work_ || part.captured.survey.has_host_work();
+        host_work_ = host_work_ || part.captured.summary.has_host_work();
         break;
       case StepPart::Form::pageable:
         // The driver may read the memory at once, and an earlier call may be about to write it.
@@ -129,7 +129,7 @@ void StepLauncher::queue(std::span<StepPart> parts) {
         break;
     }
   }
-  if (location_.is_device()) WholeExec::release_freed();
+  if (location_.is_device()) CapturedExec::release_freed();
 }
 
 }  // namespace cudag::detail

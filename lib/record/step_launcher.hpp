@@ -8,14 +8,14 @@ namespace cudag::detail {
 /// Puts the parts of a recorder's steps in its stream.
 class StepLauncher {
  public:
-  StepLauncher(const Stream& stream, const RecorderOptions& options, Backend& backend, KnownParts& known,
-               Leases& leases)
+  StepLauncher(const Stream& stream, const RecorderOptions& options, Backend& backend, StepExecCache& known,
+               BufferKeepAlive& keep_alive)
       : stream_{stream},
         location_{stream.location()},
         options_{options},
         backend_{backend},
         known_{known},
-        leases_{leases} {}
+        keep_alive_{keep_alive} {}
 
   /// Launches `parts`, which come after `first` others of their step, and adds their updates to `report`.
   /// Nothing is launched unless all have been updated. The stack beyond `frame` is gone.
@@ -37,8 +37,8 @@ class StepLauncher {
   Location location_;
   const RecorderOptions& options_;
   Backend& backend_;
-  KnownParts& known_;
-  Leases& leases_;
+  StepExecCache& known_;
+  BufferKeepAlive& keep_alive_;
   bool host_work_ = false;  // Some may not have run yet.
 };
 

@@ -43,7 +43,7 @@ std::shared_ptr<const void> owner_of_objects(const Op& call, std::shared_ptr<con
 
 bool may_write_pageable(const StepPart& part, ByteRange bytes) {
   if (part.form == StepPart::Form::calls) return part.calls.has_host_work();
-  if (part.form == StepPart::Form::captured) return part.captured.survey.may_write(bytes, SIZE_MAX);
+  if (part.form == StepPart::Form::captured) return part.captured.summary.may_write(bytes, SIZE_MAX);
   if (info(part.direct.kind).operands == 0) return part.direct.kind == NodeKind::host;
   Bytes scratch;
   const Region target = target_of(resolve(part.direct, WithoutExec{}, scratch));
@@ -69,11 +69,11 @@ void StepParts::clear() noexcept {
   }
 }
 
-StepWriter::StepWriter(const Stream& stream, const RecorderOptions& options, const KnownParts& known,
-                       Leases& leases, RawAllocations& raw)
+StepWriter::StepWriter(const Stream& stream, const RecorderOptions& options, const StepExecCache& known,
+                       BufferKeepAlive& keep_alive, RawAllocations& raw)
     : options_{options},
       known_{known},
-      leases_{leases},
+      keep_alive_{keep_alive},
       raw_{raw},
       device_{stream.location().is_host() ? -1 : stream.location().device().ordinal()},
       priority_{priority_of(stream)} {}
@@ -89,9 +89,9 @@ CallLog& StepWriter::open_calls() {
 }
 
 void StepWriter::add_direct(Op& op, StepPart::Form form, const ResourcePtr* owner) {
-  leases_.lease(op);
+  keep_alive_.keep(op);
   Op kept = op;
-  Leases::settle(kept);
+  BufferKeepAlive::settle(kept);
   kept.borrows = false;
   if (owner != nullptr) kept.subject = *owner;
   place_first_capture();
@@ -220,21 +220,21 @@ bool StepWriter::capture(const Op& call, std::optional<CUstream> stream, const C
 
   const CaptureModeScope relaxed{CU_STREAM_CAPTURE_MODE_RELAXED};
   diverted_.order_after_exposed(captured.owner->graph.get());
-  Survey& survey = captured.survey;
-  survey.take(captured.owner->graph.get(), device_);
-  check_captured(survey, intercepted, options, frame);
-  if (survey.nodes.empty() && diverted_.size() == 0) {
+  CaptureSummary& summary = captured.summary;
+  summary.take(captured.owner->graph.get(), device_);
+  check_captured(summary, intercepted, options, frame);
+  if (summary.nodes.empty() && diverted_.size() == 0) {
     if (!options.allow_empty) refuse_empty_capture();
     return false;
   }
-  if (intercepted.owned()) leases_.hold(intercepted.owned());
+  if (intercepted.owned()) keep_alive_.hold(intercepted.owned());
   // cudag-intercept sees the frees of a program whose launches it diverts, so those need no note.
   if (options_.watch_stream) {
-    for_each_native_address(survey.nodes, device_, functions_, [&](std::uintptr_t at) {
-      if (!survey.is_allocated_here(at)) raw_.note(at);
+    for_each_native_address(summary.nodes, device_, functions_, [&](std::uintptr_t at) {
+      if (!summary.is_allocated_here(at)) raw_.note(at);
     });
   }
-  const bool uses_events = survey.records_events || survey.waits_for_events;
+  const bool uses_events = summary.records_events || summary.waits_for_events;
   if (parts_.all().empty() && diverted_.size() == 0) {
     first_capture_ = std::move(captured);
   } else {
@@ -244,30 +244,30 @@ bool StepWriter::capture(const Op& call, std::optional<CUstream> stream, const C
 }
 
 /// Refuses captured work that would not do at `submit` what it does in a stream.
-void StepWriter::check_captured(const Survey& survey, const InterceptedCapture& intercepted,
+void StepWriter::check_captured(const CaptureSummary& summary, const InterceptedCapture& intercepted,
                                 const CaptureOptions& options, std::uintptr_t frame) {
   const auto is_gone = [frame](std::uintptr_t at) { return is_dead_stack(at, frame); };
-  if (std::ranges::any_of(survey.pageable_sources, is_gone) ||
-      std::ranges::any_of(survey.pageable_targets, is_gone,
+  if (std::ranges::any_of(summary.pageable_sources, is_gone) ||
+      std::ranges::any_of(summary.pageable_targets, is_gone,
                           [](const auto& target) { return target.bytes.begin; }))
     refuse_dead_stack("an operand of a copy");
   // The driver would take the address for the host's, and crash.
-  if (survey.copies_nowhere) {
+  if (summary.copies_nowhere) {
     fail(Errc::capture,
          "the capture failed: it copies memory that is not allocated. If an earlier capture of this ",
          "step allocates it, submit in between, or make them one capture");
   }
-  if (survey.records_events && options.mode == CaptureMode::relaxed)
+  if (summary.records_events && options.mode == CaptureMode::relaxed)
     refuse_external_record("the relaxed mode would let a wait for it return at once");
 
   const std::span<const InterceptedCapture::Snapshot> snapshots = intercepted.snapshots();
-  for (const std::uintptr_t source : survey.pageable_sources) {
+  for (const std::uintptr_t source : summary.pageable_sources) {
     if (!options.pageable_sources &&
         std::ranges::count(snapshots, source, &InterceptedCapture::Snapshot::copy) == 0)
       refuse_pageable_source();
   }
   for (const InterceptedCapture::Snapshot& snapshot : snapshots) {
-    if (!survey.may_write(snapshot.original, snapshot.nodes_before) && !may_write(snapshot.original) &&
+    if (!summary.may_write(snapshot.original, snapshot.nodes_before) && !may_write(snapshot.original) &&
         pending_writer_of(snapshot.original) == nullptr)
       continue;
     fail(Errc::capture, "the capture failed: it copies from pageable memory that earlier recorded work may ",
@@ -322,7 +322,7 @@ bool StepWriter::may_write(ByteRange bytes) {
   }
   const auto part_may = [&](std::size_t position) { return may_write_pageable(parts[position], bytes); };
   if (std::ranges::any_of(host_writers_, part_may) || (sorted_ < parts.size() && part_may(sorted_)) ||
-      (first_capture_.owner && first_capture_.survey.may_write(bytes, SIZE_MAX)))
+      (first_capture_.owner && first_capture_.summary.may_write(bytes, SIZE_MAX)))
     return true;
   if (device_ >= 0) return false;
   // On the host, a kernel can reach any memory too.
@@ -345,20 +345,20 @@ void StepWriter::place_first_capture() {
 
 void StepWriter::add_captured(Captured captured) {
   // A launch that goes into the driver's graph costs about as much as a node that is read from it.
-  const Survey& survey = captured.survey;
-  if (survey.readable && survey.nodes.size() <= nodes_for_a_launch + diverted_.size() &&
+  const CaptureSummary& summary = captured.summary;
+  if (summary.readable && summary.nodes.size() <= nodes_for_a_launch + diverted_.size() &&
       add_as_calls(captured))
     return;
   if (diverted_.size() > 0) {
-    diverted_.insert(captured.owner->graph.get(), survey.nodes);
-    captured.survey.take(captured.owner->graph.get(), device_);
+    diverted_.insert(captured.owner->graph.get(), summary.nodes);
+    captured.summary.take(captured.owner->graph.get(), device_);
   }
   add_whole(std::move(captured));
 }
 
 void StepWriter::add_whole(Captured captured) {
   calls_ = nullptr;
-  if (captured.owner->copies) leases_.hold(captured.owner->copies);
+  if (captured.owner->copies) keep_alive_.hold(captured.owner->copies);
   parts_.add(StepPart::Form::captured).captured = std::move(captured);
 }
 
@@ -380,10 +380,10 @@ void StepWriter::add_whole(Captured captured) {
 }
 
 bool StepWriter::add_as_calls(const Captured& captured) {
-  const std::vector<CUgraphNode>& nodes = captured.survey.nodes;
+  const std::vector<CUgraphNode>& nodes = captured.summary.nodes;
   if (nodes.empty() && !options_.order_by_data) {
     // It may have user objects that the launches need.
-    leases_.hold(captured.owner);
+    keep_alive_.hold(captured.owner);
     add_diverted();
     return true;
   }
@@ -399,7 +399,7 @@ bool StepWriter::add_as_calls(const Captured& captured) {
     if (error.code() == Errc::unsupported) return false;
     throw;
   }
-  leases_.hold(captured.owner);
+  keep_alive_.hold(captured.owner);
   add_fragment(order.dag, [&](std::uint32_t position, Op& op) -> const ResourcePtr& {
     const std::uint32_t vertex = order.vertices[position];
     if (vertex >= ops.size()) return diverted_.write(vertex - static_cast<std::uint32_t>(ops.size()), op);

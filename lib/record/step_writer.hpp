@@ -27,12 +27,12 @@ class StepParts {
 class StepWriter {
  public:
   /// `stream` is the recorder's.
-  StepWriter(const Stream& stream, const RecorderOptions& options, const KnownParts& known, Leases& leases,
-             RawAllocations& raw);
+  StepWriter(const Stream& stream, const RecorderOptions& options, const StepExecCache& known,
+             BufferKeepAlive& keep_alive, RawAllocations& raw);
 
   /// Both may change `op`. `owner` is as for `CallLog::add`.
   void add(Op& op, const ResourcePtr* owner = nullptr) {
-    leases_.lease(op);
+    keep_alive_.keep(op);
     if (priority_ != 0) inherit_priority(op);
     calls().add(op, owner);
   }
@@ -51,7 +51,7 @@ class StepWriter {
     for (const auto& [slice, site] : call.buffers) {
       if (binding->argument != site.argument || binding->access != site.access ||
           binding->form != Binding::Form::owner || binding->bytes != slice->bytes ||
-          binding->offset != slice->offset() || !leases_.renew(*binding->source, *slice->memory)) {
+          binding->offset != slice->offset() || !keep_alive_.renew(*binding->source, *slice->memory)) {
         return false;
       }
       ++binding;
@@ -93,7 +93,7 @@ class StepWriter {
   [[nodiscard]] std::span<const StepPart> pending_parts() const noexcept {
     return parts_.all().subspan(finished_);
   }
-  void check_captured(const Survey& survey, const InterceptedCapture& intercepted,
+  void check_captured(const CaptureSummary& summary, const InterceptedCapture& intercepted,
                       const CaptureOptions& options, std::uintptr_t frame);
   [[nodiscard]] std::shared_ptr<Embedded> copy_to_embed(const GraphDef& graph);
   void place_first_capture();
@@ -110,8 +110,8 @@ class StepWriter {
   void add_fragment(const Dag& dag, const Write& write);
 
   const RecorderOptions& options_;
-  const KnownParts& known_;
-  Leases& leases_;
+  const StepExecCache& known_;
+  BufferKeepAlive& keep_alive_;
   RawAllocations& raw_;
   int device_;  // Negative on the host.
   int priority_;

@@ -16,7 +16,7 @@ class BroadcastingBackend final : public WrappedBackend {
   using WrappedBackend::WrappedBackend;
 
   struct Counts {
-    std::size_t sets = 0;        ///< Calls for one step.
+    std::size_t sets = 0;        ///< Calls for one exec node.
     std::size_t broadcasts = 0;  ///< Those that were sent as such.
     std::size_t lists = 0;       ///< Lists of places that were made.
   };
@@ -27,33 +27,36 @@ class BroadcastingBackend final : public WrappedBackend {
   }
 
  private:
-  using StepIndex = detail::StepIndex;
+  using ExecNodeIndex = detail::ExecNodeIndex;
 
   class Broadcasting final : public WrappedInstance {
    public:
     Broadcasting(detail::Program& program, Counts& counts, std::unique_ptr<Instance> real)
-        : WrappedInstance{std::move(real)}, program_{program}, counts_{counts}, held_(program.steps.size()) {
-      for (StepIndex index = 0; index < program.steps.size(); ++index) {
-        const detail::Step& step = program.steps[index];
-        if (step.op.kind == NodeKind::kernel && step.lowered() && !program.bodies[step.body].conditional)
+        : WrappedInstance{std::move(real)}, program_{program}, counts_{counts}, held_(program.nodes.size()) {
+      for (ExecNodeIndex index = 0; index < program.nodes.size(); ++index) {
+        const detail::ExecNode& exec_node = program.nodes[index];
+        if (exec_node.op.kind == NodeKind::kernel && exec_node.lowered() &&
+            !program.bodies[exec_node.body].conditional)
           read(index);
       }
     }
 
-    [[nodiscard]] bool broadcasts_to(StepIndex step) const noexcept override { return !held_[step].empty(); }
+    [[nodiscard]] bool broadcasts_to(ExecNodeIndex exec_node) const noexcept override {
+      return !held_[exec_node].empty();
+    }
     void broadcast(const detail::Resource& param) override { params_.insert(&param); }
 
-    void set(StepIndex step, const detail::Work& work, detail::Extent extent) override {
+    void set(ExecNodeIndex exec_node, const detail::Work& work, detail::Extent extent) override {
       ++counts_.sets;
-      broadcasts_to(step) ? mark(step) : real().set(step, work, extent);
+      broadcasts_to(exec_node) ? mark(exec_node) : real().set(exec_node, work, extent);
     }
-    void enable(StepIndex step, const detail::Work& work) override {
-      real().enable(step, work);
-      mark(step);
+    void enable(ExecNodeIndex exec_node, const detail::Work& work) override {
+      real().enable(exec_node, work);
+      mark(exec_node);
     }
-    void refresh(StepIndex step, const detail::Work& work) override {
-      if (!broadcasts_to(step)) return real().refresh(step, work);
-      if (!params_.empty()) mark(step);  // A pending broadcast may no longer reach it.
+    void refresh(ExecNodeIndex exec_node, const detail::Work& work) override {
+      if (!broadcasts_to(exec_node)) return real().refresh(exec_node, work);
+      if (!params_.empty()) mark(exec_node);  // A pending broadcast may no longer reach it.
     }
     void suspend() override {
       spell_out_params();
@@ -63,54 +66,55 @@ class BroadcastingBackend final : public WrappedBackend {
     void flush() override {
       std::erase_if(params_, [&](const detail::Resource* param) {
         detail::ParamUse* use = program_.params.find(*param);
-        const bool at_once = use != nullptr && use->tidy && use->direct > 0;
+        const bool at_once = use != nullptr && use->tidy && use->broadcast_users > 0;
         if (at_once) send(*use);
         return at_once;
       });
       spell_out_params();
-      for (const StepIndex step : std::exchange(dirty_, {})) {
-        read(step);
-        pass_on(step);
+      for (const ExecNodeIndex exec_node : std::exchange(dirty_, {})) {
+        read(exec_node);
+        pass_on(exec_node);
       }
     }
 
    private:
     struct Place {
-      StepIndex step;
+      ExecNodeIndex exec_node;
       std::uint32_t position;
     };
     using Places = std::vector<Place>;
 
-    void mark(StepIndex step) {
-      if (broadcasts_to(step)) dirty_.insert(step);
+    void mark(ExecNodeIndex exec_node) {
+      if (broadcasts_to(exec_node)) dirty_.insert(exec_node);
     }
 
     void spell_out_params() {
       for (const detail::Resource* param : std::exchange(params_, {})) {
         if (const detail::ParamUse* use = program_.params.find(*param)) {
-          for (const StepIndex step : use->users) mark(step);
+          for (const ExecNodeIndex exec_node : use->users) mark(exec_node);
         }
       }
     }
 
-    void read(StepIndex step) {
+    void read(ExecNodeIndex exec_node) {
       detail::Bytes scratch;
-      const detail::Work work = program_.work(step, scratch);
-      held_[step].assign(work.fields, work.fields + work.op->fields.size());
+      const detail::Work work = program_.work(exec_node, scratch);
+      held_[exec_node].assign(work.fields, work.fields + work.op->fields.size());
     }
 
-    void pass_on(StepIndex step) {
-      real().set(step, {&program_.steps[step].op, held_[step].data()}, detail::Extent::arguments);
+    void pass_on(ExecNodeIndex exec_node) {
+      real().set(exec_node, {&program_.nodes[exec_node].op, held_[exec_node].data()},
+                 detail::Extent::arguments);
     }
 
     const Places& places_of(detail::ParamUse& use) {
       if (!use.targets) {
         auto places = std::make_shared<Places>();
-        for (const StepIndex step : std::span{use.users}.first(use.direct)) {
-          if (!broadcasts_to(step))
+        for (const ExecNodeIndex exec_node : std::span{use.users}.first(use.broadcast_users)) {
+          if (!broadcasts_to(exec_node))
             throw std::logic_error{"a broadcast was planned for a step that none reaches"};
-          for (const detail::Binding& binding : program_.steps[step].op.bindings) {
-            if (binding.source.get() == &use.param()) places->push_back({step, binding.position});
+          for (const detail::Binding& binding : program_.nodes[exec_node].op.bindings) {
+            if (binding.source.get() == &use.param()) places->push_back({exec_node, binding.position});
           }
         }
         use.targets = std::move(places);
@@ -121,19 +125,19 @@ class BroadcastingBackend final : public WrappedBackend {
 
     void send(detail::ParamUse& use) {
       ++counts_.broadcasts;
-      for (const auto& [step, position] : places_of(use)) {
-        std::byte* place = &held_[step].at(position);
+      for (const auto& [exec_node, position] : places_of(use)) {
+        std::byte* place = &held_[exec_node].at(position);
         if (use.seen->bytes.empty()) detail::store(place, use.seen->slice.data);
         std::ranges::copy(use.seen->bytes, place);
-        pass_on(step);
+        pass_on(exec_node);
       }
     }
 
     detail::Program& program_;
     Counts& counts_;
-    // The fields that each step runs with. Empty for a step that no broadcast reaches.
+    // The fields that each exec node runs with. Empty for an exec node that no broadcast reaches.
     std::vector<std::vector<std::byte>> held_;
-    std::set<StepIndex> dirty_;
+    std::set<ExecNodeIndex> dirty_;
     std::set<const detail::Resource*> params_;
   };
 };

@@ -17,14 +17,18 @@ class WrappedInstance : public detail::Instance {
   /// Comes before each launch and upload.
   virtual void flush() {}
 
-  void set(detail::StepIndex step, const detail::Work& work, detail::Extent extent) override {
-    real_->set(step, work, extent);
+  void set(detail::ExecNodeIndex exec_node, const detail::Work& work, detail::Extent extent) override {
+    real_->set(exec_node, work, extent);
   }
-  void enable(detail::StepIndex step, const detail::Work& work) override { real_->enable(step, work); }
-  void disable(detail::StepIndex step) override { real_->disable(step); }
-  void refresh(detail::StepIndex step, const detail::Work& work) override { real_->refresh(step, work); }
-  [[nodiscard]] bool broadcasts_to(detail::StepIndex step) const noexcept override {
-    return real_->broadcasts_to(step);
+  void enable(detail::ExecNodeIndex exec_node, const detail::Work& work) override {
+    real_->enable(exec_node, work);
+  }
+  void disable(detail::ExecNodeIndex exec_node) override { real_->disable(exec_node); }
+  void refresh(detail::ExecNodeIndex exec_node, const detail::Work& work) override {
+    real_->refresh(exec_node, work);
+  }
+  [[nodiscard]] bool broadcasts_to(detail::ExecNodeIndex exec_node) const noexcept override {
+    return real_->broadcasts_to(exec_node);
   }
   void broadcast(const detail::Resource& param) override { real_->broadcast(param); }
   void suspend() override { real_->suspend(); }

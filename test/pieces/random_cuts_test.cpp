@@ -1,4 +1,5 @@
-// The pieces of a row, which no public call shows, must add no order to a node that may meet others.
+// The pieces of an exec in pieces, which no public call shows, must add no order to a node that may meet
+// others.
 
 #include <cudag/cudag.hpp>
 #include <map>
@@ -106,24 +107,24 @@ class CutGraph {
 }  // namespace
 
 TEST_CASE("chains and fully connected layers are cut whatever they access, and take insertions locally") {
-  CutGraph row{30, GENERATE(1U, 3U), true};
-  row.update();
-  CHECK(row.pieces() > 4);
-  for (std::size_t at = row.nodes.size(); at-- > 0;) {
-    row.insert_after(at, true);
-    CHECK(row.update() != Route::rebuilt);
-    CHECK(row.added_orders() == 0);
+  CutGraph exec{30, GENERATE(1U, 3U), true};
+  exec.update();
+  CHECK(exec.pieces() > 4);
+  for (std::size_t at = exec.nodes.size(); at-- > 0;) {
+    exec.insert_after(at, true);
+    CHECK(exec.update() != Route::rebuilt);
+    CHECK(exec.added_orders() == 0);
   }
 }
 
 TEST_CASE("a graph with known accesses is cut across its branches") {
-  CutGraph row{40, 1, false};
-  row.add(0, false);
-  row.update();
-  CHECK(row.pieces() > 4);
-  row.let_meet(row.nodes[0]);
-  row.update();
-  CHECK(row.pieces() == 1);
+  CutGraph exec{40, 1, false};
+  exec.add(0, false);
+  exec.update();
+  CHECK(exec.pieces() > 4);
+  exec.let_meet(exec.nodes[0]);
+  exec.update();
+  CHECK(exec.pieces() == 1);
 }
 
 TEST_CASE("no edit makes a cut add order to a node with unknown or concurrent accesses", "[random]") {
@@ -132,24 +133,24 @@ TEST_CASE("no edit makes a cut add order to a node with unknown or concurrent ac
   for (unsigned seed = first; seed - first < count; ++seed) {
     std::mt19937 random{seed};
     const auto below = [&](std::size_t limit) { return random() % limit; };
-    CutGraph row{24, 1 + seed % 2, seed % 3 != 0};
-    for (int step = 0; step < 12; ++step) {
-      INFO("CUDAG_RANDOM_SEED=" << seed << ", step " << step);
-      row.update();
-      REQUIRE(row.added_orders() == 0);
+    CutGraph exec{24, 1 + seed % 2, seed % 3 != 0};
+    for (int exec_node = 0; exec_node < 12; ++exec_node) {
+      INFO("CUDAG_RANDOM_SEED=" << seed << ", step " << exec_node);
+      exec.update();
+      REQUIRE(exec.added_orders() == 0);
       for (std::size_t edits = 1 + below(2); edits > 0; --edits) {
-        const std::size_t at = 1 + below(row.nodes.size() - 2);
-        const KernelNode node = row.nodes[at];
+        const std::size_t at = 1 + below(exec.nodes.size() - 2);
+        const KernelNode node = exec.nodes[at];
         const std::size_t what = below(10);
-        if (what <= 1) row.insert_after(at, false);
-        if (what == 2) row.nodes[at - 1] >> row.add(at, false) >> row.nodes[at + 2];
-        if (what == 3) below(2) == 0 ? node >> row.add(at + 1, false) : row.add(at, false) >> node;
+        if (what <= 1) exec.insert_after(at, false);
+        if (what == 2) exec.nodes[at - 1] >> exec.add(at, false) >> exec.nodes[at + 2];
+        if (what == 3) below(2) == 0 ? node >> exec.add(at + 1, false) : exec.add(at, false) >> node;
         if (what == 4 && !node.pred().empty()) node.pred().erase(node.pred().front());
-        if (what == 5) row.let_meet(node);
-        if (what == 6) row.become_clone();
-        if (what < 7 || row.nodes.size() < 8) continue;
+        if (what == 5) exec.let_meet(node);
+        if (what == 6) exec.become_clone();
+        if (what < 7 || exec.nodes.size() < 8) continue;
         what == 7 ? node.destroy() : node.bypass();
-        row.nodes.erase(row.nodes.begin() + static_cast<std::ptrdiff_t>(at));
+        exec.nodes.erase(exec.nodes.begin() + static_cast<std::ptrdiff_t>(at));
       }
     }
   }

@@ -11,13 +11,13 @@ namespace cudag::detail {
 
 /// A type that stands for what the callee gets, such as a `Buffer` or a `Param`.
 template <class Arg>
-concept StandIn = requires { typename Binder<std::remove_cvref_t<Arg>>::Resolved; };
+concept SymbolicArgument = requires { typename Binder<std::remove_cvref_t<Arg>>::Resolved; };
 
 template <class Arg>
 struct Resolve {
   using type = std::decay_t<Arg>;
 };
-template <StandIn Arg>
+template <SymbolicArgument Arg>
 struct Resolve<Arg> {
   using type = typename Binder<std::remove_cvref_t<Arg>>::Resolved;
 };
@@ -193,7 +193,7 @@ void bind_object(Op& op, Site site, Formal value) {
 
 template <class Formal, class Arg>
 void bind_argument(Op& op, Site site, Arg&& argument) {
-  if constexpr (!StandIn<Arg>) {
+  if constexpr (!SymbolicArgument<Arg>) {
     if constexpr (Plain<Formal>) {
       store<Formal>(op.fields.data() + site.position, static_cast<Formal>(std::forward<Arg>(argument)));
     } else {

@@ -36,7 +36,7 @@ constexpr std::size_t reading(Reading way, NumberType type) noexcept {
 /// For an argument of a pack.
 template <HostCount Number>
 void bind_size(Op& op, Site site, const Number& n) {
-  if constexpr (StandIn<Number>) {
+  if constexpr (SymbolicArgument<Number>) {
     bind_value(op, site, make_pack<std::size_t>(Signature<Resolved<Number>>{}, CheckedCount{}, n));
   } else {
     store(op.fields.data() + site.position, CheckedCount{}(n));
@@ -47,7 +47,7 @@ template <class Number>
 void bind_count(Op& op, Site site, const Number& n) {
   if constexpr (ReadAtStart<Number>) {
     Binder<Number>::bind(op, site, n, Binding::Form::value);
-  } else if constexpr (StandIn<Number> && number_type<Resolved<Number>>() != NumberType::other) {
+  } else if constexpr (SymbolicArgument<Number> && number_type<Resolved<Number>>() != NumberType::other) {
     Binder<Number>::bind(op, site, n);
     (op.bindings.end() - 1)->offset = reading(Reading::count, number_type<Resolved<Number>>());
   } else {

@@ -38,7 +38,7 @@ struct Extents {
  private:
   template <class... Number>
   void bind_product(const Number&... sizes) {
-    if constexpr ((StandIn<Number> || ...)) {
+    if constexpr ((SymbolicArgument<Number> || ...)) {
       bind_value(op, {0, 0},
                  make_pack<std::size_t>(Signature<Resolved<Number>...>{}, CheckedProduct{}, sizes...));
     } else {

@@ -43,7 +43,7 @@ template <class Arg, class Fn>
 void with_argument(Arg&& value, Fn use) {
   using Passed = Resolved<Arg>;
   const Parameter* type = Signature<Passed>::parameters.data();
-  if constexpr (!StandIn<Arg> && Plain<Passed>) {
+  if constexpr (!SymbolicArgument<Arg> && Plain<Passed>) {
     std::array<std::byte, Signature<Passed>::bytes> bytes{};
     store<Passed>(bytes.data(), value);
     use(Argument{type, bytes.data(), {}});
@@ -57,7 +57,7 @@ void with_argument(Arg&& value, Fn use) {
 
 template <class Arg>
 void set_any_argument(const Node& node, ArgumentIndex which, Arg&& value) {
-  if constexpr (StandIn<Arg> && requires {
+  if constexpr (SymbolicArgument<Arg> && requires {
                   { slice_of(value) } -> std::same_as<const Slice&>;
                 }) {
     set_buffer_argument(node, which, Signature<Resolved<Arg>>::parameters[0], slice_of(value));
@@ -93,7 +93,7 @@ class CallNode : public TypedNode<Derived, Kind> {
   /// Throws `Errc::bad_argument` if `Value` is not its type, or if only an exec can know its value.
   template <class Value>
   [[nodiscard]] Value arg(std::size_t i) const {
-    if constexpr (std::is_constructible_v<Value, Slice> && StandIn<Value>) {
+    if constexpr (std::is_constructible_v<Value, Slice> && SymbolicArgument<Value>) {
       return Value{get_buffer_argument(this->checked(), i, Signature<Resolved<Value>>::parameters[0])};
     } else {
       return get_any_argument<Value>(*this, {i, 0, Kind});

@@ -25,7 +25,7 @@ template <class Arg>
 concept IsBuffer = std::derived_from<Arg, Buffer<typename Arg::value_type>>;
 
 template <class Arg, class Formal>
-concept PlainArgument = (!StandIn<Arg> && Plain<Formal>) ||
+concept PlainArgument = (!SymbolicArgument<Arg> && Plain<Formal>) ||
                         (IsBuffer<std::remove_cvref_t<Arg>> && same_bytes<Resolved<Arg>, Formal>);
 
 template <class List, class... Arg>
@@ -60,9 +60,9 @@ class PlainArguments {
   template <class Wanted, class Arg, class Visit>
   [[gnu::always_inline]] void visit_words(const Parameter& parameter, const Visit& visit) const {
     [[maybe_unused]] const std::byte* value = fields_.data() + launch_fields_bytes + parameter.offset;
-    if constexpr (!StandIn<Arg> && std::is_pointer_v<Wanted>) {
+    if constexpr (!SymbolicArgument<Arg> && std::is_pointer_v<Wanted>) {
       visit(load<std::uintptr_t>(value));
-    } else if constexpr (!StandIn<Arg> && std::is_class_v<Wanted>) {
+    } else if constexpr (!SymbolicArgument<Arg> && std::is_class_v<Wanted>) {
       for (std::size_t at = 0; at + sizeof(void*) <= parameter.size; at += sizeof(void*)) {
         if (const auto word = load<std::uintptr_t>(value + at); may_be_address(word)) visit(word);
       }
@@ -73,7 +73,7 @@ class PlainArguments {
   [[gnu::always_inline]] void put(std::uint16_t index, Arg&& argument) {
     const Parameter& parameter = Signature<Formal...>::parameters[index];
     const Site site{launch_fields_bytes + parameter.offset, index, parameter.access()};
-    if constexpr (StandIn<Arg>) {
+    if constexpr (SymbolicArgument<Arg>) {
       const Slice& slice = slice_of(argument);
       store(fields_.data() + site.position, slice.data);
       if (slice.memory) buffers_[buffer_count_++] = {&slice, site};

@@ -68,7 +68,8 @@ bool has_conditional_node(CUgraph graph) {
 
 }  // namespace
 
-WholeExec::WholeExec(CUgraph graph, int device) : device_{device}, conditional_{has_conditional_node(graph)} {
+CapturedExec::CapturedExec(CUgraph graph, int device)
+    : device_{device}, conditional_{has_conditional_node(graph)} {
   auto params = zeroed<CUDA_GRAPH_INSTANTIATE_PARAMS>();
   // Each captured kernel has the priority of the stream that it was launched in.
   params.flags = CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY;
@@ -80,7 +81,7 @@ WholeExec::WholeExec(CUgraph graph, int device) : device_{device}, conditional_{
   exec_ = OwnedExec{exec, {device}};
 }
 
-void WholeExec::launch(CUstream stream, std::span<const CUdeviceptr> outliving) {
+void CapturedExec::launch(CUstream stream, std::span<const CUdeviceptr> outliving) {
   // The device loses its updates of a device-updatable node in a launch that has to upload the exec.
   if (!std::exchange(uploaded_, true)) cu::GraphUpload(exec_.get(), stream);
   std::list<Allocators::Entry> entries;
@@ -89,9 +90,9 @@ void WholeExec::launch(CUstream stream, std::span<const CUdeviceptr> outliving) 
   if (!entries.empty()) Allocators::instance().add(entries);
 }
 
-void WholeExec::release_freed() { Allocators::instance().sweep(); }
+void CapturedExec::release_freed() { Allocators::instance().sweep(); }
 
-bool WholeExec::update(CUgraph graph) {
+bool CapturedExec::update(CUgraph graph) {
   auto outcome = zeroed<CUgraphExecUpdateResultInfo>();
   return cu::GraphExecUpdate.attempt(exec_.get(), graph, &outcome) == CUDA_SUCCESS;
 }

@@ -7,9 +7,9 @@
 namespace cudag::detail {
 
 /// The driver's exec of a captured graph that cudag has not read. The device must be current.
-class WholeExec {
+class CapturedExec {
  public:
-  WholeExec(CUgraph graph, int device);
+  CapturedExec(CUgraph graph, int device);
 
   /// Whether the driver made it run `graph`. If not, it is not to be launched before an update succeeds.
   [[nodiscard]] bool update(CUgraph graph);

@@ -89,17 +89,17 @@ class CudaBackend final : public Backend {
   }
 
   void launch(Instance* instance, const Stream& stream) override {
-    launch_row({&instance, instance == nullptr ? 0U : 1U}, stream);
+    launch_in_sequence({&instance, instance == nullptr ? 0U : 1U}, stream);
   }
 
-  void launch_row(std::span<Instance* const> instances, const Stream& stream) override {
+  void launch_in_sequence(std::span<Instance* const> instances, const Stream& stream) override {
     check_launch(stream);
     if (instances.empty()) return;
     const std::shared_ptr<FaultBox>& faults = faults_of(stream);
     submit(instances, Internals::raw(stream), [&](CudaInstance& cuda, CUstream raw) {
       if (cuda.serial() != launched_) free_live_allocations(raw);
       if (cuda.has_host_nodes() && faults != routed_to_) route_faults(faults, raw);
-      for (const StepIndex step : cuda.attended()) attend(cuda.program(), step, raw, faults);
+      for (const ExecNodeIndex exec_node : cuda.attended()) attend(cuda.program(), exec_node, raw, faults);
       std::unique_ptr<LiveAllocations> live =
           cuda.unfreed() == nullptr ? nullptr : cuda.unfreed()->for_next_launch();
       launch_in_turn(cuda.native_exec(), raw, device_, cuda.conditional_devices());
@@ -262,18 +262,19 @@ class CudaBackend final : public Backend {
     routed_to_ = faults;
   }
 
-  void attend(const Program& program, StepIndex index, CUstream stream,
+  void attend(const Program& program, ExecNodeIndex index, CUstream stream,
               const std::shared_ptr<FaultBox>& faults) {
-    const Step& step = program.steps[index];
-    if (step.op.kind == NodeKind::record) return as<EventState>(step.op.subject).recorded(nullptr, faults);
+    const ExecNode& exec_node = program.nodes[index];
+    if (exec_node.op.kind == NodeKind::record)
+      return as<EventState>(exec_node.op.subject).recorded(nullptr, faults);
     blaming([&] { return program.label(index); },
             [&] {
-              if (step.op.kind == NodeKind::wait)
-                return as<EventState>(step.op.subject).check_device_can_wait();
+              if (exec_node.op.kind == NodeKind::wait)
+                return as<EventState>(exec_node.op.subject).check_device_can_wait();
               Bytes scratch;
               const Work work = program.work(index, scratch);
               const Region range = target_of(work);
-              if (!step.enabled() || range.bytes == 0 || !takes_hints(Device{device_})) return;
+              if (!exec_node.enabled() || range.bytes == 0 || !takes_hints(Device{device_})) return;
               wait_for_last(stream);
               cu::MemPrefetchAsync(address(range.data), range.bytes, native_location(destination_of(work)), 0,
                                    stream);

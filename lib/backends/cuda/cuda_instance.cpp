@@ -58,13 +58,14 @@ CudaInstance::CudaInstance(Program& program, int device, const ExecOptions& opti
   if (unfreed_) unfreed_->keep(exec_);
   backend_.calls += lowered_.driver_calls + 1;
 
-  for (StepIndex index = 0; index < program.steps.size(); ++index) {
+  for (ExecNodeIndex index = 0; index < program.nodes.size(); ++index) {
     if (lowered_.nodes[index].ordinary) continue;
-    const Step& step = program.steps[index];
-    const NodeKind kind = step.op.kind;
-    if (step.lowered() && (kind == NodeKind::record || kind == NodeKind::wait || kind == NodeKind::prefetch))
+    const ExecNode& exec_node = program.nodes[index];
+    const NodeKind kind = exec_node.op.kind;
+    if (exec_node.lowered() &&
+        (kind == NodeKind::record || kind == NodeKind::wait || kind == NodeKind::prefetch))
       attended_.push_back(index);
-    if (step.active() || !step.lowered() || info(kind).toggle != Toggle::patch) continue;
+    if (exec_node.active() || !exec_node.lowered() || info(kind).toggle != Toggle::patch) continue;
     try {
       disable(index);
     } catch (const Refusal& refusal) {
@@ -76,9 +77,9 @@ CudaInstance::CudaInstance(Program& program, int device, const ExecOptions& opti
 void CudaInstance::instantiate(const ExecOptions& options) {
   bool priorities = options.node_priorities;
   Bytes scratch;
-  for (StepIndex index = 0; index < program_.steps.size(); ++index) {
+  for (ExecNodeIndex index = 0; index < program_.nodes.size(); ++index) {
     if (lowered_.nodes[index].ordinary) continue;
-    const Op& op = program_.steps[index].op;
+    const Op& op = program_.nodes[index].op;
     if (op.kind == NodeKind::kernel && !priorities) {
       const std::byte* fields =
           has_variable_config(op) ? program_.work(index, scratch).fields : op.fields.data();
@@ -97,13 +98,13 @@ void CudaInstance::instantiate(const ExecOptions& options) {
   CUgraphExec exec = nullptr;
   const CUresult result = cu::GraphInstantiateWithParams.attempt(&exec, lowered_.graph.get(), &params);
   if (result != CUDA_SUCCESS) {
-    const StepIndex step = step_of(params.hErrNode_out);
-    const bool confined = step != none && program_.steps[step].op.kind == NodeKind::kernel &&
-                          (lowered_.nodes[step].in_body || options.device_launch);
+    const ExecNodeIndex exec_node = exec_node_of(params.hErrNode_out);
+    const bool confined = exec_node != none && program_.nodes[exec_node].op.kind == NodeKind::kernel &&
+                          (lowered_.nodes[exec_node].in_body || options.device_launch);
     throw Error{
         Errc::driver,
-        text("the driver cannot instantiate ", step == none ? "the graph" : program_.label(step), ": ",
-             describe(result),
+        text("the driver cannot instantiate ", exec_node == none ? "the graph" : program_.label(exec_node),
+             ": ", describe(result),
              confined ? ". A kernel that uses dynamic parallelism or launches graphs cannot be in a loop, "
                         "a branch or a graph that is launched from the device: move it out"
                       : ""),
@@ -112,47 +113,48 @@ void CudaInstance::instantiate(const ExecOptions& options) {
   exec_ = OwnedExec{exec, {device_}};
 }
 
-inline void CudaInstance::accept(CUresult result, StepIndex step) {
+inline void CudaInstance::accept(CUresult result, ExecNodeIndex exec_node) {
   ++backend_.calls;
   set_since_upload_ = true;
-  if (patcher_) patcher_->note_host_call(step);
+  if (patcher_) patcher_->note_host_call(exec_node);
   if (result != CUDA_SUCCESS) refuse_call(result);
 }
 
-inline void CudaInstance::send(StepIndex step, const CUDA_KERNEL_NODE_PARAMS& launch) {
-  accept(cu::GraphExecKernelNodeSetParams.attempt(exec_.get(), lowered_.nodes[step].handle, &launch), step);
+inline void CudaInstance::send(ExecNodeIndex exec_node, const CUDA_KERNEL_NODE_PARAMS& launch) {
+  accept(cu::GraphExecKernelNodeSetParams.attempt(exec_.get(), lowered_.nodes[exec_node].handle, &launch),
+         exec_node);
 }
 
-void CudaInstance::send(StepIndex step, CUgraphNodeParams& params) {
-  const NativeNode& node = lowered_.nodes[step];
+void CudaInstance::send(ExecNodeIndex exec_node, CUgraphNodeParams& params) {
+  const NativeNode& node = lowered_.nodes[exec_node];
   CUgraphNode handle = params.type == CU_GRAPH_NODE_TYPE_HOST ? node.host_part : node.handle;
-  accept(cu::GraphExecNodeSetParams.attempt(exec_.get(), handle, &params), step);
+  accept(cu::GraphExecNodeSetParams.attempt(exec_.get(), handle, &params), exec_node);
 }
 
-void CudaInstance::set_enabled(StepIndex step, unsigned enabled) {
-  const Step& own = program_.steps[step];
+void CudaInstance::set_enabled(ExecNodeIndex exec_node, unsigned enabled) {
+  const ExecNode& own = program_.nodes[exec_node];
   const ContextScope scope{context_for(own.op, device_of(own, device_))};
-  accept(cu::GraphNodeSetEnabled.attempt(exec_.get(), lowered_.nodes[step].handle, enabled), step);
+  accept(cu::GraphNodeSetEnabled.attempt(exec_.get(), lowered_.nodes[exec_node].handle, enabled), exec_node);
 }
 
-[[gnu::hot]] void CudaInstance::set(StepIndex step, const Work& work, Extent extent) {
-  const NativeNode& node = lowered_.nodes[step];
-  prepared_.forget(step);
-  if (checks_.needed()) checks_.check(step, work);
-  if (extent == Extent::arguments && broadcasts_to(step)) return patcher_->mark(step);
-  if (extent != Extent::everything && node.function != nullptr && !node.stand_in &&
+[[gnu::hot]] void CudaInstance::set(ExecNodeIndex exec_node, const Work& work, Extent extent) {
+  const NativeNode& node = lowered_.nodes[exec_node];
+  prepared_.forget(exec_node);
+  if (checks_.needed()) checks_.check(exec_node, work);
+  if (extent == Extent::arguments && broadcasts_to(exec_node)) return patcher_->mark(exec_node);
+  if (extent != Extent::everything && node.function != nullptr && !node.runs_noop &&
       (extent == Extent::arguments || config_of(work).grid.x <= node.easy_grid)) {
     const CUDA_KERNEL_NODE_PARAMS& launch = params_.launch.describe(
         node.function, config_of(work), work.fields + launch_fields_bytes, node.argument_bytes);
     const CUresult result = cu::GraphExecKernelNodeSetParams.attempt(exec_.get(), node.handle, &launch);
     // A library may have lowered its kernel's limit of shared memory, which the longer way mends.
-    if (result == CUDA_SUCCESS) return accept(result, step);
+    if (result == CUDA_SUCCESS) return accept(result, exec_node);
   }
   if (node.type == CU_GRAPH_NODE_TYPE_EMPTY && work.op->kind != NodeKind::prefetch) refuse_empty();
-  work.op->kind == NodeKind::kernel ? set_kernel(step, work, extent) : set_other(step, work);
+  work.op->kind == NodeKind::kernel ? set_kernel(exec_node, work, extent) : set_other(exec_node, work);
 }
 
-std::span<const StepIndex> CudaInstance::set_values(std::span<const StepIndex> kernels) {
+std::span<const ExecNodeIndex> CudaInstance::set_values(std::span<const ExecNodeIndex> kernels) {
   if (patcher_ || checks_.needed() || !prepared_.prepare(kernels, program_, lowered_)) return kernels;
   const std::size_t taken = prepared_.send(exec_.get(), params_.launch);
   backend_.calls += taken;
@@ -161,9 +163,9 @@ std::span<const StepIndex> CudaInstance::set_values(std::span<const StepIndex> k
   return taken == prepared_.size() ? prepared_.others() : kernels;
 }
 
-[[gnu::noinline]] void CudaInstance::set_other(StepIndex step, const Work& work) {
-  NativeNode& node = lowered_.nodes[step];
-  const int device = device_of(program_.steps[step], device_);
+[[gnu::noinline]] void CudaInstance::set_other(ExecNodeIndex exec_node, const Work& work) {
+  NativeNode& node = lowered_.nodes[exec_node];
+  const int device = device_of(program_.nodes[exec_node], device_);
   const ContextScope scope{device};
   CUgraphNodeParams& params = params_.describe(work, {device, node.in_body});
   if (params.type != node.type || params_.staging() != node.staging || node.staging == Staging::by_driver) {
@@ -173,16 +175,16 @@ std::span<const StepIndex> CudaInstance::set_values(std::span<const StepIndex> k
   }
   const bool on_device = node.type != CU_GRAPH_NODE_TYPE_EMPTY && node.type != CU_GRAPH_NODE_TYPE_HOST;
   node.was_set = true;
-  if (on_device && (!node.stand_in || has_switch(node))) send(step, params);
+  if (on_device && (!node.runs_noop || has_switch(node))) send(exec_node, params);
   if (node.host_part == nullptr) return;
-  if (!node.stand_in) send(step, params_.host_part());
-  if (auto old = std::exchange(lowered_.calls.find(step)->second, params_.take_call()))
+  if (!node.runs_noop) send(exec_node, params_.host_part());
+  if (auto old = std::exchange(lowered_.calls.find(exec_node)->second, params_.take_call()))
     backend_.retire(std::move(old));
 }
 
-[[gnu::noinline]] void CudaInstance::set_kernel(StepIndex step, const Work& work, Extent extent) {
-  NativeNode& node = lowered_.nodes[step];
-  const Step& before = program_.steps[step];
+[[gnu::noinline]] void CudaInstance::set_kernel(ExecNodeIndex exec_node, const Work& work, Extent extent) {
+  NativeNode& node = lowered_.nodes[exec_node];
+  const ExecNode& before = program_.nodes[exec_node];
   const int device = device_of(before, device_);
   const LoadedFunction& function = as<Function>(work.op->subject).on(device);
   if (extent == Extent::everything) node.easy_grid = 0;
@@ -205,31 +207,31 @@ std::span<const StepIndex> CudaInstance::set_values(std::span<const StepIndex> k
     }
   }
   check_accesses(node, work);
-  if (node.stand_in) return;
+  if (node.runs_noop) return;
   std::optional<ContextScope> elsewhere;
   if (CUcontext context = context_for(*work.op, device); context != context_of(device_))
     elsewhere.emplace(context);
-  send(step, params_.launch.describe(function, work,
-                                     function.waits_for_predecessor ? node.trigger : Trigger::early));
+  send(exec_node, params_.launch.describe(function, work,
+                                          function.waits_for_predecessor ? node.trigger : Trigger::early));
   if (!elsewhere) note_function(node, function, work);
-  if (node.feeder != nullptr) send_feeds(step, feeds_of(work, node.fed, device), device);
+  if (node.feeder != nullptr) send_feeds(exec_node, feeds_of(work, node.fed, device), device);
 }
 
-void CudaInstance::send_feeds(StepIndex step, const Feeds& feeds, int device) {
-  accept(cu::GraphExecKernelNodeSetParams.attempt(exec_.get(), lowered_.nodes[step].feeder,
+void CudaInstance::send_feeds(ExecNodeIndex exec_node, const Feeds& feeds, int device) {
+  accept(cu::GraphExecKernelNodeSetParams.attempt(exec_.get(), lowered_.nodes[exec_node].feeder,
                                                   &describe_feeder(params_.launch, feeds, device)),
-         step);
+         exec_node);
 }
 
 void CudaInstance::hold_back() {
   Bytes scratch;
   for (; !held_back_.empty(); held_back_.pop_back()) {
-    const StepIndex step = held_back_.back();
-    if (!program_.steps[step].active()) continue;
+    const ExecNodeIndex exec_node = held_back_.back();
+    if (!program_.nodes[exec_node].active()) continue;
     try {
-      set_kernel(step, program_.work(step, scratch), Extent::arguments);
+      set_kernel(exec_node, program_.work(exec_node, scratch), Extent::arguments);
     } catch (const Refusal& refusal) {
-      fail(Errc::driver, program_.label(step), ": ", refusal.reason);
+      fail(Errc::driver, program_.label(exec_node), ": ", refusal.reason);
     }
   }
 }
@@ -253,88 +255,88 @@ bool CudaInstance::awaits_upload() const noexcept {
   return has_patches() || !held_back_.empty() || (needs_uploads_ && set_since_upload_);
 }
 
-void CudaInstance::refresh(StepIndex step, const Work& work) {
-  prepared_.forget(step);
-  check_accesses(lowered_.nodes[step], work);
-  if (work.op->kind == NodeKind::alloc) checks_.check_taken_up(step, *work.op);
+void CudaInstance::refresh(ExecNodeIndex exec_node, const Work& work) {
+  prepared_.forget(exec_node);
+  check_accesses(lowered_.nodes[exec_node], work);
+  if (work.op->kind == NodeKind::alloc) checks_.check_taken_up(exec_node, *work.op);
   // A broadcast that is still pending may no longer reach it.
-  if (has_patches()) patcher_->mark(step);
+  if (has_patches()) patcher_->mark(exec_node);
 }
 
-void CudaInstance::enable(StepIndex step, const Work& work) {
-  NativeNode& node = lowered_.nodes[step];
+void CudaInstance::enable(ExecNodeIndex exec_node, const Work& work) {
+  NativeNode& node = lowered_.nodes[exec_node];
   if (node.type == CU_GRAPH_NODE_TYPE_EMPTY) refuse_empty();
-  if (has_switch(node)) set_enabled(step, 1);
-  node.stand_in = false;
+  if (has_switch(node)) set_enabled(exec_node, 1);
+  node.runs_noop = false;
   // The driver forgets what was set before it launched a node disabled, and has left out a copy that was only
   // enabled. So only a copy that it cannot set is spared.
   const bool settable = node.type != CU_GRAPH_NODE_TYPE_MEMCPY ||
                         (node.staging != Staging::by_driver && copy_kind.obstacle(work, work) == nullptr);
-  if (settable || node.host_part != nullptr || node.was_set) set(step, work, Extent::everything);
+  if (settable || node.host_part != nullptr || node.was_set) set(exec_node, work, Extent::everything);
 }
 
-void CudaInstance::disable(StepIndex step) {
-  prepared_.forget(step);
-  NativeNode& node = lowered_.nodes[step];
+void CudaInstance::disable(ExecNodeIndex exec_node) {
+  prepared_.forget(exec_node);
+  NativeNode& node = lowered_.nodes[exec_node];
   if (node.type == CU_GRAPH_NODE_TYPE_EMPTY) return;
-  if (has_switch(node)) set_enabled(step, 0);
-  if (!has_switch(node) || node.host_part != nullptr) send_stand_in(step);
+  if (has_switch(node)) set_enabled(exec_node, 0);
+  if (!has_switch(node) || node.host_part != nullptr) send_noop(exec_node);
 }
 
-void CudaInstance::send_stand_in(StepIndex step) {
-  NativeNode& node = lowered_.nodes[step];
-  const int device = device_of(program_.steps[step], device_);
-  const ContextScope scope{context_for(program_.steps[step].op, device)};
+void CudaInstance::send_noop(ExecNodeIndex exec_node) {
+  NativeNode& node = lowered_.nodes[exec_node];
+  const int device = device_of(program_.nodes[exec_node], device_);
+  const ContextScope scope{context_for(program_.nodes[exec_node].op, device)};
   if (node.host_part != nullptr) {
-    send(step, params_.host(nullptr));
+    send(exec_node, params_.host(nullptr));
   } else if (node.type == CU_GRAPH_NODE_TYPE_MEMSET) {
     CUgraphNodeParams& params = params_.blank(CU_GRAPH_NODE_TYPE_MEMSET);
     params.memset.dst = builtins_on(device).spare_word;
     params.memset.elementSize = sizeof(unsigned);
     params.memset.width = params.memset.height = 1;
     params.memset.ctx = context_of(device);
-    send(step, params);
+    send(exec_node, params);
   } else {
     Bytes scratch;
-    if (node.feeder != nullptr) send_feeds(step, zeroed<Feeds>(), device);
-    send(step, params_.launch.stand_in(program_.work(step, scratch), device));
+    if (node.feeder != nullptr) send_feeds(exec_node, zeroed<Feeds>(), device);
+    send(exec_node, params_.launch.noop_kernel(program_.work(exec_node, scratch), device));
   }
-  node.stand_in = true;
+  node.runs_noop = true;
 }
 
 void CudaInstance::suspend() {
   prepared_.forget_all();
   if (patcher_) patcher_->spell_out_params();
-  for (auto& [step, call] : lowered_.calls) {
+  for (auto& [exec_node, call] : lowered_.calls) {
     if (call) backend_.retire(std::move(call));
   }
 }
 
-void CudaInstance::append_native_nodes(StepIndex step, std::vector<cudaGraphNode_t>& out) const {
-  const NativeNode& node = lowered_.nodes[step];
+void CudaInstance::append_native_nodes(ExecNodeIndex exec_node, std::vector<cudaGraphNode_t>& out) const {
+  const NativeNode& node = lowered_.nodes[exec_node];
   if (node.handle != nullptr) out.push_back(node.handle);
   if (node.feeder != nullptr) out.push_back(node.feeder);
   if (node.host_part != nullptr && node.host_part != node.handle) out.push_back(node.host_part);
 }
 
-std::vector<StepIndex> CudaInstance::steps_as_added() const {
-  std::vector<StepIndex> steps;
-  for (const std::vector<StepIndex>& scope : lowered_.added)
-    steps.insert(steps.end(), scope.begin(), scope.end());
-  return steps;
+std::vector<ExecNodeIndex> CudaInstance::exec_nodes_as_added() const {
+  std::vector<ExecNodeIndex> exec_nodes;
+  for (const std::vector<ExecNodeIndex>& scope : lowered_.added)
+    exec_nodes.insert(exec_nodes.end(), scope.begin(), scope.end());
+  return exec_nodes;
 }
 
-StepIndex CudaInstance::step_of(cudaGraphNode_t node) const {
+ExecNodeIndex CudaInstance::exec_node_of(cudaGraphNode_t node) const {
   std::call_once(indexed_, [this] {
-    for (StepIndex step = 0; step < lowered_.nodes.size(); ++step) {
-      for (CUgraphNode handle :
-           {lowered_.nodes[step].handle, lowered_.nodes[step].host_part, lowered_.nodes[step].feeder}) {
-        if (handle != nullptr) step_of_node_.emplace(handle, step);
+    for (ExecNodeIndex exec_node = 0; exec_node < lowered_.nodes.size(); ++exec_node) {
+      for (CUgraphNode handle : {lowered_.nodes[exec_node].handle, lowered_.nodes[exec_node].host_part,
+                                 lowered_.nodes[exec_node].feeder}) {
+        if (handle != nullptr) exec_node_by_handle_.emplace(handle, exec_node);
       }
     }
   });
-  const auto found = step_of_node_.find(node);
-  return found == step_of_node_.end() ? none : found->second;
+  const auto found = exec_node_by_handle_.find(node);
+  return found == exec_node_by_handle_.end() ? none : found->second;
 }
 
 }  // namespace cudag::detail

@@ -18,20 +18,20 @@ class CudaInstance final : public Instance {
   CudaInstance(Program& program, int device, const ExecOptions& options, Backend& backend,
                std::shared_ptr<FaultRoute> faults);
 
-  void set(StepIndex step, const Work& work, Extent extent) override;
-  void enable(StepIndex step, const Work& work) override;
-  void disable(StepIndex step) override;
-  void refresh(StepIndex step, const Work& work) override;
-  [[nodiscard]] bool broadcasts_to(StepIndex step) const noexcept override {
-    return patcher_ && patcher_->covers(step);
+  void set(ExecNodeIndex exec_node, const Work& work, Extent extent) override;
+  void enable(ExecNodeIndex exec_node, const Work& work) override;
+  void disable(ExecNodeIndex exec_node) override;
+  void refresh(ExecNodeIndex exec_node, const Work& work) override;
+  [[nodiscard]] bool broadcasts_to(ExecNodeIndex exec_node) const noexcept override {
+    return patcher_ && patcher_->covers(exec_node);
   }
   void broadcast(const Resource& param) override { patcher_->mark(param); }
-  [[nodiscard]] std::span<const StepIndex> set_values(std::span<const StepIndex> kernels) override;
+  [[nodiscard]] std::span<const ExecNodeIndex> set_values(std::span<const ExecNodeIndex> kernels) override;
   void suspend() override;
 
-  void append_native_nodes(StepIndex step, std::vector<cudaGraphNode_t>& out) const override;
-  [[nodiscard]] StepIndex step_of(cudaGraphNode_t node) const override;
-  [[nodiscard]] std::vector<StepIndex> steps_as_added() const override;
+  void append_native_nodes(ExecNodeIndex exec_node, std::vector<cudaGraphNode_t>& out) const override;
+  [[nodiscard]] ExecNodeIndex exec_node_of(cudaGraphNode_t node) const override;
+  [[nodiscard]] std::vector<ExecNodeIndex> exec_nodes_as_added() const override;
   [[nodiscard]] cudaGraphExec_t native_exec() const noexcept override { return exec_.get(); }
   [[nodiscard]] cudaGraph_t native_graph() const noexcept override { return lowered_.graph.get(); }
 
@@ -62,8 +62,8 @@ class CudaInstance final : public Instance {
   /// them.
   void upload_for_feeders(CUstream stream);
 
-  /// The steps that a launch has to attend to itself: records, waits and prefetches.
-  [[nodiscard]] std::span<const StepIndex> attended() const noexcept { return attended_; }
+  /// The exec nodes that a launch has to attend to itself: records, waits and prefetches.
+  [[nodiscard]] std::span<const ExecNodeIndex> attended() const noexcept { return attended_; }
 
   /// The allocations that outlive a launch, or null.
   [[nodiscard]] UnfreedAllocations* unfreed() const noexcept { return unfreed_.get(); }
@@ -74,14 +74,14 @@ class CudaInstance final : public Instance {
 
  private:
   void instantiate(const ExecOptions& options);
-  void set_kernel(StepIndex step, const Work& work, Extent extent);
-  void set_other(StepIndex step, const Work& work);
-  void send(StepIndex step, const CUDA_KERNEL_NODE_PARAMS& launch);
-  void send(StepIndex step, CUgraphNodeParams& params);
-  void send_stand_in(StepIndex step);
-  void send_feeds(StepIndex step, const Feeds& feeds, int device);
-  void set_enabled(StepIndex step, unsigned enabled);
-  void accept(CUresult result, StepIndex step);
+  void set_kernel(ExecNodeIndex exec_node, const Work& work, Extent extent);
+  void set_other(ExecNodeIndex exec_node, const Work& work);
+  void send(ExecNodeIndex exec_node, const CUDA_KERNEL_NODE_PARAMS& launch);
+  void send(ExecNodeIndex exec_node, CUgraphNodeParams& params);
+  void send_noop(ExecNodeIndex exec_node);
+  void send_feeds(ExecNodeIndex exec_node, const Feeds& feeds, int device);
+  void set_enabled(ExecNodeIndex exec_node, unsigned enabled);
+  void accept(CUresult result, ExecNodeIndex exec_node);
 
   Program& program_;
   Backend& backend_;
@@ -95,13 +95,13 @@ class CudaInstance final : public Instance {
   std::optional<DevicePatcher> patcher_;
   PreparedCalls prepared_;
   std::shared_ptr<CUgraphExec_st> exec_;
-  std::vector<StepIndex> attended_;
-  std::vector<StepIndex> held_back_;
+  std::vector<ExecNodeIndex> attended_;
+  std::vector<ExecNodeIndex> held_back_;
   bool set_since_upload_ = true;
   mutable bool handed_out_ = false;
 
   mutable std::once_flag indexed_;
-  mutable std::unordered_map<CUgraphNode, StepIndex> step_of_node_;
+  mutable std::unordered_map<CUgraphNode, ExecNodeIndex> exec_node_by_handle_;
 };
 
 }  // namespace cudag::detail

@@ -22,19 +22,20 @@ DevicePatcher::DevicePatcher(Program& program, Lowered& lowered, Backend& backen
     : program_{program},
       backend_{backend},
       device_{device},
-      nodes_(program.steps.size()),
-      is_dirty_(program.steps.size()),
-      sent_{program.steps.size()} {
-  dirty_.reserve(program.steps.size());
+      nodes_(program.nodes.size()),
+      is_dirty_(program.nodes.size()),
+      sent_{program.nodes.size()} {
+  dirty_.reserve(program.nodes.size());
   builtins_on(device);
-  for (StepIndex step = 0; step < program.steps.size(); ++step) {
-    const NativeNode& node = lowered.nodes[step];
-    if (program.steps[step].op.kind != NodeKind::kernel || node.type != CU_GRAPH_NODE_TYPE_KERNEL ||
+  for (ExecNodeIndex exec_node = 0; exec_node < program.nodes.size(); ++exec_node) {
+    const NativeNode& node = lowered.nodes[exec_node];
+    if (program.nodes[exec_node].op.kind != NodeKind::kernel || node.type != CU_GRAPH_NODE_TYPE_KERNEL ||
         node.in_body || node.reads_memory || !has_switch(node) ||
-        context_for(program.steps[step].op, device_of(program.steps[step], device)) != context_of(device)) {
+        context_for(program.nodes[exec_node].op, device_of(program.nodes[exec_node], device)) !=
+            context_of(device)) {
       continue;
     }
-    nodes_[step] = make_device_updatable(node.handle);
+    nodes_[exec_node] = make_device_updatable(node.handle);
     ++lowered.driver_calls;
   }
 }
@@ -46,14 +47,14 @@ void DevicePatcher::mark(const Resource& param) {
 void DevicePatcher::spell_out_params() noexcept {
   for (const Resource* param : params_) {
     if (const ParamUse* use = program_.params.find(*param)) {
-      for (const StepIndex step : use->users) mark(step);
+      for (const ExecNodeIndex exec_node : use->users) mark(exec_node);
     }
   }
   params_.clear();
 }
 
-const LoadedFunction& DevicePatcher::function_of(StepIndex step) const {
-  return as<Function>(program_.steps[step].op.subject).on(device_);
+const LoadedFunction& DevicePatcher::function_of(ExecNodeIndex exec_node) const {
+  return as<Function>(program_.nodes[exec_node].op.subject).on(device_);
 }
 
 bool DevicePatcher::send(CUgraphExec exec, CUstream stream) {
@@ -62,8 +63,8 @@ bool DevicePatcher::send(CUgraphExec exec, CUstream stream) {
   needs_upload_ = false;
   std::erase_if(params_, [&](const Resource* param) {
     ParamUse* use = program_.params.find(*param);
-    const bool at_once =
-        use != nullptr && use->tidy && use->direct > 0 && use->seen->bytes.size() <= largest_broadcast;
+    const bool at_once = use != nullptr && use->tidy && use->broadcast_users > 0 &&
+                         use->seen->bytes.size() <= largest_broadcast;
     if (at_once) broadcast(*use, stream);
     return at_once;
   });
@@ -85,15 +86,16 @@ const DevicePatcher::Targets& DevicePatcher::targets_of(ParamUse& use) {
   const auto bytes =
       static_cast<std::uint32_t>(use.seen->bytes.empty() ? sizeof(void*) : use.seen->bytes.size());
   std::vector<PatchTarget> list;
-  for (const StepIndex step : std::span{use.users}.first(use.direct)) {
-    const Op& op = program_.steps[step].op;
+  for (const ExecNodeIndex exec_node : std::span{use.users}.first(use.broadcast_users)) {
+    const Op& op = program_.nodes[exec_node].op;
     const auto& routine = as<Routine>(op.subject);
     for (const Binding& binding : op.bindings) {
       if (binding.source.get() != &use.param()) continue;
       const std::uint32_t within =
           binding.position - routine.start - routine.parameters[binding.argument].offset;
-      list.push_back({nodes_[step], function_of(step).layout[binding.argument].offset + within, bytes});
-      sent_.share(step, function_of(step).bytes, list.back());
+      list.push_back(
+          {nodes_[exec_node], function_of(exec_node).layout[binding.argument].offset + within, bytes});
+      sent_.share(exec_node, function_of(exec_node).bytes, list.back());
     }
   }
   auto targets = std::make_unique<Targets>();
@@ -121,26 +123,26 @@ bool DevicePatcher::send_nodes(CUstream stream) {
   Bytes resolved;
   Bytes moved;
   try {
-    for (const StepIndex step : dirty_) {
-      const LoadedFunction& function = function_of(step);
-      const Work work = program_.work(step, resolved);
+    for (const ExecNodeIndex exec_node : dirty_) {
+      const LoadedFunction& function = function_of(exec_node);
+      const Work work = program_.work(exec_node, resolved);
       const std::byte* arguments = work.fields + launch_fields_bytes;
       if (!function.same_layout) {
         moved.resize(function.bytes);
         write_arguments(function, work, moved.data());
         arguments = moved.data();
       }
-      sent_.append_changes(step, nodes_[step], {arguments, function.bytes}, pieces_);
+      sent_.append_changes(exec_node, nodes_[exec_node], {arguments, function.bytes}, pieces_);
     }
     if (const std::size_t bytes = std::span{pieces_}.size_bytes(); bytes > 0) {
       void* start = std::memcpy(reserve(bytes), pieces_.data(), bytes);
       launch_over(pieces_.size(), builtins_on(device_).patch_nodes, stream, start, pieces_.size());
     }
   } catch (...) {
-    for (const StepIndex step : dirty_) sent_.forget(step);
+    for (const ExecNodeIndex exec_node : dirty_) sent_.forget(exec_node);
     throw;
   }
-  for (const StepIndex step : dirty_) is_dirty_[step] = false;
+  for (const ExecNodeIndex exec_node : dirty_) is_dirty_[exec_node] = false;
   dirty_.clear();
   return !pieces_.empty();
 }

@@ -16,13 +16,13 @@ class DevicePatcher {
   /// Makes the top graph's kernel nodes device-updatable. The graph is not yet instantiated.
   DevicePatcher(Program& program, Lowered& lowered, Backend& backend, int device);
 
-  [[nodiscard]] bool covers(StepIndex step) const noexcept { return nodes_[step] != nullptr; }
+  [[nodiscard]] bool covers(ExecNodeIndex exec_node) const noexcept { return nodes_[exec_node] != nullptr; }
   [[nodiscard]] bool has_pending() const noexcept { return !dirty_.empty() || !params_.empty(); }
 
-  void mark(StepIndex step) noexcept {
-    if (nodes_[step] == nullptr || is_dirty_[step]) return;
-    is_dirty_[step] = true;
-    dirty_.push_back(step);
+  void mark(ExecNodeIndex exec_node) noexcept {
+    if (nodes_[exec_node] == nullptr || is_dirty_[exec_node]) return;
+    is_dirty_[exec_node] = true;
+    dirty_.push_back(exec_node);
   }
   void mark(const Resource& param);
 
@@ -31,10 +31,10 @@ class DevicePatcher {
 
   /// The driver uploads a node that was set from the host over what a kernel wrote, so the upload
   /// has to come first and the patch again after it.
-  void note_host_call(StepIndex step) noexcept {
+  void note_host_call(ExecNodeIndex exec_node) noexcept {
     upload_first();
-    sent_.forget(step);
-    mark(step);
+    sent_.forget(exec_node);
+    mark(exec_node);
   }
 
   /// Turns pending `Param`s into their users, for a program that is about to forget them.
@@ -61,7 +61,7 @@ class DevicePatcher {
     std::weak_ptr<const void> current;
   };
 
-  [[nodiscard]] const LoadedFunction& function_of(StepIndex step) const;
+  [[nodiscard]] const LoadedFunction& function_of(ExecNodeIndex exec_node) const;
   const Targets& targets_of(ParamUse& use);
   void broadcast(ParamUse& use, CUstream stream);
   bool send_nodes(CUstream stream);
@@ -70,9 +70,9 @@ class DevicePatcher {
   Program& program_;
   Backend& backend_;
   int device_;
-  std::vector<CUgraphDeviceNode> nodes_;  // By step, and null for those that are not covered.
+  std::vector<CUgraphDeviceNode> nodes_;  // By exec node, and null for those that are not covered.
   std::vector<bool> is_dirty_;
-  std::vector<StepIndex> dirty_;  // Has room for every step.
+  std::vector<ExecNodeIndex> dirty_;  // Has room for every exec node.
   SentArguments sent_;
   std::vector<ArgumentPiece> pieces_;
   std::vector<const Resource*> params_;

@@ -73,7 +73,7 @@ const CUDA_KERNEL_NODE_PARAMS& KernelLaunch::with_separate_arguments(const Loade
   return params_;
 }
 
-const CUDA_KERNEL_NODE_PARAMS& KernelLaunch::stand_in(const Work& kernel, int device) {
+const CUDA_KERNEL_NODE_PARAMS& KernelLaunch::noop_kernel(const Work& kernel, int device) {
   // A node keeps its cluster size, also one that came with its kernel.
   const auto given = load<LaunchFields>(kernel.fields).cluster;
   const Dim required = as<Function>(kernel.op->subject).on(device).required_cluster;

@@ -42,7 +42,7 @@ class KernelLaunch : boost::noncopyable {
   const CUDA_KERNEL_NODE_PARAMS& with_separate_arguments(const LoadedFunction& function);
 
   /// A launch that does nothing, and that the driver takes in the place of `kernel`.
-  const CUDA_KERNEL_NODE_PARAMS& stand_in(const Work& kernel, int device);
+  const CUDA_KERNEL_NODE_PARAMS& noop_kernel(const Work& kernel, int device);
 
  private:
   CUDA_KERNEL_NODE_PARAMS params_{};

@@ -56,9 +56,9 @@ std::shared_ptr<UnfreedAllocations> UnfreedAllocations::of(const Program& progra
     const SymbolTable::Slot& symbol = program.symbols.slots[slot];
     if (symbol.maker == none || symbol.user != none || symbol.kept.memory) continue;
     if (!unfreed) unfreed = std::make_shared<UnfreedAllocations>();
-    const Step& step = program.steps[symbol.maker];
+    const ExecNode& exec_node = program.nodes[symbol.maker];
     unfreed->entries_.push_back(
-        {slot, device_of(step, device), pointer(symbol.value), allocation_bytes(step.op)});
+        {slot, device_of(exec_node, device), pointer(symbol.value), allocation_bytes(exec_node.op)});
   }
   return unfreed;
 }

@@ -46,7 +46,7 @@ class Lowerer {
   Lowerer(Program& program, const LowerOptions& options, NodeParams& params)
       : program_{program}, options_{options}, params_{params}, layout_{lay_out(program, options.implied)} {
     result_.graph = make_graph(options.device);
-    result_.nodes.resize(program.steps.size());
+    result_.nodes.resize(program.nodes.size());
     result_.added.resize(layout_.scope_count);
     result_.added[0].reserve(layout_.items.size());
     scopes_.resize(layout_.scope_count, result_.graph.get());
@@ -61,10 +61,10 @@ class Lowerer {
     if (device_count() > 1) survey_devices();
     for (std::uint32_t i = 0; i < layout_.items.size(); ++i) {
       const Layout::Item& item = layout_.items[i];
-      if (item.role == Role::step) {
+      if (item.role == Role::exec_node) {
         blaming([&] { return program_.label(item.subject); },
                 [&] {
-                  if (!add_as_before(i)) add_step(i);
+                  if (!add_as_before(i)) add_exec_node(i);
                 });
       } else {
         add_helper(i);
@@ -77,16 +77,16 @@ class Lowerer {
     if (options_.device_launch && layout_.items.empty()) add_nothing(0, {});
     const SymbolChecks checks{program_, options_.device};
     if (checks.needed()) {
-      for (StepIndex step = 0; step < program_.steps.size(); ++step) {
-        if (program_.steps[step].removed()) continue;
-        blaming([&] { return program_.label(step); },
-                [&] { checks.check(step, program_.work(step, scratch_)); });
+      for (ExecNodeIndex exec_node = 0; exec_node < program_.nodes.size(); ++exec_node) {
+        if (program_.nodes[exec_node].removed()) continue;
+        blaming([&] { return program_.label(exec_node); },
+                [&] { checks.check(exec_node, program_.work(exec_node, scratch_)); });
       }
     }
     for (const SymbolTable::Slot& symbol : program_.symbols.slots) {
       if (symbol.maker == none) continue;
       blaming([&] { return program_.label(symbol.maker); },
-              [&] { checks.check_taken_up(symbol.maker, program_.steps[symbol.maker].op); });
+              [&] { checks.check_taken_up(symbol.maker, program_.nodes[symbol.maker].op); });
     }
     return std::move(result_);
   }
@@ -106,19 +106,19 @@ class Lowerer {
 
   /// An event belongs to the first device that uses it, which must be the one that records it.
   void survey_devices() {
-    for (const Step& step : program_.steps) {
-      const int device = device_of(step, options_.device);
+    for (const ExecNode& exec_node : program_.nodes) {
+      const int device = device_of(exec_node, options_.device);
       devices_.insert(device);
-      if (step.op.kind == NodeKind::record && step.lowered())
-        static_cast<void>(as<EventState>(step.op.subject).on(device));
+      if (exec_node.op.kind == NodeKind::record && exec_node.lowered())
+        static_cast<void>(as<EventState>(exec_node.op.subject).on(device));
     }
   }
 
   /// Whether a kernel that could start early may read a `__constant__`.
   bool may_read_constants() {
     const Resource* last = nullptr;
-    for (StepIndex index = 0; index < program_.steps.size(); ++index) {
-      const ResourcePtr& subject = program_.steps[index].op.subject;
+    for (ExecNodeIndex index = 0; index < program_.nodes.size(); ++index) {
+      const ResourcePtr& subject = program_.nodes[index].op.subject;
       if (subject.get() == last || !starts_early(index)) continue;
       if (as<Function>(subject).on(options_.device).has_constants) return true;
       last = subject.get();
@@ -128,15 +128,15 @@ class Lowerer {
 
   void start_kernels_early() {
     const bool constants = may_read_constants();
-    const auto eligible = [&](StepIndex step) {
-      return starts_early(step) && !(constants && may_write_constants(program_.steps[step].op));
+    const auto eligible = [&](ExecNodeIndex exec_node) {
+      return starts_early(exec_node) && !(constants && may_write_constants(program_.nodes[exec_node].op));
     };
     for (const auto& [first, second] : add_programmatic_edges(layout_, eligible)) {
       result_.nodes[second].waits_for = first;
       result_.nodes[first].near_constants = result_.nodes[second].near_constants = constants;
-      const bool crowds = blaming([&, step = second] { return program_.label(step); },
-                                  [&, step = second] {
-                                    const Work work = program_.work(step, scratch_);
+      const bool crowds = blaming([&, exec_node = second] { return program_.label(exec_node); },
+                                  [&, exec_node = second] {
+                                    const Work work = program_.work(exec_node, scratch_);
                                     prepare_launch(work, options_.device);
                                     return crowds_device(work, options_.device);
                                   });
@@ -144,17 +144,17 @@ class Lowerer {
     }
   }
 
-  [[nodiscard]] bool is_unrolled(const Step& step) const {
-    const StepIndex owner = program_.bodies[step.body].owner;
+  [[nodiscard]] bool is_unrolled(const ExecNode& exec_node) const {
+    const ExecNodeIndex owner = program_.bodies[exec_node.body].owner;
     return owner != none &&
-           (program_.steps[owner].op.kind == NodeKind::repeat || is_unrolled(program_.steps[owner]));
+           (program_.nodes[owner].op.kind == NodeKind::repeat || is_unrolled(program_.nodes[owner]));
   }
 
-  bool starts_early(StepIndex index) {
-    const Step& step = program_.steps[index];
-    if (step.op.kind != NodeKind::kernel || !as<Function>(step.op.subject).is_for_each() ||
-        (step.removed() && !step.spare) || step.device != Op::inherited_device ||
-        (program_.bodies[step.body].conditional && !is_unrolled(step))) {
+  bool starts_early(ExecNodeIndex index) {
+    const ExecNode& exec_node = program_.nodes[index];
+    if (exec_node.op.kind != NodeKind::kernel || !as<Function>(exec_node.op.subject).is_for_each() ||
+        (exec_node.removed() && !exec_node.spare) || exec_node.device != Op::inherited_device ||
+        (program_.bodies[exec_node.body].conditional && !is_unrolled(exec_node))) {
       return false;
     }
     return blaming([&] { return program_.label(index); },
@@ -162,13 +162,13 @@ class Lowerer {
                      const Work work = program_.work(index, scratch_);
                      const LaunchConfig config = config_of(work);
                      return !needs_feeder(work) && config.cluster.volume() == 1 && !config.cooperative &&
-                            as<Function>(step.op.subject).on(options_.device).waits_for_predecessor;
+                            as<Function>(exec_node.op.subject).on(options_.device).waits_for_predecessor;
                    });
   }
 
   /// The exec's own for `none`.
-  [[nodiscard]] int device_at(StepIndex step) const {
-    return step == none ? options_.device : device_of(program_.steps[step], options_.device);
+  [[nodiscard]] int device_at(ExecNodeIndex exec_node) const {
+    return exec_node == none ? options_.device : device_of(program_.nodes[exec_node], options_.device);
   }
 
   CUgraphNodeParams& nothing(int device) {
@@ -184,7 +184,7 @@ class Lowerer {
                type == CU_GRAPH_NODE_TYPE_EMPTY && options_.device_launch ? nothing(options_.device) : params,
                type);
     const bool works =
-        item.role == Role::step && type != CU_GRAPH_NODE_TYPE_EMPTY && type != CU_GRAPH_NODE_TYPE_HOST;
+        item.role == Role::exec_node && type != CU_GRAPH_NODE_TYPE_EMPTY && type != CU_GRAPH_NODE_TYPE_HOST;
     result_.added[item.scope].push_back(works ? item.subject : none);
     return handles_[index];
   }
@@ -299,8 +299,8 @@ class Lowerer {
     return params;
   }
 
-  SymbolTable::Slot& symbol_of(const Step& step) {
-    return program_.symbols.slots[program_.symbols.slot_of(*step.op.subject)];
+  SymbolTable::Slot& symbol_of(const ExecNode& exec_node) {
+    return program_.symbols.slots[program_.symbols.slot_of(*exec_node.op.subject)];
   }
 
   /// Checks the peers that were asked for, and adds the devices that the graph runs on.
@@ -321,18 +321,18 @@ class Lowerer {
       peers_.push_back({native_location(Device{peer}), CU_MEM_ACCESS_FLAGS_PROT_READWRITE});
   }
 
-  CUgraphNodeParams& describe_memory(const Step& step, int device) {
-    SymbolTable::Slot& symbol = symbol_of(step);
-    const std::size_t bytes = allocation_bytes(program_.steps[symbol.maker].op);
+  CUgraphNodeParams& describe_memory(const ExecNode& exec_node, int device) {
+    SymbolTable::Slot& symbol = symbol_of(exec_node);
+    const std::size_t bytes = allocation_bytes(program_.nodes[symbol.maker].op);
     // Asked for managed memory, the driver's node gives plain device memory, and says nothing.
-    if (bytes > 0 && step.op.kind == NodeKind::alloc &&
-        as<Allocation>(step.op.subject).captured_address == 0 && alloc_options(step.op).managed) {
-      for (const Device peer : alloc_options(step.op).peers) check_device(peer.ordinal());
+    if (bytes > 0 && exec_node.op.kind == NodeKind::alloc &&
+        as<Allocation>(exec_node.op.subject).captured_address == 0 && alloc_options(exec_node.op).managed) {
+      for (const Device peer : alloc_options(exec_node.op).peers) check_device(peer.ordinal());
       if (!symbol.kept.memory) symbol.kept = allocate_managed(Device{device}, bytes);
       symbol.value = address(symbol.kept.data);
     }
     if (bytes == 0 || symbol.kept.memory) return params_.blank(CU_GRAPH_NODE_TYPE_EMPTY);
-    if (step.op.kind == NodeKind::free) {
+    if (exec_node.op.kind == NodeKind::free) {
       CUgraphNodeParams& params = params_.blank(CU_GRAPH_NODE_TYPE_MEM_FREE);
       params.free.dptr = symbol.value;
       return params;
@@ -344,10 +344,10 @@ class Lowerer {
     peers_.clear();
     // One that is not plain has its properties after its size, and then who may access it.
     bool captured = false;
-    if (const auto& fields = step.op.fields; fields.size() > sizeof bytes) {
+    if (const auto& fields = exec_node.op.fields; fields.size() > sizeof bytes) {
       const std::byte* at = fields.data() + sizeof bytes;
       std::memcpy(&params.alloc.poolProps, at, sizeof(CUmemPoolProps));
-      captured = as<Allocation>(step.op.subject).captured_address != 0;
+      captured = as<Allocation>(exec_node.op.subject).captured_address != 0;
       if (!captured) params.alloc.poolProps.location = native_location(Device{device});
       for (at += sizeof(CUmemPoolProps); at < fields.end(); at += sizeof(CUmemAccessDesc))
         peers_.push_back(load<CUmemAccessDesc>(at));
@@ -358,17 +358,19 @@ class Lowerer {
     return params;
   }
 
-  CUgraphNodeParams& describe(const Step& step, const Work& work, Placement place) {
-    if (info(step.op.kind).conditional) {
-      return conditional(symbol_of(step).value, conditional_type(step.op.kind), step.body_count,
-                         place.device);
+  CUgraphNodeParams& describe(const ExecNode& exec_node, const Work& work, Placement place) {
+    if (info(exec_node.op.kind).conditional) {
+      return conditional(symbol_of(exec_node).value, conditional_type(exec_node.op.kind),
+                         exec_node.body_count, place.device);
     }
-    if (info(step.op.kind).toggle == Toggle::never) return describe_memory(step, place.device);
-    return gets_node(step, work) ? params_.describe(work, place) : params_.blank(CU_GRAPH_NODE_TYPE_EMPTY);
+    if (info(exec_node.op.kind).toggle == Toggle::never) return describe_memory(exec_node, place.device);
+    return gets_node(exec_node, work) ? params_.describe(work, place)
+                                      : params_.blank(CU_GRAPH_NODE_TYPE_EMPTY);
   }
 
-  [[nodiscard]] bool gets_node(const Step& step, const Work& work) const noexcept {
-    return (!step.removed() || step.spare) && has_node(work) && (step.active() || options_.keep_disabled);
+  [[nodiscard]] bool gets_node(const ExecNode& exec_node, const Work& work) const noexcept {
+    return (!exec_node.removed() || exec_node.spare) && has_node(work) &&
+           (exec_node.active() || options_.keep_disabled);
   }
 
   /// It has nothing to do until the kernel after it exists.
@@ -391,9 +393,9 @@ class Lowerer {
     result_.driver_calls += 2;
   }
 
-  void check_in_body(const Step& step, std::uint32_t scope) const {
+  void check_in_body(const ExecNode& exec_node, std::uint32_t scope) const {
     const int device = device_at(scope_owners_[scope]);
-    if (context_for(step.op, device_of(step, options_.device)) == context_of(device)) return;
+    if (context_for(exec_node.op, device_of(exec_node, options_.device)) == context_of(device)) return;
     fail(Errc::unsupported, "it runs on another device or in a green context, and ",
          program_.label(scope_owners_[scope]), " can hold only work for all of device ", device,
          ": move it out");
@@ -402,10 +404,11 @@ class Lowerer {
   /// Whether nothing but its function and its configuration bears on how the item is lowered.
   [[nodiscard]] bool is_self_contained(std::uint32_t index) const {
     const Layout::Item& item = layout_.items[index];
-    const Step& step = program_.steps[item.subject];
-    return step.op.kind == NodeKind::kernel && item.scope == 0 && step.active() &&
-           step.device == Op::inherited_device && !as<KernelRoutine>(step.op.subject).is_for_each() &&
-           std::ranges::all_of(step.op.bindings,
+    const ExecNode& exec_node = program_.nodes[item.subject];
+    return exec_node.op.kind == NodeKind::kernel && item.scope == 0 && exec_node.active() &&
+           exec_node.device == Op::inherited_device &&
+           !as<KernelRoutine>(exec_node.op.subject).is_for_each() &&
+           std::ranges::all_of(exec_node.op.bindings,
                                [](const Binding& binding) { return binding.form == Binding::Form::owner; }) &&
            std::ranges::all_of(layout_.dag.preds(index),
                                [](Link link) { return link.kind == EdgeKind::full; });
@@ -419,8 +422,8 @@ class Lowerer {
   /// Adds a kernel whose launch is that of an earlier one, and so needs none of the checks that it has
   /// passed.
   bool add_as_before(std::uint32_t index) {
-    const StepIndex step = layout_.items[index].subject;
-    const Op& op = program_.steps[step].op;
+    const ExecNodeIndex exec_node = layout_.items[index].subject;
+    const Op& op = program_.nodes[exec_node].op;
     const Precedent& before = precedent_for(op);
     if (before.op == nullptr || before.op->subject != op.subject || !is_self_contained(index) ||
         std::memcmp(before.op->fields.data(), op.fields.data(), launch_fields_bytes) != 0) {
@@ -428,60 +431,62 @@ class Lowerer {
     }
     dependencies_.clear();
     for (const Link link : layout_.dag.preds(index)) dependencies_.push_back(handles_[link.from]);
-    NativeNode& node = result_.nodes[step] = before.node;
+    NativeNode& node = result_.nodes[exec_node] = before.node;
     cu::GraphAddKernelNode(
         &node.handle, scopes_[0], dependencies_.data(), dependencies_.size(),
         &params_.launch.describe(node.function, before.config, op.fields.data() + launch_fields_bytes,
                                  node.argument_bytes));
     handles_[index] = node.handle;
-    result_.added[0].push_back(step);
+    result_.added[0].push_back(exec_node);
     ++result_.driver_calls;
     return true;
   }
 
-  void add_step(std::uint32_t index) {
+  void add_exec_node(std::uint32_t index) {
     const Layout::Item& item = layout_.items[index];
-    const Step& step = program_.steps[item.subject];
-    const Placement place{device_of(step, options_.device), item.scope != 0};
+    const ExecNode& exec_node = program_.nodes[item.subject];
+    const Placement place{device_of(exec_node, options_.device), item.scope != 0};
     std::optional<ContextScope> elsewhere;
-    if (CUcontext context = context_for(step.op, place.device); context != context_)
+    if (CUcontext context = context_for(exec_node.op, place.device); context != context_)
       elsewhere.emplace(context);
-    if (place.in_body) check_in_body(step, item.scope);
+    if (place.in_body) check_in_body(exec_node, item.scope);
 
     const Work work = program_.work(item.subject, scratch_);
     NativeNode& node = native(index);
-    node.reads_memory = step.op.kind == NodeKind::kernel && (has_feeds(step.op) || reads_own_count(work));
-    if (node.reads_memory && gets_node(step, work) && needs_feeder(work)) add_feeder(index, place.device);
-    CUgraphNodeParams& params = describe(step, work, place);
+    node.reads_memory =
+        exec_node.op.kind == NodeKind::kernel && (has_feeds(exec_node.op) || reads_own_count(work));
+    if (node.reads_memory && gets_node(exec_node, work) && needs_feeder(work))
+      add_feeder(index, place.device);
+    CUgraphNodeParams& params = describe(exec_node, work, place);
     node.type = params.type;
     node.in_body = place.in_body;
-    if (step.op.kind == NodeKind::copy && node.type != CU_GRAPH_NODE_TYPE_EMPTY)
+    if (exec_node.op.kind == NodeKind::copy && node.type != CU_GRAPH_NODE_TYPE_EMPTY)
       node.staging = params_.staging();
     if (node.trigger == Trigger::at_end && node.type == CU_GRAPH_NODE_TYPE_KERNEL)
       params_.kernel(
-          params_.launch.describe(as<Function>(step.op.subject).on(place.device), work, node.trigger));
+          params_.launch.describe(as<Function>(exec_node.op.subject).on(place.device), work, node.trigger));
     if (node.staging == Staging::before) node.host_part = add(index, params_.host_part());
     node.handle = add(index, params);
     if (node.staging == Staging::after) node.host_part = add(index, params_.host_part());
     if (node.type == CU_GRAPH_NODE_TYPE_HOST) node.host_part = node.handle;
 
-    if (node.type == CU_GRAPH_NODE_TYPE_KERNEL && step.op.kind == NodeKind::kernel) {
-      if (!elsewhere) note_function(node, as<Function>(step.op.subject).on(place.device), work);
+    if (node.type == CU_GRAPH_NODE_TYPE_KERNEL && exec_node.op.kind == NodeKind::kernel) {
+      if (!elsewhere) note_function(node, as<Function>(exec_node.op.subject).on(place.device), work);
       node.cooperative = config_of(work).cooperative;
-      node.required_cluster = as<Function>(step.op.subject).on(place.device).required_cluster;
+      node.required_cluster = as<Function>(exec_node.op.subject).on(place.device).required_cluster;
       const std::size_t attributes = write_attributes(node.handle, work, place.device);
       result_.driver_calls += attributes;
-      node.ordinary = attributes == 0 && step.active();
+      node.ordinary = attributes == 0 && exec_node.active();
       if (node.ordinary && node.function != nullptr && is_self_contained(index))
-        precedent_for(step.op) = {&step.op, config_of(work), node};
+        precedent_for(exec_node.op) = {&exec_node.op, config_of(work), node};
       if (node.feeder != nullptr) connect_feeder(node, work, place.device);
     } else if (node.host_part != nullptr) {
       result_.calls[item.subject] = params_.take_call();
     } else if (node.type == CU_GRAPH_NODE_TYPE_MEM_ALLOC) {
-      symbol_of(step).value = params.alloc.dptr;
+      symbol_of(exec_node).value = params.alloc.dptr;
     } else if (node.type == CU_GRAPH_NODE_TYPE_CONDITIONAL) {
-      std::copy_n(params.conditional.phGraph_out, step.body_count, &scopes_[item.first_scope]);
-      std::fill_n(&scope_owners_[item.first_scope], step.body_count, item.subject);
+      std::copy_n(params.conditional.phGraph_out, exec_node.body_count, &scopes_[item.first_scope]);
+      std::fill_n(&scope_owners_[item.first_scope], exec_node.body_count, item.subject);
     }
   }
 
@@ -491,10 +496,10 @@ class Lowerer {
   Layout layout_;
   Lowered result_;
   CUcontext context_ = context_of(options_.device);
-  std::set<int> devices_;  // That steps run on, where there are several.
+  std::set<int> devices_;  // That exec nodes run on, where there are several.
   std::vector<CUmemAccessDesc> peers_;
   std::vector<CUgraph> scopes_;
-  std::vector<StepIndex> scope_owners_;
+  std::vector<ExecNodeIndex> scope_owners_;
   std::vector<CUgraphNode> handles_;
   std::map<std::uint32_t, std::vector<CUgraphNode>>
       only_launched_;  // By body: kernels whose launch is followed.

@@ -6,7 +6,7 @@
 
 namespace cudag::detail {
 
-/// The driver's node for one step.
+/// The driver's node for one exec node.
 struct NativeNode {
   CUgraphNode handle = nullptr;
   CUgraphNode host_part = nullptr;  ///< The handle if it is a host node, or the one that stages its copy.
@@ -14,9 +14,9 @@ struct NativeNode {
   CUgraphDeviceNode fed = nullptr;  ///< What that kernel knows it by.
   CUfunction function = nullptr;    ///< Of a kernel whose arguments can go to the driver just as they lie.
   std::uint32_t argument_bytes = 0;
-  std::uint32_t easy_grid = 0;    ///< Up to this many blocks, such a kernel's grid needs no checks either.
-  Dim required_cluster{0, 0, 0};  ///< That of its kernel when it was made.
-  StepIndex waits_for = none;     ///< A programmatic predecessor that the user did not ask for.
+  std::uint32_t easy_grid = 0;     ///< Up to this many blocks, such a kernel's grid needs no checks either.
+  Dim required_cluster{0, 0, 0};   ///< That of its kernel when it was made.
+  ExecNodeIndex waits_for = none;  ///< A programmatic predecessor that the user did not ask for.
   Staging staging = Staging::none;
   CUgraphNodeType type = CU_GRAPH_NODE_TYPE_EMPTY;
   bool in_body = false;
@@ -25,10 +25,10 @@ struct NativeNode {
   bool reads_memory = false;  ///< It is a kernel that gets its count or an argument from there.
   /// The node has an edge that cudag made programmatic, and must write no `__constant__`.
   bool near_constants = false;
-  bool stand_in = false;  ///< It is disabled by running something that does nothing.
+  bool runs_noop = false;  ///< It is disabled by running something that does nothing.
   Trigger trigger = Trigger::early;
   bool ordinary = false;  ///< It was lowered as an active kernel without attributes.
-  bool was_set = false;   ///< Of a node that is no kernel step's: it has been given other work.
+  bool was_set = false;   ///< Of a node that is no kernel exec node's: it has been given other work.
 };
 
 /// Whether the driver's own switch may disable the node. The others get harmless work instead: a host
@@ -55,10 +55,10 @@ inline void note_function(NativeNode& node, const LoadedFunction& function, cons
 /// A driver graph, and what its nodes point to.
 struct Lowered {
   OwnedGraph graph;
-  std::vector<NativeNode> nodes;  ///< By step.
-  std::unordered_map<StepIndex, std::unique_ptr<HostCall>> calls;
-  std::vector<std::vector<StepIndex>>
-      added;  ///< By scope, the step that each of the driver's nodes runs, or `none`.
+  std::vector<NativeNode> nodes;  ///< By exec node.
+  std::unordered_map<ExecNodeIndex, std::unique_ptr<HostCall>> calls;
+  std::vector<std::vector<ExecNodeIndex>>
+      added;  ///< By scope, the exec node that each of the driver's nodes runs, or `none`.
   std::vector<int> conditional_devices;  ///< Those that have a conditional node, in ascending order.
   bool has_feeders = false;
   std::size_t driver_calls = 0;

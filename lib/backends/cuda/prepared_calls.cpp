@@ -11,21 +11,22 @@ namespace {
 // With longer arguments, a copy of them would save nothing.
 constexpr std::size_t longest_prepared_fields = 256;
 
-bool can_be_prepared(const Step& step, const NativeNode& node) noexcept {
+bool can_be_prepared(const ExecNode& exec_node, const NativeNode& node) noexcept {
   const auto is_plain = [](const Binding& binding) {
     return !binding.symbolic() || (is_plain_value(binding) && !is_config(binding));
   };
-  return step.active() && node.function != nullptr && !node.stand_in &&
-         step.op.fields.size() <= longest_prepared_fields && std::ranges::all_of(step.op.bindings, is_plain);
+  return exec_node.active() && node.function != nullptr && !node.runs_noop &&
+         exec_node.op.fields.size() <= longest_prepared_fields &&
+         std::ranges::all_of(exec_node.op.bindings, is_plain);
 }
 
 }  // namespace
 
-bool PreparedCalls::prepare(std::span<const StepIndex> steps, const Program& program,
+bool PreparedCalls::prepare(std::span<const ExecNodeIndex> exec_nodes, const Program& program,
                             const Lowered& lowered) {
-  if (!std::ranges::equal(steps, steps_)) {
+  if (!std::ranges::equal(exec_nodes, exec_nodes_)) {
     ready_ = false;
-    steps_.assign(steps.begin(), steps.end());
+    exec_nodes_.assign(exec_nodes.begin(), exec_nodes.end());
     return false;
   }
   if (ready_) return true;
@@ -33,10 +34,11 @@ bool PreparedCalls::prepare(std::span<const StepIndex> steps, const Program& pro
   places_.clear();
   arguments_.clear();
   others_.clear();
-  has_call_.assign(program.steps.size(), false);
-  for (const StepIndex step : steps) {
-    has_call_[step] = can_be_prepared(program.steps[step], lowered.nodes[step]);
-    has_call_[step] ? add(program.steps[step].op, lowered.nodes[step]) : others_.push_back(step);
+  has_call_.assign(program.nodes.size(), false);
+  for (const ExecNodeIndex exec_node : exec_nodes) {
+    has_call_[exec_node] = can_be_prepared(program.nodes[exec_node], lowered.nodes[exec_node]);
+    has_call_[exec_node] ? add(program.nodes[exec_node].op, lowered.nodes[exec_node])
+                         : others_.push_back(exec_node);
   }
   ready_ = true;
   return true;

@@ -9,22 +9,22 @@
 namespace cudag::detail {
 
 /// What the device was last sent as the arguments of each node, so that only the pieces that differ are sent
-/// again. A library's kernel takes kilobytes, of which a step changes a few bytes.
+/// again. A library's kernel takes kilobytes, of which an exec node changes a few bytes.
 class SentArguments {
  public:
-  explicit SentArguments(std::size_t steps) : steps_{steps} {}
+  explicit SentArguments(std::size_t exec_nodes) : exec_nodes_{exec_nodes} {}
 
   /// Adds the pieces of `arguments` that the device may lack, and takes them as sent.
-  void append_changes(StepIndex step, void* node, std::span<const std::byte> arguments,
+  void append_changes(ExecNodeIndex exec_node, void* node, std::span<const std::byte> arguments,
                       std::vector<ArgumentPiece>& pieces);
 
   /// The node may hold anything now.
-  void forget(StepIndex step) noexcept {
-    if (!copies_.empty()) copies_[step].bytes.clear();
+  void forget(ExecNodeIndex exec_node) noexcept {
+    if (!copies_.empty()) copies_[exec_node].bytes.clear();
   }
 
-  /// From now on, broadcasts write to `target`, among the `size` bytes of the step's arguments.
-  void share(StepIndex step, std::size_t size, const PatchTarget& target);
+  /// From now on, broadcasts write to `target`, among the `size` bytes of the exec node's arguments.
+  void share(ExecNodeIndex exec_node, std::size_t size, const PatchTarget& target);
 
  private:
   struct Copy {
@@ -32,10 +32,10 @@ class SentArguments {
     std::vector<std::uint32_t> shared;  // The offsets of the pieces that are never known.
   };
 
-  Copy& copy_of(StepIndex step);
+  Copy& copy_of(ExecNodeIndex exec_node);
 
-  std::size_t steps_;
-  std::vector<Copy> copies_;  // By step, once any needs one.
+  std::size_t exec_nodes_;
+  std::vector<Copy> copies_;  // By exec node, once any needs one.
 };
 
 }  // namespace cudag::detail

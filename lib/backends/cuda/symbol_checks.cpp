@@ -14,26 +14,26 @@ SymbolChecks::SymbolChecks(const Program& program, int device) : program_{progra
     const SymbolTable::Slot& symbol = program.symbols.slots[slot];
     const std::uintptr_t captured = symbol.maker == none ? 0 : as<Allocation>(symbol.symbol).captured_address;
     if (captured == 0 || captured == symbol.value) continue;
-    const std::size_t bytes = allocation_bytes(program.steps[symbol.maker].op);
+    const std::size_t bytes = allocation_bytes(program.nodes[symbol.maker].op);
     moved_.push_back({captured, captured + bytes, slot});
     largest_ = std::max(largest_, bytes);
   }
   std::ranges::sort(moved_, {}, &Moved::begin);
-  several_devices_ =
-      !program.symbols.slots.empty() && std::ranges::any_of(program.steps, [device](const Step& step) {
-        return device_of(step, device) != device;
-      });
+  several_devices_ = !program.symbols.slots.empty() &&
+                     std::ranges::any_of(program.nodes, [device](const ExecNode& exec_node) {
+                       return device_of(exec_node, device) != device;
+                     });
   needed_ = several_devices_ || !moved_.empty();
 }
 
-void SymbolChecks::check(StepIndex step, const Work& work) const {
+void SymbolChecks::check(ExecNodeIndex exec_node, const Work& work) const {
   if (!moved_.empty()) check_addresses(work);
-  if (several_devices_) check_devices(step, *work.op);
+  if (several_devices_) check_devices(exec_node, *work.op);
 }
 
-void SymbolChecks::check_taken_up(StepIndex step, const Op& op) const {
+void SymbolChecks::check_taken_up(ExecNodeIndex exec_node, const Op& op) const {
   const auto& allocation = as<Allocation>(op.subject);
-  const Step& own = program_.steps[step];
+  const ExecNode& own = program_.nodes[exec_node];
   if (allocation.captured_address == 0 || allocation.taken_up || !own.lowered() ||
       program_.symbols.slots[program_.symbols.slot_of(*own.op.subject)].user != none) {
     return;
@@ -62,15 +62,15 @@ void SymbolChecks::check_addresses(const Work& work) const {
   });
 }
 
-void SymbolChecks::check_devices(StepIndex step, const Op& op) const {
-  const int device = device_of(program_.steps[step], device_);
+void SymbolChecks::check_devices(ExecNodeIndex exec_node, const Op& op) const {
+  const int device = device_of(program_.nodes[exec_node], device_);
   if (op.kind != NodeKind::kernel) return;
   for_each_binding(op, [&](const Binding& binding) {
     const auto found = program_.symbols.index.find(binding.source.get());
     if (found == program_.symbols.index.end()) return;
     const SymbolTable::Slot& symbol = program_.symbols.slots[found->second];
-    const StepIndex home = symbol.maker != none ? symbol.maker : symbol.user;
-    const int other = home == none ? device : device_of(program_.steps[home], device_);
+    const ExecNodeIndex home = symbol.maker != none ? symbol.maker : symbol.user;
+    const int other = home == none ? device : device_of(program_.nodes[home], device_);
     if (other == device || (symbol.maker != none && can_reach(device, other))) return;
     fail(Errc::unsupported, "it runs on device ", device, ", and cannot reach the ",
          symbol.maker != none ? "buffer" : "condition", " of ", program_.label(home), " on device ", other,

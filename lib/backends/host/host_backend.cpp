@@ -33,51 +33,52 @@ class HostInstance final : public Instance {
     for (std::uint32_t i = 0; i < plan_->layout.items.size(); ++i) {
       const Layout::Item& item = plan_->layout.items[i];
       plan_->scopes[item.scope].push_back(i);
-      if (item.role != Layout::Role::step) continue;
-      const NodeKind kind = program.steps[item.subject].op.kind;
-      if (kind == NodeKind::record || kind == NodeKind::wait) event_steps_.push_back(item.subject);
+      if (item.role != Layout::Role::exec_node) continue;
+      const NodeKind kind = program.nodes[item.subject].op.kind;
+      if (kind == NodeKind::record || kind == NodeKind::wait) event_nodes_.push_back(item.subject);
     }
     give_symbols_values(program);
     Bytes scratch;
-    steps_->reserve(program.steps.size());
-    for (StepIndex index = 0; index < program.steps.size(); ++index) {
-      const Step& step = program.steps[index];
-      steps_->push_back({borrowed_op(program.work(index, scratch)), step.active(), step.body_count,
-                         info(step.op.kind).conditional ? program.symbols.slot_of(*step.op.subject) : none});
+    exec_nodes_->reserve(program.nodes.size());
+    for (ExecNodeIndex index = 0; index < program.nodes.size(); ++index) {
+      const ExecNode& exec_node = program.nodes[index];
+      exec_nodes_->push_back(
+          {borrowed_op(program.work(index, scratch)), exec_node.active(), exec_node.body_count,
+           info(exec_node.op.kind).conditional ? program.symbols.slot_of(*exec_node.op.subject) : none});
     }
     calls_ += plan_->layout.items.size() + 1;
   }
 
-  void set(StepIndex step, const Work& work, Extent /*extent*/) override {
-    refresh(step, work);
+  void set(ExecNodeIndex exec_node, const Work& work, Extent /*extent*/) override {
+    refresh(exec_node, work);
     ++calls_;
   }
-  void enable(StepIndex step, const Work& work) override {
-    refresh(step, work);
-    own(step).active = true;
+  void enable(ExecNodeIndex exec_node, const Work& work) override {
+    refresh(exec_node, work);
+    own(exec_node).active = true;
     ++calls_;
   }
-  void disable(StepIndex step) override {
-    own(step).active = false;
+  void disable(ExecNodeIndex exec_node) override {
+    own(exec_node).active = false;
     ++calls_;
   }
-  void refresh(StepIndex step, const Work& work) override { own(step).op = borrowed_op(work); }
+  void refresh(ExecNodeIndex exec_node, const Work& work) override { own(exec_node).op = borrowed_op(work); }
 
   std::shared_ptr<HostMark> launch(StreamState& stream, std::shared_ptr<const HostMark> previous) {
     if (fork_count() != 0) check_not_inherited();
     HostRun run;
     run.plan = plan_;
-    run.steps = steps_;
+    run.nodes = exec_nodes_;
     run.previous = std::move(previous);
     run.faults = stream.faults;
     // Records and waits take effect now, in order, as they do when CUDA launches a graph.
     std::unordered_map<const Resource*, std::shared_ptr<HostMark>> latest;
-    for (const StepIndex step : event_steps_) {
-      const Op& op = program_.steps[step].op;
+    for (const ExecNodeIndex exec_node : event_nodes_) {
+      const Op& op = program_.nodes[exec_node].op;
       const auto& event = as<EventState>(op.subject);
       if (op.kind == NodeKind::record) {
-        latest[&event] = run.records[step] = std::make_shared<HostMark>();
-      } else if (EventPoint& point = run.waits[step] = event.latest(); latest.contains(&event)) {
+        latest[&event] = run.records[exec_node] = std::make_shared<HostMark>();
+      } else if (EventPoint& point = run.waits[exec_node] = event.latest(); latest.contains(&event)) {
         point.mark = latest[&event];
       }
     }
@@ -92,21 +93,21 @@ class HostInstance final : public Instance {
 
  private:
   void check_not_inherited() const {
-    const auto check = [this](StepIndex step, const Resource* memory) {
+    const auto check = [this](ExecNodeIndex exec_node, const Resource* memory) {
       if (memory == nullptr || memory->sort() != Resource::Sort::memory) return;
-      blaming([&] { return program_.label(step); },
+      blaming([&] { return program_.label(exec_node); },
               [&] { refuse_if_inherited(static_cast<const Memory&>(*memory)); });
     };
-    for (StepIndex step = 0; step < program_.steps.size(); ++step) {
-      if (!program_.steps[step].active()) continue;
-      for_each_binding(program_.steps[step].op, [&](const Binding& binding) {
+    for (ExecNodeIndex exec_node = 0; exec_node < program_.nodes.size(); ++exec_node) {
+      if (!program_.nodes[exec_node].active()) continue;
+      for_each_binding(program_.nodes[exec_node].op, [&](const Binding& binding) {
         if (binding.argument == Binding::no_argument) return;
         const Resource& source = *binding.source;
         if (source.sort() == Resource::Sort::param)
-          return check(step, program_.value_of(as<ParamState>(binding.source)).slice.memory.get());
+          return check(exec_node, program_.value_of(as<ParamState>(binding.source)).slice.memory.get());
         if (source.sort() == Resource::Sort::allocation)
-          return check(step, plan_->allocations[program_.symbols.slot_of(source)].memory.get());
-        check(step, &source);
+          return check(exec_node, plan_->allocations[program_.symbols.slot_of(source)].memory.get());
+        check(exec_node, &source);
       });
     }
   }
@@ -123,25 +124,26 @@ class HostInstance final : public Instance {
       } else {
         plan_->allocations[i] =
             blaming([&] { return program.label(slots[i].maker); },
-                    [&] { return allocate(Host{}, allocation_bytes(program.steps[slots[i].maker].op)); });
+                    [&] { return allocate(Host{}, allocation_bytes(program.nodes[slots[i].maker].op)); });
         slots[i].value = address(plan_->allocations[i].data);
       }
     }
   }
 
-  /// A step that no queued launch reads.
-  HostStep& own(StepIndex step) {
-    if (reader_ && !reader_->passed()) steps_ = std::make_shared<std::vector<HostStep>>(*steps_);
+  /// An exec node that no queued launch reads.
+  HostNodeWork& own(ExecNodeIndex exec_node) {
+    if (reader_ && !reader_->passed())
+      exec_nodes_ = std::make_shared<std::vector<HostNodeWork>>(*exec_nodes_);
     reader_.reset();
-    return (*steps_)[step];
+    return (*exec_nodes_)[exec_node];
   }
 
   const Program& program_;
   std::size_t& calls_;
   std::shared_ptr<HostPlan> plan_ = std::make_shared<HostPlan>();
-  std::shared_ptr<std::vector<HostStep>> steps_ = std::make_shared<std::vector<HostStep>>();
-  std::vector<StepIndex> event_steps_;
-  std::shared_ptr<HostMark> reader_;  // The last launch that was given `steps_`.
+  std::shared_ptr<std::vector<HostNodeWork>> exec_nodes_ = std::make_shared<std::vector<HostNodeWork>>();
+  std::vector<ExecNodeIndex> event_nodes_;
+  std::shared_ptr<HostMark> reader_;  // The last launch that was given `exec_nodes_`.
 };
 
 class HostBackend final : public Backend {

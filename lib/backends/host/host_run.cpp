@@ -32,8 +32,8 @@ void HostRun::operator()() {
 }
 
 bool HostRun::must_wait(const Layout::Item& item) const {
-  if (item.role != Layout::Role::step) return false;
-  const Op& op = (*steps)[item.subject].op;
+  if (item.role != Layout::Role::exec_node) return false;
+  const Op& op = (*nodes)[item.subject].op;
   if (op.kind == NodeKind::wait_value) return !value_has_arrived({&op, op.fields.data()});
   bool waiting = false;
   if (op.kind == NodeKind::wait) {
@@ -46,21 +46,21 @@ bool HostRun::must_wait(const Layout::Item& item) const {
 void HostRun::run(const Layout::Item& item) {
   if (item.role == Layout::Role::reset_condition)
     plan->conditions[item.subject] = plan->defaults[item.subject];
-  if (item.role != Layout::Role::step) return;
-  const HostStep& step = (*steps)[item.subject];
-  if (!step.active) return;
-  if (step.op.kind == NodeKind::while_loop) {
-    while (plan->conditions[step.condition] != 0) {
+  if (item.role != Layout::Role::exec_node) return;
+  const HostNodeWork& exec_node = (*nodes)[item.subject];
+  if (!exec_node.active) return;
+  if (exec_node.op.kind == NodeKind::while_loop) {
+    while (plan->conditions[exec_node.condition] != 0) {
       pause_while_exiting();
       run_arm(item, 0);
     }
-  } else if (step.condition != none) {
-    const unsigned value = plan->conditions[step.condition];
-    const unsigned arm = step.op.kind == NodeKind::switch_on ? value : static_cast<unsigned>(value == 0);
-    if (arm < step.arms) run_arm(item, arm);
-  } else if (step.op.kind == NodeKind::record) {
+  } else if (exec_node.condition != none) {
+    const unsigned value = plan->conditions[exec_node.condition];
+    const unsigned arm = exec_node.op.kind == NodeKind::switch_on ? value : static_cast<unsigned>(value == 0);
+    if (arm < exec_node.arms) run_arm(item, arm);
+  } else if (exec_node.op.kind == NodeKind::record) {
     records.find(item.subject)->second->pass();
-  } else if (auto fault = run_user_code([&] { run_on_host({&step.op, step.op.fields.data()}); })) {
+  } else if (auto fault = run_user_code([&] { run_on_host({&exec_node.op, exec_node.op.fields.data()}); })) {
     faults->keep(std::move(fault));
   }
 }

@@ -16,8 +16,8 @@ struct HostPlan {
   std::vector<Slice> allocations;
 };
 
-/// A step, resolved. It owns nothing: the program does, and retires what it drops.
-struct HostStep {
+/// An exec node, resolved. It owns nothing: the program does, and retires what it drops.
+struct HostNodeWork {
   Op op;
   bool active = false;
   std::uint32_t arms = 0;
@@ -36,11 +36,11 @@ class HostRun {
   void operator()();
 
   std::shared_ptr<HostPlan> plan;
-  std::shared_ptr<const std::vector<HostStep>> steps;
+  std::shared_ptr<const std::vector<HostNodeWork>> nodes;
   std::shared_ptr<const HostMark> previous;  ///< The launch before, which may be in another stream.
   std::shared_ptr<FaultBox> faults;
-  std::unordered_map<StepIndex, std::shared_ptr<HostMark>> records;
-  std::unordered_map<StepIndex, EventPoint> waits;
+  std::unordered_map<ExecNodeIndex, std::shared_ptr<HostMark>> records;
+  std::unordered_map<ExecNodeIndex, EventPoint> waits;
 
  private:
   [[nodiscard]] bool must_wait(const Layout::Item& item) const;
