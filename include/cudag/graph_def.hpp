@@ -151,9 +151,8 @@ class CUDAG_API GraphDef : detail::WrongCalls {
                                     std::forward<Arg>(args)...));
   }
 
-  /// Both add a node that only orders its neighbours. To ask whether there are nodes, use `is_empty`.
-  EmptyNode join() const { return empty(); }
-  EmptyNode empty() const;
+  /// Adds a node that only orders its neighbours: CUDA's empty node.
+  EmptyNode join() const;
 
   RecordNode record(const Event& event) const;
   WaitNode wait(const Event& event) const;

@@ -4,6 +4,6 @@ namespace cudag {
 
 constinit const detail::KindInfo detail::empty_kind = workless_kind("empty");
 
-EmptyNode GraphDef::empty() const { return add<EmptyNode>(Op{NodeKind::empty}); }
+EmptyNode GraphDef::join() const { return add<EmptyNode>(Op{NodeKind::empty}); }
 
 }  // namespace cudag

@@ -45,7 +45,7 @@ TEST_CASE("a task is captured again only when it has to be", "[gpu]") {
   CHECK(task.arg<std::string>(4) == "x");
   task.invalidate();
   check(Route::unchanged, 4, 3);
-  g.empty();
+  g.join();
   check(Route::rebuilt, 4, 3);
   repeats.set(3);
   check(Route::rebuilt, 5, 333);

@@ -41,7 +41,7 @@ TEST_CASE("what a node was given lives until its last queued launch has ended, o
   }
   SECTION("a rebuild, which caches the old shape") {
     add.destroy();
-    g.empty();
+    g.join();
     exec->update(g);
   }
   SECTION("the end of the exec") {
@@ -107,7 +107,7 @@ TEST_CASE("a destructor that runs at release may call CUDA") {
   Gate gate{stream};
   {
     const GraphDef g;
-    g.empty().keep_alive(
+    g.join().keep_alive(
         std::shared_ptr<void>{nullptr, [&done](void*) { done = first_of(filled(1, 3U)) == 3; }});
     g.instantiate(place()).launch(stream);
   }

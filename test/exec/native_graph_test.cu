@@ -33,7 +33,7 @@ TEST_CASE("a graph goes to the driver's form and back with every node", "[gpu]")
     scratch.node() >> g.fill(scratch, 4U) >> g.for_each(4, Append{}, scratch, 2) >> g.copy(out, scratch) >>
         g.copy(pitched(wide, {.width = 2, .height = 2, .row_pitch = 4}), out) >> g.deallocate(scratch) >>
         g.write_value(out.slice(0, 1), 7U) >> g.wait_value(out.slice(0, 1), 7U) >> g.record(event) >>
-        g.wait(event) >> g.empty() >> g.host([calls = std::move(calls)] { ++*calls; });
+        g.wait(event) >> g.join() >> g.host([calls = std::move(calls)] { ++*calls; });
     native = g.to_native();
   }
   {

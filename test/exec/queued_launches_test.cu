@@ -28,7 +28,7 @@ TEST_CASE("queued launches keep their parameters and never overlap, whatever rou
   const GraphDef g;
   const auto node = g.for_each(1, Append{}, out, 1);
   const GraphDef other;
-  other.empty() >> other.for_each(1, Append{}, out, 3);
+  other.join() >> other.for_each(1, Append{}, out, 3);
   GraphExec exec = g.instantiate(place(), {.device_patching = GENERATE(false, true)});
   Gate gate{first};
   exec.launch(first);

@@ -43,7 +43,7 @@ TEST_CASE("memory stays flat and results right over a long run of updates and la
     if (step % 2 == 0) scratch.set(Buffer<unsigned>{place(), 256});
     host.set_callable([&host_sum, held = std::make_shared<unsigned>(step)] { host_sum += *held; });
     if (step % 100 == 0)
-      tail.valid() ? tail.destroy() : void(host >> (tail = g.empty().named(std::to_string(step / 200 % 20))));
+      tail.valid() ? tail.destroy() : void(host >> (tail = g.join().named(std::to_string(step / 200 % 20))));
     exec.update(g);
     exec.launch(streams[step / 50 % 2]);
     expected += step + (extra.enabled() ? step % 7 : 0);

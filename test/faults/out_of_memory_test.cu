@@ -50,7 +50,7 @@ TEST_CASE("an edit that runs out of memory changes nothing") {
   const Buffer<unsigned> out{Host{}, 8};
   const GraphDef g;
   std::vector<Node> n;
-  for (const char* name : {"a", "b", "c", "d", "e", "f", "g", "h"}) n.push_back(g.empty().named(name));
+  for (const char* name : {"a", "b", "c", "d", "e", "f", "g", "h"}) n.push_back(g.join().named(name));
   const auto kernel = g.for_each(1, Add{}, out, 1).uses(out, out).named("k");
   const Condition condition = g.condition();
   const std::vector<std::function<void()>> edits{

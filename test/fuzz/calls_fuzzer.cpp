@@ -22,7 +22,7 @@ class Scratchpad {
     const Node b = pick(nodes_);
     const auto buffer = pick(buffers_);
     const std::array<std::function<void()>, 16> calls{
-        [&] { nodes_.push_back(g.empty()); },
+        [&] { nodes_.push_back(g.join()); },
         [&] { nodes_.push_back(g.fill(buffer, 1U)); },
         [&] { nodes_.push_back(g.for_each(choose_(2), test::Add{}, buffer, 1U)); },
         [&] { nodes_.push_back(buffers_.emplace_back(g.allocate<unsigned>(1)).node()); },

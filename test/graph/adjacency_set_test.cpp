@@ -41,7 +41,7 @@ TEST_CASE("random edits of adjacency sets match a plain reference, refused ones 
   const auto any = [&](unsigned n) { return static_cast<unsigned>(random() % n); };
   const GraphDef g;
   std::vector<Node> nodes;
-  for (unsigned i = 0; i < count; ++i) nodes.push_back(g.empty());
+  for (unsigned i = 0; i < count; ++i) nodes.push_back(g.join());
   Reference reference;
 
   for (int step = 0; step < 300; ++step) {
@@ -80,7 +80,7 @@ TEST_CASE("random edits of adjacency sets match a plain reference, refused ones 
       if (way == toggle) set ^= operand;
       if (way == subtract) set -= operand;
       if (way == intersect) set &= operand;
-      if (way == replace) std::exchange(nodes[owner], g.empty()).destroy();
+      if (way == replace) std::exchange(nodes[owner], g.join()).destroy();
     };
     if (cycle) {
       check_refused(Errc::cycle, {}, edit);

@@ -37,13 +37,13 @@ struct Kite {
   }
 
   GraphDef g;
-  Node gone = g.empty();
-  Node d = g.empty().named("d");
-  Node a = g.empty().named("a");
-  Node also_gone = g.empty();
-  Node b = g.empty().named("b");
-  Node c = g.empty().named("c");
-  Node e = g.empty().named("e");
+  Node gone = g.join();
+  Node d = g.join().named("d");
+  Node a = g.join().named("a");
+  Node also_gone = g.join();
+  Node b = g.join().named("b");
+  Node c = g.join().named("c");
+  Node e = g.join().named("e");
 };
 
 bool follows_edges(const GraphDef& g, const std::vector<Node>& order) {
@@ -75,7 +75,7 @@ TEST_CASE_METHOD(Kite, "Boost sees the nodes, edges, indices and names in place"
   a.destroy();
   CHECK(indices() == std::vector<std::size_t>{0, 1, 2, 3});
   b.destroy();
-  g.empty();
+  g.join();
   CHECK(indices() == std::vector<std::size_t>{0, 1, 2, 3});
 }
 
@@ -114,7 +114,7 @@ TEST_CASE("a Boost graph becomes a GraphDef") {
   CHECK(ran == std::vector<std::size_t>{2, 1, 0});
 
   const auto two_nodes = [](const GraphDef& graph, const auto& /*vertex*/) {
-    return graph.empty() >> graph.empty();
+    return graph.join() >> graph.join();
   };
   CHECK(from_boost(g, two_nodes).edges().size() == 6);
   add_edge(0, 2, shape);

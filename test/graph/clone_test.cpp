@@ -19,8 +19,8 @@ TEST_CASE("a clone is independent, with its own conditions and graph buffers") {
   CHECK(copy.counterpart(loop.body()) == copy.counterpart(loop).body());
   copy.counterpart(n[0]).destroy();
   CHECK(edges(g) == "ca ");
-  copy.empty();
+  copy.join();
   check_refused(Errc::destroyed_node, {"\"a\""}, [&] { (void)copy.counterpart(n[0]); });
-  check_refused(Errc::foreign_node, {"after"}, [&] { (void)copy.counterpart(g.empty()); });
+  check_refused(Errc::foreign_node, {"after"}, [&] { (void)copy.counterpart(g.join()); });
   check_refused(Errc::foreign_node, {}, [&] { (void)g.counterpart(copy.nodes().front()); });
 }

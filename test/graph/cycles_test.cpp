@@ -12,7 +12,7 @@ TEST_CASE("cycles are found in large graphs that are wired against creation orde
   std::mt19937 random{7};
   const GraphDef g;
   std::vector<Node> nodes(2000);
-  for (Node& node : nodes) node = g.empty();
+  for (Node& node : nodes) node = g.join();
   std::ranges::shuffle(nodes, random);
   std::vector<std::pair<std::size_t, std::size_t>> wanted;
   for (std::size_t i = 1; i < nodes.size(); ++i) {
@@ -35,11 +35,11 @@ TEST_CASE("cycles are found in large graphs that are wired against creation orde
 TEST_CASE("a graph that was wired forwards takes its first backward edge, and refuses a cycle") {
   const GraphDef g;
   std::vector<Node> nodes(300);
-  for (Node& node : nodes) node = g.empty();
+  for (Node& node : nodes) node = g.join();
   for (std::size_t i = 2; i < nodes.size(); ++i) nodes[i - 2] >> nodes[i];
   check_refused(Errc::cycle, {}, [&] { nodes[298] >> nodes[0]; });
   nodes[299] >> nodes[0];
-  const Node last = g.empty();
+  const Node last = g.join();
   nodes[298] >> last;
   check_refused(Errc::cycle, {}, [&] { last >> nodes[1]; });
   const GraphDef copy = g.clone();
@@ -53,7 +53,7 @@ TEST_CASE("an edge is refused just if it closes a cycle, while nodes and edges c
   for (int round = 0; round < 20; ++round) {
     const GraphDef g;
     std::vector<Node> nodes(size);
-    for (Node& node : nodes) node = g.empty();
+    for (Node& node : nodes) node = g.join();
     std::array<std::bitset<size>, size> after{};
     const auto reaches = [&](std::size_t from, std::size_t to) {
       std::bitset<size> reached = after[from];
@@ -69,7 +69,7 @@ TEST_CASE("an edge is refused just if it closes a cycle, while nodes and edges c
       const std::size_t to = (from + 1 + random() % (size - 1)) % size;
       if (random() % (4 + round) == 0) {
         nodes[from].destroy();
-        nodes[from] = g.empty();
+        nodes[from] = g.join();
         after[from].reset();
         for (auto& set : after) set.reset(from);
         continue;
@@ -92,7 +92,7 @@ TEST_CASE("a tree that is wired in any order knows its paths, and refuses each e
   for (std::size_t round = 0; round < 40; ++round) {
     const GraphDef g;
     std::vector<Node> nodes(60);
-    for (Node& node : nodes) node = g.empty();
+    for (Node& node : nodes) node = g.join();
     std::ranges::shuffle(nodes, random);
     std::vector<std::pair<std::size_t, std::size_t>> edges;
     for (std::size_t i = 1; i < nodes.size(); ++i)
@@ -111,11 +111,11 @@ TEST_CASE("nodes that are inserted again and again at one place keep their order
   std::mt19937 random{3};
   for (const unsigned percent_backwards : {0U, 100U, 50U}) {
     const GraphDef g;
-    std::vector<Node> front{g.empty()};
-    std::vector<Node> back{g.empty()};
+    std::vector<Node> front{g.join()};
+    std::vector<Node> back{g.join()};
     front[0] >> back[0];
     for (int i = 0; i < 3000; ++i) {
-      const Node node = g.empty();
+      const Node node = g.join();
       front.back() >> node >> back.back();
       front.back().succ().erase(back.back());
       (random() % 100 < percent_backwards ? back : front).push_back(node);

@@ -11,8 +11,8 @@ TEST_CASE("flows mean what they look like") {
   CHECK(edges(g) == "cd ab ac be de ");
   CHECK(names(flow.heads()) == "a");
   CHECK(names(flow.tails()) == "e");
-  const Flow left = flow >> g.empty().named("x");
-  const Flow right = flow >> g.empty().named("y");
+  const Flow left = flow >> g.join().named("x");
+  const Flow right = flow >> g.join().named("y");
   CHECK(names(left.nodes()) == "abcdex");
   CHECK(names(right.nodes()) == "abcdey");
   n[4].bypass();

@@ -19,7 +19,7 @@ Handle holding(const Node& node) {
 TEST_CASE("a typed handle that was given another kind of node through its base refuses it") {
   const GraphDef g;
   const auto word = filled(1, 0U);
-  const Node node = GENERATE(false, true) ? Node{g.empty()} : Node{g.embed(GraphDef{})};
+  const Node node = GENERATE(false, true) ? Node{g.join()} : Node{g.embed(GraphDef{})};
   node.named("other");
   const auto refused = [](const auto& use) {
     check_refused(Errc::bad_argument, {"\"other\" is of kind"}, use);
@@ -56,7 +56,7 @@ TEST_CASE("a graph serves as a key, however it is reached") {
 TEST_CASE("an exec knows a disabled node that took the place of a removed one") {
   const auto out = filled(1, 0U);
   const GraphDef g;
-  g.empty();
+  g.join();
   const auto add = [&] { return g.fill(out, 1U); };
   const auto add_kernel = [&] { return g.for_each(1, [](std::size_t, int) {}, 1); };
   const bool kernel = GENERATE(false, true) && place().is_host();

@@ -8,7 +8,7 @@ namespace cudag::test {
 
 inline std::vector<Node> add_nodes(const GraphDef& g, std::string_view names) {
   std::vector<Node> nodes;
-  for (const char name : names) nodes.push_back(g.empty().named({name}));
+  for (const char name : names) nodes.push_back(g.join().named({name}));
   return nodes;
 }
 

@@ -16,7 +16,7 @@ TEST_CASE("find gives the nodes of a name in creation order, while nodes come, g
     const std::string name = any_name();
     const auto some = nodes.begin() + static_cast<std::ptrdiff_t>(random() % (nodes.size() + 1));
     if (nodes.size() < 100 || some == nodes.end()) {
-      nodes.emplace_back(name.empty() ? g.empty() : g.empty().named(name), name);
+      nodes.emplace_back(name.empty() ? g.join() : g.join().named(name), name);
     } else if (random() % 2 == 0) {
       some->first.destroy();
       nodes.erase(some);
@@ -60,7 +60,7 @@ TEST_CASE("counterpart finds the first copy among many bodies, while they come a
   CHECK(g.counterpart(originals[2]) == only_node(later));
 
   const GraphDef other;
-  const Node stranger = other.empty();
+  const Node stranger = other.join();
   children[5].set_body(other);
   CHECK(g.counterpart(stranger) == only_node(children[5]));
   check_refused(Errc::foreign_node, {"no counterpart"}, [&] { (void)g.counterpart(originals[5]); });
@@ -69,7 +69,7 @@ TEST_CASE("counterpart finds the first copy among many bodies, while they come a
 TEST_CASE("several threads search one graph at once", "[threads]") {
   const GraphDef g;
   std::vector<Node> nodes;
-  for (int i = 0; i < 200; ++i) nodes.push_back(g.empty().named(std::to_string(i)));
+  for (int i = 0; i < 200; ++i) nodes.push_back(g.join().named(std::to_string(i)));
   std::atomic<int> wrong{0};
   const auto search = [&] {
     for (std::size_t i = 0; i < nodes.size(); ++i) wrong += g.find(std::to_string(i)) == nodes[i] ? 0 : 1;

@@ -10,7 +10,7 @@ static_assert(!std::is_copy_constructible_v<GraphExec>);
 
 TEST_CASE("a node is the same however it is reached, and never the same as a later one") {
   const GraphDef g;
-  const auto first = g.empty().named("twin");
+  const auto first = g.join().named("twin");
   const auto second = g.host([] {}).named("twin");
   first >> second;
   const std::unordered_set<Node> known{first, second};
@@ -25,7 +25,7 @@ TEST_CASE("a node is the same however it is reached, and never the same as a lat
 
   const std::size_t hash = std::hash<EmptyNode>{}(first);
   first.destroy();
-  const Node later = g.empty();
+  const Node later = g.join();
   first.destroy();
   CHECK(later.valid());
   CHECK_FALSE(first.valid());
@@ -59,11 +59,11 @@ TEST_CASE("destroying a node destroys its bodies") {
   const Condition condition = g.condition();
   const IfNode branch = g.if_else(condition);
   const GraphDef body = branch.else_body().embed(GraphDef{}).body();
-  const Node inner = body.empty();
+  const Node inner = body.join();
   branch.destroy();
   CHECK_FALSE(body.valid());
   CHECK_FALSE(inner.valid());
-  check_refused(Errc::destroyed_node, {"body"}, [&] { body.empty(); });
+  check_refused(Errc::destroyed_node, {"body"}, [&] { body.join(); });
   check_refused(Errc::destroyed_node, {"body"}, [&] { (void)body.instantiate(Host{}); });
   CHECK(g.while_loop(condition).valid());
 }

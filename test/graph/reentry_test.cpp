@@ -40,7 +40,7 @@ TEST_CASE("the destructor of what a setter displaces sees the edit done, and may
   std::vector<std::size_t> seen;
   const auto watched = [&](auto read) {
     const std::shared_ptr<void> guard{nullptr, [&, read](void*) {
-                                        for (int i = 0; i < 100; ++i) g.empty();
+                                        for (int i = 0; i < 100; ++i) g.join();
                                         seen.push_back(read());
                                       }};
     return pack([guard](unsigned value) { return value; }, 1U);

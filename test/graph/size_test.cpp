@@ -6,7 +6,7 @@ using namespace cudag::test;
 
 TEST_CASE("a graph that doubles at every level is refused at the stated size") {
   GraphDef g;
-  for (int i = 0; i < 1000; ++i) g.empty();
+  for (int i = 0; i < 1000; ++i) g.join();
   check_refused(Errc::unsupported, {std::to_string(max_embedded_nodes)}, [&] {
     for (int level = 0; level < 40; ++level) g.embed(g);
   });

@@ -34,7 +34,7 @@ TEST_CASE("diff lists the nodes, fields and edges that differ, by name") {
   const auto scratch = g.allocate<int>(4).named("scratch");
   const auto call = g.host([] {}).named("call");
   fill >> scale >> rows >> call;
-  const auto inner = g.embed(GraphDef{}).named("child").body().empty().named("inner");
+  const auto inner = g.embed(GraphDef{}).named("child").body().join().named("inner");
 
   // [snippet: diff-before]
   const GraphDef before = g.clone();
@@ -46,7 +46,7 @@ TEST_CASE("diff lists the nodes, fields and edges that differ, by name") {
   rows.set_arg(0, x.slice(1, 1));
   scratch.node().set_size_bytes(32);
   call.destroy();
-  g.empty().named("new");
+  g.join().named("new");
   inner.set_enabled(false);
   fill.succ() = {rows};
   scale.succ().insert(rows, EdgeKind::programmatic);
@@ -73,7 +73,7 @@ TEST_CASE("diff sees another kind, another graph buffer and another default") {
     const std::array buffers{g.allocate<int>(4), g.allocate<int>(4)};
     g.fill(buffers.at(variant), 0).named("fill");
     g.switch_on(g.condition(variant), 2 + variant).named("switch");
-    (variant == 0 ? Node{g.empty()} : Node{g.host([] {})}).named("end");
+    (variant == 0 ? Node{g.join()} : Node{g.host([] {})}).named("end");
     return g;
   };
   CHECK(differences(describe(0), describe(1)) ==

@@ -32,7 +32,7 @@ int main() try {
   exec.update(graph);
   expect("cudag:update()");
 
-  graph.empty();
+  graph.join();
   try {
     exec.update(graph, in_place);
   } catch (const Error&) {

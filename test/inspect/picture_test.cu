@@ -32,10 +32,10 @@ TEST_CASE("a picture marks hazards and chosen nodes") {
 
 TEST_CASE("any name stays text in a picture") {
   const GraphDef g;
-  for (const std::string& name : awkward_names) g.embed(GraphDef{}).named(name).body().empty().named(name);
-  g.empty().named("two\nlines");
-  g.empty().named(std::string{"nul\0 esc\x1b bad\xff\xc0\x80", 16});
-  g.empty().named(std::string(40'000, '\\'));
+  for (const std::string& name : awkward_names) g.embed(GraphDef{}).named(name).body().join().named(name);
+  g.join().named("two\nlines");
+  g.join().named(std::string{"nul\0 esc\x1b bad\xff\xc0\x80", 16});
+  g.join().named(std::string(40'000, '\\'));
 
   const std::string mermaid = to_mermaid(g);
   check_mentions(mermaid, {"say #34;hi#34;", "#60;b#62;", "größe 矩阵 🙂", "two\nlines", "fa#58;fa-car"});
@@ -58,7 +58,7 @@ TEST_CASE("Mermaid is given no keyword, link, tag or placeholder of its own in a
       {"ﬂ°lt¶ß", "ﬂ#8288;°lt¶#8288;ß"},
   }));
   const GraphDef g;
-  g.empty().named(name);
+  g.join().named(name);
   const std::string mermaid = to_mermaid(g);
   check_mentions(mermaid, {"n0(\"" + label + "\nempty\")"});
   CHECK(mermaid.find('<') == std::string::npos);

@@ -7,9 +7,9 @@ using namespace cudag::test;
 
 TEST_CASE("nodes, edges, reports and errors print readably, also in Catch2") {
   const GraphDef g;
-  const auto load = g.empty().named("load");
+  const auto load = g.join().named("load");
   const auto kernel = g.launch({.grid = {2, 3, 4}, .block = 32}, scale_rows<int>, nullptr, 1);
-  const auto gone = g.empty();
+  const auto gone = g.join();
   load >> (kernel | gone);
   gone.destroy();
   CHECK(Catch::Detail::stringify(load) == "\"load\"");

@@ -100,7 +100,7 @@ TEST_CASE("graph memory goes back to the device when its execs have gone", "[gpu
     kept.node() >> g.fill(kept, std::byte{1});
     GraphExec exec{place()};
     for (int shape = 0; shape < 4; ++shape) {
-      g.empty();
+      g.join();
       exec.update(g);
       exec.launch(stream);
       exec.launch(stream);

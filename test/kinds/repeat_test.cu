@@ -235,7 +235,7 @@ TEST_CASE("a task that alternates between graph buffers is captured for each par
   g.order_by_data();
   GraphExec exec{place()};
   for (int round = 0; round < 2; ++round) {
-    g.empty();
+    g.join();
     exec.update(g);
     run(exec);
     CHECK(first_of(out) == 305);

@@ -118,11 +118,11 @@ TEST_CASE("the manual orders two streams by an event") {
 
 TEST_CASE("the manual edits edges") {
   const GraphDef g;
-  const Node load = g.empty();
-  const Node left = g.empty();
-  const Node right = g.empty();
-  const Node store = g.empty();
-  const Node log = g.empty();
+  const Node load = g.join();
+  const Node left = g.join();
+  const Node right = g.join();
+  const Node store = g.join();
+  const Node log = g.join();
   // [snippet: edges]
   load >> (left | right) >> store;  // Four edges.
   store.succ().insert(log);         // One more.

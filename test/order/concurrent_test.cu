@@ -31,7 +31,7 @@ TEST_CASE("concurrent accesses conflict with reads and writes, and not with each
   g.launch(LaunchConfig{}, Kernel{takes_const_pointer}, concurrent(x));
   g.launch({}, takes_pointer, concurrent(Param{x}));
   g.launch({}, takes_pointer, concurrent(x.slice(Param{0}, 1)));
-  g.empty().uses(concurrent(x));
+  g.join().uses(concurrent(x));
   g.fill(concurrent(x), 1);
   g.copy(concurrent(x), filled(1, 0));
   g.copy(filled(1, 0), concurrent(x));
@@ -41,7 +41,7 @@ TEST_CASE("concurrent accesses conflict with reads and writes, and not with each
   g.order_by_data();
   CHECK(g.edges().empty());
 
-  const Node other = GENERATE(false, true) ? g.empty().uses(reads(x)) : g.empty().uses(x);
+  const Node other = GENERATE(false, true) ? g.join().uses(reads(x)) : g.join().uses(x);
   REQUIRE(g.hazards().size() == count);
   CHECK(messages(g)[0].find("concurrently accesses") != std::string::npos);
   g.order_by_data();

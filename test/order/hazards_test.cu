@@ -14,7 +14,7 @@ TEST_CASE("a hazard names both nodes and the bytes, once") {
                   to_string(place()) + ", and nothing orders them"});
   CHECK(g.hazards()[0].first == fill);
   CHECK(g.hazards()[0].second == add);
-  add >> g.empty() >> fill;
+  add >> g.join() >> fill;
   CHECK(g.hazards().empty());
 }
 
@@ -24,7 +24,7 @@ TEST_CASE("reads, writes and uses say what a signature cannot") {
   g.launch({}, takes_pointer, reads(x));
   g.host([] {}).uses(reads(x));
   CHECK(g.hazards().empty());
-  g.empty().uses(x.slice(3, 1));
+  g.join().uses(x.slice(3, 1));
   CHECK(g.hazards().size() == 2);
 }
 

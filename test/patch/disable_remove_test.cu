@@ -57,7 +57,7 @@ TEST_CASE("a disabled node does nothing, and still orders its neighbours") {
       // A capital is enabled. The wide fill is a kernel to the driver.
       for (const char kind : middle) {
         const Buffer<unsigned> to = cell(std::isupper(kind) != 0 ? 3 : 2);
-        Node node = body.empty();
+        Node node = body.join();
         if (std::tolower(kind) == 'f') node = body.fill(to, 9U);
         if (std::tolower(kind) == 'c') node = body.copy(to, cell(0));
         if (kind == 'k') node = body.for_each(1, Add{}, to, 9);

@@ -11,7 +11,7 @@ TEST_CASE("a diamond whose edges are reordered is not rebuilt, and its nodes do 
   const auto diamond = [&] {
     const GraphDef g;
     const std::array<Node, 4> n{g.fill(out, 0U), g.for_each(1, Add{}, out.slice(0, 1), 1),
-                                g.for_each(1, Add{}, out.slice(1, 1), 2), g.empty()};
+                                g.for_each(1, Add{}, out.slice(1, 1), 2), g.join()};
     for (const int edge : order) edge < 2 ? n[0] >> n[1 + edge] : n[edge - 1] >> n[3];
     return std::pair{g, n};
   };

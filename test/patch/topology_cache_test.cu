@@ -26,7 +26,7 @@ TEST_CASE("shapes that an exec has run come back from a bounded cache") {
 
   for (unsigned i = 0; i < 1000; ++i) {
     const GraphDef g = shape(2, i);
-    g.empty().named(std::to_string(i));
+    g.join().named(std::to_string(i));
     exec.update(g);
     exec.launch(stream);
     REQUIRE(exec.cache_stats().size == 3);

@@ -296,7 +296,7 @@ TEST_CASE("in_place does not instantiate to go back to a shape whose piece has b
   chain.nodes[20].succ().clear();
   Node last = chain.nodes[20];
   std::vector<Node> detour(3 * LongChain::piece);
-  for (Node& node : detour) std::exchange(last, node = chain.graph.empty()) >> node;
+  for (Node& node : detour) std::exchange(last, node = chain.graph.join()) >> node;
   last >> chain.nodes[21];
   chain.check(Route::partial);
 
@@ -309,13 +309,13 @@ TEST_CASE("in_place refuses a new shape of a body, also where the top level goes
   LongChain chain{4 * LongChain::piece, {.piece_size = LongChain::piece}};
   const GraphDef part;
   part.fill(chain.side, 1U);
-  part.empty();
+  part.join();
   const GraphDef body = chain.graph.embed(part).body();
   chain.check(Route::rebuilt);
-  const Node passing = chain.graph.empty();
+  const Node passing = chain.graph.join();
   chain.check(Route::partial);
   passing.destroy();
-  SECTION("a node") { body.empty(); }
+  SECTION("a node") { body.join(); }
   SECTION("an edge") { body.nodes().front() >> *std::next(body.nodes().begin()); }
   check_refused(Errc::not_updatable, {}, [&] { chain.exec.update(chain.graph, in_place); });
   CHECK(chain.result() == chain.expected());

@@ -109,7 +109,7 @@ class Walker {
     if (part.kind == NodeKind::kernel)
       node = graph_.for_each(1, Combine{}, cell(part.number), cell(0), cell(0), 0U);
     if (part.kind == NodeKind::fill) node = graph_.fill(cell(part.number), part.number);
-    if (part.kind == NodeKind::empty) node = graph_.empty();
+    if (part.kind == NodeKind::empty) node = graph_.join();
     return named_ ? node.named(std::to_string(part.number)) : node;
   }
 

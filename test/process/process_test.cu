@@ -99,7 +99,7 @@ bool kernel_fault(Location where) {
   const Event after = stream.record();
   const bool synced = refused(Errc::driver, "CUDA_ERROR_LAUNCH_FAILED", [&] { stream.sync(); });
   fill.set_value(2U);
-  g.empty();
+  g.join();
   return synced && refused(Errc::driver, "LAUNCH_FAILED", [&] { after.sync(); }) &&
          refused(Errc::driver, "LAUNCH_FAILED", [&] { exec.launch(stream); }) &&
          refused(Errc::driver, "LAUNCH_FAILED", [&] { exec.update(g); });

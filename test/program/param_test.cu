@@ -62,7 +62,7 @@ TEST_CASE("a Param that is set again and again follows what happens to its users
   check_values({207, 207, 57, 0});
   CHECK(first_of(elsewhere) == 307);
   const GraphDef other;
-  other.empty();
+  other.join();
   exec.update(other);
   first.set_arg(2, 400U);
   check_values({407, 407, 57, 0});

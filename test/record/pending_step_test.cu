@@ -310,7 +310,7 @@ TEST_CASE_METHOD(Digits, "a snapshot and an assignment follow a launched exec's 
   std::vector<unsigned> staging{0};
   const GraphDef graph;
   const auto pause = [] { std::this_thread::sleep_for(std::chrono::milliseconds{20}); };
-  graph.host(pause).uses(reads(Buffer<int>{Host{}, 1})) | graph.for_each(1, Append{}, digits, 7U) |
+  graph.host(pause).uses(reads(Buffer<int>{Host{}, 1})) >> graph.for_each(1, Append{}, digits, 7U) >>
       graph.copy(staging, digits);
   GraphExec exec = graph.instantiate(place());
   exec.launch(stream);

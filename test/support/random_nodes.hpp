@@ -269,7 +269,7 @@ class NodeMaker {
         return g.capture(options_of(item), queue_from_array, cell(item.to), memory_.array()).nodes().front();
 #endif
       default:
-        return g.empty();
+        return g.join();
     }
   }
 

@@ -11,7 +11,7 @@ class Rounds {
  public:
   Rounds(RandomGraph& model, Choose choose, std::map<Route, int>& routes)
       : model_{model}, choose_{std::move(choose)}, routes_{routes} {
-    detour_.empty().named("detour");
+    detour_.join().named("detour");
   }
   Rounds(const Rounds&) = delete;
   Rounds& operator=(const Rounds&) = delete;

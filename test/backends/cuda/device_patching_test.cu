@@ -57,7 +57,7 @@ TEST_CASE("device patching sends values without per-node calls, in order on any 
     REQUIRE(report.driver_calls == 0);
     if (step % 7 == 0) nodes[step + 1].set_config({.block = 32});
     if (step % 5 == 0) nodes[step % 20].set_enabled(!nodes[step % 20].enabled());
-    if (step % 50 == 0) g.empty();
+    if (step % 50 == 0) g.join();
     if (step % 4 == 0) amount.set(step + 500);
     exec.update(g);
     launch(step);

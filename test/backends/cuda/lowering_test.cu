@@ -134,7 +134,7 @@ TEST_CASE("a graph for the device to launch may have empty nodes, or none at all
   const GraphDef child;
   child.launch({}, take, 1);
   child.for_each(1, Add{}, sum, 5);
-  g.empty() >> g.embed(child) >> g.copy(Buffer<int>{}, Buffer<int>{});
+  g.join() >> g.embed(child) >> g.copy(Buffer<int>{}, Buffer<int>{});
   step(exec, g);
   CHECK(first_of(sum) == 5);
 }
