@@ -28,9 +28,9 @@ modules = {
     'remembered_tasks', 'task_bodies', 'unroll',
   ],
   'lower': ['layout'],
-  'patch': ['argument_patch', 'match', 'pairing', 'patch', 'whole_exec'],
+  'patch': ['argument_patch', 'lowered_program', 'match', 'pairing', 'patch'],
   'pieces': [
-    'changed_nodes', 'cut_checks', 'cutting', 'exec_in_pieces', 'piece', 'piece_changes', 'piece_editor',
+    'changed_nodes', 'cut_checks', 'cutting', 'piece', 'piece_changes', 'piece_editor', 'piece_sequence',
     'spare_slots',
   ],
   'capture': [
@@ -43,10 +43,10 @@ modules = {
     'host_call', 'kernel_launch', 'live_allocations', 'lower', 'node_params', 'operands', 'prepared_calls',
     'sent_arguments', 'symbol_checks',
   ],
-  'exec': ['exec_memory', 'graph_exec', 'native_graph', 'piece_routes', 'raw_pointers', 'running', 'updater'],
+  'exec': ['exec_in_pieces', 'exec_memory', 'graph_exec', 'native_graph', 'raw_pointers', 'updater', 'whole_exec'],
   'record': [
     'alignment', 'buffer_keep_alive', 'call_graph', 'call_log', 'diverted_launches', 'intercepted_capture',
-    'operand_identities', 'param_values', 'recorded_memory', 'recorder', 'step_exec_cache', 'step_graph',
+    'operand_identities', 'param_values', 'recorded_memory', 'recorder', 'step_exec', 'step_exec_cache', 'step_graph',
     'step_launcher', 'step_watch', 'step_writer', 'task_state',
   ],
   'inspect': [

@@ -1,9 +1,9 @@
 #include "exec/updater.hpp"
 
+#include <algorithm>
 #include <array>
-#include <boost/container_hash/hash.hpp>
 
-#include "order/numbered_graph.hpp"
+#include "exec/exec_in_pieces.hpp"
 #include "program/flatten.hpp"
 #include "support/fail.hpp"
 
@@ -15,217 +15,159 @@ std::string_view to_string(Route route) noexcept {
 }
 
 namespace detail {
-namespace {
 
-/// A hash of each node's kind and of its longest path from a root, which no numbering and no implied edge
-/// changes.
-template <class KindOf>
-std::size_t shape_key(const Dag& dag, const KindOf& kind_of) {
-  std::vector<std::uint32_t> depths(dag.size());
-  std::size_t key = 0;
-  for (const std::uint32_t vertex : dag.order) {
-    for (const Link link : dag.preds(vertex))
-      depths[vertex] = std::max(depths[vertex], depths[link.from] + 1);
-    // Squared, so that the sum tells which kind is at which depth.
-    const std::size_t hash =
-        boost::hash_value(std::pair{static_cast<unsigned>(kind_of(vertex)), depths[vertex]});
-    key += hash * hash;
-  }
-  return key;
+Cutting cutting_for(const ExecOptions& options) {
+  if (options.piece_size == 0)
+    fail(Errc::bad_argument, "piece_size is 0: to keep the graph in one piece, ask for Reshaping::whole");
+  // A kernel can launch only one exec, so a graph that the device launches is never cut.
+  return {options.device_launch ? Reshaping::whole : options.reshaping, options.piece_size};
 }
 
-}  // namespace
+Updater::~Updater() {
+  if (!tools_.backend.idle()) retire_all();
+}
 
 [[gnu::hot]] UpdateReport Updater::update(const Graph& graph, MayInstantiate may_instantiate) {
   if (up_to_date(graph)) {
     change_source_ = ChangeSource::nobody;
     return {};
   }
-  if (running_ && !running_->damaged && ArgumentPatch::is_enough(running_->program, graph)) {
-    const Entered entered{backend_, Calls::set_arguments};
-    const std::size_t calls_before = backend_.calls;
-    const ArgumentPatch::Outcome outcome = arguments_.apply(running_->program, *running_->instance, graph);
+  LoweredProgram* whole = contents_.whole;
+  if (whole != nullptr && !whole->damaged && ArgumentPatch::is_enough(whole->program, graph)) {
+    Backend& backend = tools_.backend;
+    const Entered entered{backend, Calls::set_arguments};
+    const std::size_t calls_before = backend.calls;
+    const ArgumentPatch::Outcome outcome = arguments_.apply(whole->program, *whole->instance, graph);
     if (outcome == ArgumentPatch::Outcome::done) {
       const std::size_t changed = arguments_.last_count();
       change_source_ = ChangeSource::arguments;
-      return {changed > 0 ? Route::patched : Route::unchanged, changed, backend_.calls - calls_before, {}};
+      return {changed > 0 ? Route::patched : Route::unchanged, changed, backend.calls - calls_before, {}};
     }
-    running_->damaged = outcome == ArgumentPatch::Outcome::damaged;
+    whole->damaged = outcome == ArgumentPatch::Outcome::damaged;
   }
   return update_fully(graph, may_instantiate);
 }
 
 UpdateReport Updater::update_fully(const Graph& graph, MayInstantiate may_instantiate) {
-  const Entered entered{backend_};
-  cache_.release_pushed_out();
+  Backend& backend = tools_.backend;
+  const Entered entered{backend};
+  tools_.cache.release_evicted();
   if (remembered_ != nullptr) remembered_->forget_expired();
-  // Who has asked for the whole exec may ask after each patch, so it stays for as long as the shape does.
-  if (joined_ && joined_->instance &&
-      (in_pieces_->graph_id != graph.id() || !graph.reshaped_since(in_pieces_->version))) {
-    run(std::exchange(joined_, nullptr));
+  if (auto successor = running_ ? running_->take_successor(graph) : nullptr) {
+    run(std::move(successor));
     change_source_ = ChangeSource::nobody;
   }
-  Attempt attempt{graph, may_instantiate, TaskBodies{backend_, programs(), remembered_}, {}, {}};
-  const std::size_t calls_before = backend_.calls;
+  UpdateAttempt attempt{tools_, graph, may_instantiate, TaskBodies{backend, programs(), remembered_}, {}, {}};
+  const std::size_t calls_before = backend.calls;
   try {
     take_route(attempt);
   } catch (...) {
-    patch_.abandon();
+    tools_.patch.abandon();
     throw;
   }
   UpdateReport& report = attempt.report;
-  report.driver_calls = backend_.calls - calls_before;
-  cache_.count(report.route == Route::partial ? Route::rebuilt : report.route);
-  change_source_ = in_pieces_                       ? ChangeSource::pieces
-                   : report.route == Route::rebuilt ? ChangeSource::program
-                                                    : ChangeSource::patch;
-  drop_joined();
+  report.driver_calls = backend.calls - calls_before;
+  tools_.cache.count(report.route);
+  change_source_ = ChangeSource::running;
+  last_route_ = report.route;
   return std::move(report);
 }
 
-void Updater::take_route(Attempt& attempt) {
+void Updater::take_route(UpdateAttempt& attempt) {
   UpdateReport& report = attempt.report;
-  const Graph& graph = attempt.graph;
   if (empty()) {
     report.reason = "the exec was empty";
     return rebuild(attempt);
   }
-  // For another graph, a cached shape of just its size is likelier to match than the running one, and
-  // runs faster than that one would with nodes disabled.
-  const bool cache_first =
-      in_pieces_ ? in_pieces_->graph_id != graph.id() && in_pieces_->node_count != graph.nodes().size
-                 : running_->program.bodies[0].source.graph_id != graph.id() &&
-                       fit(running_->program, graph) != Fit::exact;
+  // For another graph, a cached exec of exactly its size is likelier to match than the running one, and runs
+  // faster than the running one would with some nodes disabled.
+  const bool cache_first = !running_->is_likely_to_match(attempt.graph);
   if (cache_first && revive(attempt, Fit::exact)) {
     report.reason = "the graph has another number of nodes or edges";
     return;
   }
   report.reason.clear();
-  if (in_pieces_ ? update_pieces(*in_pieces_, attempt) : patch_running(attempt)) return;
-  if ((cache_first || !revive(attempt, Fit::exact)) && !revive(attempt, Fit::possible) &&
-      !revive_pieces(attempt))
-    rebuild(attempt);
+  if (running_->update(attempt)) return;
+  if (!cache_first && revive(attempt, Fit::exact)) return;
+  if (!revive(attempt, Fit::possible) && !revive(attempt, Fit::in_pieces)) rebuild(attempt);
 }
 
-bool Updater::patch_running(Attempt& attempt) {
-  running_->repaired(backend_);
-  if (!prepare(running_->program, *running_->instance, attempt)) return false;
-  if (attempt.may_instantiate == MayInstantiate::no || !too_many_removed()) return apply(*running_, attempt);
-  attempt.report.reason = "more than a quarter of the nodes had been removed, so they are dropped";
-  patch_.abandon();
-  return false;
-}
-
-Updater::Fit Updater::fit(const Program& program, const Graph& graph) noexcept {
-  const Dag& dag = program.bodies[0].dag;
-  const std::size_t nodes = graph.nodes().size;
-  if (nodes > dag.size() || nodes + program.removed_count < dag.size()) return Fit::impossible;
-  return nodes == dag.size() && graph.topology().all().size == dag.links.size() ? Fit::exact : Fit::possible;
-}
-
-bool Updater::has_key_of(WholeExec& shape, Attempt& attempt) {
-  const Program& program = shape.program;
-  // Removed exec nodes still count in the key, and the graph may or may not have them again.
-  if (program.removed_count > 0) return true;
-  if (!shape.key)
-    shape.key = shape_key(program.bodies[0].dag,
-                          [&](ExecNodeIndex exec_node) { return program.nodes[exec_node].op.kind; });
-  if (!attempt.key) {
-    NumberedGraph numbered{attempt.graph};
-    numbered.dag.sort();
-    attempt.key =
-        shape_key(numbered.dag, [&](std::uint32_t at) { return attempt.graph[numbered.slots[at]].op.kind; });
-  }
-  return shape.key == attempt.key;
-}
-
-bool Updater::too_many_removed() const noexcept {
-  constexpr std::size_t always_tolerated = 32;
-  const std::size_t removed = running_->program.removed_count + patch_.nodes_removed();
-  return patch_.nodes_removed() > 0 && removed > always_tolerated &&
-         removed > running_->program.nodes.size() / 4;
-}
-
-bool Updater::prepare(Program& program, Instance& instance, Attempt& attempt, const Match::Given* given) {
-  try {
-    patch_.prepare(program, instance, attempt.graph, attempt.tasks,
-                   attempt.may_instantiate == MayInstantiate::yes ? Patience::bounded : Patience::unbounded,
-                   given);
-    return true;
-  } catch (Refusal& refusal) {
-    patch_.abandon();
-    attempt.note(refusal);
-    return false;
-  } catch (...) {
-    patch_.abandon();
-    throw;
-  }
-}
-
-bool Updater::apply(WholeExec& shape, Attempt& attempt) {
-  try {
-    patch_.apply();
-  } catch (Refusal& refusal) {
-    shape.damaged = !patch_.undo();
-    patch_.abandon();
-    attempt.note(refusal);
-    return false;
-  } catch (...) {
-    shape.damaged = !patch_.undo();
-    throw;
-  }
-  attempt.report.route = patch_.changes_anything() ? Route::patched : Route::unchanged;
-  attempt.report.nodes_changed = patch_.nodes_changed();
-  if (auto leftovers = patch_.commit()) backend_.retire(std::move(leftovers));
-  return true;
-}
-
-bool Updater::revive(Attempt& attempt, Fit wanted) {
-  std::vector<WholeExec*> shapes = entries_of<WholeExec>(cache_);
-  std::erase_if(shapes, [&](const WholeExec* shape) {
-    return shape->damaged || fit(shape->program, attempt.graph) != wanted;
+bool Updater::revive(UpdateAttempt& attempt, Fit wanted) {
+  std::vector<RunnableGraph*> candidates = entries_of<RunnableGraph>(tools_.cache);
+  std::erase_if(candidates, [&](const RunnableGraph* cached) {
+    return cached->fit(attempt.graph) != wanted || cached->damaged();
   });
-  for (WholeExec* shape : shapes) {
-    // The key costs a pass over the graph, which a single candidate does not repay.
-    if ((shapes.size() > 1 && !has_key_of(*shape, attempt)) ||
-        !prepare(shape->program, *shape->instance, attempt))
-      continue;
-    if (patch_.nodes_removed() > 0) {
-      patch_.abandon();
-    } else if (apply(*shape, attempt)) {
-      run(take_from(cache_, *shape));
-      attempt.report.route = Route::cached;
+  for (RunnableGraph* cached : candidates) {
+    if (auto revived = cached->revive(attempt, candidates.size())) {
+      attempt.report.route = std::max(attempt.report.route, Route::cached);
+      run(std::move(revived));
       return true;
     }
   }
   return false;
 }
 
-void Updater::rebuild(Attempt& attempt) {
-  if (make_pieces(attempt)) return;
-  auto shape = std::make_unique<WholeExec>();
-  flatten(attempt.graph, attempt.tasks, shape->program);
+bool Updater::wants_pieces(const UpdateAttempt& attempt) const noexcept {
+  const Graph& graph = attempt.graph;
+  if (graph.nodes().size == 0 || attempt.may_instantiate == MayInstantiate::no) return false;
+  if (cutting_.reshaping != Reshaping::adaptive) return cutting_.reshaping == Reshaping::expected;
+  const bool was_edited = std::ranges::any_of(
+      programs(), [&](const Program* program) { return program->bodies[0].source.graph_id == graph.id(); });
+  return was_edited && graph.total_size() >= cutting_.piece_size / 4;
+}
+
+void Updater::rebuild(UpdateAttempt& attempt) {
+  if (wants_pieces(attempt)) {
+    auto in_pieces = std::make_unique<ExecInPieces>();
+    if (in_pieces->update(attempt)) return run(std::move(in_pieces));
+  }
+  auto exec = std::make_unique<WholeExec>();
+  LoweredProgram& lowered = exec->whole();
+  flatten(attempt.graph, attempt.tasks, lowered.program);
   if (attempt.may_instantiate == MayInstantiate::no) {
     fail(Errc::not_updatable, "cannot update in place: ", attempt.report.reason);
   }
-  shape->instance = backend_.instantiate(shape->program);
-  run_new(std::move(shape), attempt);
+  lowered.instance = tools_.backend.instantiate(lowered.program);
+  attempt.report.route = Route::rebuilt;
+  attempt.report.nodes_changed = exec->node_count();
+  run(std::move(exec));
 }
 
-void Updater::run_new(std::unique_ptr<WholeExec> shape, Attempt& attempt) noexcept {
-  attempt.report.route = Route::rebuilt;
-  attempt.report.nodes_changed = shape->program.nodes.size();
-  run(std::move(shape));
+void Updater::run(std::unique_ptr<RunnableGraph> next) noexcept {
+  if (running_) keep_in(tools_.cache, std::move(running_), tools_.backend);
+  running_ = std::move(next);
+  contents_ = running_ ? running_->contents() : RunnableGraph::Contents{};
+}
+
+void Updater::launch(const Stream& stream) {
+  running_ ? running_->launch(tools_.backend, stream) : tools_.backend.launch(nullptr, stream);
+  tools_.cache.release_evicted();
+}
+
+void Updater::upload(const Stream& stream) {
+  running_ ? running_->upload(tools_.backend, stream) : tools_.backend.upload(nullptr, stream);
+}
+
+void Updater::forget_operands() noexcept {
+  if (running_) running_->forget_operands(tools_.backend);
+}
+
+void Updater::release_resources() noexcept {
+  if (!running_ || running_->put_aside(tools_.backend)) return;
+  tools_.backend.retire(std::move(running_));
+  contents_ = {};
+}
+
+void Updater::retire_all() noexcept {
+  set_cache_size(0);
+  run(nullptr);
 }
 
 std::vector<Node> Updater::last_changed() const {
-  if (change_source_ == ChangeSource::pieces) return piece_editor_.last_changed(*in_pieces_);
+  if (change_source_ == ChangeSource::running) return running_->last_changed(tools_, last_route_);
   std::vector<Node> nodes;
   if (change_source_ == ChangeSource::arguments)
-    running_->program.append_nodes(arguments_.last_changed(), nodes);
-  if (change_source_ == ChangeSource::patch)
-    running_->program.append_nodes(patch_.last_changed(running_->program), nodes);
-  if (change_source_ == ChangeSource::program) running_->program.append_all_nodes(nodes);
+    contents_.whole->program.append_nodes(arguments_.last_changed(), nodes);
   return nodes;
 }
 

@@ -1,13 +1,11 @@
 #pragma once
 
-#include <mutex>
-
+#include "exec/runnable.hpp"
 #include "patch/argument_patch.hpp"
-#include "pieces/piece_editor.hpp"
 
 namespace cudag::detail {
 
-/// When a graph is instantiated as an exec in pieces.
+/// Says when a graph is instantiated in pieces, and how large they are.
 struct Cutting {
   Reshaping reshaping = Reshaping::whole;
   std::size_t piece_size = 1;
@@ -16,124 +14,83 @@ struct Cutting {
 /// Throws `Errc::bad_argument` for a size of 0.
 Cutting cutting_for(const ExecOptions& options);
 
-/// Chooses the route of each update, and keeps what runs and what is cached.
+/// Chooses the route of each update, and owns the running exec and the cached ones.
 class Updater : boost::noncopyable {
  public:
   /// Without `remembered`, no task remembers its captures.
   Updater(Backend& backend, std::size_t cache_size, RememberedTasks* remembered = nullptr,
           Cutting cutting = {}) noexcept
-      : backend_{backend},
-        remembered_{remembered},
-        cutting_{cutting},
-        cache_{backend, {cache_size}, Eviction::on_request},
-        piece_editor_{backend, cache_, cutting.piece_size} {}
+      : remembered_{remembered}, cutting_{cutting}, tools_{backend, cache_size, cutting.piece_size} {}
   ~Updater();
 
-  /// Whether an update from `graph` would find nothing to look at.
+  /// Whether neither `graph` nor any of its `Param`s has changed since the last update.
   [[nodiscard]] bool up_to_date(const Graph& graph) const noexcept {
-    if (!running_) return in_pieces_ && in_pieces_->up_to_date(graph);
-    const Source& source = running_->program.bodies[0].source;
-    return source.graph_id == graph.id() && source.version == graph.version() &&
-           !running_->program.params.any_set();
+    if (contents_.whole == nullptr) return contents_.pieces != nullptr && contents_.pieces->up_to_date(graph);
+    const Program& program = contents_.whole->program;
+    const Source& source = program.bodies[0].source;
+    return source.graph_id == graph.id() && source.version == graph.version() && !program.params.any_set();
   }
 
   UpdateReport update(const Graph& graph, MayInstantiate may_instantiate);
 
-  /// The back end must have been entered. These first make again whatever was damaged.
+  /// The back end must have been entered. A damaged instance is first made again.
   void launch(const Stream& stream);
   void upload(const Stream& stream);
 
-  [[nodiscard]] bool empty() const noexcept { return !running_ && !in_pieces_; }
-  [[nodiscard]] bool in_pieces() const noexcept { return in_pieces_ != nullptr; }
+  [[nodiscard]] bool empty() const noexcept { return !running_; }
+  [[nodiscard]] bool damaged() const noexcept { return running_ && running_->damaged(); }
 
-  /// What runs, in one program or in several.
-  [[nodiscard]] std::span<const Program* const> programs() const noexcept;
+  /// The running program, or the programs of the running pieces.
+  [[nodiscard]] std::span<const Program* const> programs() const noexcept {
+    return running_ ? running_->programs() : std::span<const Program* const>{};
+  }
 
-  /// The whole graph, or null until the first update. The pieces of an exec in pieces are joined for these,
-  /// in linear time. The joined instance then runs in their place, until the next change of shape.
-  [[nodiscard]] const Program* program() const;
-  [[nodiscard]] const Instance* instance() const;
+  /// The whole graph as one program or instance, or null until the first update. An `ExecInPieces` joins its
+  /// pieces for these calls.
+  [[nodiscard]] const Program* program() const { return running_ ? &running_->whole().program : nullptr; }
+  [[nodiscard]] const Instance* instance() const {
+    return running_ ? running_->whole_instance(tools_.backend) : nullptr;
+  }
 
   /// Makes the next launch instantiate the whole program again. The exec must not be empty.
-  void instantiate_again() { whole()->damaged = true; }
+  void instantiate_again() { running_->whole().damaged = true; }
 
-  [[nodiscard]] bool damaged() const noexcept;
-
-  /// Makes the next update that looks at all nodes set each copy and fill again, as their memory may be other
-  /// memory at the same address.
+  /// Makes the next update that looks at all nodes set each copy and fill again, because their memory may
+  /// have been freed and allocated again at the same address.
   void forget_operands() noexcept;
 
-  /// Treats what runs as if it were cached, and so owned nothing. Only an update from a new graph may follow.
-  void let_go() noexcept;
+  /// Releases what the running exec's nodes own, as if it were cached. Only an update from a new graph may
+  /// follow.
+  void release_resources() noexcept;
 
-  /// Empties it. The shapes go to the release thread.
+  /// Sends the running exec and the cached ones to the release thread.
   void retire_all() noexcept;
 
   [[nodiscard]] std::vector<Node> last_changed() const;
-  [[nodiscard]] CacheStats cache_stats() const noexcept { return cache_.stats(); }
-  void set_cache_size(std::size_t shapes) noexcept { cache_.set_bound({shapes}); }
+  [[nodiscard]] CacheStats cache_stats() const noexcept { return tools_.cache.stats(); }
+  void set_cache_size(std::size_t topologies) noexcept { tools_.cache.set_bound({topologies}); }
 
  private:
-  /// What one update carries from route to route.
-  struct Attempt {
-    const Graph& graph;
-    MayInstantiate may_instantiate;
-    TaskBodies tasks;
-    UpdateReport report;
-    std::optional<std::size_t> key;
-
-    /// The first reason is the one to report.
-    void note(Refusal& refusal) {
-      if (report.reason.empty()) report.reason = std::move(refusal.reason);
-    }
-  };
-
-  /// What the numbers of nodes and edges say of a shape.
-  enum class Fit : unsigned char { impossible, possible, exact };
-
-  /// What knows the nodes that the last update changed.
-  enum class ChangeSource : unsigned char { nobody, arguments, patch, pieces, program };
+  /// Says which object knows the nodes that the last update changed.
+  enum class ChangeSource : unsigned char { nobody, arguments, running };
 
   UpdateReport update_fully(const Graph& graph, MayInstantiate may_instantiate);
-  void take_route(Attempt& attempt);
-  bool patch_running(Attempt& attempt);
-  bool prepare(Program& program, Instance& instance, Attempt& attempt, const Match::Given* given = nullptr);
-  bool apply(WholeExec& shape, Attempt& attempt);
-  bool revive(Attempt& attempt, Fit wanted);
-  [[nodiscard]] static Fit fit(const Program& program, const Graph& graph) noexcept;
-  [[nodiscard]] static bool has_key_of(WholeExec& shape, Attempt& attempt);
-  [[nodiscard]] bool too_many_removed() const noexcept;
-  void rebuild(Attempt& attempt);
-  void run_new(std::unique_ptr<WholeExec> shape, Attempt& attempt) noexcept;
+  void take_route(UpdateAttempt& attempt);
+  bool revive(UpdateAttempt& attempt, Fit wanted);
+  void rebuild(UpdateAttempt& attempt);
+  [[nodiscard]] bool wants_pieces(const UpdateAttempt& attempt) const noexcept;
 
-  // In piece_routes.cpp.
-  bool update_pieces(ExecInPieces& exec, Attempt& attempt);
-  bool revive_pieces(Attempt& attempt);
-  bool make_pieces(Attempt& attempt);
+  /// Makes `next`, which may be null, the running exec. The previous one goes to the cache.
+  void run(std::unique_ptr<RunnableGraph> next) noexcept;
 
-  // In running.cpp.
-  [[nodiscard]] WholeExec* whole() const;
-  [[nodiscard]] WholeExec* launched_whole() const noexcept;
-  void launch_what_runs(const Stream& stream);
-  void run(std::unique_ptr<WholeExec> shape) noexcept;
-  void run(std::unique_ptr<ExecInPieces> exec) noexcept;
-  void stop_running() noexcept;
-  void drop_joined() noexcept;
-
-  Backend& backend_;
+  std::unique_ptr<RunnableGraph> running_;
+  RunnableGraph::Contents contents_;  // Points into `running_`.
   RememberedTasks* remembered_;
   Cutting cutting_;
-  std::unique_ptr<WholeExec> running_;  // At most one of this and the exec is there.
-  const Program* running_program_ = nullptr;
-  std::unique_ptr<ExecInPieces> in_pieces_;
-  std::vector<Instance*> instances_;
-  mutable std::unique_ptr<WholeExec> joined_;  // The exec as a whole, once that has been asked for.
-  mutable std::mutex joining_;
-  ExecCache cache_;
   ChangeSource change_source_ = ChangeSource::nobody;
-  ArgumentPatch arguments_{backend_};
-  Patch patch_;
-  PieceEditor piece_editor_;
+  Route last_route_ = Route::unchanged;  // Of the last update for which `change_source_` became `running`.
+  UpdateTools tools_;
+  ArgumentPatch arguments_{tools_.backend};
 };
 
 }  // namespace cudag::detail

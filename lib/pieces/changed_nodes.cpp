@@ -131,9 +131,9 @@ void ChangedNodes::compare(const Program& program, const Body& body, const Graph
   });
 }
 
-std::vector<Node> ChangedNodes::nodes(const ExecInPieces& exec) const {
+std::vector<Node> ChangedNodes::nodes(const PieceSequence& sequence) const {
   std::vector<Node> found;
-  for (const auto& piece : exec.pieces) {
+  for (const auto& piece : sequence.pieces) {
     if (all_) piece->program.append_all_nodes(found);
   }
   for (const WeakNode& node : nodes_) {

@@ -23,7 +23,7 @@ class ChangedNodes {
   [[nodiscard]] std::size_t count() const noexcept { return count_; }
 
   /// Those that are not gone, once the update has been committed to `exec`.
-  [[nodiscard]] std::vector<Node> nodes(const ExecInPieces& exec) const;
+  [[nodiscard]] std::vector<Node> nodes(const PieceSequence& sequence) const;
 
  private:
   void compare(const Program& program, ExecNodeIndex index, const Graph& graph, std::uint32_t slot,

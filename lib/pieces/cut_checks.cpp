@@ -18,8 +18,8 @@ bool was_given_addresses(const NodeRecord& record) {
   return found;
 }
 
-bool any_may_meet_others(const ExecInPieces& exec, const Graph& graph, const ExecChanges& changes) {
-  const bool only_arguments = !changes.of_another_graph() && graph.only_arguments_since(exec.version);
+bool any_may_meet_others(const PieceSequence& sequence, const Graph& graph, const ExecChanges& changes) {
+  const bool only_arguments = !changes.of_another_graph() && graph.only_arguments_since(sequence.version);
   for (const auto& [rank, piece] : changes.pieces) {
     for (const std::uint32_t slot : piece.newcomers) {
       if (may_meet_others(graph[slot])) return true;
@@ -36,8 +36,8 @@ bool any_may_meet_others(const ExecInPieces& exec, const Graph& graph, const Exe
 /// after it.
 class ChangedCuts {
  public:
-  ChangedCuts(const ExecInPieces& exec, const Graph& graph, const ExecChanges& changes)
-      : graph_{graph}, changes_{changes}, count_{static_cast<std::uint32_t>(exec.pieces.size())} {}
+  ChangedCuts(const PieceSequence& sequence, const Graph& graph, const ExecChanges& changes)
+      : graph_{graph}, changes_{changes}, count_{static_cast<std::uint32_t>(sequence.pieces.size())} {}
 
   void check_all() const {
     for (std::uint32_t cut = 1; cut < count_; ++cut) check(cut);
@@ -124,11 +124,11 @@ class ChangedCuts {
 
 }  // namespace
 
-Cuts check_cuts(const ExecInPieces& exec, const Graph& graph, const ExecChanges& changes) {
-  const bool added_no_order = exec.cuts == Cuts::add_no_order;
-  if (!added_no_order && !any_may_meet_others(exec, graph, changes)) return Cuts::may_add_order;
-  if (exec.pieces.size() < 2) return Cuts::add_no_order;
-  const ChangedCuts cuts{exec, graph, changes};
+Cuts check_cuts(const PieceSequence& sequence, const Graph& graph, const ExecChanges& changes) {
+  const bool added_no_order = sequence.cuts == Cuts::add_no_order;
+  if (!added_no_order && !any_may_meet_others(sequence, graph, changes)) return Cuts::may_add_order;
+  if (sequence.pieces.size() < 2) return Cuts::add_no_order;
+  const ChangedCuts cuts{sequence, graph, changes};
   added_no_order && !changes.of_another_graph() ? cuts.check_changed() : cuts.check_all();
   return Cuts::add_no_order;
 }

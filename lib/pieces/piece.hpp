@@ -1,6 +1,7 @@
 #pragma once
 
-#include "patch/whole_exec.hpp"
+#include "patch/exec_cache.hpp"
+#include "patch/lowered_program.hpp"
 #include "pieces/subgraph.hpp"
 #include "program/task_bodies.hpp"
 
@@ -11,13 +12,20 @@ enum class Likeness : unsigned char { same_edges, same_order };
 
 /// Some nodes of a graph as one exec. Its program has only the edges among them, and spare exec nodes in its
 /// chains.
-struct Piece final : LoweredProgram {
+struct Piece final : Cached, LoweredProgram {
+  static constexpr CacheSection cache_section = CacheSection::pieces;
+
   /// An exec node's neighbours where the edge is the only way out of one kernel and the only way into the
   /// next.
   struct Neighbours {
     std::uint32_t before = none;
     std::uint32_t after = none;
   };
+
+  Piece() noexcept : Cached{cache_section} {}
+
+  [[nodiscard]] std::size_t node_count() const noexcept override { return program.nodes.size(); }
+  [[nodiscard]] bool put_aside(Backend& backend) noexcept override { return suspend(backend); }
 
   [[nodiscard]] std::uint32_t size() const noexcept { return program.bodies[0].dag.size(); }
   [[nodiscard]] Source& source() noexcept { return program.bodies[0].source; }

@@ -12,10 +12,10 @@ namespace {
 /// Finds the piece in which a new node may take the exec node of a removed one, as it would in a whole exec.
 class Vacancies {
  public:
-  Vacancies(const ExecInPieces& exec, const std::map<std::uint32_t, PieceChanges>& changes)
-      : in_pieces_{exec} {
+  Vacancies(const PieceSequence& sequence, const std::map<std::uint32_t, PieceChanges>& changes)
+      : sequence_{sequence} {
     for (const auto& [rank, piece] : changes) {
-      for (const std::uint32_t position : piece.gone) add(*exec.pieces[rank], position);
+      for (const std::uint32_t position : piece.gone) add(*sequence.pieces[rank], position);
     }
   }
 
@@ -38,7 +38,7 @@ class Vacancies {
   }
 
   void add_old_roots() {
-    for (const auto& piece : in_pieces_.pieces) {
+    for (const auto& piece : sequence_.pieces) {
       const Program& program = piece->program;
       if (program.removed_count <= piece->spares) continue;
       for (std::uint32_t position = 0; position < piece->size(); ++position) {
@@ -54,7 +54,7 @@ class Vacancies {
     return std::get<std::uint32_t>(set.extract(found).value());
   }
 
-  const ExecInPieces& in_pieces_;
+  const PieceSequence& sequence_;
   Set roots_;  // Those that follow nothing in their piece.
   Set inner_;  // Of the others, those that this update vacates.
   bool knows_old_roots_ = false;
@@ -68,79 +68,79 @@ bool are_same_set(SmallVector<Link, 2> a, SmallVector<Link, 2> b) {
 
 }  // namespace
 
-ExecChanges::ExecChanges(ExecInPieces& exec, const Graph& graph) : in_pieces_{exec}, graph_{graph} {
+ExecChanges::ExecChanges(PieceSequence& sequence, const Graph& graph) : sequence_{sequence}, graph_{graph} {
   if (of_another_graph()) {
     pair_by_name();
-    for (const auto& piece : exec.pieces) pieces[piece->rank];
+    for (const auto& piece : sequence.pieces) pieces[piece->rank];
     graph.for_each_node([this](std::uint32_t slot, const NodeRecord&) { look_at(slot); });
   } else {
-    if (exec.places.size() < graph.slot_count()) exec.places.resize(graph.slot_count());
-    graph.for_each_edited(exec.version, [this](std::uint32_t slot, const NodeRecord&) { look_at(slot); });
-    for (const auto& piece : exec.pieces) {
+    if (sequence.places.size() < graph.slot_count()) sequence.places.resize(graph.slot_count());
+    graph.for_each_edited(sequence.version, [this](std::uint32_t slot, const NodeRecord&) { look_at(slot); });
+    for (const auto& piece : sequence.pieces) {
       if (piece->program.params.any_set() || piece->program.stripped) pieces[piece->rank];
     }
   }
   place_newcomers();
-  if (exec.pieces.empty()) return;
+  if (sequence.pieces.empty()) return;
   for (const auto& [slot, preds] : rewired_)
     graph.topology().for_each_in(slot, [this](const EdgeRecord& edge) { check_edge(edge); });
   // A successor cannot tell a new node from the one that had its slot.
   for (const std::uint32_t slot : newcomers_) {
     graph.topology().for_each_out(slot, [this](const EdgeRecord& edge) {
       check_edge(edge);
-      if (const ExecInPieces::NodePlace& node_place = place_of(edge.to); node_place.piece != nullptr)
+      if (const PieceSequence::NodePlace& node_place = place_of(edge.to); node_place.piece != nullptr)
         note_difference(node_place);
     });
   }
 }
 
 void ExecChanges::pair_by_name() {
-  const Slots old_slots = in_pieces_.slots();
+  const Slots old_slots = sequence_.slots();
   NodesByName unpaired;
   for (const std::uint32_t slot : old_slots | std::views::reverse) {
-    const ExecInPieces::NodePlace& node_place = in_pieces_.places[slot];
+    const PieceSequence::NodePlace& node_place = sequence_.places[slot];
     unpaired.prepend(node_place.piece->program.nodes[node_place.position].name, slot);
   }
   renumbered_.resize(graph_.slot_count());
-  new_slot_.assign(in_pieces_.places.size(), none);
+  new_slot_.assign(sequence_.places.size(), none);
   if (old_slots.empty()) return;
   graph_.for_each_node([&](std::uint32_t slot, const NodeRecord& record) {
     const std::uint32_t old_slot = unpaired.take(record.name);
     if (old_slot == none) return;
     new_slot_[old_slot] = slot;
-    renumbered_[slot] = in_pieces_.places[old_slot];
+    renumbered_[slot] = sequence_.places[old_slot];
     renumbered_[slot].serial = record.serial;
   });
   for (const std::uint32_t old_slot : old_slots) {
     if (new_slot_[old_slot] == none) {
-      lose(in_pieces_.places[old_slot]);
+      lose(sequence_.places[old_slot]);
       continue;
     }
     for (Link& link : renumbered_[new_slot_[old_slot]].preds) link.from = new_slot_[link.from];
   }
 }
 
-const ExecInPieces::NodePlace& ExecChanges::place_of(std::uint32_t slot) const noexcept {
-  static const ExecInPieces::NodePlace empty;
-  const ExecInPieces::NodePlace& node_place =
-      of_another_graph() ? renumbered_[slot] : in_pieces_.places[slot];
+const PieceSequence::NodePlace& ExecChanges::place_of(std::uint32_t slot) const noexcept {
+  static const PieceSequence::NodePlace empty;
+  const PieceSequence::NodePlace& node_place =
+      of_another_graph() ? renumbered_[slot] : sequence_.places[slot];
   return node_place.serial == graph_[slot].serial ? node_place : empty;
 }
 
-void ExecChanges::lose(const ExecInPieces::NodePlace& node_place) {
+void ExecChanges::lose(const PieceSequence::NodePlace& node_place) {
   PieceChanges& changes = pieces[node_place.piece->rank];
   changes.gone.push_back(node_place.position);
   changes.rewired = true;
   note_difference(node_place);
 }
 
-void ExecChanges::note_difference(const ExecInPieces::NodePlace& node_place) {
+void ExecChanges::note_difference(const PieceSequence::NodePlace& node_place) {
   differing_.push_back(node_place.piece->source().ids[node_place.position].slot);
 }
 
 void ExecChanges::look_at(std::uint32_t slot) {
   const NodeRecord& record = graph_[slot];
-  const ExecInPieces::NodePlace& node_place = places()[slot];
+  const PieceSequence::NodePlace& node_place = places()[slot];
   const bool stays = node_place.piece != nullptr && node_place.serial == record.serial;
   if (node_place.piece != nullptr && !stays) {
     lose(node_place);
@@ -175,7 +175,7 @@ std::uint32_t ExecChanges::rank_of(std::uint32_t slot) const {
 
 void ExecChanges::place_newcomers() {
   if (newcomers_.empty()) return;
-  if (in_pieces_.pieces.empty()) {
+  if (sequence_.pieces.empty()) {
     pieces[0].newcomers = newcomers_;
     pieces[0].obstacle = text(graph_.label(newcomers_[0]), " is new");
     return;
@@ -185,7 +185,7 @@ void ExecChanges::place_newcomers() {
   // The last piece that each can be in without an edge that leads back.
   std::unordered_map<std::uint32_t, std::uint32_t> latest;
   const auto first_successor = [&](std::uint32_t slot) {
-    std::uint32_t rank = in_pieces_.pieces.back()->rank;
+    std::uint32_t rank = sequence_.pieces.back()->rank;
     topology.for_each_out(slot, [&](const EdgeRecord& edge) {
       const std::uint32_t placed = rank_of(edge.to);
       rank = std::min(rank, placed != none ? placed : latest[edge.to]);
@@ -196,7 +196,7 @@ void ExecChanges::place_newcomers() {
 
   // A node goes where one like it was, and else with its last predecessor. One that follows nothing old goes
   // with its first successor.
-  Vacancies vacancies{in_pieces_, pieces};
+  Vacancies vacancies{sequence_, pieces};
   for (const std::uint32_t slot : newcomers_) {
     std::uint32_t earliest = none;
     topology.for_each_in(slot, [&](const EdgeRecord& edge) {
@@ -241,7 +241,7 @@ Slots ExecChanges::staying_in(const Piece& piece) const {
 }
 
 Slots ExecChanges::members(std::uint32_t rank) const {
-  Slots slots = in_pieces_.pieces.empty() ? Slots{} : staying_in(*in_pieces_.pieces[rank]);
+  Slots slots = sequence_.pieces.empty() ? Slots{} : staying_in(*sequence_.pieces[rank]);
   std::erase(slots, none);
   if (const auto changes = pieces.find(rank); changes != pieces.end())
     std::ranges::copy(changes->second.newcomers, std::back_inserter(slots));
@@ -254,7 +254,7 @@ Slots ExecChanges::with_other_edges() const {
   for (const std::uint32_t slot : newcomers_)
     graph_.topology().for_each_out(slot, [&](const EdgeRecord& edge) { slots.push_back(edge.to); });
   for (const std::uint32_t old_slot : differing_) {
-    for (const Link link : in_pieces_.places[old_slot].preds) {
+    for (const Link link : sequence_.places[old_slot].preds) {
       if (graph_[link.from].alive()) slots.push_back(link.from);
     }
   }
@@ -262,16 +262,16 @@ Slots ExecChanges::with_other_edges() const {
 }
 
 void ExecChanges::commit() noexcept {
-  if (of_another_graph()) in_pieces_.places = std::move(renumbered_);
-  for (const std::uint32_t slot : vacated_) in_pieces_.places[slot] = {};
+  if (of_another_graph()) sequence_.places = std::move(renumbered_);
+  for (const std::uint32_t slot : vacated_) sequence_.places[slot] = {};
   for (auto& [slot, preds] : rewired_) {
-    in_pieces_.places[slot].serial = graph_[slot].serial;
-    in_pieces_.places[slot].preds = std::move(preds);
+    sequence_.places[slot].serial = graph_[slot].serial;
+    sequence_.places[slot].preds = std::move(preds);
   }
-  if (of_another_graph()) in_pieces_.graph = std::const_pointer_cast<Graph>(graph_.shared_from_this());
-  in_pieces_.graph_id = graph_.id();
-  in_pieces_.version = graph_.version();
-  in_pieces_.node_count = graph_.nodes().size;
+  if (of_another_graph()) sequence_.graph = std::const_pointer_cast<Graph>(graph_.shared_from_this());
+  sequence_.graph_id = graph_.id();
+  sequence_.version = graph_.version();
+  sequence_.node_count = graph_.nodes().size;
 }
 
 }  // namespace cudag::detail

@@ -3,7 +3,7 @@
 #include <map>
 
 #include "patch/match.hpp"
-#include "pieces/exec_in_pieces.hpp"
+#include "pieces/piece_sequence.hpp"
 
 namespace cudag::detail {
 
@@ -21,10 +21,10 @@ struct PieceChanges {
 /// reads only the log of edits. The nodes of another are paired by name and occurrence.
 class ExecChanges {
  public:
-  ExecChanges(ExecInPieces& exec, const Graph& graph);
+  ExecChanges(PieceSequence& sequence, const Graph& graph);
 
   /// What the exec knows of a node. Its piece is null if it is new.
-  [[nodiscard]] const ExecInPieces::NodePlace& place_of(std::uint32_t slot) const noexcept;
+  [[nodiscard]] const PieceSequence::NodePlace& place_of(std::uint32_t slot) const noexcept;
 
   /// The rank of the piece that is to run a node, or `none` for one that has not been placed yet.
   [[nodiscard]] std::uint32_t rank_of(std::uint32_t slot) const;
@@ -39,12 +39,12 @@ class ExecChanges {
   /// The nodes that the piece of that rank is to run.
   [[nodiscard]] Slots members(std::uint32_t rank) const;
 
-  [[nodiscard]] bool of_another_graph() const noexcept { return in_pieces_.graph_id != graph_.id(); }
+  [[nodiscard]] bool of_another_graph() const noexcept { return sequence_.graph_id != graph_.id(); }
   [[nodiscard]] bool edges_differ() const noexcept { return edges_differ_; }
 
   /// Whether it is sure that only numbers differ, or `Param`s.
   [[nodiscard]] bool only_numbers_differ() const noexcept {
-    return !may_have_addresses_ && !of_another_graph() && graph_.only_arguments_since(in_pieces_.version);
+    return !may_have_addresses_ && !of_another_graph() && graph_.only_arguments_since(sequence_.version);
   }
 
   /// Makes the exec's places those of the graph, but for where each node is.
@@ -56,18 +56,18 @@ class ExecChanges {
  private:
   void pair_by_name();
   void look_at(std::uint32_t slot);
-  void lose(const ExecInPieces::NodePlace& node_place);
-  void note_difference(const ExecInPieces::NodePlace& node_place);
+  void lose(const PieceSequence::NodePlace& node_place);
+  void note_difference(const PieceSequence::NodePlace& node_place);
   void place_newcomers();
   void check_edge(const EdgeRecord& edge);
-  [[nodiscard]] std::vector<ExecInPieces::NodePlace>& places() noexcept {
-    return of_another_graph() ? renumbered_ : in_pieces_.places;
+  [[nodiscard]] std::vector<PieceSequence::NodePlace>& places() noexcept {
+    return of_another_graph() ? renumbered_ : sequence_.places;
   }
 
-  ExecInPieces& in_pieces_;
+  PieceSequence& sequence_;
   const Graph& graph_;
-  std::vector<ExecInPieces::NodePlace> renumbered_;  // For another graph, by its slots.
-  Slots new_slot_;                                   // For another graph, its slots by the exec's.
+  std::vector<PieceSequence::NodePlace> renumbered_;  // For another graph, by its slots.
+  Slots new_slot_;                                    // For another graph, its slots by the exec's.
   Slots vacated_;
   Slots newcomers_;
   Slots differing_;  // The exec's slots of the nodes that go, or get another kind or other predecessors.

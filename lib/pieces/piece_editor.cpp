@@ -14,9 +14,13 @@ namespace cudag::detail {
 /// One update. It changes instances and makes pieces, and the exec only when nothing more can fail.
 class PieceEditor::Edit : boost::noncopyable {
  public:
-  Edit(PieceEditor& editor, ExecInPieces& exec, const Graph& graph, TaskBodies& tasks,
+  Edit(PieceEditor& editor, PieceSequence& sequence, const Graph& graph, TaskBodies& tasks,
        MayInstantiate may_instantiate)
-      : editor_{editor}, in_pieces_{exec}, graph_{graph}, tasks_{tasks}, may_instantiate_{may_instantiate} {}
+      : editor_{editor},
+        sequence_{sequence},
+        graph_{graph},
+        tasks_{tasks},
+        may_instantiate_{may_instantiate} {}
 
   ~Edit() {
     for (const Patched& patched : patched_) {
@@ -27,7 +31,7 @@ class PieceEditor::Edit : boost::noncopyable {
 
   UpdateReport run() && {
     for (auto& [rank, changes] : changes_.pieces) {
-      if (changes.obstacle.empty()) try_to_keep(*in_pieces_.pieces[rank], changes);
+      if (changes.obstacle.empty()) try_to_keep(*sequence_.pieces[rank], changes);
     }
     for (auto entry = changes_.pieces.begin(); entry != changes_.pieces.end(); ++entry) {
       if (entry->second.obstacle.empty()) continue;
@@ -71,7 +75,7 @@ class PieceEditor::Edit : boost::noncopyable {
     const Program& program = piece.program;
     // A node that was not edited may take the graph buffer of a body that was replaced.
     const bool look_at_all = program.stripped || changes_.of_another_graph() ||
-                             (!program.symbols.slots.empty() && graph_.reshaped_since(in_pieces_.version));
+                             (!program.symbols.slots.empty() && graph_.reshaped_since(sequence_.version));
     try {
       if (!changes.rewired && !look_at_all) return patch(piece, changes.edited, {});
       check_vacancies(piece, changes);
@@ -231,14 +235,14 @@ class PieceEditor::Edit : boost::noncopyable {
   void line_up() {
     std::size_t rank = 0;
     const auto keep_until = [&](std::size_t end) {
-      for (; rank < end; ++rank) line_.push_back(in_pieces_.pieces[rank].get());
+      for (; rank < end; ++rank) line_.push_back(sequence_.pieces[rank].get());
     };
     for (const Replacement& replacement : replacements_) {
       keep_until(replacement.first);
       std::ranges::copy(replacement.pieces, std::back_inserter(line_));
       rank = replacement.last + 1;
     }
-    keep_until(in_pieces_.pieces.size());
+    keep_until(sequence_.pieces.size());
     owners_.resize(line_.size());
     for (const Piece* piece : line_) programs_.push_back(&piece->program);
   }
@@ -260,7 +264,7 @@ class PieceEditor::Edit : boost::noncopyable {
 
   void write_report() {
     const bool all_new = !made_.empty() && made_.size() == line_.size();
-    if (all_new || (in_pieces_.pieces.empty() && !line_.empty())) {
+    if (all_new || (sequence_.pieces.empty() && !line_.empty())) {
       if (all_new) {
         changed_.add_all(line_);
       } else {
@@ -273,7 +277,7 @@ class PieceEditor::Edit : boost::noncopyable {
     auto patched = patched_.begin();
     for (const auto& [rank, changes] : changes_.pieces) {
       const Patch* patch = changes.obstacle.empty() ? (patched++)->patch : nullptr;
-      Piece& piece = *in_pieces_.pieces[rank];
+      Piece& piece = *sequence_.pieces[rank];
       // A patch counts the nodes that have only moved too.
       if (patch == nullptr || changes.rewired) {
         changed_.compare(piece, changes_, graph_, tasks_);
@@ -293,7 +297,7 @@ class PieceEditor::Edit : boost::noncopyable {
 
   void commit() noexcept {
     changes_.commit();
-    in_pieces_.cuts = cuts_;
+    sequence_.cuts = cuts_;
     for (const auto& [piece, patch, placed, likeness] : patched_) {
       if (auto leftovers = patch->commit()) editor_.backend_.retire(std::move(leftovers));
       take_positions(*piece, placed);
@@ -315,17 +319,15 @@ class PieceEditor::Edit : boost::noncopyable {
       } else if (revived_.contains(&piece)) {
         owners_[rank] = take_from(editor_.cache_, piece);
       } else {
-        owners_[rank] = std::move(in_pieces_.pieces[piece.rank]);
+        owners_[rank] = std::move(sequence_.pieces[piece.rank]);
       }
       piece.rank = rank;
     }
-    std::swap(in_pieces_.pieces, owners_);
-    std::swap(in_pieces_.programs, programs_);
-    const std::uint64_t shape = unique_number();
+    std::swap(sequence_.pieces, owners_);
+    std::swap(sequence_.programs, programs_);
+    const std::uint64_t group = unique_number();
     for (std::unique_ptr<Piece>& replaced : owners_) {
-      if (!replaced) continue;
-      const std::size_t nodes = replaced->program.nodes.size();
-      keep_in(editor_.cache_, std::move(replaced), nodes, editor_.backend_, shape);
+      if (replaced) keep_in(editor_.cache_, std::move(replaced), editor_.backend_, group);
     }
   }
 
@@ -336,23 +338,23 @@ class PieceEditor::Edit : boost::noncopyable {
       source.ids[position] = slot == none ? NodeId{source.ids[position].slot, none} : graph_.id_of(slot);
       take_position(piece, position, slot);
     }
-    source.graph_id = in_pieces_.graph_id;
-    source.graph = in_pieces_.graph;
+    source.graph_id = sequence_.graph_id;
+    source.graph = sequence_.graph;
   }
 
   void take_position(Piece& piece, std::uint32_t position, std::uint32_t slot) noexcept {
     if (slot == none) return;
-    in_pieces_.places[slot].piece = &piece;
-    in_pieces_.places[slot].position = position;
+    sequence_.places[slot].piece = &piece;
+    sequence_.places[slot].position = position;
   }
 
   PieceEditor& editor_;
-  ExecInPieces& in_pieces_;
+  PieceSequence& sequence_;
   const Graph& graph_;
   TaskBodies& tasks_;
   MayInstantiate may_instantiate_;
-  ExecChanges changes_{in_pieces_, graph_};
-  Cuts cuts_ = changes_.only_numbers_differ() ? in_pieces_.cuts : check_cuts(in_pieces_, graph_, changes_);
+  ExecChanges changes_{sequence_, graph_};
+  Cuts cuts_ = changes_.only_numbers_differ() ? sequence_.cuts : check_cuts(sequence_, graph_, changes_);
 
   std::vector<Patched> patched_;  // Those that are kept, by rank, and then those that are revived.
   std::unordered_set<const Piece*> revived_;
@@ -369,11 +371,11 @@ class PieceEditor::Edit : boost::noncopyable {
   UpdateReport report_;
 };
 
-UpdateReport PieceEditor::update(ExecInPieces& exec, const Graph& graph, TaskBodies& tasks,
+UpdateReport PieceEditor::update(PieceSequence& sequence, const Graph& graph, TaskBodies& tasks,
                                  MayInstantiate may_instantiate) {
   check_ready(graph);
   graph.log_shape_edits();
-  return Edit{*this, exec, graph, tasks, may_instantiate}.run();
+  return Edit{*this, sequence, graph, tasks, may_instantiate}.run();
 }
 
 }  // namespace cudag::detail

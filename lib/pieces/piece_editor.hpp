@@ -15,11 +15,13 @@ class PieceEditor : boost::noncopyable {
 
   /// Throws `Refusal` if the graph cannot be an exec in pieces with these cuts, or if it would have to
   /// instantiate and may not. Whatever it throws, the exec runs what it did. An empty exec takes any graph.
-  UpdateReport update(ExecInPieces& exec, const Graph& graph, TaskBodies& tasks,
+  UpdateReport update(PieceSequence& sequence, const Graph& graph, TaskBodies& tasks,
                       MayInstantiate may_instantiate);
 
   /// The nodes whose work the last update changed.
-  [[nodiscard]] std::vector<Node> last_changed(const ExecInPieces& exec) const { return last_.nodes(exec); }
+  [[nodiscard]] std::vector<Node> last_changed(const PieceSequence& sequence) const {
+    return last_.nodes(sequence);
+  }
 
  private:
   class Edit;

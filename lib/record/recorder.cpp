@@ -231,8 +231,8 @@ class Recording final : public PendingStep {
 
   [[nodiscard]] RecorderStats stats() const noexcept {
     RecorderStats stats = stats_;
-    stats.cache = known_.cache_stats();
-    stats.task_captures += known_.task_captures();
+    stats.cache = execs_.cache_stats();
+    stats.task_captures += execs_.task_captures();
     return stats;
   }
 
@@ -282,7 +282,7 @@ class Recording final : public PendingStep {
   /// Puts the step behind those of other recorders in the stream.
   void enter_stream() {
     if (listed()) return adopt();
-    if (location_.is_device() && clusters_.refresh()) known_.instantiate_anew();
+    if (location_.is_device() && clusters_.refresh()) execs_.instantiate_anew();
     if (!options_.watch_stream) return;
     launch_pending_steps(&stream);
     enlist();
@@ -443,7 +443,7 @@ class Recording final : public PendingStep {
   void check_clusters() {
     const std::optional<std::string> kernel = clusters_.refresh();
     if (!kernel) return;
-    known_.instantiate_anew();
+    execs_.instantiate_anew();
     if (!writer_.has_pending()) return;
     fail(Errc::bad_argument, "the step is dropped: the required cluster size of ", *kernel,
          " was set between the step's first call and its submit. Submit before cudaFuncSetAttribute, or give "
@@ -457,7 +457,7 @@ class Recording final : public PendingStep {
     const std::array counts{&stats_.unchanged, &stats_.patched, &stats_.whole,
                             &stats_.cached,    &stats_.rebuilt, &stats_.partial};
     ++*(direct ? &stats_.direct : counts.at(static_cast<std::size_t>(report.route)));
-    known_.count_step(report.route);
+    execs_.count_step(report.route);
     ++stats_.steps;
   }
 
@@ -466,7 +466,7 @@ class Recording final : public PendingStep {
     for (StepPart& part : last_.all()) part.settle();
     make_blank(call_);
     make_blank(laid_out_);
-    known_.settle(last_.all());
+    execs_.settle(last_.all());
     launched_ = 0;
     ran_code_ = false;
   }
@@ -483,9 +483,9 @@ class Recording final : public PendingStep {
   UnorderedCalls unordered_{stream, device_};
   RawAllocations raw_{watches_device_};
   RequiredClusters clusters_{device_};
-  StepExecCache known_{*backend_, location_, options_};
-  StepWriter writer_{stream, options_, known_, keep_alive_, raw_};
-  StepLauncher launcher_{stream, options_, *backend_, known_, keep_alive_};
+  StepExecCache execs_{*backend_, location_, options_};
+  StepWriter writer_{stream, options_, execs_, keep_alive_, raw_};
+  StepLauncher launcher_{stream, options_, *backend_, execs_, keep_alive_};
   StepParts last_;
   Op call_;
   Op laid_out_;

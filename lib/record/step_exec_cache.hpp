@@ -3,101 +3,9 @@
 #include <cudag/recorder.hpp>
 #include <unordered_set>
 
-#include "backends/cuda/captured_exec.hpp"
-#include "capture/capture_summary.hpp"
-#include "capture/read_graph.hpp"
-#include "exec/updater.hpp"
-#include "record/call_log.hpp"
-#include "record/operand_identities.hpp"
+#include "record/step_exec.hpp"
 
 namespace cudag::detail {
-
-/// The driver's graph of one capture.
-struct Captured {
-  std::shared_ptr<NativeOwner> owner;
-  CaptureSummary summary;
-};
-
-/// Hashes that tell apart rows of calls with one outline.
-struct Variant {
-  struct Task {
-    std::uint64_t call;
-    std::uint64_t shape;
-  };
-
-  std::uint64_t work = 0;   ///< Of the kernels and of the tasks with their arguments.
-  std::uint64_t shape = 0;  ///< Of what the tasks captured.
-  std::vector<Task> tasks;
-};
-
-/// An exec for one shape of one part of a step.
-struct StepExec final : Cached {
-  void evicted() noexcept override {
-    if (updater) updater->retire_all();
-    updater.reset();
-  }
-
-  /// Those of its exec, or 0 if it has none.
-  [[nodiscard]] std::size_t nodes() const noexcept;
-
-  std::uint64_t id = unique_number();
-  std::uint64_t next = 0;   ///< The one that took its place the last time.
-  std::uint64_t round = 0;  ///< The last one in which it was in use.
-  std::size_t ordinal = 0;
-  bool next_again = false;  ///< The same one did the time before.
-
-  // Of calls. The model is null while it waits, if it had to let go of what the calls own.
-  std::optional<Updater> updater;
-  CallGraphPtr model;
-  Outline outline;
-  std::vector<CallEdge> by_data;
-  Variant variant;
-  OperandIdentities operands;
-  Reshaping reshaping = Reshaping::whole;
-  bool draft = false;   ///< It is in pieces, and its shape has not come back, so it may be edited away.
-  bool listed = false;  ///< The exec's steps are where they were when `operands` were listed.
-
-  // Of a capture.
-  std::shared_ptr<const void>
-      arguments;  ///< A task's objects. One may wait, when it goes, for the exec to go.
-  std::optional<CapturedExec> whole;
-  std::vector<std::uint32_t> captured_outline;
-  std::size_t captured_nodes = 0;
-};
-
-/// What puts back a known part that was given another shape.
-struct Unsplice {
-  Splice splice;
-  Outline outline;
-  std::vector<CallEdge> by_data;
-};
-
-/// What of a step takes one launch. Most steps are one part.
-struct StepPart {
-  enum class Form : unsigned char {
-    calls,
-    captured,
-    direct,    ///< One call that goes straight to the stream.
-    pageable,  ///< The same, since it touches pageable memory.
-  };
-
-  Form form = Form::calls;
-  CallLog calls;
-  Captured captured;
-  Op direct;
-
-  // From `StepExecCache::update` on.
-  StepExec* known = nullptr;
-  std::optional<CallGraphPtr> displaced;  ///< The model, if it was replaced instead of edited.
-  std::optional<Unsplice> unsplice;
-
-  /// Lets go of what only recording and `StepExecCache::undo` need.
-  void settle() noexcept {
-    calls.restart(nullptr);
-    displaced.reset();
-    unsplice.reset();
-  }
-};
 
 /// Adds the figures of one more update. The dearer route stands.
 void add_to(UpdateReport& report, UpdateReport more) noexcept;
@@ -122,30 +30,32 @@ class StepExecCache {
 
   [[nodiscard]] std::size_t task_captures() const noexcept { return tasks_.captures_made(); }
   [[nodiscard]] CacheStats cache_stats() const noexcept { return cache_.stats(); }
-  void count_step(Route route) noexcept { cache_.count(route == Route::partial ? Route::rebuilt : route); }
+  void count_step(Route route) noexcept { cache_.count(route); }
 
  private:
-  /// The most recently used for which `wanted` holds, or null.
-  template <class Wanted>
-  StepExec* find(std::size_t ordinal, const Wanted& wanted) const;
-  StepExec& add(std::size_t ordinal);
-  StepExec& use(StepExec& known);
-  void put_aside(std::unique_ptr<StepExec> known) noexcept;
+  /// Returns the most recently used exec of a type for which `wanted` holds, or null.
+  template <class Entry = CallsExec, class Wanted>
+  Entry* find(std::size_t ordinal, const Wanted& wanted) const;
+  [[nodiscard]] CallsExec* last_calls(std::size_t ordinal) const noexcept;
+  template <class Entry, class... Arguments>
+  Entry& add(std::size_t ordinal, const Arguments&... arguments);
+  void take_into_use(StepExec& exec);
+  CallsExec& use(CallsExec& exec);
   [[nodiscard]] CacheBound bound() const noexcept;
-  StepExec& choose(StepPart& part, std::size_t ordinal);
-  StepExec& add_calls(const Outline& outline, std::vector<CallEdge> by_data, std::size_t ordinal,
-                      Reshaping reshaping);
-  void renew(StepExec& known) noexcept;
-  StepExec& for_new_shape(StepPart& part, std::vector<CallEdge> by_data, std::size_t ordinal);
+  CallsExec& choose(StepPart& part, std::size_t ordinal);
+  CallsExec& add_calls(const Outline& outline, std::vector<CallEdge> by_data, std::size_t ordinal,
+                       Reshaping reshaping);
+  void renew(CallsExec& exec) noexcept;
+  CallsExec& for_new_topology(StepPart& part, std::vector<CallEdge> by_data, std::size_t ordinal);
   [[nodiscard]] bool was_edited_away(const Outline& outline) const;
-  [[nodiscard]] bool edit_draft(StepExec& draft, StepPart& part, std::vector<CallEdge>& by_data);
-  Unsplice reshape(StepExec& known, Unsplice to);
+  [[nodiscard]] bool edit_draft(CallsExec& draft, StepPart& part, std::vector<CallEdge>& by_data);
+  Unsplice reshape(CallsExec& exec, Unsplice to);
   void hash_work(const CallLog& calls);
   void check_tasks_with_objects(const CallLog& calls);
-  std::uint64_t shape_of_task(std::uint32_t position, const Work& call);  ///< Throws if it is refused.
-  void hash_shape(const CallLog& calls, const StepExec* like);
-  [[nodiscard]] bool deserves_own_exec(CallLog& calls, const StepExec& other);
-  void check_operands(StepExec& known, UpdateReport& report);
+  std::uint64_t topology_of_task(std::uint32_t position, const Work& call);  ///< Throws if it is refused.
+  void hash_topology(const CallLog& calls, const CallsExec* like);
+  [[nodiscard]] bool deserves_own_exec(CallLog& calls, const CallsExec& other);
+  void check_operands(CallsExec& exec, UpdateReport& report);
   UpdateReport update_calls(StepPart& part, std::size_t ordinal);
   UpdateReport update_captured(StepPart& part, std::size_t ordinal);
   [[nodiscard]] Rebinding rebinding() const noexcept;

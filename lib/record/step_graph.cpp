@@ -26,9 +26,10 @@ void add_part(Graph& graph, const StepPart& part, const ResourcePtr& owner) {
     placeholders.finish();
   } else if (part.form != StepPart::Form::calls) {
     add_call(graph, part.direct, owner);
-  } else if (part.known != nullptr) {
-    if (!part.known->model) fail(Errc::unsupported, "the last step was forgotten for want of memory");
-    const CallGraph& model = *part.known->model;
+  } else if (part.exec != nullptr) {
+    const CallGraphPtr& kept = static_cast<const CallsExec&>(*part.exec).model;
+    if (!kept) fail(Errc::unsupported, "the last step was forgotten for want of memory");
+    const CallGraph& model = *kept;
     std::vector<std::uint32_t> copies(model.graph().slot_count());
     for (std::uint32_t position = 0; position < model.size(); ++position) {
       const std::uint32_t copy = copies[model.slot(position)] = graph.slot_count();

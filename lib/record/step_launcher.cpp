@@ -16,7 +16,7 @@ void StepLauncher::launch(std::span<StepPart> parts, std::size_t first, std::uin
   if (options_.checked && location_.is_device()) check_pointers(parts);
   queue(parts);
 } catch (...) {
-  for (StepPart& part : parts) known_.undo(part);
+  for (StepPart& part : parts) execs_.undo(part);
   throw;
 }
 
@@ -71,7 +71,7 @@ void StepLauncher::prepare(StepPart& part, std::size_t ordinal, std::uintptr_t f
       for (const CaptureSummary::PageableTarget& target : part.captured.summary.pageable_targets)
         check_alive(target.bytes.begin);
     }
-    return add_to(report, known_.update(part, ordinal));
+    return add_to(report, execs_.update(part, ordinal));
   }
   refuse_graph_symbols(part.direct);
   Bytes scratch;
@@ -91,8 +91,8 @@ void StepLauncher::check_pointers(std::span<const StepPart> parts) const {
   for (const StepPart& part : parts) {
     // What it allocates has no memory yet.
     if (part.form == StepPart::Form::captured && !part.captured.summary.readable) return;
-    if (part.form != StepPart::Form::calls || part.known == nullptr) continue;
-    for (const Program* program : part.known->updater->programs()) {
+    if (part.exec == nullptr) continue;
+    for (const Program* program : part.exec->programs()) {
       RawPointers pointers{location_.device().ordinal()};
       pointers.note(*program);
       pointers.check(*program);
@@ -107,16 +107,12 @@ void StepLauncher::queue(std::span<StepPart> parts) {
   if (parts.size() != 1 || parts[0].form != StepPart::Form::calls) backend_.check_launch(stream_);
   Bytes scratch;
   for (StepPart& part : parts) {
+    if (part.exec != nullptr) part.exec->launch(backend_, stream_);
     switch (part.form) {
       case StepPart::Form::calls:
-        if (part.known != nullptr) part.known->updater->launch(stream_);
         host_work_ = host_work_ || part.calls.has_host_work() || location_.is_host();
-        // A task or a graph has such a copy, which a stream would have done by now.
-        if (part.known != nullptr && part.known->operands.any_pageable()) wait_for(stream_);
         break;
       case StepPart::Form::captured:
-        part.known->whole->launch(Internals::raw(stream_), part.captured.summary.outliving);
-        backend_.mark(stream_);
         host_work_ = host_work_ || part.captured.summary.has_host_work();
         break;
       case StepPart::Form::pageable:

@@ -8,13 +8,13 @@ namespace cudag::detail {
 /// Puts the parts of a recorder's steps in its stream.
 class StepLauncher {
  public:
-  StepLauncher(const Stream& stream, const RecorderOptions& options, Backend& backend, StepExecCache& known,
+  StepLauncher(const Stream& stream, const RecorderOptions& options, Backend& backend, StepExecCache& execs,
                BufferKeepAlive& keep_alive)
       : stream_{stream},
         location_{stream.location()},
         options_{options},
         backend_{backend},
-        known_{known},
+        execs_{execs},
         keep_alive_{keep_alive} {}
 
   /// Launches `parts`, which come after `first` others of their step, and adds their updates to `report`.
@@ -37,7 +37,7 @@ class StepLauncher {
   Location location_;
   const RecorderOptions& options_;
   Backend& backend_;
-  StepExecCache& known_;
+  StepExecCache& execs_;
   BufferKeepAlive& keep_alive_;
   bool host_work_ = false;  // Some may not have run yet.
 };

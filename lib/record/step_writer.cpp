@@ -65,14 +65,14 @@ void StepParts::clear() noexcept {
     // On the release thread, this would slow the next capture by more than it saves.
     part.captured.owner.reset();
     make_blank(part.direct);
-    part.known = nullptr;
+    part.exec = nullptr;
   }
 }
 
-StepWriter::StepWriter(const Stream& stream, const RecorderOptions& options, const StepExecCache& known,
+StepWriter::StepWriter(const Stream& stream, const RecorderOptions& options, const StepExecCache& execs,
                        BufferKeepAlive& keep_alive, RawAllocations& raw)
     : options_{options},
-      known_{known},
+      execs_{execs},
       keep_alive_{keep_alive},
       raw_{raw},
       device_{stream.location().is_host() ? -1 : stream.location().device().ordinal()},
@@ -83,7 +83,7 @@ CallLog& StepWriter::open_calls() {
   if (calls_ != nullptr) return *calls_;
   const std::size_t ordinal = parts_.all().size();
   CallLog& log = parts_.add(StepPart::Form::calls).calls;
-  log.restart(known_.expected(ordinal));
+  log.restart(execs_.expected(ordinal));
   calls_ = &log;
   return log;
 }

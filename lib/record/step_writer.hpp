@@ -27,7 +27,7 @@ class StepParts {
 class StepWriter {
  public:
   /// `stream` is the recorder's.
-  StepWriter(const Stream& stream, const RecorderOptions& options, const StepExecCache& known,
+  StepWriter(const Stream& stream, const RecorderOptions& options, const StepExecCache& execs,
              BufferKeepAlive& keep_alive, RawAllocations& raw);
 
   /// Both may change `op`. `owner` is as for `CallLog::add`.
@@ -110,7 +110,7 @@ class StepWriter {
   void add_fragment(const Dag& dag, const Write& write);
 
   const RecorderOptions& options_;
-  const StepExecCache& known_;
+  const StepExecCache& execs_;
   BufferKeepAlive& keep_alive_;
   RawAllocations& raw_;
   int device_;  // Negative on the host.

@@ -1,34 +1,34 @@
-#include "pieces/exec_in_pieces.hpp"
+#include "pieces/piece_sequence.hpp"
 
 #include <algorithm>
 
 namespace cudag::detail {
 namespace {
 
-void join_top(const ExecInPieces& exec, Program& whole) {
-  const Slots slots = exec.slots();
+void join_top(const PieceSequence& sequence, Program& whole) {
+  const Slots slots = sequence.slots();
   Body& top = whole.bodies.emplace_back();
   Source& source = top.source;
-  source.graph_id = exec.graph_id;
-  source.version = exec.version;
-  source.graph = exec.graph;
-  source.position_of_slot.assign(exec.places.size(), none);
+  source.graph_id = sequence.graph_id;
+  source.version = sequence.version;
+  source.graph = sequence.graph;
+  source.position_of_slot.assign(sequence.places.size(), none);
   for (const std::uint32_t slot : slots) {
-    const ExecInPieces::NodePlace& node_place = exec.places[slot];
+    const PieceSequence::NodePlace& node_place = sequence.places[slot];
     source.position_of_slot[slot] = static_cast<std::uint32_t>(source.ids.size());
     source.ids.push_back(node_place.piece->source().ids[node_place.position]);
     whole.nodes.push_back(node_place.piece->program.nodes[node_place.position]);
     whole.nodes.back().spare = false;
   }
   for (const std::uint32_t slot : slots) {
-    for (const Link link : exec.places[slot].preds)
+    for (const Link link : sequence.places[slot].preds)
       top.dag.links.push_back({source.position_of_slot[link.from], link.kind});
     top.dag.close_vertex();
   }
   top.dag.sort();
 
   std::vector<ResourcePtr> conditions;
-  for (const Program* program : exec.programs) {
+  for (const Program* program : sequence.programs) {
     for (std::uint32_t slot = 0; slot < program->bodies[0].condition_count; ++slot)
       conditions.push_back(program->symbols.slots[slot].symbol);
   }
@@ -76,12 +76,12 @@ void join_inner(const Piece& piece, Program& whole) {
 
 }  // namespace
 
-bool ExecInPieces::up_to_date(const Graph& source) const noexcept {
+bool PieceSequence::up_to_date(const Graph& source) const noexcept {
   return graph_id == source.id() && version == source.version() &&
          std::ranges::none_of(programs, [](const Program* program) { return program->params.any_set(); });
 }
 
-Slots ExecInPieces::slots() const {
+Slots PieceSequence::slots() const {
   Slots slots;
   slots.reserve(node_count);
   for (std::uint32_t slot = 0; slot < places.size(); ++slot) {
@@ -91,29 +91,15 @@ Slots ExecInPieces::slots() const {
   return slots;
 }
 
-std::size_t ExecInPieces::size() const noexcept {
-  std::size_t exec_nodes = 0;
-  for (const auto& piece : pieces) exec_nodes += piece->program.nodes.size() - piece->spares;
-  return exec_nodes;
-}
-
-bool ExecInPieces::damaged() const noexcept {
-  return std::ranges::any_of(pieces, [](const auto& piece) { return piece->damaged; });
-}
-
-bool ExecInPieces::put_aside(Backend& backend) noexcept {
-  return std::ranges::all_of(pieces, [&](const auto& piece) { return piece->put_aside(backend); });
-}
-
-void join(const ExecInPieces& exec, Program& whole) {
-  join_top(exec, whole);
-  for (const auto& piece : exec.pieces) join_inner(*piece, whole);
+void join(const PieceSequence& sequence, Program& whole) {
+  join_top(sequence, whole);
+  for (const auto& piece : sequence.pieces) join_inner(*piece, whole);
   for (ExecNodeIndex exec_node = 0; exec_node < whole.nodes.size(); ++exec_node) {
     whole.params.expect(exec_node, whole.nodes[exec_node].op);
     whole.params.add(whole.nodes[exec_node].op);
   }
   whole.params.accept(nullptr);
-  for (const Program* program : exec.programs) {
+  for (const Program* program : sequence.programs) {
     whole.params.take_values(program->params);
     whole.stripped = whole.stripped || program->stripped;
   }

@@ -6,7 +6,7 @@
 namespace cudag::detail {
 
 /// A graph as several execs that run one after another, so that a change of shape instantiates one of them.
-struct ExecInPieces final : Cached {
+struct PieceSequence : boost::noncopyable {
   /// What it knows of the node in one slot of the graph.
   struct NodePlace {
     Piece* piece = nullptr;  ///< Null for an empty slot.
@@ -21,13 +21,6 @@ struct ExecInPieces final : Cached {
   /// The slots that have a node, in creation order.
   [[nodiscard]] Slots slots() const;
 
-  /// The exec nodes of all pieces, but for those that began as spare.
-  [[nodiscard]] std::size_t size() const noexcept;
-
-  /// As for one exec.
-  [[nodiscard]] bool damaged() const noexcept;
-  [[nodiscard]] bool put_aside(Backend& backend) noexcept;
-
   std::vector<std::unique_ptr<Piece>> pieces;
   std::vector<const Program*> programs;  ///< Those of the pieces.
   std::vector<NodePlace> places;         ///< By slot.
@@ -39,6 +32,6 @@ struct ExecInPieces final : Cached {
 };
 
 /// Fills an empty program with what flattening the graph would have given when the exec was last updated.
-void join(const ExecInPieces& exec, Program& whole);
+void join(const PieceSequence& sequence, Program& whole);
 
 }  // namespace cudag::detail
