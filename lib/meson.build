@@ -46,8 +46,9 @@ modules = {
   'exec': ['exec_in_pieces', 'exec_memory', 'graph_exec', 'native_graph', 'raw_pointers', 'updater', 'whole_exec'],
   'record': [
     'alignment', 'buffer_keep_alive', 'call_graph', 'call_log', 'diverted_launches', 'intercepted_capture',
-    'operand_identities', 'param_values', 'recorded_memory', 'recorder', 'step_exec', 'step_exec_cache', 'step_graph',
-    'step_launcher', 'step_watch', 'step_writer', 'task_state',
+    'operand_identities', 'param_values', 'recorded_memory', 'recorder', 'recording', 'recording_captures',
+    'recording_copies', 'recording_watch', 'step_exec', 'step_exec_cache', 'step_graph', 'step_launcher',
+    'step_watch', 'step_writer', 'task_state',
   ],
   'inspect': [
     'cupti', 'diff', 'dot', 'event_timer', 'flush_l2', 'measure', 'measure_updates', 'mermaid', 'print', 'profile',

@@ -1,0 +1,222 @@
+#pragma once
+
+#include <exception>
+
+#include "graph/live_node.hpp"
+#include "kinds/launch_config.hpp"
+#include "record/recorded_memory.hpp"
+#include "record/step_launcher.hpp"
+#include "record/step_writer.hpp"
+
+namespace cudag::detail {
+
+/// The state behind a `Recorder`. The members that each kernel launch passes through are defined here, so
+/// that they are inlined into the `Recorder`'s. recording.cpp submits and discards steps, and the other
+/// recording_*.cpp files hold one job each.
+class Recording final : public PendingStep {
+ public:
+  Recording(const Stream& recorded, const RecorderOptions& options);
+
+  ~Recording();
+
+  [[nodiscard]] bool busy() const noexcept override { return busy_; }
+  [[nodiscard]] HostConflict conflict_with(const HostAccess& access) override {
+    return writer_.pending_footprint().conflict_with(access);
+  }
+  [[nodiscard]] bool may_write(ByteRange bytes) override { return writer_.may_write(bytes); }
+
+  void launch_early() override;
+  void pause_watch() override;
+  void resume_watch() override;
+
+  void release(std::unique_ptr<Retired> kept) noexcept override;
+
+  Op& blank_call() noexcept {
+    make_blank(call_);
+    call_.borrows = true;
+    return call_;
+  }
+
+  void add_kernel(const LaunchConfig* config) {
+    take_values(call_);
+    write_launch(call_, config);
+    add(call_);
+  }
+
+  void add_plain(const LaunchConfig* config, const PlainCall& call) {
+    if (is_direct() || !write_plain_launch(call.fields.data(), config) || !writer_.add_if_expected(call))
+      add_as_op(config, call);
+  }
+
+  [[nodiscard]] const SeenAddresses& seen_addresses() const noexcept { return raw_.seen(); }
+
+  void note_raw_pointer(std::uintptr_t at) {
+    if (at == 0) return;
+    memory_.add_unknown();
+    raw_.note(at);
+  }
+
+  Op& lay_out(const Kernel& kernel, std::span<const Parameter> types) {
+    make_blank(laid_out_);
+    laid_out_.borrows = true;
+    write_kernel(laid_out_, Node{}, kernel, call_, types);
+    return laid_out_;
+  }
+
+  /// `config` is null if the op takes its configuration from a binding.
+  void add_laid_out(const Kernel& kernel, const LaunchConfig* config) {
+    take_values(laid_out_);
+    config != nullptr ? write_launch(laid_out_, config) : check_new_op(laid_out_);
+    add(laid_out_, &Internals::routine(kernel));
+  }
+
+  void add_call();
+
+  void embed(const GraphDef& graph);
+
+  void add_task(CaptureOptions options, bool objects_show_state, std::uintptr_t frame);
+
+  void add_capture(CaptureOptions options, const StreamRoutine& function, std::uintptr_t frame);
+
+  UpdateReport submit(std::uintptr_t frame);
+
+  /// Whether some calls of the step were launched before its `submit`. Direct steps do not count.
+  [[nodiscard]] bool has_started_early() const noexcept { return launched_ > 0 && !is_direct(); }
+
+  void discard() noexcept;
+
+  [[nodiscard]] GraphDef graph() const;
+
+  [[nodiscard]] RecorderStats stats() const noexcept;
+
+ private:
+  /// Marks the recorder as busy while the user's code may run.
+  struct Busy : boost::noncopyable {
+    explicit Busy(Recording& recording) noexcept : flag{recording.busy_} { flag = true; }
+    ~Busy() { flag = false; }
+
+    bool& flag;
+  };
+
+  [[nodiscard]] std::unique_ptr<Backend> make_backend() const;
+
+  [[nodiscard]] bool is_direct() const noexcept { return stats_.steps < options_.direct_steps; }
+
+  /// Returns the recorder's stream, or nothing if that is the legacy default stream, which cannot be
+  /// captured.
+  [[nodiscard]] std::optional<CUstream> own_stream() const noexcept;
+
+  void check_capturable(const CaptureOptions& options) const;
+
+  /// Starts to watch for work that would overtake the step's calls, unless the watch is already on.
+  void open() { open_ ? adopt() : begin_watching(); }
+
+  void begin_watching();
+
+  /// Orders the step after the pending steps of other recorders in the same stream.
+  void enter_stream();
+
+  void close() noexcept;
+
+  /// Runs `action` for a call from outside the recorder, which may swallow an exception. So the next `submit`
+  /// throws it too.
+  template <class Action>
+  void failing_next_submit(const Action& action) try {
+    action();
+  } catch (...) {
+    discard();
+    failure_ = std::current_exception();
+    throw;
+  }
+
+  void submit_at_end() noexcept;
+
+  static void take_values(Op& op) {
+    if (op.symbolic()) blaming([&] { return node_label({}, op, none); }, [&] { take_param_values(op); });
+  }
+
+  /// Makes a copy read what its source holds now, if a stream would read that at the call.
+  void take_snapshot(Op& copy);
+
+  /// Opens the step, and notes the memory and the kernel of a call that is about to be added.
+  void prepare_for(const Op& op, const ResourcePtr* owner = nullptr) {
+    open();
+    if (op.kind == NodeKind::kernel && location_.is_device()) clusters_.note(*op.subject, owner);
+    memory_.add_hidden_accesses(op);
+    for_each_raw_address({&op, op.fields.data()}, [this](std::uintptr_t at) { note_raw_pointer(at); });
+  }
+
+  void add(Op& op, const ResourcePtr* owner = nullptr) {
+    prepare_for(op, owner);
+    // The host runs work only through its executor, and only an exec gives a symbol its value.
+    if (is_direct() && location_.is_device() && !op.symbolic())
+      return writer_.add_direct(op, StepPart::Form::direct, owner);
+    writer_.add(op, owner);
+  }
+
+  [[gnu::noinline]] void add_as_op(const LaunchConfig* config, const PlainCall& call) {
+    Op& op = blank_call();
+    op.start(NodeKind::kernel, call.fields.size());
+    op.subject = immortal(call.routine);
+    std::ranges::copy(call.fields, op.fields.begin());
+    for (const auto& [slice, site] : call.buffers) bind_slice(op, site, *slice);
+    add_kernel(config);
+  }
+
+  void call_now(const CaptureOptions& options, Op& call, std::uintptr_t frame);
+
+  /// Calls a function with no capture, after all that the step has so far.
+  void run_directly(const CaptureOptions& options, const Op& call);
+
+  /// Runs `action`, and drops the step if it throws.
+  template <class Action>
+  void dropping_step(const Action& action) try {
+    action();
+  } catch (...) {
+    discard();
+    throw;
+  }
+
+  void launch_so_far(std::uintptr_t frame);
+
+  /// Launches the parts of the step that have not been launched yet.
+  StepParts& flush(std::uintptr_t frame);
+
+  void check_clusters();
+
+  void count(UpdateReport& report);
+
+  void end_step() noexcept;
+
+  Location location_;
+  RecorderOptions options_;
+  int device_ = location_.is_device() ? location_.device().ordinal() : -1;
+  bool watches_device_ = options_.watch_stream && location_.is_device();
+  bool open_ = false;  // The step has begun, so the stream is watched if the options ask for it.
+  std::unique_ptr<Backend> backend_;
+  BufferKeepAlive keep_alive_{*backend_};
+  RecordedMemory memory_{keep_alive_};
+  LaunchRecord launches_{memory_};
+  UnorderedCalls unordered_{stream, device_};
+  RawAllocations raw_{watches_device_};
+  RequiredClusters clusters_{device_};
+  StepExecCache execs_{*backend_, location_, options_};
+  StepWriter writer_{stream, options_, execs_, keep_alive_, raw_};
+  StepLauncher launcher_{stream, options_, *backend_, execs_, keep_alive_};
+  StepParts last_;
+  Op call_;
+  Op laid_out_;
+  CaptureOptions task_options_;  // The options of the last task, as the user gave them.
+  ResourcePtr task_setting_;
+
+  UpdateReport report_;  // Sums up the parts of this step that have been updated.
+  RecorderStats stats_;
+  std::size_t launched_ = 0;    // Parts of this step that have been launched.
+  std::exception_ptr failure_;  // The failure of an early launch, which `submit` will throw.
+  int exceptions_ = std::uncaught_exceptions();
+  bool busy_ = false;
+  bool ran_code_ = false;
+  bool last_has_no_graph_ = false;
+};
+
+}  // namespace cudag::detail

@@ -1,0 +1,48 @@
+// The members of `Recording` that keep other work in the stream from overtaking a step's pending calls.
+
+#include "record/recording.hpp"
+
+namespace cudag::detail {
+
+void Recording::launch_early() {
+  failing_next_submit([this] { launch_so_far(0); });
+}
+
+void Recording::pause_watch() {
+  if (open_) failing_next_submit([this] { unordered_.stop(); });
+}
+
+void Recording::resume_watch() {
+  if (open_ && watches_device_) failing_next_submit([this] { unordered_.start(); });
+}
+
+void Recording::release(std::unique_ptr<Retired> kept) noexcept {
+  // CUDA's frees wait for the device, or are in stream order.
+  if (location_.is_host()) backend_->retire(std::move(kept));
+}
+
+void Recording::begin_watching() try {
+  enter_stream();
+  if (watches_device_) unordered_.start();
+  open_ = true;
+} catch (...) {
+  if (!writer_.has_pending()) close();
+  throw;
+}
+
+void Recording::enter_stream() {
+  if (listed()) return adopt();
+  if (location_.is_device() && clusters_.refresh()) execs_.instantiate_anew();
+  if (!options_.watch_stream) return;
+  launch_pending_steps(&stream);
+  enlist();
+}
+
+void Recording::close() noexcept {
+  unordered_.abandon();
+  raw_.clear();
+  open_ = false;
+  delist();
+}
+
+}  // namespace cudag::detail
