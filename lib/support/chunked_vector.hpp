@@ -46,7 +46,8 @@ class ChunkedVector {
     }
     T& added = *std::construct_at(chunks_.back() + size_ % chunk, std::forward<A>(args)...);
     ++size_;
-    // Counting a reference waits for all earlier stores, so the memory of the next ones is fetched ahead.
+    // An atomic reference count update waits for all earlier stores, so prefetch the memory of the next
+    // elements to keep those stores short.
     for (std::size_t at = 0; at < sizeof(T); at += line)
       __builtin_prefetch(reinterpret_cast<const char*>(&added) + ahead + at, 1);
     return added;

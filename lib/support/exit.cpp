@@ -26,10 +26,10 @@ thread_local bool is_queue_thread = false;
 thread_local int own_user_calls = 0;
 
 // Polling needs no lock, which a fork could leave held.
-void nap() noexcept { std::this_thread::sleep_for(std::chrono::milliseconds{1}); }
+void sleep_briefly() noexcept { std::this_thread::sleep_for(std::chrono::milliseconds{1}); }
 
-void tear_down(Teardown step) noexcept {
-  if (const auto action = teardown_actions[static_cast<std::size_t>(step)].load()) action();
+void tear_down(Teardown stage) noexcept {
+  if (const auto action = teardown_actions[static_cast<std::size_t>(stage)].load()) action();
 }
 
 void stop() {
@@ -40,7 +40,7 @@ void stop() {
   is_paused = true;
   // A callable may be waiting for something that will now never come, so the wait is bounded.
   const auto deadline = paused_at.load() + std::chrono::seconds{1};
-  while (exiting() && user_calls > own_user_calls && ExitClock::now() < deadline) nap();
+  while (exiting() && user_calls > own_user_calls && ExitClock::now() < deadline) sleep_briefly();
   tear_down(Teardown::end_release_thread);
   if (fork_count() == 0) tear_down(Teardown::free_spare_memory);
   paused_at = ExitClock::now();
@@ -58,14 +58,14 @@ void stop_at_exit() {
   static_cast<void>(std::atexit(stop));
 }
 
-void on_teardown(Teardown step, void (*action)() noexcept) noexcept {
-  teardown_actions[static_cast<std::size_t>(step)] = action;
+void on_teardown(Teardown stage, void (*action)() noexcept) noexcept {
+  teardown_actions[static_cast<std::size_t>(stage)] = action;
 }
 
 bool exiting() noexcept { return is_paused && waiting_callers == 0; }
 
 void pause_while_exiting() noexcept {
-  while (exiting()) nap();
+  while (exiting()) sleep_briefly();
 }
 
 void resume_queued_work() noexcept {
@@ -96,7 +96,7 @@ UserCall::UserCall() {
       fail(Errc::unsupported,
            "a host node was skipped, since the process is exiting: sync before main returns");
     }
-    nap();
+    sleep_briefly();
   }
   ++own_user_calls;
 }

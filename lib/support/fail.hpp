@@ -30,8 +30,8 @@ template <class... Parts>
 /// Throws `error` again with a prefix, and with any exception that is nested in it.
 [[noreturn]] void rethrow_about(const std::string& subject, const Error& error);
 
-/// Runs `action`. An `Error` from it gains the prefix that `subject()` gives, which is how code that
-/// knows nothing of nodes comes to name them.
+/// Runs `action`, and puts `subject()` before the message of any `Error` that it throws. This is how errors
+/// from code that knows nothing of nodes come to name a node.
 template <class Subject, class Action>
 decltype(auto) blaming(const Subject& subject, const Action& action) {
   try {
@@ -43,7 +43,7 @@ decltype(auto) blaming(const Subject& subject, const Action& action) {
 
 }  // namespace cudag::detail
 
-// A private header lends its commonest names to the definitions of public functions.
+// Public functions are defined in namespace `cudag`, and use these helpers without qualification.
 namespace cudag {
 using detail::blaming;
 using detail::fail;

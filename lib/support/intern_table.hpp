@@ -12,12 +12,12 @@
 
 namespace cudag::detail {
 
-/// One value for each function that has been seen, kept until the table goes. Finding one that was
-/// found lately takes no lock.
+/// Maps each function to a single value, which lives as long as the table. Finding a recently used value
+/// takes no lock.
 template <class Value, std::size_t Addresses>
 class InternTable {
  public:
-  /// The address of a function, and others that tell its uses apart.
+  /// The address of a function, followed by other addresses that distinguish entries for one function.
   using Key = std::array<std::uintptr_t, Addresses>;
 
   /// The value for `key`. If there is none, it is constructed from `arguments...`.
@@ -32,8 +32,8 @@ class InternTable {
     return entry->second;
   }
 
-  /// Stops finding the values whose keys point into `object`, and calls `visit` with each. They are not
-  /// destroyed: their destructors may lie in `object`, and a cached shape may still point to them.
+  /// Removes the entries whose keys point into `object`, and calls `visit` with each value. The values are
+  /// not destroyed: their destructors may lie in `object`, and a cached program may still point to them.
   template <class F>
   void forget(SharedObject object, const F& visit) noexcept {
     const std::scoped_lock lock{mutex_};

@@ -6,7 +6,8 @@
 
 namespace cudag::detail {
 
-/// The library's way through the public handles. Its members are templates, so that it depends on none.
+/// Gives the library access to the private members of the public handle classes. The members are templates,
+/// so that this header includes none of those classes.
 struct Internals {
   static const auto& graph(const auto& handle) noexcept { return handle.graph_; }
   static auto id(const auto& node) noexcept { return node.id_; }
@@ -46,7 +47,7 @@ inline Op bare_op(const Work& work) {
   return op;
 }
 
-/// Never 0, and never given twice in this process, as an address can be.
+/// Returns a nonzero number that rises with each call. Unlike an address, it is never reused in this process.
 inline std::uint64_t unique_number() noexcept {
   static std::atomic<std::uint64_t> last{0};
   return last.fetch_add(1, std::memory_order_relaxed) + 1;

@@ -6,7 +6,7 @@
 #include "support/internals.hpp"
 #include "support/wording.hpp"
 
-// Names of kernels that fit a line, and still tell the instances of a template apart.
+// Shortens kernel names to fit a line, while keeping the instances of a template distinct.
 
 namespace cudag::detail {
 namespace {
@@ -18,8 +18,9 @@ bool in_word(char c) noexcept {
          static_cast<unsigned char>(c) >= 0x80;
 }
 
-/// Lower is more telling: the names of functors and functions, then types of elements, then numbers.
-int dullness(std::string_view word) noexcept {
+/// Ranks a word among the template arguments by how little it says. Names of functors and functions get 0 and
+/// are kept first, then come element types, numbers, and common words such as "int".
+int drop_priority(std::string_view word) noexcept {
   constexpr std::array<std::string_view, 8> elements{"float",  "double",        "Half", "BFloat16",
                                                      "__half", "__nv_bfloat16", "long", "bool"};
   constexpr std::array<std::string_view, 12> fillers{"int",  "unsigned", "char",  "short", "signed", "void",
@@ -31,11 +32,12 @@ int dullness(std::string_view word) noexcept {
 
 struct Words {
   std::string_view function;
-  std::vector<std::string_view> arguments;  ///< Each once, from any depth.
+  std::vector<std::string_view> arguments;  ///< The distinct words in the template arguments, at any depth.
 };
 
-/// Leaves out scopes, parameter lists, casts and the names that the compiler gives to lambdas. The type of
-/// element that a lambda takes is kept, and so is the scope of a function with a name such as "kernel".
+/// Splits a kernel's name into words. Leaves out scopes, parameter lists, casts and the names that the
+/// compiler gives to lambdas. The type of element that a lambda takes is kept, and so is the scope of a
+/// function with a name such as "kernel".
 Words words_of(std::string_view name) {
   constexpr std::size_t vague_length = 8;
   Words words;
@@ -45,10 +47,12 @@ Words words_of(std::string_view name) {
   std::string_view last;
   for (std::size_t at = 0; at < name.size();) {
     if (const char c = name[at]; !in_word(c)) {
-      const auto step = [c](char open, char close) { return (c == open ? 1 : 0) - (c == close ? 1 : 0); };
-      parentheses += step('(', ')');
-      braces += step('{', '}');
-      if (parentheses == 0 && braces == 0) angles += step('<', '>');
+      const auto depth_change = [c](char open, char close) {
+        return (c == open ? 1 : 0) - (c == close ? 1 : 0);
+      };
+      parentheses += depth_change('(', ')');
+      braces += depth_change('{', '}');
+      if (parentheses == 0 && braces == 0) angles += depth_change('<', '>');
       ++at;
       continue;
     }
@@ -57,7 +61,7 @@ Words words_of(std::string_view name) {
     const std::string_view before = std::exchange(last, word);
     at += word.size();
     if (name.substr(at).starts_with("::") || word == "operator" || word == "const") continue;
-    if (braces > 0 ? angles == 0 || dullness(word) != 1 : parentheses > 0) continue;
+    if (braces > 0 ? angles == 0 || drop_priority(word) != 1 : parentheses > 0) continue;
     if (angles == 0) {
       const bool scoped = !before.empty() && std::string_view{before.end(), word.begin()} == "::";
       words.function =
@@ -69,11 +73,11 @@ Words words_of(std::string_view name) {
   return words;
 }
 
-/// Keeps both ends, where the generated names of libraries differ.
+/// Shortens `word` to `room` bytes by cutting out its middle, since generated names differ at their ends.
 std::string clipped(std::string_view word, std::size_t room) {
   if (word.size() <= room) return std::string{word};
   const auto boundary = [&](std::size_t at) {
-    // No further than a character is long, since the name may not be UTF-8.
+    // Move back to the start of a UTF-8 character, by 3 bytes at most since the name may be invalid.
     for (int i = 0; i < 3 && at > 0 && (static_cast<unsigned char>(word[at]) & 0xC0U) == 0x80U; ++i) --at;
     return at;
   };
@@ -91,11 +95,11 @@ std::string abridged(std::string_view name, std::size_t room) {
   constexpr std::size_t worth_clipping = 32;
   std::vector<std::string> kept(words.arguments.size());
   for (int level = 0; level <= 3; ++level) {
-    // From the last, since a wrapper comes before the functor that does the work.
+    // Start from the last argument, since a wrapper comes before the functor that does the work.
     for (std::size_t i = kept.size(); i-- > 0;) {
       const std::string_view word = words.arguments[i];
       const std::size_t left = room - used;
-      if (dullness(word) != level || (word.size() + 2 > left && left < worth_clipping)) continue;
+      if (drop_priority(word) != level || (word.size() + 2 > left && left < worth_clipping)) continue;
       kept[i] = clipped(word, left - 2) + ", ";
       used += kept[i].size();
     }

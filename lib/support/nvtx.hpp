@@ -8,7 +8,7 @@
 
 namespace cudag::detail {
 
-/// Marks its own life as a range in the NVTX domain "cudag". With no tool attached it tests one pointer.
+/// Opens a range in the NVTX domain "cudag" for its lifetime. With no tool attached, it only tests a pointer.
 class NvtxRange : boost::noncopyable {
  public:
 #if __has_include(<nvtx3/nvToolsExt.h>)

@@ -13,25 +13,26 @@ class Fence : boost::noncopyable {
  public:
   virtual ~Fence() = default;
 
-  /// True also after a fault, when the work will never run.
+  /// Whether the work before the fence has finished. Also true after a fault, when that work will never run.
   [[nodiscard]] virtual bool passed() const noexcept = 0;
   /// Throws if the work has failed.
   virtual void wait_until_passed() const = 0;
 
-  /// Fences with the same lane, if it is not 0, are expected to pass in the order of their turns. One is not
-  /// asked while an earlier one has not passed.
+  /// A lane identifies a queue (0 means unknown), and a turn is a position in that queue. Fences of one lane
+  /// are expected to pass in the order of their turns, so a fence is not polled until the earlier
+  /// ones have passed.
   std::uint64_t lane = 0;
   std::uint64_t turn = 0;
 };
 
-/// Something that queued work may still use. It carries its own list link, so that retiring it
-/// cannot fail.
+/// The base of an object that is no longer needed, but that queued work may use until `fence` has passed. The
+/// list link is a member, so that retiring the object cannot fail.
 class Retired : boost::noncopyable {
  public:
   virtual ~Retired() = default;
 
-  /// Lets go of the memory that is freed in the order of `stream`, where its last launch went. That memory
-  /// need not wait for the fence.
+  /// Releases the memory that is freed in the stream order of `stream`, which received the last launch. Such
+  /// memory need not wait for the fence.
   virtual void drop_ordered_in(cudaStream_t /*stream*/) noexcept {}
 
   std::shared_ptr<const Fence> fence;

@@ -8,7 +8,8 @@ namespace cudag::detail {
 
 /// The addresses that a loaded shared object takes up.
 struct SharedObject {
-  /// The one around `address`. It is empty for the program itself, which is never unloaded.
+  /// The shared object that contains `address`. The result is empty for the executable, which
+  /// is never unloaded.
   static SharedObject around(const void* address) noexcept;
 
   [[nodiscard]] bool empty() const noexcept { return begin >= end; }
@@ -26,7 +27,7 @@ std::string function_symbol(const void* address);
 /// How far `address` is from the start of its static variable. None if its file was stripped.
 std::optional<std::size_t> offset_in_variable(const void* address);
 
-/// Make `intern` and `shared_holder` forget what came from `object`, since its addresses will be used again.
+/// These make `intern` and `shared_holder` forget the entries from `object`, whose addresses will be reused.
 void forget_kernels(SharedObject object) noexcept;
 void forget_holders(SharedObject object) noexcept;
 

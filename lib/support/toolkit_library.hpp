@@ -9,7 +9,8 @@ namespace cudag::detail {
 
 /// A shared library that stays loaded, or the loader's reason why there is none.
 struct LoadedLibrary {
-  /// Converts to a pointer to any function, which is null if the library lacks it.
+  /// A symbol's address, which converts to any function pointer. The pointer is null if the
+  /// symbol is missing.
   struct Symbol {
     template <class F>
     operator F*() const noexcept {

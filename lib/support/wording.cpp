@@ -89,12 +89,12 @@ std::string config_text(const LaunchConfig& config) {
 }
 
 std::string bytes_text(std::size_t bytes) {
-  constexpr std::size_t step = 1024;
+  constexpr std::size_t factor = 1024;
   std::size_t scale = 1;
   const char* unit = " B";
   for (const char* larger : {" KiB", " MiB", " GiB", " TiB"}) {
-    if (bytes / scale < step) break;
-    scale *= step;
+    if (bytes / scale < factor) break;
+    scale *= factor;
     unit = larger;
   }
   return text(fixed(static_cast<double>(bytes) / static_cast<double>(scale), bytes % scale == 0 ? 0 : 1),

@@ -11,8 +11,8 @@
 
 namespace cudag::detail {
 
-/// `text` as valid UTF-8 in which a newline is the only control character. The others become their
-/// pictures, and bytes that are no character become U+FFFD.
+/// `text` as valid UTF-8 in which a newline is the only control character. Other control characters become
+/// their Unicode control pictures, and invalid bytes become U+FFFD.
 std::string printable(std::string_view text);
 
 /// The printable lines of `text`. Very long ones are broken, since Graphviz cannot lay them out.
@@ -26,11 +26,11 @@ std::string_view plain_name(std::string_view signature) noexcept;
 /// "~" and six digits that depend on all of `signature`.
 std::string name_tag(std::string_view signature);
 
-/// The plain name. If that is long, the function's own name, the most telling words among its template
-/// arguments, and the tag, so that it stays distinct.
+/// Returns `plain_name(signature)` if that is short. Otherwise returns the function's name, the most
+/// informative words among its template arguments, and the `name_tag`, which keeps the result distinct.
 std::string short_name(std::string_view signature);
 
-/// For messages: all of `signature`, or its short name if it would drown them.
+/// Returns `signature` for use in a message, or its `short_name` if it is very long.
 std::string brief_signature(std::string_view signature);
 
 /// The short name of a kernel, or "lambda".
@@ -43,12 +43,12 @@ std::string config_text(const LaunchConfig& config);
 /// Such as "512 B" or "1.5 MiB".
 std::string bytes_text(std::size_t bytes);
 
-/// With a point and this many decimals, in any locale.
+/// Formats `value` with a decimal point and this many decimals, whatever the locale.
 std::string fixed(double value, int decimals);
 
 inline std::string type_name(const std::type_info& type) { return boost::core::demangle(type.name()); }
 
-/// A plain C name such as "f" must not be read as the code of a type.
+/// Demangles a C++ symbol. A C name such as "f" is left alone, since it would demangle as a type.
 inline std::string symbol_name(const char* symbol) {
   return std::string_view{symbol}.starts_with("_Z") ? boost::core::demangle(symbol) : symbol;
 }
