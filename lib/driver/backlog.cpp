@@ -25,7 +25,7 @@ std::size_t Backlog::release_passed() noexcept {
     Retired* item = std::exchange(next, next->next);
     item->fence&& must_wait(*item->fence) ? hold(item) : due.push(item);
   }
-  // They go last, since a destructor of the user's may fork, and the child's backlog is a new one.
+  // Destroy the items last, since a user's destructor may fork, and the child starts with a new backlog.
   std::size_t released = 0;
   for (; due.first != nullptr; ++released) delete std::exchange(due.first, due.first->next);
   return released;

@@ -7,7 +7,7 @@
 
 namespace cudag::detail {
 
-/// A first-in, first-out list of retired things.
+/// A first-in, first-out list of retired objects.
 struct RetiredQueue {
   void push(Retired* item) noexcept {
     item->next = nullptr;
@@ -24,8 +24,8 @@ struct RetiredQueue {
   Retired* last = nullptr;
 };
 
-/// Retired things that wait for their fences. A pass asks one fence of each lane that is held up, however
-/// much waits behind it.
+/// Holds retired objects until their fences pass. `release_passed` polls only one unpassed fence in each
+/// lane, however many objects wait behind it.
 class Backlog {
  public:
   void add(RetiredQueue items) noexcept { unsorted_.splice(items); }
@@ -41,7 +41,7 @@ class Backlog {
   [[nodiscard]] bool must_wait(const Fence& fence) const noexcept;
   void hold(Retired* item) noexcept;
 
-  RetiredQueue unsorted_;  // New ones, and those that have no lane or found no memory.
+  RetiredQueue unsorted_;  // Items that are new, have no lane, or could not be added to `held_`.
   std::map<Place, RetiredQueue> held_;
 };
 

@@ -56,7 +56,7 @@ std::optional<FailedCall> ErrorLogPosition::call_that_invalidated() const {
   std::string_view log = std::string_view{entries}.substr(0, entries.find('\0'));
   std::optional<FailedCall> latest;
   while (std::optional<FailedCall> call = take_failed_call(log)) {
-    // Calls that only ask a question fail too, so a bad launch is known by being the last before this.
+    // Harmless queries log errors too, so blame the last failure before the first "invalidated" error.
     if (call->result == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED) return latest;
     if (is_capture_error(call->result)) return call;
     latest = std::move(call);

@@ -25,7 +25,8 @@ class ErrorLogPosition {
   /// The present end of the log.
   [[nodiscard]] static ErrorLogPosition now() noexcept;
 
-  /// Nothing if the driver has no log, or if later errors have pushed the call out of it.
+  /// Finds the call after this position that invalidated a capture. Returns nothing if the driver has no log,
+  /// or if later errors have pushed the call out of it.
   [[nodiscard]] std::optional<FailedCall> call_that_invalidated() const;
 
  private:

@@ -7,7 +7,7 @@
 namespace cudag::detail {
 namespace {
 
-/// Handles that are costly to make, kept for the next borrower.
+/// Keeps streams or events for reuse, since they are costly to create.
 template <class Handle>
 class Pool {
  public:
@@ -15,7 +15,7 @@ class Pool {
     const std::scoped_lock lock{mutex_};
     Handle handle = nullptr;
     if (free_.empty()) {
-      // Room for every handle that exists, so that giving one back cannot fail.
+      // Reserve room for every handle that exists, so that giving one back cannot fail.
       if (free_.capacity() <= made_) free_.reserve(2 * made_ + 1);
       make(handle);
       ++made_;
@@ -97,7 +97,7 @@ bool can_reach(int device, int peer) {
 }
 
 CUcontext context_of_stream(CUstream stream) {
-  // Drivers 12.8 and 12.9 fail the form of this call that has no green context.
+  // Drivers 12.8 and 12.9 fail the older version of this call, which has no green context parameter.
   CUcontext context = nullptr;
   CUgreenCtx green = nullptr;
   cu::StreamGetCtx(stream, &context, &green);
@@ -107,7 +107,7 @@ CUcontext context_of_stream(CUstream stream) {
 
 void wait_for_device() {
   CUdeviceptr token = 0;
-  // Freeing plain memory waits for the device. A full device leaves only the call that disturbs captures.
+  // `cuMemFree` waits for the device. If no memory is left to allocate, fall back on `cuCtxSynchronize`.
   cu::MemAlloc.attempt(&token, 1) == CUDA_SUCCESS ? cu::MemFree(token) : cu::CtxSynchronize();
 }
 

@@ -10,7 +10,7 @@ namespace cudag::detail {
 /// The device's primary context, which the CUDA runtime uses too. It is kept until exit.
 CUcontext context_of(int device);
 
-/// Makes a device current for its own life.
+/// Makes a device's context current for the lifetime of this object.
 class ContextScope : boost::noncopyable {
  public:
   explicit ContextScope(int device) : ContextScope{context_of(device)} {}
@@ -27,7 +27,7 @@ class ContextScope : boost::noncopyable {
   CUcontext previous_ = nullptr;
 };
 
-/// Sets how this thread's calls treat open captures, for its own life.
+/// Sets this thread's stream capture mode for the lifetime of this object.
 class CaptureModeScope : boost::noncopyable {
  public:
   explicit CaptureModeScope(CUstreamCaptureMode mode) : other_{mode} {
@@ -39,8 +39,8 @@ class CaptureModeScope : boost::noncopyable {
   CUstreamCaptureMode other_;
 };
 
-/// What every driver call of the library runs in: the device is current, and allocating, freeing,
-/// loading and polling cannot spoil anybody's capture.
+/// Sets up the state in which the library calls the driver. The device is current and the stream capture mode
+/// is relaxed, so that allocating, freeing, loading and polling cannot invalidate any capture.
 class DeviceScope {
  public:
   explicit DeviceScope(int device) : context_{device} {}
@@ -50,7 +50,7 @@ class DeviceScope {
   CaptureModeScope relaxed_{CU_STREAM_CAPTURE_MODE_RELAXED};
 };
 
-/// Runs the driver calls of a destructor.
+/// Runs `action` with `device` current and ignores any exception. This is meant for destructors.
 template <class F>
 void quietly_on(int device, const F& action) noexcept {
   try {
@@ -60,7 +60,7 @@ void quietly_on(int device, const F& action) noexcept {
   }
 }
 
-/// An idle stream, or an event without timing, on loan from the library. The device must be current.
+/// Borrows an idle stream, or an event without timing, from a pool. The device must be current.
 template <class Handle>
 class Spare : boost::noncopyable {
  public:
@@ -70,7 +70,8 @@ class Spare : boost::noncopyable {
   operator Handle() const noexcept { return handle_; }
   [[nodiscard]] int device() const noexcept { return device_; }
 
-  /// Takes back the priority, access window and the like that somebody else's code may have set.
+  /// Resets the stream's attributes, such as its priority and access policy window, which user code
+  /// may have set.
   void reset_attributes() const
     requires std::is_same_v<Handle, CUstream>
   {
@@ -87,7 +88,7 @@ class Spare : boost::noncopyable {
 using SpareStream = Spare<CUstream>;
 using SpareEvent = Spare<CUevent>;
 
-/// True also after a fault.
+/// Whether the work before `event` has finished. Also true after a fault.
 inline bool has_passed(const SpareEvent& event) noexcept {
   CUresult result = CUDA_SUCCESS;
   quietly_on(event.device(), [&] { result = cu::EventQuery.attempt(event); });
@@ -102,13 +103,13 @@ using OwnedStream = std::unique_ptr<CUstream_st, DestroyStream>;
 /// A new stream of the current context. Work that is queued in it outlives it.
 OwnedStream make_stream(CUstream_flags flags = CU_STREAM_NON_BLOCKING);
 
-/// The context of a stream, which for a green context's stream is the one that it converts to.
+/// The context of `stream`. A green context is converted with `cuCtxFromGreenCtx`.
 CUcontext context_of_stream(CUstream stream);
 
 /// Waits for all work of the current device, without invalidating a capture as `cuCtxSynchronize` would.
 void wait_for_device();
 
-/// The lowest number that a stream or a kernel can have as its priority. It is no device attribute.
+/// The lowest number that a stream or a kernel can have as its priority. No device attribute gives it.
 int most_urgent_priority(int device);
 
 /// The device of any context that the driver gave. Afterwards, the context can be made current.
@@ -117,8 +118,8 @@ int device_of(CUcontext context);
 /// Whether `device` can be given access to the memory of `peer`.
 bool can_reach(int device, int peer);
 
-/// Whether work queued in `stream` would be captured, or spoil a capture as it does in the legacy stream
-/// beside a blocking one. Its device must be current.
+/// Whether work queued in `stream` would be captured or would invalidate a capture, as work in the legacy
+/// default stream does while a blocking stream is captured. The stream's device must be current.
 inline bool is_capturing(CUstream stream) {
   CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
   const CUresult result = cu::StreamIsCapturing.attempt(stream, &status);

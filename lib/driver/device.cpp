@@ -17,7 +17,7 @@ constinit std::array<DeviceFacts, 64> device_facts{};
 
 namespace {
 
-/// An attribute that is newer than this build may change for all that is known here.
+/// Whether a device attribute may change, and so must not be cached. Attributes newer than this build may.
 bool can_change(int attribute) noexcept {
   constexpr std::array changing{CU_DEVICE_ATTRIBUTE_CLOCK_RATE, CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE,
                                 CU_DEVICE_ATTRIBUTE_COMPUTE_MODE, CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT,
@@ -26,7 +26,7 @@ bool can_change(int attribute) noexcept {
          std::ranges::find(changing, attribute) != changing.end();
 }
 
-/// The facts that are no attributes.
+/// The properties of a device that `cuDeviceGetAttribute` does not give.
 struct Identity {
   std::string name;
   Uuid uuid;

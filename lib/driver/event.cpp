@@ -68,7 +68,8 @@ CUevent EventState::to_record_on(int device) const {
 void EventState::record(int device, CUstream stream) const {
   CUevent native = on(device);
   if (!owned_ || device_ == device || is_capturing(stream)) return cu::EventRecord(native, stream);
-  // Graphs may hold the driver's event, so it stays, and a stream of its own device follows this one.
+  // The event belongs to another device, and cannot be replaced because graphs may hold it. Record it in a
+  // stream of its own device that waits for `stream`.
   const SpareEvent here{device};
   cu::EventRecord(here, stream);
   const DeviceScope home{device_};

@@ -9,22 +9,22 @@
 
 namespace cudag::detail {
 
-/// One record of an event. For the driver's event, it is always the latest.
+/// A snapshot of an event's latest record. On a device, it also follows later records of the same `CUevent`.
 struct EventPoint {
   [[nodiscard]] bool ready() const;
   void wait() const;
 
-  /// For a queue, which cannot throw. After a fault the work will never end, so it does not wait.
+  /// Waits without throwing, as a host queue's task must. After a fault it returns at once.
   void wait_quietly() const noexcept;
 
   std::shared_ptr<const Resource> owner;
-  std::shared_ptr<const HostMark> mark;  ///< Set if it was recorded on the host.
+  std::shared_ptr<const HostMark> mark;  ///< Set if the event was recorded on the host.
   std::shared_ptr<FaultBox> faults;
   CUevent native = nullptr;
   int device = 0;
 };
 
-/// An event. It has a driver's side from the first time that a device uses it.
+/// The state behind an `Event`. The `CUevent` is created when a device first uses the event.
 class EventState final : public Resource, public std::enable_shared_from_this<EventState> {
  public:
   explicit EventState(EventOptions event_options) noexcept : options{event_options} {}
@@ -39,7 +39,7 @@ class EventState final : public Resource, public std::enable_shared_from_this<Ev
   /// The driver's event, made on `device` if there is none yet.
   [[nodiscard]] CUevent on(int device) const;
 
-  /// The same for a node that records it. Throws `Errc::unsupported` if it belongs to another device.
+  /// As `on`, for a node that records the event. Throws `Errc::unsupported` if another device owns the event.
   [[nodiscard]] CUevent to_record_on(int device) const;
 
   /// Queues a record in a stream of `device`, which is current.

@@ -9,7 +9,7 @@
 
 namespace cudag::detail {
 
-/// Keeps the first exception that queued user code threw, until somebody asks.
+/// Keeps the first exception that queued user code threw, until `rethrow` is called.
 class FaultBox {
  public:
   void keep(std::exception_ptr fault) noexcept {
@@ -23,7 +23,7 @@ class FaultBox {
   /// False for as long as no box of the process has had an exception.
   [[nodiscard]] static bool any_filled() noexcept { return ever_filled.load(std::memory_order_acquire); }
 
-  /// Empties the box.
+  /// Throws the kept exception, if there is one, and empties the box.
   void rethrow() {
     if (!filled_.load(std::memory_order_acquire)) return;
     const std::scoped_lock lock{mutex_};
@@ -39,7 +39,7 @@ class FaultBox {
   std::atomic<bool> filled_{false};
 };
 
-/// Runs queued user code as `UserCall` allows, and gives what it threw.
+/// Runs queued user code inside a `UserCall`, and returns the exception that it threw, or null.
 template <class F>
 [[nodiscard]] std::exception_ptr run_user_code(const F& code) noexcept {
   try {

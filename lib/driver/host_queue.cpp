@@ -20,7 +20,7 @@ thread_local const void* running_queue = nullptr;
 }  // namespace
 
 HostMark::~HostMark() {
-  // Destroying it would wait for the parent's threads to stop waiting.
+  // After a fork, destroying the condition variable would wait for the parent's threads, so overwrite it.
   if (forks_ != fork_count()) std::construct_at(&changed_);
 }
 
@@ -97,7 +97,8 @@ void HostQueue::start() {
   shared_ = std::move(shared);
 }
 
-// The parent's thread can be neither joined nor detached. Its share keeps `Shared` from being destroyed.
+// After a fork, the parent's thread can be neither joined nor detached, so its handle is overwritten. That
+// thread's reference to `Shared` is never released.
 void HostQueue::abandon() noexcept { std::construct_at(&thread_); }
 
 void HostQueue::start_in_child() {

@@ -23,7 +23,8 @@ class HostMark final : public Fence {
   [[nodiscard]] bool passed() const noexcept override;
   void wait_until_passed() const override { wait(); }
 
-  /// Gives the time at which it passed. Throws `Errc::unsupported` if only the parent process can pass it.
+  /// Waits, and returns the time at which the mark passed. Throws `Errc::unsupported` if only the parent
+  /// process can pass it.
   Clock::time_point wait() const;
 
  private:
@@ -34,15 +35,16 @@ class HostMark final : public Fence {
   Clock::time_point time_;
 };
 
-/// A thread that runs tasks in order: the host's stream. It finishes them before it goes.
-/// In the child of a fork, one that was idle starts a thread of its own at its next use.
+/// Implements a stream on the host, as a thread that runs tasks in order. The thread finishes all tasks
+/// before it ends. In the child of a fork, a queue that was idle starts a new thread at its next use.
 class HostQueue : boost::noncopyable {
  public:
   HostQueue();
   ~HostQueue();
 
-  /// `task`, which may be empty, must not throw. The mark passes once it has run and is destroyed.
-  /// Throws `Errc::unsupported` in the child of a fork that found the queue busy.
+  /// Queues `task`, which may be empty and must not throw. The returned mark passes once the task has run and
+  /// been destroyed. Throws `Errc::unsupported` in the child of a fork that happened while the
+  /// queue was busy.
   std::shared_ptr<HostMark> push(std::function<void()> task = {});
 
   /// Whether the caller is one of the tasks.

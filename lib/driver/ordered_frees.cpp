@@ -21,7 +21,7 @@ std::vector<OrderedAllocation>& parked() {
   return allocations;
 }
 
-/// Takes those out of `parked()` for which `free` returns true.
+/// Removes the allocations from `parked()` for which `free` returns true.
 template <class Free>
 void unpark(const Free& free) {
   std::erase_if(parked(), [&](const OrderedAllocation& allocation) {
@@ -31,7 +31,8 @@ void unpark(const Free& free) {
   });
 }
 
-/// The caller holds `capture_begin_mutex()`, and knows that a stream with this handle is alive.
+/// Queues the free, unless the stream is being captured or its handle now names another stream. The caller
+/// holds `capture_begin_mutex()`, and knows that a stream with this handle is alive.
 bool try_to_free(const OrderedAllocation& allocation) noexcept {
   bool done = true;  // After a fault, nothing is left to free.
   quietly_on(allocation.device, [&] {

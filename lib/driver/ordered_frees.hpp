@@ -1,7 +1,7 @@
 #pragma once
 
-// Frees in stream order. A raw stream may have been destroyed before its memory is freed, and any stream may
-// be in a capture then. Such a free is parked until the library is next given that stream.
+// Frees memory in stream order. By the time of the free, a raw stream may have been destroyed, and any stream
+// may be in a stream capture. Such a free is parked (postponed) until the library is next given that stream.
 
 #include <boost/core/noncopyable.hpp>
 #include <cstddef>
@@ -14,24 +14,25 @@ namespace cudag::detail {
 struct OrderedAllocation {
   int device = 0;
   CUstream stream = nullptr;
-  unsigned long long stream_id = 0;  ///< The driver gives a destroyed stream's handle to the next.
+  unsigned long long stream_id = 0;  ///< Identifies the stream, since the driver reuses stream handles.
   CUdeviceptr memory = 0;
   std::size_t bytes = 0;
 };
 
 enum class StreamLife : unsigned char { alive, unknown };
 
-/// Frees the memory after the work that its stream has now. If more than 64 MiB are parked then, it waits for
-/// the device and frees them all, unless the library itself has dropped the memory.
+/// Frees the memory after the work that is now in its stream, or parks the free. If over 64 MiB are then
+/// parked, waits for the device and frees its parked memory, except on the release thread or
+/// inside a `NoDeviceWait`.
 void free_in_order(const OrderedAllocation& allocation, StreamLife life) noexcept;
 
 /// Queues the frees that are parked for `stream`, which is alive.
 void queue_parked_frees(CUstream stream) noexcept;
 
-/// Waits for `device` if it has parked frees, and makes them.
+/// If `device` has parked frees, waits for the device and frees that memory.
 void finish_parked_frees(int device) noexcept;
 
-/// Held while the library drops memory in a call that must not wait for the device.
+/// Keeps `free_in_order` from waiting for the device on this thread, for the lifetime of this object.
 class NoDeviceWait : boost::noncopyable {
  public:
   NoDeviceWait() noexcept;

@@ -7,8 +7,9 @@
 
 namespace cudag::detail {
 
-// compute-sanitizer deadlocks if one thread destroys an exec while another launches one that the device
-// could launch, and the release thread destroys execs at any time. Under that tool, these take turns.
+// compute-sanitizer deadlocks if one thread destroys an exec while another launches one that the device could
+// launch, and the release thread destroys execs at any time. Under that tool, these three wrappers
+// hold a lock.
 void launch_exec(CUgraphExec exec, CUstream stream, int device);
 void upload_exec(CUgraphExec exec, CUstream stream);
 void destroy_exec(CUgraphExec exec);
@@ -33,7 +34,7 @@ inline OwnedGraph make_graph(int device) {
   return OwnedGraph{graph, {device}};
 }
 
-/// Zero in every byte. The driver reads the reserved ones, and compares padding.
+/// Returns a driver struct with every byte zero. The driver reads reserved fields, and compares padding.
 template <class T>
 T zeroed() noexcept {
   T value;

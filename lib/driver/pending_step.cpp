@@ -53,7 +53,7 @@ struct PendingSteps {
 
 bool is_own(const PendingStep& step) noexcept { return step.thread == std::this_thread::get_id(); }
 
-/// This thread's oldest pending step that is newer than `after`, which then stands for that step.
+/// Returns this thread's oldest pending step that was listed later than `after`, and advances `after` to it.
 PendingStep* next_own_step(std::uint64_t& after) {
   PendingStep* next = PendingSteps::instance().find(
       [after](const PendingStep& step) { return is_own(step) && step.since > after; });

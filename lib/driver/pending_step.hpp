@@ -1,7 +1,7 @@
 #pragma once
 
-// What the rest of the library must know of the calls that recorders hold: in a stream they would have been
-// queued already, so nothing may overtake them.
+// A recorder holds calls back until it submits a step. In a plain stream those calls would already be queued,
+// so no later work may overtake them. This file lets the rest of the library find and launch such calls.
 
 #include <boost/core/noncopyable.hpp>
 #include <boost/intrusive/list_hook.hpp>
@@ -32,8 +32,8 @@ struct HostAccess {
   ByteRange bytes;
   ByteRange allocation;  ///< A raw pointer to anywhere in here may reach the bytes.
   bool writes = false;
-  bool device_variable = false;  ///< Any kernel may touch such memory without taking it.
-  bool host_reaches = false;     ///< A host node may touch such memory without taking it.
+  bool device_variable = false;  ///< Any kernel may touch such memory without having it as an argument.
+  bool host_reaches = false;     ///< A host node may touch such memory without having it as an argument.
   bool borrowed = false;         ///< The real allocation may be larger than `allocation`.
 };
 
@@ -53,24 +53,25 @@ class PendingStep : public boost::intrusive::list_base_hook<>, boost::noncopyabl
 
   /// Whether the recorder is calling the user's code, or is launching.
   [[nodiscard]] virtual bool busy() const noexcept = 0;
-  /// Launches the calls so far.
+  /// Launches the calls that have been recorded so far.
   virtual void launch_early() = 0;
   [[nodiscard]] virtual HostConflict conflict_with(const HostAccess& access) = 0;
   /// Whether the calls so far may write these bytes of pageable memory.
   [[nodiscard]] virtual bool may_write(ByteRange bytes) = 0;
-  /// Between these two, the stream takes a call that need not come after the step's.
+  /// Between these two calls the recorder does not watch its stream, so work that need not follow the step
+  /// can be queued there.
   virtual void pause_watch() = 0;
   virtual void resume_watch() = 0;
-  /// Destroys what was kept for the step, but not before its launch has done with it.
+  /// Destroys `kept`, which was kept alive for this step, once the step's launch no longer uses it.
   virtual void release(std::unique_ptr<Retired> kept) noexcept = 0;
 
-  /// Makes the step known to the functions below, unless it is.
+  /// Adds the step to the process-wide list that the functions below search, unless it is already listed.
   void enlist();
-  /// Makes a listed step the calling thread's.
+  /// Transfers a listed step to the calling thread.
   void adopt() noexcept {
     if (listed() && thread != std::this_thread::get_id()) change_thread();
   }
-  /// Ends that, and releases what was kept for the step.
+  /// Removes the step from the list, and releases the resources that were kept alive for it.
   void delist() noexcept;
   [[nodiscard]] bool listed() const noexcept { return since != 0; }
 
@@ -85,8 +86,8 @@ class PendingStep : public boost::intrusive::list_base_hook<>, boost::noncopyabl
   void change_thread() noexcept;
 };
 
-/// Launches this thread's pending calls that work in `stream` would follow, or with no stream all of them.
-/// Throws `Errc::capture` if another thread has calls pending in `stream`.
+/// Launches this thread's pending calls that new work in `stream` must follow, or all of them if `stream` is
+/// null. Throws `Errc::capture` if another thread has calls pending in `stream`.
 void launch_pending_steps(const Stream* stream);
 
 /// This thread's pending step in `stream`, or null.
@@ -99,7 +100,7 @@ void launch_pending_steps(const Stream* stream);
 [[nodiscard]] PendingStep* certain_writer_of(ByteRange bytes);
 
 /// Throws `Errc::bad_argument` if one of this thread's pending steps is sure to conflict with `access`, and
-/// launches those that only may.
+/// launches the steps that merely may conflict.
 void check_pending_steps(const HostAccess& access);
 
 /// Destroys `owned` once the steps that this thread has pending now have been launched or dropped, since they

@@ -18,8 +18,8 @@ namespace {
 thread_local bool is_releasing = false;
 thread_local std::mutex* held_for_fork = nullptr;
 
-/// The thread polls while there is garbage, and for a while after. So handing it some is a push
-/// onto a list, with no lock or system call, and it needs no callback from the driver.
+/// Runs the release thread. The thread polls fences while retired objects exist, and for a while afterwards.
+/// Retiring an object is therefore usually a push onto a list, with no lock, system call or driver callback.
 class Reaper {
  public:
   void start() {
@@ -57,8 +57,8 @@ class Reaper {
   void drain() noexcept {
     if (is_releasing || count_.load(std::memory_order_acquire) == 0) return;
     const Clock::time_point deadline = Clock::now() + std::chrono::seconds{5};
-    // Other threads may go on retiring, so it takes what there is now. The second round takes what the
-    // destructors of the first retired.
+    // Other threads may go on retiring objects, so take only those that are here now. The second round takes
+    // the objects that the destructors of the first round retired.
     for (int round = 0; round < 2; ++round) {
       Backlog taken;
       if (const std::unique_lock sweeping = between_sweeps(deadline)) {
@@ -77,7 +77,7 @@ class Reaper {
     if (!is_releasing) held_for_fork = between_sweeps(Clock::now() + brief).release();
   }
 
-  /// What queued work may still use is left to the operating system.
+  /// Ends the thread. Objects that queued work may still use are left to the operating system.
   void stop() noexcept {
     {
       const std::scoped_lock lock{mutex_};
@@ -92,7 +92,8 @@ class Reaper {
   using Clock = std::chrono::steady_clock;
   static constexpr std::chrono::milliseconds brief{10};
 
-  /// It may fail, since a user's destructor may be stuck on the other thread, perhaps waiting for this one.
+  /// Locks out other sweeps. Returns an empty lock at `deadline`, since a user's destructor may be blocking
+  /// the sweep of another thread, perhaps while it waits for this thread.
   std::unique_lock<std::mutex> between_sweeps(Clock::time_point deadline) noexcept {
     std::unique_lock sweeping{sweep_mutex_, std::try_to_lock};
     while (!sweeping && Clock::now() < deadline) {
@@ -132,7 +133,7 @@ class Reaper {
       idle_rounds = count_.load(std::memory_order_relaxed) == 0 ? idle_rounds + 1 : 0;
       if (idle_rounds > idle_rounds_before_sleep) {
         asleep_ = true;
-        // Whoever adds something either sees that, or has already counted it.
+        // A concurrent `add` either sees `asleep_` and wakes this thread, or has already raised `count_`.
         wake_.wait(lock, [this] { return count_ > 0 || !asleep_ || stopped_; });
         asleep_ = false;
         idle_rounds = 0;
@@ -171,13 +172,13 @@ void after_fork_in_parent() {
   if (std::mutex* held = std::exchange(held_for_fork, nullptr)) held->unlock();
 }
 
-// The thread is not in the child, and what was retired is the parent's to release.
+// The child has no release thread, and the parent releases the objects that were retired before the fork.
 void after_fork_in_child() {
   held_for_fork = nullptr;
   std::construct_at(&reaper());
 }
 
-// Not left to `start_reaper`, since a thread that has not started by the exit must never start.
+// Registered at load time and not in `start_reaper`, so that the thread cannot first start during exit.
 [[gnu::constructor(101)]] void register_reaper() noexcept {
   on_teardown(Teardown::end_release_thread, []() noexcept { reaper().stop(); });
   on_teardown(Teardown::release_retired, release_all);

@@ -4,7 +4,7 @@
 
 namespace cudag::detail {
 
-/// Starts the release thread, unless it runs. `retire` needs it.
+/// Starts the release thread, which destroys retired objects, if it is not running. `retire` needs it.
 void start_reaper();
 
 /// Destroys `garbage` on the release thread once its fence, if it has one, has passed.
@@ -13,18 +13,18 @@ void retire(std::unique_ptr<Retired> garbage) noexcept;
 /// Destroys now, on this thread, what the release thread would destroy next.
 void release_passed() noexcept;
 
-/// Destroys everything that has been retired so far, waiting for its fences. It gives up after some seconds,
-/// since what it waits for may be waiting for the caller.
+/// Destroys everything that has been retired so far, waiting for its fences. Gives up after five seconds,
+/// since the queued work may itself be waiting for the caller.
 void release_all() noexcept;
 
-/// To be called before making something whose destruction waits for the device. While the device is kept
-/// busy, the release thread is stuck in each of those. So once a few have been made during one of its passes,
-/// this waits for the pass to end, but no longer than a second, since the device may be waiting for the
-/// caller.
+/// Keeps the caller from outrunning the release thread. Call this before creating an object whose destruction
+/// waits for the device, since each such object blocks the release thread while the device is busy. After 16
+/// calls during one pass of that thread, this waits for the pass to end. The wait lasts a second at most,
+/// since the device may be waiting for the caller.
 void keep_pace_with_releases() noexcept;
 
-/// Whether this thread is destroying retired things. Nothing may then wait for a device: the driver
-/// would hold up every other thread's launches meanwhile.
+/// Whether this thread is destroying retired objects. Nothing may then wait for a device: the driver would
+/// hold up every other thread's launches meanwhile.
 [[nodiscard]] bool releasing() noexcept;
 
 }  // namespace cudag::detail

@@ -95,7 +95,7 @@ void Stream::wait(const Event& event) const {
   const int device = location().device().ordinal();
   const DeviceScope scope{device};
   state->check_device_can_wait();
-  // Without a record there is nothing to wait for, and the event must be left to the device that makes one.
+  // Without a `CUevent` there is no record to wait for, and creating one would tie it to this device.
   if (CUevent native = state->latest().native) cu::StreamWaitEvent(raw_, native, 0);
 }
 
@@ -104,7 +104,7 @@ Location Stream::location() const {
   const Device current = Device::current();
   if (Device::count() == 1 || raw_ == nullptr || raw_ == CU_STREAM_LEGACY || raw_ == CU_STREAM_PER_THREAD)
     return current;
-  // Asking for the device itself would spoil a capture of the stream.
+  // Go through the context, since asking for the stream's device would invalidate a capture of the stream.
   const DeviceScope scope{current.ordinal()};
   return Device{detail::device_of(detail::context_of_stream(raw_))};
 }

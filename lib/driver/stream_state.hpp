@@ -10,7 +10,7 @@
 
 namespace cudag::detail {
 
-/// A stream that cudag made: the driver's, or a queue on the host.
+/// The state behind a `Stream` that cudag created, which is either a CUDA stream or a queue on the host.
 struct StreamState : boost::noncopyable {
   StreamState(Location where, const StreamOptions& options);
   ~StreamState();
@@ -19,12 +19,12 @@ struct StreamState : boost::noncopyable {
   std::shared_ptr<FaultBox> faults = std::make_shared<FaultBox>();
   CUstream native = nullptr;
   std::optional<HostQueue> queue;
-  std::atomic<std::uint64_t> last_wait{
-      0};  ///< The `unique_number` at the start of the last wait that has ended.
+  /// The `unique_number` that was taken at the start of the last completed wait.
+  std::atomic<std::uint64_t> last_wait{0};
 };
 
-/// Comes before the library queues anything in `stream`, or waits for it. It launches the calls that a
-/// recorder holds for the stream, and queues the frees that were parked for it.
+/// Launches the calls that a recorder holds for `stream`, and queues the frees that were parked for it. The
+/// library calls this before it queues anything in a stream or waits for one.
 void catch_up(const Stream& stream);
 
 /// Waits for the work in `stream`, and leaves any kept exception for `sync`.

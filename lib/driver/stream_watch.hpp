@@ -9,8 +9,9 @@
 
 namespace cudag::detail {
 
-/// Held while cudag begins to capture a stream that other threads know, and while it frees memory in one. A
-/// free between another thread's look at the stream and its capture would invalidate that capture.
+/// Held while cudag begins to capture a stream that other threads know, and while it frees memory in one.
+/// Without the lock, a capture could begin between the freeing thread's check of the stream and its free,
+/// which would invalidate that capture.
 std::mutex& capture_begin_mutex() noexcept;
 
 /// Notices any use of a stream that is meant to stay unused, by capturing it in relaxed mode. The driver then
@@ -20,10 +21,10 @@ class StreamWatch : boost::noncopyable {
  public:
   enum class Outcome : unsigned char { unused, work_queued, call_failed };
 
-  /// Does nothing if the stream is being captured already.
+  /// Begins watching. Does nothing if the stream is being captured already.
   void start(CUstream stream);
   [[nodiscard]] bool active() const noexcept { return stream_.has_value(); }
-  /// Drops any work that was queued.
+  /// Ends the watch and reports what it saw. Any work that was queued in the stream is discarded.
   [[nodiscard]] Outcome stop();
   /// The call behind the last `Outcome::call_failed`, if the driver tells.
   [[nodiscard]] std::optional<FailedCall> failed_call() const { return log_.call_that_invalidated(); }
