@@ -40,7 +40,8 @@ void check_within_allocation(const std::byte* data, std::size_t bytes) {
   }
 }
 
-/// The driver names no device for host memory that only devices can reach.
+/// The device that owns `data`, or the current device if the driver names none, as for host memory that only
+/// devices can reach.
 Device device_of_memory(const std::byte* data) {
   const int ordinal = pointer_attribute<int>(CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, data);
   return ordinal >= 0 && ordinal < device_count() ? Device{ordinal} : Device::current();

@@ -12,7 +12,7 @@ namespace cudag {
 namespace detail {
 
 namespace cu {
-// The batch calls are spelled out, so that a build with an older toolkit has them too.
+// The signatures of the batch calls are written out, so that a build with an older toolkit has them too.
 constexpr int batch_version = 13000;
 using MoveBatch = EntryPoint<CUresult (*)(CUdeviceptr*, std::size_t*, std::size_t, CUmemLocation*,
                                           std::size_t*, std::size_t, unsigned long long, CUstream)>;
@@ -47,7 +47,8 @@ class ManagedMemory final : public Memory {
 
 int home_of(const Slice& pages) { return pages.memory->location.device().ordinal(); }
 
-/// The driver's word for a location that it does not take is a bare invalid-value.
+/// Throws unless `result` is a success. The driver reports a NUMA node that it cannot use only as an invalid
+/// value, so this names the node.
 void check_hint(CUresult result, const char* call, std::span<const Location> locations) {
   if (result == CUDA_SUCCESS) return;
   const auto on_node = [](Location location) { return location.is_host() && location != Host{}; };
@@ -65,7 +66,7 @@ int read_one(const Slice& pages, CUmem_range_attribute attribute) {
   return value;
 }
 
-/// The attributes that give a bare ordinal cannot tell a NUMA node from the host.
+/// Reads a location as a type and an id, since the attributes with a bare ordinal cannot name a NUMA node.
 std::optional<Location> read_location(const Slice& pages, CUmem_range_attribute type,
                                       CUmem_range_attribute id) {
   if (!keeps_advice(pages)) return std::nullopt;
@@ -94,7 +95,7 @@ struct Ranges {
   std::vector<std::size_t> sizes;
 };
 
-/// A checked batch, less its empty buffers, on its way into a stream.
+/// Checks a batch of managed buffers, drops the empty ones, and queues a prefetch or discard for the rest.
 class Batch {
  public:
   Batch(const ManagedBatch& batch, const Destinations& to, const Stream& stream) {
@@ -102,16 +103,16 @@ class Batch {
       fail(Errc::bad_argument, "the batch has ", batch.buffers.size(), " buffers, but ", to.locations.size(),
            " locations: give one location, or one for each buffer");
     }
-    for (const Location location : to.locations) heeded_ = can_be_advised(location) && heeded_;
+    for (const Location location : to.locations) hints_apply_ = can_be_advised(location) && hints_apply_;
     for (std::size_t i = 0; i < batch.buffers.size(); ++i) {
       if (batch.buffers[i].bytes > 0) add(batch.buffers[i], to.locations[to.one_for_all ? 0 : i]);
     }
-    heeded_ = heeded_ && !locations_.empty() && takes_hints(stream.location());
-    if (heeded_) enter(stream);
+    hints_apply_ = hints_apply_ && !locations_.empty() && takes_hints(stream.location());
+    if (hints_apply_) enter(stream);
   }
 
   Hint prefetch() {
-    if (!heeded_) return Hint::skipped;
+    if (!hints_apply_) return Hint::skipped;
     if (locations_.size() > 1 && has_batch_calls()) {
       return move_with(cu::MemPrefetchBatchAsync, "cuMemPrefetchBatchAsync");
     }
@@ -126,7 +127,7 @@ class Batch {
   }
 
   Hint discard() {
-    if (!heeded_ || !has_batch_calls() || whole_pages_.starts.empty()) return Hint::skipped;
+    if (!hints_apply_ || !has_batch_calls() || whole_pages_.starts.empty()) return Hint::skipped;
     const auto queue = [this](CUstream stream) {
       return cu::MemDiscardBatchAsync.attempt(whole_pages_.starts.data(), whole_pages_.sizes.data(),
                                               whole_pages_.starts.size(), 0, stream);
@@ -135,7 +136,7 @@ class Batch {
   }
 
   Hint discard_prefetch() {
-    if (heeded_ && has_batch_calls() && whole_pages_ == all_) {
+    if (hints_apply_ && has_batch_calls() && whole_pages_ == all_) {
       return move_with(cu::MemDiscardAndPrefetchBatchAsync, "cuMemDiscardAndPrefetchBatchAsync");
     }
     discard();
@@ -159,7 +160,7 @@ class Batch {
     all_.add(first, end);
     whole_pages_.add((first + page - 1) / page * page, end / page * page);
     locations_.push_back(destination);
-    heeded_ = heeded_ && keeps_advice(pages);
+    hints_apply_ = hints_apply_ && keeps_advice(pages);
   }
 
   void enter(const Stream& stream) {
@@ -171,7 +172,8 @@ class Batch {
     }
   }
 
-  /// Calls `queue(stream)`. The batch calls refuse the legacy stream, so another is ordered in its place.
+  /// Calls `queue(stream)`. The batch calls refuse the legacy default stream, so the per-thread stream is
+  /// used instead, and events order it with the legacy one.
   template <class Queue>
   CUresult in_stream(const Queue& queue) const {
     if (stream_ != nullptr && stream_ != CU_STREAM_LEGACY) return queue(stream_);
@@ -208,9 +210,9 @@ class Batch {
   }
 
   Ranges all_;
-  Ranges whole_pages_;  // What a discard may touch, since the rest of a page is somebody else's data.
+  Ranges whole_pages_;  // A discard may touch only these, since a partly covered page holds other data too.
   std::vector<Location> locations_;
-  bool heeded_ = true;
+  bool hints_apply_ = true;
   std::optional<DeviceScope> scope_;
   CUstream stream_ = nullptr;
 };
