@@ -5,8 +5,8 @@
 
 namespace cudag::detail {
 
-/// What to compile for a device of architecture `device`, such as 90, with a compiler that knows `known`:
-/// its own machine code, or else the newest PTX that its driver can compile.
+/// Chooses NVRTC's target for a device of architecture `device`, such as 90. If that is among the `known`
+/// architectures, the target is its machine code, and otherwise the newest PTX that the device can run.
 inline std::string architecture_for(int device, std::span<const int> known) {
   int newest = 0;
   for (const int architecture : known) {

@@ -15,8 +15,8 @@
 namespace cudag {
 namespace {
 
-/// NVRTC is some hundred megabytes, and not every machine has it, so neither it nor its header
-/// is needed for a build.
+/// Loads NVRTC at run time. The library is large and not every machine has it, so a build needs neither the
+/// library nor its header.
 class Nvrtc {
  public:
   enum class Result : int { success };
@@ -36,7 +36,7 @@ class Nvrtc {
   }
 
  private:
-  // NVRTC asks the loader for its other half by name alone, which finds it if it is loaded already.
+  // NVRTC loads libnvrtc-builtins by file name alone. Loading that library first lets NVRTC find it anywhere.
   Nvrtc() {
     Result (*version)(int*, int*) = find("nvrtcVersion");
     int major = 0;
@@ -51,14 +51,14 @@ class Nvrtc {
     include_folder = find_headers(reinterpret_cast<const void*>(version));
   }
 
-  /// Those beside NVRTC come first, since another toolkit's may be too new for it.
+  /// Finds the CUDA headers. Those beside NVRTC come first, since another toolkit's may be too new for it.
   static std::string find_headers(const void* inside_nvrtc) {
     std::vector<std::string> roots = detail::toolkit_roots();
     Dl_info loaded{};
     dladdr(inside_nvrtc, &loaded);
     const std::string_view path = loaded.dli_fname;
     const std::string_view folder = path.substr(0, path.rfind('/'));
-    // The second is for a folder such as /usr/lib/x86_64-linux-gnu.
+    // The second root is for a library in a folder such as /usr/lib/x86_64-linux-gnu.
     roots.insert(roots.begin(), {text(folder, "/.."), text(folder, "/../..")});
     for (const std::string& root : roots) {
       if (access(text(root, "/include/cuda_fp16.h").c_str(), R_OK) == 0) return root + "/include";
@@ -97,10 +97,10 @@ class Nvrtc {
   Result (*list_architectures)(int*) = find("nvrtcGetSupportedArchs");
 
   std::vector<int> architectures;
-  std::string include_folder;  ///< The toolkit's, or empty if it has none.
+  std::string include_folder;  ///< The toolkit's include folder, or empty if none was found.
 };
 
-/// NVRTC would take a null as the end, and compile the first part without a word.
+/// Returns `string` as a C string. Throws if it contains a null, at which NVRTC would silently stop reading.
 const char* whole(const std::string& string, std::string_view what) {
   if (string.find('\0') != std::string::npos) fail(Errc::bad_argument, what, " has a null character in it");
   return string.c_str();
@@ -134,7 +134,7 @@ class Compilation : boost::noncopyable {
     return bytes;
   }
 
-  /// The same without the closing null.
+  /// As `output`, without the terminating null.
   [[nodiscard]] std::string text_output(Nvrtc::GetSize get_size, Nvrtc::Get get) const {
     std::string bytes = output(get_size, get);
     if (bytes.ends_with('\0')) bytes.pop_back();
@@ -163,7 +163,7 @@ std::vector<std::string> flags_of(const CompileOptions& options) {
     flags.push_back("-arch=" + detail::architecture_for(capability.major * 10 + capability.minor,
                                                         Nvrtc::instance().architectures));
   }
-  // They come after the caller's own folders. From CUDA 13 on, libcu++ and CUB are in the second.
+  // The toolkit's folders come after the caller's. From CUDA 13 on, libcu++ and CUB are in include/cccl.
   if (const std::string& folder = Nvrtc::instance().include_folder; !folder.empty()) {
     flags.push_back("-I" + folder);
     flags.push_back("-I" + folder + "/cccl");

@@ -34,7 +34,7 @@ class CompiledFunction final : public Function {
            kernel_.host == peer->kernel_.host && kernel_.functor == peer->kernel_.functor;
   }
 
-  /// What it points to is being unloaded, and other code may get the same addresses.
+  /// Marks the kernel's shared object as unloaded, after which other code may get the same addresses.
   void forget() const noexcept {
     const std::scoped_lock lock{mutex_};
     searched_ = true;
@@ -79,8 +79,9 @@ auto& compiled_functions() {
 
 const Routine& intern(const CompiledKernel& kernel) {
   if (kernel.symbol == nullptr && kernel.functor == nullptr) fail(Errc::bad_argument, "the kernel is null");
-  // A kernel is known by its symbol, and a functor without one by its host form. The other addresses are the
-  // caller's, and keep what one shared object interned from serving another, which may outlast it.
+  // A kernel is known by its symbol, and a functor without one by its host form. The other addresses lie in
+  // the caller's shared object. They keep its entry from being used by another shared object, which may
+  // outlive it.
   const auto word = [](auto* pointer) { return reinterpret_cast<std::uintptr_t>(pointer); };
   return compiled_functions().find_or_add({word(kernel.symbol), word(kernel.host), word(kernel.functor),
                                            word(kernel.parameters.data()), word(kernel.look_up)},

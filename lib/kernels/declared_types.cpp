@@ -35,7 +35,8 @@ constexpr std::array number_names{named<float>("float"),
                                   named<short>("short"),
                                   named<unsigned short>("unsigned short")};
 
-// nvcc writes `.u32` for an `int` too, so all integers count as signed here. `.b32` and its like say nothing.
+// nvcc writes `.u32` for an `int` too, so all integers count as signed here. `.b32` and the other untyped
+// forms give no type.
 constexpr std::array ptx_names{named<float>(".f32"),        named<double>(".f64"),
                                named<std::int8_t>(".u8"),   named<std::int8_t>(".s8"),
                                named<std::int16_t>(".u16"), named<std::int16_t>(".s16"),
@@ -83,8 +84,8 @@ void note_pointer(std::string_view element, Parameter& parameter) noexcept {
   }
 }
 
-/// Takes the next word or punctuation mark off `ptx`, with any comments before it. At the end it gives
-/// nothing.
+/// Takes the next word or punctuation mark off `ptx`, with any comments before it. Returns an empty token at
+/// the end.
 std::string_view next_token(std::string_view& ptx) noexcept {
   const auto take = [&](std::size_t count) {
     const std::string_view taken = ptx.substr(0, count);
@@ -106,7 +107,7 @@ std::string_view next_token(std::string_view& ptx) noexcept {
   }
 }
 
-/// Reads the rest of a parameter list. Each parameter that is no plain number gives `other`.
+/// Reads the rest of a parameter list. Each parameter that is not a plain number gives `other`.
 std::vector<NumberType> read_parameters(std::string_view& ptx) {
   std::vector<NumberType> types;
   for (std::string_view token = next_token(ptx); !token.empty() && !token.starts_with(')');

@@ -13,7 +13,7 @@ namespace cudag::detail {
 /// The parameter types in a demangled signature, as it spells them. An `extern "C"` name has none.
 std::vector<std::string_view> declared_types(std::string_view signature);
 
-/// Notes in each of `parameters` what `signature` declares it to be. They stay `untyped`.
+/// Records in each of `parameters` the type that `signature` declares. Their category stays `untyped`.
 void note_declared_types(std::string_view signature, std::span<Parameter> parameters);
 
 /// The parameter lists of the kernels in some PTX.
@@ -21,7 +21,8 @@ class PtxEntries {
  public:
   explicit PtxEntries(std::string_view ptx);
 
-  /// Notes the numbers among the parameters of `symbol` of which its C++ name has told nothing.
+  /// Records the numeric types that the PTX gives to those parameters of `symbol` whose types
+  /// are still unknown.
   void note_types(std::string_view symbol, std::span<Parameter> parameters) const;
 
  private:

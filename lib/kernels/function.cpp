@@ -18,7 +18,8 @@ Parameter untyped(std::size_t offset, std::size_t size) noexcept {
   return {.offset = static_cast<std::uint32_t>(offset), .size = static_cast<std::uint32_t>(size)};
 }
 
-/// The kernel that `function` is the loaded form of, or null. Only a graph's node tells.
+/// The kernel that `function` is the loaded form of, or null. The driver reveals it only in the parameters of
+/// a kernel node, so this makes a temporary graph.
 CUkernel kernel_of(const LoadedFunction& function) {
   std::vector<std::byte> zeros(function.bytes);
   std::vector<void*> arguments(function.layout.size(), zeros.data());
@@ -38,7 +39,8 @@ CUkernel kernel_of(const LoadedFunction& function) {
 constinit std::mutex setting_attributes;
 
 CUresult set_attribute_of(const LoadedFunction& function, CUfunction_attribute attribute, int value) {
-  // The runtime sets attributes on the kernel, and one that is set on the function overrides them for good.
+  // Set the attribute on the `CUkernel` if possible, as the runtime does. A value that is set on the
+  // `CUfunction` would override the runtime's later settings for good.
   CUkernel kernel = kernel_of(function);
   const CUresult result = kernel != nullptr
                               ? cu::KernelSetAttribute.attempt(attribute, value, kernel, function.device)
@@ -133,7 +135,8 @@ void Function::allow_shared_bytes(int device, std::size_t bytes) const {
     fail(Errc::bad_argument, "it needs ", bytes, " bytes of dynamic shared memory, and a block on device ",
          device, " can have ", most);
   }
-  // Small sizes too, since a library may have lowered the limit to what its last launch needed.
+  // Check the limit for small sizes too, since a library may have lowered the limit to what its
+  // last launch needed.
   raise(device, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, static_cast<int>(bytes));
 }
 
@@ -173,7 +176,7 @@ bool same_kernel(const Resource& a, const Resource& b) {
   try {
     return first.on(device).handle == second.on(device).handle;
   } catch (const Error&) {
-    return false;  // What has no form for that device was not launched there.
+    return false;  // A kernel that cannot be loaded on that device is not the one captured there.
   }
 }
 
@@ -182,7 +185,7 @@ std::vector<Parameter> parameters_of(CUfunction function) {
   for (;;) {
     std::size_t offset = 0;
     std::size_t size = 0;
-    // The driver has no count, only an error past the last.
+    // The driver gives no parameter count, and only reports an error past the last parameter.
     const CUresult result = cu::FuncGetParamInfo.attempt(function, parameters.size(), &offset, &size);
     if (result == CUDA_ERROR_INVALID_VALUE) break;
     if (result != CUDA_SUCCESS) fail_driver("cuFuncGetParamInfo", result);

@@ -16,7 +16,8 @@ struct LoadedFunction {
   int threads_of(Dim block) const;  // NOLINT(modernize-use-nodiscard): it serves as a check too.
   [[nodiscard]] std::size_t most_shared_bytes() const;
 
-  /// Both numbers have been allowed. The device must be current.
+  /// The caller has checked `block` with `threads_of`, and `shared_bytes` with `allow_shared_bytes`. The
+  /// device must be current.
   [[nodiscard]] int blocks_per_multiprocessor(Dim block, std::size_t shared_bytes) const;
 
   int device = 0;
@@ -24,12 +25,14 @@ struct LoadedFunction {
   int max_threads = 0;
   int static_shared_bytes = 0;
   Dim required_cluster{0, 0, 0};
-  bool cluster_must_be_set = false;    ///< Without it, a required cluster is the unit of the grid.
-  bool waits_for_predecessor = false;  ///< So that a programmatic edge may lead to it.
-  bool has_constants = false;  ///< It is a `for_each` whose module has a `__constant__`, which it may read.
+  bool cluster_must_be_set = false;  ///< If false, the grid is counted in clusters of the required size.
+  /// The kernel waits on the device for its predecessor, and so supports programmatic dependent launch.
+  bool waits_for_predecessor = false;
+  /// The kernel is a `for_each` whose module has a `__constant__`, which it may read.
+  bool has_constants = false;
 
-  /// Where the device has each parameter. It differs from the host's layout only for the lambdas
-  /// that nvcc wraps; where it does not, the arguments go to the driver as one block.
+  /// The offset and size of each parameter on the device. This differs from the host's layout only for
+  /// lambdas that nvcc wraps. If the two layouts agree, the arguments go to the driver as one block.
   std::vector<Parameter> layout;
   std::size_t bytes = 0;
   bool same_layout = true;
@@ -39,12 +42,12 @@ struct LoadedFunction {
   const LoadedFunction* next = nullptr;
 };
 
-/// The subject of a kernel node. It is looked up on each device when first needed there.
+/// A kernel that can run on a device. Its `CUfunction` is looked up on each device when first needed there.
 class Function : public KernelRoutine {
  public:
   ~Function() override;
 
-  /// Takes no lock after the first call for a device.
+  /// Loads the kernel on `device` if need be. Takes no lock after the first call for a device.
   [[nodiscard]] const LoadedFunction& on(int device) const {
     for (const auto* loaded = loaded_.load(std::memory_order_acquire); loaded != nullptr;
          loaded = loaded->next) {
@@ -56,10 +59,10 @@ class Function : public KernelRoutine {
   /// As `on`, but loads the facts anew if the program has since set another required cluster size.
   [[nodiscard]] const LoadedFunction& now_on(int device) const;
 
-  /// The device on which it was found in a driver's graph, if it was.
+  /// For a kernel that was found in a captured or native graph, the device of that graph.
   [[nodiscard]] virtual std::optional<int> captured_on() const noexcept { return std::nullopt; }
 
-  /// Both opt the kernel in to what a launch needs, and throw if the device does not have it.
+  /// Both raise the kernel's attributes to what a launch needs, and throw if the device cannot provide it.
   void allow_shared_bytes(int device, std::size_t bytes) const;
   void allow_cluster(int device, Dim cluster) const;
 
@@ -86,7 +89,7 @@ Dim required_cluster_of(CUfunction function, int device);
 /// The parameters of a function, as the driver reports them. Its device must be current.
 std::vector<Parameter> parameters_of(CUfunction function);
 
-/// Just past the last parameter.
+/// The offset just past the last parameter.
 inline std::size_t end_of(std::span<const Parameter> parameters) noexcept {
   return parameters.empty() ? 0 : parameters.back().offset + parameters.back().size;
 }

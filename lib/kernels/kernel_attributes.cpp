@@ -43,8 +43,8 @@ const char* settable_name(KernelAttribute which) noexcept {
 
 std::size_t ceil_div(std::size_t n, std::size_t unit) noexcept { return n / unit + (n % unit != 0 ? 1 : 0); }
 
-/// Readies an occupancy question. It opts in as a launch would, without which the driver answers that
-/// nothing fits.
+/// Prepares the kernel for an occupancy query by raising its shared memory limit as a launch would. Without
+/// that, the driver answers that no block fits.
 const detail::LoadedFunction& allowed(const Kernel& kernel, Device device, Dim block,
                                       std::size_t shared_bytes) {
   const detail::LoadedFunction& function = loaded(kernel, device);
@@ -56,7 +56,7 @@ const detail::LoadedFunction& allowed(const Kernel& kernel, Device device, Dim b
   return function;
 }
 
-/// Calls one of the driver's two cluster questions. A `cluster` of no blocks is left unsaid.
+/// Calls one of the driver's two cluster occupancy functions. An empty `cluster` is not passed to the driver.
 template <class Ask>
 int about_clusters(Ask& ask, const Kernel& kernel, Device device, const LaunchConfig& config, Dim cluster) {
   CUfunction handle = allowed(kernel, device, config.block, config.shared_bytes).handle;
@@ -99,7 +99,7 @@ int KernelAttributes::read(Which which) const {
   const DeviceScope scope{device_.ordinal()};
   CUfunction handle = loaded(kernel_, device_).handle;
   const int value = detail::attribute_of(handle, static_cast<CUfunction_attribute>(which));
-  // A program can set the later ones with `cudaFuncSetAttribute`, at any time.
+  // Cache only the fixed attributes. A program can set the others with `cudaFuncSetAttribute`, at any time.
   return which < Which::max_dynamic_shared_bytes ? facts_->remember(index, value) : value;
 }
 

@@ -16,7 +16,7 @@ using AttributeValue = cudaLaunchAttributeValue;
 struct AttributeRule {
   int id;
   const char* name;
-  std::size_t bytes = sizeof(int);  ///< Those of the value that mean something.
+  std::size_t bytes = sizeof(int);  ///< How many bytes of the value are used.
   int major = 0;                    ///< The first compute capability that has it.
   unsigned most = UINT32_MAX;       ///< The limit of a value that is one number.
 };
@@ -25,7 +25,7 @@ struct AttributeRule {
 constexpr int last_common_attribute = cudaLaunchAttributePreferredSharedMemoryCarveout;
 constexpr std::size_t window_bytes = offsetof(cudaAccessPolicyWindow, missProp) + sizeof(cudaAccessProperty);
 
-/// A new attribute that is off when zero needs only its row, in the order of the ids.
+/// To support a new attribute whose default is zero, add a row here, in the order of the ids.
 constexpr auto attribute_rules = std::to_array<AttributeRule>({
     {cudaLaunchAttributeAccessPolicyWindow, "AccessPolicyWindow", window_bytes},
     {cudaLaunchAttributeCooperative, "Cooperative"},
@@ -52,7 +52,7 @@ constexpr auto refused_attributes = std::to_array<std::pair<int, const char*>>({
      "DeviceUpdatableKernelNode belongs to the exec: use ExecOptions::device_patching"},
 });
 
-/// An attribute that only a newer driver knows is kept unread, and has no name.
+/// An attribute that only a newer driver knows gets a rule without a name, and its whole value is kept.
 AttributeRule rule_for(int id) noexcept {
   const auto* rule = std::ranges::find(attribute_rules, id, &AttributeRule::id);
   return rule != attribute_rules.end() ? *rule : AttributeRule{id, nullptr, sizeof(AttributeValue)};

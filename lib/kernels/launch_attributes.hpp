@@ -10,23 +10,24 @@
 
 namespace cudag::detail {
 
-/// What a kernel node has of its launch that `LaunchConfig` has no field for. Nodes share it, so one
-/// that is bound never changes.
+/// Holds the launch attributes of a kernel node that `LaunchConfig` has no field for. Nodes share these
+/// objects, so an object never changes once it is bound to a node.
 class NativeAttributes final : public Resource {
  public:
-  /// Those of `kernel`, or null if it has none.
+  /// The attributes of `kernel`, or null if it has none.
   static const NativeAttributes* of(const Op& kernel) noexcept {
     return static_cast<const NativeAttributes*>(setting_of(kernel));
   }
 
   [[nodiscard]] bool same_as(const Resource& other) const override;
 
-  /// Puts an attribute in `config` if that has a field for it, and otherwise here. A default clears it.
+  /// Puts an attribute in `config` if that has a field for it, and otherwise here. The default value clears
+  /// the attribute.
   void set(int id, const cudaLaunchAttributeValue& value, LaunchConfig& config);
 
   [[nodiscard]] bool empty() const noexcept { return values.empty() && green_context == nullptr; }
 
-  /// Moves them into a node's setting.
+  /// Moves the attributes into a binding, for a node to hold as its setting.
   [[nodiscard]] Binding bound() && {
     auto shared = std::make_shared<NativeAttributes>();
     shared->values = std::move(values);
@@ -34,8 +35,9 @@ class NativeAttributes final : public Resource {
     return {.source = std::move(shared), .form = Binding::Form::object};
   }
 
-  std::map<int, cudaLaunchAttributeValue> values;  ///< The bytes that mean nothing are zero.
-  CUcontext green_context = nullptr;  ///< The part of the device that it keeps to. Its maker keeps it alive.
+  std::map<int, cudaLaunchAttributeValue> values;  ///< The unused bytes of each value are zero.
+  /// The green context of the kernel, if any. Its creator keeps it alive.
+  CUcontext green_context = nullptr;
 };
 
 /// The bindings of `kernel`, with a copy of its `NativeAttributes` that `edit` has changed.
@@ -61,11 +63,11 @@ int checked_id(const cudaLaunchAttribute& attribute);
 /// The attributes of a kernel node that differ from the default, with those in its configuration first.
 std::vector<cudaLaunchAttribute> attributes_of(const Work& kernel);
 
-/// The ids of the attributes that the driver can tell of `node`, in rising order.
+/// The ids of the attributes that the driver can report for `node`, in rising order.
 std::vector<int> readable_attributes(CUgraphNode node, int device);
 cudaLaunchAttributeValue read_attribute(CUgraphNode node, int id);
 
-/// Gives the driver's new node the attributes of `kernel`, and says how many calls that took.
+/// Gives the driver's new node the attributes of `kernel`, and returns how many calls that took.
 std::size_t write_attributes(CUgraphNode node, const Work& kernel, int device);
 
 }  // namespace cudag::detail

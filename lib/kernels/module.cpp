@@ -95,8 +95,8 @@ class ModuleCode {
   std::map<int, LoadedModule> loaded_;
 };
 
-/// A function is a part of its module, and a `Kernel` points to it with a share in the whole. So there is no
-/// cycle.
+/// A kernel of a `Module`. The module owns this object, and a `Kernel` points to it with an aliasing
+/// `shared_ptr` that owns the module, so there is no ownership cycle.
 class ModuleFunction final : public Function {
  public:
   ModuleFunction(ModuleCode& code, const PtxEntries& ptx, std::string symbol, int device)

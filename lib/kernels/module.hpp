@@ -6,8 +6,8 @@
 
 namespace cudag::detail {
 
-/// The kernel of a `Module` that the driver's `function` is, which keeps that module loaded, or null if
-/// somebody else loaded it. Its device must be current.
+/// If `function` belongs to a `Module`, returns its kernel, which keeps the module loaded. Returns null if
+/// other code loaded the function. The function's device must be current.
 ResourcePtr module_kernel(CUfunction function);
 
 }  // namespace cudag::detail

@@ -8,21 +8,22 @@
 
 namespace cudag::detail {
 
-/// The subject of a kernel node.
+/// The code that a kernel node runs, which is the `subject` of its op.
 class KernelRoutine : public Routine {
  public:
   KernelRoutine() { start = launch_fields_bytes; }
 
   [[nodiscard]] bool is_for_each() const noexcept { return hidden > 0; }
 
-  void (*host)(const Work&) = nullptr;  ///< Null where it has no host form.
+  void (*host)(const Work&) = nullptr;  ///< Runs the kernel on the host. Null if it cannot run there.
 };
 
 /// A `LaunchConfig`, packed. The arguments follow it.
 struct LaunchFields {
   static constexpr std::uint8_t cooperative = 1;
   static constexpr std::uint8_t grid_follows_count = 2;
-  static constexpr std::uint8_t no_threads = 4;  ///< The grid is then one cluster, which must not run.
+  /// The launch is empty. The grid holds one cluster, which must not run.
+  static constexpr std::uint8_t no_threads = 4;
 
   Dim grid;
   Dim block;
@@ -37,11 +38,11 @@ inline bool has_no_threads(const Work& kernel) noexcept {
   return (load<std::uint8_t>(kernel.fields + offsetof(LaunchFields, flags)) & LaunchFields::no_threads) != 0;
 }
 
-/// The grid of a `for_each` whose count only the device knows. It about fills a large one.
+/// The grid size of a `for_each` whose count only the device knows. This many blocks about fill a large GPU.
 inline constexpr unsigned striding_blocks = 1024;
 
-/// Checks `config`, and gives it to a new kernel's op. Null is for a `for_each`, whose grid follows its
-/// count.
+/// Checks `config`, and gives it to a new kernel's op. `config` is null for a `for_each`, whose grid follows
+/// its count.
 void write_launch(Op& op, const LaunchConfig* config);
 
 /// The configuration that a kernel runs with.
@@ -65,12 +66,12 @@ inline LaunchConfig config_of(const Work& work) noexcept {
   return config;
 }
 
-/// A setting that is an object and no argument: a task's options, or a kernel's attributes.
+/// Whether `binding` holds the node's setting: a task's capture options, or a kernel's launch attributes.
 inline bool is_setting(const Binding& binding) noexcept {
   return binding.form == Binding::Form::object && binding.argument == Binding::no_argument;
 }
 
-/// The binding of a configuration that follows `Param`s. It gives the `LaunchFields`, or their grid.
+/// Whether `binding` computes the launch configuration from `Param`s: all `LaunchFields`, or only the grid.
 inline bool is_config(const Binding& binding) noexcept {
   return binding.form == Binding::Form::value && binding.argument == Binding::no_argument;
 }
