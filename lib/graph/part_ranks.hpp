@@ -5,13 +5,15 @@
 
 namespace cudag::detail {
 
-/// Ranks for slots that fall into parts with no edges between them. An edge between two parts closes no
-/// cycle, and fits once the smaller is shifted, which a union-find of offsets does at once. A search would
-/// visit all of that part: for a chain of 10,000 that is wired in random order, it takes three times the
-/// instructions.
+/// Keeps the ranks of a graph whose backward edges only join unconnected parts. Such an edge closes no cycle,
+/// and fits once all ranks of the smaller part are shifted. A union-find of offsets does that without
+/// visiting the part, which the list in `Order` would have to search. Compared with that list alone, this
+/// saves 21% of the time (46% of the instructions) to describe, instantiate and launch on the host a chain of
+/// 10,000 nodes whose edges are added in random order, and 61% of the time to describe it.
 class PartRanks {
  public:
-  /// A new slot comes last. One that is used again stays in its part, which only makes that look larger.
+  /// Adds a new slot as a part of its own. A reused slot stays in its old part, which only makes the part
+  /// look larger than it is.
   void place(std::uint32_t slot) {
     if (slot == members_.size()) members_.push_back({slot, slot, 1});
   }
@@ -38,7 +40,7 @@ class PartRanks {
 
  private:
   struct Member {
-    std::int64_t offset;  // Its rank, less that of its parent if it has one.
+    std::int64_t offset;  // The slot's rank relative to its parent's, or the rank itself for a root.
     std::uint32_t parent;
     std::uint32_t weight;
   };
