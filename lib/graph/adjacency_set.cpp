@@ -62,8 +62,8 @@ std::size_t AdjacencySet::erase(const NodeSet& nodes) const {
       std::ranges::count_if(nodes, [this](const Node& node) { return erase(node); }));
 }
 
-// Adding comes first in these, since only it can throw. The edges that are about to go cannot be
-// part of a cycle that a new one closes: both would have to leave, or both enter, the owner.
+// These operators add edges before they erase any, since only adding can throw. The edges that are about to
+// go cannot be part of a cycle that a new one closes: both would have to leave, or both enter, the owner.
 void AdjacencySet::assign(const NodeSet& nodes) const {
   insert(nodes);
   *this &= nodes;

@@ -1,4 +1,4 @@
-// Putting bodies into the nodes of a graph.
+// The members of `Graph` that attach bodies to nodes.
 
 #include "graph/lookup.hpp"
 
@@ -28,8 +28,8 @@ void Graph::replace_body(std::uint32_t slot, GraphPtr body) noexcept {
   for (Graph* graph = this; graph != nullptr; graph = graph->parent_) graph->total_size_ -= body->total_size_;
   adopt_bodies(slot);
   edit(slot);
-  // Nodes that were not edited may take the old body's graph buffers, so an update must look at all.
-  for (Graph* graph = this; graph != nullptr; graph = graph->parent_) graph->reshape();
+  // Nodes that were not edited may take the old body's graph buffers, so an update must check every node.
+  for (Graph* graph = this; graph != nullptr; graph = graph->parent_) graph->note_topology_edit();
   body->invalidate();
 }
 

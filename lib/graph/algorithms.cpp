@@ -76,7 +76,7 @@ struct Frontier {
 
 template <class Visitor>
 void visit_from(std::uint32_t start, Along along, Frontier& frontier, Visitor visitor) {
-  // A map, so that the cost is that of the part that is searched.
+  // The colours are in a hash map, so that a search costs only as much as the part that it visits.
   std::unordered_map<std::uint32_t, boost::default_color_type> colours;
   boost::breadth_first_visit(Directed{frontier.topology, along == Along::successors}, start, frontier,
                              boost::make_bfs_visitor(visitor), boost::make_assoc_property_map(colours));
@@ -91,7 +91,8 @@ std::vector<std::uint32_t> reached_from(const Topology& topology, std::uint32_t 
 }
 
 bool leads_to(const Topology& topology, std::uint32_t from, std::uint32_t to) {
-  // Any path will do, and in a wide graph a stack comes upon one without visiting every layer in full.
+  // Any path will do, and in a wide graph a depth-first search finds one without visiting every
+  // layer in full.
   Frontier frontier{.topology = topology, .goal = to, .stack = true};
   visit_from(from, Along::successors, frontier, boost::null_visitor{});
   return frontier.found && from != to;

@@ -19,9 +19,9 @@ bool leads_to(const Topology& topology, std::uint32_t from, std::uint32_t to);
 /// The slots on a shortest path, both ends included. `from` must reach `to`.
 std::vector<std::uint32_t> shortest_path(const Topology& topology, std::uint32_t from, std::uint32_t to);
 
-/// The numbers below `count`, with each edge's first before its second. The order depends on the
-/// set of edges alone, and keeps the numbers ascending where they allow it.
-/// Throws `Errc::cycle` if there is no such order.
+/// Sorts the numbers below `count` so that the first of each edge comes before its second. The order depends
+/// on the set of edges alone, and keeps the numbers ascending where the edges allow. Throws `Errc::cycle` if
+/// there is no such order.
 std::vector<std::uint32_t> sort_topologically(std::uint32_t count,
                                               std::vector<std::pair<std::uint32_t, std::uint32_t>> edges);
 

@@ -25,8 +25,8 @@ bool has_room_for_address(const Parameter& parameter) noexcept {
          (parameter.type == nullptr || *parameter.type != typeid(double));
 }
 
-/// Whether a number must be converted for a captured or loaded kernel. An integer of the same size goes as it
-/// is, as in a call.
+/// Whether a number must be converted for a captured or loaded kernel. An integer of the same size is passed
+/// unchanged, as in a function call.
 bool is_other_number(const Parameter& wanted, const Parameter& given) noexcept {
   const NumberType to = wanted.declared_number;
   if (to == NumberType::other || given.category == Category::untyped) return false;
@@ -135,7 +135,7 @@ std::optional<Op> as_span(const Parameter& wanted, const Argument& given) {
 
 bool is_fed(const Binding& binding) noexcept { return binding.form == Binding::Form::fed; }
 
-/// Sets an argument of a node that reads, or is to read, some of them when it starts.
+/// Sets an argument of a node that has, or is about to get, arguments that are read from memory at its start.
 void write_beside_feeds(const LiveNode& node, Site site, std::span<const Binding> bindings,
                         const Bytes& bytes, const char* what) {
   if (node.op().kind != NodeKind::kernel)
@@ -176,8 +176,9 @@ bool owns_buffer(const Binding& binding) noexcept {
   return binding.form == Binding::Form::owner && binding.source->sort() == Resource::Sort::memory;
 }
 
-/// If a kernel's argument is a buffer, and a pointer of type `given` can take its place, writes that there in
-/// a way that the shortest update can follow. Gives the binding, for the caller to point at the new buffer.
+/// Begins the fast replacement of one buffer argument of a kernel by another. If the argument is a buffer and
+/// a pointer of type `given` fits, this writes the pointer and logs an edit of arguments only. Returns the
+/// binding, which the caller must point at the new buffer, or null if the fast path does not apply.
 [[gnu::always_inline]] inline Binding* start_swap(const LiveNode& node, const Slot& slot,
                                                   const Parameter& given, const void* pointer) noexcept {
   const Parameter& type = *slot.type;
@@ -195,7 +196,7 @@ bool owns_buffer(const Binding& binding) noexcept {
   return record.op.bindings.data() + (old - node.op().bindings.data());
 }
 
-/// Sets any argument but a kernel's plain one.
+/// Sets an argument in all cases that the fast path for a kernel's plain values does not handle.
 [[gnu::noinline]] void set_bound_argument(const LiveNode& node, const Slot& slot, const Argument& value) {
   const bool is_buffer = value.bindings.size() == 1 && owns_buffer(value.bindings[0]);
   Binding* binding = is_buffer ? start_swap(node, slot, *value.type, value.bytes) : nullptr;
@@ -204,7 +205,7 @@ bool owns_buffer(const Binding& binding) noexcept {
   binding->offset = given.offset;
   binding->bytes = given.bytes;
   binding->access = given.access == Access::none ? AlignedAccess{slot.site.access} : given.access;
-  // The old one goes last, since a destructor of the user's may come back to this graph.
+  // Release the old buffer last, since a user's destructor may reenter this graph.
   ResourcePtr{given.source}.swap(binding->source);
 }
 
@@ -308,14 +309,14 @@ decltype(Op::bindings) rebind(Op& op, Site site, std::span<const Binding> bindin
   if (!plain &&
       (std::ranges::any_of(value.bindings, is_fed) || std::ranges::any_of(node.op().bindings, is_fed)))
     return write_beside_feeds(node, site, value.bindings, bytes, what);
-  // A count bears on the grid too.
+  // The count of a `for_each` changes its grid too, so setting it is more than an edit of arguments.
   const bool only_bytes = plain && node.op().kind == NodeKind::kernel && what == nullptr;
   NodeRecord& record = only_bytes ? node.graph->edit_arguments(node.slot)
                        : plain    ? node.graph->edit_keeping_accesses(node.slot)
                                   : node.graph->edit(node.slot);
   if (has_room_for_address(type)) ++record.address_sets;
   Op& op = record.op;
-  // They go last, since a destructor of the user's may come back to this graph.
+  // The old bindings are destroyed last, since a user's destructor may reenter this graph.
   const auto displaced = plain ? decltype(op.bindings){} : rebind(op, site, value.bindings);
   std::ranges::copy(bytes, op.fields.data() + site.position);
 }

@@ -8,16 +8,17 @@
 
 namespace cudag::detail {
 
-/// Writes `given` to `out` as a `wanted`. If it cannot, it writes nothing and gives the reason, as
-/// the rest of a sentence about the argument.
+/// Writes `given` to `out` as a `wanted`. Returns an empty string on success. Otherwise writes nothing and
+/// returns the reason, worded to follow the name of the argument in a message.
 [[nodiscard]] std::string convert(const Parameter& wanted, const Argument& given, std::byte* out);
 
-/// `given` as the one argument of an op and of type `wanted`, if it is a number of another type or a buffer
-/// that is wanted as a span.
+/// Converts `given` to the type `wanted`, if it is a number of another type or a buffer that is wanted as a
+/// span. The result is an op that holds only the converted argument, or nothing if no
+/// such conversion applies.
 std::optional<Op> adapted(const Parameter& wanted, const Argument& given);
 
-/// Replaces the bindings of the argument at `site` by `bindings`, which count positions from it.
-/// Gives the list that `op` had.
+/// Replaces the bindings of the argument at `site` by `bindings`, whose positions are relative to that
+/// argument. Returns the previous bindings of `op`.
 decltype(Op::bindings) rebind(Op& op, Site site, std::span<const Binding> bindings);
 
 /// Sets or reads the value of type `type` at `site`. `what` names it in messages.

@@ -59,7 +59,7 @@ void Cursor::arrive(Entry known) {
 void Cursor::advance() {
   if (at_.index == none) refuse_end();
   if (present(next_)) return arrive(next_);
-  // Serials rise along every list, so the place can be found again whatever was erased.
+  // Serials rise along every list, so the cursor's position can be found again whatever was erased.
   Entry candidate = present(at_) ? at_ : first();
   while (candidate.index != none && candidate.serial <= at_.serial) candidate = after(candidate);
   arrive(candidate);

@@ -11,7 +11,8 @@ struct IdList::Block {
   explicit Block(std::size_t capacity) : ids(capacity) {}
 
   std::vector<NodeId> ids;
-  // The part in use. Only a list that reaches one of its ends may grow there in place.
+  // The range of `ids` in use. Lists share a block, and only a list that ends where this range does may grow
+  // in place at that end.
   std::atomic<std::size_t> begin{0};
   std::atomic<std::size_t> end{0};
 };
@@ -68,7 +69,7 @@ Flow flow_of(const GraphPtr& graph, std::span<const NodeId> nodes) {
   all.append(nodes);
   for (const NodeId& node : nodes) {
     if (graph->topology().in(node.slot).size == 0) heads.append(std::span{&node, 1});
-    // A kernel that has only let others start early may still be running.
+    // A kernel whose successors wait only for its launch may still be running, so it remains a tail.
     bool followed = false;
     graph->topology().for_each_out(node.slot, [&](const EdgeRecord& edge) {
       followed = followed || edge.kind != EdgeKind::launch_completion;
@@ -99,7 +100,7 @@ void join(const GraphPtr& graph, std::span<const NodeId> tails, const GraphPtr& 
         graph->connect(from.slot, to.slot);
       } else {
         detail::connect(Internals::make<Node>(graph, from),
-                        Internals::make<Node>(next_graph, to));  // It throws.
+                        Internals::make<Node>(next_graph, to));  // This call throws the fitting error.
       }
     }
   }

@@ -13,7 +13,8 @@ namespace {
 
 using Numbers = std::vector<std::byte>;
 
-/// A formula's latest results. Nodes that take successive terms of one chain then share its evaluation.
+/// Caches a formula's latest results. Nodes that take successive terms of one chain then
+/// share its evaluation.
 class RecentResults {
  public:
   [[nodiscard]] bool find(std::span<const std::byte> inputs, std::byte* result) const {
@@ -27,8 +28,7 @@ class RecentResults {
   }
 
   void add(std::span<const std::byte> inputs, std::span<const std::byte> result) const {
-    // An update evaluates each node with the exec's values and with the new ones, and there may be several
-    // execs.
+    // An update evaluates each node with the old values and the new ones, and there may be several execs.
     constexpr std::size_t most = 4;
     const std::scoped_lock lock{mutex_};
     entries_.push_front({{inputs.begin(), inputs.end()}, {result.begin(), result.end()}});
@@ -69,7 +69,7 @@ class FormulaTerms {
 
 class Formula final : public PackRoutine {
  public:
-  /// Gives `call` the formula's arguments.
+  /// Flattens the arithmetic at `root`, and binds the formula's inputs as the arguments of `call`.
   Formula(const ResourcePtr& root, Op& call) : owned_{root} {
     purpose = Purpose::formula;
     result_bytes = as<PackRoutine>(as<PackSource>(root).call.subject).result_bytes;
@@ -152,7 +152,7 @@ class Formula final : public PackRoutine {
     return {true, type.offset};
   }
 
-  /// The terms inside an inner formula stay its own, so this recursion is shallow.
+  /// An inner formula counts as one term and is not expanded, so this recursion is shallow.
   Place add_term(const PackSource& pack, Places& places, Op& call) {
     const auto& routine = as<PackRoutine>(pack.call.subject);
     std::vector<Place> operands;
@@ -183,7 +183,7 @@ class Formula final : public PackRoutine {
 
   FormulaTerms owned_;
   std::vector<Parameter> inputs_;
-  std::vector<Term> terms_;  // Each comes after those that it takes.
+  std::vector<Term> terms_;  // Each term comes after its operands.
   std::size_t input_bytes_ = 0;
   std::size_t term_bytes_ = 0;
   RecentResults recent_;

@@ -17,7 +17,8 @@ std::size_t size_with_bodies(const NodeRecord& record) noexcept {
   return size;
 }
 
-/// Drops the older half of a full log. A log that cannot grow is emptied, which its readers notice.
+/// Appends `entry`, and first drops the older half of a full log. A log that cannot grow is emptied, which
+/// its readers notice.
 template <class Entry>
 [[gnu::always_inline]] inline void append_bounded(std::vector<Entry>& log, const Entry& entry,
                                                   std::size_t nodes) noexcept {
@@ -83,26 +84,26 @@ void Graph::add_condition(ResourcePtr condition) {
   if (conditions_.size() == conditions_.capacity()) drop_forgotten_conditions();
   conditions_.push_back(std::move(condition));
   ++conditions_made_;
-  reshape();
+  note_topology_edit();
 }
 
 void Graph::drop_forgotten_conditions() {
-  // One that was copied can still be asked for, as the counterpart of the original's.
+  // Keep the copied conditions, since `counterpart` can still return them.
   std::erase_if(conditions_, [this](const ResourcePtr& condition) {
     return condition.use_count() == 1 && as<ConditionSymbol>(condition).index >= copied_conditions_;
   });
-  conditions_.reserve(2 * conditions_.size());  // So that the next pass is paid for by as many additions.
+  conditions_.reserve(2 * conditions_.size());  // Doubling amortizes the cost of this scan.
 }
 
 void Graph::remove(std::uint32_t slot) noexcept {
   note_accesses(slot);
-  if (logs_shape_.load(std::memory_order_relaxed))
+  if (logs_topology_.load(std::memory_order_relaxed))
     topology_.for_each_out(slot, [this](const EdgeRecord& edge) { edit_keeping_accesses(edge.to); });
   while (topology_.in(slot).head != none) topology_.erase(topology_.in(slot).head);
   while (topology_.out(slot).head != none) topology_.erase(topology_.out(slot).head);
   unlink<&NodeRecord::links>(live_, records_, slot);
 
-  // What the node owned goes last, since a destructor of the user's may come back to this graph.
+  // The node's resources are destroyed last, since a user's destructor may reenter this graph.
   NodeRecord& record = records_[slot];
   const NodeRecord gone = std::exchange(record, {});
   record.stamp = gone.stamp;
@@ -118,7 +119,7 @@ void Graph::remove(std::uint32_t slot) noexcept {
 void Graph::invalidate() noexcept {
   parent_ = nullptr;
   valid_ = false;
-  reshape();
+  note_topology_edit();
   while (live_.tail != none) remove(live_.tail);
   conditions_.clear();
 }
@@ -131,14 +132,14 @@ void Graph::remove_keeping_order(std::uint32_t slot) noexcept {
   if (plain) {
     edit_keeping_accesses(slot);
   } else {
-    reshape_at(slot);
+    note_topology_edit_at(slot);
   }
   remove(slot);
 }
 
 void Graph::destroy(std::uint32_t slot) noexcept {
   if (topology_.in(slot).size > 0 && topology_.out(slot).size > 0) {
-    reshape_at(slot);
+    note_topology_edit_at(slot);
     note_order_through(slot);
   }
   remove_keeping_order(slot);
@@ -172,7 +173,7 @@ void Graph::truncate(std::uint64_t serial) noexcept {
   const List& edges = topology_.all();
   while (edges.tail != none && topology_.edge(edges.tail).serial > serial) disconnect(edges.tail);
   while (live_.tail != none && records_[live_.tail].serial > serial) {
-    reshape_at(live_.tail);
+    note_topology_edit_at(live_.tail);
     remove(live_.tail);
   }
 }
@@ -206,7 +207,7 @@ NodeRecord& Graph::edit_keeping_accesses(std::uint32_t slot) noexcept {
   NodeRecord& record = records_[slot];
   record.stamp = ++version_;
   if (parent_ == nullptr) return record;
-  // An exec runs copies of the body of a repeat node, which only a full update makes anew.
+  // An exec holds unrolled copies of a repeat node's body, which an update of arguments alone would miss.
   const bool copied = parent_->records_[parent_slot_].op.kind == NodeKind::repeat;
   copied ? parent_->edit_keeping_accesses(parent_slot_) : parent_->edit_arguments(parent_slot_);
   return record;
@@ -214,12 +215,12 @@ NodeRecord& Graph::edit_keeping_accesses(std::uint32_t slot) noexcept {
 
 void Graph::begin_capture() noexcept {
   ++open_captures_;
-  reshape();  // So that no update can pass this graph by.
+  note_topology_edit();  // Raise the version, so that the next update notices the open capture.
 }
 
 void Graph::disconnect(std::uint32_t edge) noexcept {
   const EdgeRecord& record = topology_.edge(edge);
-  reshape_at(record.to);
+  note_topology_edit_at(record.to);
   note_lost_order(record.from, record.to);
   topology_.erase(edge);
 }
@@ -229,7 +230,7 @@ void Graph::set_edge_kind(std::uint32_t edge, EdgeKind kind) {
   if (record.kind == kind) return;
   check_edge_kind(record.from, record.to, kind);
   topology_.set_kind(edge, kind);
-  reshape_at(record.to);
+  note_topology_edit_at(record.to);
   note_lost_order(record.from, record.to);
 }
 

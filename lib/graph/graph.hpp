@@ -31,13 +31,13 @@ struct NodeRecord {
   std::uint64_t stamp = 0;   ///< The graph's version at the last edit of this node or its bodies.
   Links links;
   std::uint32_t generation = 0;
-  std::uint32_t address_sets = 0;  ///< Counts the edits that may have given it a pointer.
+  std::uint32_t address_sets = 0;  ///< Counts the edits that may have given the node a new pointer.
 };
 
-/// An edit that can bring in a hazard.
+/// An edit that can introduce a hazard.
 struct AccessEdit {
-  NodeId node;         ///< Without `predecessor`, this node is new or gone, or may touch other bytes.
-  NodeId predecessor;  ///< An edge or a node that put this one before `node` is gone.
+  NodeId node;  ///< If `predecessor` is unset, this node was added or removed, or its accesses changed.
+  NodeId predecessor;  ///< If set, an edge or a node that ordered this node before `node` was removed.
 };
 
 /// The model behind a `GraphDef`: a registry of nodes, their edges, and a log of edits.
@@ -46,7 +46,7 @@ class Graph : public std::enable_shared_from_this<Graph>, boost::noncopyable {
   Graph();
   ~Graph();
 
-  /// Never reused in this process.
+  /// A number that identifies the graph, and is never reused in this process.
   [[nodiscard]] std::uint64_t id() const noexcept { return id_; }
   /// The `id` of the graph that this one is a copy of, or 0.
   [[nodiscard]] std::uint64_t origin() const noexcept { return origin_; }
@@ -74,7 +74,7 @@ class Graph : public std::enable_shared_from_this<Graph>, boost::noncopyable {
            records_[node.slot].alive();
   }
 
-  /// Those that it made, in that order, less some that nothing refers to any more.
+  /// The conditions that this graph created, in creation order. Some that nothing refers to may be missing.
   [[nodiscard]] std::span<const ResourcePtr> conditions() const noexcept { return conditions_; }
   [[nodiscard]] std::size_t conditions_made() const noexcept { return conditions_made_; }
 
@@ -99,7 +99,7 @@ class Graph : public std::enable_shared_from_this<Graph>, boost::noncopyable {
   void destroy(std::uint32_t slot) noexcept;
   void bypass(std::uint32_t slot);
 
-  /// Logs an edit of the node, and gives it for editing.
+  /// Logs an edit of the node, and returns its record for editing.
   NodeRecord& edit(std::uint32_t slot) noexcept {
     note_accesses(slot);
     return edit_keeping_accesses(slot);
@@ -111,7 +111,7 @@ class Graph : public std::enable_shared_from_this<Graph>, boost::noncopyable {
   /// As `edit`, where only the bytes of a kernel's plain arguments change.
   NodeRecord& edit_arguments(std::uint32_t slot) noexcept;
 
-  /// As `edit_arguments`, where a buffer also takes over the binding of another.
+  /// As `edit_arguments`, where one buffer argument is also replaced by another.
   NodeRecord& edit_buffers(std::uint32_t slot) noexcept {
     note_accesses(slot);
     NodeRecord& record = edit_arguments(slot);
@@ -125,7 +125,7 @@ class Graph : public std::enable_shared_from_this<Graph>, boost::noncopyable {
   void disconnect(std::uint32_t edge) noexcept;
   void set_edge_kind(std::uint32_t edge, EdgeKind kind);
 
-  /// Takes back the nodes and edges added during its life, unless `keep` is called.
+  /// Removes the nodes and edges that were added during its lifetime, unless `keep` is called.
   class Undo : boost::noncopyable {
    public:
     explicit Undo(Graph& graph) noexcept : graph_{&graph}, serial_{graph.serial_} {}
@@ -142,12 +142,14 @@ class Graph : public std::enable_shared_from_this<Graph>, boost::noncopyable {
   /// Rises at every edit of this graph or its bodies.
   [[nodiscard]] std::uint64_t version() const noexcept { return version_; }
 
-  /// Whether any edit since `version` did more than change a node, or remove one in a way that
-  /// leaves the order among the others as it was.
-  [[nodiscard]] bool reshaped_since(std::uint64_t version) const noexcept { return shape_version_ > version; }
+  /// Whether the topology has changed since `version`. Changing a node does not count, and neither does
+  /// removing a kernel, copy or fill in a way that keeps the order among the other nodes.
+  [[nodiscard]] bool reshaped_since(std::uint64_t version) const noexcept {
+    return topology_version_ > version;
+  }
 
   /// From now on, a node also counts as edited when it is added, or when an edge into it changes.
-  void log_shape_edits() const noexcept { logs_shape_.store(true, std::memory_order_relaxed); }
+  void log_shape_edits() const noexcept { logs_topology_.store(true, std::memory_order_relaxed); }
 
   /// Whether every edit since `version` came through `edit_arguments` or `edit_buffers`.
   [[nodiscard]] bool only_arguments_since(std::uint64_t version) const noexcept {
@@ -157,8 +159,9 @@ class Graph : public std::enable_shared_from_this<Graph>, boost::noncopyable {
     return swap_version_ > version;
   }
 
-  /// Calls `visit(slot, record)` once for each node edited or removed since `version`, in time that
-  /// is in proportion to the edits. The graph must not have been reshaped since, unless it logs that.
+  /// Calls `visit(slot, record)` once for each node edited or removed since `version`, in time that is in
+  /// proportion to the edits. Unless `log_shape_edits` was called, the topology must not have
+  /// changed since `version`.
   template <class F>
   void for_each_edited(std::uint64_t version, F visit) const {
     const std::uint64_t log_start = version_ - log_.size();
@@ -202,15 +205,15 @@ class Graph : public std::enable_shared_from_this<Graph>, boost::noncopyable {
  private:
   friend class Cloner;
 
-  void reshape() noexcept {
-    shape_version_ = other_version_ = ++version_;
+  void note_topology_edit() noexcept {
+    topology_version_ = other_version_ = ++version_;
     log_.clear();
     if (parent_ != nullptr) parent_->edit_keeping_accesses(parent_slot_);
   }
-  void reshape_at(std::uint32_t slot) noexcept {
-    if (!logs_shape_.load(std::memory_order_relaxed)) return reshape();
+  void note_topology_edit_at(std::uint32_t slot) noexcept {
+    if (!logs_topology_.load(std::memory_order_relaxed)) return note_topology_edit();
     edit_keeping_accesses(slot);
-    shape_version_ = version_;
+    topology_version_ = version_;
   }
   void note_accesses(std::uint32_t slot) noexcept {
     if (logs_accesses_.load(std::memory_order_relaxed)) log_access_edit(slot, none);
@@ -247,7 +250,7 @@ class Graph : public std::enable_shared_from_this<Graph>, boost::noncopyable {
   // than the log scans the stamps instead.
   std::vector<std::uint32_t> log_;
   std::uint64_t version_ = 0;
-  std::uint64_t shape_version_ = 0;
+  std::uint64_t topology_version_ = 0;
   std::uint64_t other_version_ = 0;
   std::uint64_t swap_version_ = 0;
   std::vector<AccessEdit> access_log_;
@@ -264,11 +267,11 @@ class Graph : public std::enable_shared_from_this<Graph>, boost::noncopyable {
   bool valid_ = true;
   bool has_bodies_ = false;
   // Several execs may be updated from one graph at once.
-  mutable std::atomic<bool> logs_shape_ = false;
+  mutable std::atomic<bool> logs_topology_ = false;
   mutable std::atomic<bool> logs_accesses_ = false;
 };
 
-// These two are the whole cost of describing a graph, so they are compiled into the builders.
+// `add` and `connect` are the whole cost of describing a graph, so they are inlined into the builders.
 
 [[gnu::always_inline]] inline NodeId Graph::add(Op&& op) {
   check_valid();
@@ -277,7 +280,7 @@ class Graph : public std::enable_shared_from_this<Graph>, boost::noncopyable {
   NodeRecord& record = free_ == none ? records_.emplace_back(std::move(op)) : reuse_free_slot(std::move(op));
   record.serial = ++serial_;
   enlist(record, slot);
-  reshape_at(slot);
+  note_topology_edit_at(slot);
   note_accesses(slot);
   return {slot, record.generation};
 }
@@ -287,20 +290,21 @@ class Graph : public std::enable_shared_from_this<Graph>, boost::noncopyable {
   if (kind != EdgeKind::full) check_edge_kind(from, to, kind);
   if (topology_.find(from, to) != none) return false;
   if (!topology_.add(from, to, kind, ++serial_)) refuse_cycle(from, to);
-  reshape_at(to);
+  note_topology_edit_at(to);
   return true;
 }
 
-/// Left out, allocation and free nodes become empty ones, and the copy takes the original's graph buffers.
+/// How `clone` treats allocation and free nodes. With `leave_out` they become empty nodes, and the copy uses
+/// the original's graph buffers.
 enum class Allocations : unsigned char { copy, leave_out };
 
 /// A deep copy with the same slots, and its own conditions, loops and allocations.
 GraphPtr clone(const Graph& graph, Allocations allocations = Allocations::copy);
 
-/// Throws if `graph` is a dead body, or is being captured into.
+/// Throws if `graph` is the body of a destroyed node, or is being captured into.
 void check_ready(const Graph& graph);
 
-/// Throws `Errc::unsupported` if bodies would nest too deep with so many more levels in `graph`.
+/// Throws `Errc::unsupported` if bodies would nest too deep with `levels_added` more levels in `graph`.
 void check_depth(const Graph& graph, std::size_t levels_added);
 
 }  // namespace cudag::detail

@@ -66,7 +66,7 @@ Node GraphDef::counterpart_of(const Node& node) const {
   const auto label = [&] { return node.valid() ? original->label(id.slot) : "the destroyed node"; };
   const GraphPtr copy = find_copy(graph_, original->id());
   if (!copy) fail(Errc::foreign_node, label(), " has no counterpart: this graph is not a copy of its graph");
-  // Both graphs go on to use the same slots and serials for different nodes.
+  // After the copy is made, the two graphs give the same slots and serials to different new nodes.
   if (node.valid() && (*original)[id.slot].serial > copy->copied_serial()) {
     fail(Errc::foreign_node, label(), " has no counterpart: it was added after the copy was made");
   }

@@ -7,11 +7,11 @@
 namespace cudag::detail {
 namespace {
 
-// A scan of so few nodes is as quick as a look at a table.
+// With fewer nodes than this, a scan is as fast as a table lookup.
 constexpr std::uint32_t fewest_for_table = 32;
 constexpr std::size_t scans_per_table = 16;
 
-/// Gives the number of nodes that it tried.
+/// Tries the nodes in creation order until the query is satisfied, and returns how many were tried.
 std::size_t scan_nodes(const Graph& graph, NodeIndex::Query& query) {
   std::size_t tried = 0;
   for (auto slot = graph.nodes().head; slot != none; slot = graph[slot].links.next) {
@@ -42,8 +42,8 @@ struct NodeIndex::Table {
     limit = 2 * (entries.size() + graph.nodes().size);
   }
 
-  std::set<IndexEntry> entries;  ///< Those of destroyed nodes stay until a search meets them.
-  std::size_t limit;             ///< At this size the table is given up, since most of it may be dead.
+  std::set<IndexEntry> entries;  ///< Entries of destroyed nodes stay until a search meets them.
+  std::size_t limit;             ///< At this size the table is dropped, since most entries may be stale.
 };
 
 NodeIndex::NodeIndex() noexcept = default;

@@ -9,10 +9,10 @@ namespace cudag::detail {
 
 /// What it takes to enable or disable a node in an exec.
 enum class Toggle : unsigned char {
-  patch,    ///< One driver call. Only such nodes can be removed without a rebuild.
+  patch,    ///< One driver call suffices. Only such nodes can be removed without a rebuild.
   nothing,  ///< The driver has no work of this node's own to skip.
   rebuild,
-  never,  ///< It stays enabled.
+  never,  ///< The node cannot be disabled.
 };
 
 /// What a node does with its first operand.
@@ -20,25 +20,25 @@ enum class Touch : unsigned char { written, awaited, untouched };
 
 class FieldComparison;
 
-/// All that the layers below the back ends know of a node kind. Each is defined in its file in `kinds/`.
+/// Describes a node kind to the layers below the back ends. Each kind defines one in its file in `kinds/`.
 /// The functions are references, so that leaving one out does not compile.
 struct KindInfo {
   std::string_view name;
   Toggle toggle;
   int operands = 0;  ///< How many `Region`s its fields begin with.
   Touch target = Touch::written;
-  bool allowed_in_body = true;  ///< Of a loop or a branch.
+  bool allowed_in_body = true;  ///< Whether the body of a conditional node may contain this kind.
   bool conditional = false;
 
   /// Throws `Errc::bad_argument` if the fields contradict each other.
   void (&check)(const Work&);
-  /// Why no per-node call can turn the first into the second, or null if one may.
+  /// Returns why no per-node update can turn the first node into the second, or null if one may.
   const char* (&obstacle)(const Work&, const Work&);
   /// Names the fields that differ.
   void (&compare)(FieldComparison&);
-  /// Whether it may touch memory that no binding or operand names.
+  /// Whether the node may touch memory that no binding or operand names.
   bool (&hides_accesses)(const Op&);
-  /// How a picture describes it.
+  /// Returns the text that describes the node in a picture.
   std::string (&caption)(const Work&);
 };
 
@@ -82,7 +82,7 @@ inline const KindInfo& info(NodeKind kind) noexcept {
   return *table[static_cast<std::size_t>(kind)];
 }
 
-// For the kinds that have nothing to say.
+// Defaults for the functions of `KindInfo`.
 inline void always_valid(const Work& /*work*/) noexcept {}
 inline const char* no_obstacle(const Work& /*was*/, const Work& /*now*/) noexcept { return nullptr; }
 inline void no_fields(FieldComparison& /*fields*/) noexcept {}

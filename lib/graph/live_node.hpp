@@ -9,17 +9,17 @@ namespace cudag::detail {
 
 [[noreturn]] void refuse_destroyed(const Node& node);
 
-/// A node that is known to be there.
+/// Gives access to a node after checking that it has not been destroyed.
 struct LiveNode {
-  /// Throws `Errc::destroyed_node` if it is not.
+  /// Throws `Errc::destroyed_node` if the node has been destroyed.
   explicit LiveNode(const Node& node) : graph{Internals::graph(node).get()}, slot{Internals::id(node).slot} {
     if (graph == nullptr || !graph->contains(Internals::id(node))) refuse_destroyed(node);
   }
 
   /// Throws `Errc::bad_argument` too, if the node is not of the kind that its handle says.
-  template <class Derived, NodeKind KindInfo>
-  explicit LiveNode(const TypedNode<Derived, KindInfo>& node) : LiveNode{static_cast<const Node&>(node)} {
-    expect(KindInfo);
+  template <class Derived, NodeKind Kind>
+  explicit LiveNode(const TypedNode<Derived, Kind>& node) : LiveNode{static_cast<const Node&>(node)} {
+    expect(Kind);
   }
 
   void expect(NodeKind kind) const {
@@ -32,10 +32,11 @@ struct LiveNode {
   [[nodiscard]] std::string label() const { return graph->label(slot); }
   [[nodiscard]] Op& edit() const noexcept { return graph->edit(slot).op; }
 
-  /// Checks `op`, and then makes it the node's.
+  /// Checks `op`, and then replaces the node's op by it.
   void replace(Op op) const;
 
-  /// The same for a new kernel, function or operands. What else the node was given stays.
+  /// As `replace`, for a new kernel, function or operands. The node keeps its enabled state, its device, and
+  /// the bindings that belong to no argument.
   void replace_call(Op call) const;
 
   Graph* graph;
@@ -48,7 +49,7 @@ void check_new_op(const Op& op, std::string_view name = {}, std::uint32_t slot =
 /// The flow of `nodes`, which have no edges to any others.
 Flow flow_of(const GraphPtr& graph, std::span<const NodeId> nodes);
 
-/// Checks that both nodes are there and in one graph, and joins them as `Graph::connect` does.
+/// Checks that both nodes exist and are in one graph, and joins them as `Graph::connect` does.
 bool connect(const Node& from, const Node& to, EdgeKind kind = EdgeKind::full);
 
 }  // namespace cudag::detail

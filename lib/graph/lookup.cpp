@@ -22,7 +22,7 @@ void search_name(const Graph& graph, std::string_view name, const Found& found) 
   } query{graph, name, found};
 
   if (!name.empty()) return graph.by_name.search(graph, name_key(name), query);
-  // A node starts without a name, and adding one must not cost a look at the index.
+  // Unnamed nodes are not indexed, so that adding a node need not touch the index.
   auto slot = graph.nodes().head;
   while (slot != none && !query.try_node(slot)) slot = graph[slot].links.next;
 }

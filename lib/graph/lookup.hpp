@@ -4,7 +4,7 @@
 
 #include "graph/graph.hpp"
 
-// Finding nodes by name and copies by origin, through a graph's indexes, and the edits that bear on those.
+// Finds nodes by name and copies by origin through a graph's indexes, and keeps those indexes up to date.
 
 namespace cudag::detail {
 
@@ -17,7 +17,7 @@ void rename(Graph& graph, std::uint32_t slot, std::string&& name) noexcept;
 /// The first graph in `tree` that is a copy of graph `origin`, or null.
 GraphPtr find_copy(const GraphPtr& tree, std::uint64_t origin);
 
-/// Tells the graphs around `body` that it has just been put into its node.
+/// Adds `body`, which has just been attached to its node, to the indexes of the enclosing graphs.
 void index_body(const Graph& body) noexcept;
 
 }  // namespace cudag::detail

@@ -27,7 +27,7 @@ void refuse_destroyed(const Node& node) {
 }
 
 void check_new_op(const Op& op, std::string_view name, std::uint32_t slot) {
-  // A Param's buffer may still be swapped before the next update.
+  // Skip the check if a size comes from a `Param`, whose buffer may still change before the next update.
   const bool size_known = std::ranges::none_of(
       op.bindings, [](const Binding& binding) { return binding.form == Binding::Form::region; });
   if (!size_known) return;

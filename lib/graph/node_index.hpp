@@ -11,17 +11,18 @@ namespace cudag::detail {
 class Graph;
 struct NodeRecord;
 
-/// Finds the nodes of a graph by numbers that they have, their keys. It scans the graph, until the scans have
-/// cost what a table would. So a graph that is seldom searched pays nothing. Several threads may search at
-/// once.
+/// Finds the nodes of a graph by integer keys. Searches scan the graph until they have cost as much as
+/// building a table, so a graph that is seldom searched pays for no table. Several threads may
+/// search at once.
 class NodeIndex : boost::noncopyable {
  public:
-  /// One search.
+  /// Defines the keys of a node, and receives the candidates of one search.
   class Query {
    public:
     virtual void append_keys(const NodeRecord& record, std::vector<std::uint64_t>& keys) const = 0;
 
-    /// Called in creation order with the nodes that have the key, and with any others. True ends the search.
+    /// Called in creation order with the nodes that have the key, and possibly with others. Returning true
+    /// ends the search.
     virtual bool try_node(std::uint32_t slot) = 0;
 
    protected:
@@ -33,10 +34,10 @@ class NodeIndex : boost::noncopyable {
 
   void search(const Graph& graph, std::uint64_t key, Query& query) const;
 
-  /// Whether it must be told of new keys.
+  /// Whether a table exists, so that `add` and `remove` must be called when keys change.
   [[nodiscard]] bool has_table() const noexcept { return table_ != nullptr; }
 
-  /// A node has gained or lost a key. Nodes that are destroyed need no mention.
+  /// These record that a node has gained or lost a key. Destroying a node needs no call.
   void add(const Graph& graph, std::uint32_t slot, std::uint64_t key) const noexcept;
   void remove(const Graph& graph, std::uint32_t slot, std::uint64_t key) const noexcept;
 

@@ -12,7 +12,7 @@ auto members_of(const NodeSet& set) {
   return ranges::views::filter([&set](const Node& node) { return set.contains(node); });
 }
 
-auto strangers_to(const NodeSet& set) {
+auto non_members_of(const NodeSet& set) {
   return ranges::views::filter([&set](const Node& node) { return !set.contains(node); });
 }
 
@@ -64,9 +64,9 @@ bool NodeSet::erase(const Node& node) {
 
 NodeSet operator|(const NodeSet& a, const NodeSet& b) { return ranges::views::concat(a, b); }
 NodeSet operator&(const NodeSet& a, const NodeSet& b) { return a | members_of(b); }
-NodeSet operator-(const NodeSet& a, const NodeSet& b) { return a | strangers_to(b); }
+NodeSet operator-(const NodeSet& a, const NodeSet& b) { return a | non_members_of(b); }
 NodeSet operator^(const NodeSet& a, const NodeSet& b) {
-  return ranges::views::concat(a | strangers_to(b), b | strangers_to(a));
+  return ranges::views::concat(a | non_members_of(b), b | non_members_of(a));
 }
 
 bool operator==(const NodeSet& a, const NodeSet& b) noexcept {

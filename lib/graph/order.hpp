@@ -10,12 +10,12 @@ namespace cudag::detail {
 
 class Topology;
 
-/// Keeps a rank for each slot that rises along every edge, and so finds a cycle at the edge that
-/// would close it. Most graphs are wired from earlier slots to later ones, and while that holds, a
-/// slot is its own rank and nothing is stored. Next, `PartRanks` serves for as long as only edges between
-/// unconnected parts lead backwards. After that the slots lie in a list, with room between their ranks. An
-/// edge that agrees with the list costs nothing. Any other is searched from both ends at an equal cost, until
-/// the two searches have passed each other, and only what they visited is moved.
+/// Detects a cycle at the edge that would close it, by giving each slot a rank that rises along every edge.
+/// The ranks take three forms in turn. While all edges lead from earlier slots to later ones, as in most
+/// graphs, a slot is its own rank and nothing is stored. While backward edges only join unconnected parts,
+/// `PartRanks` keeps the ranks. After that the slots lie in a linked list, with gaps between their ranks. An
+/// edge that agrees with the list costs nothing. For any other edge, two searches start from its ends and
+/// advance at equal cost until they pass each other, and only the slots that they visited are moved.
 class Order {
  public:
   /// Gives a rank to `slot`, which has no edges.
@@ -23,7 +23,7 @@ class Order {
     if (form_ != Form::slots) put_last(slot);
   }
 
-  /// It holds until the next node or edge is added.
+  /// The rank of `slot`, which is valid until the next node or edge is added.
   [[nodiscard]] std::int64_t rank(std::uint32_t slot) const noexcept {
     return form_ == Form::slots ? slot : form_ == Form::list ? entries_[slot].rank : parts_.rank(slot);
   }
@@ -38,7 +38,7 @@ class Order {
 
   struct Entry {
     std::int64_t rank = 0;
-    std::uint64_t search = 0;  // The last one that came upon it.
+    std::uint64_t search = 0;  // The number of the last search that reached this slot.
     Links links;
   };
 
@@ -50,7 +50,7 @@ class Order {
   [[nodiscard]] bool adjust(const Topology& topology, std::uint32_t from, std::uint32_t to);
   void insert_after(std::uint32_t previous, std::span<const std::uint32_t> slots) noexcept;
   void make_room(std::uint32_t first, std::uint32_t last, std::int64_t count, std::int64_t near) noexcept;
-  void spread(std::uint32_t first, std::int64_t count, std::int64_t below, std::int64_t step) noexcept;
+  void spread(std::uint32_t first, std::int64_t count, std::int64_t below, std::int64_t gap) noexcept;
 
   Form form_ = Form::slots;
   PartRanks parts_;

@@ -23,7 +23,7 @@ ParamState::ParamState(ParamValue value)
 void ParamState::set(ParamValue value) const {
   ++sets_;
   if (value == *value_) return;
-  // It goes last, since a destructor of the user's may update an exec.
+  // The old value is destroyed last, since a user's destructor may update an exec.
   const auto displaced = std::exchange(value_, std::make_shared<ParamValue>(std::move(value)));
   const std::scoped_lock lock{mutex_};
   for (ParamWatch* watch : watches_) watch->inbox_->post(*watch);

@@ -27,7 +27,7 @@ class ParamState final : public Resource {
 
   [[nodiscard]] const std::shared_ptr<const ParamValue>& value() const noexcept { return value_; }
 
-  /// How often it has been set, also to the value that it had.
+  /// How often the `Param` has been set, including to the value that it already had.
   [[nodiscard]] std::uint64_t sets() const noexcept { return sets_; }
 
   /// Replaces the value, and tells each watcher.
@@ -38,7 +38,7 @@ class ParamState final : public Resource {
 
   mutable std::shared_ptr<const ParamValue> value_;
   mutable std::uint64_t sets_ = 0;
-  // Execs come and go on other threads, also while the value is only being read.
+  // Guards `watches_`: other threads may create and destroy execs even while the value is only being read.
   mutable std::mutex mutex_;
   mutable std::vector<ParamWatch*> watches_;
 };
@@ -74,7 +74,7 @@ class ParamWatch : boost::noncopyable {
   ResourcePtr param_;
   ParamInbox* inbox_;
   ParamWatch* next_ = nullptr;
-  std::size_t place_ = 0;  // Among the Param's watches.
+  std::size_t place_ = 0;  // The index of this watch in `ParamState::watches_`.
   bool posted_ = false;
 };
 

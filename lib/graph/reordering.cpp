@@ -1,4 +1,4 @@
-// How an `Order` follows the edges of its topology.
+// How `Order` updates its ranks when an edge is added.
 
 #include <algorithm>
 #include <boost/container/small_vector.hpp>
@@ -9,15 +9,15 @@
 namespace cudag::detail {
 namespace {
 
-// Ranks lie from 0 up to this. The first is in the middle, since a list grows at both ends.
+// Ranks lie from 0 up to this. The first rank is in the middle, since a list grows at both ends.
 constexpr std::int64_t rank_limit = std::int64_t{1} << 62U;
-constexpr std::int64_t step_at_ends = std::int64_t{1} << 30U;
+constexpr std::int64_t gap_at_ends = std::int64_t{1} << 30U;
 
 using VisitedSlots = boost::container::small_vector<std::uint32_t, 16>;
 
 }  // namespace
 
-/// Goes from one end of a new edge towards the other, nearest rank first.
+/// Searches from one end of a new edge towards the other, visiting the slot with the nearest rank first.
 class Order::Search {
  public:
   Search(Order& order, const Topology& topology, Along along, std::uint32_t start, std::uint32_t goal)
@@ -32,10 +32,10 @@ class Order::Search {
   [[nodiscard]] bool exhausted() const noexcept { return waiting_.empty(); }
   [[nodiscard]] std::uint32_t next() const noexcept { return waiting_.front().second; }
 
-  /// What it will have cost once `next` is visited.
+  /// What the search will have cost once `next` is visited.
   [[nodiscard]] std::uint64_t cost_with_next() const noexcept { return cost_ + 1 + edges_of(next()).size; }
 
-  /// Returns false if it meets `other`.
+  /// Visits `next`. Returns false if the search meets `other`, which means that the edge closes a cycle.
   [[nodiscard]] bool visit_next(const Search& other) {
     cost_ = cost_with_next();
     visited.push_back(next());
@@ -50,7 +50,7 @@ class Order::Search {
       if (mark != mark_ && distance(slot) < limit_) reach(slot);
     };
     forward_ ? topology_.for_each_out(visited.back(), follow) : topology_.for_each_in(visited.back(), follow);
-    // In a large graph each step waits for memory, which the other search's turn can hide.
+    // In a large graph each visit misses the cache, so prefetch while the other search takes its turn.
     if (!exhausted() && edges_of(next()).size > 0) __builtin_prefetch(&topology_.edge(edges_of(next()).head));
     return !met;
   }
@@ -125,15 +125,15 @@ bool Order::adjust(const Topology& topology, std::uint32_t from, std::uint32_t t
   if (rank(from) < rank(to)) return true;
   Search ahead{*this, topology, Along::successors, to, from};
   Search behind{*this, topology, Along::predecessors, from, to};
-  // A path from `to` to `from` would lead from what waits ahead to what waits behind.
+  // A path from `to` to `from` would have to lead from the frontier of `ahead` to the frontier of `behind`.
   while (!ahead.exhausted() && !behind.exhausted() && rank(ahead.next()) < rank(behind.next())) {
     const bool apart = ahead.cost_with_next() < behind.cost_with_next() ? ahead.visit_next(behind)
                                                                         : behind.visit_next(ahead);
     if (!apart) return false;
   }
 
-  // All that was visited goes to where the two passed each other: what leads to `from`, then what `to`
-  // leads to.
+  // Move the visited slots to where the two searches passed each other: first those that lead to `from`, then
+  // those that `to` leads to.
   std::uint32_t previous = ahead.visited.empty() ? entries_[to].links.previous : ahead.visited.back();
   if (!behind.exhausted() && (previous == none || rank(behind.next()) > rank(previous)))
     previous = behind.next();
@@ -157,18 +157,18 @@ void Order::insert_after(std::uint32_t previous, std::span<const std::uint32_t> 
   const std::int64_t count = std::ssize(slots);
   const std::int64_t above = next == none ? rank_limit : entries_[next].rank;
   const std::int64_t below = previous != none ? entries_[previous].rank : next != none ? -1 : rank_limit / 2;
-  std::int64_t step = (above - below) / (count + 1);
-  if (step == 0) return make_room(slots.front(), last, count, previous == none ? above : below);
-  if (previous == none || next == none) step = std::min(step, step_at_ends);
-  spread(slots.front(), count, previous == none && next != none ? above - (count + 1) * step : below, step);
+  std::int64_t gap = (above - below) / (count + 1);
+  if (gap == 0) return make_room(slots.front(), last, count, previous == none ? above : below);
+  if (previous == none || next == none) gap = std::min(gap, gap_at_ends);
+  spread(slots.front(), count, previous == none && next != none ? above - (count + 1) * gap : below, gap);
 }
 
-/// Gives ranks to the `count` slots from `first` to `last`, by spreading out all that lie in the smallest
-/// aligned range around the rank `near` that is sparse enough. A range must be the sparser the larger it is,
-/// so that an insertion renumbers a logarithmic number of slots on average.
+/// Gives ranks to the `count` slots from `first` to `last`, by spreading out all slots that lie in the
+/// smallest aligned range around the rank `near` that is sparse enough. Larger ranges must be sparser, so
+/// that an insertion renumbers a logarithmic number of slots on average.
 void Order::make_room(std::uint32_t first, std::uint32_t last, std::int64_t count,
                       std::int64_t near) noexcept {
-  constexpr double growth = 1.45;  // The whole range then takes more slots than there can be.
+  constexpr double growth = 1.45;  // With this factor, the full range holds over 2^32 slots.
   double capacity = 1;
   for (std::int64_t width = 2;; width *= 2) {
     capacity *= growth;
@@ -182,9 +182,9 @@ void Order::make_room(std::uint32_t first, std::uint32_t last, std::int64_t coun
   }
 }
 
-void Order::spread(std::uint32_t first, std::int64_t count, std::int64_t below, std::int64_t step) noexcept {
+void Order::spread(std::uint32_t first, std::int64_t count, std::int64_t below, std::int64_t gap) noexcept {
   for (std::int64_t i = 1; i <= count; ++i, first = entries_[first].links.next)
-    entries_[first].rank = below + i * step;
+    entries_[first].rank = below + i * gap;
 }
 
 }  // namespace cudag::detail

@@ -20,15 +20,15 @@ class Environment {
   ~Environment() = default;
 };
 
-/// Params as they are now, and zero for what only an exec knows.
+/// Resolves `Param`s to their current values, and the symbols that only an exec knows to zero.
 class WithoutExec final : public Environment {
  public:
   using Environment::value_of;
   [[nodiscard]] std::uint64_t value_of(const Resource& /*symbol*/) const override { return 0; }
 };
 
-/// `Param`s as another environment has them, and for each graph buffer of one op an address of its own. So
-/// two ops with the same buffers in the same order can be compared without an exec.
+/// Lets two ops that take the same graph buffers in the same order be compared without an exec. Each graph
+/// buffer of `op` gets a distinct made-up address, and `Param`s get their values from `params`.
 class DistinctBuffers final : public Environment {
  public:
   DistinctBuffers(const Op& op, const Environment& params) noexcept : op_{op}, params_{params} {}

@@ -5,7 +5,7 @@
 
 namespace cudag::detail {
 
-/// The usual sizes of a number and of a kernel's fields take less than a call of `memcpy` would.
+/// Copies bytes, without a call of `memcpy` for the usual sizes of a number and of a kernel's fields.
 [[gnu::always_inline]] inline void copy_few(const std::byte* from, std::size_t size, std::byte* to) noexcept {
   const auto both_ends = [&](std::size_t part) {
     std::memcpy(to, from, part);
@@ -22,7 +22,7 @@ inline bool is_plain_value(const Binding& binding) noexcept {
          binding.source->sort() == Resource::Sort::param;
 }
 
-/// `resolve_fields`, for a loop over many ops. With a final `Values`, a plain `Param` costs no call.
+/// An inline `resolve_fields` for loops over many ops. If `Values` is final, a plain `Param` costs no call.
 template <std::derived_from<Environment> Values>
 [[gnu::always_inline]] inline void resolve_in_line(const Op& op, const Values& environment, Bytes& out) {
   if (out.size() != op.fields.size()) out.resize(op.fields.size());

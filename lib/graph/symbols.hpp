@@ -20,8 +20,8 @@ struct Allocation final : Resource {
   Allocation() noexcept : Resource{Sort::allocation} {}
 
   WeakNode node;
-  std::uintptr_t captured_address = 0;        ///< What the code that was captured takes its address to be.
-  mutable std::atomic<bool> taken_up{false};  ///< `AllocNode::buffer` has been called for it.
+  std::uintptr_t captured_address = 0;  ///< The address that the allocation had during stream capture, or 0.
+  mutable std::atomic<bool> taken_up{false};  ///< `AllocNode::buffer` has been called for this allocation.
 };
 
 /// Stands for a condition until lowering gives it a handle.
@@ -30,18 +30,19 @@ struct ConditionSymbol final : Resource {
       : Resource{Sort::condition}, maker{graph}, index{position}, default_value{value} {}
 
   std::uint64_t maker;  ///< The `id` of the graph that made it.
-  std::size_t index;    ///< Its place among that graph's conditions.
+  std::size_t index;    ///< The position among that graph's conditions.
   unsigned default_value;
-  mutable WeakNode controlled;  ///< The last node that it was given to.
+  mutable WeakNode controlled;  ///< The conditional node that the condition was last given to.
 };
 
-/// Stands for the pass that a repeat node is in, until the node is unrolled. As a pointer it leads to the
-/// index.
+/// Stands for the current pass of a repeat node, until the node is unrolled. Bound as a pointer, it resolves
+/// to the address of the pass index.
 struct PassSymbol final : Resource {
   PassSymbol() noexcept : Resource{Sort::pass} {}
 };
 
-/// A `pack`. The subject of `call` is a `PackRoutine`.
+/// The resource behind a `pack`: a function call that computes an argument. The subject of `call`
+/// is a `PackRoutine`.
 struct PackSource final : Resource {
   explicit PackSource(Op&& op) noexcept : Resource{Sort::pack}, call{std::move(op)} {
     arithmetic_terms = purpose() == PackRoutine::Purpose::arithmetic ? 1 : 0;
@@ -58,9 +59,9 @@ struct PackSource final : Resource {
   }
 
   Op call;
-  std::size_t terms = 1;  ///< How many packs a walk from this one visits.
-  std::size_t
-      arithmetic_terms;  ///< How many it visits that are arithmetic, and reached through no other kind.
+  std::size_t terms = 1;  ///< How many packs a recursive walk from this pack visits.
+  /// How many of those are arithmetic, and are reached through arithmetic alone.
+  std::size_t arithmetic_terms;
 };
 
 /// Keeps something of the user's alive.
@@ -81,7 +82,7 @@ inline bool is_integer_type(const Parameter& type) noexcept {
          type.category == Parameter::Category::unsigned_integer;
 }
 
-/// Whether it gives a count or a grid that is made of its source's integer.
+/// Whether `binding` turns the integer value of its source into an element count or a grid size.
 inline bool is_reading(const Binding& binding) noexcept {
   return binding.form == Binding::Form::value && binding.offset != 0;
 }
@@ -92,7 +93,7 @@ void erase_bindings(Op& op, const Unwanted& unwanted) {
   op.bindings.resize(static_cast<std::size_t>(end - op.bindings.begin()));
 }
 
-/// Calls `visit` with each binding of `op`, and in place of a pack's, with those inside it.
+/// Calls `visit` with each binding of `op`. For a binding to a pack, visits the pack's bindings instead.
 template <class F>
 void for_each_binding(const Op& op, const F& visit) {
   for (const Binding& binding : op.bindings) {
@@ -104,7 +105,7 @@ void for_each_binding(const Op& op, const F& visit) {
   }
 }
 
-/// Calls `visit` with `binding`, or with those inside it if it is a pack's.
+/// Calls `visit` with `binding`, or with the pack's own bindings if `binding` refers to a pack.
 template <class Visit>
 void for_each_leaf(const Binding& binding, const Visit& visit) {
   if (binding.source->sort() != Resource::Sort::pack) return visit(binding);

@@ -6,7 +6,7 @@
 namespace cudag::detail {
 
 /// Calls `visit` with the memory of each buffer that `op` has as an argument or operand, in packs too, and
-/// with what each such `Param` has now.
+/// with the current memory of each `Param` that is used in those places.
 template <class Visit>
 void for_each_taken_memory(const Op& op, const Visit& visit) {
   for_each_binding(op, [&](const Binding& binding) {

@@ -23,7 +23,7 @@ class Topology {
  public:
   /// Makes sure that `slot`, at most one past the last, exists, and gives it a rank.
   void open(std::uint32_t slot) {
-    // The order comes first, since it must know every slot that exists.
+    // Update `order_` first, so that it knows every slot even if growing `vertices_` throws.
     order_.place(slot);
     if (slot == vertices_.size()) vertices_.emplace_back();
   }
@@ -72,7 +72,8 @@ class Topology {
   List all_;
   std::uint32_t free_ = none;
   Order order_;
-  // Holds every edge once both ends of some edge have many; until then, a scan is faster.
+  // Maps pairs of slots to edges. The map stays empty until both ends of some new edge have more than
+  // `longest_scan` edges, since scanning a short list is faster.
   std::unordered_map<std::uint64_t, std::uint32_t> index_;
 };
 
@@ -84,7 +85,7 @@ class Topology {
   const std::uint32_t index = free_ == none ? edges_.size() : free_;
   EdgeRecord& edge = free_ == none ? edges_.emplace_back() : edges_[index];
   if (!index_.empty() || (leaving.size > longest_scan && arriving.size > longest_scan)) [[unlikely]] {
-    free_ = index;  // It stays free if the next line throws.
+    free_ = index;  // The record stays on the free list if the next line throws.
     enter_in_index(from, to, index);
   }
   free_ = edge.all.next;

@@ -7,21 +7,22 @@
 
 namespace cudag::detail {
 
-/// Tells which conditions some node of a tree of graphs takes, or is controlled by. No others matter.
+/// Finds the conditions that some node in a tree of graphs takes as an argument or is controlled by. Other
+/// conditions have no effect.
 class UsedConditions {
  public:
   explicit UsedConditions(const Graph& root) noexcept : root_{root} {}
 
-  /// Those that `maker`, a graph of the tree, made, in that order.
+  /// The used conditions that `maker`, a graph of the tree, created, in creation order.
   [[nodiscard]] std::vector<ResourcePtr> of(const Graph& maker);
 
  private:
   void collect(const Graph& graph);
 
   const Graph& root_;
-  std::unordered_set<const Resource*> taken_;  // Found only once some condition controls nothing.
-  std::unordered_set<std::uint64_t>
-      searched_;  // The root, and the unrolled repeat nodes that were asked about.
+  std::unordered_set<const Resource*> taken_;  // Filled only when a condition that controls no node is met.
+  // The ids of the searched trees: the root, and any unrolled repeat bodies.
+  std::unordered_set<std::uint64_t> searched_;
 };
 
 /// Calls `visit` with each condition that `op` takes, or is controlled by.

@@ -9,18 +9,19 @@
 
 namespace cudag::detail {
 
-/// The call of the view that `binding` gives, or null if it gives none.
+/// If `binding` refers to a view, returns the view's call, and otherwise null. A view is a pack that the
+/// library makes for a moving slice, an alternating buffer, a span or a `value_at`.
 const Op* view_of(const Binding& binding) noexcept;
 
 bool is_view(const Binding& binding, ViewKind kind) noexcept;
 
 inline ViewFields fields_of_view(const Op& call) noexcept { return load<ViewFields>(call.fields.data()); }
 
-/// The binding of the buffer that a view is in, on an even pass unless the pass has been filled in. It is
-/// `binding` itself if that gives no view, or one of no buffer.
+/// The binding of the buffer that underlies a view. For an alternating buffer whose pass is not filled in
+/// yet, this is the buffer of even passes. Returns `binding` itself if it is not a view of a buffer.
 const Binding& base_of(const Binding& binding) noexcept;
 
-/// A pass of a loop, as far as `alternate` can tell passes apart.
+/// Whether a repeat loop is in an odd or an even pass, which decides the buffer that `alternate` picks.
 struct Parity {
   const Resource* loop;
   bool odd;
@@ -49,8 +50,9 @@ std::uint8_t alignment_of_view(const Binding& view);
 /// Whether `op` takes a buffer that alternates with the passes of `loop`, or if that is null, of any loop.
 bool alternates(const Op& op, const Resource* loop = nullptr);
 
-/// Calls `edit(op, binding)` for each binding, and in place of a pack's, for those of a copy of its call.
-/// `edit` erases a binding by taking its source away. Both return whether they changed anything.
+/// Calls `edit(op, binding)` for each binding of `op`. A pack is copied, and the copy's bindings are edited.
+/// `edit` erases a binding by resetting its source. `edit` and this function return whether
+/// they changed anything.
 template <class Edit>
 bool edit_leaves(Op& op, const Edit& edit) {
   bool changed = false;
