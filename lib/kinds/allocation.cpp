@@ -21,13 +21,13 @@ ResourcePtr freeable(const Graph& graph, const GraphSlice& slice) {
 // CUDA 13's CU_MEM_ALLOCATION_TYPE_MANAGED.
 constexpr int managed_allocation = 2;
 
-/// The properties have no location, which is left to lowering.
+/// Appends the pool properties and peers, unless they are the defaults. Lowering fills in the location.
 void append_options(Op& op, const AllocOptions& options) {
   if (!options.managed && options.peers.empty()) return;
   op.fields.resize(op.fields.size() + sizeof(CUmemPoolProps));
   store(op.fields.end() - sizeof(CUmemPoolProps) + offsetof(CUmemPoolProps, allocType),
         options.managed ? managed_allocation : int{CU_MEM_ALLOCATION_TYPE_PINNED});
-  // Word by word, since newer toolkits put the id in a union, whose bytes need not all count.
+  // Write plain integers, since newer toolkits put the id in a union, which may have padding.
   using AccessWords = std::array<int, 3>;
   static_assert(sizeof(AccessWords) == sizeof(CUmemAccessDesc));
   for (const Device peer : options.peers)
@@ -53,7 +53,8 @@ std::string alloc_caption(const Work& work) {
 
 }  // namespace
 
-// An allocation that is not plain has the driver's properties after its size, and then who may access it.
+// The fields hold the size. Unless the options are the defaults, a `CUmemPoolProps` follows, and then a
+// `CUmemAccessDesc` for each peer.
 AllocOptions alloc_options(const Op& op) {
   AllocOptions options;
   if (op.fields.size() == sizeof(std::size_t)) return options;

@@ -11,7 +11,7 @@ namespace cudag {
 namespace detail {
 namespace {
 
-/// Params as they are now, and allocations where captured code had them.
+/// Resolves `Param`s to their current values, and allocations to the addresses that they had during capture.
 class AsCaptured final : public Environment {
  public:
   using Environment::value_of;
@@ -35,7 +35,7 @@ std::vector<std::byte> bytes_as_captured(const Op& op, std::size_t argument, con
   return bytes;
 }
 
-/// The bytes that `binding` stands for in what `arg_bytes` gives, or none if it would refuse.
+/// The bytes that `arg_bytes` returns for `binding`, or none if `arg_bytes` would throw.
 std::vector<std::byte> bytes_of(const Binding& binding, const Op& op) {
   const std::byte* place = op.fields.data() + binding.position;
   if (!binding.symbolic()) return {place, place + sizeof(std::uintptr_t)};
@@ -54,7 +54,8 @@ std::vector<std::byte> bytes_of(const Binding& binding, const Op& op) {
   return bytes;
 }
 
-/// The bindings of argument `argument` that hold for its new `value`, with positions within it.
+/// The bindings of argument `argument` that remain valid for its new `value`, with positions relative
+/// to the argument.
 std::vector<Binding> bindings_kept(const Op& op, std::size_t argument, std::uint32_t start,
                                    std::span<const std::byte> value) {
   std::vector<Binding> kept;

@@ -4,8 +4,9 @@
 
 #include "kernels/function.hpp"
 
-// The arguments that a kernel gets from memory when it starts. Each has a record after the last argument, so
-// that where it reads is compared, patched and undone as the other bytes are.
+// A feed is an argument that a kernel reads from memory when it starts, as with `value_at`. Each feed has a
+// `FeedRecord` after the last argument in the op's fields, so that its address is compared, patched and
+// undone like any other bytes.
 
 namespace cudag::detail {
 
@@ -27,13 +28,13 @@ void for_each_feed(const Work& kernel, const Visit& visit) {
     visit(load<FeedRecord>(kernel.fields + at));
 }
 
-/// Whether it is a `for_each` whose count is a locator.
+/// Whether `kernel` is a `for_each` that reads its count from memory.
 inline bool reads_own_count(const Work& kernel) noexcept {
   return as<KernelRoutine>(kernel.op->subject).is_for_each() &&
          load<std::size_t>(kernel.fields + launch_fields_bytes) >= locator_bit;
 }
 
-/// Whether two kernels read the same of their arguments from memory, wherever that is.
+/// Whether two kernels read the same set of arguments from memory. The addresses may differ.
 inline bool reads_alike(const Work& a, const Work& b) noexcept {
   const std::size_t first = feeds_start(*a.op);
   const std::size_t second = feeds_start(*b.op);
@@ -46,7 +47,7 @@ inline bool reads_alike(const Work& a, const Work& b) noexcept {
   return true;
 }
 
-/// Calls the host form of a kernel, with the values that its feeds have now.
+/// Runs a kernel on the host, with the values that its feeds have now.
 void call_host_form(const Work& kernel);
 
 }  // namespace cudag::detail

@@ -6,7 +6,7 @@
 
 #include "kernels/routine.hpp"
 
-// How to read what the kinds other than kernels keep in an `Op`.
+// Accessors for the fields of every node kind except kernels.
 
 struct CUarray_st;
 
@@ -21,12 +21,12 @@ inline bool is_pitched(const Region& region) noexcept {
   return region.pitch.depth != 0 || region.pitch.row != 0;
 }
 
-/// The rows of a region. A plain one is cut into the rows of `like`, or is a single row.
+/// The rows of a region. A region without a pitch is cut into the rows of `like`, or is a single row.
 Pitch rows_of(const Region& region, const Region& like = {}) noexcept;
 
 inline std::size_t volume(const Pitch& rows) noexcept { return rows.width * rows.height * rows.depth; }
 
-/// From a region's first byte to just past its last.
+/// The number of bytes from a region's first byte to just past its last.
 std::size_t extent(const Pitch& rows) noexcept;
 
 /// The value of a fill or a memory operation. A `wait_value` node keeps a `WaitUntil` after it.
@@ -53,7 +53,8 @@ inline const CaptureOptions& options_of(const Op& task) noexcept {
   return static_cast<const Object<CaptureOptions>*>(setting_of(task))->value;
 }
 
-/// A rectangle of a CUDA array, as one side of a captured copy. The side's region has only its shape.
+/// A rectangle of a CUDA array, as one side of a captured copy. That side's `Region` has extents
+/// but no address.
 struct ArrayOperand final : Resource {
   ArrayOperand(CUarray_st* handle, std::size_t x_bytes, std::size_t row, std::size_t slice) noexcept
       : array{handle}, x{x_bytes}, y{row}, z{slice} {}
@@ -87,13 +88,13 @@ void append_field(Op& op, const T& value) {
   store(op.fields.end() - sizeof(T), value);
 }
 
-/// False for a copy or fill of nothing, which the driver has no node for.
+/// Whether `work` gets a driver node. A copy or fill of zero bytes does not.
 inline bool has_node(const Work& work) noexcept {
   const NodeKind kind = work.op->kind;
   return (kind != NodeKind::copy && kind != NodeKind::fill) || volume(rows_of(target_of(work))) > 0;
 }
 
-/// False for those, and for a kernel with no threads, whose node is disabled.
+/// As `has_node`, but also false for a kernel with no threads, whose driver node is disabled.
 inline bool has_work(const Work& work) noexcept {
   return work.op->kind == NodeKind::kernel ? !has_no_threads(work) : has_node(work);
 }

@@ -13,7 +13,7 @@ void compare_host(FieldComparison& fields) {
   if (typeid(was) == typeid(now)) fields.arguments();
 }
 
-/// A callable that takes buffers is held to touch no others.
+/// A callable that takes buffers, and no untracked pointers, is assumed to touch no other memory.
 bool may_touch_anything(const Op& op) {
   bool takes_buffers = false;
   for_each_binding(op, [&](const Binding& binding) {

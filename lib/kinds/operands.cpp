@@ -11,7 +11,8 @@
 namespace cudag::detail {
 namespace {
 
-/// A captured node has no element type. Only a fill's element size is known then.
+/// The element type of the node's operands. A captured node has none, and then only a fill's element
+/// size is known.
 Parameter element_of(const Op& op) {
   if (op.subject) return as<Routine>(op.subject).parameters[0];
   return {.size = static_cast<std::uint32_t>(value_of({&op, op.fields.data()}).size())};

@@ -63,7 +63,7 @@ bool takes_untracked_memory(const Op& call) {
       return true;
     if (binding.form == Binding::Form::fed) {
       const Parameter& type = routine.parameters[binding.argument];
-      // As below, an integer of a captured or loaded kernel may be a `CUdeviceptr`.
+      // An integer of a captured or loaded kernel may be a `CUdeviceptr`.
       const bool is_number = is_integer_type(type) || number_type(type) == NumberType::f64;
       if (type.size >= sizeof(std::uintptr_t) && !is_number) return true;
     }

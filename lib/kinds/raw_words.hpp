@@ -9,15 +9,16 @@
 
 namespace cudag::detail {
 
-/// A word of a node that may be an address, and that no condition, and no buffer with an owner, accounts for.
+/// A pointer-sized word in a node's fields that may be an address of memory that cudag does not keep alive.
+/// Words that come from a condition, or from a buffer with an owner, do not count.
 struct RawWord {
   enum class Form : unsigned char {
-    pointer,  ///< Its type says that it is one.
-    whole,    ///< It is an argument of unknown type.
-    part,     ///< It lies inside an argument.
+    pointer,  ///< The word is declared as a pointer.
+    whole,    ///< The word is a whole argument that is not known to be a pointer.
+    part,     ///< The word lies inside a larger argument.
   };
 
-  /// How messages name its place in `op`.
+  /// How messages name the word's place in `op`.
   [[nodiscard]] std::string name(const Op& op) const {
     if (info(op.kind).operands > 0) return argument == 0 ? "its destination" : "its source";
     const std::uint32_t hidden = as<Routine>(op.subject).hidden;
@@ -42,9 +43,9 @@ bool takes_untracked_memory(const Op& call);
 /// Whether an argument of a kernel, or of a pack inside one, leads to elements that may hold pointers.
 bool takes_stored_pointers(const Op& call);
 
-/// Whether a kernel may write a `__constant__`, which it can only through a pointer that cudag did not
-/// allocate. A kernel that started before this one ended could then read the old value, even after waiting
-/// for it.
+/// Whether a kernel may write a `__constant__`, which is possible only through a pointer that cudag did not
+/// allocate. A successor that starts early through programmatic dependent launch could then read the old
+/// value, even after waiting for this kernel.
 bool may_write_constants(const Op& kernel);
 
 /// Calls `visit` with each raw word in the arguments of a kernel, or the operands of another node.

@@ -25,7 +25,7 @@ class SetCondition final : public Function {
   [[nodiscard]] CUfunction find(int device) const override { return builtins_on(device).set_condition; }
 };
 
-/// The same for a `bool`, another integer, or a view.
+/// As `SetCondition`, for a value that is a `bool`, an integer other than `unsigned`, or in a view.
 class SetConditionFrom final : public Function {
  public:
   enum class Locator : std::uint64_t {};
