@@ -12,10 +12,10 @@ class AccessParams : boost::noncopyable {
  public:
   using List = std::vector<ResourcePtr>;
 
-  /// Appends those of one node, without its bodies.
+  /// Appends the `Param`s that decide the accesses of `op`, not counting its bodies.
   static void append(const Op& op, List& params);
 
-  /// Appends all that are watched.
+  /// Appends all watched `Param`s.
   void append_watched(List& params) const;
 
   [[nodiscard]] bool any_set() const noexcept { return !inbox_.empty(); }
@@ -24,7 +24,7 @@ class AccessParams : boost::noncopyable {
   void append_users_of_set(std::vector<std::uint32_t>& slots) const;
   void forget_sets() noexcept { inbox_.clear(); }
 
-  /// Makes `params` those of the node in `slot`. No `Param` may have been set since `forget_sets`.
+  /// Watches `params` for the node in `slot`. No `Param` may have been set since `forget_sets`.
   void assign(std::uint32_t slot, const List& params);
 
   void clear() noexcept;
@@ -40,7 +40,7 @@ class AccessParams : boost::noncopyable {
 
   ParamInbox inbox_;
   std::unordered_map<const Resource*, Watched> watched_;
-  std::vector<SmallVector<const Resource*, 2>> by_slot_;  // Up to the last slot that has had any.
+  std::vector<SmallVector<const Resource*, 2>> by_slot_;  // Ends at the last slot that has had a `Param`.
 };
 
 }  // namespace cudag::detail

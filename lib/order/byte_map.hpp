@@ -9,7 +9,8 @@
 
 namespace cudag::detail {
 
-/// A `Value` for every byte of every address space, kept once for each segment of bytes that share one.
+/// Maps every byte to a `Value`, which is stored once for each segment of adjacent bytes. Each graph buffer
+/// and condition is an address space of its own.
 template <class Value>
 class ByteMap {
   using Key = std::pair<std::uintptr_t, std::uintptr_t>;  // The space, and a segment's first byte.
@@ -18,7 +19,7 @@ class ByteMap {
  public:
   using Iterator = typename Segments::iterator;
 
-  /// `nodes` is about how many will bring their uses.
+  /// `nodes` estimates how many nodes will add uses, and sizes the lookup cache.
   explicit ByteMap(std::uint32_t nodes)
       : last_{segments_.try_emplace({UINTPTR_MAX, UINTPTR_MAX}).first},
         recent_(std::bit_ceil(std::clamp(nodes, fewest_recent, most_recent)), last_) {}
@@ -35,7 +36,7 @@ class ByteMap {
     return {first, split(end, to)};
   }
 
-  /// Gives a segment's bytes to the one before it, and returns the one after.
+  /// Merges a segment into the one before it, and returns the one after it.
   Iterator merge_back(Iterator segment) noexcept {
     if (Iterator& known = recent(segment->first); known == segment) known = last_;
     return segments_.erase(segment);
@@ -62,8 +63,9 @@ class ByteMap {
 
   std::pmr::unsynchronized_pool_resource pool_;
   Segments segments_{&pool_};
-  Iterator last_;  // Past every key, so that no step has to climb the tree to its end.
-  // By a hash of the key. Most uses begin where a recent one began or ended, and need no search.
+  Iterator last_;  // A sentinel past every key, so that no increment has to climb the tree to `end()`.
+  // Caches segments by a hash of their key. Most uses begin where a recent one began or ended, and
+  // need no search.
   std::vector<Iterator> recent_;
 };
 

@@ -9,9 +9,10 @@
 namespace cudag::detail {
 namespace {
 
-/// Searches backwards over full edges, never below a floor in the order. `Precedence` cannot serve here: it
-/// counts a programmatic edge as order, which cannot stand in for a full one. And its searches have no
-/// budget, while an update and a lowering must stay linear.
+/// Finds ancestors over full edges, ignoring vertices whose rank is below a floor. `Precedence` cannot be
+/// used here, for two reasons. It counts a programmatic edge as an ordering, although such an edge cannot
+/// replace a full one. Its searches also have no budget, while an update and a lowering must
+/// take linear time.
 class Ancestors {
  public:
   explicit Ancestors(const std::vector<std::uint32_t>& rank) : rank_{rank}, seen_(rank.size(), 0) {}
@@ -57,18 +58,18 @@ std::uint32_t first_unreached(const Dag& dag, Ancestors& ancestors, std::uint32_
   return found == links.end() ? none : found->from;
 }
 
-/// The live predecessors of `vertex`, looking through the others. A programmatic edge of a dead
-/// vertex is listed as it is, so that it shows as a difference.
+/// Lists the live predecessors of `vertex`, following full edges through dead vertices. A programmatic edge
+/// from a dead vertex is listed as it is, so that it shows as a difference.
 void live_preds(const Dag& dag, const std::vector<bool>& live, std::uint32_t vertex,
                 std::vector<std::uint32_t>& seen, std::vector<Link>& out) {
   out.assign(dag.preds(vertex).begin(), dag.preds(vertex).end());
-  const auto is_passage = [&](Link link) { return !live[link.from] && link.kind == EdgeKind::full; };
+  const auto leads_through_dead = [&](Link link) { return !live[link.from] && link.kind == EdgeKind::full; };
   for (std::size_t i = 0; i < out.size(); ++i) {
     const Link link = out[i];
-    if (!is_passage(link) || std::exchange(seen[link.from], vertex) == vertex) continue;
+    if (!leads_through_dead(link) || std::exchange(seen[link.from], vertex) == vertex) continue;
     out.insert(out.end(), dag.preds(link.from).begin(), dag.preds(link.from).end());
   }
-  std::erase_if(out, is_passage);
+  std::erase_if(out, leads_through_dead);
   std::ranges::sort(out);
   out.erase(std::ranges::unique(out).begin(), out.end());
 }
@@ -89,7 +90,7 @@ void Dag::sort() {
     edges.reserve(links.size());
     for (std::uint32_t vertex = 0; vertex < size(); ++vertex) {
       for (const Link link : preds(vertex)) edges.emplace_back(link.from, vertex);
-      // Then they are all in the order that the search wants.
+      // Sorting each vertex's edges here saves `sort_topologically` a sort of all edges.
       if (preds(vertex).size() > 1) std::sort(edges.end() - std::ssize(preds(vertex)), edges.end());
     }
     order = sort_topologically(size(), std::move(edges));
@@ -99,7 +100,7 @@ void Dag::sort() {
 }
 
 Dag without_implied_edges(const Dag& dag) {
-  constexpr std::int64_t steps_per_link = 32;
+  constexpr std::int64_t budget_per_link = 32;
   // Each list shrinks in place, in order, so that later searches run over the reduced lists.
   std::vector<Link> links = dag.links;
   std::vector<std::uint32_t> ends(dag.offsets.begin() + 1, dag.offsets.end());
@@ -111,7 +112,7 @@ Dag without_implied_edges(const Dag& dag) {
   std::int64_t budget = 0;
   for (const std::uint32_t vertex : dag.order) {
     const std::span<Link> preds = kept(vertex);
-    budget = std::max<std::int64_t>(budget, 0) + steps_per_link * (1 + std::ssize(preds));
+    budget = std::max<std::int64_t>(budget, 0) + budget_per_link * (1 + std::ssize(preds));
     if (preds.size() < 2) continue;
     std::ranges::sort(preds, std::greater{}, [&](Link link) { return dag.rank[link.from]; });
     ancestors.restart(dag.rank[preds.back().from]);

@@ -34,8 +34,8 @@ struct Dag {
   std::vector<std::uint32_t> rank;   ///< Each vertex's place in `order`.
 };
 
-/// `dag` without the full edges that other full edges imply. The search is bounded to linear time,
-/// so an edge that only a long way round implies may stay.
+/// `dag` without the full edges that other full edges imply. The search is bounded to linear time, so an edge
+/// that only a long path implies may stay.
 Dag without_implied_edges(const Dag& dag);
 
 /// An ordering that one of two graphs has and the other lacks.
@@ -47,8 +47,8 @@ struct OrderChange {
   std::uint32_t to = 0;
 };
 
-/// Compares the order among the `live` vertices. In `before`, the others still pass order on; in
-/// `after`, they have no edges. It gives up after `budget` steps.
+/// Compares the order among the `live` vertices of two graphs. In `before`, paths may lead through the other
+/// vertices; in `after`, those have no edges. Gives up after visiting about `budget` vertices and edges.
 OrderChange compare_order(const Dag& before, const Dag& after, const std::vector<bool>& live,
                           std::int64_t budget);
 

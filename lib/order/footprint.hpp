@@ -13,7 +13,7 @@
 
 namespace cudag::detail {
 
-/// The memory that some work is given, as buffers or as raw pointers.
+/// Collects the memory that some work uses, to tell whether a host access must wait for that work.
 class Footprint final : public MemoryUser {
  public:
   /// `params` gives the values of the `Param`s that `work` was resolved with.
@@ -23,11 +23,11 @@ class Footprint final : public MemoryUser {
   void add_raw_pointer(std::uintptr_t at) { raw_pointers_.push_back(at); }
   void add_written(ByteRange bytes) { runs_.push_back({bytes, true}); }
   void add_awaited(ByteRange word) { awaited_.push_back(word); }
-  /// Makes it count as using all memory but the words that it waits for.
+  /// Marks the work as using all memory but the words that it waits for.
   void add_unknown() noexcept { unknown_ = true; }
-  /// The same, for the memory that the host can reach.
+  /// As `add_unknown`, but only for memory that the host can reach.
   void add_unknown_on_host() noexcept { unknown_on_host_ = true; }
-  /// Makes it count as using every `__device__` and `__constant__` variable.
+  /// Marks the work as using every `__device__` and `__constant__` variable.
   void add_kernels() noexcept { has_kernels_ = true; }
 
   /// A word that the work waits for is no conflict, since the host may be the one to write it.

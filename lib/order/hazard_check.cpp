@@ -60,14 +60,15 @@ bool covers(const Use& outer, const Use& inner) noexcept {
          (outer.access == Access::write || outer.access == inner.access);
 }
 
-/// A node that touches nothing, or no more than the one right before it, is in no hazard unless that one is.
+/// Whether the node touches nothing, or no more than its predecessor in series. Such a node can be in a
+/// hazard only if that predecessor is too.
 bool is_covered_by_predecessor(const Graph& graph, std::uint32_t slot) {
   std::vector<Use> own;
   append_uses(graph, slot, slot, Purpose::hazards, own);
   if (own.empty()) return true;
   const std::uint32_t predecessor = predecessor_in_series(graph.topology(), slot);
   if (predecessor == none) return false;
-  // The check lets some conflicts of a captured node or an allocation pass, so those vouch for nothing.
+  // Some conflicts of captured nodes and allocations are tolerated, so such a predecessor proves nothing.
   const NodeRecord& record = graph[predecessor];
   if (record.body_list || record.op.kind == NodeKind::alloc || record.op.kind == NodeKind::free ||
       capture_of(record.op) != nullptr)
@@ -82,7 +83,7 @@ bool is_covered_by_predecessor(const Graph& graph, std::uint32_t slot) {
 
 }  // namespace
 
-/// Who touches which bytes, and in what order.
+/// Indexes which nodes touch which bytes, and the order among those nodes.
 struct HazardCheck::Users {
   using Entry = UserIndex::Entry;
 
@@ -112,7 +113,7 @@ struct HazardCheck::Users {
 
     bool proven = true;
     History history{static_cast<std::uint32_t>(involved.size()),
-                    [&](History::Party earlier, History::Party later) {
+                    [&](History::UseRef earlier, History::UseRef later) {
                       if (order.precedes(topology, earlier.position, later.position)) return true;
                       proven = proven && of_one_capture(graph, earlier.position, later.position);
                       return false;
@@ -250,7 +251,7 @@ bool HazardCheck::prove_changed_nodes(const Graph& graph) {
   gained.clear();
   for (const std::uint32_t slot : changed_) {
     const std::size_t size = gained.size();
-    // What a new node has in common with the one that had its slot has not been checked for its edges.
+    // A new node may reuse the slot of a node with equal uses. Its edges differ, so check all its uses again.
     if (is_new || graph[slot].serial > last_serial_) users_->index.forget(slot);
     users_->index.refresh(graph, slot, gained);
     if (gained.size() > size && !is_in_doubt(slot)) gained.resize(size);

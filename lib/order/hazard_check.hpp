@@ -7,14 +7,15 @@
 
 namespace cudag::detail {
 
-/// Refuses hazards in a graph that is edited and checked again and again. From the edits since the last check
-/// it tries to prove that there are none. Where that fails the full check decides, so no proof need be exact.
+/// Refuses hazards in a graph that is edited and checked again and again. The check first tries to prove,
+/// from the edits since the last check, that no hazard was introduced. If that fails the full check decides,
+/// so a proof may give up on a graph that has no hazard.
 class HazardCheck : boost::noncopyable {
  public:
   HazardCheck() noexcept;
   ~HazardCheck();
 
-  /// Whether `graph` passed the last check, and nothing since bears on hazards.
+  /// Whether `graph` passed the last check, and no edit since then can have introduced a hazard.
   [[nodiscard]] bool has_passed(const Graph& graph) const noexcept {
     return graph_id_ == graph.id() && version_ == graph.access_version() && !params_.any_set();
   }
@@ -37,7 +38,7 @@ class HazardCheck : boost::noncopyable {
   std::uint64_t graph_id_ = 0;  // 0 unless the last check passed.
   std::uint64_t version_ = 0;
   std::uint64_t last_serial_ = 0;
-  AccessParams params_;           // Those of a node include those of its bodies.
+  AccessParams params_;           // A node's `Param`s include those of its bodies.
   std::vector<bool> barriers_;    // By slot, some of the nodes that are ordered with every other.
   std::unique_ptr<Users> users_;  // Made when an edit first needs it.
   std::map<std::uint32_t, std::vector<std::unique_ptr<HazardCheck>>> bodies_;  // By slot.

@@ -24,7 +24,7 @@ bool bounds_lifetime(const Use& use) noexcept {
   return use.kind() == NodeKind::alloc || use.kind() == NodeKind::free;
 }
 
-/// One conflict for each unordered pair of the graph's own nodes.
+/// Finds one conflict for each pair of the graph's own nodes that conflict and are not ordered.
 std::vector<Conflict> find_conflicts(const Graph& graph, const NumberedGraph& numbered,
                                      const std::vector<bool>& barriers, Wanted wanted,
                                      std::span<const Parity> passes) {
@@ -39,12 +39,12 @@ std::vector<Conflict> find_conflicts(const Graph& graph, const NumberedGraph& nu
   // A use is found again by its number, so that none need be kept in case it turns out to conflict.
   std::vector<std::uint32_t> first_numbers(dag.size());
   std::unordered_map<std::uint32_t, std::vector<Use>> found;
-  const auto use_of = [&](History::Party party) {
-    std::vector<Use>& uses = found[party.position];
-    if (uses.empty()) uses_at(party.position, uses);
-    return uses[party.use - first_numbers[party.position]];
+  const auto use_of = [&](History::UseRef ref) {
+    std::vector<Use>& uses = found[ref.position];
+    if (uses.empty()) uses_at(ref.position, uses);
+    return uses[ref.use - first_numbers[ref.position]];
   };
-  const auto ordered = [&](History::Party earlier, History::Party later) {
+  const auto ordered = [&](History::UseRef earlier, History::UseRef later) {
     if (conflicts_with[earlier.position] == later.position) return false;
     if (precedence.precedes(dag.rank[earlier.position])) return true;
     if (of_one_capture(graph, numbered.slots[earlier.position], numbered.slots[later.position])) return false;
@@ -86,7 +86,7 @@ bool alternates_within(const Graph& graph, const Resource* loop) {
 /// The conflicts in even and in odd passes of the loops around the graph, in the order of the nodes.
 auto conflicts_in_any_pass(const Graph& graph, const NumberedGraph& numbered,
                            const std::vector<bool>& barriers, Wanted wanted) {
-  // Loops further out count as being in both passes at once, which can only find too much.
+  // Loops further out count as being in both passes at once, which can add false conflicts but hides none.
   constexpr std::size_t most_loops = 6;
   std::vector<Parity> passes;
   for (const Graph* body = &graph; body->parent() != nullptr && passes.size() < most_loops;
@@ -135,7 +135,7 @@ std::string shared_bytes(const Use& first, const Use& second) {
   return text(count, " bytes, [", begin, ", ", begin + count, "), of ", buffer);
 }
 
-/// Whether the nodes lie in one line, which takes no numbering to tell.
+/// Whether the graph is a single chain. This test is cheap, since it needs no `NumberedGraph`.
 bool is_chain(const Graph& graph) noexcept {
   const Topology& topology = graph.topology();
   if (graph.nodes().size > 1 && topology.all().size + 1 != graph.nodes().size) return false;

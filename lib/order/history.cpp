@@ -25,7 +25,7 @@ std::uint32_t History::prepend(std::uint32_t entry, std::uint32_t list) {
   return static_cast<std::uint32_t>(cells_.size() - 1);
 }
 
-/// Asks about one entry, and queues what it covers if it is not ordered.
+/// Returns whether `entry` is ordered before the newest entry. If not, queues the entries that it covers.
 bool History::ask(std::uint32_t entry) {
   Entry& earlier = entries_[entry];
   const Entry& later = entries_.back();
@@ -42,7 +42,7 @@ bool History::ask(std::uint32_t entry) {
   return earlier.ordered;
 }
 
-/// Asks about an entry and, as far as it must, about those under it.
+/// As `ask`, and then also asks about the covered entries that conflict with the newest entry.
 bool History::settle(std::uint32_t entry) {
   const bool ordered = ask(entry);
   const Entry& later = entries_.back();

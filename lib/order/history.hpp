@@ -7,23 +7,23 @@
 
 namespace cudag::detail {
 
-/// Who has touched each byte so far. A write covers the earlier uses that are ordered before it, so
-/// a use that is ordered after the write never looks at those.
+/// Finds conflicting uses by remembering which nodes have touched each byte. A write covers the earlier uses
+/// that are ordered before it, so a use that is ordered after the write never looks at those.
 class History {
  public:
-  struct Party {
+  struct UseRef {
     std::uint32_t position;
-    std::uint32_t use;  ///< Counts the uses added since the last `clear`.
+    std::uint32_t use;  ///< The index among the uses added since the last `clear`.
   };
 
   /// Says whether an earlier use is ordered before the new one.
-  using Ordered = std::function<bool(Party earlier, Party later)>;
+  using Ordered = std::function<bool(UseRef earlier, UseRef later)>;
 
-  /// `nodes` is about how many will add their uses.
+  /// `nodes` estimates how many nodes will add uses.
   History(std::uint32_t nodes, Ordered ordered) : ordered_{std::move(ordered)}, segments_{nodes} {}
 
-  /// Asks about every use by another node that conflicts with `use`, except those under a write
-  /// that is ordered before it. Then remembers `use`.
+  /// Calls `ordered` for every use by another node that conflicts with `use`, except those covered by a write
+  /// that is ordered before `use`. Then remembers `use`.
   void add(const Use& use);
 
   /// The number of uses added since the last `clear`.
@@ -37,11 +37,11 @@ class History {
     std::uintptr_t begin;
     std::uintptr_t end;
     std::uint32_t position;
-    std::uint32_t first_covered;  // In `covered_`, up to the next entry's.
+    std::uint32_t first_covered;  // Where the entries that this one covers begin in `covered_`.
 
     std::uint32_t asked_by = none;
     Access access = Access::read;
-    bool ordered = false;  // The answer that `asked_by` got.
+    bool ordered = false;  // Whether this use is ordered before the entry `asked_by`.
   };
 
   // Lists share their tails, so that splitting a segment copies nothing.

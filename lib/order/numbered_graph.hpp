@@ -7,12 +7,14 @@
 
 namespace cudag::detail {
 
-/// One graph without its bodies, with its nodes numbered. The `dag` is not sorted yet.
+/// Numbers the nodes of one graph, without its bodies, and lists its edges by those numbers (positions). The
+/// caller sorts `dag` if it needs a topological order.
 struct NumberedGraph {
-  /// In creation order.
+  /// Numbers the nodes in creation order.
   explicit NumberedGraph(const Graph& graph) : NumberedGraph{graph, slots_of(graph)} {}
 
-  /// In the order of `by_position`, which has every node. A position with `none` has no edges.
+  /// Numbers the nodes in the order of `by_position`, which has every node. A position with `none`
+  /// has no edges.
   NumberedGraph(const Graph& graph, std::vector<std::uint32_t> by_position)
       : slots{std::move(by_position)}, position_of_slot(graph.slot_count(), none) {
     for (std::uint32_t position = 0; position < slots.size(); ++position) {

@@ -47,7 +47,8 @@ class Lifetimes {
   std::unordered_map<const Resource*, Ends> ends_;
 };
 
-/// By position, a number for each run of nodes of one capture that is not a plain chain, and else `none`.
+/// Finds the runs of nodes that come from one capture and do not form a plain chain. Returns, by position, a
+/// number that identifies the node's run, or `none`.
 std::vector<std::uint32_t> find_forked_captures(const Graph& graph, const NumberedGraph& numbered,
                                                 std::span<const std::uint32_t> order) {
   std::vector<std::uint32_t> runs(order.size(), none);
@@ -65,9 +66,10 @@ std::vector<std::uint32_t> find_forked_captures(const Graph& graph, const Number
   return runs;
 }
 
-/// For each byte, the latest nodes that may touch it side by side, and those that they follow. All that came
-/// earlier is ordered before those, so nothing else is kept. `History` gives the same answers, but keeps
-/// every use: at 100,000 nodes, ordering with it takes up to 1.6 times as long and 1.4 times the memory.
+/// Finds the orderings that the data demands. For each byte it keeps the latest nodes that may touch the byte
+/// concurrently, and the nodes that those follow. Every earlier use is ordered before these, and is dropped.
+/// `History` gives the same answers but keeps every use: at 100,000 nodes, ordering with it takes up to 1.6
+/// times as long and 1.4 times the memory.
 class LastUses {
  public:
   /// Uses must come in the order for which `forked_captures` was found.
@@ -105,7 +107,8 @@ class LastUses {
   struct Segment {
     std::uint32_t before = none;
     std::uint32_t latest = none;
-    Access access = Access::write;  ///< Of `latest`. The mixed accesses of a forked capture count as a write.
+    /// The access of `latest`. The mixed accesses of a forked capture count as a write.
+    Access access = Access::write;
   };
 
   void prepend(std::uint32_t position, std::uint32_t& list) {
@@ -133,11 +136,11 @@ class LastUses {
   ChunkedVector<Cell> cells_;
 };
 
-/// Orderings that together imply all that the data asks for, sorted by their later ends.
+/// Returns pairs of positions that together imply every ordering that the data needs, sorted by the second.
 std::vector<Pair> find_demands(const Graph& graph, NumberedGraph& numbered) {
   Dag& dag = numbered.dag;
   dag.sort();
-  // A barrier hides a contradiction unless the edges agree with creation order.
+  // Forgetting the uses before a barrier could hide a contradiction, unless the edges follow creation order.
   const std::vector<bool> barriers =
       std::ranges::is_sorted(dag.order) ? find_barriers(dag) : std::vector<bool>(dag.size());
   std::vector<Pair> demands;
@@ -174,7 +177,7 @@ std::vector<Pair> find_demands(const Graph& graph, NumberedGraph& numbered) {
   fail(Errc::cycle, "cannot order by data: the edges contradict creation order");
 }
 
-/// The graph's edges and, after them in each list, the demanded ones. It is sorted.
+/// Returns a sorted `Dag` in which each list has the graph's edges, followed by the demanded ones.
 Dag with_demands(const Graph& graph, const NumberedGraph& numbered, std::span<const Pair> demands) {
   Dag all;
   all.links.reserve(numbered.dag.links.size() + demands.size());

@@ -4,10 +4,10 @@
 
 namespace cudag::detail {
 
-/// What becomes of a node that `may_hide_accesses`.
+/// How `order_by_data` treats a node for which `may_hide_accesses` is true.
 enum class UnknownAccesses : unsigned char {
-  ordered,  ///< Against all other nodes.
-  ignored,  ///< The caller has given it its edges.
+  ordered,  ///< The node is ordered against all other nodes.
+  ignored,  ///< The caller has already added the node's edges.
 };
 
 /// Does the work of `GraphDef::order_by_data`.

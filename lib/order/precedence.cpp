@@ -33,7 +33,7 @@ void Precedence::add(Link link) {
 
 void Precedence::link(std::uint32_t from, EdgeKind kind) {
   if (kind != EdgeKind::launch_completion) return add({from, kind});
-  // The edge says only that `from` has started, and so passes on what had finished by then.
+  // This edge only says that `from` has started, so link to the vertices that had finished by then.
   for (std::uint32_t i = dag_.offsets[from]; i < dag_.offsets[from + 1]; ++i) {
     const Link before = dag_.links[i];
     if (before.kind == EdgeKind::full && vertices_[before.from].ancestor_of != open()) add(before);
@@ -42,7 +42,7 @@ void Precedence::link(std::uint32_t from, EdgeKind kind) {
 
 void Precedence::close() {
   Vertex& vertex = vertices_.back();
-  // It continues the latest chain that ends in an ancestor, or else takes the lane longest unused.
+  // The vertex continues the latest chain that ends in an ancestor, or else takes the lane longest unused.
   std::int32_t latest = -1;
   for (std::size_t lane = 0; lane < lanes; ++lane) {
     if (vertex.clock[lane] == tails_[lane]) latest = std::max(latest, tails_[lane]);
@@ -102,7 +102,7 @@ bool Precedence::search(std::uint32_t wanted, std::uint32_t start) {
   stack_.clear();
   const std::size_t end = start == open() ? dag_.links.size() : dag_.offsets[start + 1];
   for (std::size_t i = dag_.offsets[start]; i < end; ++i) stack_.push_back(dag_.links[i].from);
-  for (std::uint32_t steps = 0; !stack_.empty(); ++steps) {
+  for (std::uint32_t visits = 0; !stack_.empty(); ++visits) {
     const std::uint32_t at = stack_.back();
     stack_.pop_back();
     if (std::exchange(vertices_[at].searched, searches_) == searches_) continue;
@@ -114,19 +114,19 @@ bool Precedence::search(std::uint32_t wanted, std::uint32_t start) {
     const auto later = std::ranges::lower_bound(preds, wanted, {}, &Link::from);
     if (answer == Answer::yes || (later != preds.end() && later->from == wanted) ||
         proven_.contains(pair_key(wanted, at))) {
-      if (steps >= worth_keeping) proven_.insert(pair_key(wanted, start));
+      if (visits >= worth_keeping) proven_.insert(pair_key(wanted, start));
       vertices_[wanted].ancestor_of = start;
       return true;
     }
-    // The earliest is nearest to the goal, so it goes on top.
+    // The earliest predecessor is nearest to `wanted`, so it goes on top of the stack.
     for (auto link = preds.end(); link != later;) stack_.push_back((--link)->from);
   }
   return false;
 }
 
 std::vector<bool> find_barriers(const Dag& dag) {
-  // A barrier is where every earlier vertex has a successor up to it, and every later one a
-  // predecessor from it on.
+  // A vertex is a barrier if every earlier vertex has a successor at or before it, and every later vertex has
+  // a predecessor at or after it.
   const std::uint32_t count = dag.size();
   std::vector<std::uint32_t> first_successor(count, count);
   std::vector<bool> barriers(count);

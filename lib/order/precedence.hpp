@@ -7,8 +7,8 @@
 
 namespace cudag::detail {
 
-/// Says whether one vertex's work is done before another's, in memory linear in the graph.
-/// Vertices come one at a time, in a topological order, and are numbered in that order.
+/// Says whether one vertex's work is done before another's, in memory linear in the graph. Vertices are added
+/// and numbered in a topological order. The one that is being added is the open vertex.
 ///
 /// Each vertex joins a chain, and keeps a vector clock with the latest ancestor in each of a fixed
 /// number of lanes. That answers at once while the graph is no wider than the lanes. In a wider one
@@ -38,7 +38,7 @@ class Precedence {
   struct Vertex {
     Clock clock{};
     std::uint32_t lane = 0;
-    std::uint32_t chain = 0;  // Its first vertex.
+    std::uint32_t chain = 0;  // The first vertex of the chain that this vertex is in.
     std::uint32_t depth = 0;
     std::uint32_t ancestor_of = UINT32_MAX;
     std::uint32_t searched = 0;
@@ -58,7 +58,8 @@ class Precedence {
   std::unordered_set<std::uint64_t> proven_;  // What long searches found, so that later ones stop there.
   std::vector<std::uint32_t> stack_;
   std::uint32_t searches_ = 0;
-  // Once the searches from the open vertex have cost as much as marking all its ancestors, that is done.
+  // When the searches from the open vertex have cost as much as marking all its ancestors,
+  // `sweep` marks them.
   std::size_t search_cost_ = 0;
   bool swept_ = false;
 };

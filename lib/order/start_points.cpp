@@ -11,7 +11,7 @@ namespace {
 /// The distinct ranges of bytes that a graph uses.
 class DistinctRanges {
  public:
-  /// The positions, among all points in the order of their addresses, of those that lie in one range.
+  /// The start points that lie in one range, as indexes into the list of all start points sorted by address.
   struct Points {
     std::uint32_t first;
     std::uint32_t end;
@@ -88,7 +88,7 @@ struct RangeUse {
   Access access;
 };
 
-/// The last uses of each point. Nodes go by their rank.
+/// The last uses of each point. Nodes are identified by their rank.
 class PointUses {
  public:
   PointUses(std::size_t points, std::size_t visits) : points_(points) { cells_.reserve(visits); }

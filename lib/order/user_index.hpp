@@ -12,7 +12,8 @@ class UserIndex {
  public:
   /// A use by the node in `slot`, or by one inside it.
   struct Entry {
-    std::uint32_t magnitude;  ///< The bit width of its size, which bounds how far before a byte it can begin.
+    /// The bit width of the range's size, which bounds how far back a search for overlaps must look.
+    std::uint32_t magnitude;
     std::uintptr_t space;
     std::uintptr_t begin;
     std::uintptr_t end;

@@ -21,7 +21,7 @@ std::uintptr_t number_of(const std::byte* address) noexcept {
   return reinterpret_cast<std::uintptr_t>(address);
 }
 
-/// `use` with the bytes that `binding` names. They are none if it names no memory.
+/// Returns `use` with the byte range of `binding`. The range is empty if `binding` refers to no memory.
 [[gnu::always_inline]] inline Use located(Use use, const Binding& binding) {
   std::size_t bytes = binding.bytes;
   use.access = binding.access;
@@ -55,8 +55,9 @@ std::uintptr_t number_of(const std::byte* address) noexcept {
   return use;
 }
 
-/// What decides the bytes of a view. Edges must hold wherever a slice moves to, and a hazard is of now.
-struct Viewpoint {
+/// Decides which bytes a view covers. Ordering must hold wherever a slice may move to, while hazards are
+/// checked for the current values of the `Param`s.
+struct ViewContext {
   Purpose purpose;
   std::span<const Parity> passes;
 
@@ -65,7 +66,8 @@ struct Viewpoint {
   }
 };
 
-void append_binding(const Binding& binding, const Use& blank, const Viewpoint& from, std::vector<Use>& uses) {
+void append_binding(const Binding& binding, const Use& blank, const ViewContext& from,
+                    std::vector<Use>& uses) {
   if (binding.source->sort() != Sort::pack) {
     if (const Use use = located(blank, binding); use.begin < use.end) uses.push_back(use);
   } else if (view_of(binding) != nullptr) {
@@ -91,7 +93,7 @@ void append_rows(const Region& region, Use use, std::vector<Use>& uses) {
   }
 }
 
-void append_operand(const Op& op, Site site, Use use, const Viewpoint& from, std::vector<Use>& uses) {
+void append_operand(const Op& op, Site site, Use use, const ViewContext& from, std::vector<Use>& uses) {
   Access access = info(op.kind).target == Touch::written ? site.access : Access::read;
   auto region = load<Region>(op.fields.data() + site.position);
   use.begin = number_of(region.data);
@@ -122,7 +124,7 @@ void append_operand(const Op& op, Site site, Use use, const Viewpoint& from, std
   append_rows(region, use, uses);
 }
 
-void append_own_uses(const Op& op, const Use& blank, const Viewpoint& from, std::vector<Use>& uses) {
+void append_own_uses(const Op& op, const Use& blank, const ViewContext& from, std::vector<Use>& uses) {
   const KindInfo& kind = info(op.kind);
   for (const Binding& binding : op.bindings) {
     if (binding.argument >= kind.operands ||
@@ -208,7 +210,7 @@ void append_uses(const Graph& graph, std::uint32_t slot, std::uint32_t position,
 
 bool may_overwrite_count(const Op& kernel) {
   if (has_unknown_accesses(kernel)) return true;
-  const Viewpoint now{Purpose::hazards, {}};
+  const ViewContext now{Purpose::hazards, {}};
   std::vector<Use> counts;
   std::vector<Use> all;
   for (const Binding& binding : kernel.bindings)

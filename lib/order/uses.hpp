@@ -9,13 +9,15 @@ namespace cudag::detail {
 
 /// A run of bytes that a node, or a node inside it, touches.
 struct Use {
-  const Resource* symbol = nullptr;  ///< An allocation or a condition. Without one, these are addresses.
+  /// An allocation or a condition. If null, `begin` and `end` are addresses.
+  const Resource* symbol = nullptr;
   std::uintptr_t begin = 0;
   std::uintptr_t end = 0;
   const Memory* memory = nullptr;  ///< The buffer, where one is known.
   const Graph* graph = nullptr;    ///< With `slot`, the node that does the touching.
   std::uint32_t slot = none;
-  std::uint32_t position = none;  ///< Of that node, or of the one around it, in the graph under study.
+  /// The position of that node, or of the node that contains it, in the graph being analysed.
+  std::uint32_t position = none;
   Access access = Access::read;
 
   [[nodiscard]] NodeKind kind() const noexcept { return (*graph)[slot].op.kind; }
@@ -27,8 +29,8 @@ constexpr bool conflict(Access first, Access second) noexcept {
 }
 
 enum class Purpose : unsigned char {
-  hazards,   ///< Leaves out disabled nodes, and waits for a value, which are meant to race.
-  ordering,  ///< Counts both: a node may be enabled later.
+  hazards,   ///< Leaves out disabled nodes, and `wait_value` nodes, which are meant to race.
+  ordering,  ///< Includes those nodes, since a disabled node may be enabled later.
 };
 
 /// Adds the uses of the node in `slot` and of all nodes inside it. An allocation or a free writes
@@ -47,11 +49,12 @@ bool may_hide_accesses(const NodeRecord& record);
 /// nodes that `may_hide_accesses`, and those with a `concurrent` access.
 bool may_meet_others(const NodeRecord& record);
 
-/// What all nodes of one capture or native graph own. Their edges are the captured code's, which may fork
-/// over parts of a buffer that cudag knows only as a whole. So no two of them are a hazard.
+/// Identifies the nodes of one capture or native graph, which all hold this resource. Two such nodes never
+/// count as a hazard, since the captured code may fork over parts of a buffer that cudag knows only
+/// as a whole.
 struct CaptureOwner : Resource {};
 
-/// Null for a node that was not captured.
+/// The `CaptureOwner` of `op`, or null for a node that was not captured.
 const CaptureOwner* capture_of(const Op& op) noexcept;
 
 /// Whether a `for_each` whose count is read from memory may write that memory.
