@@ -63,7 +63,7 @@ class OpenCapture : boost::noncopyable {
 
   void watch_errors(ErrorCalls calls) { capture_->watch_errors(calls); }
 
-  /// Begins, and calls the function of `call`.
+  /// Begins the capture, and calls the function of `call`.
   void run(const Op& call, Placeholders::Params params) {
     const Work arguments = placeholders_.arguments(call, params);
     if (params == Placeholders::Params::placeholders) owner_->arguments.bindings = call.bindings;
@@ -73,7 +73,8 @@ class OpenCapture : boost::noncopyable {
     owner_->copies = capture_->run(as<StreamRoutine>(call.subject), arguments);
   }
 
-  /// Adds the captured work to the graph, and gives its nodes. The stack beyond `frame` is about to go.
+  /// Adds the captured work to the graph, and returns its nodes. Stack memory below `frame` will be gone when
+  /// the graph runs, so copies must not use it.
   std::vector<NodeId> end(std::uintptr_t frame) {
     const DeviceScope scope{device_};
     open_ = false;
@@ -121,7 +122,9 @@ class OpenCapture : boost::noncopyable {
 
 namespace {
 
-/// What the function leaves behind is from the call that is kept, which is always the last.
+/// Captures `call` with placeholders for its `Param`s. To detect computing with a placeholder, this may also
+/// call the function with the real values and compare the work. The last call is always the one that is kept,
+/// so the function's side effects match the graph.
 Flow capture_with_placeholders(const GraphPtr& graph, const CaptureOptions& options, const Op& call,
                                int device, std::uintptr_t frame) {
   bool takes_params = false;
@@ -142,7 +145,7 @@ Flow capture_with_placeholders(const GraphPtr& graph, const CaptureOptions& opti
     calls.emplace_back(*graph, nodes);
     if (with_real_values) continue;
 
-    // A difference may be only padding, which a second pair of calls with the same values tells.
+    // A difference may be uninitialized padding, which a second pair of calls with the same values reveals.
     const bool is_second_pair = calls.size() > 2;
     if (is_second_pair) {
       calls[2].ignore_padding(calls[0]);

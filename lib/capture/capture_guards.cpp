@@ -31,8 +31,8 @@ std::pair<std::uintptr_t, std::uintptr_t> own_stack() {
   return {address(start), address(start) + size};
 }
 
-/// The libraries' headers are not at hand, so their statuses are known by name. A program's own enum may
-/// mean anything.
+/// Whether `name` is the status type of a CUDA library. The libraries' headers are not available here, so the
+/// types are recognised by name. Other enums are ignored, since their values may mean anything.
 bool is_status(std::string_view name) {
   constexpr std::array makers{"cuda",      "cublas", "cufft",  "curand",   "cusparse",
                               "cusolver",  "cudnn",  "cudss",  "cutensor", "custatevec",
@@ -44,14 +44,14 @@ bool is_status(std::string_view name) {
          std::ranges::any_of(endings, [name](auto ending) { return name.ends_with(ending); });
 }
 
-/// These errors only answer a question, or say that something was done before.
+/// Whether `error` is a success, the result of a query, or a notice that something was already done.
 bool is_harmless(cudaError_t error) noexcept {
   return error == cudaSuccess || error == cudaErrorNotReady || error == cudaErrorPeerAccessAlreadyEnabled ||
          error == cudaErrorHostMemoryAlreadyRegistered;
 }
 
 void refuse_pageable_sources_in(const NodeRecord& record) {
-  // Among plain fields, the place of a graph buffer or an array is null.
+  // In unresolved fields, the address of a graph buffer or a CUDA array is null, and so is not pageable.
   if (record.op.kind == NodeKind::copy && is_pageable(source_of({&record.op, record.op.fields.data()}).data))
     refuse_pageable_source();
   for (const GraphPtr& body : record.bodies())
@@ -62,7 +62,7 @@ void refuse_pageable_sources_in(const NodeRecord& record) {
 
 /// The watch of one thread's default stream on one device.
 struct DefaultStreamGuard::Shared {
-  /// By thread and device. The caller holds `mutex`.
+  /// All watches, by thread and device. The caller holds `mutex`.
   static std::map<std::pair<std::thread::id, int>, std::shared_ptr<Shared>>& all() {
     static auto& watches = *new std::map<std::pair<std::thread::id, int>, std::shared_ptr<Shared>>;
     return watches;
@@ -88,7 +88,7 @@ DefaultStreamGuard::DefaultStreamGuard(int device) {
   std::shared_ptr<Shared>& shared = Shared::all()[{std::this_thread::get_id(), device}];
   if (!shared) shared = std::make_shared<Shared>();
   shared->device = device;
-  // What the watch has seen so far is not this guard's.
+  // Count earlier uses now, so that this guard does not report them.
   shared->look();
   shared->watch.start(CU_STREAM_PER_THREAD);
   ++shared->guards;
@@ -105,7 +105,7 @@ bool DefaultStreamGuard::finish() {
   if (!shared) return false;
   const std::scoped_lock lock{Shared::mutex};
   --shared->guards;
-  // Another thread cannot reach the stream, so the watch lasts until its own thread captures again or ends.
+  // Only its own thread can reach a per-thread stream, so the watch lasts until that thread captures or ends.
   if (shared->thread != std::this_thread::get_id()) return false;
   if (shared->guards == 0) Shared::all().erase({shared->thread, shared->device});
   shared->look();
@@ -113,7 +113,7 @@ bool DefaultStreamGuard::finish() {
 }
 
 LastErrorGuard::LastErrorGuard(ErrorCalls calls) : calls_{calls}, before_{peek()} {
-  // An error of the last kind invalidates the capture, and so cannot be hidden.
+  // A capture error invalidates the capture, so an earlier equal error cannot hide it.
   if (is_harmless(before_) || is_capture_error(static_cast<CUresult>(before_))) return;
   calls_.take();
   throw Error{

@@ -6,13 +6,13 @@
 
 #include "graph/graph.hpp"
 
-// Mistakes of captured code that the driver lets pass, and that would lose its work.
+// Detects mistakes in captured code that the driver does not report, and that would lose some of its work.
 
 namespace cudag::detail {
 
-/// Notices work in a default stream during its life. It watches this thread's own, which is a blocking
-/// stream, so that the driver refuses the legacy one too. The guards of a thread's open captures share one
-/// watch.
+/// Detects work in a default stream during its lifetime. The guard watches the per-thread default stream,
+/// which is a blocking stream, so the driver also refuses calls in the legacy default stream. The guards of a
+/// thread's open captures share one watch.
 class DefaultStreamGuard : boost::noncopyable {
  public:
   /// `device` is current.
@@ -34,14 +34,14 @@ struct FailedStatus final : Error {
   using Error::Error;
 };
 
-/// Notices a call of the runtime that failed, and whose error captured code left unread.
+/// Detects a CUDA runtime call that failed in captured code, and whose error that code left unread.
 class LastErrorGuard {
  public:
-  /// Takes an error that is unread already and throws `Errc::capture` for it, since it would hide an equal
-  /// one.
+  /// If an earlier error is still unread, clears it and throws `Errc::capture`, since it would hide an equal
+  /// error in the captured code.
   explicit LastErrorGuard(ErrorCalls calls);
 
-  /// Takes such an error from the runtime and gives it, or gives `cudaSuccess`.
+  /// Clears and returns an error that has appeared since construction, or returns `cudaSuccess`.
   [[nodiscard]] cudaError_t take() const;
 
  private:
@@ -51,15 +51,15 @@ class LastErrorGuard {
   cudaError_t before_;
 };
 
-/// Whether `at` is in this thread's stack beyond `frame`, where the variables of functions that have
-/// returned were.
+/// Whether `at` is in this thread's stack below `frame`, where the variables of functions that
+/// have returned were.
 bool is_dead_stack(std::uintptr_t at, std::uintptr_t frame);
 [[noreturn]] void refuse_dead_stack(std::string_view operand);
 
-/// Throws `Errc::capture` if one of `nodes` copies to or from there.
+/// Throws `Errc::capture` if one of `nodes` copies to or from the stack below `frame`.
 void refuse_dead_stack(const Graph& graph, std::span<const NodeId> nodes, std::uintptr_t frame);
 
-/// Whether `at` is host memory that no device knows. A device must be current.
+/// Whether `at` is host memory that is neither pinned nor managed. A device must be current.
 bool is_pageable(const std::byte* at);
 [[noreturn]] void refuse_pageable_source();
 /// Throws `Errc::capture` if one of `nodes`, or a node inside one, copies from pageable memory.

@@ -76,7 +76,8 @@ void CaptureSummary::add(CUgraph graph, std::vector<CUgraphNode>& its_nodes, int
       add_other(its_nodes[i], type, architecture);
       order_matters = order_matters || type == CU_GRAPH_NODE_TYPE_GRAPH;
     } else if (value.clusterDim.x != 0) {
-      // The whole update reports success for a new cluster size, or none, and may keep the old one.
+      // `cuGraphExecUpdate` reports success when a cluster size changes or is dropped, but may keep
+      // the old size.
       outline.insert(outline.end(),
                      {i, UINT32_MAX, value.clusterDim.x, value.clusterDim.y, value.clusterDim.z});
       if (architecture >= 10) {
@@ -88,7 +89,8 @@ void CaptureSummary::add(CUgraph graph, std::vector<CUgraphNode>& its_nodes, int
       order_matters = true;
     }
   }
-  // The driver pairs nodes by their edges, and the outline by their positions.
+  // The driver pairs nodes by their edges, and the outline lists them by position. Where a different pairing
+  // would matter, the outline includes the edges too.
   if (!order_matters && operand_kinds_.size() < 2) return;
   for (const NativeEdge& edge : edges_of(graph, its_nodes))
     outline.insert(outline.end(), {edge.from, edge.to});
@@ -122,7 +124,8 @@ void CaptureSummary::add_other(CUgraphNode node, CUgraphNodeType type, int archi
   if (type == CU_GRAPH_NODE_TYPE_MEMCPY) add_copy(node);
 }
 
-/// The whole update accepts an operand of another kind of memory, and the launch may then fault the device.
+/// Adds memory kinds to the outline, because `cuGraphExecUpdate` accepts an operand of another kind of memory
+/// and the launch may then fault the device.
 void CaptureSummary::add_operand_kinds(std::uint32_t kinds) {
   outline.push_back(kinds);
   if (std::ranges::count(operand_kinds_, kinds) == 0) operand_kinds_.push_back(kinds);

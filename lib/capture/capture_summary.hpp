@@ -7,7 +7,7 @@
 
 namespace cudag::detail {
 
-/// What a recorder must know of a driver graph, for about a tenth of what reading it would cost.
+/// Summarizes a driver graph for the recorder, at about a tenth of the cost of reading the graph into ops.
 struct CaptureSummary {
   struct PageableTarget {
     ByteRange bytes;
@@ -24,20 +24,22 @@ struct CaptureSummary {
 
   std::vector<CUgraphNode> nodes;
 
-  /// Equal for two graphs if `cuGraphExecUpdate` either turns one into the other or says that it cannot.
+  /// A signature of the graph. If two graphs have equal outlines, `cuGraphExecUpdate` from one to the other
+  /// either works correctly or reports a failure.
   std::vector<std::uint32_t> outline;
 
-  /// Those of its copies' operands that no device knows, which the driver touches during the launch call.
+  /// The copies' sources and targets in pageable memory, which the driver touches during the launch call.
   std::vector<std::uintptr_t> pageable_sources;
   std::vector<PageableTarget> pageable_targets;
-  /// The addresses that it allocates and does not free.
+  /// The addresses that the graph allocates and does not free.
   std::vector<CUdeviceptr> outliving;
 
   bool records_events = false;  ///< The graph records an event that other code can wait for.
   bool waits_for_events = false;
-  bool copies_nowhere = false;     ///< Some operand is neither allocated now, nor by this graph.
-  bool readable = true;            ///< As ops, its nodes would do just what they do in this graph.
-  const char* obstacle = nullptr;  ///< Why an exec of it must neither be nor have been updated, if so.
+  bool copies_nowhere = false;  ///< A copy uses memory that is neither allocated now nor by this graph.
+  bool readable = true;         ///< The nodes would behave the same if they were read into ops.
+  /// If set, why `cuGraphExecUpdate` must not be used to or from this graph.
+  const char* obstacle = nullptr;
 
  private:
   void add(CUgraph graph, std::vector<CUgraphNode>& its_nodes, int architecture);
@@ -50,7 +52,7 @@ struct CaptureSummary {
   std::vector<CUdeviceptr> freed_;
   std::vector<std::pair<CUdeviceptr, std::size_t>> allocated_;
   std::vector<std::uintptr_t> unknown_;
-  std::vector<std::uint32_t> operand_kinds_;  // The distinct ones among its copies and fills.
+  std::vector<std::uint32_t> operand_kinds_;  // The distinct memory kinds among the copies and fills.
 };
 
 }  // namespace cudag::detail

@@ -10,8 +10,8 @@
 namespace cudag::detail {
 namespace {
 
-/// A kernel that was found in a driver graph. Unless it is of a `Module`, whoever launched it keeps it
-/// loaded.
+/// A kernel that was found in a driver graph. Unless the kernel belongs to a `Module`, the code that launched
+/// it must keep it loaded.
 class CapturedFunction final : public Function {
  public:
   CapturedFunction(CUfunction handle, int device)
@@ -30,7 +30,7 @@ class CapturedFunction final : public Function {
 
   [[nodiscard]] std::optional<int> captured_on() const noexcept override { return device_; }
 
-  // The name is compared too, since a module that was unloaded leaves its addresses to the next.
+  // The name is compared too, since the driver reuses the handles of an unloaded module.
   [[nodiscard]] bool same_as(const Resource& other) const override {
     if (typeid(other) != typeid(CapturedFunction)) return false;
     const auto& peer = static_cast<const CapturedFunction&>(other);
@@ -56,7 +56,7 @@ class CapturedFunction final : public Function {
   int device_;
   ResourcePtr loaded_from_;
   std::vector<Parameter> layout_;
-  Dim cluster_;  // The required size when it was found.
+  Dim cluster_;  // The required cluster size at the time of the capture.
   std::string mangled_;
 };
 

@@ -8,15 +8,15 @@
 
 namespace cudag::detail {
 
-/// One subject for each of the driver's functions, so that equal launches have equal subjects.
+/// Maps each `CUfunction` to one kernel resource, so that the ops of equal launches have equal subjects.
 class CapturedFunctions {
  public:
   /// `device` is current.
   const ResourcePtr& of(CUfunction handle, int device);
 
-  /// Modules may have been unloaded since the last call of `of`, and their handles given to others. A
-  /// kernel may also have been given another required cluster size.
-  /// This lets go of each `Module` whose kernels no node has any more.
+  /// Makes `of` check each function again. Since the last check, a module may have been unloaded and its
+  /// handles reused, or a kernel's required cluster size may have changed. Also releases each `Module` whose
+  /// kernels are no longer in any node.
   void look_again() noexcept;
 
  private:

@@ -4,8 +4,8 @@
 
 namespace cudag::detail {
 
-/// What one call of a captured function queued, with `Param`s as they are now. The work from
-/// placeholders is compared with that from the real values.
+/// Records the work that one call of a captured function queued, with `Param`s at their current values. This
+/// lets a call with placeholders be compared with a call with the real values.
 class CapturedWork {
  public:
   CapturedWork(const Graph& graph, std::span<const NodeId> nodes);
@@ -14,13 +14,13 @@ class CapturedWork {
   /// call with the same values.
   void ignore_padding(const CapturedWork& earlier);
 
-  /// How this work differs from `real`, apart from the padding of either, or nothing.
+  /// Describes how this work differs from `real`, ignoring padding. Returns an empty string if it does not.
   [[nodiscard]] std::string difference(const CapturedWork& real) const;
 
  private:
   struct Entry {
     std::string label;
-    Op op;  // Its fields are resolved.
+    Op op;  // The node's op, with resolved fields.
     std::vector<std::pair<std::size_t, EdgeKind>> preds;
     std::vector<bool> padding;  // By byte of the fields.
   };

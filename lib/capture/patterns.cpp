@@ -36,7 +36,7 @@ std::uint32_t sign_of_word(std::span<const std::byte> value, std::size_t word) n
 /// expected to take: an index stays in its table, and a divisor clear of zero.
 class NearbyParams final : public Environment {
  public:
-  enum class Move : unsigned char { step, half };
+  enum class Move : unsigned char { by_one, half };
 
   NearbyParams(const Binding& pack, Move move) : move_{move} { add(as<PackSource>(pack.source).call); }
 
@@ -102,7 +102,7 @@ ResourcePtr derive(ResourcePtr source, std::size_t bytes, std::size_t out_bytes,
 
 std::vector<bool> live_words(const Binding& pack, std::span<const std::byte> real) {
   std::vector<bool> live(real.size() / word_bytes);
-  for (const auto move : {NearbyParams::Move::step, NearbyParams::Move::half}) {
+  for (const auto move : {NearbyParams::Move::by_one, NearbyParams::Move::half}) {
     const NearbyParams params{pack, move};
     std::vector<std::byte> other(real.size());
     try {
@@ -130,7 +130,7 @@ Patterns::Pattern& Patterns::open(const ResourcePtr& source, std::span<const std
       Pattern{source, {value.begin(), value.end()}, live, std::move(live), false, nullptr});
 }
 
-/// Gives the latest pattern a word.
+/// Draws a new value for word `word` of the latest pattern.
 void Patterns::draw(std::size_t word, std::uint32_t sign) {
   constexpr std::uint32_t stride = 1000003;  // Odd, so that no word comes twice.
   // Arithmetic that rounds to a small power of two must change the word.
@@ -147,7 +147,8 @@ void Patterns::add(const ResourcePtr& source, const Parameter& type, std::span<s
   pattern.may_be_signed =
       !is_float && (!is_integer_type(type) ||
                     (type.category == Parameter::Category::signed_integer && value.size() == word_bytes));
-  // With the real sign, a negative integer shows where it is widened. With the other, a float shows `fabs`.
+  // An integer keeps its real sign, so that sign extension shows. A float gets the opposite sign, so that a
+  // call of `fabs` shows.
   for (std::size_t word = 0; word < pattern.live.size(); ++word)
     draw(word, sign_of_word(value, word) ^ (is_float ? sign_bit : 0));
   std::ranges::copy(pattern.bytes, value.begin());
@@ -165,14 +166,14 @@ void Patterns::add_members(const ResourcePtr& pack, std::span<std::byte> value,
       draw(at / word_bytes, sign_of_word(real, at / word_bytes));
     } else if (std::memcmp(&real[pair], &value[pair],
                            std::min(sizeof(std::uintptr_t), value.size() - pair)) == 0) {
-      // The word is no part of an address that has a placeholder of its own.
+      // The word is not part of an address that has a placeholder of its own.
       pattern.constants->emplace_back(at, std::vector<std::byte>{word.begin(), word.end()});
     }
   }
   std::ranges::copy(pattern.bytes, value.begin());
 }
 
-/// Binds what begins with word `word` of `pattern` at `at`, and gives the place after it.
+/// Binds what begins with word `word` of `pattern` at `at`, and returns the offset after it.
 std::size_t Patterns::bind(Op& op, Site site, std::span<std::byte> argument, std::size_t at, Pattern& pattern,
                            std::size_t word) {
   std::size_t offset = word * word_bytes;
@@ -193,7 +194,8 @@ std::size_t Patterns::bind(Op& op, Site site, std::span<std::byte> argument, std
   }
   for (std::size_t i = offset / word_bytes; i < (offset + size) / word_bytes; ++i) pattern.wanted[i] = false;
 
-  // An integer that was widened cannot be told from one with a neighbour, but is right while its sign stays.
+  // A widened integer looks the same as an integer followed by a word of 0 or -1. The binding is correct in
+  // both cases as long as the value keeps its sign.
   const std::size_t last = at + size - word_bytes;
   const bool negative = load<std::int32_t>(&argument[last]) < 0;
   const bool may_be_widened = pattern.may_be_signed && last % sizeof(std::int64_t) == 0 &&

@@ -15,9 +15,10 @@ using Derivation = std::function<void(const std::byte* value, std::byte* out)>;
 /// A pack of `out_bytes` that is computed from the `bytes` bytes of `source`, a `Param` or a pack.
 ResourcePtr derive(ResourcePtr source, std::size_t bytes, std::size_t out_bytes, Derivation derivation);
 
-/// Bytes that stand for values during one capture, and that become bindings where its nodes hold them.
-/// Each word is drawn anew for each capture. As an integer it is over a billion, and as a `float` an ordinary
-/// large number, which a library can take through a `double` unchanged.
+/// Traces `Param` values through a stream capture. Captured code gets a recognisable bit pattern instead of
+/// each value, and the pattern becomes a binding wherever a captured node holds it. Each 32-bit word is drawn
+/// anew for each capture. As an integer a word is over a billion, and as a `float` it is an ordinary large
+/// number, which survives conversion to `double` and back.
 class Patterns {
  public:
   /// Equal seeds give equal patterns.
@@ -26,8 +27,9 @@ class Patterns {
   /// Overwrites `value`, the real one of `source`, with its pattern.
   void add(const ResourcePtr& source, const Parameter& type, std::span<std::byte> value);
 
-  /// Does that for a struct that a pack gives, of which captured code may also pass single members. Only
-  /// the `live` words are overwritten, so that it can use the others. `real` is the pack's value now.
+  /// As `add`, for a struct that a pack returns, whose members captured code may pass on separately. Only the
+  /// `live` words are overwritten, so that the code can compute with the others. `real` is the
+  /// pack's value now.
   void add_members(const ResourcePtr& pack, std::span<std::byte> value, std::span<const std::byte> real,
                    std::vector<bool> live);
 
@@ -41,8 +43,8 @@ class Patterns {
   [[nodiscard]] const Resource* missing() const;
 
  private:
-  /// The words of a struct that captured code got as they were, by their place. They may be anywhere in
-  /// its work, and so must never change.
+  /// The words of a struct that captured code got unchanged, with their offsets. The captured work may depend
+  /// on them in any way, so they must never change.
   using Constants = std::vector<std::pair<std::size_t, std::vector<std::byte>>>;
 
   struct Pattern {
@@ -51,7 +53,7 @@ class Patterns {
     std::vector<bool> live;    // By word.
     std::vector<bool> wanted;  // The live words that have not been found.
     bool may_be_signed = false;
-    std::shared_ptr<Constants> constants;  // Null unless it has members.
+    std::shared_ptr<Constants> constants;  // Null unless `add_members` made the pattern.
   };
 
   Pattern& open(const ResourcePtr& source, std::span<const std::byte> value, std::vector<bool> live);
@@ -65,7 +67,8 @@ class Patterns {
   std::unordered_map<std::uint32_t, std::pair<Pattern*, std::size_t>> words_;
 };
 
-/// Which words of the struct that `pack` gives follow its `Param`s, as far as other values of those show.
+/// Finds which words of the struct that `pack` returns depend on its `Param`s, by trying other
+/// values for them.
 std::vector<bool> live_words(const Binding& pack, std::span<const std::byte> real);
 
 }  // namespace cudag::detail

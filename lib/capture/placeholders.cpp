@@ -123,7 +123,7 @@ void Placeholders::add_reference(const Binding& binding, Params params) {
   }
 }
 
-/// Writes what stands for a value that can change, which is a `Param`'s or a pack's of one.
+/// Writes the placeholder for a value that can change: a `Param`, or a pack that depends on one.
 void Placeholders::write_placeholder(const Binding& binding, const Parameter& type,
                                      std::span<std::byte> value) {
   resolve(binding, WithoutExec{}, value.data());
@@ -209,7 +209,7 @@ const ParamValue& Placeholders::value_of(const ParamState& param) const {
 }
 
 const Placeholders::Range* Placeholders::find(CUdeviceptr address) const {
-  // Inside a range beats just past its end, and where ranges overlap, writing beats reading.
+  // Prefer a range that contains the address to one that ends at it, and then a written range to a read one.
   const Range* best = nullptr;
   const auto score = [address](const Range& range) { return std::pair{address < range.end, range.access}; };
   for (const Range& range : ranges_) {
@@ -292,8 +292,8 @@ void Placeholders::scan(Op& op, Site site, std::size_t bytes) {
   for (std::uint32_t at = 0; any_addresses && at + sizeof(CUdeviceptr) <= bytes;
        at += reserved_.empty() ? sizeof(CUdeviceptr) : 1) {
     const auto word = load<CUdeviceptr>(op.fields.data() + site.position + at);
-    // Neighbouring numbers can look like an address when read out of step, so in a packed struct
-    // only the very start of a placeholder counts.
+    // Neighbouring numbers can look like an address when read unaligned, so in a packed struct only the very
+    // start of a placeholder counts.
     const auto starts_placeholder = [word](const Range& range) {
       return range.begin == word && range.of != Range::Of::captured_allocation && range.moves();
     };
@@ -312,7 +312,7 @@ void Placeholders::scan(Op& op, Site site, std::size_t bytes) {
 void Placeholders::note_source(std::span<const std::byte> memory) { sources_.push_back(memory); }
 
 void Placeholders::finish() const {
-  // Tables and settings are small, and among more data a word would be a pattern by chance.
+  // Search only the start of each source: tables are small, and large data would match a pattern by chance.
   constexpr std::size_t most_for_addresses = std::size_t{1} << 20;
   constexpr std::size_t most_for_patterns = std::size_t{4} << 10;
   const Resource* missing = untraced_.empty() ? patterns_.missing() : *untraced_.begin();

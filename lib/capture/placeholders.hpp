@@ -9,9 +9,9 @@
 
 namespace cudag::detail {
 
-/// Gives the symbolic arguments of a capture values that can be recognised, and turns those values
-/// back into bindings wherever captured nodes hold them. Captured allocations are treated alike.
-/// What it cannot turn back, it refuses with `Errc::capture`.
+/// Gives the symbolic arguments of a capture values that can be recognised, and turns those values back into
+/// bindings wherever captured nodes hold them. Captured allocations are treated alike. A value that cannot be
+/// turned back causes `Errc::capture`.
 class Placeholders final : private Environment {
  public:
   enum class Params : unsigned char { real, placeholders };
@@ -29,13 +29,13 @@ class Placeholders final : private Environment {
   /// The allocations that were added and not removed.
   [[nodiscard]] std::vector<ResourcePtr> open_allocations() const;
 
-  /// Binds what one argument or value of `op` holds.
+  /// Turns the placeholders in one argument or value of `op` into bindings.
   void scan(Op& op, Site site, std::size_t bytes);
 
   /// Binds the operand at `site`, which touches `bytes` bytes.
   void scan_operand(Op& op, Site site, std::size_t bytes);
 
-  /// Notes memory that the work reads. If it is the host's, `finish` looks into it.
+  /// Notes memory that the work reads. If that is host memory, `finish` searches it for placeholders.
   void note_source(std::span<const std::byte> memory);
 
   /// Whether `address` is of memory that will be elsewhere when the graph runs.
@@ -44,7 +44,7 @@ class Placeholders final : private Environment {
   /// Throws if a `Param` left no trace in the captured work, or host memory holds a placeholder.
   void finish() const;
 
-  /// The graph whose allocation nodes reserve the addresses. It may be null.
+  /// Hands over the graph whose allocation nodes reserve the placeholder addresses, or null if there is none.
   [[nodiscard]] OwnedGraph take_reservations() noexcept { return std::move(reservations_); }
 
  private:
@@ -58,7 +58,7 @@ class Placeholders final : private Environment {
     CUdeviceptr end = 0;
     Access access = Access::write;
     Of of = Of::argument;
-    std::uint8_t most_alignment = widest_alignment;  // Less for a view that moves by itself.
+    std::uint8_t most_alignment = widest_alignment;  // Lower for a slice with variable bounds.
 
     [[nodiscard]] bool moves() const noexcept { return source->sort() != Resource::Sort::memory; }
   };
@@ -68,7 +68,8 @@ class Placeholders final : private Environment {
   [[nodiscard]] std::uint64_t value_of(const Resource& symbol) const override { return values_.at(&symbol); }
   [[nodiscard]] const ParamValue& value_of(const ParamState& param) const override;
 
-  /// The addresses begin `past_alignment` bytes after a multiple of `widest_alignment`.
+  /// Reserves `bytes` placeholder addresses, which begin `past_alignment` bytes after a
+  /// multiple of `widest_alignment`.
   CUdeviceptr reserve(std::size_t bytes, std::uintptr_t past_alignment = 0);
   void add_reference(const Binding& binding, Params params);
   void write_placeholder(const Binding& binding, const Parameter& type, std::span<std::byte> value);
@@ -79,7 +80,7 @@ class Placeholders final : private Environment {
   int device_;
   OwnedGraph reservations_;
   std::vector<Span> reserved_;
-  std::vector<Span> captured_;  // Also the allocations that have been freed again.
+  std::vector<Span> captured_;  // All captured allocations, including those that have been freed.
   std::vector<Range> ranges_;
   Patterns patterns_;
   std::map<const Resource*, std::uint64_t> values_;

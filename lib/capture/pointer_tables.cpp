@@ -12,16 +12,16 @@
 namespace cudag::detail {
 namespace {
 
-/// How much is read at once, and of a device's buffer whose element type is unknown, in all.
+/// The size of one read. For a buffer whose element type is unknown, only this many bytes are searched.
 constexpr std::size_t table_chunk_bytes = std::size_t{1} << 20U;
 
-bool host_can_read(const std::byte* data) {
+bool is_readable_source(const std::byte* data) {
   if (device_count() == 0) return true;
   const DeviceScope scope{Device::current().ordinal()};
   return is_host_memory(data);
 }
 
-/// What a copy moves. A captured one does not tell.
+/// The kind of elements that a copy moves. This is unknown for a captured copy.
 Elements copied_elements(const Op& copy) noexcept {
   if (!copy.subject) return Elements::unknown;
   const Parameter& element = as<Routine>(copy.subject).parameters[0];
@@ -61,7 +61,7 @@ void PointerTables::check_source(const Op& copy) {
     check_buffers(binding, copied_elements(copy));
   }
   const Region source = source_of({&copy, copy.fields.data()});
-  if (bound || source.data == nullptr || source.bytes == 0 || !host_can_read(source.data)) return;
+  if (bound || source.data == nullptr || source.bytes == 0 || !is_readable_source(source.data)) return;
   check_memory({nullptr, source.data, source.bytes});
 }
 
@@ -73,7 +73,7 @@ void PointerTables::check_buffers(const Binding& binding, Elements elements) {
   }
 }
 
-/// A slice without its `memory` is the host's.
+/// Throws if `table` holds an address in the buffer. A slice without `memory` is host memory.
 void PointerTables::check_memory(const Slice& table) {
   const std::uintptr_t start = address(table.data);
   if ((start >= begin_ && start < end_) || !seen_.emplace(table.data, table.bytes).second) return;

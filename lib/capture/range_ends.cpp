@@ -57,7 +57,7 @@ RangeEnds::RangeEnds(const Slice& buffer, PointerPairs pairs)
     below_ = address(memory.data);
     end_is_free_ = end_ == below_ + memory.bytes;
   } else if (memory.type == Memory::Type::pageable) {
-    // Nothing is known of its neighbours. Half the address is still above any number that a call takes.
+    // The neighbours of pageable memory are unknown. Half the address is a bound that excludes plain numbers.
     below_ = begin_ / 2;
   } else {
     const Device device = memory.location.is_device() ? memory.location.device() : Device::current();

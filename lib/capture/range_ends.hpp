@@ -6,15 +6,16 @@
 
 namespace cudag::detail {
 
-/// Tells what a raw pointer to an edge of a buffer belongs to. Where arrays touch, one address is both the
-/// end of the lower and the start of the upper, so only the user can say which is meant.
+/// Decides which array a raw pointer to the start or end of a buffer belongs to. Where two arrays are
+/// adjacent, one address is both the end of the lower and the start of the upper, so only the user can say
+/// which is meant.
 class RangeEnds {
  public:
   enum class Owner : unsigned char { buffer, neighbour, in_doubt };
 
   RangeEnds(const Slice& buffer, PointerPairs pairs);
 
-  /// Whose the word at `site` is, which lies in the buffer or ends it.
+  /// The owner of the address at `site`, which lies in the buffer or at its end.
   [[nodiscard]] Owner owner_of(const Op& call, Site site) const;
 
   /// The message that refuses a word whose owner is in doubt.

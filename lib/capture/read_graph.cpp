@@ -25,7 +25,8 @@ EdgeKind kind_of(const CUgraphEdgeData& data) {
        " to port ", data.to_port, ", which cudag does not know");
 }
 
-/// An allocation must be read before its uses, and two may have one address in turn.
+/// Returns a topological order. An allocation must be read before its uses, and a later one may
+/// reuse its address.
 std::vector<std::uint32_t> reading_order(std::uint32_t count, const std::vector<NativeEdge>& edges) {
   if (std::ranges::all_of(edges, [](const NativeEdge& edge) { return edge.from < edge.to; })) {
     std::vector<std::uint32_t> order(count);

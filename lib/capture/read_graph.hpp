@@ -7,17 +7,17 @@
 
 namespace cudag::detail {
 
-/// What the nodes from one driver graph need to stay alive. A library may have tied resources of
-/// its own to that graph.
+/// Owns what the nodes that were read from one driver graph need. That includes the graph itself, since a
+/// library may have tied its own resources to it.
 struct NativeOwner final : CaptureOwner {
   Op arguments;
-  std::shared_ptr<const void> copies;  ///< Those that the captured function got of them.
+  std::shared_ptr<const void> copies;  ///< The copies of the arguments that the captured function got.
   OwnedGraph reservations;
-  /// Destroyed first: an NCCL communicator among the arguments waits for that when it goes.
+  /// Destroyed first, since the destructor of an NCCL communicator among the arguments waits for that.
   OwnedGraph graph;
 };
 
-/// Its ends are positions in the list of the driver's nodes.
+/// An edge of a driver graph. Its ends are positions in the list from `nodes_of`.
 struct NativeEdge {
   std::uint32_t from;
   std::uint32_t to;
@@ -26,12 +26,12 @@ struct NativeEdge {
 
 std::vector<CUgraphNode> nodes_of(CUgraph graph);
 
-/// Both throw `Errc::unsupported` for an edge of an unknown kind. The second is sorted.
+/// Both throw `Errc::unsupported` for an edge of an unknown kind. `dag_of` returns a sorted `Dag`.
 std::vector<NativeEdge> edges_of(CUgraph graph, const std::vector<CUgraphNode>& nodes);
 Dag dag_of(CUgraph graph, const std::vector<CUgraphNode>& nodes);
 
-/// Adds the nodes and edges of `native` to `graph`, and gives the nodes. Each holds `owner`.
-/// Throws `Errc::unsupported` for what cannot be read. The device must be current.
+/// Adds the nodes and edges of `native` to `graph`, and returns the nodes. Each node holds `owner`. Throws
+/// `Errc::unsupported` for what cannot be read. The device must be current.
 std::vector<NodeId> read_graph(CUgraph native, int device, Placeholders& placeholders,
                                const ResourcePtr& owner, Graph& graph);
 

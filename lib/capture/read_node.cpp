@@ -32,7 +32,7 @@ class CapturedCallable final : public HostCallable {
   fail(Errc::unsupported, "the graph has ", what, ", which cudag cannot read");
 }
 
-/// Gives `op`, which has its kernel, all else that the driver's node says about its launch.
+/// Reads the launch configuration and attributes of `node` into `op`, which already has its kernel.
 /// `green_context` may be null. `device` must be current.
 void read_launch(CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS& params, int device, CUcontext green_context,
                  const Placeholders& placeholders, Op& op) {
@@ -56,14 +56,15 @@ void read_launch(CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS& params, int de
     if (id == cudaLaunchAttributeClusterDimension) {
       in_clusters = value.clusterDim.x != 0;
       if (!in_clusters) continue;
-      // The cluster of `__block_size__` comes with the kernel, whose grid need be no multiple of it.
+      // A cluster size from `__block_size__` belongs to the kernel, and the grid need not be a
+      // multiple of it.
       const LoadedFunction& function = as<Function>(op.subject).on(device);
       const Dim launched{value.clusterDim.x, value.clusterDim.y, value.clusterDim.z};
       if (function.required_cluster.volume() != 0 && launched != function.required_cluster)
         refuse_kind("a kernel whose required cluster size was set anew after its launch");
       if (!function.cluster_must_be_set && function.required_cluster.volume() != 0) continue;
     }
-    // A capture says "spread" of every kernel that asked for nothing.
+    // Stream capture reports the policy "spread" for every kernel that set no policy.
     if (id == cudaLaunchAttributeClusterSchedulingPolicyPreference && !in_clusters &&
         value.clusterSchedulingPolicyPreference == cudaClusterSchedulingPolicySpread)
       continue;
@@ -186,7 +187,7 @@ void NodeReader::put_on(int device, Op& op) const noexcept {
   if (device != device_) op.device = static_cast<std::int16_t>(device);
 }
 
-/// Drivers from CUDA 13.2 on tell more about a node than the calls for each kind do.
+/// Refuses host and record nodes that use fields which only `cuGraphNodeGetParams` (CUDA 13.2) reports.
 void NodeReader::check_later_fields(CUgraphNode node) const {
   constexpr int version = 13020;
   static constinit EntryPoint<CUresult (*)(CUgraphNode, CUgraphNodeParams*)> get{"cuGraphNodeGetParams",

@@ -8,16 +8,17 @@
 
 namespace cudag::detail {
 
-/// The block of a kernel whose arguments were passed as one.
+/// The argument buffer of a kernel that was launched with `extra` instead of `kernelParams`.
 std::span<const std::byte> packed_arguments(void** extra);
 
-/// Turns the driver's nodes into operations. What a getter returns is the driver's, so it is copied.
+/// Turns the driver's nodes into ops. Data that a driver getter points to belongs to the driver,
+/// and is copied.
 class NodeReader {
  public:
   NodeReader(int device, Placeholders& placeholders, CapturedFunctions& functions) noexcept
       : device_{device}, placeholders_{placeholders}, functions_{functions} {}
 
-  /// Adds at least one operation to `ops`. For a child node, it returns the child's graph.
+  /// Adds at least one op to `ops`. For a child node, returns the child's graph.
   CUgraph read(CUgraphNode node, std::vector<Op>& ops);
 
  private:

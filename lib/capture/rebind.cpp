@@ -20,7 +20,8 @@ namespace cudag {
 namespace detail {
 namespace {
 
-/// Whether it is an empty slice that ends what lies below it. One that the next argument ends is a start.
+/// Whether `slice` is an empty slice that marks the end of a range. If the next argument is a later empty
+/// slice of the same buffer, `slice` marks a start instead.
 bool is_end(const Op& op, const Binding& slice) noexcept {
   return slice.bytes == 0 && slice.offset > 0 && std::ranges::none_of(op.bindings, [&](const Binding& next) {
            return next.position == slice.position + sizeof(std::uintptr_t) && next.source == slice.source &&
@@ -28,7 +29,8 @@ bool is_end(const Op& op, const Binding& slice) noexcept {
          });
 }
 
-/// Gives a word that may not be the buffer's, for as long as a `Param` holds that buffer.
+/// A pack for an address that may belong to the buffer or to its neighbour. The pack returns that address
+/// while the `Param` still holds the same buffer, and throws once the buffer has moved.
 class DoubtfulWord final : public PackRoutine {
  public:
   DoubtfulWord(std::uintptr_t word, std::string doubt) : word_{word}, doubt_{std::move(doubt)} {
@@ -110,7 +112,7 @@ class Rebinder {
     Op op;
   };
 
-  /// `op` pointing at the other buffer, or nothing if it does not use this one.
+  /// Returns a copy of `op` that uses the new buffer, or nothing if `op` does not use the old one.
   [[nodiscard]] std::optional<Op> moved(const Op& op) const {
     std::optional<Op> result;
     const auto edited = [&]() -> Op& { return result ? *result : result.emplace(op); };
@@ -154,8 +156,8 @@ class Rebinder {
     return result;
   }
 
-  /// Whether to bind the word at `site`. Throws if its owner is in doubt, unless it stays where it is for
-  /// now.
+  /// Whether to bind the word at `site`. Throws if its owner is in doubt, unless the new buffer is a `Param`
+  /// that still has the old address.
   [[nodiscard]] bool moves_with_buffer(const Op& call, Site site) const {
     const RangeEnds::Owner owner = ends_.owner_of(call, site);
     if (owner == RangeEnds::Owner::in_doubt && (!to_.symbolic() || to_address_ != begin_))
@@ -163,7 +165,7 @@ class Rebinder {
     return owner != RangeEnds::Owner::neighbour;
   }
 
-  /// `binding`, or if the owner of its word in `call` is in doubt, one that an update refuses to move.
+  /// Returns `binding`. If the owner of its word is in doubt, wraps it in a `DoubtfulWord` first.
   [[nodiscard]] Binding unless_in_doubt(const Op& call, Binding binding) const {
     const Site site{binding.position, binding.argument, binding.access};
     if (ends_.owner_of(call, site) != RangeEnds::Owner::in_doubt) return binding;
@@ -214,8 +216,8 @@ class Rebinder {
         const Site site{routine.start + parameter.offset + at, static_cast<std::uint16_t>(i),
                         parameter.access()};
         const auto word = load<std::uintptr_t>(&op.fields[site.position]);
-        // Neighbouring numbers can look like an address when read out of step, so in a packed struct only
-        // the very start counts.
+        // Neighbouring numbers can look like an address when read unaligned, so in a packed struct only the
+        // buffer's exact start counts.
         const bool found = at % sizeof word == 0 ? word >= begin_ && word <= end_ : word == begin_;
         if (found && !is_bound(op, site.position)) visit(site, word);
       }
@@ -229,7 +231,8 @@ class Rebinder {
     }
   }
 
-  /// What takes the place of `old`, which gives the address `start`. Writes what `op` holds for it.
+  /// Returns the binding to the new buffer that replaces `old`, whose address is `start`. Also writes the new
+  /// address into the fields of `op`.
   Binding bound(Op& op, Binding old, std::uintptr_t start) const {
     const std::size_t offset = start - begin_;
     if (offset + old.bytes > to_bytes_ || !to_.source) {

@@ -29,7 +29,7 @@ constexpr const char* waits_for_result =
     "waits for work that runs only after the capture has ended. End the capture, and launch it, before the "
     "wait";
 
-/// What is wrong with a call that invalidated a capture, and the way out.
+/// What is wrong with a call that invalidated a capture, and how to fix it.
 std::string explain(const FailedCall& call) {
   const bool waits = call.name == "cuStreamSynchronize" || call.name == "cuStreamQuery" ||
                      call.name == "cuCtxSynchronize" || call.result == CUDA_ERROR_CAPTURED_EVENT;
@@ -150,7 +150,7 @@ StreamCapture::~StreamCapture() {
 
 std::shared_ptr<const void> StreamCapture::run(const StreamRoutine& routine, const Work& arguments) {
   const ContextScope scope{device_};
-  // An update runs relaxed, which would let the function make calls that its mode forbids.
+  // An update puts the thread in relaxed capture mode, which would let the function make forbidden calls.
   const CaptureModeScope ordinary{CU_STREAM_CAPTURE_MODE_GLOBAL};
   try {
     Called called = call_routine(routine, stream_, arguments);

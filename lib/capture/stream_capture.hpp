@@ -12,8 +12,8 @@ namespace cudag::detail {
 int device_for(const CaptureOptions& options, int otherwise);
 
 struct Called {
-  std::shared_ptr<const void> copies;  ///< Of its arguments that are objects.
-  cudaError_t unread;                  ///< The error that it left in the runtime.
+  std::shared_ptr<const void> copies;  ///< The routine's copies of its object arguments.
+  cudaError_t unread;                  ///< The error that the routine left unread in the CUDA runtime.
 };
 
 /// Calls `routine` in `stream`, which need not be captured. Throws `Errc::capture` if it throws or returns a
@@ -25,11 +25,11 @@ void refuse_unread(cudaError_t unread);
 
 [[noreturn]] void refuse_empty_capture();
 
-/// One capture of a stream, into a driver graph of its own, since a failed capture destroys the graph that it
-/// went into. If it goes without `end`, it is abandoned.
+/// Captures a stream into a new driver graph. The graph is never an existing one, since a failed capture
+/// destroys its graph. Destroying this object without calling `end` abandons the capture.
 class StreamCapture : boost::noncopyable {
  public:
-  /// With no stream, it takes a private one.
+  /// Begins the capture. Without `stream`, captures a spare stream of the library's.
   StreamCapture(int device, std::optional<CUstream> stream, const CaptureOptions& options);
   ~StreamCapture();
 
@@ -41,7 +41,7 @@ class StreamCapture : boost::noncopyable {
   /// Makes `end` look at the runtime's last error, for code that is called without `run`.
   void watch_errors(ErrorCalls calls) { last_error_.emplace(calls); }
 
-  /// Calls `routine` with the device current, and gives what that does.
+  /// Calls `routine` with the device current, and returns the routine's copies of its object arguments.
   [[nodiscard]] std::shared_ptr<const void> run(const StreamRoutine& routine, const Work& arguments);
 
   /// Throws `Errc::capture`, naming the cause, if the capture failed or some of its work is missing.
