@@ -31,23 +31,24 @@ struct Activity {
   std::uint64_t node = 0;
   std::uint64_t start = 0;
   std::uint64_t end = 0;
-  std::uint32_t grid_width = 0;  ///< 0 unless it is a kernel.
+  std::uint32_t grid_width = 0;  ///< 0 unless the node is a kernel.
 };
 
 constexpr std::array recorded_kinds{CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
                                     CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET};
 
-/// CUPTI's callbacks take no argument of ours, and it keeps them until the process ends.
-struct Inbox {
-  std::mutex turn;
+/// Collects the records that CUPTI delivers. The one instance is global and never destroyed, since CUPTI's
+/// callbacks take no user pointer and stay registered until the process ends.
+struct CuptiRecords {
+  std::mutex session_mutex;
   std::mutex mutex;
   std::vector<Activity> activities;
   bool incomplete = false;
   std::atomic<decltype(&cuptiActivityGetNextRecord)> next_record{nullptr};
 };
 
-Inbox& inbox() {
-  static auto& instance = *new Inbox;
+CuptiRecords& cupti_records() {
+  static auto& instance = *new CuptiRecords;
   return instance;
 }
 
@@ -72,40 +73,40 @@ template <class Record>
 void keep(const CUpti_Activity* activity) {
   const auto& record = *reinterpret_cast<const Record*>(activity);
   if (record.graphId == 0) return;
-  inbox().activities.push_back({record.graphId, record.graphNodeId, record.start, record.end});
-  if constexpr (requires { record.gridX; }) inbox().activities.back().grid_width = record.gridX;
+  cupti_records().activities.push_back({record.graphId, record.graphNodeId, record.start, record.end});
+  if constexpr (requires { record.gridX; }) cupti_records().activities.back().grid_width = record.gridX;
 }
 
 void CUPTIAPI take_buffer(CUcontext /*context*/, std::uint32_t /*stream*/, std::uint8_t* buffer,
                           std::size_t /*bytes*/, std::size_t filled) {
-  const std::scoped_lock lock{inbox().mutex};
+  const std::scoped_lock lock{cupti_records().mutex};
   try {
     // Later versions of these records only add fields at the end.
     for (CUpti_Activity* record = nullptr;
-         inbox().next_record.load()(buffer, filled, &record) == CUPTI_SUCCESS;) {
+         cupti_records().next_record.load()(buffer, filled, &record) == CUPTI_SUCCESS;) {
       if (record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) keep<CUpti_ActivityKernel9>(record);
       if (record->kind == CUPTI_ACTIVITY_KIND_MEMCPY) keep<CUpti_ActivityMemcpy5>(record);
       if (record->kind == CUPTI_ACTIVITY_KIND_MEMCPY2) keep<CUpti_ActivityMemcpyPtoP4>(record);
       if (record->kind == CUPTI_ACTIVITY_KIND_MEMSET) keep<CUpti_ActivityMemset4>(record);
     }
   } catch (const std::bad_alloc&) {
-    inbox().incomplete = true;
+    cupti_records().incomplete = true;
   }
   delete[] buffer;
 }
 
 #define CUDAG_CUPTI(name) static_cast<decltype(&(name))>(find(#name))
 
-/// Has CUPTI record what graphs run, for its own life. Only one exists at a time.
+/// Has CUPTI record what graphs run, for the lifetime of this object. Only one session exists at a time.
 class CuptiSession : boost::noncopyable {
  public:
   /// Loads CUPTI. Throws `Errc::unsupported` if it is missing or not permitted.
   CuptiSession() {
-    inbox().next_record = CUDAG_CUPTI(cuptiActivityGetNextRecord);
+    cupti_records().next_record = CUDAG_CUPTI(cuptiActivityGetNextRecord);
     check(CUDAG_CUPTI(cuptiActivityRegisterCallbacks)(&lend_buffer, &take_buffer));
     try {
       for (const CUpti_ActivityKind kind : recorded_kinds) check(CUDAG_CUPTI(cuptiActivityEnable)(kind));
-      static_cast<void>(collect());  // What a session that failed has left.
+      static_cast<void>(collect());  // Discard the records that a failed session left.
     } catch (...) {
       stop_recording();
       throw;
@@ -124,9 +125,9 @@ class CuptiSession : boost::noncopyable {
     check(CUDAG_CUPTI(cuptiActivityFlushAll)(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED));
     std::size_t dropped = 0;
     check(CUDAG_CUPTI(cuptiActivityGetNumDroppedRecords)(nullptr, 0, &dropped));
-    const std::scoped_lock lock{inbox().mutex};
-    std::vector<Activity> activities = std::exchange(inbox().activities, {});
-    if (std::exchange(inbox().incomplete, false) || dropped > 0)
+    const std::scoped_lock lock{cupti_records().mutex};
+    std::vector<Activity> activities = std::exchange(cupti_records().activities, {});
+    if (std::exchange(cupti_records().incomplete, false) || dropped > 0)
       refuse_profile("it ran out of memory and dropped records");
     return activities;
   }
@@ -150,7 +151,7 @@ class CuptiSession : boost::noncopyable {
       std::ranges::for_each(recorded_kinds, disable);
   }
 
-  std::scoped_lock<std::mutex> turn_{inbox().turn};
+  std::scoped_lock<std::mutex> session_lock_{cupti_records().session_mutex};
   LoadedLibrary library_ = load_cupti();
 };
 
@@ -183,7 +184,7 @@ std::vector<ExecNodeRun> time_by_cupti(GraphExec& exec, [[maybe_unused]] const S
   // CUPTI loses records from the loops and branches of an exec that was instantiated before it was loaded.
   if (std::ranges::any_of(self.updater.program()->bodies, &Body::conditional))
     self.updater.instantiate_again();
-  static_cast<void>(self.updater.instance());  // Its records are by exec, so a row of pieces must run as one.
+  static_cast<void>(self.updater.instance());  // CUPTI records by exec, so join any pieces.
   exec.launch(stream);
   stream.sync();
   const std::vector<Activity> activities = session.collect();

@@ -128,7 +128,7 @@ class DotWriter {
   std::size_t depth_ = 0;
 };
 
-/// The driver writes only to a path. This one needs no directory and leaves nothing behind.
+/// An in-memory file for `cuGraphDebugDotPrint`, which writes only to a path. It leaves nothing on disk.
 class MemoryFile : boost::noncopyable {
  public:
   MemoryFile() : descriptor_{memfd_create("cudag.dot", MFD_CLOEXEC)} {

@@ -60,7 +60,8 @@ class TimedCopy {
     return {entry, exit};
   }
 
-  /// A task is timed as a whole, and the body of a loop or branch cannot hold a record node.
+  /// Whether the nodes of `body` are timed singly. A task is timed as a whole, and the body of a loop or
+  /// branch cannot hold a record node.
   [[nodiscard]] bool takes_events(const Body& body) const {
     if (body.owner == none) return true;
     const ExecNode& owner = program_.nodes[body.owner];

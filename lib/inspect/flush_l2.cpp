@@ -13,7 +13,7 @@ namespace cudag {
 namespace detail {
 namespace {
 
-/// The ends of the flushes that may still be queued, in whichever streams.
+/// A fence that passes once every flush that was queued, in any stream, has finished.
 class QueuedFlushes final : public Fence {
  public:
   /// An event for the next flush. The device must be current.
@@ -42,7 +42,8 @@ struct FlushMemory final : Retired {
   CUdeviceptr data = 0;
 };
 
-/// Owns what one thread flushes one device with. The device must be current, but for the destructor.
+/// Owns the memory with which one thread flushes one device's L2 cache. The device must be current, except in
+/// the destructor.
 class FlushBuffer : boost::noncopyable {
  public:
   explicit FlushBuffer(Device device) : memory_{std::make_unique<FlushMemory>(device)} {

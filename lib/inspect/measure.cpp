@@ -59,15 +59,15 @@ Measurement measure(GraphExec& exec, const Stream& stream, const MeasureOptions&
   };
   do {
     if (options.cache == Cache::cold) flush_l2(stream);
-    std::optional<detail::Hold> hold;
-    if (!result.device_includes_enqueue) hold.emplace(stream, std::chrono::seconds{1});
+    std::optional<detail::StreamBlocker> blocker;
+    if (!result.device_includes_enqueue) blocker.emplace(stream, std::chrono::seconds{1});
     stream.record(start);
     const auto before = Clock::now();
     exec.launch(stream);
     const auto after = Clock::now();
     stream.record(stop);
-    result.device_includes_enqueue = !hold || hold->gave_up();
-    hold.reset();
+    result.device_includes_enqueue = !blocker || blocker->gave_up();
+    blocker.reset();
     stream.sync();
     enqueue.add(after - before);
     device.add(stop.elapsed_since(start));

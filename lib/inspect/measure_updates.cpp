@@ -12,11 +12,11 @@
 namespace cudag {
 namespace {
 
-using detail::Entrant;
+using detail::CandidateWay;
 using Edit = std::function<void(std::size_t)>;
 using Record = std::function<void(Recorder&, std::size_t)>;
 
-/// Names a way by the options in which it differs from the defaults.
+/// Names a way of updating by the options in which it differs from the defaults.
 template <class Options>
 class WayName {
  public:
@@ -73,11 +73,11 @@ std::string name_of(const RecorderOptions& options) {
       .str();
 }
 
-Entrant absent(std::string name, const char* reason) {
+CandidateWay absent(std::string name, const char* reason) {
   return {.way = {std::move(name), {}, {}}, .absence = reason};
 }
 
-/// On the host, an entry of `listed` that asks for device patching adds nothing to its twin without.
+/// On the host, an entry of `listed` that asks for device patching only repeats the entry that does not.
 template <class Options>
 bool repeats_on_host(const Stream& stream, Options options, const std::vector<Options>& listed) {
   if (stream.location().is_device() || !std::exchange(options.device_patching, false)) return false;
@@ -87,7 +87,7 @@ bool repeats_on_host(const Stream& stream, Options options, const std::vector<Op
 
 constexpr const char* no_patching = "device patching has no effect on the host";
 
-/// One exec, which is updated.
+/// The way that keeps one exec and updates it at each step.
 class Updating {
  public:
   Updating(const Stream& stream, const ExecOptions& options) : exec_{stream.location(), options} {}
@@ -123,14 +123,14 @@ class UpdatingWhole {
     }
     NativeGraph native = graph.to_native(device_);
     const DeviceScope scope{device_.ordinal()};
-    survey_.take(native.native_handle(), device_.ordinal());
-    if (!survey_.outliving.empty()) fail(Errc::unsupported, "the graph leaves memory allocated");
-    if (survey_.obstacle != nullptr)
+    summary_.take(native.native_handle(), device_.ordinal());
+    if (!summary_.outliving.empty()) fail(Errc::unsupported, "the graph leaves memory allocated");
+    if (summary_.obstacle != nullptr)
       fail(Errc::unsupported, "the graph has a loop or a branch, in which the driver may miss a change");
     if (!exec_) {
       exec_.emplace(native.native_handle(), device_.ordinal());
-      outline_ = survey_.outline;
-    } else if (survey_.outline != outline_) {
+      outline_ = summary_.outline;
+    } else if (summary_.outline != outline_) {
       fail(Errc::not_updatable, "the edit changes the graph's shape or a cluster size");
     } else if (!exec_->update(native.native_handle())) {
       fail(Errc::not_updatable, "the driver refuses the edit");
@@ -159,28 +159,28 @@ class UpdatingWhole {
   static void rethrow_host_error(const NativeGraph& native) try {
     native.rethrow_host_error();
   } catch (const Error&) {
-    throw detail::NotTheWays{std::current_exception()};
+    throw detail::JobFailure{std::current_exception()};
   }
 
   Stream stream_;
   Device device_;
   std::deque<Launched> graphs_;
   std::optional<detail::CapturedExec> exec_;
-  detail::CaptureSummary survey_;
+  detail::CaptureSummary summary_;
   std::vector<std::uint32_t> outline_;
 };
 
-/// The job, which outlives the ways that are made for it.
+/// The graph and the edit that are being measured. This object outlives the ways that are made for it.
 struct GraphJob {
   template <class Way, class... Option>
-  [[nodiscard]] Entrant entrant(std::string name, const Option&... option) const {
+  [[nodiscard]] CandidateWay candidate(std::string name, const Option&... option) const {
     const auto way = std::make_shared<Way>(stream, option...);
     const auto report = std::make_shared<UpdateReport>();
     const auto update = [this, way, report](std::size_t step) {
       try {
         edit(step);
       } catch (const Error&) {
-        throw detail::NotTheWays{std::current_exception()};
+        throw detail::JobFailure{std::current_exception()};
       }
       *report = way->update(graph);
     };
@@ -197,8 +197,8 @@ struct GraphJob {
   const ComparisonOptions& options;
 };
 
-Entrant recording(std::string name, const Stream& stream, const Record& record, const RecorderOptions& own,
-                  const ComparisonOptions& options) {
+CandidateWay recording(std::string name, const Stream& stream, const Record& record,
+                       const RecorderOptions& own, const ComparisonOptions& options) {
   const auto recorder = std::make_shared<Recorder>(stream, own);
   const auto report = std::make_shared<UpdateReport>();
   const auto submitted = std::make_shared<std::size_t>();
@@ -223,40 +223,40 @@ UpdateComparison measure_updates(const GraphDef& graph, const Stream& stream, co
                                  const ComparisonOptions& options) {
   if (!edit) fail(Errc::bad_argument, "the edit is an empty function");
   const GraphJob job{graph, stream, edit, options};
-  std::vector<Entrant> entrants;
+  std::vector<CandidateWay> candidates;
   for (const ExecOptions& own : options.execs) {
-    entrants.push_back(repeats_on_host(stream, own, options.execs)
-                           ? absent(name_of(own), no_patching)
-                           : job.entrant<Updating>(name_of(own), own));
-    entrants.back().exec_options = own;
+    candidates.push_back(repeats_on_host(stream, own, options.execs)
+                             ? absent(name_of(own), no_patching)
+                             : job.candidate<Updating>(name_of(own), own));
+    candidates.back().exec_options = own;
   }
   if (options.alternatives) {
     constexpr const char* whole = "cuGraphExecUpdate";
-    entrants.push_back(stream.location().is_host() ? absent(whole, "the host has no driver graph")
-                                                   : job.entrant<UpdatingWhole>(whole));
-    entrants.push_back(job.entrant<Instantiating>("instantiating again", ExecOptions{}));
+    candidates.push_back(stream.location().is_host() ? absent(whole, "the host has no driver graph")
+                                                     : job.candidate<UpdatingWhole>(whole));
+    candidates.push_back(job.candidate<Instantiating>("instantiating again", ExecOptions{}));
   }
-  return detail::take_turns(stream, std::move(entrants), options);
+  return detail::take_turns(stream, std::move(candidates), options);
 }
 
 UpdateComparison measure_updates(const Stream& stream, const Record& record,
                                  const ComparisonOptions& options) {
   if (!record) fail(Errc::bad_argument, "the step is an empty function");
-  std::vector<Entrant> entrants;
+  std::vector<CandidateWay> candidates;
   for (const RecorderOptions& own : options.recorders) {
-    entrants.push_back(repeats_on_host(stream, own, options.recorders)
-                           ? absent(name_of(own), no_patching)
-                           : recording(name_of(own), stream, record, own, options));
-    entrants.back().recorder_options = own;
+    candidates.push_back(repeats_on_host(stream, own, options.recorders)
+                             ? absent(name_of(own), no_patching)
+                             : recording(name_of(own), stream, record, own, options));
+    candidates.back().recorder_options = own;
   }
   if (options.alternatives) {
     constexpr const char* direct = "no graph";
     constexpr RecorderOptions always{.direct_steps = std::numeric_limits<std::size_t>::max()};
-    entrants.push_back(stream.location().is_host() ? absent(direct, "the host runs every step as a graph")
-                                                   : recording(direct, stream, record, always, options));
-    entrants.back().report = nullptr;
+    candidates.push_back(stream.location().is_host() ? absent(direct, "the host runs every step as a graph")
+                                                     : recording(direct, stream, record, always, options));
+    candidates.back().report = nullptr;
   }
-  return detail::take_turns(stream, std::move(entrants), options);
+  return detail::take_turns(stream, std::move(candidates), options);
 }
 
 }  // namespace cudag

@@ -27,12 +27,12 @@ std::string escaped(std::string_view line) {
                           (inside_word && (c == '_' || c == '-'));
     if (c == ' ') {
       result += inside && line[i - 1] != ' ' ? " " : no_break_space;
-    } else if (harmless && !so_far.ends_with("direction")) {  // It is a keyword anywhere in a line.
+    } else if (harmless && !so_far.ends_with("direction")) {  // That word is a keyword anywhere.
       result += c;
     } else {
       result += text("#", int{c}, ";");
     }
-    // With the character after it, each of these is what Mermaid turns entities into meanwhile.
+    // Mermaid encodes entities internally with these characters, so keep them apart from the next one.
     if (so_far.ends_with("\uFB02") || so_far.ends_with("\u00B6")) result += word_joiner;
   }
   return result;

@@ -19,7 +19,8 @@ std::string counted(std::size_t count, const char* noun) {
 
 }  // namespace
 
-// Each writes one string, so that a width applies to the whole and number formats to nothing.
+// Each operator writes one string, so a stream's width applies to the whole text and its number
+// format is unused.
 
 std::ostream& operator<<(std::ostream& out, const Node& node) { return out << label(node); }
 

@@ -40,8 +40,8 @@ class ProfileBuilder {
   }
 
  private:
-  /// Gives each exec node with bodies the span of its contents, and gives the span of `body`.
-  /// A kernel that was lowered to start early only waits until its predecessor has ended, so that
+  /// Gives each exec node with bodies the span of its contents, and returns the span of `body`. A kernel that
+  /// starts early through programmatic dependent launch only waits until its predecessor has ended, so that
   /// wait is taken out. No exec node of `body` does any work before `ready`.
   Span settle(const Body& body, double ready) {
     Span whole;
@@ -112,7 +112,7 @@ class ProfileBuilder {
         time.duration += time.runs.back().duration;
       }
       nodes.push_back(std::move(time));
-      // What a task captured has no nodes of the user's.
+      // The bodies of these nodes are captured or unrolled copies, which the user has no handles for.
       if (kind == NodeKind::task || kind == NodeKind::repeat) continue;
       for (const Body& inner : program_.bodies_in(exec_node)) list(inner, depth + 1, nodes);
     }
@@ -130,7 +130,7 @@ class ProfileBuilder {
         kernel.duration += Microseconds{run.length()};
       }
     }
-    // Overloads have one short name, and so have lambdas.
+    // Overloads share a short name, and so do all lambdas.
     std::map<std::string, std::size_t> namesakes;
     for (const auto& [signature, kernel] : by_signature) ++namesakes[kernel.name];
     std::vector<KernelTime> kernels;

@@ -20,7 +20,7 @@ std::string percent(Microseconds part, Microseconds whole) {
   return fixed(100 * share(part, whole), 1) + "%";
 }
 
-/// From pale yellow at 0 to a red at 1 on which black is still legible.
+/// A colour from pale yellow at 0 to a red at 1 on which black is still legible.
 std::string heat(double level) {
   constexpr std::array<std::pair<double, double>, 3> channels{{{255, 248}, {250, 118}, {220, 90}}};
   constexpr std::string_view digits = "0123456789abcdef";
@@ -78,7 +78,7 @@ std::string to_dot(const GraphDef& graph, const Profile& profile, const PictureO
     Microseconds duration{};
     bool child = false;
   };
-  std::unordered_map<detail::Figure*, Sum> timed;  // A fold stands for many nodes.
+  std::unordered_map<detail::Figure*, Sum> timed;  // A folded chain sums many nodes.
   Microseconds longest{};
   for (const NodeTime& time : profile.nodes) {
     const auto found = scene.figures.find(time.node);

@@ -12,7 +12,7 @@
 
 namespace cudag {
 
-detail::Hold::Hold(const Stream& stream, Milliseconds patience) {
+detail::StreamBlocker::StreamBlocker(const Stream& stream, Milliseconds patience) {
   state_->patience = patience;
   if (stream.location().is_host()) {
     Internals::state(stream)->queue->push([state = state_] { state->wait(); });
@@ -26,7 +26,7 @@ detail::Hold::Hold(const Stream& stream, Milliseconds patience) {
   static_cast<void>(share.release());  // NOLINT(bugprone-unused-return-value): the callback has it.
 }
 
-void detail::Hold::State::wait() noexcept {
+void detail::StreamBlocker::State::wait() noexcept {
   const auto began = std::chrono::steady_clock::now();
   while (!open && std::chrono::steady_clock::now() - began < patience) std::this_thread::yield();
   open = true;

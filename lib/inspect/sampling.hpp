@@ -8,14 +8,14 @@
 
 namespace cudag::detail {
 
-/// Holds up a stream for its own life. Without it the first event would pass while the launch is still
-/// being queued, and the device time would include the wait for that.
-class Hold : boost::noncopyable {
+/// Blocks a stream for the lifetime of this object. Otherwise the first timing event would pass while the
+/// launch is still being queued, and the device time would include the wait for that.
+class StreamBlocker : boost::noncopyable {
  public:
-  /// It gives up after `patience`, since a launch may itself wait for the stream: under a debugger, or when
-  /// the driver's queue is full.
-  Hold(const Stream& stream, Milliseconds patience);
-  ~Hold() { state_->open = true; }
+  /// The stream is unblocked after `patience`, since a launch may itself wait for the stream: under a
+  /// debugger, or when the driver's queue is full.
+  StreamBlocker(const Stream& stream, Milliseconds patience);
+  ~StreamBlocker() { state_->open = true; }
 
   [[nodiscard]] bool gave_up() const noexcept { return state_->open; }
 

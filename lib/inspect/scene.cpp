@@ -48,7 +48,7 @@ std::string title_of(const NodeRecord& record, std::size_t arm) {
   return arm == 0 ? "then" : "else";
 }
 
-/// What a fold says of its nodes: how many there are, and the commonest among them.
+/// The label of a folded chain: how many nodes it has, and its most common kernels and kinds.
 std::string summary(std::span<const NodeRecord* const> chain) {
   constexpr std::size_t most_listed = 5;
   std::map<std::string, std::size_t> counts;
@@ -77,14 +77,14 @@ std::string caption(const NodeRecord& record) {
   return record.op.enabled ? label : label + "\ndisabled";
 }
 
-class Composer {
+class SceneBuilder {
  public:
-  /// `apart` are the nodes that no fold may take.
-  Composer(Scene& scene, std::size_t fold_chains, NodeSet apart)
-      : scene_{scene}, shortest_fold_{fold_chains}, apart_{std::move(apart)} {}
+  /// The nodes in `unfolded` are never folded into a chain.
+  SceneBuilder(Scene& scene, std::size_t fold_chains, NodeSet unfolded)
+      : scene_{scene}, shortest_fold_{fold_chains}, unfolded_{std::move(unfolded)} {}
 
   /// `around` is the figure that holds `graph`, if one does.
-  void compose(const Graph& graph, const Figure* around, Panel& panel) {
+  void build(const Graph& graph, const Figure* around, Panel& panel) {
     const NumberedGraph numbered{graph};
     const std::vector<std::vector<std::uint32_t>> groups = grouped(graph, numbered);
     std::vector<std::uint32_t> figure_of(numbered.slots.size());
@@ -112,13 +112,13 @@ class Composer {
       figure.bodies.resize(record.bodies().size());
       for (std::size_t arm = 0; arm < figure.bodies.size(); ++arm) {
         figure.bodies[arm].title = title_of(record, arm);
-        compose(*record.bodies()[arm], &figure, figure.bodies[arm]);
+        build(*record.bodies()[arm], &figure, figure.bodies[arm]);
       }
     }
   }
 
  private:
-  /// For each position, the next in its chain, if a fold may take both.
+  /// For each position, the next in its chain, if both may be folded.
   [[nodiscard]] std::vector<std::uint32_t> chain_links(const Graph& graph,
                                                        const NumberedGraph& numbered) const {
     const std::size_t size = numbered.slots.size();
@@ -129,7 +129,7 @@ class Composer {
     for (std::uint32_t position = 0; position < size; ++position) {
       const NodeRecord& record = graph[numbered.slots[position]];
       if (!record.op.enabled || !record.bodies().empty() || record.op.device != Op::inherited_device ||
-          apart_.contains(node_at(graph, numbered.slots[position])))
+          unfolded_.contains(node_at(graph, numbered.slots[position])))
         alone[position] = true;
       for (const Link link : numbered.dag.preds(position)) {
         ++successors[link.from];
@@ -169,7 +169,7 @@ class Composer {
 
   Scene& scene_;
   std::size_t shortest_fold_;
-  NodeSet apart_;
+  NodeSet unfolded_;
 };
 
 }  // namespace
@@ -177,12 +177,12 @@ class Composer {
 Scene::Scene(const GraphDef& graph, const PictureOptions& options) : left_to_right{options.left_to_right} {
   Internals::graph(graph)->check_valid();
   const std::vector<Hazard> found = options.hazards ? graph.hazards() : std::vector<Hazard>{};
-  NodeSet apart = options.marked;
+  NodeSet unfolded = options.marked;
   for (const Hazard& hazard : found) {
-    apart.insert(hazard.first);
-    apart.insert(hazard.second);
+    unfolded.insert(hazard.first);
+    unfolded.insert(hazard.second);
   }
-  Composer{*this, options.fold_chains, std::move(apart)}.compose(*Internals::graph(graph), nullptr, top);
+  SceneBuilder{*this, options.fold_chains, std::move(unfolded)}.build(*Internals::graph(graph), nullptr, top);
   for (const Node& node : options.marked) {
     if (const auto figure = figures.find(node); figure != figures.end()) figure->second->marked = true;
   }

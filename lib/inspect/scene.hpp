@@ -17,12 +17,12 @@ struct Panel {
     EdgeKind kind;
   };
 
-  std::string title;  ///< Of an arm of a branch.
+  std::string title;  ///< Set for one arm of a conditional node, such as "then".
   std::vector<Figure> figures;
   std::vector<Arrow> arrows;
 };
 
-/// A node or a folded chain, as it is drawn. One with bodies is a box around them.
+/// A node or a folded chain, as it is drawn. A node with bodies is a box around them.
 struct Figure {
   std::string id;
   std::vector<std::string> lines;  ///< Printable, but not escaped.
@@ -35,7 +35,7 @@ struct Figure {
   std::vector<Panel> bodies;
 };
 
-/// All that a picture shows, in no particular language.
+/// Describes a picture of a graph, independently of the output format (DOT or Mermaid).
 struct Scene : boost::noncopyable {
   static constexpr std::string_view ink = "#57606a";
   static constexpr std::string_view faint = "#8c959f";

@@ -7,7 +7,7 @@ namespace cudag::detail {
 
 using TableRow = std::vector<std::string>;
 
-/// Lines whose columns line up: the first to the left, and the others to the right. Any text may be a cell.
+/// Formats a table with the first column aligned left and the others right. A cell may hold any text.
 std::string text_table(std::vector<TableRow> rows);
 
 /// `raw` as one printable line.

@@ -26,7 +26,7 @@ struct ExecNodeRun {
   Span span;
 };
 
-/// Each runs the work of `exec`, which is not empty, once.
+/// Both run the work of `exec` once and time its nodes. `exec` must not be empty.
 std::vector<ExecNodeRun> time_by_cupti(GraphExec& exec, const Stream& stream);
 std::vector<ExecNodeRun> time_by_events(const GraphExec& exec, const Stream& stream);
 

@@ -11,29 +11,29 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-/// Thrown for an `Error` of a way's own.
-struct Withdrawal {
+/// Carries an `Error` that a way caused, which drops that way from the comparison.
+struct WayFailure {
   Error error;
 };
 
 template <class Call>
-void as_the_way(const Call& call) {
+void call_way(const Call& call) {
   try {
     call();
   } catch (const Error& error) {
-    throw Withdrawal{error};
+    throw WayFailure{error};
   }
 }
 
-/// One way, and its samples.
-class Contender {
+/// Runs the steps of one way, and collects their timings.
+class WayTimer {
  public:
   /// `next_step` is shared with the other ways.
-  Contender(Entrant entrant, const Stream& stream, std::size_t& next_step)
-      : entrant_{std::move(entrant)}, stream_{stream}, next_step_{&next_step} {
-    row_.name = entrant_.way.name;
-    row_.exec_options = entrant_.exec_options;
-    row_.recorder_options = entrant_.recorder_options;
+  WayTimer(CandidateWay candidate, const Stream& stream, std::size_t& next_step)
+      : candidate_{std::move(candidate)}, stream_{stream}, next_step_{&next_step} {
+    row_.name = candidate_.way.name;
+    row_.exec_options = candidate_.exec_options;
+    row_.recorder_options = candidate_.recorder_options;
     stream_.record(start_);  // The first record makes the driver's event, which is not to be timed.
     stream_.record(stop_);
   }
@@ -44,7 +44,7 @@ class Contender {
   }
 
   void take_turn(const ComparisonOptions& options) {
-    untimed_step();  // It catches up with the edits that the other ways made.
+    untimed_step();  // This step catches up with the edits that the other ways made.
     const auto began = Clock::now();
     std::size_t steps = 0;
     do {
@@ -69,9 +69,9 @@ class Contender {
 
  private:
   void update() {
-    as_the_way([this] { entrant_.way.update((*next_step_)++); });
+    call_way([this] { candidate_.way.update((*next_step_)++); });
   }
-  void launch() const { as_the_way(entrant_.way.launch); }
+  void launch() const { call_way(candidate_.way.launch); }
 
   void untimed_step() {
     update();
@@ -80,14 +80,14 @@ class Contender {
   }
 
   void count_route() {
-    if (!entrant_.report) return;
+    if (!candidate_.report) return;
     std::vector<std::size_t>& counts = row_.routes.by_route;
-    const auto index = static_cast<std::size_t>(entrant_.report->route);
+    const auto index = static_cast<std::size_t>(candidate_.report->route);
     counts.resize(std::max(counts.size(), index + 1));
     ++counts[index];
-    // A whole instantiation is the dearest route, wherever it stands among the enumerators.
-    const bool telling = entrant_.report->route == Route::rebuilt || row_.routes[Route::rebuilt] == 0;
-    if (telling && !entrant_.report->reason.empty()) row_.reason = entrant_.report->reason;
+    // Prefer the reason for an instantiation, which is the most expensive route.
+    const bool telling = candidate_.report->route == Route::rebuilt || row_.routes[Route::rebuilt] == 0;
+    if (telling && !candidate_.report->reason.empty()) row_.reason = candidate_.report->reason;
   }
 
   void time_on_idle_stream() {
@@ -104,28 +104,29 @@ class Contender {
   }
 
   void time_device() {
-    if (!entrant_.update_queues) update();
-    std::optional<Hold> hold;
-    // One hold may run out by chance, if this thread is held up. After two, the way is not held again.
-    if (holds_given_up_ < 2) hold.emplace(stream_, Milliseconds{50} + 4 * hosts_.back());
+    if (!candidate_.update_queues) update();
+    std::optional<StreamBlocker> blocker;
+    // Blocking may time out once by chance, if this thread is delayed. After two timeouts, stop blocking.
+    if (blocker_timeouts_ < 2) blocker.emplace(stream_, Milliseconds{50} + 4 * hosts_.back());
     stream_.record(start_);
-    if (entrant_.update_queues) update();
+    if (candidate_.update_queues) update();
     launch();
     stream_.record(stop_);
-    const bool held = hold && !hold->gave_up();
-    hold.reset();
+    const bool blocked = blocker && !blocker->gave_up();
+    blocker.reset();
     stream_.sync();
     count_route();
-    holds_given_up_ += held ? 0 : 1;
-    // The samples are all of one sort, and the cleaner one if there is any.
-    if (!held && !devices_.empty() && !row_.device_includes_enqueue) return;
-    if (held && row_.device_includes_enqueue) devices_.clear();
-    row_.device_includes_enqueue = !held;
+    blocker_timeouts_ += blocked ? 0 : 1;
+    // Never mix samples with and without enqueue time, and prefer those without.
+    if (!blocked && !devices_.empty() && !row_.device_includes_enqueue) return;
+    if (blocked && row_.device_includes_enqueue) devices_.clear();
+    row_.device_includes_enqueue = !blocked;
     devices_.push_back(stop_.elapsed_since(start_));
   }
 
-  /// From the end of one step on the device to the end of the last, so that filling the queue is not counted.
-  /// If the stream is late to begin, those ends come close together, but no loop is faster than its calls.
+  /// Times steps that are queued back to back, from the end of a first step on the device to the end of the
+  /// last, so that filling the queue is not counted. If the stream starts late, those two events come too
+  /// close together, so the host's time for the calls is a lower bound.
   void time_queued(std::size_t steps) {
     update();
     launch();
@@ -143,16 +144,16 @@ class Contender {
   }
 
   void end_turn() const {
-    release_passed();  // Or the next way would share the driver with the release thread.
-    if (entrant_.way.check) entrant_.way.check();
+    release_passed();  // Otherwise the next way would compete with the release thread for the driver.
+    if (candidate_.way.check) candidate_.way.check();
   }
 
-  Entrant entrant_;
+  CandidateWay candidate_;
   Stream stream_;
   std::size_t* next_step_;
   Event start_;
   Event stop_;
-  std::size_t holds_given_up_ = 0;
+  std::size_t blocker_timeouts_ = 0;
   UpdateTiming row_;
   std::vector<Milliseconds> updates_;
   std::vector<Milliseconds> launches_;
@@ -161,69 +162,70 @@ class Contender {
   std::vector<Milliseconds> steps_;
 };
 
-void check(const std::vector<Entrant>& entrants, const ComparisonOptions& options) {
-  if (std::ranges::all_of(entrants, &Entrant::absence))
+void check(const std::vector<CandidateWay>& candidates, const ComparisonOptions& options) {
+  if (std::ranges::all_of(candidates, &CandidateWay::absence))
     fail(Errc::bad_argument, "the options leave no way to measure");
   if (options.rounds == 0) fail(Errc::bad_argument, "rounds is 0, and a median needs a sample");
   if (options.steps_per_turn == 0)
     fail(Errc::bad_argument, "steps_per_turn is 0, and a median needs a sample");
   if (options.period == 0) fail(Errc::bad_argument, "period is 0; it is 1 if every edit is like the last");
-  for (const Entrant& entrant : entrants) {
-    const UpdateWay& way = entrant.way;
+  for (const CandidateWay& candidate : candidates) {
+    const UpdateWay& way = candidate.way;
     if (way.name.empty()) fail(Errc::bad_argument, "one of the other ways has no name");
-    if (entrant.absence == nullptr && (!way.update || !way.launch))
+    if (candidate.absence == nullptr && (!way.update || !way.launch))
       fail(Errc::bad_argument, "the way \"", way.name, "\" has no ", way.update ? "launch" : "update");
-    if (std::ranges::count_if(entrants, [&](const Entrant& other) { return other.way.name == way.name; }) > 1)
+    if (std::ranges::count_if(candidates,
+                              [&](const CandidateWay& other) { return other.way.name == way.name; }) > 1)
       fail(Errc::bad_argument, "two ways are both \"", way.name, "\": list each once");
   }
 }
 
 }  // namespace
 
-UpdateComparison take_turns(const Stream& stream, std::vector<Entrant> entrants,
+UpdateComparison take_turns(const Stream& stream, std::vector<CandidateWay> candidates,
                             const ComparisonOptions& options) {
-  for (const UpdateWay& way : options.others) entrants.push_back({way});
-  check(entrants, options);
+  for (const UpdateWay& way : options.others) candidates.push_back({way});
+  check(candidates, options);
   check_measurable(stream);
   stream.sync();
 
   UpdateComparison comparison;
   comparison.location = stream.location();
   std::size_t next_step = 0;
-  std::vector<Contender> contenders;
-  contenders.reserve(entrants.size());
-  for (Entrant& entrant : entrants) {
-    if (entrant.absence != nullptr) {
-      comparison.left_out.push_back({entrant.way.name, entrant.absence});
+  std::vector<WayTimer> timers;
+  timers.reserve(candidates.size());
+  for (CandidateWay& candidate : candidates) {
+    if (candidate.absence != nullptr) {
+      comparison.left_out.push_back({candidate.way.name, candidate.absence});
     } else {
-      contenders.emplace_back(std::move(entrant), stream, next_step);
+      timers.emplace_back(std::move(candidate), stream, next_step);
     }
   }
 
   std::optional<Error> first_error;
-  std::vector<Contender*> order;
+  std::vector<WayTimer*> order;
   // NOLINTNEXTLINE(performance-inefficient-vector-operation): there are a few, and no clock runs yet.
-  for (Contender& contender : contenders) order.push_back(&contender);
+  for (WayTimer& timer : timers) order.push_back(&timer);
   const auto each_way = [&](const auto& act) {
-    for (auto contender = order.begin(); contender != order.end();) {
+    for (auto timer = order.begin(); timer != order.end();) {
       try {
-        act(**contender);
-        ++contender;
-      } catch (const Withdrawal& withdrawal) {
+        act(**timer);
+        ++timer;
+      } catch (const WayFailure& failure) {
         stream.sync();
-        if (!first_error) first_error = withdrawal.error;
-        comparison.left_out.push_back({(*contender)->name(), withdrawal.error.what()});
-        contender = order.erase(contender);
+        if (!first_error) first_error = failure.error;
+        comparison.left_out.push_back({(*timer)->name(), failure.error.what()});
+        timer = order.erase(timer);
       }
     }
     if (order.empty()) throw Error{*first_error};
   };
   try {
-    each_way([&](Contender& contender) { contender.warm_up(options.warmups); });
+    each_way([&](WayTimer& timer) { timer.warm_up(options.warmups); });
     const auto began = Clock::now();
     for (std::size_t round = 0; round < options.rounds; ++round) {
       if (round >= 3 && Clock::now() - began >= options.time_limit) break;
-      each_way([&](Contender& contender) { contender.take_turn(options); });
+      each_way([&](WayTimer& timer) { timer.take_turn(options); });
       // In a fixed order, a way could meet the same part of a cycle of edits at every turn.
       std::ranges::rotate(order, std::next(order.begin()));
     }
@@ -235,12 +237,12 @@ UpdateComparison take_turns(const Stream& stream, std::vector<Entrant> entrants,
     }
     try {
       throw;
-    } catch (const NotTheWays& carried) {
+    } catch (const JobFailure& carried) {
       std::rethrow_exception(carried.error);
     }
   }
   std::ranges::sort(order);
-  for (const Contender* contender : order) comparison.rows.push_back(contender->result());
+  for (const WayTimer* timer : order) comparison.rows.push_back(timer->result());
   return comparison;
 }
 

@@ -18,7 +18,7 @@ constexpr std::array parts{Part{"update", &UpdateTiming::update}, Part{"launch",
                            Part{"host", &UpdateTiming::host}, Part{"device", &UpdateTiming::device},
                            Part{"step", &UpdateTiming::step}};
 
-/// Three digits, or all that come before the point.
+/// Formats `value` with about three digits, or with all digits before the point if there are more.
 std::string digits(double value) { return fixed(value, value < 10 ? 2 : value < 100 ? 1 : 0); }
 std::string microseconds(Milliseconds time) { return digits(Microseconds{time}.count()); }
 double share(Milliseconds part, Milliseconds whole) noexcept { return whole.count() > 0 ? part / whole : 0; }
@@ -95,7 +95,7 @@ const UpdateTiming& UpdateComparison::at(std::string_view name) const {
 std::string UpdateComparison::advice() const {
   if (rows.empty()) return "Nothing was measured.";
   const UpdateTiming& first = rows.front();
-  // The shortest step may be too unsteady to count, and the next one not.
+  // The way with the shortest step may be too noisy to be clearly faster, while a slower way still is.
   const UpdateTiming& chosen = *std::ranges::min_element(rows, {}, [&](const UpdateTiming& row) {
     return clearly_shorter(row.step, first.step) ? row.step.median : first.step.median;
   });
