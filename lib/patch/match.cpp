@@ -88,7 +88,8 @@ class Matcher {
     const Body& body = program_.bodies[index];
     std::vector<std::uint32_t> others;
     const bool in_same_order = is_in_same_order(body, graph, around, others);
-    Source source = in_same_order ? pair_by_position(graph) : pair_nodes(program_, body, graph);
+    Source source =
+        in_same_order ? pair_by_position(graph) : pair_nodes(program_, body, graph, NewNodes::refuse);
     source.captured = captured;
     // A graph's own conditions keep their slots, and the patch refuses a node that takes a further one.
     if (body.source.graph_id != graph.id()) match_conditions(body, conditions_.of(graph));

@@ -14,11 +14,13 @@ std::uint32_t NodesByName::take(std::string_view name) {
   return first;
 }
 
-Source pair_nodes(const Program& program, const Body& body, const Graph& graph) {
+Source pair_nodes(const Program& program, const Body& body, const Graph& graph, NewNodes new_nodes) {
   const std::span exec_nodes{program.nodes.data() + body.first, body.dag.size()};
-  const auto refusal = [&](std::uint32_t slot) { return Refusal{text(graph.label(slot), " is new")}; };
+  const auto found_new = [&](std::uint32_t slot) {
+    if (new_nodes == NewNodes::refuse) throw Refusal{text(graph.label(slot), " is new")};
+  };
   if (body.source.graph_id == graph.id() && graph.nodes().size == exec_nodes.size() + 1)
-    throw refusal(graph.nodes().tail);
+    found_new(graph.nodes().tail);
   Source source = source_of(graph);
   source.ids.resize(exec_nodes.size());
   std::uint32_t unpaired = graph.nodes().size;
@@ -42,8 +44,8 @@ Source pair_nodes(const Program& program, const Body& body, const Graph& graph) 
     if (source.position_of_slot[slot] != none) continue;
     while (next < exec_nodes.size() && (taken(next) || (!wants_removed && exec_nodes[next].removed())))
       ++next;
-    if (next == exec_nodes.size()) throw refusal(slot);
-    if (exec_nodes[next].name != graph[slot].name) break;
+    if (next == exec_nodes.size()) found_new(slot);
+    if (next == exec_nodes.size() || exec_nodes[next].name != graph[slot].name) break;
     pair(slot, next);
   }
   if (unpaired == 0) return source;
@@ -58,8 +60,7 @@ Source pair_nodes(const Program& program, const Body& body, const Graph& graph) 
   graph.for_each_node([&](std::uint32_t slot, const NodeRecord& record) {
     if (source.position_of_slot[slot] != none) return;
     const std::uint32_t position = free.take(record.name);
-    if (position == none) throw refusal(slot);
-    pair(slot, position);
+    position == none ? found_new(slot) : pair(slot, position);
   });
   return source;
 }

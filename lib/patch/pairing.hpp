@@ -20,8 +20,11 @@ class NodesByName {
   std::unordered_map<std::string_view, std::vector<std::uint32_t>> numbers_;  // The first is at the back.
 };
 
-/// Gives each node of `graph` a position in `body`: by identity if the body came from this graph,
-/// and otherwise by name and occurrence. Throws `Refusal` if a node is left over.
-Source pair_nodes(const Program& program, const Body& body, const Graph& graph);
+/// Says what `pair_nodes` does with a node for which the body has no position.
+enum class NewNodes : unsigned char { refuse, leave_unpaired };
+
+/// Gives each node of `graph` a position in `body`: by identity if the body came from this graph, and
+/// otherwise by name and occurrence. With `NewNodes::refuse`, throws `Refusal` if a node is left over.
+Source pair_nodes(const Program& program, const Body& body, const Graph& graph, NewNodes new_nodes);
 
 }  // namespace cudag::detail

@@ -2,6 +2,7 @@
 
 #include "graph/used_conditions.hpp"
 #include "kinds/comparison.hpp"
+#include "patch/pairing.hpp"
 
 namespace cudag::detail {
 namespace {
@@ -110,24 +111,20 @@ void ChangedNodes::compare(const Program& program, ExecNodeIndex index, const Gr
 
 void ChangedNodes::compare(const Program& program, const Body& body, const Graph& graph, bool around_enabled,
                            TaskBodies& tasks) {
-  // Nodes pair by identity, or with another graph's in order.
-  const bool same_graph = body.source.graph_id == graph.id();
-  std::vector<bool> paired(graph.slot_count());
-  std::uint32_t next = graph.nodes().head;
+  const Source paired = pair_nodes(program, body, graph, NewNodes::leave_unpaired);
   for (std::uint32_t position = 0; position < body.dag.size(); ++position) {
-    if (program.nodes[body.first + position].removed()) continue;
-    const NodeId id = body.source.ids[position];
-    const std::uint32_t slot = !same_graph ? next : graph.contains(id) ? id.slot : none;
-    if (slot == none) {
-      add_gone(program, body.first + position);
+    const ExecNodeIndex index = body.first + position;
+    const std::uint32_t slot = paired.ids[position].slot;
+    if (slot != none && !program.nodes[index].removed() &&
+        graph[slot].op.kind == program.nodes[index].op.kind) {
+      compare(program, index, graph, slot, around_enabled, tasks);
       continue;
     }
-    next = graph[slot].links.next;
-    paired[slot] = true;
-    compare(program, body.first + position, graph, slot, around_enabled, tasks);
+    add_gone(program, index);
+    if (slot != none) add_new(graph, slot);
   }
   graph.for_each_node([&](std::uint32_t slot, const NodeRecord&) {
-    if (!paired[slot]) add_new(graph, slot);
+    if (paired.position_of_slot[slot] == none) add_new(graph, slot);
   });
 }
 

@@ -358,6 +358,27 @@ TEST_CASE("a change inside a child is the inner node's, also beside a change of 
   CHECK(chain.exec.changed_nodes().empty());
 }
 
+TEST_CASE("the nodes of a child that are described in another order have not changed") {
+  LongChain chain;
+  const Buffer<unsigned> other = filled(1, 0U);
+  GraphDef part;
+  part.fill(chain.side, 1U).named("first");
+  part.fill(other, 2U).named("second");
+  const ChildNode child = chain.graph.embed(part);
+  chain.nodes[20] >> child;
+  chain.check(Route::partial);
+
+  const GraphDef copy = chain.graph.clone();
+  GraphDef body = copy.counterpart(child).body();
+  body.find("first")->destroy();
+  body.fill(chain.side, 1U).named("first");
+  // A new edge, though an implied one, makes the update compare the nodes of the child's piece one by one.
+  copy.counterpart(chain.nodes[19]) >> copy.counterpart(child);
+  chain.check(Route::patched, chain.exec.update(copy, in_place));
+  CHECK(chain.report.nodes_changed == 0);
+  CHECK(chain.exec.changed_nodes().empty());
+}
+
 TEST_CASE("a new fill takes the place of a removed one, in whichever piece that is") {
   LongChain chain{0};
   std::vector<Node> fills;
