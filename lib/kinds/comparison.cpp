@@ -2,6 +2,7 @@
 
 #include <charconv>
 
+#include "graph/used_conditions.hpp"
 #include "kinds/feeds.hpp"
 
 namespace cudag::detail {
@@ -13,7 +14,7 @@ std::string shortest(T value, Format... format) {
   return {digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), value, format...).ptr};
 }
 
-/// A number as text, and nothing for other types.
+/// Spells a number, and returns an empty string for any other type.
 std::string spelled_value(const Parameter& type, const std::byte* bytes) {
   using enum Parameter::Category;
   if (type.type == nullptr || type.size > sizeof(std::uint64_t)) return {};
@@ -31,13 +32,37 @@ bool equivalent(const Resource* a, const Resource* b) {
   return a == b || (a != nullptr && b != nullptr && a->same_as(*b));
 }
 
-/// Whether their settings, and their arguments that are objects, are equal.
+/// Whether a node of this kind may keep the argument `a` in place of `b`. A host node never keeps another
+/// object, since its callable may see what `==` ignores. Either may be null.
+bool same_object(NodeKind kind, const Resource* a, const Resource* b) {
+  return kind == NodeKind::host ? a == b : equivalent(a, b);
+}
+
+/// Whether the ops' settings, and their arguments that are objects, are equal.
 bool same_objects(const Op& a, const Op& b) {
   const auto equal_in_both = [&](const Binding& binding) {
     return binding.form != Binding::Form::object ||
            same_object(a.kind, object_at(a, binding.argument), object_at(b, binding.argument));
   };
   return std::ranges::all_of(a.bindings, equal_in_both) && std::ranges::all_of(b.bindings, equal_in_both);
+}
+
+/// The graph buffers and conditions that `op` takes.
+std::vector<const Resource*> symbols_of(const Op& op) {
+  std::vector<const Resource*> symbols;
+  const auto note = [&](const ResourcePtr& symbol) { symbols.push_back(symbol.get()); };
+  for_each_source(op, Resource::Sort::allocation, note);
+  for_each_condition(op, note);
+  return symbols;
+}
+
+std::vector<Binding> symbol_bindings(const Op& op) {
+  std::vector<Binding> found;
+  for_each_binding(op, [&](const Binding& binding) {
+    const Resource::Sort sort = binding.source->sort();
+    if (sort == Resource::Sort::allocation || sort == Resource::Sort::condition) found.push_back(binding);
+  });
+  return found;
 }
 
 /// Where an argument is read from, or 0.
@@ -65,10 +90,6 @@ bool same_subject(const Op& a, const Op& b) {
   return equivalent(a.subject.get(), b.subject.get());
 }
 
-bool same_object(NodeKind kind, const Resource* a, const Resource* b) {
-  return kind == NodeKind::host ? a == b : equivalent(a, b);
-}
-
 bool same_setting(const Op& a, const Op& b) { return equivalent(setting_of(a), setting_of(b)); }
 
 Delta difference(const Work& was, const Work& now) {
@@ -81,6 +102,33 @@ Delta difference(const Work& was, const Work& now) {
       same_setting(a, b) && reads_alike(was, now) &&
       (!as<KernelRoutine>(a.subject).is_for_each() || config_of(was).grid == config_of(now).grid);
   return same_launch ? Delta::arguments : Delta::other;
+}
+
+[[gnu::hot]] bool same_call(const Op& was, const Work& now) {
+  const auto same_binding = [&](const Binding& a, const Binding& b) {
+    return a == b || (a.form == Binding::Form::object && b.form == a.form && a.argument == b.argument &&
+                      same_object(was.kind, a.source.get(), b.source.get()));
+  };
+  const Op& op = *now.op;
+  if (&op == &was && now.fields == was.fields.data()) return true;
+  return was.kind == op.kind && was.device == op.device && was.fields.size() == op.fields.size() &&
+         std::memcmp(was.fields.data(), now.fields, op.fields.size()) == 0 &&
+         equivalent(was.subject.get(), op.subject.get()) &&
+         std::ranges::equal(was.bindings, op.bindings, same_binding);
+}
+
+bool same_values(const Op& was, const Environment& was_values, const Op& now) {
+  Bytes before;
+  Bytes after;
+  return difference(resolve(was, DistinctBuffers{was, was_values}, before),
+                    resolve(now, DistinctBuffers{now, WithoutExec{}}, after)) == Delta::none;
+}
+
+bool same_symbols(const Op& a, const Op& b) { return symbols_of(a) == symbols_of(b); }
+
+bool same_task(const Op& was, const Environment& was_values, const Op& now) {
+  return identical(was, now) || (same_subject(was, now) && symbol_bindings(was) == symbol_bindings(now) &&
+                                 same_values(was, was_values, now));
 }
 
 std::string count_text(std::size_t count) { return count < locator_bit ? text(count) : "a count in memory"; }

@@ -71,7 +71,7 @@ class Matcher {
 
   void match_task(ExecNodeIndex index, const Graph& graph, std::uint32_t slot, Around inside) {
     const ExecNode& exec_node = program_.nodes[index];
-    const bool same = !program_.stale(exec_node) && same_task(program_, exec_node.op, graph[slot].op);
+    const bool same = !program_.stale(exec_node) && same_task(exec_node.op, program_, graph[slot].op);
     if (same && !inside.changed) return;
     GraphPtr captured = program_.bodies[exec_node.first_body].source.captured;
     if (program_.stale(exec_node)) {

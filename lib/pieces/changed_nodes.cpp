@@ -1,20 +1,10 @@
 #include "pieces/changed_nodes.hpp"
 
-#include "graph/used_conditions.hpp"
 #include "kinds/comparison.hpp"
 #include "patch/pairing.hpp"
 
 namespace cudag::detail {
 namespace {
-
-/// The graph buffers and conditions that it takes.
-std::vector<const Resource*> symbols_of(const Op& op) {
-  std::vector<const Resource*> symbols;
-  const auto note = [&](const ResourcePtr& symbol) { symbols.push_back(symbol.get()); };
-  for_each_source(op, Resource::Sort::allocation, note);
-  for_each_condition(op, note);
-  return symbols;
-}
 
 /// Whether the exec nodes inside such a node are copies or captured work, for which the node itself stands.
 bool hides_its_exec_nodes(NodeKind kind) noexcept {
@@ -26,16 +16,10 @@ bool differs(const Program& program, ExecNodeIndex index, const Graph& graph, st
              bool enabled) {
   const ExecNode& exec_node = program.nodes[index];
   const Op& op = graph[slot].op;
-  Bytes was;
-  Bytes now;
-  if (op.kind != exec_node.op.kind || enabled != exec_node.enabled() ||
-      difference(resolve(exec_node.op, DistinctBuffers{exec_node.op, program}, was),
-                 resolve(op, DistinctBuffers{op, WithoutExec{}}, now)) != Delta::none) {
-    return true;
-  }
-  // Another graph's symbols are others, whatever they stand for.
+  if (enabled != exec_node.enabled() || !same_values(exec_node.op, program, op)) return true;
+  // Another graph has other symbols, even where they stand for the same buffers and conditions.
   return !program.stripped && program.body_of(index).source.graph_id == graph.id() &&
-         symbols_of(exec_node.op) != symbols_of(op);
+         !same_symbols(exec_node.op, op);
 }
 
 }  // namespace

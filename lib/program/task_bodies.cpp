@@ -12,15 +12,6 @@ namespace {
 // where the other takes its value. That only costs a capture.
 std::size_t task_hash(const Op& task) { return with_bytes(0, {task.fields.data(), task.fields.size()}); }
 
-std::vector<Binding> symbol_bindings(const Op& op) {
-  std::vector<Binding> found;
-  for_each_binding(op, [&](const Binding& binding) {
-    const Resource::Sort sort = binding.source->sort();
-    if (sort == Resource::Sort::allocation || sort == Resource::Sort::condition) found.push_back(binding);
-  });
-  return found;
-}
-
 std::size_t room_wanted_by(std::span<const Program* const> programs) noexcept {
   std::size_t room = 0;
   for (const Program* program : programs) {
@@ -33,15 +24,6 @@ std::size_t room_wanted_by(std::span<const Program* const> programs) noexcept {
 }
 
 }  // namespace
-
-bool same_task(const Program& program, const Op& was, const Op& now) {
-  if (identical(was, now)) return true;
-  Bytes before;
-  Bytes after;
-  return same_subject(was, now) && symbol_bindings(was) == symbol_bindings(now) &&
-         difference(resolve(was, DistinctBuffers{was, program}, before),
-                    resolve(now, DistinctBuffers{now, WithoutExec{}}, after)) == Delta::none;
-}
 
 GraphPtr TaskBodies::capture(const Op& task, int device) {
   const std::size_t remember = options_of(task).remember;
@@ -81,7 +63,7 @@ const GraphPtr& TaskBodies::any(const Graph& graph, std::uint32_t slot, int devi
   for (auto [entry, end] = spare_->equal_range(task_hash(task)); entry != end; ++entry) {
     const Program& program = *entry->second.first;
     const ExecNode& exec_node = program.nodes[entry->second.second];
-    if (exec_node.device != device || !same_task(program, exec_node.op, task)) continue;
+    if (exec_node.device != device || !same_task(exec_node.op, program, task)) continue;
     // Captured work may own allocations, so it serves one node only.
     spare_->erase(entry);
     return decided_[&task] = program.bodies[exec_node.first_body].source.captured;

@@ -7,9 +7,6 @@
 
 namespace cudag::detail {
 
-/// Whether the work that `program` captured for its task `was` would serve for `now`.
-bool same_task(const Program& program, const Op& was, const Op& now);
-
 /// Supplies the captured work of tasks during one update, so that whatever routes it tries, each
 /// task is captured at most once, and only if it changed.
 class TaskBodies {

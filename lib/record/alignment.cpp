@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kinds/comparison.hpp"
 #include "program/op_hash.hpp"
 
 namespace cudag::detail {

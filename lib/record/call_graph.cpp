@@ -9,15 +9,6 @@
 namespace cudag::detail {
 namespace {
 
-bool same_or_equal(const ResourcePtr& a, const ResourcePtr& b) {
-  return a == b || (a && b && a->same_as(*b));
-}
-
-bool takes_only_memory(const Op& op) noexcept {
-  return std::ranges::all_of(
-      op.bindings, [](const Binding& binding) { return binding.source->sort() == Resource::Sort::memory; });
-}
-
 /// In words, which the compiler does not do by itself.
 void swap_bytes(std::byte* a, std::byte* b, std::size_t count) noexcept {
   using Word = std::uint64_t;
@@ -36,10 +27,6 @@ std::span<const CallEdge> take_edges(std::uint32_t position, std::span<const Cal
   while (count < edges.size() && edges[count].to == position) ++count;
   return std::exchange(edges, edges.subspan(count)).first(count);
 }
-
-}  // namespace
-
-namespace {
 
 bool has_event_nodes(const Graph& graph) {
   bool found = false;
@@ -76,28 +63,6 @@ bool Embedded::same_as(const Resource& other) const {
   const auto* peer = dynamic_cast<const Embedded*>(&other);
   return peer != nullptr && id == peer->id && version == peer->version &&
          std::ranges::equal(params, peer->params, {}, &Replaced::in_copy, &Replaced::in_copy);
-}
-
-[[gnu::hot]] bool same_call(const Op& was, const Work& now) {
-  const auto same_binding = [&](const Binding& a, const Binding& b) {
-    return a == b || (a.form == Binding::Form::object && b.form == a.form && a.argument == b.argument &&
-                      same_object(was.kind, a.source.get(), b.source.get()));
-  };
-  const Op& op = *now.op;
-  if (&op == &was && now.fields == was.fields.data()) return true;
-  return was.kind == op.kind && was.device == op.device && was.fields.size() == op.fields.size() &&
-         std::memcmp(was.fields.data(), now.fields, op.fields.size()) == 0 &&
-         same_or_equal(was.subject, op.subject) &&
-         std::ranges::equal(was.bindings, op.bindings, same_binding);
-}
-
-[[gnu::hot]] bool only_arguments_differ(const Op& was, const std::byte* now) noexcept {
-  if (was.kind != NodeKind::kernel) return false;
-  const bool same_count =
-      !as<KernelRoutine>(was.subject).is_for_each() ||
-      load<std::size_t>(&was.fields[launch_fields_bytes]) == load<std::size_t>(now + launch_fields_bytes);
-  return std::memcmp(was.fields.data(), now, launch_fields_bytes) == 0 && same_count &&
-         takes_only_memory(was);
 }
 
 std::uint32_t CallGraph::add(Op op) {

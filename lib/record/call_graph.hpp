@@ -107,11 +107,4 @@ class CallGraph {
 
 using CallGraphPtr = std::shared_ptr<CallGraph>;
 
-/// Whether the driver needs no more than the bytes of the new arguments, for a call with the same subject. An
-/// exec's copy of the op then keeps its stand-ins, which own nothing.
-bool only_arguments_differ(const Op& was, const std::byte* now) noexcept;
-
-/// Whether `now`, which is not resolved, is known to do what `was` does.
-bool same_call(const Op& was, const Work& now);
-
 }  // namespace cudag::detail

@@ -7,11 +7,6 @@
 namespace cudag::detail {
 namespace {
 
-/// Whether `now` is `was` with other fields at most.
-bool fits_frame(const Op& was, const Op& now) noexcept {
-  return was.kind == now.kind && was.device == now.device && same_frame(was, now);
-}
-
 /// The captures that were made with an object are remembered for as long as it lives.
 void share_equal_objects(const Op& was, Op& now) noexcept try {
   for (std::size_t i = 0; i < std::min(was.bindings.size(), now.bindings.size()); ++i) {
@@ -97,7 +92,7 @@ void CallLog::truncate(Mark before) noexcept {
 [[gnu::hot]] void CallLog::add(Op& op, const ResourcePtr* owner) {
   const Work call{&op, op.fields.data()};
   const Op* was = expected();
-  if (was != nullptr && fits_frame(*was, op)) {
+  if (was != nullptr && same_but_for_fields(*was, op)) {
     if (std::memcmp(was->fields.data(), call.fields, op.fields.size()) != 0)
       changes_.add_fields(size(), *was, call.fields);
   } else if (was == nullptr || !same_call(*was, call)) {
@@ -134,7 +129,7 @@ void CallLog::follow(std::span<const Link> preds, std::uint32_t first) {
 
 void CallLog::compare_anew(const Op& was, std::uint32_t position, const Work& call) {
   if (same_call(was, call)) return;
-  if (fits_frame(was, *call.op)) return anew_.add_fields(position, was, call.fields);
+  if (same_but_for_fields(was, *call.op)) return anew_.add_fields(position, was, call.fields);
   anew_.blank_op() = op_of(call);
   anew_.add_op(position);
 }
