@@ -5,7 +5,7 @@
 #include "graph/graph.hpp"
 #include "kernels/routine.hpp"
 
-// Hashes of what no patch can change. Work with equal ones can most likely share an exec.
+// Hashes of ops and graphs. Equal hashes only select candidates, which are then compared.
 
 namespace cudag::detail {
 
@@ -17,12 +17,19 @@ constexpr std::uint64_t mixed(std::uint64_t hash, std::uint64_t word) noexcept {
 std::uint64_t with_bytes(std::uint64_t hash, std::span<const std::byte> bytes) noexcept;
 std::uint64_t with_other_shape(std::uint64_t hash, const Work& work) noexcept;
 
-/// Leaves out bodies, and a kernel's rarer attributes.
+/// Mixes in what no patch can change about an op, apart from its bodies and a kernel's rarer attributes.
 inline std::uint64_t with_shape(std::uint64_t hash, const Work& work) noexcept {
   if (work.op->kind != NodeKind::kernel) return with_other_shape(hash, work);
   return mixed(hash, load<std::uint64_t>(work.fields + offsetof(LaunchFields, cluster)));
 }
 
+/// Hashes what no patch can change about a graph. Graphs with equal hashes can most likely share an exec.
 std::uint64_t shape_of(const Graph& graph) noexcept;
+
+/// Hashes a task's arguments, and its function if `function` is not null. A search that accepts an equal
+/// function at another address passes null.
+inline std::uint64_t hash_of_task(const Resource* function, const Work& task) noexcept {
+  return with_bytes(std::hash<const Resource*>{}(function), {task.fields, task.op->fields.size()});
+}
 
 }  // namespace cudag::detail

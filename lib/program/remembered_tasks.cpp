@@ -30,10 +30,6 @@ bool has_allocations(const Graph& graph) {
 
 }  // namespace
 
-std::uint64_t hash_of_task(const Work& task) noexcept {
-  return with_bytes(std::hash<ResourcePtr>{}(task.op->subject), {task.fields, task.op->fields.size()});
-}
-
 bool has_comparable_arguments(const Op& task) {
   bool comparable = true;
   for_each_binding(task, [&](const Binding& binding) {
@@ -67,7 +63,7 @@ bool RememberedTasks::is_of(const Entry& entry, const Work& task, int device) {
 RememberedTasks::Capture RememberedTasks::of(const Op& task, int device, Backend& backend) {
   Bytes scratch;
   const Work work = resolve(task, DistinctBuffers{task, WithoutExec{}}, scratch);
-  const std::uint64_t hash = hash_of_task(work);
+  const std::uint64_t hash = hash_of_task(task.subject.get(), work);
   for (auto [found, end] = by_hash_.equal_range(hash); found != end; ++found) {
     if (!is_of(*found->second, work, device)) continue;
     entries_.splice(entries_.begin(), entries_, found->second);

@@ -7,8 +7,9 @@
 
 namespace cudag::detail {
 
-/// The recent captures of tasks, by function and arguments. It keeps no buffer alive. A capture with an
-/// argument that is an object has a copy of that, and serves for as long as something else holds the
+/// Caches the recent captures of tasks from one update to the next, by function and arguments. An entry owns
+/// neither its function nor its buffers, so it matches only the very same ones, and only while they exist. A
+/// capture has a copy of each argument that is an object, and serves for as long as something else holds the
 /// original.
 class RememberedTasks {
  public:
@@ -50,9 +51,6 @@ class RememberedTasks {
   std::size_t made_ = 0;
   bool has_objects_ = false;
 };
-
-/// Equal for equal tasks.
-std::uint64_t hash_of_task(const Work& task) noexcept;
 
 /// Whether a copy of the task would be known to equal it: no argument lacks `==`.
 bool has_comparable_arguments(const Op& task);

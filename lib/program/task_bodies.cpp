@@ -8,10 +8,6 @@
 namespace cudag::detail {
 namespace {
 
-// Symbolic arguments are zero in the fields, so equal tasks hash alike unless one takes a Param
-// where the other takes its value. That only costs a capture.
-std::size_t task_hash(const Op& task) { return with_bytes(0, {task.fields.data(), task.fields.size()}); }
-
 std::size_t room_wanted_by(std::span<const Program* const> programs) noexcept {
   std::size_t room = 0;
   for (const Program* program : programs) {
@@ -51,21 +47,24 @@ const GraphPtr& TaskBodies::unrolled(const Graph& graph, std::uint32_t slot) {
 const GraphPtr& TaskBodies::any(const Graph& graph, std::uint32_t slot, int device) {
   const Op& task = graph[slot].op;
   if (running_.empty() || decided_.contains(&task)) return fresh(graph, slot, device);
-  if (!spare_) {
-    spare_.emplace();
+  // Symbolic arguments are zero in the fields, so equal tasks hash alike unless one takes a Param where the
+  // other takes its value. That only costs a capture.
+  const auto hash = [](const Op& op) { return hash_of_task(nullptr, {&op, op.fields.data()}); };
+  if (!running_tasks_) {
+    running_tasks_.emplace();
     for (const Program* program : running_) {
       for (const Body& body : program->bodies) {
         if (body.source.captured)
-          spare_->emplace(task_hash(program->nodes[body.owner].op), std::pair{program, body.owner});
+          running_tasks_->emplace(hash(program->nodes[body.owner].op), std::pair{program, body.owner});
       }
     }
   }
-  for (auto [entry, end] = spare_->equal_range(task_hash(task)); entry != end; ++entry) {
+  for (auto [entry, end] = running_tasks_->equal_range(hash(task)); entry != end; ++entry) {
     const Program& program = *entry->second.first;
     const ExecNode& exec_node = program.nodes[entry->second.second];
     if (exec_node.device != device || !same_task(exec_node.op, program, task)) continue;
     // Captured work may own allocations, so it serves one node only.
-    spare_->erase(entry);
+    running_tasks_->erase(entry);
     return decided_[&task] = program.bodies[exec_node.first_body].source.captured;
   }
   return fresh(graph, slot, device);
