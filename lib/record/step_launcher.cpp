@@ -1,6 +1,7 @@
 #include "record/step_launcher.hpp"
 
 #include "backends/cuda/kernel_launch.hpp"
+#include "backends/cuda/live_allocations.hpp"
 #include "capture/stream_capture.hpp"
 #include "driver/stream_state.hpp"
 #include "exec/raw_pointers.hpp"
@@ -125,7 +126,7 @@ void StepLauncher::queue(std::span<StepPart> parts) {
         break;
     }
   }
-  if (location_.is_device()) CapturedExec::release_freed();
+  if (location_.is_device()) UserAllocations::release_freed();
 }
 
 }  // namespace cudag::detail

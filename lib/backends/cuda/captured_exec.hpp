@@ -11,16 +11,12 @@ class CapturedExec {
  public:
   CapturedExec(CUgraph graph, int device);
 
-  /// Whether the driver made it run `graph`. If not, it is not to be launched before an update succeeds.
+  /// Returns false if the driver refuses. The exec must then not be launched before an update succeeds.
   [[nodiscard]] bool update(CUgraph graph);
 
   /// `outliving` are the addresses that the launch leaves allocated. If there are any, the exec must never be
-  /// updated, and it lasts until they have been freed. Otherwise the driver would give their memory to
-  /// other allocations too.
+  /// updated, and `UserAllocations` keeps it until they have been freed.
   void launch(CUstream stream, std::span<const CUdeviceptr> outliving);
-
-  /// Lets go of some of those execs whose memory has been freed.
-  static void release_freed();
 
  private:
   std::shared_ptr<CUgraphExec_st> exec_;

@@ -1,5 +1,7 @@
 #include "backends/cuda/live_allocations.hpp"
 
+#include <atomic>
+
 #include "kinds/fields.hpp"
 #include "memory/memory.hpp"
 
@@ -75,6 +77,48 @@ std::unique_ptr<LiveAllocations> UnfreedAllocations::for_next_launch() {
     live->allocations_.push_back(std::move(allocation));
   }
   return live;
+}
+
+struct UserAllocations::Launched {
+  static Launched& instance() {
+    static auto& launched = *new Launched;
+    return launched;
+  }
+
+  std::mutex mutex;
+  std::list<Entry> entries;      // The one that was checked longest ago is first.
+  std::size_t extra_checks = 0;  // Each new entry adds two, so that checking keeps up with launching.
+  std::atomic<bool> empty{true};
+};
+
+UserAllocations::UserAllocations(const std::shared_ptr<CUgraphExec_st>& exec,
+                                 std::span<const CUdeviceptr> addresses) {
+  for (const CUdeviceptr memory : addresses) entries_.push_back({exec, memory});
+}
+
+void UserAllocations::launched() {
+  if (entries_.empty()) return;
+  Launched& all = Launched::instance();
+  const std::scoped_lock lock{all.mutex};
+  const auto first = entries_.begin();
+  all.entries.splice(all.entries.end(), entries_);
+  all.empty.store(false, std::memory_order_relaxed);
+  for (auto entry = first; entry != all.entries.end(); ++entry, all.extra_checks += 2)
+    entry->allocation = allocation_id(pointer(entry->memory));
+}
+
+void UserAllocations::release_freed() {
+  Launched& all = Launched::instance();
+  if (all.empty.load(std::memory_order_relaxed)) return;
+  std::list<Entry> freed;  // Is destroyed after the lock has been released.
+  const std::scoped_lock lock{all.mutex};
+  for (std::size_t checks = std::min(all.entries.size(), std::exchange(all.extra_checks, 0) + 2); checks > 0;
+       --checks) {
+    const Entry& oldest = all.entries.front();
+    std::list<Entry>& into = allocation_id(pointer(oldest.memory)) == oldest.allocation ? all.entries : freed;
+    into.splice(into.end(), all.entries, all.entries.begin());
+  }
+  all.empty.store(all.entries.empty(), std::memory_order_relaxed);
 }
 
 }  // namespace cudag::detail

@@ -1,15 +1,21 @@
 #pragma once
 
 #include <cudag/detail/memory.hpp>
+#include <list>
 #include <mutex>
+#include <span>
 #include <vector>
 
 #include "driver/driver.hpp"
 #include "program/program.hpp"
 #include "support/retired.hpp"
 
-// The allocations that a launch leaves alive. Destroying a graph does not free them. The driver's exec frees
-// them when it is launched again, and allocates the same addresses anew.
+// Tracks the allocations that a launch leaves alive. Destroying a graph does not free them. A driver exec
+// frees them when it is launched again, and allocates the same addresses anew.
+//
+// The exec must outlive its live allocations, or the driver gives their memory to other allocations too.
+// cudag frees graph buffers itself, so each of those holds its exec. The user's code frees what an unread
+// capture allocates, without telling cudag, so `UserAllocations` has to ask the driver.
 
 namespace cudag::detail {
 
@@ -18,11 +24,11 @@ class LiveAllocation;
 /// The allocations of one launch, which stay alive while this or a `Buffer` holds them.
 class LiveAllocations final : public Retired {
  public:
-  /// Empty if the allocation in `slot` is not among them.
+  /// Returns an empty slice if the allocation in `slot` is not among them.
   [[nodiscard]] Slice find(std::uint32_t slot) const;
   void release(std::uint32_t slot);
 
-  /// Frees those that no `Buffer` holds, after the work that is queued in `stream`.
+  /// Frees the allocations that no `Buffer` holds, after the work that is queued in `stream`.
   void free_unshared(CUstream stream);
 
  private:
@@ -33,14 +39,14 @@ class LiveAllocations final : public Retired {
 /// The allocation nodes of one driver exec that no node frees.
 class UnfreedAllocations : public std::enable_shared_from_this<UnfreedAllocations> {
  public:
-  /// Null if the lowered `program` has none.
+  /// Returns null if the lowered `program` has no such node.
   static std::shared_ptr<UnfreedAllocations> of(const Program& program, int device);
 
-  /// The driver would give a live allocation's memory to others too if its exec were destroyed.
+  /// Makes each live allocation keep `exec` alive.
   void keep(std::shared_ptr<CUgraphExec_st> exec) noexcept { exec_ = std::move(exec); }
 
-  /// What the launch that follows will leave alive. An allocation that a `Buffer` still holds from an earlier
-  /// launch is shared with it, and so is freed only once.
+  /// Returns the allocations that the next launch will leave alive. An allocation that a `Buffer` still holds
+  /// from an earlier launch is shared with it, and so is freed only once.
   [[nodiscard]] std::unique_ptr<LiveAllocations> for_next_launch();
 
  private:
@@ -52,13 +58,37 @@ class UnfreedAllocations : public std::enable_shared_from_this<UnfreedAllocation
     std::byte* data;
     std::size_t bytes;
     std::weak_ptr<LiveAllocation> latest = {};
-    const LiveAllocation* must_free =
-        nullptr;  // Outlasts `latest`, which expires before its destructor runs.
+    // The allocation that has to free the memory. `latest` cannot tell, since it expires before the
+    // destructor runs.
+    const LiveAllocation* must_free = nullptr;
   };
 
   std::mutex mutex_;
   std::vector<Entry> entries_;
   std::shared_ptr<CUgraphExec_st> exec_;
+};
+
+/// The allocations that one launch of an unread capture leaves for the user to free.
+class UserAllocations {
+ public:
+  /// Comes before the launch, so that nothing is left to allocate after it.
+  UserAllocations(const std::shared_ptr<CUgraphExec_st>& exec, std::span<const CUdeviceptr> addresses);
+
+  /// Keeps the exec until `release_freed` finds the memory freed, even after the recorder has gone.
+  void launched();
+
+  /// Checks a few launched allocations of the process, and releases the execs of those that have been freed.
+  static void release_freed();
+
+ private:
+  struct Entry {
+    std::shared_ptr<CUgraphExec_st> exec;
+    CUdeviceptr memory;
+    std::size_t allocation = 0;  // The driver's id, which changes when the memory is freed.
+  };
+  struct Launched;
+
+  std::list<Entry> entries_;
 };
 
 }  // namespace cudag::detail
