@@ -87,7 +87,7 @@ bool ExecInPieces::damaged() const noexcept {
 
 void ExecInPieces::forget_operands(Backend& backend) noexcept {
   drop_joined(backend);
-  for (const auto& piece : sequence_.pieces) piece->program.stripped = true;
+  for (const auto& piece : sequence_.pieces) piece->program.resources_released = true;
 }
 
 LoweredProgram& ExecInPieces::whole() {

@@ -36,8 +36,8 @@ std::unique_ptr<Footprint> ExecMemory::footprint() const {
   if (changed_ || ran_others_) footprint->add_unknown();
   Bytes scratch;
   for (const Program* program : updater_.programs()) {
-    for (ExecNodeIndex exec_node = 0; exec_node < program->nodes.size(); ++exec_node) {
-      if (program->nodes[exec_node].active()) footprint->add(program->work(exec_node, scratch), *program);
+    for (ExecNodeIndex index = 0; index < program->nodes.size(); ++index) {
+      if (program->nodes[index].active()) footprint->add(program->work(index, scratch), *program);
     }
   }
   return footprint;

@@ -9,11 +9,11 @@
 
 namespace cudag::detail {
 
-/// The memory that an exec's unfinished launches use. It is read from the programs when the host asks, so
-/// that an update need not keep a list.
+/// Tells which memory an exec's unfinished launches use. The answer is read from the programs when the host
+/// asks, so that an update need not keep a list.
 class ExecMemory final : public MemoryUser {
  public:
-  /// Held while the programs may change.
+  /// Keeps readers out while an update may change the programs.
   class Changing : boost::noncopyable {
    public:
     explicit Changing(ExecMemory& memory) noexcept : memory_{memory} {
@@ -33,7 +33,7 @@ class ExecMemory final : public MemoryUser {
   ExecMemory(const Updater& updater, const Backend& backend) : updater_{updater}, backend_{backend} {}
   ~ExecMemory() override;
 
-  /// Follows each launch.
+  /// Must be called after each launch.
   void note_launch(const Stream& stream) noexcept;
 
   [[nodiscard]] HostConflict conflict_with(const HostAccess& access) const override;
@@ -47,10 +47,10 @@ class ExecMemory final : public MemoryUser {
   const Updater& updater_;
   const Backend& backend_;
   mutable std::atomic<State> state_{State::idle};
-  std::atomic<bool> changed_{false};     // Since the last launch.
+  std::atomic<bool> changed_{false};     // There has been an update since the last launch.
   std::atomic<bool> ran_others_{false};  // An unfinished launch may be of other programs than the last.
   std::weak_ptr<const StreamState> last_stream_;
-  std::uint64_t last_launch_ = 0;  // Its `unique_number`.
+  std::uint64_t last_launch_ = 0;  // The `unique_number` that was drawn at the last launch.
   bool launched_ = false;
   LaunchRecord launches_{*this};
 };

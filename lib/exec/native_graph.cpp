@@ -9,7 +9,7 @@
 namespace cudag {
 namespace {
 
-/// What the nodes of a native graph use. The driver lets go of it on a thread that must not call CUDA.
+/// Owns what the nodes of a native graph use. The driver releases this on a thread that must not call CUDA.
 struct NativeResources final : detail::Retired {
   static void release(void* resources) noexcept {
     detail::retire(std::unique_ptr<Retired>{static_cast<NativeResources*>(resources)});
@@ -69,10 +69,10 @@ NativeGraph GraphDef::to_native(Device device) const {
   auto resources = std::make_unique<NativeResources>();
   detail::TaskBodies tasks{*backend};
   detail::flatten(*graph_, tasks, resources->program);
-  for (detail::ExecNodeIndex exec_node = 0; exec_node < resources->program.nodes.size(); ++exec_node) {
-    if (resources->program.nodes[exec_node].op.kind == NodeKind::prefetch &&
-        resources->program.nodes[exec_node].enabled()) {
-      fail(Errc::unsupported, resources->program.label(exec_node),
+  for (detail::ExecNodeIndex index = 0; index < resources->program.nodes.size(); ++index) {
+    if (resources->program.nodes[index].op.kind == NodeKind::prefetch &&
+        resources->program.nodes[index].enabled()) {
+      fail(Errc::unsupported, resources->program.label(index),
            " is a prefetch, which the driver has no node for");
     }
   }

@@ -60,11 +60,11 @@ void RawPointers::note(const Program& program) {
 void RawPointers::check(const Program& program) const {
   if (pointers_.empty()) return;
   const DeviceScope scope{device_};
-  for (const auto& [exec_node, word, origin, allocation] : pointers_) {
-    if (!program.nodes[exec_node].active()) continue;
+  for (const auto& [index, word, origin, allocation] : pointers_) {
+    if (!program.nodes[index].active()) continue;
     const unsigned long long now = allocation_id(pointer(word.value));
     if (allocation != 0 ? now == allocation : !leads_nowhere(word.value)) continue;
-    fail(Errc::bad_argument, program.label(exec_node), ": ", word.name(program.nodes[exec_node].op),
+    fail(Errc::bad_argument, program.label(index), ": ", word.name(program.nodes[index].op),
          " is a raw pointer to memory that ", allocation == 0 ? "is not allocated" : "has been freed",
          now != 0 ? " and given out again" : "",
          ". Set it anew, or pass a Buffer, which the node keeps alive");

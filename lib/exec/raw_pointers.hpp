@@ -10,17 +10,18 @@ class RawPointers {
  public:
   explicit RawPointers(int device) noexcept : device_{device} {}
 
-  /// Follows an update. A pointer keeps its allocation until its node is given a pointer again.
+  /// Must be called after each update. A pointer keeps its allocation until its node is given a pointer
+  /// again.
   void note(const Program& program);
 
-  /// Throws `Errc::bad_argument`, naming node and argument, if one of them has been freed.
+  /// Throws `Errc::bad_argument`, naming the node and argument, if a noted allocation has been freed.
   void check(const Program& program) const;
 
  private:
   struct Pointer {
-    ExecNodeIndex exec_node;
+    ExecNodeIndex index;
     RawWord word;
-    std::array<std::uint64_t, 5> origin;  // Equal for as long as nobody sets it.
+    std::array<std::uint64_t, 5> origin;  // Stays equal until the pointer is set again.
     unsigned long long allocation;        // The driver's id, or 0.
   };
 

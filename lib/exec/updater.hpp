@@ -88,7 +88,7 @@ class Updater : boost::noncopyable {
   RememberedTasks* remembered_;
   Cutting cutting_;
   ChangeSource change_source_ = ChangeSource::nobody;
-  Route last_route_ = Route::unchanged;  // Of the last update for which `change_source_` became `running`.
+  Route last_route_ = Route::unchanged;  // Valid while `change_source_` is `running`.
   UpdateTools tools_;
   ArgumentPatch arguments_{tools_.backend};
 };

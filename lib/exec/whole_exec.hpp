@@ -27,7 +27,7 @@ class WholeExec final : public RunnableGraph {
   [[nodiscard]] bool is_likely_to_match(const Graph& graph) const noexcept override;
   [[nodiscard]] std::vector<Node> last_changed(const UpdateTools& tools, Route route) override;
   [[nodiscard]] bool damaged() const noexcept override { return lowered_.damaged; }
-  void forget_operands(Backend& /*backend*/) noexcept override { lowered_.program.stripped = true; }
+  void forget_operands(Backend& /*backend*/) noexcept override { lowered_.program.resources_released = true; }
   [[nodiscard]] LoweredProgram& whole() override { return lowered_; }
   [[nodiscard]] const Instance* whole_instance(Backend& /*backend*/) override {
     return lowered_.instance.get();

@@ -6,8 +6,8 @@
 namespace cudag::detail {
 
 [[gnu::always_inline]] inline void ArgumentPatch::commit(Program& program, const Graph& graph) noexcept {
-  for (const auto& [exec_node, fields] : changes_) {
-    auto& own = program.nodes[exec_node].op.fields;
+  for (const auto& [index, fields] : changes_) {
+    auto& own = program.nodes[index].op.fields;
     std::memcpy(own.data(), fields, own.size());
   }
   program.bodies[0].source.version = graph.version();
@@ -97,9 +97,9 @@ template <ArgumentPatch::Buffers buffers>
 
 ArgumentPatch::Outcome ArgumentPatch::undo(const Program& program, Instance& instance) noexcept {
   try {
-    for (const auto& [exec_node, fields] : changes_) {
-      if (program.nodes[exec_node].lowered())
-        instance.set(exec_node, program.work(exec_node, scratch_), Extent::arguments);
+    for (const auto& [index, fields] : changes_) {
+      if (program.nodes[index].lowered())
+        instance.set(index, program.work(index, scratch_), Extent::arguments);
     }
     return Outcome::undone;
   } catch (...) {

@@ -5,14 +5,15 @@
 
 namespace cudag::detail {
 
-/// The commonest update, in one short pass: plain arguments of kernels were set, or their buffers swapped.
-/// After a long launch the caches are cold, and an update costs what it touches.
+/// Makes the commonest update in one short pass: plain arguments of kernels were set, or their buffers
+/// swapped. After a long launch the processor's caches are cold, so an update costs as much as the memory
+/// that it touches.
 class ArgumentPatch {
  public:
   enum class Outcome : unsigned char {
     done,
     undone,   ///< The back end failed. A full patch will find out what to do.
-    damaged,  ///< The same, and the instance could not be put back.
+    damaged,  ///< The back end failed, and the instance could not be restored.
   };
 
   explicit ArgumentPatch(Backend& backend) noexcept : backend_{backend} {}
@@ -25,7 +26,7 @@ class ArgumentPatch {
 
   [[nodiscard]] Outcome apply(Program& program, Instance& instance, const Graph& graph) noexcept;
 
-  /// The exec nodes that the last patch that was done changed.
+  /// The nodes that the last successful patch changed.
   [[nodiscard]] std::vector<ExecNodeIndex> last_changed() const;
   [[nodiscard]] std::size_t last_count() const noexcept { return last_changes_.size(); }
 
@@ -51,10 +52,12 @@ class ArgumentPatch {
   [[nodiscard]] Outcome undo(const Program& program, Instance& instance) noexcept;
 
   Backend& backend_;
-  std::vector<std::pair<Binding*, const Binding*>> swaps_;           // The exec node's, and the node's.
-  std::vector<std::pair<ExecNodeIndex, const std::byte*>> changes_;  // With the new fields, in the graph.
+  // The program's binding, and the graph's.
+  std::vector<std::pair<Binding*, const Binding*>> swaps_;
+  // Each changed node, and its new fields in the graph.
+  std::vector<std::pair<ExecNodeIndex, const std::byte*>> changes_;
   std::vector<std::pair<ExecNodeIndex, const std::byte*>> last_changes_;
-  std::vector<std::pair<BodyIndex, std::uint64_t>> versions_;  // Of the inner bodies.
+  std::vector<std::pair<BodyIndex, std::uint64_t>> versions_;  // The new versions of the inner bodies.
   std::unique_ptr<Displaced> displaced_;                       // Empty between updates.
   Bytes scratch_;
 };

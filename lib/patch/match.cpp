@@ -16,7 +16,7 @@ namespace cudag::detail {
 namespace {
 
 template <class... Parts>
-[[noreturn, gnu::cold]] void refuse_shape(const Parts&... parts) {
+[[noreturn, gnu::cold]] void refuse_topology(const Parts&... parts) {
   throw Refusal{text(parts...)};
 }
 
@@ -24,7 +24,7 @@ template <class... Parts>
 struct Around {
   bool enabled = true;
   std::int16_t device = Op::inherited_device;
-  bool changed = false;  ///< So that nodes which were not edited must be looked at too.
+  bool changed = false;  ///< Something around the body changed, so its unedited nodes must be compared too.
 };
 
 std::int16_t device_within(Around around, const Op& op) noexcept {
@@ -51,13 +51,13 @@ class Matcher {
     check_ready(graph);
     const Body& body = program_.bodies[index];
     const Source& source = body.source;
-    if (source.graph_id != graph.id() || around.changed || program_.stripped ||
+    if (source.graph_id != graph.id() || around.changed || program_.resources_released ||
         graph.reshaped_since(source.version)) {
       return match_every_node(index, graph, around, captured);
     }
     graph.for_each_edited(source.version, [&](std::uint32_t slot, const NodeRecord& record) {
-      const ExecNodeIndex exec_node = body.first + source.position_of_slot[slot];
-      record.alive() ? match_node(exec_node, graph, slot, around) : remove(exec_node);
+      const ExecNodeIndex edited = body.first + source.position_of_slot[slot];
+      record.alive() ? match_node(edited, graph, slot, around) : remove(edited);
     });
     result_.versions.emplace_back(index, graph.version());
   }
@@ -65,8 +65,8 @@ class Matcher {
   void match_given(const Graph& graph, const Match::Given& given) {
     if (program_.bodies[0].source.graph_id != graph.id())
       match_conditions(program_.bodies[0], given.conditions);
-    for (const auto [exec_node, slot] : given.pairs)
-      slot == none ? remove(exec_node) : match_node(exec_node, graph, slot, {});
+    for (const auto [index, slot] : given.pairs)
+      slot == none ? remove(index) : match_node(index, graph, slot, {});
   }
 
   void match_task(ExecNodeIndex index, const Graph& graph, std::uint32_t slot, Around inside) {
@@ -100,8 +100,8 @@ class Matcher {
     result_.sources.emplace_back(index, std::move(source));
   }
 
-  /// Whether the node does just what its exec node does and has no body to look into, as most do in a graph
-  /// that is described again.
+  /// Whether `op` is identical to the exec node's and has no body to compare. That holds for most nodes of a
+  /// graph that is described again.
   [[nodiscard]] bool needs_no_look(const ExecNode& exec_node, const Op& op, Around around) const {
     return op.kind == exec_node.op.kind &&
            (info(op.kind).toggle == Toggle::patch || op.kind == NodeKind::task) && !exec_node.removed() &&
@@ -109,9 +109,9 @@ class Matcher {
            exec_node.device == device_within(around, op) && identical(exec_node.op, op);
   }
 
-  /// Whether `graph` was described anew by code like that which described the body: the same names and
-  /// edges in the same order. If so, `others` gets the nodes that need a look. This is
-  /// one pass, since a large graph does not stay in the cache for a second.
+  /// Whether `graph` has the body's names and edges in the same order, as it does when the same code has
+  /// described it again. If so, `others` gets the nodes that must be compared further. This takes one pass,
+  /// since a large graph does not stay in the processor's cache for a second one.
   [[gnu::flatten]] bool is_in_same_order(const Body& body, const Graph& graph, Around around,
                                          std::vector<std::uint32_t>& others) const {
     const std::uint32_t size = body.dag.size();
@@ -141,7 +141,8 @@ class Matcher {
       const std::uint32_t slot = source.ids[position].slot;
       if (slot == none) {
         if (!program_.nodes[body.first + position].removed()) remove(body.first + position);
-        source.ids[position] = {body.source.ids[position].slot, none};  // Keeps its number for messages.
+        // A removed node keeps its number for messages.
+        source.ids[position] = {body.source.ids[position].slot, none};
         same_edges = false;
         continue;
       }
@@ -186,7 +187,7 @@ class Matcher {
     Dag now = NumberedGraph{graph, std::move(slots)}.dag;
     now.sort();
 
-    // Past this, comparing would take longer than instantiating.
+    // Beyond this budget, comparing would take longer than instantiating.
     constexpr std::int64_t visits_per_part = 256;
     const std::int64_t parts = now.size() + std::ssize(now.links) + std::ssize(body.dag.links);
     const OrderChange change = compare_order(
@@ -203,11 +204,12 @@ class Matcher {
     const auto where = [&] {
       return body.owner == none ? "the graph" : text("the body of ", program_.label(body.owner));
     };
-    if (conditions.size() != body.condition_count) refuse_shape(where(), " has another number of conditions");
+    if (conditions.size() != body.condition_count)
+      refuse_topology(where(), " has another number of conditions");
     for (std::uint32_t i = 0; i < body.condition_count; ++i) {
       const ResourcePtr& was = program_.symbols.slots[body.first_symbol + i].symbol;
       if (as<ConditionSymbol>(was).default_value != as<ConditionSymbol>(conditions[i]).default_value) {
-        refuse_shape("a condition of ", where(), " has another default");
+        refuse_topology("a condition of ", where(), " has another default");
       }
       take_over(body.first_symbol + i, conditions[i]);
     }
@@ -219,11 +221,11 @@ class Matcher {
     result_.symbols->replace(slot, symbol);
   }
 
-  void remove(ExecNodeIndex exec_node) {
-    if (info(program_.nodes[exec_node].op.kind).toggle != Toggle::patch) {
-      refuse_shape(program_.label(exec_node), " was removed, and is no kernel, copy or fill");
+  void remove(ExecNodeIndex index) {
+    if (info(program_.nodes[index].op.kind).toggle != Toggle::patch) {
+      refuse_topology(program_.label(index), " was removed, and is no kernel, copy or fill");
     }
-    result_.suspects.push_back({exec_node, false, nullptr});
+    result_.suspects.push_back({index, false, nullptr});
     ++result_.removed;
   }
 
@@ -232,14 +234,14 @@ class Matcher {
     const NodeRecord& record = graph[slot];
     const Op& op = record.op;
     if (op.kind != exec_node.op.kind)
-      refuse_shape(graph.label(slot), " takes the place of ", program_.label(index), ", of another kind");
+      refuse_topology(graph.label(slot), " takes the place of ", program_.label(index), ", of another kind");
     const KindInfo& kind = info(op.kind);
     const bool enabled = (around.enabled && op.enabled) || kind.toggle == Toggle::never;
     const std::int16_t device = device_within(around, op);
-    if (device != exec_node.device) refuse_shape(graph.label(slot), " moved to another device");
+    if (device != exec_node.device) refuse_topology(graph.label(slot), " moved to another device");
     if (enabled != exec_node.enabled() && kind.toggle == Toggle::rebuild) {
-      refuse_shape(graph.label(slot), " was ", enabled ? "enabled" : "disabled",
-                   ", which takes a rebuild for a ", kind.name, " node");
+      refuse_topology(graph.label(slot), " was ", enabled ? "enabled" : "disabled",
+                      ", which takes a rebuild for a ", kind.name, " node");
     }
     if (record.name != exec_node.name) result_.renames.emplace_back(index, record.name);
 
@@ -257,7 +259,7 @@ class Matcher {
       return match_body(exec_node.first_body, *unrolled, inside, unrolled);
     }
     if (record.bodies().size() != exec_node.body_count)
-      refuse_shape(graph.label(slot), " has another number of branches");
+      refuse_topology(graph.label(slot), " has another number of branches");
     for (std::uint32_t i = 0; i < exec_node.body_count; ++i)
       match_body(exec_node.first_body + i, *record.bodies()[i], inside);
   }
@@ -265,10 +267,10 @@ class Matcher {
   void match_allocation(ExecNodeIndex index, const Graph& graph, std::uint32_t slot) {
     const ExecNode& exec_node = program_.nodes[index];
     const ResourcePtr& symbol = graph[slot].op.subject;
-    // Nodes that were not edited, and so are not looked at, might still take the old one.
-    if (symbol != exec_node.op.subject && !program_.stripped &&
+    // Unedited nodes are not compared, and might still take the old graph buffer.
+    if (symbol != exec_node.op.subject && !program_.resources_released &&
         program_.bodies[exec_node.body].source.graph_id == graph.id()) {
-      refuse_shape(graph.label(slot), " is new");
+      refuse_topology(graph.label(slot), " is new");
     }
     take_over(program_.symbols.slot_of(*exec_node.op.subject), symbol);
   }
@@ -302,20 +304,20 @@ void match(const Program& program, const Graph& graph, const Match::Given& given
 }
 
 void refuse_order(OrderChange::What what, const std::string& from, const std::string& to) {
-  if (what == OrderChange::What::added) refuse_shape("the edge ", from, " -> ", to, " is a new ordering");
-  if (what == OrderChange::What::dropped) refuse_shape(from, " is no longer ordered before ", to);
+  if (what == OrderChange::What::added) refuse_topology("the edge ", from, " -> ", to, " is a new ordering");
+  if (what == OrderChange::What::dropped) refuse_topology(from, " is no longer ordered before ", to);
   if (what == OrderChange::What::kind)
-    refuse_shape("the edge ", from, " -> ", to, " is or was not a full edge, and changed");
-  refuse_shape("too many edges changed to compare, the last of them into ", to);
+    refuse_topology("the edge ", from, " -> ", to, " is or was not a full edge, and changed");
+  refuse_topology("too many edges changed to compare, the last of them into ", to);
 }
 
-void match_task(const Program& program, ExecNodeIndex exec_node, TaskBodies& tasks, Patience patience,
+void match_task(const Program& program, ExecNodeIndex index, TaskBodies& tasks, Patience patience,
                 Match& result) {
-  const ExecNode& task = program.nodes[exec_node];
+  const ExecNode& task = program.nodes[index];
   const Body& body = program.bodies[task.body];
   const GraphPtr graph = body.source.graph.lock();
   Matcher{program, *graph, tasks, patience, result}.match_task(
-      exec_node, *graph, body.source.ids[exec_node - body.first].slot, {task.enabled(), task.device});
+      index, *graph, body.source.ids[index - body.first].slot, {task.enabled(), task.device});
 }
 
 }  // namespace cudag::detail

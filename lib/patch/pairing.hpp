@@ -7,7 +7,7 @@
 
 namespace cudag::detail {
 
-/// Pairs by name and occurrence: the nth to ask for a name gets the nth number that has it.
+/// Pairs nodes by name and occurrence: the nth request for a name gets the nth number that has that name.
 class NodesByName {
  public:
   /// Puts `number` before all others of its name.
@@ -17,7 +17,8 @@ class NodesByName {
   std::uint32_t take(std::string_view name);
 
  private:
-  std::unordered_map<std::string_view, std::vector<std::uint32_t>> numbers_;  // The first is at the back.
+  // Each list is in reverse order.
+  std::unordered_map<std::string_view, std::vector<std::uint32_t>> numbers_;
 };
 
 /// Says what `pair_nodes` does with a node for which the body has no position.

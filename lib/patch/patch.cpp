@@ -28,10 +28,10 @@ const SymbolTable& Patch::symbols() const noexcept {
   return match_.symbols ? *match_.symbols : program_->symbols;
 }
 
-std::string Patch::label(ExecNodeIndex exec_node) const {
+std::string Patch::label(ExecNodeIndex index) const {
   const auto renamed =
-      std::ranges::find(match_.renames, exec_node, [](const auto& rename) { return rename.first; });
-  if (renamed == match_.renames.end() || renamed->second.empty()) return program_->label(exec_node);
+      std::ranges::find(match_.renames, index, [](const auto& rename) { return rename.first; });
+  if (renamed == match_.renames.end() || renamed->second.empty()) return program_->label(index);
   return text("\"", renamed->second, "\"");
 }
 
@@ -53,40 +53,39 @@ void Patch::prepare(Program& program, Instance& instance, const Graph& graph, Ta
   if (program.params.any_set()) add_param_users(tasks, patience);
 
   BufferOrder order{program, symbols()};
-  ExecNodeIndex exec_node = none;
-  blaming([&] { return label(exec_node); },
-          [&] {
-            for (const ExecNodeIndex taker :
-                 swaps_buffers_ ? argument_users_ : std::span<const ExecNodeIndex>{}) {
-              exec_node = taker;
-              tasks.backend().check(program.nodes[exec_node].op, program.nodes[exec_node].device);
-            }
-            for (const ExecNodeIndex follower : grid_users_) {
-              follow(exec_node = follower);
-              if (swaps_buffers_)
-                tasks.backend().check(program.nodes[exec_node].op, program.nodes[exec_node].device);
-            }
-            for (const Match::Suspect& suspect : match_.suspects) {
-              exec_node = suspect.exec_node;
-              if (suspect.op == nullptr) {
-                consider_removal(exec_node);
-                continue;
-              }
-              consider(suspect);
-              const Op& was = program.nodes[exec_node].op;
-              if (same_frame(was, *suspect.op) && !was.symbolic()) continue;
-              tasks.backend().check(*suspect.op, program.nodes[exec_node].device);
-              if (match_.symbols || !same_frame(was, *suspect.op)) order.add(exec_node, *suspect.op);
-            }
-          });
+  ExecNodeIndex index = none;
+  blaming(
+      [&] { return label(index); },
+      [&] {
+        for (const ExecNodeIndex user : swaps_buffers_ ? argument_users_ : std::span<const ExecNodeIndex>{}) {
+          index = user;
+          tasks.backend().check(program.nodes[index].op, program.nodes[index].device);
+        }
+        for (const ExecNodeIndex user : grid_users_) {
+          consider_grid_user(index = user);
+          if (swaps_buffers_) tasks.backend().check(program.nodes[index].op, program.nodes[index].device);
+        }
+        for (const Match::Suspect& suspect : match_.suspects) {
+          index = suspect.index;
+          if (suspect.op == nullptr) {
+            consider_removal(index);
+            continue;
+          }
+          consider(suspect);
+          const Op& was = program.nodes[index].op;
+          if (same_frame(was, *suspect.op) && !was.symbolic()) continue;
+          tasks.backend().check(*suspect.op, program.nodes[index].device);
+          if (match_.symbols || !same_frame(was, *suspect.op)) order.add(index, *suspect.op);
+        }
+      });
   order.check();
 
   std::size_t others = program.params.displaced_bound(displaced_params_);
   for (const auto& [body, source] : match_.sources) others += program.bodies[body].source.captured ? 1 : 0;
-  if (others > 0 && !leftovers_) leftovers_ = std::make_unique<ReleasedResources>();
+  if (others > 0 && !released_) released_ = std::make_unique<ReleasedResources>();
   if (others > 0) {
-    leftovers_->resources.reserve(others);
-    leftovers_->others.reserve(others);
+    released_->resources.reserve(others);
+    released_->others.reserve(others);
   }
   nodes_changed_ = std::min(nodes_changed_, program.nodes.size());
 }
@@ -94,7 +93,7 @@ void Patch::prepare(Program& program, Instance& instance, const Graph& graph, Ta
 void Patch::add_param_users(TaskBodies& tasks, Patience patience) {
   std::vector<Match::Suspect>& suspects = match_.suspects;
   if (suspected_.size() < program_->nodes.size()) suspected_.resize(program_->nodes.size());
-  for (const Match::Suspect& suspect : suspects) suspected_[suspect.exec_node] = true;
+  for (const Match::Suspect& suspect : suspects) suspected_[suspect.index] = true;
   std::size_t set = 0;
   program_->params.for_each_set([&](const ParamUse&) { ++set; });
   const bool alone = set == 1 && suspects.empty();  // Then no exec node can come up twice.
@@ -102,7 +101,8 @@ void Patch::add_param_users(TaskBodies& tasks, Patience patience) {
     const ParamValue& now = *use.param().value();
     if (now == *use.seen) return;
     if (!use.tidy) sort_users(use, *program_, *instance_);
-    // Only the longer way names the node for which a buffer is too small, or too little aligned.
+    // Only `consider` names the node for which a buffer is too small or misaligned, so all users go through
+    // it.
     if (!suits_all_users(use, now)) {
       use.broadcast_users = use.argument_users = use.grid_users = 0;
       use.tidy = false;
@@ -132,15 +132,15 @@ void Patch::add_param_users(TaskBodies& tasks, Patience patience) {
       if (exec_node.op.kind == NodeKind::task) match_task(*program_, user, tasks, patience, match_);
     }
   });
-  for (const Match::Suspect& suspect : suspects) suspected_[suspect.exec_node] = false;
+  for (const Match::Suspect& suspect : suspects) suspected_[suspect.index] = false;
   nodes_changed_ += argument_users_.size();
   if (alone) return;
-  for (const ExecNodeIndex taker : argument_users_) suspected_[taker] = false;
-  for (const ExecNodeIndex follower : grid_users_) suspected_[follower] = false;
+  for (const ExecNodeIndex user : argument_users_) suspected_[user] = false;
+  for (const ExecNodeIndex user : grid_users_) suspected_[user] = false;
 }
 
-/// What `consider` finds for such an exec node, without resolving what it was or comparing.
-[[gnu::hot]] void Patch::follow(ExecNodeIndex index) {
+/// Does the work of `consider` for a grid user, without resolving its old fields or comparing them.
+[[gnu::hot]] void Patch::consider_grid_user(ExecNodeIndex index) {
   const ExecNode& exec_node = program_->nodes[index];
   const Op& op = exec_node.op;
   if (!exec_node.active()) return consider({index, exec_node.enabled(), &op});
@@ -161,25 +161,25 @@ Extent Patch::extent_of(Action action) noexcept {
 }
 
 void Patch::consider(const Match::Suspect& suspect) {
-  const ExecNode& exec_node = program_->nodes[suspect.exec_node];
+  const ExecNode& exec_node = program_->nodes[suspect.index];
   const Op& op = *suspect.op;
   for_each_condition(op, [&](const ResourcePtr& condition) {
     if (!symbols().index.contains(condition.get()))
-      throw Refusal{text(label(suspect.exec_node), " has another condition")};
+      throw Refusal{text(label(suspect.index), " has another condition")};
   });
   const Work was = resolve(exec_node.op, *program_, was_);
   const Work now = resolve(op, symbols(), now_);
   const bool reframed = !same_frame(exec_node.op, op);
   if (op.subject && op.subject->sort() != Resource::Sort::other && op.kind != NodeKind::repeat &&
       symbols().slot_of(*op.subject) != program_->symbols.slot_of(*exec_node.op.subject)) {
-    throw Refusal{text(label(suspect.exec_node),
+    throw Refusal{text(label(suspect.index),
                        op.kind == NodeKind::free ? " frees another buffer" : " has another condition")};
   }
 
   const Delta differs = difference(was, now);
   const bool stale = program_->stale(exec_node);
   Change change{.op = &op,
-                .exec_node = suspect.exec_node,
+                .index = suspect.index,
                 .resolved = none,
                 .staged = none,
                 .action = reframed ? Action::refresh : Action::nothing,
@@ -190,7 +190,7 @@ void Patch::consider(const Match::Suspect& suspect) {
   if (differs == Delta::arguments) {
     change.action = exec_node.lowered() ? Action::set_arguments : Action::nothing;
   } else if (differs == Delta::other || stale) {
-    change.action = choose(suspect.exec_node, was, now);
+    change.action = choose(suspect.index, was, now);
   } else if (!change.counts && !reframed) {
     return;
   }
@@ -203,49 +203,49 @@ void Patch::consider(const Match::Suspect& suspect) {
                   op.bindings.size() <= exec_node.op.bindings.capacity() &&
                   op.subject == exec_node.op.subject && op.fields.size() == exec_node.op.fields.size();
   if (change.adopts) {
-    program_->params.expect(suspect.exec_node, op);
+    program_->params.expect(suspect.index, op);
   } else if (reframed) {
-    change.staged = stage(suspect.exec_node, op);
+    change.staged = stage(suspect.index, op);
   }
   nodes_changed_ += change.counts ? 1 : 0;
   changes_.push_back(change);
 }
 
-Patch::Action Patch::choose(ExecNodeIndex exec_node, const Work& was, const Work& now) const {
+Patch::Action Patch::choose(ExecNodeIndex index, const Work& was, const Work& now) const {
   check_fields(now);
-  if (!program_->nodes[exec_node].lowered() || program_->nodes[exec_node].body_count > 0 || !has_node(now))
+  if (!program_->nodes[index].lowered() || program_->nodes[index].body_count > 0 || !has_node(now))
     return Action::nothing;
   if (const char* reason = info(now.op->kind).obstacle(was, now))
-    throw Refusal{text(label(exec_node), ": ", reason)};
+    throw Refusal{text(label(index), ": ", reason)};
   return Action::set_everything;
 }
 
-void Patch::consider_removal(ExecNodeIndex exec_node) {
-  const std::uint32_t staged = stage(exec_node, non_owning_op(*program_, exec_node));
-  changes_.push_back({nullptr, exec_node, none, staged, Action::nothing,
-                      program_->nodes[exec_node].lowered() ? State::removed : State::left_out_removed, true});
+void Patch::consider_removal(ExecNodeIndex index) {
+  const std::uint32_t staged = stage(index, non_owning_op(*program_, index));
+  changes_.push_back({nullptr, index, none, staged, Action::nothing,
+                      program_->nodes[index].lowered() ? State::removed : State::left_out_removed, true});
   ++nodes_changed_;
 }
 
-std::uint32_t Patch::stage(ExecNodeIndex exec_node, Op op) {
-  if (!leftovers_) leftovers_ = std::make_unique<ReleasedResources>();
-  // Where several nodes are reframed, as after a fresh capture, usually all are.
-  if (leftovers_->ops.size() == 4) leftovers_->ops.reserve(match_.suspects.size());
-  for_each_source(program_->nodes[exec_node].op, Resource::Sort::param,
+std::uint32_t Patch::stage(ExecNodeIndex index, Op op) {
+  if (!released_) released_ = std::make_unique<ReleasedResources>();
+  // If several nodes get a new op, as after a fresh capture, then usually all do.
+  if (released_->ops.size() == 4) released_->ops.reserve(match_.suspects.size());
+  for_each_source(program_->nodes[index].op, Resource::Sort::param,
                   [&](const ResourcePtr&) { ++displaced_params_; });
-  program_->params.expect(exec_node, op);
-  leftovers_->ops.push_back(std::move(op));
-  return static_cast<std::uint32_t>(leftovers_->ops.size() - 1);
+  program_->params.expect(index, op);
+  released_->ops.push_back(std::move(op));
+  return static_cast<std::uint32_t>(released_->ops.size() - 1);
 }
 
 void Patch::apply() {
   const auto current = [&] {
-    return label(argument_user_ != none ? argument_user_ : changes_[applied_ - 1].exec_node);
+    return label(argument_user_ != none ? argument_user_ : changes_[applied_ - 1].index);
   };
   try {
     blaming(current, [&] {
       while (applied_ < changes_.size()) apply(changes_[applied_++]);
-      if (!argument_users_.empty()) send_takers();
+      if (!argument_users_.empty()) send_argument_users();
     });
   } catch (const Refusal& refusal) {
     throw Refusal{text(current(), ": ", refusal.reason)};
@@ -253,8 +253,8 @@ void Patch::apply() {
   for (const Resource* param : broadcasts_) instance_->broadcast(*param);
 }
 
-/// One pass, since many exec nodes do not stay in the cache for a second.
-[[gnu::hot]] void Patch::send_takers() {
+/// Resolves and sends in one pass, since many nodes do not stay in the processor's cache for a second one.
+[[gnu::hot]] void Patch::send_argument_users() {
   constexpr std::size_t ahead = 2;
   const ExecNode* exec_nodes = program_->nodes.data();
   const SymbolTable& environment = symbols();
@@ -272,44 +272,44 @@ void Patch::apply() {
 }
 
 void Patch::apply(const Change& change) {
-  const ExecNode& exec_node = program_->nodes[change.exec_node];
+  const ExecNode& exec_node = program_->nodes[change.index];
   if (!exec_node.lowered()) return;
   const bool active = change.state == State::active;
   const bool toggles = active != exec_node.active() && info(exec_node.op.kind).toggle == Toggle::patch;
   if (change.op == nullptr) {
-    if (toggles) instance_->disable(change.exec_node);
+    if (toggles) instance_->disable(change.index);
     return;
   }
   const Work work{change.op,
                   change.resolved == none ? change.op->fields.data() : &resolved_[change.resolved]};
   if (change.action >= Action::set_arguments) {
-    instance_->set(change.exec_node, work, extent_of(change.action));
+    instance_->set(change.index, work, extent_of(change.action));
   } else if (change.action == Action::refresh) {
-    instance_->refresh(change.exec_node, work);
+    instance_->refresh(change.index, work);
   }
-  if (toggles) active ? instance_->enable(change.exec_node, work) : instance_->disable(change.exec_node);
+  if (toggles) active ? instance_->enable(change.index, work) : instance_->disable(change.index);
 }
 
 bool Patch::undo() noexcept {
   try {
     for (const Change& change : std::span{changes_}.first(applied_)) {
-      const ExecNode& exec_node = program_->nodes[change.exec_node];
+      const ExecNode& exec_node = program_->nodes[change.index];
       if (!exec_node.lowered()) continue;
-      const Work work = program_->work(change.exec_node, was_);
+      const Work work = program_->work(change.index, was_);
       if (change.action >= Action::set_arguments && !program_->stale(exec_node) && has_node(work)) {
-        instance_->set(change.exec_node, work, extent_of(change.action));
+        instance_->set(change.index, work, extent_of(change.action));
       } else if (change.action == Action::refresh) {
-        instance_->refresh(change.exec_node, work);
+        instance_->refresh(change.index, work);
       }
       if ((change.state == State::active) != exec_node.active() &&
           info(exec_node.op.kind).toggle == Toggle::patch) {
-        exec_node.active() ? instance_->enable(change.exec_node, work) : instance_->disable(change.exec_node);
+        exec_node.active() ? instance_->enable(change.index, work) : instance_->disable(change.index);
       }
     }
     if (argument_user_ == none) return true;
-    for (const ExecNodeIndex taker : argument_users_) {
-      if (program_->nodes[taker].lowered())
-        instance_->set(taker, program_->work(taker, was_), Extent::arguments);
+    for (const ExecNodeIndex user : argument_users_) {
+      if (program_->nodes[user].lowered())
+        instance_->set(user, program_->work(user, was_), Extent::arguments);
     }
     return true;
   } catch (...) {
@@ -320,50 +320,50 @@ bool Patch::undo() noexcept {
 std::unique_ptr<ReleasedResources> Patch::commit() noexcept {
   Program& program = *program_;
   for (const Change& change : changes_) {
-    ExecNode& exec_node = program.nodes[change.exec_node];
+    ExecNode& exec_node = program.nodes[change.index];
     const bool removed = change.op == nullptr;
     if (removed != exec_node.removed()) removed ? ++program.removed_count : --program.removed_count;
     if (removed) program.bodies[exec_node.body].source.edge_hash = unknown_edges;
     exec_node.state = change.state;
     if (change.staged != none) {
-      program.params.add(leftovers_->ops[change.staged]);
+      program.params.add(released_->ops[change.staged]);
       program.params.remove(exec_node.op);
-      std::swap(exec_node.op, leftovers_->ops[change.staged]);
+      std::swap(exec_node.op, released_->ops[change.staged]);
     } else if (change.op != &exec_node.op) {
       std::memcpy(exec_node.op.fields.data(), change.op->fields.data(), exec_node.op.fields.size());
       if (change.adopts) adopt_bindings(program, exec_node, *change.op);
     }
   }
-  for (auto& [exec_node, name] : match_.renames) program.nodes[exec_node].name = std::move(name);
+  for (auto& [index, name] : match_.renames) program.nodes[index].name = std::move(name);
   for (const auto& [body, version] : match_.versions) program.bodies[body].source.version = version;
   for (auto& [body, source] : match_.sources) {
     std::swap(program.bodies[body].source, source);
-    if (source.captured) leftovers_->others.push_back(std::move(source.captured));
+    if (source.captured) released_->others.push_back(std::move(source.captured));
   }
   if (match_.symbols) program.symbols = std::move(*match_.symbols);
-  program.params.accept(leftovers_ ? &leftovers_->resources : nullptr);
-  program.stripped = false;
+  program.params.accept(released_ ? &released_->resources : nullptr);
+  program.resources_released = false;
 
   std::swap(changes_, last_changes_);
-  std::swap(argument_users_, last_takers_);
+  std::swap(argument_users_, last_argument_users_);
   std::swap(broadcasts_, last_broadcasts_);
   match_.clear();
   program_ = nullptr;
-  return std::move(leftovers_);
+  return std::move(released_);
 }
 
 void Patch::abandon() noexcept {
   if (program_ != nullptr) program_->params.abandon();
   program_ = nullptr;
   match_.clear();
-  leftovers_.reset();
+  released_.reset();
   suspected_.clear();
 }
 
 std::vector<ExecNodeIndex> Patch::last_changed(Program& program) const {
-  std::vector<ExecNodeIndex> exec_nodes = last_takers_;
+  std::vector<ExecNodeIndex> exec_nodes = last_argument_users_;
   for (const Change& change : last_changes_) {
-    if (change.counts) exec_nodes.push_back(change.exec_node);
+    if (change.counts) exec_nodes.push_back(change.index);
   }
   for (const Resource* param : last_broadcasts_) {
     if (const ParamUse* use = program.params.find(*param))

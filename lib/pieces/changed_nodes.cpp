@@ -6,19 +6,19 @@
 namespace cudag::detail {
 namespace {
 
-/// Whether the exec nodes inside such a node are copies or captured work, for which the node itself stands.
+/// Whether a node of this kind is reported in place of the unrolled or captured nodes inside it.
 bool hides_its_exec_nodes(NodeKind kind) noexcept {
   return kind == NodeKind::task || kind == NodeKind::repeat;
 }
 
-/// Whether a node does other work than its exec node, apart from what is inside it.
+/// Whether the graph's node differs from its exec node, apart from their bodies.
 bool differs(const Program& program, ExecNodeIndex index, const Graph& graph, std::uint32_t slot,
              bool enabled) {
   const ExecNode& exec_node = program.nodes[index];
   const Op& op = graph[slot].op;
   if (enabled != exec_node.enabled() || !same_values(exec_node.op, program, op)) return true;
   // Another graph has other symbols, even where they stand for the same buffers and conditions.
-  return !program.stripped && program.body_of(index).source.graph_id == graph.id() &&
+  return !program.resources_released && program.body_of(index).source.graph_id == graph.id() &&
          !same_symbols(exec_node.op, op);
 }
 
@@ -56,7 +56,7 @@ void ChangedNodes::add_gone(const Program& program, ExecNodeIndex index) noexcep
   }
 }
 
-void ChangedNodes::compare(const Piece& piece, const ExecChanges& changes, const Graph& graph,
+void ChangedNodes::compare(const Piece& piece, const SequenceChanges& changes, const Graph& graph,
                            TaskBodies& tasks) {
   const PieceChanges& own = changes.pieces.at(piece.rank);
   for (const std::uint32_t position : own.gone) add_gone(piece.program, position);

@@ -6,23 +6,25 @@
 
 namespace cudag::detail {
 
-/// The nodes that one update of an exec in pieces finds new, gone or with other work.
+/// Collects, for the report, the nodes that one update of an exec in pieces added, removed or changed.
 class ChangedNodes {
  public:
   void add_all(std::span<Piece* const> pieces) noexcept;
 
-  /// A node and those inside it.
+  /// Adds a new node and the nodes inside it.
   void add_new(const Graph& graph, std::uint32_t slot);
 
-  /// Those that a patch knows, which holds for as long as the patch is not used again.
+  /// Adds the nodes that a patch changed. They are read from `patch` later, so they are valid until its next
+  /// use.
   void add(const Patch& patch, Piece& piece);
 
-  /// Those of a piece that is replaced, or in which nodes move. The piece must still be as it was.
-  void compare(const Piece& piece, const ExecChanges& changes, const Graph& graph, TaskBodies& tasks);
+  /// Adds the changed nodes of a piece that is replaced, or in which nodes move. The piece must still be as
+  /// it was.
+  void compare(const Piece& piece, const SequenceChanges& changes, const Graph& graph, TaskBodies& tasks);
 
   [[nodiscard]] std::size_t count() const noexcept { return count_; }
 
-  /// Those that are not gone, once the update has been committed to `exec`.
+  /// Lists the nodes that still exist, once the update has been committed to `exec`.
   [[nodiscard]] std::vector<Node> nodes(const PieceSequence& sequence) const;
 
  private:

@@ -18,7 +18,7 @@ bool was_given_addresses(const NodeRecord& record) {
   return found;
 }
 
-bool any_may_meet_others(const PieceSequence& sequence, const Graph& graph, const ExecChanges& changes) {
+bool any_may_meet_others(const PieceSequence& sequence, const Graph& graph, const SequenceChanges& changes) {
   const bool only_arguments = !changes.of_another_graph() && graph.only_arguments_since(sequence.version);
   for (const auto& [rank, piece] : changes.pieces) {
     for (const std::uint32_t slot : piece.newcomers) {
@@ -36,7 +36,7 @@ bool any_may_meet_others(const PieceSequence& sequence, const Graph& graph, cons
 /// after it.
 class ChangedCuts {
  public:
-  ChangedCuts(const PieceSequence& sequence, const Graph& graph, const ExecChanges& changes)
+  ChangedCuts(const PieceSequence& sequence, const Graph& graph, const SequenceChanges& changes)
       : graph_{graph}, changes_{changes}, count_{static_cast<std::uint32_t>(sequence.pieces.size())} {}
 
   void check_all() const {
@@ -118,13 +118,13 @@ class ChangedCuts {
   }
 
   const Graph& graph_;
-  const ExecChanges& changes_;
+  const SequenceChanges& changes_;
   std::uint32_t count_;
 };
 
 }  // namespace
 
-Cuts check_cuts(const PieceSequence& sequence, const Graph& graph, const ExecChanges& changes) {
+Cuts check_cuts(const PieceSequence& sequence, const Graph& graph, const SequenceChanges& changes) {
   const bool added_no_order = sequence.cuts == Cuts::add_no_order;
   if (!added_no_order && !any_may_meet_others(sequence, graph, changes)) return Cuts::may_add_order;
   if (sequence.pieces.size() < 2) return Cuts::add_no_order;

@@ -29,7 +29,7 @@ void check_cuts_allowed(const Graph& graph, std::uint32_t slot) {
     body->for_each_node([&](std::uint32_t inner, const NodeRecord&) { check_cuts_allowed(*body, inner); });
 }
 
-/// A number for each vertex that rises along every edge. A leaf comes as early as it can, and any other
+/// Gives each vertex a level that rises along every edge. A leaf comes as early as it can, and any other
 /// vertex just before its first successor, so that the inputs of a long chain do not all gather at its start.
 std::vector<std::uint32_t> levels_of(const Dag& dag) {
   std::vector<std::uint32_t> levels(dag.size());
@@ -49,12 +49,13 @@ std::vector<std::uint32_t> levels_of(const Dag& dag) {
 
 struct Level {
   std::uint32_t width = 0;
-  std::uint32_t tied_to = 0;  ///< No cut may come between it and that later level.
-  std::size_t weight = 0;     ///< Its nodes, with those of their bodies.
-  std::size_t first = 0;      ///< Where its nodes begin, among all in the order of their levels.
+  std::uint32_t tied_to = 0;  ///< No cut may come between this level and that later one.
+  std::size_t weight = 0;     ///< The number of nodes in the level, with those of their bodies.
+  std::size_t first = 0;      ///< Where the level begins in a list of all nodes, sorted by level.
 };
 
-std::vector<Level> survey(const Subgraph& nodes, const Dag& dag, const std::vector<std::uint32_t>& level_of) {
+std::vector<Level> measure_levels(const Subgraph& nodes, const Dag& dag,
+                                  const std::vector<std::uint32_t>& level_of) {
   std::vector<Level> levels(std::ranges::max(level_of) + 1);
   const auto tie = [&](std::uint32_t one, std::uint32_t other) {
     std::uint32_t& tied_to = levels[std::min(one, other)].tied_to;
@@ -132,7 +133,7 @@ std::vector<Slots> cut(const Subgraph& nodes, std::size_t size, Cuts cuts) {
   for (const std::uint32_t slot : nodes.slots()) check_cuts_allowed(nodes.graph(), slot);
   const Dag dag = nodes.dag();
   const std::vector<std::uint32_t> level_of = levels_of(dag);
-  std::vector<Level> levels = survey(nodes, dag, level_of);
+  std::vector<Level> levels = measure_levels(nodes, dag, level_of);
   if (cuts == Cuts::add_no_order) tie_unordered_levels(dag, level_of, levels);
 
   // Afterwards, each level's `first` is where it ends.
@@ -142,7 +143,8 @@ std::vector<Slots> cut(const Subgraph& nodes, std::size_t size, Cuts cuts) {
 
   std::size_t left = 0;
   for (const Level& level : levels) left += level.weight;
-  // A cut across several branches drains the device, so it takes more work between two to hide that.
+  // A cut across several branches drains the device, so pieces between such cuts are larger to hide that
+  // cost.
   const std::size_t wide_size = std::min(size, left) * 16 / 5;
   std::vector<Slots> groups;
   std::size_t start = 0;

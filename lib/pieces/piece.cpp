@@ -50,8 +50,8 @@ Selection with_spares(const Subgraph& nodes, std::size_t interval) {
   return selection;
 }
 
-/// Makes each spare exec node like the kernel before it, since the driver changes a node only into one of its
-/// like.
+/// Makes each spare node a copy of the kernel before it, since the driver can change a node only into a
+/// similar one.
 void model_spares(Piece& piece) {
   Program& program = piece.program;
   for (ExecNodeIndex index = 0; index < piece.size(); ++index) {
@@ -59,7 +59,7 @@ void model_spares(Piece& piece) {
     if (!exec_node.removed()) continue;
     ++piece.spares;
     Op op = non_owning_op(program, program.bodies[0].dag.preds(index)[0].from);
-    // These would keep the addresses that they read from.
+    // A copy of a kernel that reads arguments from memory would keep those addresses.
     if (has_feeds(op) || reads_own_count({&op, op.fields.data()})) continue;
     exec_node.op = std::move(op);
     exec_node.spare = true;
@@ -67,15 +67,14 @@ void model_spares(Piece& piece) {
 }
 
 void check_can_be_piece(const Program& program) {
-  const auto refuse = [&](ExecNodeIndex exec_node) {
-    throw Refusal{text(program.label(exec_node), " needs the graph in one piece")};
+  const auto refuse = [&](ExecNodeIndex index) {
+    throw Refusal{text(program.label(index), " needs the graph in one piece")};
   };
-  // Only now is it known what tasks hold.
-  for (ExecNodeIndex exec_node = program.bodies[0].dag.size(); exec_node < program.nodes.size();
-       ++exec_node) {
-    if (rules_out_cuts(program.nodes[exec_node].op)) refuse(exec_node);
+  // The nodes inside tasks are known only after flattening.
+  for (ExecNodeIndex index = program.bodies[0].dag.size(); index < program.nodes.size(); ++index) {
+    if (rules_out_cuts(program.nodes[index].op)) refuse(index);
   }
-  // A launch frees what the last one left only if it is of the same exec.
+  // A launch frees the live allocations of the last launch only if both are of the same driver exec.
   for (const SymbolTable::Slot& symbol : program.symbols.slots) {
     if (symbol.maker != none && symbol.user == none) refuse(symbol.maker);
   }
@@ -98,8 +97,8 @@ std::unique_ptr<Piece> make_piece(const Subgraph& nodes, std::size_t spare_inter
   flatten(nodes.graph(), with_spares(nodes, spare_interval), tasks, program);
   check_can_be_piece(program);
   model_spares(*piece);
-  piece->chains = chains_of(program.bodies[0].dag, [&](ExecNodeIndex exec_node) {
-    return program.nodes[exec_node].op.kind == NodeKind::kernel;
+  piece->chains = chains_of(program.bodies[0].dag, [&](ExecNodeIndex index) {
+    return program.nodes[index].op.kind == NodeKind::kernel;
   });
   return piece;
 }

@@ -7,16 +7,17 @@
 
 namespace cudag::detail {
 
-/// What a piece has in common with the graph, looking along chains through the exec nodes that have no node.
+/// Says whether a piece has the graph's very edges or only the same order. Vacant positions in chains are
+/// skipped.
 enum class Likeness : unsigned char { same_edges, same_order };
 
-/// Some nodes of a graph as one exec. Its program has only the edges among them, and spare exec nodes in its
-/// chains.
+/// Runs some nodes of a graph as one instance. The program has only the edges among those nodes, and has
+/// spare nodes in its chains of kernels.
 struct Piece final : Cached, LoweredProgram {
   static constexpr CacheSection cache_section = CacheSection::pieces;
 
-  /// An exec node's neighbours where the edge is the only way out of one kernel and the only way into the
-  /// next.
+  /// A kernel's neighbours in a chain. Two kernels are chained if their edge is the only one out of the first
+  /// and the only one into the second.
   struct Neighbours {
     std::uint32_t before = none;
     std::uint32_t after = none;
@@ -31,12 +32,12 @@ struct Piece final : Cached, LoweredProgram {
   [[nodiscard]] Source& source() noexcept { return program.bodies[0].source; }
   [[nodiscard]] const Source& source() const noexcept { return program.bodies[0].source; }
 
-  /// By position, and `none` where the exec node is removed or spare.
+  /// Returns the graph's slot for each position, or `none` where the node is removed or spare.
   [[nodiscard]] Slots slots() const;
 
   std::vector<Neighbours> chains;  ///< By position.
-  std::uint32_t spares = 0;        ///< How many it began with.
-  std::uint32_t rank = 0;          ///< Its place in its exec.
+  std::uint32_t spares = 0;        ///< How many spare nodes the piece began with.
+  std::uint32_t rank = 0;          ///< The piece's position in its sequence.
   Likeness likeness = Likeness::same_edges;
 };
 

@@ -19,7 +19,8 @@ class Vacancies {
     }
   }
 
-  /// A rank up to `latest`. Failing that, `earliest`, which is that of its last predecessor or `none`.
+  /// Claims a vacancy in a piece of rank `latest` at most, and returns that rank. Without one, returns
+  /// `earliest`, which is the rank of the node's last predecessor or `none`.
   std::uint32_t claim(const NodeRecord& node, std::uint32_t earliest, std::uint32_t latest) {
     if (earliest != none && (take(inner_, node, earliest, earliest) != none || earliest >= latest))
       return earliest;
@@ -55,8 +56,8 @@ class Vacancies {
   }
 
   const PieceSequence& sequence_;
-  Set roots_;  // Those that follow nothing in their piece.
-  Set inner_;  // Of the others, those that this update vacates.
+  Set roots_;  // The vacancies that have no predecessor in their piece.
+  Set inner_;  // The other vacancies, if this update makes them.
   bool knows_old_roots_ = false;
 };
 
@@ -68,7 +69,8 @@ bool are_same_set(SmallVector<Link, 2> a, SmallVector<Link, 2> b) {
 
 }  // namespace
 
-ExecChanges::ExecChanges(PieceSequence& sequence, const Graph& graph) : sequence_{sequence}, graph_{graph} {
+SequenceChanges::SequenceChanges(PieceSequence& sequence, const Graph& graph)
+    : sequence_{sequence}, graph_{graph} {
   if (of_another_graph()) {
     pair_by_name();
     for (const auto& piece : sequence.pieces) pieces[piece->rank];
@@ -77,7 +79,7 @@ ExecChanges::ExecChanges(PieceSequence& sequence, const Graph& graph) : sequence
     if (sequence.places.size() < graph.slot_count()) sequence.places.resize(graph.slot_count());
     graph.for_each_edited(sequence.version, [this](std::uint32_t slot, const NodeRecord&) { look_at(slot); });
     for (const auto& piece : sequence.pieces) {
-      if (piece->program.params.any_set() || piece->program.stripped) pieces[piece->rank];
+      if (piece->program.params.any_set() || piece->program.resources_released) pieces[piece->rank];
     }
   }
   place_newcomers();
@@ -88,18 +90,18 @@ ExecChanges::ExecChanges(PieceSequence& sequence, const Graph& graph) : sequence
   for (const std::uint32_t slot : newcomers_) {
     graph.topology().for_each_out(slot, [this](const EdgeRecord& edge) {
       check_edge(edge);
-      if (const PieceSequence::NodePlace& node_place = place_of(edge.to); node_place.piece != nullptr)
-        note_difference(node_place);
+      if (const PieceSequence::NodePlace& place = place_of(edge.to); place.piece != nullptr)
+        note_difference(place);
     });
   }
 }
 
-void ExecChanges::pair_by_name() {
+void SequenceChanges::pair_by_name() {
   const Slots old_slots = sequence_.slots();
   NodesByName unpaired;
   for (const std::uint32_t slot : old_slots | std::views::reverse) {
-    const PieceSequence::NodePlace& node_place = sequence_.places[slot];
-    unpaired.prepend(node_place.piece->program.nodes[node_place.position].name, slot);
+    const PieceSequence::NodePlace& place = sequence_.places[slot];
+    unpaired.prepend(place.piece->program.nodes[place.position].name, slot);
   }
   renumbered_.resize(graph_.slot_count());
   new_slot_.assign(sequence_.places.size(), none);
@@ -120,30 +122,29 @@ void ExecChanges::pair_by_name() {
   }
 }
 
-const PieceSequence::NodePlace& ExecChanges::place_of(std::uint32_t slot) const noexcept {
+const PieceSequence::NodePlace& SequenceChanges::place_of(std::uint32_t slot) const noexcept {
   static const PieceSequence::NodePlace empty;
-  const PieceSequence::NodePlace& node_place =
-      of_another_graph() ? renumbered_[slot] : sequence_.places[slot];
-  return node_place.serial == graph_[slot].serial ? node_place : empty;
+  const PieceSequence::NodePlace& place = of_another_graph() ? renumbered_[slot] : sequence_.places[slot];
+  return place.serial == graph_[slot].serial ? place : empty;
 }
 
-void ExecChanges::lose(const PieceSequence::NodePlace& node_place) {
-  PieceChanges& changes = pieces[node_place.piece->rank];
-  changes.gone.push_back(node_place.position);
+void SequenceChanges::lose(const PieceSequence::NodePlace& place) {
+  PieceChanges& changes = pieces[place.piece->rank];
+  changes.gone.push_back(place.position);
   changes.rewired = true;
-  note_difference(node_place);
+  note_difference(place);
 }
 
-void ExecChanges::note_difference(const PieceSequence::NodePlace& node_place) {
-  differing_.push_back(node_place.piece->source().ids[node_place.position].slot);
+void SequenceChanges::note_difference(const PieceSequence::NodePlace& place) {
+  differing_.push_back(place.piece->source().ids[place.position].slot);
 }
 
-void ExecChanges::look_at(std::uint32_t slot) {
+void SequenceChanges::look_at(std::uint32_t slot) {
   const NodeRecord& record = graph_[slot];
-  const PieceSequence::NodePlace& node_place = places()[slot];
-  const bool stays = node_place.piece != nullptr && node_place.serial == record.serial;
-  if (node_place.piece != nullptr && !stays) {
-    lose(node_place);
+  const PieceSequence::NodePlace& place = places()[slot];
+  const bool stays = place.piece != nullptr && place.serial == record.serial;
+  if (place.piece != nullptr && !stays) {
+    lose(place);
     vacated_.push_back(slot);
   }
   if (!record.alive()) return;
@@ -152,28 +153,28 @@ void ExecChanges::look_at(std::uint32_t slot) {
   graph_.topology().for_each_in(slot,
                                 [&](const EdgeRecord& edge) { preds.push_back({edge.from, edge.kind}); });
   if (stays) {
-    PieceChanges& changes = pieces[node_place.piece->rank];
-    changes.edited.push_back({node_place.position, slot});
-    const bool same_preds = std::ranges::equal(preds, node_place.preds);
-    if (!same_preds || (of_another_graph() &&
-                        record.op.kind != node_place.piece->program.nodes[node_place.position].op.kind))
-      note_difference(node_place);
+    PieceChanges& changes = pieces[place.piece->rank];
+    changes.edited.push_back({place.position, slot});
+    const bool same_preds = std::ranges::equal(preds, place.preds);
+    if (!same_preds ||
+        (of_another_graph() && record.op.kind != place.piece->program.nodes[place.position].op.kind))
+      note_difference(place);
     if (same_preds) return;
     changes.rewired = true;
-    edges_differ_ = edges_differ_ || !are_same_set(preds, node_place.preds);
+    edges_differ_ = edges_differ_ || !are_same_set(preds, place.preds);
   } else {
     newcomers_.push_back(slot);
   }
   rewired_.emplace_back(slot, std::move(preds));
 }
 
-std::uint32_t ExecChanges::rank_of(std::uint32_t slot) const {
+std::uint32_t SequenceChanges::rank_of(std::uint32_t slot) const {
   if (const Piece* piece = place_of(slot).piece) return piece->rank;
   const auto found = rank_of_newcomer_.find(slot);
   return found == rank_of_newcomer_.end() ? none : found->second;
 }
 
-void ExecChanges::place_newcomers() {
+void SequenceChanges::place_newcomers() {
   if (newcomers_.empty()) return;
   if (sequence_.pieces.empty()) {
     pieces[0].newcomers = newcomers_;
@@ -182,7 +183,7 @@ void ExecChanges::place_newcomers() {
   }
   const Topology& topology = graph_.topology();
   std::ranges::sort(newcomers_, {}, [&](std::uint32_t slot) { return topology.rank(slot); });
-  // The last piece that each can be in without an edge that leads back.
+  // The last piece that each new node can be in without an edge that leads back.
   std::unordered_map<std::uint32_t, std::uint32_t> latest;
   const auto first_successor = [&](std::uint32_t slot) {
     std::uint32_t rank = sequence_.pieces.back()->rank;
@@ -194,8 +195,8 @@ void ExecChanges::place_newcomers() {
   };
   for (const std::uint32_t slot : newcomers_ | std::views::reverse) latest[slot] = first_successor(slot);
 
-  // A node goes where one like it was, and else with its last predecessor. One that follows nothing old goes
-  // with its first successor.
+  // A new node goes where a similar one was removed, or else into the piece of its last predecessor. A node
+  // with no old predecessor goes into the piece of its first successor.
   Vacancies vacancies{sequence_, pieces};
   for (const std::uint32_t slot : newcomers_) {
     std::uint32_t earliest = none;
@@ -215,7 +216,7 @@ void ExecChanges::place_newcomers() {
   }
 }
 
-void ExecChanges::check_edge(const EdgeRecord& edge) {
+void SequenceChanges::check_edge(const EdgeRecord& edge) {
   const std::uint32_t from = rank_of(edge.from);
   const std::uint32_t to = rank_of(edge.to);
   if (from == to || (from < to && edge.kind == EdgeKind::full)) return;
@@ -229,7 +230,7 @@ void ExecChanges::check_edge(const EdgeRecord& edge) {
   }
 }
 
-Slots ExecChanges::staying_in(const Piece& piece) const {
+Slots SequenceChanges::staying_in(const Piece& piece) const {
   Slots slots = piece.slots();
   if (of_another_graph()) {
     for (std::uint32_t& slot : slots) slot = slot == none ? none : new_slot_[slot];
@@ -240,7 +241,7 @@ Slots ExecChanges::staying_in(const Piece& piece) const {
   return slots;
 }
 
-Slots ExecChanges::members(std::uint32_t rank) const {
+Slots SequenceChanges::members(std::uint32_t rank) const {
   Slots slots = sequence_.pieces.empty() ? Slots{} : staying_in(*sequence_.pieces[rank]);
   std::erase(slots, none);
   if (const auto changes = pieces.find(rank); changes != pieces.end())
@@ -248,7 +249,7 @@ Slots ExecChanges::members(std::uint32_t rank) const {
   return slots;
 }
 
-Slots ExecChanges::with_other_edges() const {
+Slots SequenceChanges::with_other_edges() const {
   Slots slots;
   for (const auto& [slot, preds] : rewired_) slots.push_back(slot);
   for (const std::uint32_t slot : newcomers_)
@@ -261,7 +262,7 @@ Slots ExecChanges::with_other_edges() const {
   return slots;
 }
 
-void ExecChanges::commit() noexcept {
+void SequenceChanges::commit() noexcept {
   if (of_another_graph()) sequence_.places = std::move(renumbered_);
   for (const std::uint32_t slot : vacated_) sequence_.places[slot] = {};
   for (auto& [slot, preds] : rewired_) {

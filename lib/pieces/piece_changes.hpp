@@ -10,20 +10,20 @@ namespace cudag::detail {
 /// How the nodes of one piece differ from the graph's.
 struct PieceChanges {
   std::vector<Match::Pair> edited;  ///< Nodes that stay, and may have other work.
-  Slots gone;                       ///< Positions.
-  Slots newcomers;                  ///< In topological order.
-  bool rewired = false;             ///< Its nodes, or the edges into them, are others.
-  bool joins_next = false;          ///< An edge allows no cut after it.
-  std::string obstacle;             ///< Why it cannot be kept, if that is known.
+  Slots gone;                       ///< The positions of the nodes that are gone.
+  Slots newcomers;                  ///< The slots of new nodes, in topological order.
+  bool rewired = false;             ///< The piece gains or loses nodes, or the edges into them change.
+  bool joins_next = false;          ///< An edge forbids a cut after this piece.
+  std::string obstacle;             ///< Why the piece cannot be kept, if that is known.
 };
 
-/// How a graph differs from an exec in pieces, piece by piece. For the graph that the exec last followed, it
-/// reads only the log of edits. The nodes of another are paired by name and occurrence.
-class ExecChanges {
+/// Finds how a graph differs from a sequence, piece by piece. For the graph that the sequence last followed,
+/// only the log of edits is read. The nodes of another graph are paired by name and occurrence.
+class SequenceChanges {
  public:
-  ExecChanges(PieceSequence& sequence, const Graph& graph);
+  SequenceChanges(PieceSequence& sequence, const Graph& graph);
 
-  /// What the exec knows of a node. Its piece is null if it is new.
+  /// Returns the place of a node. The piece is null for a new node.
   [[nodiscard]] const PieceSequence::NodePlace& place_of(std::uint32_t slot) const noexcept;
 
   /// The rank of the piece that is to run a node, or `none` for one that has not been placed yet.
@@ -33,7 +33,7 @@ class ExecChanges {
   /// be the one that the exec last followed.
   [[nodiscard]] Slots with_other_edges() const;
 
-  /// By position, the nodes of a piece that stay, and `none`.
+  /// Returns, for each position of a piece, the slot of the node that stays there, or `none`.
   [[nodiscard]] Slots staying_in(const Piece& piece) const;
 
   /// The nodes that the piece of that rank is to run.
@@ -42,22 +42,23 @@ class ExecChanges {
   [[nodiscard]] bool of_another_graph() const noexcept { return sequence_.graph_id != graph_.id(); }
   [[nodiscard]] bool edges_differ() const noexcept { return edges_differ_; }
 
-  /// Whether it is sure that only numbers differ, or `Param`s.
+  /// Whether it is certain that only numeric arguments and `Param`s differ.
   [[nodiscard]] bool only_numbers_differ() const noexcept {
     return !may_have_addresses_ && !of_another_graph() && graph_.only_arguments_since(sequence_.version);
   }
 
-  /// Makes the exec's places those of the graph, but for where each node is.
+  /// Makes the sequence follow the graph. The caller then sets the piece and position of each node that has
+  /// moved.
   void commit() noexcept;
 
-  /// By rank. An empty exec has an entry for the piece that it lacks.
+  /// The changes by the rank of their piece. For an empty sequence, rank 0 holds all nodes.
   std::map<std::uint32_t, PieceChanges> pieces;
 
  private:
   void pair_by_name();
   void look_at(std::uint32_t slot);
-  void lose(const PieceSequence::NodePlace& node_place);
-  void note_difference(const PieceSequence::NodePlace& node_place);
+  void lose(const PieceSequence::NodePlace& place);
+  void note_difference(const PieceSequence::NodePlace& place);
   void place_newcomers();
   void check_edge(const EdgeRecord& edge);
   [[nodiscard]] std::vector<PieceSequence::NodePlace>& places() noexcept {
@@ -66,13 +67,15 @@ class ExecChanges {
 
   PieceSequence& sequence_;
   const Graph& graph_;
-  std::vector<PieceSequence::NodePlace> renumbered_;  // For another graph, by its slots.
-  Slots new_slot_;                                    // For another graph, its slots by the exec's.
+  std::vector<PieceSequence::NodePlace> renumbered_;  // For another graph, the places by that graph's slots.
+  // For another graph, its slot for each of the sequence's.
+  Slots new_slot_;
   Slots vacated_;
   Slots newcomers_;
   Slots differing_;  // The exec's slots of the nodes that go, or get another kind or other predecessors.
   std::unordered_map<std::uint32_t, std::uint32_t> rank_of_newcomer_;
-  std::vector<std::pair<std::uint32_t, SmallVector<Link, 2>>> rewired_;  // With their new predecessors.
+  // The slots whose predecessors change, with the new ones.
+  std::vector<std::pair<std::uint32_t, SmallVector<Link, 2>>> rewired_;
   bool edges_differ_ = false;
   bool may_have_addresses_ = false;  // An edited node has had an address set, or holds a body.
 };

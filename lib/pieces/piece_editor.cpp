@@ -11,7 +11,8 @@
 
 namespace cudag::detail {
 
-/// One update. It changes instances and makes pieces, and the exec only when nothing more can fail.
+/// Carries out one update. Instances are patched and new pieces made first, and the sequence itself changes
+/// only when nothing more can fail.
 class PieceEditor::Edit : boost::noncopyable {
  public:
   Edit(PieceEditor& editor, PieceSequence& sequence, const Graph& graph, TaskBodies& tasks,
@@ -45,7 +46,7 @@ class PieceEditor::Edit : boost::noncopyable {
     const bool other_symbols =
         std::ranges::any_of(patched_, [](const Patched& each) { return each.patch->changes_symbols(); });
     if (!replacements_.empty() || other_symbols) {
-      line_up();
+      list_new_order();
       check_symbols();
     }
     write_report();
@@ -64,7 +65,7 @@ class PieceEditor::Edit : boost::noncopyable {
     Likeness likeness;
   };
 
-  /// Other pieces for those from one rank to another.
+  /// The pieces that replace those from rank `first` to rank `last`.
   struct Replacement {
     std::uint32_t first;
     std::uint32_t last;
@@ -74,7 +75,7 @@ class PieceEditor::Edit : boost::noncopyable {
   void try_to_keep(Piece& piece, PieceChanges& changes) {
     const Program& program = piece.program;
     // A node that was not edited may take the graph buffer of a body that was replaced.
-    const bool look_at_all = program.stripped || changes_.of_another_graph() ||
+    const bool look_at_all = program.resources_released || changes_.of_another_graph() ||
                              (!program.symbols.slots.empty() && graph_.reshaped_since(sequence_.version));
     try {
       if (!changes.rewired && !look_at_all) return patch(piece, changes.edited, {});
@@ -82,7 +83,7 @@ class PieceEditor::Edit : boost::noncopyable {
       Subgraph nodes{graph_, changes_.staying_in(piece), editor_.scratch_};
       Touched touched(piece.size(), look_at_all ? 1 : 0);
       for (const std::uint32_t position : changes.gone) touched[position] = 1;
-      for (const Match::Pair pair : changes.edited) touched[pair.exec_node] = 1;
+      for (const Match::Pair pair : changes.edited) touched[pair.index] = 1;
       const Likeness likeness =
           changes.rewired ? assign_positions(piece, nodes, changes.newcomers, touched) : piece.likeness;
       patch_touched(piece, nodes.slots(), touched, likeness);
@@ -96,7 +97,7 @@ class PieceEditor::Edit : boost::noncopyable {
     }
   }
 
-  [[nodiscard]] bool sits_at(const Piece& piece, std::uint32_t position, std::uint32_t slot) const noexcept {
+  [[nodiscard]] bool is_at(const Piece& piece, std::uint32_t position, std::uint32_t slot) const noexcept {
     return piece.source().ids[position] == graph_.id_of(slot);
   }
 
@@ -109,7 +110,7 @@ class PieceEditor::Edit : boost::noncopyable {
       throw Refusal{"more than a quarter of the nodes of a piece had been removed, so they are dropped"};
   }
 
-  /// If it throws, the piece runs what it did.
+  /// Patches the instance of a piece. If this throws, the piece runs what it ran before.
   void patch(Piece& piece, std::span<const Match::Pair> pairs, const Slots& slots) {
     std::vector<ResourcePtr> conditions;
     if (changes_.of_another_graph()) conditions = conditions_used_by(graph_, slots);
@@ -194,7 +195,7 @@ class PieceEditor::Edit : boost::noncopyable {
     return candidates;
   }
 
-  /// A piece from the cache that has been patched to run `group`, or null.
+  /// Patches a cached piece to run `group` and returns it, or returns null.
   Piece* revive(const Slots& group) {
     for (Piece* piece : candidates_for(group)) {
       if (piece->size() < group.size() || piece->damaged || revived_.contains(piece)) continue;
@@ -204,7 +205,7 @@ class PieceEditor::Edit : boost::noncopyable {
         const Subgraph wanted{graph_, group, editor_.scratch_};
         for (std::uint32_t position = 0; position < piece->size(); ++position) {
           std::uint32_t& slot = slots[position];
-          if (slot != none && (wanted.position_of(slot) == none || !sits_at(*piece, position, slot)))
+          if (slot != none && (wanted.position_of(slot) == none || !is_at(*piece, position, slot)))
             slot = none;
           if (slot != none) newcomers[wanted.position_of(slot)] = none;
         }
@@ -228,29 +229,29 @@ class PieceEditor::Edit : boost::noncopyable {
   } catch (const Refusal&) {
     return false;
   } catch (const Error&) {
-    return false;  // Flattening will find it again, if it is the graph's fault.
+    return false;  // If the graph is at fault, flattening will throw the error again.
   }
 
   /// Lists the pieces in their new order.
-  void line_up() {
+  void list_new_order() {
     std::size_t rank = 0;
     const auto keep_until = [&](std::size_t end) {
-      for (; rank < end; ++rank) line_.push_back(sequence_.pieces[rank].get());
+      for (; rank < end; ++rank) new_order_.push_back(sequence_.pieces[rank].get());
     };
     for (const Replacement& replacement : replacements_) {
       keep_until(replacement.first);
-      std::ranges::copy(replacement.pieces, std::back_inserter(line_));
+      std::ranges::copy(replacement.pieces, std::back_inserter(new_order_));
       rank = replacement.last + 1;
     }
     keep_until(sequence_.pieces.size());
-    owners_.resize(line_.size());
-    for (const Piece* piece : line_) programs_.push_back(&piece->program);
+    owners_.resize(new_order_.size());
+    for (const Piece* piece : new_order_) programs_.push_back(&piece->program);
   }
 
-  /// Each piece gives its symbols values of its own.
+  /// Refuses a symbol that two pieces use, since each piece gives its symbols values of its own.
   void check_symbols() const {
     std::unordered_set<const Resource*> seen;
-    for (const Piece* piece : line_) {
+    for (const Piece* piece : new_order_) {
       if (piece->program.symbols.slots.empty()) continue;
       const auto patched = std::ranges::find(patched_, piece, &Patched::piece);
       const SymbolTable& table =
@@ -263,10 +264,10 @@ class PieceEditor::Edit : boost::noncopyable {
   }
 
   void write_report() {
-    const bool all_new = !made_.empty() && made_.size() == line_.size();
-    if (all_new || (sequence_.pieces.empty() && !line_.empty())) {
+    const bool all_new = !made_.empty() && made_.size() == new_order_.size();
+    if (all_new || (sequence_.pieces.empty() && !new_order_.empty())) {
       if (all_new) {
-        changed_.add_all(line_);
+        changed_.add_all(new_order_);
       } else {
         for (const std::uint32_t slot : changes_.pieces.at(0).newcomers) changed_.add_new(graph_, slot);
       }
@@ -299,7 +300,7 @@ class PieceEditor::Edit : boost::noncopyable {
     changes_.commit();
     sequence_.cuts = cuts_;
     for (const auto& [piece, patch, placed, likeness] : patched_) {
-      if (auto leftovers = patch->commit()) editor_.backend_.retire(std::move(leftovers));
+      if (auto released = patch->commit()) editor_.backend_.retire(std::move(released));
       take_positions(*piece, placed);
       piece->likeness = likeness;
     }
@@ -312,8 +313,8 @@ class PieceEditor::Edit : boost::noncopyable {
         take_position(*piece, position, piece->source().ids[position].slot);
     }
     auto made = made_.begin();
-    for (std::uint32_t rank = 0; rank < line_.size(); ++rank) {
-      Piece& piece = *line_[rank];
+    for (std::uint32_t rank = 0; rank < new_order_.size(); ++rank) {
+      Piece& piece = *new_order_[rank];
       if (made != made_.end() && made->get() == &piece) {
         owners_[rank] = std::move(*made++);
       } else if (revived_.contains(&piece)) {
@@ -353,20 +354,22 @@ class PieceEditor::Edit : boost::noncopyable {
   const Graph& graph_;
   TaskBodies& tasks_;
   MayInstantiate may_instantiate_;
-  ExecChanges changes_{sequence_, graph_};
+  SequenceChanges changes_{sequence_, graph_};
   Cuts cuts_ = changes_.only_numbers_differ() ? sequence_.cuts : check_cuts(sequence_, graph_, changes_);
 
-  std::vector<Patched> patched_;  // Those that are kept, by rank, and then those that are revived.
+  std::vector<Patched> patched_;  // The pieces that are kept, by rank, and then those from the cache.
   std::unordered_set<const Piece*> revived_;
   std::vector<Piece*> cached_;  // The graph's pieces in the cache, the most recently used first.
-  // For each node of those, its slot and the position in `cached_`, sorted. Made for the second group.
+  // Sorted pairs of a node's slot and its piece's position in `cached_`. Filled when a second group needs a
+  // piece.
   std::vector<std::pair<std::uint32_t, std::uint32_t>> cached_nodes_;
   std::size_t groups_ = 0;
   std::vector<std::unique_ptr<Piece>> made_;
   std::vector<Replacement> replacements_;
-  std::vector<Piece*> line_;
-  std::vector<std::unique_ptr<Piece>> owners_;  // Room for the exec's next list.
-  std::vector<const Program*> programs_;  // The exec's must not move before the commit: `tasks_` reads it.
+  std::vector<Piece*> new_order_;
+  std::vector<std::unique_ptr<Piece>> owners_;  // Storage for the sequence's next list of pieces.
+  // The sequence's next list of programs. `tasks_` reads the present list until the commit.
+  std::vector<const Program*> programs_;
   ChangedNodes changed_;
   UpdateReport report_;
 };

@@ -6,15 +6,16 @@
 
 namespace cudag::detail {
 
-/// Brings execs in pieces up to date. Each piece that an edit touches is patched, or replaced by one from the
-/// cache, or instantiated anew. One object serves all updates of an exec.
+/// Brings a sequence of pieces up to date. Each piece that an edit touches is patched, or replaced by one
+/// from the cache, or instantiated anew. One object serves all updates of an exec.
 class PieceEditor : boost::noncopyable {
  public:
   PieceEditor(Backend& backend, ExecCache& cache, std::size_t piece_size) noexcept
       : backend_{backend}, cache_{cache}, piece_size_{piece_size} {}
 
-  /// Throws `Refusal` if the graph cannot be an exec in pieces with these cuts, or if it would have to
-  /// instantiate and may not. Whatever it throws, the exec runs what it did. An empty exec takes any graph.
+  /// Throws `Refusal` if the graph cannot run in pieces with these cuts, or if a piece would have to be
+  /// instantiated and may not be. After any exception, the sequence runs what it ran before. An empty
+  /// sequence takes any graph.
   UpdateReport update(PieceSequence& sequence, const Graph& graph, TaskBodies& tasks,
                       MayInstantiate may_instantiate);
 

@@ -14,10 +14,10 @@ void join_top(const PieceSequence& sequence, Program& whole) {
   source.graph = sequence.graph;
   source.position_of_slot.assign(sequence.places.size(), none);
   for (const std::uint32_t slot : slots) {
-    const PieceSequence::NodePlace& node_place = sequence.places[slot];
+    const PieceSequence::NodePlace& place = sequence.places[slot];
     source.position_of_slot[slot] = static_cast<std::uint32_t>(source.ids.size());
-    source.ids.push_back(node_place.piece->source().ids[node_place.position]);
-    whole.nodes.push_back(node_place.piece->program.nodes[node_place.position]);
+    source.ids.push_back(place.piece->source().ids[place.position]);
+    whole.nodes.push_back(place.piece->program.nodes[place.position]);
     whole.nodes.back().spare = false;
   }
   for (const std::uint32_t slot : slots) {
@@ -44,16 +44,15 @@ void join_inner(const Piece& piece, Program& whole) {
   const auto first_exec_node = static_cast<ExecNodeIndex>(whole.nodes.size());
   const auto body_shift = static_cast<BodyIndex>(whole.bodies.size() - 1);
   const auto first_symbol = static_cast<std::uint32_t>(whole.symbols.slots.size());
-  const auto moved = [&](ExecNodeIndex exec_node) {
-    if (exec_node == none) return none;
-    return exec_node < piece.size()
-               ? whole.bodies[0].source.position_of_slot[piece.source().ids[exec_node].slot]
-               : first_exec_node + (exec_node - piece.size());
+  const auto moved = [&](ExecNodeIndex index) {
+    if (index == none) return none;
+    return index < piece.size() ? whole.bodies[0].source.position_of_slot[piece.source().ids[index].slot]
+                                : first_exec_node + (index - piece.size());
   };
   whole.nodes.insert(whole.nodes.end(), part.nodes.begin() + piece.size(), part.nodes.end());
-  for (ExecNodeIndex exec_node = 0; exec_node < part.nodes.size(); ++exec_node) {
-    if (exec_node < piece.size() && part.nodes[exec_node].removed()) continue;
-    ExecNode& copy = whole.nodes[moved(exec_node)];
+  for (ExecNodeIndex index = 0; index < part.nodes.size(); ++index) {
+    if (index < piece.size() && part.nodes[index].removed()) continue;
+    ExecNode& copy = whole.nodes[moved(index)];
     if (copy.body != 0) copy.body += body_shift;
     if (copy.body_count > 0) copy.first_body += body_shift;
     if (copy.removed()) ++whole.removed_count;
@@ -94,14 +93,14 @@ Slots PieceSequence::slots() const {
 void join(const PieceSequence& sequence, Program& whole) {
   join_top(sequence, whole);
   for (const auto& piece : sequence.pieces) join_inner(*piece, whole);
-  for (ExecNodeIndex exec_node = 0; exec_node < whole.nodes.size(); ++exec_node) {
-    whole.params.expect(exec_node, whole.nodes[exec_node].op);
-    whole.params.add(whole.nodes[exec_node].op);
+  for (ExecNodeIndex index = 0; index < whole.nodes.size(); ++index) {
+    whole.params.expect(index, whole.nodes[index].op);
+    whole.params.add(whole.nodes[index].op);
   }
   whole.params.accept(nullptr);
   for (const Program* program : sequence.programs) {
     whole.params.take_values(program->params);
-    whole.stripped = whole.stripped || program->stripped;
+    whole.resources_released = whole.resources_released || program->resources_released;
   }
 }
 

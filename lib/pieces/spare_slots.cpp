@@ -11,8 +11,8 @@
 namespace cudag::detail {
 namespace {
 
-/// The first position from `position` backwards that has a node, looking along a chain. Failing that, one
-/// that has none.
+/// Walks back along a chain from `position`, and returns the first position that has a node. If there is
+/// none, returns the vacant position at which the chain starts.
 std::uint32_t past_vacancies(const Dag& dag, const Slots& slots, std::uint32_t position) noexcept {
   while (slots[position] == none && dag.preds(position).size() == 1 &&
          dag.preds(position)[0].kind == EdgeKind::full)
@@ -35,8 +35,9 @@ bool has_same_edges(const Dag& dag, const Subgraph& nodes, std::uint32_t positio
   return same && links.empty();
 }
 
-/// The same of all nodes. It is the usual case, and cheaper to tell than equal orders. Where it held before,
-/// it can have ceased only at a position that was touched, or right after one that was or that is vacant.
+/// Whether all nodes have the predecessors of their exec nodes. That is the usual case, and is cheaper to
+/// check than equal orders. If it held before, it can fail only at a touched position, or right after a
+/// touched or vacant one.
 bool has_same_edges(const Piece& piece, const Subgraph& nodes, const Touched& touched) noexcept {
   const Dag& dag = piece.program.bodies[0].dag;
   const Slots& slots = nodes.slots();
@@ -48,7 +49,7 @@ bool has_same_edges(const Piece& piece, const Subgraph& nodes, const Touched& to
   return true;
 }
 
-/// Proposes positions. It may guess wrong, since the order is checked afterwards.
+/// Proposes positions for new nodes. A wrong guess is harmless, since the order is checked afterwards.
 class SlotAssigner {
  public:
   SlotAssigner(const Piece& piece, Subgraph& nodes, Slots newcomers, Touched& touched)
@@ -85,7 +86,8 @@ class SlotAssigner {
     return found;
   }
 
-  /// Many new nodes may have one wide fork or join as their neighbour.
+  /// Remembers a negative answer, since many new nodes may have the same wide fork or join as their
+  /// neighbour.
   [[nodiscard]] bool has_one_neighbour(std::uint32_t slot, Side side) {
     if (with_many_neighbours_.contains({slot, side})) return false;
     if (neighbours(slot, side).size() == 1) return true;
@@ -180,7 +182,7 @@ class SlotAssigner {
   Slots newcomers_;
   std::unordered_set<std::uint32_t> is_newcomer_;
   std::set<std::pair<std::uint32_t, Side>> with_many_neighbours_;
-  std::uint32_t first_vacant_ = 0;  // No position before it is vacant, and none becomes so.
+  std::uint32_t first_vacant_ = 0;  // No earlier position is vacant, or will become vacant.
   Touched& touched_;
 };
 

@@ -4,7 +4,7 @@
 
 namespace cudag::detail {
 
-/// By position: whether its node may be another than before, or have been edited.
+/// Says, for each position of a piece, whether its node may have been replaced or edited.
 using Touched = std::vector<unsigned char>;
 
 /// Gives each of `newcomers`, which are in topological order, a vacant position of `piece`, and marks what

@@ -7,10 +7,11 @@ namespace cudag::detail {
 
 using Slots = std::vector<std::uint32_t>;
 
-/// Some nodes of a graph, numbered, at a cost that does not depend on how many others it has.
+/// Numbers some nodes of a graph, at a cost that does not depend on the size of the graph.
 class Subgraph : boost::noncopyable {
  public:
-  /// A position may have `none`. `scratch` holds only `none` before and after, and serves one at a time.
+  /// `by_position` may contain `none`. `scratch` holds only `none` before and after this object's life, and
+  /// serves one `Subgraph` at a time.
   Subgraph(const Graph& graph, Slots by_position, Slots& scratch)
       : graph_{graph}, slots_{std::move(by_position)}, positions_{scratch} {
     if (scratch.size() < graph.slot_count()) scratch.resize(graph.slot_count(), none);
@@ -25,16 +26,16 @@ class Subgraph : boost::noncopyable {
   [[nodiscard]] const Graph& graph() const noexcept { return graph_; }
   [[nodiscard]] const Slots& slots() const noexcept { return slots_; }
 
-  /// `none` for a node that is not among them.
+  /// Returns `none` for a node that is not in the subgraph.
   [[nodiscard]] std::uint32_t position_of(std::uint32_t slot) const noexcept { return positions_[slot]; }
 
-  /// Whatever was at `position` must have another by the end.
+  /// The caller must give the node that was at `position` another position.
   void place(std::uint32_t slot, std::uint32_t position) noexcept {
     slots_[position] = slot;
     if (slot != none) positions_[slot] = position;
   }
 
-  /// The edges among them, sorted.
+  /// Returns the edges among the nodes, with a topological order.
   [[nodiscard]] Dag dag() const {
     Dag dag;
     dag.offsets.reserve(slots_.size() + 1);

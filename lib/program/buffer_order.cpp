@@ -10,22 +10,22 @@
 namespace cudag::detail {
 namespace {
 
-std::uint32_t rank_in_body(const Program& program, ExecNodeIndex exec_node) {
-  return program.body_of(exec_node).dag.rank[exec_node - program.body_of(exec_node).first];
+std::uint32_t rank_in_body(const Program& program, ExecNodeIndex index) {
+  return program.body_of(index).dag.rank[index - program.body_of(index).first];
 }
 
-/// Answers, for one exec node, which others come after it and which before. It sweeps each body's order
-/// outwards from the exec node, and only as far as the questions go. `Precedence` and `Ancestors` set up a
-/// record for every vertex, and so would make a patch of one node cost as much as the graph is large.
+/// Tells which nodes come after one node, the anchor, and which come before. Each body's order is swept
+/// outwards from the anchor, only as far as the questions reach. `Precedence` and `Ancestors` set up a record
+/// for every vertex, which would make a patch of one node cost time in proportion to the graph.
 class Relatives {
  public:
   Relatives(const Program& program, ExecNodeIndex anchor) : program_{program} {
-    for (ExecNodeIndex exec_node = anchor; exec_node != none; exec_node = program_.body_of(exec_node).owner)
-      sweeps_[program.nodes[exec_node].body].anchor = exec_node;
+    for (ExecNodeIndex index = anchor; index != none; index = program_.body_of(index).owner)
+      sweeps_[program.nodes[index].body].anchor = index;
   }
 
-  bool follows(ExecNodeIndex exec_node) {
-    const auto [dag, sweep, distance] = locate(exec_node);
+  bool follows(ExecNodeIndex index) {
+    const auto [dag, sweep, distance] = locate(index);
     if (distance <= 0) return false;
     std::vector<bool>& after = sweep->after;
     const std::uint32_t start = rank(sweep->anchor);
@@ -37,8 +37,8 @@ class Relatives {
     return after[static_cast<std::size_t>(distance)];
   }
 
-  bool precedes(ExecNodeIndex exec_node) {
-    const auto [dag, sweep, distance] = locate(exec_node);
+  bool precedes(ExecNodeIndex index) {
+    const auto [dag, sweep, distance] = locate(index);
     if (distance >= 0) return false;
     const std::uint32_t start = rank(sweep->anchor);
     std::vector<bool>& before = sweep->before;
@@ -55,7 +55,7 @@ class Relatives {
     return back < before.size() && before[back];
   }
 
-  /// How many vertices it has passed.
+  /// The number of vertices that the sweeps have passed.
   [[nodiscard]] std::size_t cost() const {
     std::size_t cost = 0;
     for (const auto& [body, sweep] : sweeps_) cost += sweep.after.size() + sweep.before.size();
@@ -70,25 +70,24 @@ class Relatives {
     std::size_t expanded = 0;
   };
 
-  [[nodiscard]] std::uint32_t rank(ExecNodeIndex exec_node) const {
-    return rank_in_body(program_, exec_node);
-  }
+  [[nodiscard]] std::uint32_t rank(ExecNodeIndex index) const { return rank_in_body(program_, index); }
 
-  /// Lifts `exec_node` to the innermost body that also holds the anchor.
-  std::tuple<const Dag*, Sweep*, std::int64_t> locate(ExecNodeIndex exec_node) {
-    while (!sweeps_.contains(program_.nodes[exec_node].body)) exec_node = program_.body_of(exec_node).owner;
-    Sweep& sweep = sweeps_[program_.nodes[exec_node].body];
-    return {&program_.body_of(exec_node).dag, &sweep, std::int64_t{rank(exec_node)} - rank(sweep.anchor)};
+  /// Lifts the node at `index` to the innermost body that also holds the anchor.
+  std::tuple<const Dag*, Sweep*, std::int64_t> locate(ExecNodeIndex index) {
+    while (!sweeps_.contains(program_.nodes[index].body)) index = program_.body_of(index).owner;
+    Sweep& sweep = sweeps_[program_.nodes[index].body];
+    return {&program_.body_of(index).dag, &sweep, std::int64_t{rank(index)} - rank(sweep.anchor)};
   }
 
   const Program& program_;
   std::map<BodyIndex, Sweep> sweeps_;
 };
 
-/// Answers for many pairs of exec nodes in one pass over each body, where sweeps would cross each other.
+/// Checks the order of many pairs of nodes in one pass over each body. This is for cases in which the sweeps
+/// of `Relatives` would cover the same nodes many times.
 class Questions {
  public:
-  /// What has begun after an allocation may use it, but a free must follow the end of each use.
+  /// A node may use a buffer if it starts after the allocation, but a free must follow the end of each use.
   enum class Launches : unsigned char { order, do_not_order };
 
   Questions(const Program& program, Launches launches) noexcept : program_{program}, launches_{launches} {}
@@ -139,7 +138,7 @@ class Questions {
 
 }  // namespace
 
-void BufferOrder::add(ExecNodeIndex exec_node, const Op& op) {
+void BufferOrder::add(ExecNodeIndex index, const Op& op) {
   for_each_binding(op, [&](const Binding& binding) {
     if (binding.source->sort() != Resource::Sort::allocation) return;
     const std::uint32_t slot = symbols_.slot_of(*binding.source);
@@ -149,7 +148,7 @@ void BufferOrder::add(ExecNodeIndex exec_node, const Op& op) {
       fail(Errc::bad_argument, "it needs ", binding.offset + binding.bytes, " bytes of ",
            program_.label(maker), ", which allocates ", size);
     }
-    uses_.emplace_back(slot, exec_node);
+    uses_.emplace_back(slot, index);
   });
 }
 
@@ -159,10 +158,10 @@ std::size_t BufferOrder::count_ordered(std::span<const Use> uses) const {
   Questions after_allocation{program_, Questions::Launches::order};
   Questions before_free{program_, Questions::Launches::do_not_order};
   for (std::size_t i = 0; i < uses.size(); ++i) {
-    const auto [slot, exec_node] = uses[i];
+    const auto [slot, index] = uses[i];
     const SymbolTable::Slot& symbol = symbols_.slots[slot];
-    after_allocation.ask(i, symbol.maker, exec_node);
-    if (symbol.user != none && exec_node != symbol.user) before_free.ask(i, exec_node, symbol.user);
+    after_allocation.ask(i, symbol.maker, index);
+    if (symbol.user != none && index != symbol.user) before_free.ask(i, index, symbol.user);
   }
   return std::min({uses.size(), after_allocation.first_unordered(), before_free.first_unordered()});
 }
@@ -173,7 +172,8 @@ void BufferOrder::check() {
   std::size_t cost = 0;
   for (auto use = uses_.begin(); use != uses_.end();) {
     if (cost > sweeps_per_pass * program_.nodes.size()) {
-      // Many buffers are alive at once. A sweep is then only for naming what is wrong.
+      // Many buffers are alive at once, so check them in one pass, and sweep only to name a use that is out
+      // of order.
       use += static_cast<std::ptrdiff_t>(count_ordered({use, uses_.end()}));
       if (use == uses_.end()) return;
     }
@@ -183,14 +183,14 @@ void BufferOrder::check() {
     Relatives of_maker{program_, maker};
     Relatives of_free{program_, free};
     for (; use != uses_.end() && use->first == slot; ++use) {
-      const ExecNodeIndex exec_node = use->second;
-      if (!of_maker.follows(exec_node)) {
-        fail(Errc::bad_argument, program_.label(exec_node), " takes the graph buffer of ",
-             program_.label(maker), ", but is not ordered after it: add an edge from the allocation");
+      const ExecNodeIndex index = use->second;
+      if (!of_maker.follows(index)) {
+        fail(Errc::bad_argument, program_.label(index), " takes the graph buffer of ", program_.label(maker),
+             ", but is not ordered after it: add an edge from the allocation");
       }
-      if (free != none && exec_node != free && !of_free.precedes(exec_node)) {
-        fail(Errc::bad_argument, program_.label(exec_node), " uses the graph buffer that ",
-             program_.label(free), " frees, but is not ordered before it: add an edge to the free");
+      if (free != none && index != free && !of_free.precedes(index)) {
+        fail(Errc::bad_argument, program_.label(index), " uses the graph buffer that ", program_.label(free),
+             " frees, but is not ordered before it: add an edge to the free");
       }
     }
     cost += of_maker.cost() + of_free.cost();

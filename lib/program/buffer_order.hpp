@@ -10,8 +10,8 @@ class BufferOrder {
   BufferOrder(const Program& program, const SymbolTable& symbols) noexcept
       : program_{program}, symbols_{symbols} {}
 
-  /// Notes what `exec_node` would use if it ran `op`. Throws for a buffer that the program lacks.
-  void add(ExecNodeIndex exec_node, const Op& op);
+  /// Notes what the node at `index` would use if it ran `op`. Throws for a buffer that the program lacks.
+  void add(ExecNodeIndex index, const Op& op);
 
   /// Notes that a free must follow its allocation.
   void add_free(std::uint32_t slot);

@@ -11,7 +11,7 @@
 namespace cudag::detail {
 namespace {
 
-/// Whether it is a kernel that takes no symbol, and so has nothing to do with any other exec node.
+/// Whether `op` is a kernel that takes no symbol, and so can be checked without looking at other nodes.
 bool is_plain_kernel(const Op& op) noexcept {
   return op.kind == NodeKind::kernel && std::ranges::all_of(op.bindings, [](const Binding& binding) {
            const Resource::Sort sort = binding.source->sort();
@@ -117,7 +117,8 @@ class Flattener {
     unchecked_.push_back(index);
   }
 
-  /// Most exec nodes are such, and a large program does not stay in the cache until `check`.
+  /// Most nodes are plain kernels. They are checked as they are added, because a large program does not stay
+  /// in the processor's cache until `check`.
   void check_plain_kernel(ExecNodeIndex index, ExecNode& exec_node) const {
     blaming([&] { return program_.label(index); },
             [&] { tasks_.backend().check(exec_node.op, exec_node.device); });
@@ -125,32 +126,32 @@ class Flattener {
       exec_node.state = ExecNode::State::idle;
   }
 
-  /// For the exec nodes of `graph`, which have just been added. Those that may hold any are unchecked, from
-  /// `first` on.
+  /// Adds the bodies of the nodes of `graph`, which have just been added. The nodes that may hold a body are
+  /// listed as unchecked, from `first` on.
   void add_inner_bodies(std::size_t first, const Graph& graph) {
     for (const std::size_t end = unchecked_.size(); first < end; ++first) {
-      const ExecNodeIndex exec_node = unchecked_[first];
-      const Body& body = program_.body_of(exec_node);
-      add_bodies(exec_node, graph, body.source.ids[exec_node - body.first].slot);
+      const ExecNodeIndex index = unchecked_[first];
+      const Body& body = program_.body_of(index);
+      add_bodies(index, graph, body.source.ids[index - body.first].slot);
     }
   }
 
-  void add_bodies(ExecNodeIndex exec_node, const Graph& graph, std::uint32_t slot) {
+  void add_bodies(ExecNodeIndex index, const Graph& graph, std::uint32_t slot) {
     const NodeKind kind = graph[slot].op.kind;
     std::span<const GraphPtr> graphs = graph[slot].bodies();
-    if (kind == NodeKind::task) graphs = {&tasks_.any(graph, slot, program_.nodes[exec_node].device), 1};
+    if (kind == NodeKind::task) graphs = {&tasks_.any(graph, slot, program_.nodes[index].device), 1};
     const bool unrolled = kind == NodeKind::repeat;
     if (unrolled) graphs = {&tasks_.unrolled(graph, slot), 1};
     if (graphs.empty()) return;
 
     const auto first = static_cast<BodyIndex>(program_.bodies.size());
-    program_.nodes[exec_node].first_body = first;
-    program_.nodes[exec_node].body_count = static_cast<std::uint32_t>(graphs.size());
+    program_.nodes[index].first_body = first;
+    program_.nodes[index].body_count = static_cast<std::uint32_t>(graphs.size());
     program_.bodies.resize(first + graphs.size());
     for (BodyIndex i = 0; i < graphs.size(); ++i) {
-      const Body& outer = program_.body_of(exec_node);
+      const Body& outer = program_.body_of(index);
       Body& body = program_.bodies[first + i];
-      body.owner = exec_node;
+      body.owner = index;
       body.conditional = outer.conditional || info(kind).conditional || unrolled;
       body.repeated = outer.repeated || kind == NodeKind::while_loop;
       if (kind == NodeKind::task || unrolled) body.source.captured = graphs[i];
@@ -158,11 +159,11 @@ class Flattener {
     }
   }
 
-  /// The loop or branch in the top graph that `exec_node` is inside, or `none`.
-  [[nodiscard]] ExecNodeIndex outermost_conditional(ExecNodeIndex exec_node) const {
-    if (!program_.body_of(exec_node).conditional) return none;
-    while (program_.body_of(exec_node).conditional) exec_node = program_.body_of(exec_node).owner;
-    return exec_node;
+  /// Returns the loop or branch of the top graph that holds the node at `index`, or `none`.
+  [[nodiscard]] ExecNodeIndex outermost_conditional(ExecNodeIndex index) const {
+    if (!program_.body_of(index).conditional) return none;
+    while (program_.body_of(index).conditional) index = program_.body_of(index).owner;
+    return index;
   }
 
   void check_place(ExecNodeIndex index) const {
@@ -173,8 +174,8 @@ class Flattener {
            program_.label(outermost_conditional(index)));
     }
     if (program_.nodes[index].op.kind != NodeKind::prefetch) return;
-    for (ExecNodeIndex exec_node = index; exec_node != none; exec_node = program_.body_of(exec_node).owner) {
-      if (!program_.body_of(exec_node).dag.preds(exec_node - program_.body_of(exec_node).first).empty()) {
+    for (ExecNodeIndex outer = index; outer != none; outer = program_.body_of(outer).owner) {
+      if (!program_.body_of(outer).dag.preds(outer - program_.body_of(outer).first).empty()) {
         fail(Errc::unsupported, "a prefetch runs before the launch, so nothing can be ordered before it");
       }
     }

@@ -11,15 +11,15 @@ void flatten(const Graph& graph, TaskBodies& tasks, Program& program);
 /// Some nodes of a graph, and the conditions of the graph that they use.
 struct Selection {
   std::vector<std::uint32_t>
-      slots;  ///< By position. One with `none` becomes a removed exec node that is empty.
+      slots;  ///< By position. A position with `none` becomes an empty node that is marked as removed.
   Dag dag;
   std::vector<ResourcePtr> conditions;
 };
 
-/// The same for a selection. The top body's source then has no positions by slot.
+/// Fills an empty program from some nodes of `graph`. The top body's source then has no positions by slot.
 void flatten(const Graph& graph, Selection selection, TaskBodies& tasks, Program& program);
 
-/// The source of a body that follows `graph`, without its pairing of nodes and positions.
+/// Returns the source of a body that follows `graph`, with no node paired to a position yet.
 Source source_of(const Graph& graph);
 
 }  // namespace cudag::detail

@@ -15,16 +15,16 @@ constexpr std::uint64_t mixed(std::uint64_t hash, std::uint64_t word) noexcept {
 }
 
 std::uint64_t with_bytes(std::uint64_t hash, std::span<const std::byte> bytes) noexcept;
-std::uint64_t with_other_shape(std::uint64_t hash, const Work& work) noexcept;
+std::uint64_t with_other_topology(std::uint64_t hash, const Work& work) noexcept;
 
 /// Mixes in what no patch can change about an op, apart from its bodies and a kernel's rarer attributes.
-inline std::uint64_t with_shape(std::uint64_t hash, const Work& work) noexcept {
-  if (work.op->kind != NodeKind::kernel) return with_other_shape(hash, work);
+inline std::uint64_t with_topology(std::uint64_t hash, const Work& work) noexcept {
+  if (work.op->kind != NodeKind::kernel) return with_other_topology(hash, work);
   return mixed(hash, load<std::uint64_t>(work.fields + offsetof(LaunchFields, cluster)));
 }
 
 /// Hashes what no patch can change about a graph. Graphs with equal hashes can most likely share an exec.
-std::uint64_t shape_of(const Graph& graph) noexcept;
+std::uint64_t topology_hash(const Graph& graph) noexcept;
 
 /// Hashes a task's arguments, and its function if `function` is not null. A search that accepts an equal
 /// function at another address passes null.

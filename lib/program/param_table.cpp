@@ -9,7 +9,7 @@ ParamUse* ParamTable::find(const Resource& param) noexcept {
   return found == uses_.end() ? nullptr : &found->second;
 }
 
-void ParamTable::expect(ExecNodeIndex exec_node, const Op& op) {
+void ParamTable::expect(ExecNodeIndex index, const Op& op) {
   for_each_source(op, Resource::Sort::param, [&](const ResourcePtr& param) {
     if (maybe_idle_.capacity() <= uses_.size()) maybe_idle_.reserve(2 * uses_.size() + 1);
     const auto [entry, added] = uses_.try_emplace(param.get(), param, inbox_);
@@ -21,7 +21,7 @@ void ParamTable::expect(ExecNodeIndex exec_node, const Op& op) {
       use.users.reserve(2 * use.users.size());
     }
     use.tidy = false;
-    use.users.push_back(exec_node);
+    use.users.push_back(index);
   });
 }
 

@@ -16,22 +16,24 @@ struct ParamUse : ParamWatch {
 
   std::shared_ptr<const ParamValue> seen;  ///< The value that the program runs with.
   std::size_t bindings = 0;
-  bool maybe_idle = false;  ///< It is listed as one that may have no bindings.
-  bool ran = false;         ///< It has been part of the program, not only expected.
+  bool maybe_idle = false;  ///< The table lists this use among those that may have no bindings.
+  bool ran = false;         ///< The `Param` has been part of the program, not only expected.
 
-  /// The exec nodes that take it. Until it is `tidy`, the list may have repeats and former users.
+  /// The nodes that take the `Param`. Until `tidy` is set, the list may have repeats and former users.
   std::vector<ExecNodeIndex> users;
   bool tidy = false;
   std::size_t broadcast_users = 0;  ///< How many of the first users a broadcast reaches.
-  std::size_t argument_users =
-      0;  ///< How many of the next are kernels of a fixed size that take it as an argument.
-  std::size_t grid_users = 0;       ///< How many of the next are kernels that take it so, or as their count.
-  std::size_t bytes_needed = 0;     ///< The least that its buffer must have for a broadcast.
-  std::uintptr_t address_mask = 0;  ///< The bits that captured kernels need clear in its address.
-  std::shared_ptr<const void> targets;  ///< Stands for the back end's list of those, while that holds.
+  /// How many users come next that are kernels with a fixed grid and take the `Param` as an argument.
+  std::size_t argument_users = 0;
+  /// How many users come after those that are kernels whose grid may change with a new value.
+  std::size_t grid_users = 0;
+  std::size_t bytes_needed = 0;     ///< The smallest buffer that a broadcast may give the users.
+  std::uintptr_t address_mask = 0;  ///< The bits that captured kernels need clear in the buffer's address.
+  /// Identifies the back end's list of broadcast users, while that list is valid.
+  std::shared_ptr<const void> targets;
 };
 
-/// The `Param`s that a program takes, and who takes each.
+/// The `Param`s that a program takes, and the nodes that take each.
 class ParamTable {
  public:
   [[nodiscard]] bool any_set() const noexcept { return !inbox_.empty(); }
@@ -44,25 +46,25 @@ class ParamTable {
   [[nodiscard]] ParamUse* find(const Resource& param) noexcept;
   [[nodiscard]] const ParamValue& seen(const ParamState& param) const { return *uses_.at(&param).seen; }
 
-  /// Notes that `exec_node` may come to run `op`. This is the part that can throw, and is harmless if
-  /// the change is then given up.
-  void expect(ExecNodeIndex exec_node, const Op& op);
+  /// Notes that the node at `index` may come to run `op`. This is the part of a change that can throw, and it
+  /// is harmless if the change is then given up.
+  void expect(ExecNodeIndex index, const Op& op);
 
-  /// Counts the bindings of an op that has been expected, or takes them off again.
+  /// `add` counts the bindings of an op that has been expected, and `remove` takes them off again.
   void add(const Op& op) noexcept;
   void remove(const Op& op) noexcept;
 
-  /// At most how many values `accept` will displace.
+  /// Returns an upper bound on the number of values that `accept` will displace.
   [[nodiscard]] std::size_t displaced_bound(std::size_t removed_bindings) const noexcept;
 
   /// Takes the new values, and forgets the `Param`s that nothing takes. Buffers that queued work
   /// may still use go to `displaced`, which has room for them.
   void accept(std::vector<ResourcePtr>* displaced) noexcept;
 
-  /// Runs with the values that `other` runs with, as if any later ones had just been set.
+  /// Takes the values that `other` runs with. A `Param` that has a newer value counts as just set.
   void take_values(const ParamTable& other) noexcept;
 
-  /// Drops what was worked out for an instance that has been replaced.
+  /// Forgets how the users were sorted, because the instance has been replaced.
   void forget_targets() noexcept {
     for (auto& [param, use] : uses_) use.tidy = false;
   }

@@ -12,7 +12,7 @@ constexpr std::size_t fewest_for_broadcast = 8;
 
 enum class Reliance : unsigned char { none, direct, indirect };
 
-/// Direct means that the bytes of the Param's value are whole arguments, and bear on nothing else.
+/// Returns `Reliance::direct` if `op` takes the `Param` only as whole arguments of a kernel.
 Reliance use_of(const Op& op, const Resource& param) {
   std::size_t all = 0;
   for_each_source(op, Resource::Sort::param,
@@ -60,34 +60,34 @@ bool suits_all_users(const ParamUse& use, const ParamValue& value) noexcept {
 
 void sort_users(ParamUse& use, const Program& program, const Instance& instance) {
   std::vector<ExecNodeIndex>& users = use.users;
-  const auto how = [&](ExecNodeIndex exec_node) { return use_of(program.nodes[exec_node].op, use.param()); };
+  const auto how = [&](ExecNodeIndex index) { return use_of(program.nodes[index].op, use.param()); };
   std::ranges::sort(users);
   users.erase(std::ranges::unique(users).begin(), users.end());
-  std::erase_if(users, [&](ExecNodeIndex exec_node) { return how(exec_node) == Reliance::none; });
-  const auto rest = std::ranges::stable_partition(users, [&](ExecNodeIndex exec_node) {
-    return instance.broadcasts_to(exec_node) && how(exec_node) == Reliance::direct;
+  std::erase_if(users, [&](ExecNodeIndex index) { return how(index) == Reliance::none; });
+  const auto rest = std::ranges::stable_partition(users, [&](ExecNodeIndex index) {
+    return instance.broadcasts_to(index) && how(index) == Reliance::direct;
   });
   use.broadcast_users = users.size() - rest.size();
   if (use.broadcast_users < fewest_for_broadcast) use.broadcast_users = 0;
   const auto others = std::ranges::stable_partition(
       std::span{users}.subspan(use.broadcast_users),
-      [&](ExecNodeIndex exec_node) { return follows(program.nodes[exec_node].op, use.param()); });
+      [&](ExecNodeIndex index) { return follows(program.nodes[index].op, use.param()); });
   const std::span following =
       std::span{users}.subspan(use.broadcast_users, users.size() - use.broadcast_users - others.size());
-  use.grid_users = std::ranges::stable_partition(following, [&](ExecNodeIndex exec_node) {
-                     return has_fixed_size(program.nodes[exec_node].op);
+  use.grid_users = std::ranges::stable_partition(following, [&](ExecNodeIndex index) {
+                     return has_fixed_size(program.nodes[index].op);
                    }).size();
   use.argument_users = following.size() - use.grid_users;
   use.bytes_needed = 0;
-  for (const ExecNodeIndex exec_node : std::span{users}.first(use.broadcast_users)) {
-    for (const Binding& binding : program.nodes[exec_node].op.bindings) {
+  for (const ExecNodeIndex index : std::span{users}.first(use.broadcast_users)) {
+    for (const Binding& binding : program.nodes[index].op.bindings) {
       if (binding.source.get() == &use.param() && binding.bytes != Binding::whole)
         use.bytes_needed = std::max(use.bytes_needed, binding.bytes);
     }
   }
   use.address_mask = 0;
-  for (const ExecNodeIndex exec_node : users) {
-    for (const Binding& binding : program.nodes[exec_node].op.bindings) {
+  for (const ExecNodeIndex index : users) {
+    for (const Binding& binding : program.nodes[index].op.bindings) {
       if (binding.source.get() != &use.param() || binding.alignment() == 0) continue;
       // A mask cannot ask for an address that only the offset makes aligned.
       use.address_mask |= binding.offset % binding.alignment() == 0 ? binding.alignment() - 1U : UINTPTR_MAX;

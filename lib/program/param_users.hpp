@@ -4,13 +4,14 @@
 
 namespace cudag::detail {
 
-/// Makes `use` tidy: sorts its users by how little work a new value is for them.
+/// Sorts the users of a `Param` so that those for which a new value costs least come first, and sets
+/// `use.tidy`.
 void sort_users(ParamUse& use, const Program& program, const Instance& instance);
 
-/// Whether a symbolic binding of a kernel bears on its grid.
+/// Whether a symbolic binding of a kernel affects its grid.
 bool gives_size(const Op& kernel, const Binding& binding) noexcept;
 
-/// False if `value` may be too small or too little aligned for one of the sorted users of `use`.
+/// Returns false if `value` may be too small or misaligned for one of the sorted users of `use`.
 bool suits_all_users(const ParamUse& use, const ParamValue& value) noexcept;
 
 }  // namespace cudag::detail

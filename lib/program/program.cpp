@@ -37,11 +37,11 @@ void SymbolTable::replace(std::uint32_t slot, ResourcePtr symbol) {
   slots[slot].symbol = std::move(symbol);
 }
 
-std::string Program::label(ExecNodeIndex exec_node) const {
-  const Body& body = body_of(exec_node);
+std::string Program::label(ExecNodeIndex index) const {
+  const Body& body = body_of(index);
   std::string label =
-      node_label(nodes[exec_node].name, nodes[exec_node].op, body.source.ids[exec_node - body.first].slot);
-  if (nodes[exec_node].name.empty() && body.owner != none) label += text(" in ", this->label(body.owner));
+      node_label(nodes[index].name, nodes[index].op, body.source.ids[index - body.first].slot);
+  if (nodes[index].name.empty() && body.owner != none) label += text(" in ", this->label(body.owner));
   return label;
 }
 
@@ -60,39 +60,39 @@ ExecNodeIndex Program::exec_node_of(const Node& node) const noexcept {
   return none;
 }
 
-std::optional<Node> Program::node_of(ExecNodeIndex exec_node) const {
-  if (nodes[exec_node].removed()) return std::nullopt;
-  for (ExecNodeIndex outer = exec_node; outer != none; outer = body_of(outer).owner) {
+std::optional<Node> Program::node_of(ExecNodeIndex index) const {
+  if (nodes[index].removed()) return std::nullopt;
+  for (ExecNodeIndex outer = index; outer != none; outer = body_of(outer).owner) {
     const NodeKind kind = nodes[outer].op.kind;
-    if (kind == NodeKind::task || kind == NodeKind::repeat) exec_node = outer;
+    if (kind == NodeKind::task || kind == NodeKind::repeat) index = outer;
   }
-  const Body& body = body_of(exec_node);
+  const Body& body = body_of(index);
   GraphPtr graph = body.source.graph.lock();
   if (!graph) return std::nullopt;
-  return Internals::make<Node>(std::move(graph), body.source.ids[exec_node - body.first]);
+  return Internals::make<Node>(std::move(graph), body.source.ids[index - body.first]);
 }
 
 void Program::append_nodes(std::span<const ExecNodeIndex> some, std::vector<Node>& out) const {
-  for (const ExecNodeIndex exec_node : some) {
-    if (std::optional<Node> node = node_of(exec_node)) out.push_back(std::move(*node));
+  for (const ExecNodeIndex index : some) {
+    if (std::optional<Node> node = node_of(index)) out.push_back(std::move(*node));
   }
 }
 
 void Program::append_all_nodes(std::vector<Node>& out) const {
-  for (ExecNodeIndex exec_node = 0; exec_node < nodes.size(); ++exec_node) append_nodes({&exec_node, 1}, out);
+  for (ExecNodeIndex index = 0; index < nodes.size(); ++index) append_nodes({&index, 1}, out);
 }
 
-Op non_owning_op(const Program& program, ExecNodeIndex exec_node) {
-  const Op& op = program.nodes[exec_node].op;
+Op non_owning_op(const Program& program, ExecNodeIndex index) {
+  const Op& op = program.nodes[index].op;
   Bytes scratch;
-  Op stripped = bare_op(program.work(exec_node, scratch));
+  Op copy = bare_op(program.work(index, scratch));
   // The subject of a recorder's child holds a copy of the embedded graph, with its buffers.
   if (op.kind != NodeKind::host && op.kind != NodeKind::task && op.kind != NodeKind::child)
-    stripped.subject = op.subject;
+    copy.subject = op.subject;
   for (const Binding& binding : op.bindings) {
-    if (op.kind == NodeKind::kernel && is_setting(binding)) stripped.bindings.push_back(Binding{binding});
+    if (op.kind == NodeKind::kernel && is_setting(binding)) copy.bindings.push_back(Binding{binding});
   }
-  return stripped;
+  return copy;
 }
 
 }  // namespace cudag::detail

@@ -14,30 +14,30 @@ using BodyIndex = std::uint32_t;
 struct ExecNode {
   enum class State : unsigned char {
     active,
-    idle,  ///< It is enabled, and has no work, as a copy of nothing.
+    idle,  ///< The node is enabled but has no work, such as a copy of 0 bytes.
     disabled,
-    removed,   ///< Its node is gone. It stays, disabled, to pass order on.
-    left_out,  ///< It or a node around it is disabled, and takes a rebuild to enable.
+    removed,   ///< The graph's node is gone. This one stays, disabled, to keep the order.
+    left_out,  ///< The node, or one around it, is disabled and needs a rebuild to be enabled.
     left_out_removed,
   };
 
   Op op;
   std::string name;
-  BodyIndex body = 0;        ///< The one that it is in.
-  BodyIndex first_body = 0;  ///< Those that it holds. A task holds the work that was captured.
+  BodyIndex body = 0;        ///< The body that the node is in.
+  BodyIndex first_body = 0;  ///< The first body that the node holds. A task holds its captured work.
   std::uint32_t body_count = 0;
-  std::int16_t device = Op::inherited_device;  ///< Its own, or that of a node around it.
+  std::int16_t device = Op::inherited_device;  ///< The node's own device, or that of a node around it.
   State state = State::active;
-  bool spare =
-      false;  ///< It was made for a later kernel to take over, and gets a node even while it is removed.
+  /// The node was made for a later kernel to take over, and is lowered even while it is removed.
+  bool spare = false;
 
-  /// It and every node around it are.
+  /// Whether the node and every node around it are enabled.
   [[nodiscard]] bool enabled() const noexcept { return state <= State::idle; }
   [[nodiscard]] bool active() const noexcept { return state == State::active; }
   [[nodiscard]] bool removed() const noexcept {
     return state == State::removed || state == State::left_out_removed;
   }
-  /// The back end has a node for it that can be set.
+  /// Whether the back end has a node for this one that can be set.
   [[nodiscard]] bool lowered() const noexcept { return state < State::left_out; }
 };
 
@@ -60,21 +60,22 @@ struct Source {
 struct Body {
   ExecNodeIndex owner = none;
   ExecNodeIndex first = 0;
-  std::uint32_t first_symbol = 0;  ///< Its conditions are the symbols from here on.
+  std::uint32_t first_symbol = 0;  ///< The body's conditions are the symbols from this slot on.
   std::uint32_t condition_count = 0;
-  bool conditional = false;  ///< It is, or is inside, the body of a loop or branch.
-  bool repeated = false;     ///< The same, of a loop.
+  bool conditional = false;  ///< This is the body of a loop or branch, or lies inside one.
+  bool repeated = false;     ///< This is the body of a loop, or lies inside one.
   Dag dag;
   Source source;
 };
 
-/// The allocations and conditions of a program. A later graph's symbols take over the slots of
-/// those that they match, and with them the values. As an `Environment`, it gives `Param`s as they are now.
+/// The allocations and conditions of a program. A later graph's symbols take over the slots, and so the
+/// values, of the symbols that they match. As an `Environment`, the table gives the present values of
+/// `Param`s.
 struct SymbolTable final : Environment {
   struct Slot {
     ResourcePtr symbol;
-    ExecNodeIndex maker = none;  ///< The alloc exec node.
-    ExecNodeIndex user = none;   ///< The free exec node, or the exec node that a condition controls.
+    ExecNodeIndex maker = none;  ///< The node that allocates the buffer.
+    ExecNodeIndex user = none;   ///< The node that frees the buffer, or that the condition controls.
     std::uint64_t value = 0;
     Slice kept = {};  ///< The memory of a managed allocation, which the back end made for all launches.
   };
@@ -93,8 +94,8 @@ struct SymbolTable final : Environment {
   std::unordered_map<const Resource*, std::uint32_t> index;
 };
 
-/// An exec's own record of what it runs: a whole tree of graphs, flattened into exec nodes.
-/// As an `Environment`, it gives the values that it runs with.
+/// An exec's own record of what it runs: a whole tree of graphs, flattened into exec nodes. As an
+/// `Environment`, the program gives the values that it runs with.
 class Program final : public Environment {
  public:
   [[nodiscard]] std::uint64_t value_of(const Resource& symbol) const override {
@@ -104,44 +105,43 @@ class Program final : public Environment {
     return params.seen(param);
   }
 
-  [[nodiscard]] Work work(ExecNodeIndex exec_node, Bytes& scratch) const {
-    return resolve(nodes[exec_node].op, *this, scratch);
+  [[nodiscard]] Work work(ExecNodeIndex index, Bytes& scratch) const {
+    return resolve(nodes[index].op, *this, scratch);
   }
 
-  /// Whether what the back end holds for `exec_node` may have been released, so that it must be set again.
-  /// The driver treats a kernel's arguments as mere bytes, and looks into the operands of the others.
+  /// Whether the back end may refer to something of this node's that has been released, so that the node must
+  /// be set again. Kernels are never stale, because the driver treats their arguments as plain bytes.
   [[nodiscard]] bool stale(const ExecNode& exec_node) const noexcept {
     const NodeKind kind = exec_node.op.kind;
-    return (stripped || exec_node.removed()) &&
+    return (resources_released || exec_node.removed()) &&
            (kind == NodeKind::host || kind == NodeKind::task || info(kind).operands > 0);
   }
 
-  /// The body that `exec_node` is in, and those that it holds.
-  [[nodiscard]] const Body& body_of(ExecNodeIndex exec_node) const noexcept {
-    return bodies[nodes[exec_node].body];
-  }
-  [[nodiscard]] std::span<const Body> bodies_in(ExecNodeIndex exec_node) const noexcept {
-    return std::span{bodies}.subspan(nodes[exec_node].first_body, nodes[exec_node].body_count);
+  /// The body that a node is in, and the bodies that a node holds.
+  [[nodiscard]] const Body& body_of(ExecNodeIndex index) const noexcept { return bodies[nodes[index].body]; }
+  [[nodiscard]] std::span<const Body> bodies_in(ExecNodeIndex index) const noexcept {
+    return std::span{bodies}.subspan(nodes[index].first_body, nodes[index].body_count);
   }
 
-  /// How messages name an exec node.
-  [[nodiscard]] std::string label(ExecNodeIndex exec_node) const;
+  /// Returns the name that messages use for a node.
+  [[nodiscard]] std::string label(ExecNodeIndex index) const;
 
-  /// The exec node of a node, or `none`.
+  /// Returns the index of the exec node that runs `node`, or `none`.
   [[nodiscard]] ExecNodeIndex exec_node_of(const Node& node) const noexcept;
 
-  /// The node of an exec node, or of the task or repeat node that it came from. None if that is gone.
-  [[nodiscard]] std::optional<Node> node_of(ExecNodeIndex exec_node) const;
+  /// Returns the graph's node for an exec node, or the task or repeat node that it came from. Returns nothing
+  /// if that node is gone.
+  [[nodiscard]] std::optional<Node> node_of(ExecNodeIndex index) const;
 
-  /// Appends `node_of` for each of some exec nodes that has one, or for all.
+  /// Append the result of `node_of`, where there is one, for some exec nodes or for all.
   void append_nodes(std::span<const ExecNodeIndex> some, std::vector<Node>& out) const;
   void append_all_nodes(std::vector<Node>& out) const;
 
-  /// Calls `visit` with `exec_node` and with every exec node inside it.
+  /// Calls `visit` with `index` and with the index of every node inside that one.
   template <class F>
-  void for_each_within(ExecNodeIndex exec_node, const F& visit) const {
-    visit(exec_node);
-    for (const Body& body : bodies_in(exec_node)) {
+  void for_each_within(ExecNodeIndex index, const F& visit) const {
+    visit(index);
+    for (const Body& body : bodies_in(index)) {
       for (std::uint32_t i = 0; i < body.dag.size(); ++i) for_each_within(body.first + i, visit);
     }
   }
@@ -151,10 +151,11 @@ class Program final : public Environment {
   SymbolTable symbols;
   ParamTable params;
   std::size_t removed_count = 0;
-  bool stripped = false;  ///< It waits in the cache, and has let go of what its nodes owned.
+  /// The nodes no longer own their buffers and callables, as while the program is cached.
+  bool resources_released = false;
 };
 
-/// A copy of the exec node's op that owns no buffer or callable, with its symbols resolved.
-Op non_owning_op(const Program& program, ExecNodeIndex exec_node);
+/// Copies a node's op so that the copy owns no buffer or callable, and has its symbols resolved.
+Op non_owning_op(const Program& program, ExecNodeIndex index);
 
 }  // namespace cudag::detail

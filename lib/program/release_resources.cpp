@@ -15,8 +15,8 @@ void ReleasedResources::drop_ordered_in(cudaStream_t stream) noexcept {
 }
 
 std::unique_ptr<ReleasedResources> release_resources(Program& program) {
-  auto leftovers = std::make_unique<ReleasedResources>();
-  std::vector<ResourcePtr>& owners = leftovers->resources;
+  auto released = std::make_unique<ReleasedResources>();
+  std::vector<ResourcePtr>& owners = released->resources;
   std::vector<ExecNodeIndex> replaced;
   std::size_t bindings = 0;
   for (ExecNodeIndex index = 0; index < program.nodes.size(); ++index) {
@@ -24,13 +24,13 @@ std::unique_ptr<ReleasedResources> release_resources(Program& program) {
     if (op.symbolic() || op.kind == NodeKind::host || op.kind == NodeKind::task ||
         op.kind == NodeKind::child || setting_of(op) != nullptr) {
       replaced.push_back(index);
-      leftovers->ops.push_back(non_owning_op(program, index));
+      released->ops.push_back(non_owning_op(program, index));
     } else {
       bindings += op.bindings.size();
     }
   }
   owners.reserve(bindings + program.params.size());
-  leftovers->others.reserve(program.bodies.size());
+  released->others.reserve(program.bodies.size());
 
   // Nothing below can throw.
   program.params.clear(owners);
@@ -38,7 +38,7 @@ std::unique_ptr<ReleasedResources> release_resources(Program& program) {
   for (ExecNodeIndex index = 0; index < program.nodes.size(); ++index) {
     ExecNode& exec_node = program.nodes[index];
     if (next < replaced.size() && replaced[next] == index) {
-      std::swap(exec_node.op, leftovers->ops[next++]);
+      std::swap(exec_node.op, released->ops[next++]);
       continue;
     }
     for (Binding& binding : exec_node.op.bindings) {
@@ -46,9 +46,9 @@ std::unique_ptr<ReleasedResources> release_resources(Program& program) {
     }
     exec_node.op.bindings.resize(0);
   }
-  for (Body& body : program.bodies) leftovers->others.push_back(std::move(body.source.captured));
-  program.stripped = true;
-  return leftovers;
+  for (Body& body : program.bodies) released->others.push_back(std::move(body.source.captured));
+  program.resources_released = true;
+  return released;
 }
 
 }  // namespace cudag::detail

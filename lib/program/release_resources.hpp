@@ -5,7 +5,7 @@
 
 namespace cudag::detail {
 
-/// What an update or an eviction displaces.
+/// Holds what an update or an eviction took out of a program, until the queued launches have ended.
 struct ReleasedResources final : Retired {
   void drop_ordered_in(cudaStream_t stream) noexcept override;
 
@@ -14,7 +14,7 @@ struct ReleasedResources final : Retired {
   std::vector<std::shared_ptr<const void>> others;
 };
 
-/// Makes `program` let go of what its nodes own, and gives that.
+/// Takes the buffers, callables and captured work out of `program`, and returns them.
 std::unique_ptr<ReleasedResources> release_resources(Program& program);
 
 }  // namespace cudag::detail

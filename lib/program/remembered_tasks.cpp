@@ -8,7 +8,8 @@
 namespace cudag::detail {
 namespace {
 
-/// Calls `identity` with what must be the very same in an equal task, and `object` with what must be equal.
+/// Calls `identity` with each resource that must be the same object in an equal task, and `object` with each
+/// that must only compare equal.
 template <class Identity, class Equal>
 void for_each_part(const Op& task, const Identity& identity, const Equal& object) {
   identity(task.subject);
@@ -91,7 +92,7 @@ RememberedTasks::Capture RememberedTasks::of(const Op& task, int device, Backend
       });
   const GraphPtr captured = backend.capture(task, device);
   ++made_;
-  Capture capture = entry.capture = {captured, shape_of(*captured), has_allocations(*captured)};
+  Capture capture = entry.capture = {captured, topology_hash(*captured), has_allocations(*captured)};
   if (!has_comparable_arguments(task)) return capture;
   by_hash_.emplace(hash, added.begin());
   entries_.splice(entries_.begin(), added);

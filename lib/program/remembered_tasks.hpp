@@ -15,17 +15,18 @@ class RememberedTasks {
  public:
   struct Capture {
     GraphPtr work;
-    std::uint64_t shape = 0;
+    std::uint64_t topology = 0;
     bool allocates = false;
   };
 
-  /// The capture of an equal task, with `Param`s as they are now, or else a new one. The back end is entered.
+  /// Returns the capture of an equal task, with the present values of `Param`s, or else captures the task.
+  /// The back end must have been entered.
   Capture of(const Op& task, int device, Backend& backend);
 
-  /// From now on, it forgets the least recently used only when there are more than `count`.
+  /// Raises the cache's capacity to at least `count` captures.
   void make_room_for(std::size_t count) noexcept { room_ = std::max(room_, count); }
 
-  /// Forgets the captures that can serve no more, since an object among their arguments has gone.
+  /// Forgets the captures that can never match again, since an object among their arguments has gone.
   void forget_expired() noexcept;
 
   [[nodiscard]] std::size_t captures_made() const noexcept { return made_; }
@@ -36,8 +37,10 @@ class RememberedTasks {
     int device;
     std::vector<std::byte> fields;
     std::vector<const Resource*> identities;
-    std::vector<std::weak_ptr<const Resource>> mortal;  // An address may be given out again once one expires.
-    std::vector<std::pair<const Resource*, std::weak_ptr<const Resource>>> objects;  // Null where mortal.
+    // Once one of these expires, another object may get its address.
+    std::vector<std::weak_ptr<const Resource>> mortal;
+    // The arguments that are objects. The plain pointer is set only for one that is never destroyed.
+    std::vector<std::pair<const Resource*, std::weak_ptr<const Resource>>> objects;
     Capture capture;
   };
   using Position = std::list<Entry>::iterator;

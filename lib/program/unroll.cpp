@@ -47,7 +47,7 @@ struct Sequence {
 class Unroller {
  public:
   explicit Unroller(const NodeRecord& record) : op_{record.op}, body_{*record.bodies()[0]} {
-    survey(body_, Op::inherited_device);
+    measure_levels(body_, Op::inherited_device);
     plan();
   }
 
@@ -59,7 +59,7 @@ class Unroller {
     for (std::size_t i = 0; i < widths_.size(); ++i) {
       Sequence loop;
       add_passes(loop, widths_[i]);
-      // Only the indices, which it rewrites, make it wait for the passes.
+      // The counter rewrites the indices, and has no other reason to wait for the passes.
       if (!indexed_ && widths_[i] > 2) loop.last = none;
       loop.add(counter(widths_[i]));
       Op op{NodeKind::while_loop};
@@ -74,7 +74,7 @@ class Unroller {
   }
 
  private:
-  void survey(const Graph& graph, std::int16_t device) {
+  void measure_levels(const Graph& graph, std::int16_t device) {
     check_ready(graph);
     graphs_.insert(graph.id());
     graph.for_each_node([&](std::uint32_t slot, const NodeRecord& record) {
@@ -88,7 +88,7 @@ class Unroller {
         if (binding.source == op_.subject)
           (binding.form == Binding::Form::value ? alternates_ : indexed_) = true;
       });
-      for (const GraphPtr& body : record.bodies()) survey(*body, own);
+      for (const GraphPtr& body : record.bodies()) measure_levels(*body, own);
     });
   }
 
@@ -156,7 +156,7 @@ class Unroller {
     return sizeof(std::uint64_t) + pass * sizeof(unsigned);
   }
 
-  /// The kernel that notes `done` more passes, or with none, starts the count.
+  /// Makes the kernel that counts `done` more passes. With `done` 0, the kernel starts the count.
   [[nodiscard]] Op counter(std::size_t done) const {
     static const auto& routine = *new CountPasses;
     PassCount count{};
@@ -210,15 +210,17 @@ class Unroller {
   const Op& op_;
   const Graph& body_;
 
-  std::unordered_set<std::uint64_t> graphs_;  // Of the body and those inside it, so far.
+  // The ids of the body and of the graphs inside it that have been seen.
+  std::unordered_set<std::uint64_t> graphs_;
   std::vector<Op> allocations_;
   std::vector<Op> frees_;
-  std::string steered_from_outside_;  // The label of such a node.
+  std::string steered_from_outside_;  // The label of a node whose condition was made outside the body.
   bool alternates_ = false;
   bool indexed_ = false;
 
-  std::vector<std::size_t> widths_;  // Of the loops. Each goes on while that many passes are left.
-  std::size_t last_passes_ = 0;      // After the loops, where the host knows the count.
+  // The passes in one turn of each loop. A loop goes on while that many passes are left.
+  std::vector<std::size_t> widths_;
+  std::size_t last_passes_ = 0;  // The passes that follow the loops, if the host knows the count.
   std::size_t indices_ = 0;
   std::size_t size_ = 0;  // In nodes, with the loops inside unrolled too.
 

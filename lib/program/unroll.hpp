@@ -4,8 +4,8 @@
 
 namespace cudag::detail {
 
-/// What the repeat node in `slot` does, as a graph of other kinds: copies of its body, in while loops that a
-/// kernel counts down. So no back end knows the kind. Equal nodes give graphs of one shape.
+/// Expresses the repeat node in `slot` as copies of its body, inside while loops that a kernel counts down.
+/// So no back end needs to know repeat nodes. Equal nodes give graphs of the same topology.
 GraphPtr unroll(const Graph& graph, std::uint32_t slot);
 
 }  // namespace cudag::detail

@@ -11,7 +11,7 @@ namespace {
 bool can_become(const Op& was, const Work& now) {
   if (was.kind != now.op->kind) return false;
   if (was.kind == NodeKind::child) return same_call(was, now);
-  return with_shape(0, {&was, was.fields.data()}) == with_shape(0, now);
+  return with_topology(0, {&was, was.fields.data()}) == with_topology(0, now);
 }
 
 bool calls_the_same(const Op& was, const Work& now) {
@@ -19,7 +19,7 @@ bool calls_the_same(const Op& was, const Work& now) {
   return (was.subject == now.op->subject || was.kind == NodeKind::host) && can_become(was, now);
 }
 
-/// Walks along both rows while their calls are `Alike`, and bridges each gap to where they are again.
+/// Walks along both sequences while their calls are `Alike`, and bridges each gap to where they are again.
 template <bool (&Alike)(const Op&, const Work&)>
 class Aligner {
  public:
@@ -43,7 +43,7 @@ class Aligner {
   }
 
  private:
-  /// Numbers of calls in each row.
+  /// Numbers of calls in each sequence.
   struct Gap {
     std::uint32_t was;
     std::uint32_t now;

@@ -7,10 +7,10 @@
 namespace cudag::detail {
 
 BufferKeepAlive::~BufferKeepAlive() {
-  for (NonOwningBuffer* lease : active_) lease->submitted = false;
+  for (NonOwningBuffer* entry : active_) entry->submitted = false;
   if (!backend_.idle()) step_dropped();
-  // Stand-ins may outlive this, in shapes that wait to be released.
-  for (NonOwningBuffer* lease : active_) lease->strong.reset();
+  // The entries may outlive this object, in execs that wait to be released.
+  for (NonOwningBuffer* entry : active_) entry->strong.reset();
 }
 
 BufferKeepAlive::NonOwningBuffer* BufferKeepAlive::look_up(const void* key) noexcept {
@@ -21,10 +21,10 @@ BufferKeepAlive::NonOwningBuffer* BufferKeepAlive::look_up(const void* key) noex
 BufferKeepAlive::NonOwningBuffer& BufferKeepAlive::take(const void* key, std::shared_ptr<const void> owner,
                                                         const Memory* memory) {
   if (active_.size() == active_.capacity()) active_.reserve(2 * active_.size() + 1);
-  NonOwningBuffer* lease = look_up(key);
+  NonOwningBuffer* entry = look_up(key);
   // What had this address before may be gone, and ops that are bound to its non-owning buffer must then
   // differ.
-  if (lease == nullptr || lease->weak.expired()) {
+  if (entry == nullptr || entry->weak.expired()) {
     auto fresh = memory != nullptr ? std::make_shared<NonOwningBuffer>(memory->location, memory->type)
                                    : std::make_shared<NonOwningBuffer>(Host{}, Memory::Type::pageable);
     if (memory != nullptr)
@@ -36,20 +36,20 @@ BufferKeepAlive::NonOwningBuffer& BufferKeepAlive::take(const void* key, std::sh
     fresh->key = key;
     fresh->weak = owner;
     const std::scoped_lock lock{mutex_};
-    lease = recent(key) = (entries_[key] = std::move(fresh)).get();
+    entry = recent(key) = (entries_[key] = std::move(fresh)).get();
   }
-  lease->strong = std::move(owner);
-  lease->step = step_;
-  active_.push_back(lease);
-  return *lease;
+  entry->strong = std::move(owner);
+  entry->step = step_;
+  active_.push_back(entry);
+  return *entry;
 }
 
 std::vector<ByteRange> BufferKeepAlive::buffers() const {
   std::vector<ByteRange> found;
   const std::scoped_lock lock{mutex_};
-  for (const auto& [key, lease] : entries_) {
-    if (lease->of_memory && !lease->weak.expired())
-      found.push_back({address(lease->data), address(lease->data) + lease->bytes});
+  for (const auto& [key, entry] : entries_) {
+    if (entry->of_memory && !entry->weak.expired())
+      found.push_back({address(entry->data), address(entry->data) + entry->bytes});
   }
   return found;
 }
@@ -70,17 +70,17 @@ void BufferKeepAlive::give_back(Op& op) noexcept {
 
 ResourcePtr BufferKeepAlive::last_step() const {
   if (std::ranges::all_of(active_,
-                          [](const NonOwningBuffer* lease) { return lease->of_memory || !lease->submitted; }))
+                          [](const NonOwningBuffer* entry) { return entry->of_memory || !entry->submitted; }))
     return nullptr;
   auto owners = std::make_shared<std::vector<std::shared_ptr<const void>>>();
-  for (const NonOwningBuffer* lease : active_) {
-    if (lease->submitted) owners->push_back(lease->strong);
+  for (const NonOwningBuffer* entry : active_) {
+    if (entry->submitted) owners->push_back(entry->strong);
   }
   return std::make_shared<Owner>(std::move(owners));
 }
 
 void BufferKeepAlive::step_submitted() noexcept {
-  for (NonOwningBuffer* lease : active_) lease->submitted = lease->step == step_;
+  for (NonOwningBuffer* entry : active_) entry->submitted = entry->step == step_;
   step_dropped();
 }
 
@@ -88,17 +88,16 @@ void BufferKeepAlive::step_dropped() noexcept try {
   ++step_;
   const auto unused = std::ranges::partition(active_, &NonOwningBuffer::submitted);
   if (unused.empty()) return;
-  auto leftovers = std::make_unique<ReleasedResources>();
-  leftovers->others.reserve(unused.size());
-  leftovers->resources.reserve(unused.size());
-  for (NonOwningBuffer* lease : unused) {
-    std::shared_ptr<const void> owner = std::move(lease->strong);
-    lease->of_memory
-        ? leftovers->resources.push_back(std::static_pointer_cast<const Memory>(std::move(owner)))
-        : leftovers->others.push_back(std::move(owner));
+  auto released = std::make_unique<ReleasedResources>();
+  released->others.reserve(unused.size());
+  released->resources.reserve(unused.size());
+  for (NonOwningBuffer* entry : unused) {
+    std::shared_ptr<const void> owner = std::move(entry->strong);
+    entry->of_memory ? released->resources.push_back(std::static_pointer_cast<const Memory>(std::move(owner)))
+                     : released->others.push_back(std::move(owner));
   }
   active_.erase(unused.begin(), unused.end());
-  backend_.retire(std::move(leftovers));
+  backend_.retire(std::move(released));
 
   if (entries_.size() < sweep_at_) return;
   const std::scoped_lock lock{mutex_};

@@ -10,15 +10,16 @@
 
 namespace cudag::detail {
 
-/// Owns what a recorder's steps use, for as long as each next step uses it too. Ops are bound to non-owning
-/// buffers for their memory, which own nothing. So a repeated call counts no reference, and a shape can wait
-/// in the cache as it is.
+/// Owns what a recorder's steps use, for as long as each next step uses it too. Ops are bound to a
+/// `NonOwningBuffer` in place of their memory. So a repeated call changes no reference count, and an exec can
+/// wait in the cache without keeping buffers alive.
 class BufferKeepAlive : boost::noncopyable {
  public:
   explicit BufferKeepAlive(Backend& backend) noexcept : backend_{backend} {}
   ~BufferKeepAlive();
 
-  /// Keeps the memory of `op` for this step, and binds the op to the non-owning buffers without owning them.
+  /// Keeps the memory of `op` for this step, and binds the op to `NonOwningBuffer`s, without counting
+  /// references.
   void keep(Op& op) {
     for (Binding& binding : op.bindings) {
       if (binding.source->sort() == Resource::Sort::memory)
@@ -26,12 +27,13 @@ class BufferKeepAlive : boost::noncopyable {
     }
   }
 
-  /// If `source`, of a leased op, stands in for `memory` and that is still kept, keeps it for this step too.
+  /// If `source` is the `NonOwningBuffer` of `memory` and that memory is still kept, keeps it for this step
+  /// too and returns true. `source` must come from an op that `keep` has bound.
   [[nodiscard]] bool renew(const Resource& source, const Memory& memory) const noexcept {
     if (source.sort() != Resource::Sort::memory) return false;
-    const auto& lease = static_cast<const NonOwningBuffer&>(source);
-    if (lease.key != &memory || !lease.strong) return false;
-    lease.step = step_;
+    const auto& entry = static_cast<const NonOwningBuffer&>(source);
+    if (entry.key != &memory || !entry.strong) return false;
+    entry.step = step_;
     return true;
   }
 
@@ -41,7 +43,8 @@ class BufferKeepAlive : boost::noncopyable {
     if (!renewed(owned.get())) take(owned.get(), owned, nullptr);
   }
 
-  /// Makes a leased op own its non-owning buffers, so that it can be kept.
+  /// Makes an op that `keep` has bound count references to its `NonOwningBuffer`s, so that the op can be
+  /// stored.
   static void settle(Op& op) noexcept;
 
   /// Binds an op of the last step to its own memory again.
@@ -53,7 +56,7 @@ class BufferKeepAlive : boost::noncopyable {
   /// The buffers that some step has used, and that still exist. Any thread may ask.
   [[nodiscard]] std::vector<ByteRange> buffers() const;
 
-  /// Both let go of what the last step that was submitted does not use, once the launches so far have ended.
+  /// Both release what the last submitted step does not use, once the launches so far have ended.
   void step_submitted() noexcept;
   void step_dropped() noexcept;
 
@@ -64,7 +67,7 @@ class BufferKeepAlive : boost::noncopyable {
     const void* key = nullptr;
     std::weak_ptr<const Resource> self;
     std::weak_ptr<const void> weak;
-    std::shared_ptr<const void> strong;  // Set while it is among the active ones.
+    std::shared_ptr<const void> strong;  // Set while this entry is in `active_`.
     mutable std::uint64_t step = 0;
     bool submitted = false;
     bool of_memory = false;
@@ -75,18 +78,18 @@ class BufferKeepAlive : boost::noncopyable {
     return recent_[reinterpret_cast<std::uintptr_t>(key) * golden >> (64U - recent_bits)];
   }
 
-  /// The lease of `key`, if it is active.
+  /// Keeps the entry of `key` for this step and returns it, or returns null if it is not active.
   NonOwningBuffer* renewed(const void* key) noexcept {
-    NonOwningBuffer* lease = recent(key);
-    if (lease == nullptr || lease->key != key) lease = look_up(key);
-    if (lease == nullptr || !lease->strong) return nullptr;
-    lease->step = step_;
-    return lease;
+    NonOwningBuffer* entry = recent(key);
+    if (entry == nullptr || entry->key != key) entry = look_up(key);
+    if (entry == nullptr || !entry->strong) return nullptr;
+    entry->step = step_;
+    return entry;
   }
 
   const Memory& non_owning(const Memory& memory) {
-    const NonOwningBuffer* lease = renewed(&memory);
-    return lease != nullptr ? *lease : take(&memory, memory.shared_from_this(), &memory);
+    const NonOwningBuffer* entry = renewed(&memory);
+    return entry != nullptr ? *entry : take(&memory, memory.shared_from_this(), &memory);
   }
 
   NonOwningBuffer* look_up(const void* key) noexcept;

@@ -43,7 +43,7 @@ Embedded::Embedded(const Graph& original, GraphPtr its_copy, std::vector<Replace
     : id{original.id()},
       version{original.version()},
       copy{std::move(its_copy)},
-      shape{shape_of(*copy)},
+      topology{topology_hash(*copy)},
       params{std::move(its_params)},
       uses_events{has_event_nodes(*copy)} {}
 

@@ -36,7 +36,7 @@ struct Embedded final : Resource {
   std::uint64_t id;
   std::uint64_t version;
   GraphPtr copy;
-  std::uint64_t shape;
+  std::uint64_t topology;
   std::vector<Replaced> params;
   bool uses_events;  ///< The graph has a record or a wait node.
 
@@ -44,7 +44,7 @@ struct Embedded final : Resource {
   mutable std::optional<std::vector<std::weak_ptr<const void>>> checked_values_;
 };
 
-/// Turns one row of calls into another. The calls that it does not name are removed.
+/// Turns one sequence of calls into another. The calls that it does not name are removed.
 struct Splice {
   std::vector<std::uint32_t> origins;  ///< For each new position, the old one, or `none`. They rise.
   std::vector<Op> added;               ///< One for each `none`.
@@ -53,8 +53,8 @@ struct Splice {
 /// Whether giving a kernel other buffers needs a look at the whole op, or only at its bytes.
 enum class Rebinding : unsigned char { is_bytes, is_checked };
 
-/// The model of one shape of step: a graph whose nodes are known by their positions in a row of calls.
-/// Edges are given sorted by `to`.
+/// The model of one topology of step: a graph whose nodes are known by their positions in a sequence of
+/// calls. Edges are given sorted by `to`.
 class CallGraph {
  public:
   [[nodiscard]] const Graph& graph() const noexcept { return *graph_; }
@@ -64,15 +64,16 @@ class CallGraph {
     return (*graph_)[slots_[position]].op;
   }
 
-  /// Adds a leased op after the others. `edges` begin with its own, and those are taken off.
+  /// Appends an op that `BufferKeepAlive::keep` has bound. Its edges are taken off the front of `edges`.
   void append(Op op, std::span<const CallEdge>& edges);
 
-  /// Each swaps what the call has with what it is given, which is leased and of the same kind.
+  /// Each swaps a part of the call at `position` with the argument. An op must be of the same kind, and bound
+  /// by `BufferKeepAlive::keep`.
   void swap_arguments(std::uint32_t position, std::byte* fields) noexcept;
   void swap_fields(std::uint32_t position, std::byte* fields) noexcept;
   void swap_op(std::uint32_t position, Op& op, Rebinding rebinding) noexcept;
 
-  /// Fetches what those touch first.
+  /// Prefetches what the swaps touch first.
   void prefetch(std::uint32_t position) const noexcept {
     const NodeRecord& record = (*graph_)[slots_[position]];
     __builtin_prefetch(&record.op);
@@ -87,7 +88,7 @@ class CallGraph {
   /// is of no use.
   Splice splice(Splice splice, std::span<const CallEdge> edges);
 
-  /// Whether it keeps alive anything that a user may expect to be released.
+  /// Whether the model keeps alive anything that a user may expect to be released.
   [[nodiscard]] bool owns_resources() noexcept;
 
  private:

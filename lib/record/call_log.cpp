@@ -41,7 +41,7 @@ Op op_of(const Work& call) {
   const Change::Form form =
       only_arguments_differ(was, fields) ? Change::Form::arguments : Change::Form::fields;
   std::memcpy(&bytes[byte_count], fields, was.fields.size());
-  // Copying one that was just written in parts would stall.
+  // Fill the `Change` in place: copying it after narrow stores stalls store forwarding.
   Change& change = list.emplace_back();
   change.position = position;
   change.form = form;
@@ -99,8 +99,8 @@ void CallLog::truncate(Mark before) noexcept {
     add_change(op, owner, was);
   }
   if (op.kind == NodeKind::kernel) return count_kernel(call);
-  outline_.hash = with_shape(outline_.hash, call);
-  if (op.kind == NodeKind::child) outline_.hash = mixed(outline_.hash, as<Embedded>(op.subject).shape);
+  outline_.hash = with_topology(outline_.hash, call);
+  if (op.kind == NodeKind::child) outline_.hash = mixed(outline_.hash, as<Embedded>(op.subject).topology);
   task_count_ += op.kind == NodeKind::task ? 1 : 0;
   host_work_ =
       host_work_ || op.kind == NodeKind::host || op.kind == NodeKind::child || op.kind == NodeKind::task;
@@ -109,7 +109,7 @@ void CallLog::truncate(Mark before) noexcept {
 }
 
 [[gnu::hot]] void CallLog::add_change(Op& op, const ResourcePtr* owner, const Op* was) {
-  // It is not swapped, so that the caller's op keeps its room.
+  // The op is copied, not swapped, so that the caller's op keeps its storage.
   Op& kept = changes_.blank_op();
   kept.bindings.reserve(op.bindings.size());
   kept.start(op.kind, op.fields.size());

@@ -5,8 +5,8 @@
 
 namespace cudag::detail {
 
-/// All about a row of calls that no patch can change. The ops enter only through the hash, so equal outlines
-/// are a good guess and no proof.
+/// Everything about a sequence of calls that no patch can change. The ops enter only through the hash, so
+/// equal outlines are a good guess and no proof.
 struct Outline {
   std::uint64_t hash = 0;
   std::uint32_t size = 0;
@@ -15,11 +15,11 @@ struct Outline {
   friend bool operator==(const Outline&, const Outline&) = default;
 };
 
-/// A row of a recorder's calls, kept as its differences from a model, the base. It gives a call as `Work`
-/// that is not resolved, and whose op may have other fields.
+/// A sequence of a recorder's calls, kept as its differences from a model, the base. A call is handed out as
+/// unresolved `Work`, whose fields may differ from those of its op.
 class CallLog {
  public:
-  /// Empties it, and keeps its storage. `expected` may be null.
+  /// Empties the log, and keeps its storage. `expected` may be null.
   void restart(CallGraphPtr expected) noexcept;
 
   [[nodiscard]] const Outline& outline() const noexcept { return outline_; }
@@ -38,8 +38,8 @@ class CallLog {
     return size() < base_size_ ? &(*base_)[size()] : nullptr;
   }
 
-  /// Adds a leased op, and may take its bindings. Where the op does not own its subject, or a task its last
-  /// binding, `owner` does.
+  /// Adds an op that `BufferKeepAlive::keep` has bound, and may take its bindings. Where the op does not own
+  /// its subject, or a task its last binding, `owner` does.
   void add(Op& op, const ResourcePtr* owner = nullptr);
 
   /// Adds a kernel's call that is the expected one, `was`, with these fields.
@@ -65,8 +65,8 @@ class CallLog {
   /// Expresses the same calls as differences from another model of as many calls.
   void rebase(CallGraphPtr model);
 
-  /// The same for a model that `splice` is yet to give as many, if it differs by a few. Nothing else may be
-  /// called until that has been applied.
+  /// Like `rebase`, for a model that `splice` is yet to give as many, if it differs by a few. Nothing else
+  /// may be called until that has been applied.
   [[nodiscard]] std::optional<Splice> rebase_by_splice(CallGraphPtr model);
 
   /// Whether the base becomes these calls by `exchange`, and whether their accesses are then as before.
@@ -107,7 +107,7 @@ class CallLog {
     std::size_t at;  ///< Among the ops or the bytes.
   };
 
-  /// It keeps its room when it is emptied.
+  /// The differences from a base. Emptying them keeps their storage.
   struct Changes {
     void add_fields(std::uint32_t position, const Op& was, const std::byte* fields);
     [[nodiscard]] Op& blank_op();
@@ -127,7 +127,7 @@ class CallLog {
   }
   void count_kernel(const Work& call) noexcept {
     subjects_ = mixed(subjects_, std::hash<ResourcePtr>{}(call.op->subject));
-    outline_.hash = with_shape(outline_.hash, call);
+    outline_.hash = with_topology(outline_.hash, call);
     ++outline_.size;
   }
   void add_change(Op& op, const ResourcePtr* owner, const Op* was);

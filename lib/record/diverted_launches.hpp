@@ -69,7 +69,7 @@ class DivertedLaunches {
     ResourcePtr function;  // Null if it cannot be found.
     const LoadedFunction* loaded = nullptr;
     std::uint64_t capture = 0;
-    std::vector<LaunchFields> accepted;  // Those that the driver has taken, with a grid of one cluster.
+    std::vector<LaunchFields> accepted;  // Launches that the driver took, each with a grid of one cluster.
   };
   struct Launch {
     const Known* kernel;
@@ -96,7 +96,7 @@ class DivertedLaunches {
   std::vector<Tail> tails_;
   CUstream stream_ = nullptr;
   cuuint64_t capture_ = 0;  // The driver's id.
-  std::size_t nodes_ = 0;   // Those that the capture had at the last launch, or after `expose`.
+  std::size_t nodes_ = 0;   // The capture's node count at the last launch, or after `expose`.
   CUgraphNode last_exposed_ = nullptr;
   bool open_ = false;
 };

@@ -111,9 +111,9 @@ CUevent InterceptedCapture::note_wait(CUstream stream, CUevent event, unsigned f
   // The node waits when it runs, and by then the event may have been destroyed or recorded again.
   const DeviceScope scope{launches_.device()};
   const auto as_of_now = std::make_shared<SpareEvent>(launches_.device());
-  const OwnedStream follower = make_stream();
-  cu::StreamWaitEvent(follower.get(), event, 0);
-  cu::EventRecord(*as_of_now, follower.get());
+  const OwnedStream user = make_stream();
+  cu::StreamWaitEvent(user.get(), event, 0);
+  cu::EventRecord(*as_of_now, user.get());
   own(as_of_now);
   return *as_of_now;
 }

@@ -9,10 +9,10 @@ void OperandIdentities::list(std::span<const Program* const> programs) {
   std::vector<Operand> operands;
   for (std::size_t i = 0; i < programs.size(); ++i) {
     const Program& program = *programs[i];
-    for (ExecNodeIndex exec_node = 0; exec_node < program.nodes.size(); ++exec_node) {
-      const int count = info(program.nodes[exec_node].op.kind).operands;
-      if (count > 0) operands.push_back({i, exec_node, target_site.position});
-      if (count > 1) operands.push_back({i, exec_node, source_site.position});
+    for (ExecNodeIndex index = 0; index < program.nodes.size(); ++index) {
+      const int count = info(program.nodes[index].op.kind).operands;
+      if (count > 0) operands.push_back({i, index, target_site.position});
+      if (count > 1) operands.push_back({i, index, source_site.position});
     }
   }
   std::ranges::sort(operands_, std::less{}, &Operand::data);
@@ -25,13 +25,13 @@ bool OperandIdentities::any_replaced(std::span<const Program* const> programs) {
   Bytes scratch;
   for (Operand& operand : operands_) {
     const Program& program = *programs[operand.program];
-    const ExecNode& exec_node = program.nodes[operand.exec_node];
+    const ExecNode& exec_node = program.nodes[operand.index];
     bool in_graph_memory = false;
     for_each_source(exec_node.op, Resource::Sort::allocation,
                     [&](const ResourcePtr&) { in_graph_memory = true; });
     // Among plain fields, the place of a graph buffer is null.
     const std::byte* fields =
-        in_graph_memory ? exec_node.op.fields.data() : program.work(operand.exec_node, scratch).fields;
+        in_graph_memory ? exec_node.op.fields.data() : program.work(operand.index, scratch).fields;
     const auto region = load<Region>(fields + operand.position);
     if (region.data == nullptr || !exec_node.active()) continue;
     const std::size_t allocation = allocation_id(region.data);

@@ -4,23 +4,24 @@
 
 namespace cudag::detail {
 
-/// The allocations behind an exec's copies and fills. An exec node may pass an address again after its memory
-/// was freed and allocated anew, and the driver's node for the old pinned memory would then fault the device.
+/// Records the allocations behind an exec's copies and fills. A step may pass an address again after its
+/// memory was freed and allocated anew, and the driver's node for the old pinned memory would then fault the
+/// device.
 class OperandIdentities {
  public:
-  /// For an exec whose exec nodes are new, or have moved.
+  /// Lists the operands again, after the exec's nodes were made or moved.
   void list(std::span<const Program* const> programs);
 
-  /// Follows an update. Returns true if some address is as before, and its memory is not.
+  /// Must be called after each update. Returns true if some address is as before, and its memory is not.
   [[nodiscard]] bool any_replaced(std::span<const Program* const> programs);
 
-  /// Whether no device knew some of the memory then. An exec touches that only when it runs.
+  /// Whether `any_replaced` found pageable memory, which an exec touches only when it runs.
   [[nodiscard]] bool any_pageable() const noexcept { return pageable_; }
 
  private:
   struct Operand {
     std::size_t program;
-    ExecNodeIndex exec_node;
+    ExecNodeIndex index;
     std::uint32_t position;
     const std::byte* data = nullptr;
     std::size_t allocation = 0;

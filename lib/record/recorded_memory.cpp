@@ -6,7 +6,7 @@ namespace cudag::detail {
 
 void RecordedMemory::add_hidden_accesses(const Op& call) {
   if (unknown_.load(std::memory_order_relaxed)) return;
-  // The buffers inside a pack are not leased.
+  // `BufferKeepAlive` does not list the buffers inside a pack.
   if (call.symbolic() || may_follow_stored_pointers(call)) add_unknown();
   if (call.kind == NodeKind::host && has_unknown_accesses(call))
     unknown_on_host_.store(true, std::memory_order_relaxed);

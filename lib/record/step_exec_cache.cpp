@@ -80,7 +80,7 @@ void StepExecCache::take_into_use(StepExec& exec) {
 CallsExec& StepExecCache::use(CallsExec& exec) {
   if (exec.round == round_) return exec;
   take_into_use(exec);
-  exec.draft = false;  // Its topology has recurred.
+  exec.draft = false;  // The exec's topology has recurred.
   return exec;
 }
 
@@ -156,7 +156,7 @@ std::uint64_t StepExecCache::topology_of_task(std::uint32_t position, const Work
   return blaming([&] { return node_label({}, op, position); },
                  [&] {
                    const RememberedTasks::Capture capture = tasks_.of(op, Op::inherited_device, backend_);
-                   if (capture.work->captured_allocations.empty()) return capture.shape;
+                   if (capture.work->captured_allocations.empty()) return capture.topology;
                    fail(Errc::unsupported,
                         "it leaves memory allocated, and a task's allocations do not keep ",
                         "their addresses: use capture");
@@ -238,8 +238,8 @@ bool StepExecCache::edit_draft(CallsExec& draft, StepPart& part, std::vector<Cal
   return true;
 }
 
-/// Editing an exec is much cheaper than making one, and loses its shape. So shapes that are new take turns in
-/// a draft, and one that comes back gets an exec to keep.
+/// Editing an exec is much cheaper than making one, but loses its old topology. So new topologies take turns
+/// in one draft, and a topology that recurs gets an exec of its own.
 CallsExec& StepExecCache::for_new_topology(StepPart& part, std::vector<CallEdge> by_data,
                                            std::size_t ordinal) {
   const Outline& outline = part.calls.outline();

@@ -7,10 +7,10 @@
 
 namespace cudag::detail {
 
-/// Adds the figures of one more update. The dearer route stands.
+/// Adds the figures of one more update to `report`, which keeps the costlier route.
 void add_to(UpdateReport& report, UpdateReport more) noexcept;
 
-/// A recorder's execs: those of its last step, and the cached ones.
+/// Owns the execs of a recorder's last step and the cached ones, and chooses an exec for each part of a step.
 class StepExecCache {
  public:
   StepExecCache(Backend& backend, Location location, const RecorderOptions& options);
@@ -65,11 +65,11 @@ class StepExecCache {
   RecorderOptions options_;
   Cutting cutting_;
   RememberedTasks tasks_;
-  Variant variant_;  // Of the calls that are being updated.
+  Variant variant_;  // The hashes of the calls that are being updated.
   std::unordered_set<std::uint64_t> work_seen_;
   std::unordered_map<std::uint64_t, std::size_t> edited_away_;  // The number of the edit, by outline.
   std::size_t edits_ = 0;
-  std::size_t most_parts_ = 1;  // That one step has had.
+  std::size_t most_parts_ = 1;  // The largest number of parts that one step has had.
   // By the position of the part in its step: the exec of the last step, and then any other of this step.
   std::vector<std::vector<std::unique_ptr<StepExec>>> in_use_;
   TopologyCache<StepExec> cache_;

@@ -90,7 +90,7 @@ void StepLauncher::prepare(StepPart& part, std::size_t ordinal, std::uintptr_t f
 
 void StepLauncher::check_pointers(std::span<const StepPart> parts) const {
   for (const StepPart& part : parts) {
-    // What it allocates has no memory yet.
+    // An unreadable capture may allocate memory that does not exist yet.
     if (part.form == StepPart::Form::captured && !part.captured.summary.readable) return;
     if (part.exec == nullptr) continue;
     for (const Program* program : part.exec->programs()) {

@@ -39,7 +39,7 @@ class StepLauncher {
   Backend& backend_;
   StepExecCache& execs_;
   BufferKeepAlive& keep_alive_;
-  bool host_work_ = false;  // Some may not have run yet.
+  bool host_work_ = false;  // A host node has been launched that may not have run yet.
 };
 
 /// Throws `Errc::foreign_node` if a call takes a graph buffer or a condition.

@@ -104,9 +104,9 @@ void StepWriter::add_fragment(const Dag& dag, const Write& write) {
   if (dag.size() == 0) return;
   CallLog& log = calls();
   const auto add_join = [&] {
-    make_blank(piece_);
-    piece_.start(NodeKind::empty, 0);
-    log.add(piece_);
+    make_blank(scratch_op_);
+    scratch_op_.start(NodeKind::empty, 0);
+    log.add(scratch_op_);
   };
   const CallLog::Mark before = log.mark();
   try {
@@ -119,10 +119,10 @@ void StepWriter::add_fragment(const Dag& dag, const Write& write) {
       const bool next_in_line = i == 0 || (preds.size() == 1 && preds[0] == Link{i - 1});
       chain = chain && next_in_line;
       if (!next_in_line || options_.order_by_data) log.follow(preds, first);
-      make_blank(piece_);
-      const ResourcePtr& subject = write(i, piece_);
-      if (priority_ != 0) inherit_priority(piece_);
-      log.add(piece_, &subject);
+      make_blank(scratch_op_);
+      const ResourcePtr& subject = write(i, scratch_op_);
+      if (priority_ != 0) inherit_priority(scratch_op_);
+      log.add(scratch_op_, &subject);
     }
     if (chain) return;
     std::vector<bool> followed(dag.size());
@@ -162,8 +162,8 @@ StepWriter::AddedChild StepWriter::add_child(const GraphDef& graph) {
   check_ready(original);
   CallLog& log = calls();
   const Op* expected = log.expected();
-  make_blank(piece_);
-  piece_.start(NodeKind::child, 0);
+  make_blank(scratch_op_);
+  scratch_op_.start(NodeKind::child, 0);
 
   bool changed = false;
   const auto serves = [&](const Embedded::Replaced& param) {
@@ -174,14 +174,14 @@ StepWriter::AddedChild StepWriter::add_child(const GraphDef& graph) {
   if (expected != nullptr && expected->kind == NodeKind::child &&
       as<Embedded>(expected->subject).is_of(original) &&
       std::ranges::all_of(as<Embedded>(expected->subject).params, serves)) {
-    piece_.subject = immortal(*expected->subject);
+    scratch_op_.subject = immortal(*expected->subject);
   } else {
-    piece_.subject = copy_to_embed(graph);
+    scratch_op_.subject = copy_to_embed(graph);
     changed = true;
   }
-  if (options_.refuse_hazards) as<Embedded>(piece_.subject).refuse_hazards_of(original);
-  const bool uses_events = as<Embedded>(piece_.subject).uses_events;
-  log.add(piece_);
+  if (options_.refuse_hazards) as<Embedded>(scratch_op_.subject).refuse_hazards_of(original);
+  const bool uses_events = as<Embedded>(scratch_op_.subject).uses_events;
+  log.add(scratch_op_);
   return {changed, uses_events};
 }
 
@@ -369,9 +369,9 @@ void StepWriter::add_whole(Captured captured) {
   try {
     for (std::uint32_t i = 0; i < diverted_.size(); ++i) {
       if (add_if_expected(diverted_.call(i))) continue;
-      make_blank(piece_);
-      const ResourcePtr& subject = diverted_.write(i, piece_);
-      add(piece_, &subject);
+      make_blank(scratch_op_);
+      const ResourcePtr& subject = diverted_.write(i, scratch_op_);
+      add(scratch_op_, &subject);
     }
   } catch (...) {
     log.truncate(before);
@@ -382,7 +382,7 @@ void StepWriter::add_whole(Captured captured) {
 bool StepWriter::add_as_calls(const Captured& captured) {
   const std::vector<CUgraphNode>& nodes = captured.summary.nodes;
   if (nodes.empty() && !options_.order_by_data) {
-    // It may have user objects that the launches need.
+    // The captured graph may have user objects that the launches need.
     keep_alive_.hold(captured.owner);
     add_diverted();
     return true;
@@ -423,7 +423,7 @@ void StepWriter::clear() noexcept {
   host_writers_.clear();
   calls_ = nullptr;
   first_capture_.owner.reset();
-  make_blank(piece_);
+  make_blank(scratch_op_);
 }
 
 }  // namespace cudag::detail

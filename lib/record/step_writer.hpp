@@ -74,13 +74,13 @@ class StepWriter {
   bool capture(const Op& call, std::optional<CUstream> stream, const CaptureOptions& options,
                std::uintptr_t frame, std::function<void(ByteRange)> before_snapshot);
 
-  /// Whether it has calls that `finish` has not given yet.
+  /// Whether there are calls that `finish` has not given yet.
   [[nodiscard]] bool has_pending() const noexcept {
     return first_capture_.owner || parts_.all().size() > finished_;
   }
-  /// The memory that those use, with that of a capture which is open.
+  /// Returns the memory that the pending calls use, with that of a capture which is open.
   [[nodiscard]] Footprint pending_footprint();
-  /// Whether one of those may write these bytes of pageable memory.
+  /// Whether a pending call may write these bytes of pageable memory.
   [[nodiscard]] bool may_write(ByteRange bytes);
 
   /// Ends the last part. The parts hold until the next call is added.
@@ -122,11 +122,11 @@ class StepWriter {
   std::size_t sorted_ = 0;
   std::optional<CUstream> capturing_;
   PrivateParams private_params_;
-  CallLog* calls_ = nullptr;  // The last part's, while it is open.
-  Captured first_capture_;    // It is left whole unless other calls follow.
+  CallLog* calls_ = nullptr;  // The log of the last part, while that part is open.
+  Captured first_capture_;    // A capture that begins the step stays unread unless other calls follow.
   CapturedFunctions functions_;
   DivertedLaunches diverted_{device_, priority_, functions_};
-  Op piece_;
+  Op scratch_op_;
 };
 
 }  // namespace cudag::detail

@@ -39,7 +39,7 @@ TEST_CASE("what a node was given lives until its last queued launch has ended, o
     add.destroy();
     exec->update(g, in_place);
   }
-  SECTION("a rebuild, which caches the old shape") {
+  SECTION("a rebuild, which caches the old topology") {
     add.destroy();
     g.join();
     exec->update(g);
@@ -115,7 +115,7 @@ TEST_CASE("a destructor that runs at release may call CUDA") {
   CHECK(eventually([&] { return done.load(); }));
 }
 
-TEST_CASE("the buffer of an exec keeps its memory through other shapes, and after the exec has gone") {
+TEST_CASE("the buffer of an exec keeps its memory through other topologies, and after the exec has gone") {
   struct Described {
     explicit Described(std::size_t n, unsigned value) : kept{graph.allocate<unsigned>(n)} {
       kept.node() >> graph.fill(kept, value) >> graph.for_each(1, Add{}, kept, more);

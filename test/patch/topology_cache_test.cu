@@ -4,7 +4,7 @@
 using namespace cudag;
 using namespace cudag::test;
 
-TEST_CASE("shapes that an exec has run come back from a bounded cache") {
+TEST_CASE("topologies that an exec has run come back from a bounded cache") {
   const auto out = filled(1, 0U);
   const auto shape = [&](unsigned length, unsigned amount) {
     const GraphDef g;
@@ -37,7 +37,7 @@ TEST_CASE("shapes that an exec has run come back from a bounded cache") {
   CHECK(first_of(out) == 2 * 999);
 }
 
-TEST_CASE("among cached shapes of one size, a graph finds its own, however it is described") {
+TEST_CASE("among cached topologies of one size, a graph finds its own, however it is described") {
   constexpr unsigned length = 5;
   const auto out = filled(1, 0U);
   // A chain of additions, with a fill in place of the one at `at`.

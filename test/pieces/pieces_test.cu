@@ -1,4 +1,4 @@
-// Changes of shape in a graph that runs as a row of pieces.
+// Changes of topology in a graph that runs in pieces.
 
 #include "support/functors.hpp"
 #include "support/test.hpp"
@@ -84,7 +84,7 @@ struct LongChain {
 
 }  // namespace
 
-TEST_CASE("after the first change of shape, a kernel is inserted in place") {
+TEST_CASE("after the first change of topology, a kernel is inserted in place") {
   LongChain chain{1000, {}};
   chain.insert(500);
   check_refused(Errc::not_updatable, {"is new"}, [&] { chain.exec.update(chain.graph, in_place); });
@@ -261,7 +261,8 @@ TEST_CASE("a node may come to take the condition of another piece") {
   CHECK(first_of(chain.side) == 7);
 }
 
-TEST_CASE("shapes that differ in many pieces come back in place, with their conditions and graph buffers") {
+TEST_CASE(
+    "topologies that differ in many pieces come back in place, with their conditions and graph buffers") {
   LongChain chain;
   const Buffer<unsigned> passes = filled(1, 0U);
   const Condition again = chain.graph.condition(1);
@@ -289,7 +290,7 @@ TEST_CASE("shapes that differ in many pieces come back in place, with their cond
   }
 }
 
-TEST_CASE("in_place does not instantiate to go back to a shape whose piece has been split") {
+TEST_CASE("in_place does not instantiate to go back to a topology whose piece has been split") {
   LongChain chain{4 * LongChain::piece, {.piece_size = LongChain::piece}};
   chain.nodes[3] >> chain.graph.fill(chain.side, 1U);
   chain.check(Route::rebuilt);
@@ -305,7 +306,7 @@ TEST_CASE("in_place does not instantiate to go back to a shape whose piece has b
   chain.check(Route::partial);
 }
 
-TEST_CASE("in_place refuses a new shape of a body, also where the top level goes back to an earlier one") {
+TEST_CASE("in_place refuses a new topology of a body, also where the top level goes back to an earlier one") {
   LongChain chain{4 * LongChain::piece, {.piece_size = LongChain::piece}};
   const GraphDef part;
   part.fill(chain.side, 1U);
@@ -330,7 +331,7 @@ TEST_CASE("all nodes of a graph that was empty count as changed, also in a piece
   CHECK(chain.report.nodes_changed == 1);
 }
 
-TEST_CASE("a change inside a child is the inner node's, also beside a change of shape") {
+TEST_CASE("a change inside a child is the inner node's, also beside a change of topology") {
   LongChain chain;
   const GraphDef part;
   part.fill(chain.side, 1U) >> part.fill(chain.side, 2U).named("inner");
@@ -499,7 +500,7 @@ __global__ void wait_for_flag(const volatile unsigned* flag, unsigned* seen) {
 
 }  // namespace
 
-TEST_CASE("a branch that waits for the end of a chain sees it after a change of shape", "[gpu]") {
+TEST_CASE("a branch that waits for the end of a chain sees it after a change of topology", "[gpu]") {
   LongChain chain{200, {.piece_size = LongChain::piece}};
   const auto flag = filled(1, 0U);
   chain.nodes.back() >> chain.graph.for_each(1, Add{}, concurrent(flag), 1U);

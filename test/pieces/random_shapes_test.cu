@@ -1,4 +1,4 @@
-// Going back and forth among random shapes, by editing one graph or describing another.
+// Going back and forth among random topologies, by editing one graph or describing another.
 
 #include <map>
 #include <random>
@@ -40,7 +40,7 @@ class Walker {
 
   unsigned choose(std::size_t n) { return static_cast<unsigned>(random_() % n); }
 
-  /// Moves on to another shape.
+  /// Moves on to another topology.
   void move() {
     const bool is_new = shapes_.size() < 2 || (choose(3) == 0 && numbers_ + 16 < most_parts);
     if (is_new) shapes_.push_back(varied(shapes_[at_]));
@@ -56,7 +56,7 @@ class Walker {
     build();
   }
 
-  /// Edits the graph until it has the present shape, with new values.
+  /// Edits the graph until it has the present topology, with new values.
   void build() {
     const Parts& parts = shapes_[at_];
     ++value_;

@@ -173,7 +173,7 @@ class RandomSteps {
                 .checked = choose(3) == 0,
                 .direct_steps = choose(3) == 0 ? 3U : 0U,
                 .order_by_data = choose(3) == 0};
-    // Half of the seeds have longer steps, whose shapes change often, and execs in pieces.
+    // Half of the seeds have longer steps, whose topologies change often, and execs in pieces.
     growing_ = choose(2) == 0;
     if (growing_) {
       options_.reshaping = choose(3) == 0 ? Reshaping::expected : Reshaping::adaptive;

@@ -11,7 +11,7 @@ std::pair<Words, std::weak_ptr<void>> watched_word() {
 
 }  // namespace
 
-TEST_CASE("a recorder owns what a step uses until that has run, and its cached shapes own nothing") {
+TEST_CASE("a recorder owns what a step uses until that has run, and its cached topologies own nothing") {
   const Stream stream{place()};
   const Words out = filled(1, 0U);
   Recorder recorder{stream};

@@ -61,7 +61,7 @@ TEST_CASE("a call follows another slice, a new buffer, and what only converts to
   }
 }
 
-TEST_CASE("by default, a recorder keeps 128 small shapes") {
+TEST_CASE("by default, a recorder keeps 128 small topologies") {
   const Stream stream{place()};
   const Words cell = filled(1, 0U);
   Recorder recorder{stream};
@@ -73,7 +73,7 @@ TEST_CASE("by default, a recorder keeps 128 small shapes") {
   CHECK(recorder.stats().cache.size == 128);
 }
 
-TEST_CASE("a recorder keeps as many earlier shapes as it is told") {
+TEST_CASE("a recorder keeps as many earlier topologies as it is told") {
   const Stream stream{place()};
   const Words digits = filled(1, 0U);
   const std::size_t size = GENERATE(0, 1, 2);
