@@ -112,8 +112,8 @@ TEST_CASE("a refused assignment leaves every edge in place") {
                 [&] { n[2] >> n[0]; });
   check_refused(Errc::cycle, {"b -> b"}, [&] { n[1].succ() = {n[3], n[1]}; });
   check_refused(Errc::destroyed_node, {}, [&] { n[1].succ() = {n[3], n[4]}; });
-  check_refused(Errc::foreign_node, {"\"b\""}, [&] { n[1].succ() = {n[3], GraphDef{}.empty()}; });
-  check_refused(Errc::foreign_node, {"\"b\""}, [&] { (void)(n[1] | GraphDef{}.empty()); });
+  check_refused(Errc::foreign_node, {"\"b\""}, [&] { n[1].succ() = {n[3], GraphDef{}.join()}; });
+  check_refused(Errc::foreign_node, {"\"b\""}, [&] { (void)(n[1] | GraphDef{}.join()); });
   check_refused(Errc::bad_argument, {"kernel"}, [&] { n[0].succ().insert(n[1], EdgeKind::programmatic); });
   CHECK(edges(g) == "ab bc ");
 }
@@ -132,7 +132,7 @@ TEST_CASE("a temporary set writes through, and a named one is a view") {
   CHECK(names(one) == "ba");
   CHECK(edges(g) == "bc bd ac ad ");
   CHECK_FALSE(one.insert(n[0]));
-  CHECK_FALSE(one.erase(GraphDef{}.empty()));
+  CHECK_FALSE(one.erase(GraphDef{}.join()));
   one -= n[1];
   one |= n[2];
   CHECK(names(n[3].pred() | n[2].pred()) == "acb");

@@ -156,5 +156,5 @@ TEST_CASE_METHOD(Kite, "order, roots, leaves and reachability need no Boost") {
   CHECK(topological_order(GraphDef{}).empty());
   check_refused(Errc::destroyed_node, {}, [&] { return reaches(gone, a); });
   check_refused(Errc::destroyed_node, {}, [&] { return ancestors(gone); });
-  check_refused(Errc::foreign_node, {"\"a\""}, [&] { return reaches(a, GraphDef{}.empty()); });
+  check_refused(Errc::foreign_node, {"\"a\""}, [&] { return reaches(a, GraphDef{}.join()); });
 }

@@ -44,7 +44,7 @@ TEST_CASE("counterpart finds the first copy among many bodies, while they come a
   const auto only_node = [](const ChildNode& child) { return child.body().nodes().front(); };
   for (std::size_t i = 0; i < count; ++i) {
     const GraphDef part;
-    originals.push_back(part.empty());
+    originals.push_back(part.join());
     children.push_back((i % 2 == 0 ? g : loop).embed(part));
     for (std::size_t j = i; j < count && j + 20 > i; --j)
       REQUIRE(g.counterpart(originals[j]) == only_node(children[j]));

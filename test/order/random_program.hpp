@@ -113,11 +113,11 @@ class RandomProgram {
 
   Node add_node(const GraphDef& into, int levels) {
     const std::size_t choice = below(levels > 0 ? 8 : 7);
-    if (choice == 0 && below(4) == 0) return into.empty();
+    if (choice == 0 && below(4) == 0) return into.join();
     if (choice == 0) {
       Touch& shared = touches_.back().emplace_back(pick(1 + below(longest_)));
       shared.concurrent = true;
-      return into.empty().uses(concurrent(slice(shared)));
+      return into.join().uses(concurrent(slice(shared)));
     }
     if (choice == 7) {
       const ChildNode child = into.embed(GraphDef{});
