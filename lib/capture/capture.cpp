@@ -148,10 +148,10 @@ Flow capture_with_placeholders(const GraphPtr& graph, const CaptureOptions& opti
     // A difference may be uninitialized padding, which a second pair of calls with the same values reveals.
     const bool is_second_pair = calls.size() > 2;
     if (is_second_pair) {
-      calls[2].ignore_padding(calls[0]);
+      calls[0].ignore_padding(calls[2]);
       calls[3].ignore_padding(calls[1]);
     }
-    const std::string difference = calls.back().difference(calls[calls.size() - 2]);
+    const std::string difference = calls.back().difference(calls[0]);
     if (difference.empty()) return capture.keep(nodes, undo);
     if (is_second_pair) {
       fail(Errc::capture,

@@ -64,10 +64,10 @@ void CapturedWork::add(const Graph& graph, std::span<const NodeId> nodes) {
   }
 }
 
-void CapturedWork::ignore_padding(const CapturedWork& earlier) {
-  for (std::size_t i = 0; i < std::min(entries_.size(), earlier.entries_.size()); ++i) {
+void CapturedWork::ignore_padding(const CapturedWork& other) {
+  for (std::size_t i = 0; i < std::min(entries_.size(), other.entries_.size()); ++i) {
     const Op& op = entries_[i].op;
-    const Op& before = earlier.entries_[i].op;
+    const Op& before = other.entries_[i].op;
     if (before.fields.size() != op.fields.size()) continue;
     for (std::size_t at = 0; at < op.fields.size(); ++at) {
       // A word that comes out differently each time may still have one equal byte.

@@ -10,9 +10,9 @@ class CapturedWork {
  public:
   CapturedWork(const Graph& graph, std::span<const NodeId> nodes);
 
-  /// Marks as padding the words inside a kernel's struct that differ from those of `earlier`, which is from a
+  /// Marks as padding the words inside a kernel's struct that differ from those of `other`, which is from a
   /// call with the same values.
-  void ignore_padding(const CapturedWork& earlier);
+  void ignore_padding(const CapturedWork& other);
 
   /// Describes how this work differs from `real`, ignoring padding. Returns an empty string if it does not.
   [[nodiscard]] std::string difference(const CapturedWork& real) const;
