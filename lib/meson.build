@@ -5,7 +5,7 @@ modules = {
     'backlog', 'capture_failure', 'context', 'device', 'driver', 'event', 'host_queue', 'launch_record',
     'ordered_frees', 'owned_graph', 'pending_step', 'reaper', 'stream', 'stream_watch',
   ],
-  'memory': ['accessed_by', 'borrow', 'managed_buffer', 'memory'],
+  'memory': ['accessed_by', 'borrow', 'managed_buffer', 'memory', 'staging'],
   'kernels': [
     'builtins', 'code_image', 'compile', 'compiled_function', 'declared_types', 'function', 'kernel_attributes',
     'launch_attributes', 'module',
@@ -27,7 +27,7 @@ modules = {
     'buffer_order', 'flatten', 'op_hash', 'param_table', 'param_users', 'program', 'release_resources',
     'remembered_tasks', 'task_bodies', 'unroll',
   ],
-  'lower': ['layout'],
+  'lower': ['early_starts', 'layout', 'order_conditionals', 'signal', 'transfer_kernels'],
   'patch': ['argument_patch', 'lowered_program', 'match', 'pairing', 'patch'],
   'pieces': [
     'changed_nodes', 'cut_checks', 'cutting', 'piece', 'piece_changes', 'piece_editor', 'piece_sequence',
@@ -39,16 +39,16 @@ modules = {
   ],
   'backends/host': ['host_backend', 'host_run', 'host_work'],
   'backends/cuda': [
-    'captured_exec', 'conditional_turns', 'cuda_backend', 'cuda_instance', 'device_patcher', 'direct_call', 'feeder',
-    'host_call', 'kernel_launch', 'live_allocations', 'lower', 'node_params', 'operands', 'prepared_calls',
-    'sent_arguments', 'symbol_checks',
+    'allocation_nodes', 'captured_exec', 'conditional_turns', 'cuda_backend', 'cuda_facts', 'cuda_instance',
+    'device_patcher', 'direct_call', 'feeder', 'host_call', 'kernel_launch', 'launch_signal', 'live_allocations',
+    'lower', 'node_params', 'operands', 'sent_arguments', 'symbol_checks', 'transfer_kernel',
   ],
   'exec': ['exec_in_pieces', 'exec_memory', 'graph_exec', 'native_graph', 'raw_pointers', 'updater', 'whole_exec'],
   'record': [
-    'alignment', 'buffer_keep_alive', 'call_graph', 'call_log', 'diverted_launches', 'intercepted_capture',
-    'operand_identities', 'param_values', 'recorded_memory', 'recorder', 'recording', 'recording_captures',
-    'recording_copies', 'recording_watch', 'step_exec', 'step_exec_cache', 'step_graph', 'step_launcher',
-    'step_watch', 'step_writer', 'task_state',
+    'alignment', 'buffer_keep_alive', 'call_graph', 'call_log', 'captured_transfers', 'diverted_launches',
+    'intercepted_capture', 'operand_identities', 'param_values', 'recorded_memory', 'recorder', 'recording',
+    'recording_captures', 'recording_copies', 'recording_watch', 'step_exec', 'step_exec_cache', 'step_graph',
+    'step_launcher', 'step_watch', 'step_writer', 'task_state',
   ],
   'inspect': [
     'cupti', 'diff', 'dot', 'event_timer', 'flush_l2', 'measure', 'measure_updates', 'mermaid', 'print', 'profile',

@@ -46,8 +46,8 @@ library_inside = {
   'include_directories': include_directories('../lib'),
 }
 library_parts = [
-  'driver', 'memory', 'kernels', 'graph', 'kinds', 'order', 'program', 'patch', 'pieces', 'capture', 'backends', 'exec',
-  'record', 'inspect',
+  'driver', 'memory', 'kernels', 'graph', 'kinds', 'order', 'program', 'lower', 'patch', 'pieces', 'capture',
+  'backends', 'exec', 'record', 'inspect',
 ]
 foreach folder : library_parts + ['faults', 'libraries', 'manual', 'process']
   subdir(folder)

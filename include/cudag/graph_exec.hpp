@@ -34,6 +34,10 @@ class CUDAG_API GraphExec {
   /// `update` and then `launch`, so that an edit cannot be forgotten.
   UpdateReport launch(const GraphDef& graph, const Stream& stream);
 
+  /// Waits for the last launch, and for nothing that was queued after it. Reports faults and the exceptions
+  /// of host nodes as `Stream::sync` does. It returns sooner than that if the graph ends with a small copy.
+  void wait() const;
+
   /// Does the part of the next launch that can be done ahead.
   void upload(const Stream& stream);
 
@@ -41,8 +45,7 @@ class CUDAG_API GraphExec {
   /// If it throws, the exec is as it was.
   UpdateReport update(const GraphDef& graph);
 
-  /// The same, but throws `Errc::not_updatable` where it would have to instantiate. Under
-  /// `Reshaping::adaptive`, it does instantiate where only the cuts stand in the way.
+  /// As above, but throws `Errc::not_updatable` where it would have to instantiate.
   UpdateReport update(const GraphDef& graph, InPlace);
 
   /// An allocation that the last launch did not free. The buffer keeps the memory, also after the exec has
@@ -80,7 +83,7 @@ class CUDAG_API GraphExec {
   [[nodiscard]] CacheStats cache_stats() const;
 
   /// Changes `ExecOptions::cache_size`, and drops the shapes that no longer fit.
-  void set_cache_size(std::size_t shapes);
+  void set_cache_size(std::size_t topologies);
 
  private:
   friend struct detail::Internals;

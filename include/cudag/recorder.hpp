@@ -49,6 +49,8 @@ struct RecorderOptions {
   bool watch_stream = true;
   /// As in `ExecOptions`, for the graphs that a step embeds.
   bool refuse_hazards = true;
+  /// As in `ExecOptions`. It also moves small copies of pageable memory into the step's graph.
+  bool optimize = true;
 };
 
 /// How many steps were submitted, and how many of them took each route.
@@ -213,6 +215,10 @@ class CUDAG_API Recorder : detail::WrongCalls {
 
   /// Launches the step without waiting for it, and begins the next. If it throws, the step is dropped.
   UpdateReport submit();
+
+  /// Waits for the calls so far, and for nothing that was queued after them, as `GraphExec::wait` does. Calls
+  /// that have not been submitted are launched first, and their step goes on.
+  void wait();
 
   /// Drops the step so far. Throws `Errc::unsupported` if some of it had to be launched early.
   void discard();

@@ -62,7 +62,8 @@ struct ExecOptions {
   /// Leaves out edges that other edges imply when lowering. The graph keeps them.
   bool drop_implied_edges = true;
 
-  /// Lets a `for_each` kernel in a chain start while the one before it ends.
+  /// Lets a kernel in a chain start while the one before it ends, if it is a `for_each`, one of cudag's fills
+  /// and copies, or has `LaunchConfig::programmatic`.
   bool programmatic_edges = true;
 
   /// Runs kernels at their own priority instead of the stream's. A node with a priority implies it.
@@ -86,6 +87,10 @@ struct ExecOptions {
 
   /// About how many nodes of a chain make a piece. Smaller ones are replaced faster, and launched slower.
   std::size_t piece_size = 384;
+
+  /// Runs small fills and copies as kernels, which is faster. When it is off, each node is the driver's node
+  /// of its kind, for profilers and comparisons.
+  bool optimize = true;
 };
 
 struct CacheStats {

@@ -22,7 +22,10 @@ std::uint32_t kind_of_memory(CUdeviceptr at) {
 }  // namespace
 
 void CaptureSummary::take(CUgraph graph, int device) {
+  device_ = device;
   outline.clear();
+  transfers.clear();
+  has_host_copies = has_memory_nodes = allocates_elsewhere = false;
   pageable_sources.clear();
   pageable_targets.clear();
   operand_kinds_.clear();
@@ -65,7 +68,8 @@ void CaptureSummary::add(CUgraph graph, std::vector<CUgraphNode>& its_nodes, int
                  {static_cast<std::uint32_t>(its_nodes.size()), static_cast<std::uint32_t>(edges)});
   bool order_matters = false;
   for (std::uint32_t i = 0; i < its_nodes.size(); ++i) {
-    if (&its_nodes == &nodes) present_node_ = i;
+    in_child_ = &its_nodes != &nodes;
+    if (!in_child_) present_node_ = i;
     CUgraphNodeType type{};
     cu::GraphNodeGetType(its_nodes[i], &type);
     CUlaunchAttributeValue value{};
@@ -98,6 +102,10 @@ void CaptureSummary::add(CUgraph graph, std::vector<CUgraphNode>& its_nodes, int
 
 void CaptureSummary::add_other(CUgraphNode node, CUgraphNodeType type, int architecture) {
   if (type == CU_GRAPH_NODE_TYPE_HOST) first_host_node_ = std::min(first_host_node_, present_node_);
+  if (!in_child_ && (type == CU_GRAPH_NODE_TYPE_MEMSET || type == CU_GRAPH_NODE_TYPE_MEMCPY))
+    transfers.push_back(static_cast<std::uint32_t>(present_node_));
+  has_memory_nodes =
+      has_memory_nodes || type == CU_GRAPH_NODE_TYPE_MEM_ALLOC || type == CU_GRAPH_NODE_TYPE_MEM_FREE;
   records_events = records_events || type == CU_GRAPH_NODE_TYPE_EVENT_RECORD;
   waits_for_events = waits_for_events || type == CU_GRAPH_NODE_TYPE_WAIT_EVENT;
   // A body could hide a change of cluster size.
@@ -106,6 +114,9 @@ void CaptureSummary::add_other(CUgraphNode node, CUgraphNodeType type, int archi
   if (type == CU_GRAPH_NODE_TYPE_MEM_ALLOC) {
     auto allocation = zeroed<CUDA_MEM_ALLOC_NODE_PARAMS>();
     cu::GraphMemAllocNodeGetParams(node, &allocation);
+    const CUmemLocation pool = allocation.poolProps.location;
+    allocates_elsewhere =
+        allocates_elsewhere || pool.type != CU_MEM_LOCATION_TYPE_DEVICE || pool.id != device_;
     outliving.push_back(allocation.dptr);
     allocated_.emplace_back(allocation.dptr, allocation.bytesize);
   }
@@ -149,11 +160,15 @@ void CaptureSummary::add_copy(CUgraphNode node) {
   const std::size_t unknown_before = unknown_.size();
   const std::uint32_t target_kind = kind_of(copy.dstMemoryType, target);
   const std::uint32_t source_kind = kind_of(copy.srcMemoryType, source);
+  constexpr auto in_pinned_memory = static_cast<std::uint32_t>(Memory::Type::pinned);
+  has_host_copies = has_host_copies || target_kind == in_pinned_memory || source_kind == in_pinned_memory;
   add_operand_kinds(target_kind << 8U | source_kind);
   if (target_kind == in_pageable_memory && unknown_.size() == unknown_before) {
     const std::size_t rows = std::max(copy.dstHeight, copy.Height + copy.dstY) * (copy.Depth + copy.dstZ);
     const std::size_t row = std::max(copy.dstPitch, copy.WidthInBytes + copy.dstXInBytes);
-    pageable_targets.push_back({{target, target + rows * row}, present_node_});
+    const bool is_plain = !in_child_ && rows == 1 && copy.dstXInBytes == 0 && source_kind != in_array;
+    pageable_targets.push_back(
+        {{target, target + (is_plain ? copy.WidthInBytes : rows * row)}, present_node_, is_plain});
   }
   if (source_kind == in_pageable_memory && unknown_.size() == unknown_before)
     pageable_sources.push_back(source);

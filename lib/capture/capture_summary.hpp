@@ -12,6 +12,7 @@ struct CaptureSummary {
   struct PageableTarget {
     ByteRange bytes;
     std::size_t node;  ///< The position in `nodes` of the copy, or of the child around it.
+    bool is_plain;     ///< The copy is in the top graph, and has one row that begins at `bytes`.
   };
 
   /// Whether one of the first `count` nodes may write these bytes of pageable memory.
@@ -34,7 +35,12 @@ struct CaptureSummary {
   /// The addresses that the graph allocates and does not free.
   std::vector<CUdeviceptr> outliving;
 
-  bool records_events = false;  ///< The graph records an event that other code can wait for.
+  std::vector<std::uint32_t> transfers;  ///< The positions in `nodes` of the fills and copies.
+
+  bool has_host_copies = false;  ///< A copy reads or writes pinned memory.
+  bool has_memory_nodes = false;
+  bool allocates_elsewhere = false;  ///< An allocation is not in the memory of the capturing device.
+  bool records_events = false;       ///< The graph records an event that other code can wait for.
   bool waits_for_events = false;
   bool copies_nowhere = false;  ///< A copy uses memory that is neither allocated now nor by this graph.
   bool readable = true;         ///< The nodes would behave the same if they were read into ops.
@@ -47,6 +53,8 @@ struct CaptureSummary {
   void add_copy(CUgraphNode node);
   void add_operand_kinds(std::uint32_t kinds);
 
+  int device_ = 0;
+  bool in_child_ = false;
   std::size_t present_node_ = 0;
   std::size_t first_host_node_ = SIZE_MAX;
   std::vector<CUdeviceptr> freed_;

@@ -5,6 +5,7 @@
 #include "driver/reaper.hpp"
 #include "driver/stream_state.hpp"
 #include "exec/exec.hpp"
+#include "exec/wait.hpp"
 #include "graph/kind.hpp"
 #include "graph/live_node.hpp"
 #include "support/checked.hpp"
@@ -78,6 +79,7 @@ const detail::CudaInstance* native_instance(Exec& exec, NativeUse use) {
   if (exec.location.is_host() || exec.updater.empty()) return nullptr;
   const auto instance = [&] { return static_cast<const detail::CudaInstance*>(exec.updater.instance()); };
   const std::scoped_lock lock{exec.native_access};
+  if (use == NativeUse::launch) instance()->note_handed_out();
   const bool awaits_upload = instance()->awaits_upload();
   if (exec.updater.damaged() || (use == NativeUse::launch && awaits_upload)) upload_and_wait(exec);
   if (use == NativeUse::launch) instance()->note_handed_out();
@@ -121,6 +123,11 @@ UpdateReport GraphExec::launch(const GraphDef& graph, const Stream& stream) {
   UpdateReport report = update(graph);
   launch(stream);
   return report;
+}
+
+void GraphExec::wait() const {
+  const detail::NvtxRange range{"wait"};
+  detail::wait_for_results(*exec().backend);
 }
 
 void GraphExec::upload(const Stream& stream) {
@@ -211,10 +218,10 @@ Location GraphExec::location() const { return exec().location; }
 ExecOptions GraphExec::options() const { return exec().options; }
 CacheStats GraphExec::cache_stats() const { return exec().updater.cache_stats(); }
 
-void GraphExec::set_cache_size(std::size_t shapes) {
+void GraphExec::set_cache_size(std::size_t topologies) {
   const Entered entered{*exec().backend, detail::Calls::set_arguments};
-  exec().options.cache_size = shapes;
-  exec().updater.set_cache_size(shapes);
+  exec().options.cache_size = topologies;
+  exec().updater.set_cache_size(topologies);
 }
 
 }  // namespace cudag

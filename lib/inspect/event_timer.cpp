@@ -111,9 +111,9 @@ std::vector<ExecNodeRun> time_by_events(const GraphExec& exec, const Stream& str
   Exec& original = Internals::exec(exec);
   const Program& program = *original.updater.program();
   const TimedCopy copy{program};
-  GraphExec timed =
-      Internals::make<GraphDef>(copy.graph)
-          .instantiate(original.location, {.node_priorities = original.options.node_priorities});
+  GraphExec timed = Internals::make<GraphDef>(copy.graph)
+                        .instantiate(original.location, {.node_priorities = original.options.node_priorities,
+                                                         .optimize = original.options.optimize});
   original.wait();
   timed.upload(stream);
   const Event origin = stream.record();

@@ -131,7 +131,7 @@ class UpdatingWhole {
       exec_.emplace(native.native_handle(), device_.ordinal());
       outline_ = summary_.outline;
     } else if (summary_.outline != outline_) {
-      fail(Errc::not_updatable, "the edit changes the graph's shape or a cluster size");
+      fail(Errc::not_updatable, "the edit changes the graph's topology or a cluster size");
     } else if (!exec_->update(native.native_handle())) {
       fail(Errc::not_updatable, "the driver refuses the edit");
     }

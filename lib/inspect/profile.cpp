@@ -18,7 +18,17 @@ class ProfileBuilder {
   ProfileBuilder(const Program& program, std::vector<ExecNodeRun> runs)
       : program_{program}, spans_(program.nodes.size()), passes_(spans_.size()), critical_(spans_.size()) {
     std::ranges::sort(runs, {}, [](const ExecNodeRun& run) { return run.span.start; });
-    for (const auto& [exec_node, span] : runs) {
+    std::vector<double> latest_end(program_.nodes.size(), Span{}.end);
+    for (auto [exec_node, span] : runs) {
+      // In a loop, the wait of a kernel that starts early is taken out of each pass. `settle` does that
+      // elsewhere.
+      if (const Body& body = program_.body_of(exec_node); body.repeated) {
+        for (const Link link : body.dag.preds(exec_node - body.first)) {
+          if (link.kind == EdgeKind::full)
+            span.start = std::clamp(latest_end[body.first + link.from], span.start, span.end);
+        }
+      }
+      latest_end[exec_node] = span.end;
       spans_[exec_node].include(span);
       for (ExecNodeIndex inner = exec_node; program_.body_of(inner).repeated;
            inner = program_.body_of(inner).owner) {

@@ -11,42 +11,93 @@ namespace {
 
 __device__ std::size_t thread_index() { return std::size_t{blockIdx.x} * blockDim.x + threadIdx.x; }
 
+/// Does nothing unless the kernel has a programmatic edge.
+__device__ void wait_for_predecessor() {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
+  cudaGridDependencySynchronize();
+#endif
+}
+
+__device__ void start_transfer(TransferFlags flags) {
+  wait_for_predecessor();
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
+  if (flags.triggers) cudaTriggerProgrammaticLaunchCompletion();
+#endif
+  if (flags.fences) __threadfence_system();
+}
+
+/// Stores `read(x, y)` in this thread's unit of the destination.
+template <class Unit, class Read>
+__device__ void move_rows(const RowTransfer& transfer, const Read& read) {
+  const unsigned x = blockIdx.x * blockDim.x + threadIdx.x;
+  const unsigned y = blockIdx.y * blockDim.y + threadIdx.y;
+  Unit* to = reinterpret_cast<Unit*>(transfer.to + std::size_t{y} * transfer.pitch) + x;
+  start_transfer(transfer.flags);
+  if (x < transfer.units && y < transfer.height) *to = read(x, y);
+  if (transfer.done == nullptr) return;
+  __syncthreads();
+  if ((x | y) != 0) return;
+  __threadfence_system();
+  *static_cast<volatile std::uint32_t*>(transfer.done) = 1;
+}
+
 template <class Unit>
-__device__ void fill_units(const FillShape& shape, const std::byte* pattern) {
-  const std::size_t width = shape.width / sizeof(Unit);
-  const std::size_t period = shape.pattern_bytes / sizeof(Unit);
-  const std::size_t rows = shape.height * shape.depth;
-  for (std::size_t i = thread_index(); i < width * rows; i += std::size_t{gridDim.x} * blockDim.x) {
-    std::byte* start = shape.data;
-    std::size_t column = i;
-    if (rows > 1) {
-      const std::size_t row = i / width;
-      start += row / shape.height * shape.slice + row % shape.height * shape.row;
-      column = i % width;
+__device__ void fill_rows(const RowTransfer& transfer) {
+  move_rows<Unit>(transfer, [&](unsigned x, unsigned) {
+    return reinterpret_cast<const Unit*>(transfer.source)[x % (sizeof transfer.source / sizeof(Unit))];
+  });
+}
+
+// The loads of a copy pass by the caches, since the host may have written the source since they were filled.
+template <class Unit>
+__device__ void copy_rows(const RowTransfer& transfer) {
+  move_rows<Unit>(transfer, [&](unsigned x, unsigned y) {
+    return __ldcv(reinterpret_cast<const Unit*>(transfer.source[0] + y * transfer.source[1]) + x);
+  });
+}
+
+/// Calls `move(Unit{}, y, z, offset)` for each aligned unit of the rows, and the same with a byte for the
+/// rest.
+template <class Unit, class Move>
+__device__ void move_units(const Transfer& transfer, const Move& move) {
+  const std::size_t units = (transfer.width - transfer.head) / sizeof(Unit);
+  const std::size_t in_a_row = transfer.width - units * (sizeof(Unit) - 1);
+  const std::size_t all = in_a_row * transfer.height * transfer.depth;
+#pragma unroll 1
+  for (std::size_t i = thread_index(); i < all; i += std::size_t{gridDim.x} * blockDim.x) {
+    const std::size_t row = all == in_a_row ? 0 : i / in_a_row;
+    const std::size_t z = transfer.depth == 1 ? 0 : row / transfer.height;
+    const std::size_t y = row - z * transfer.height;
+    const std::size_t column = i - row * in_a_row;
+    if (column < units) {
+      move(Unit{}, y, z, transfer.head + column * sizeof(Unit));
+    } else {
+      const std::size_t loose = column - units;
+      move(static_cast<unsigned char>(0), y, z, loose < transfer.head ? loose : loose + units * sizeof(Unit));
     }
-    reinterpret_cast<Unit*>(start)[column] =
-        reinterpret_cast<const Unit*>(pattern)[period == 1 ? 0 : column % period];
   }
 }
 
-__device__ void fill(const FillShape& shape, const std::byte* pattern) {
-  if (shape.unit == sizeof(uint4)) return fill_units<uint4>(shape, pattern);
-  if (shape.unit == sizeof(uint2)) return fill_units<uint2>(shape, pattern);
-  if (shape.unit == sizeof(unsigned)) return fill_units<unsigned>(shape, pattern);
-  fill_units<std::byte>(shape, pattern);
+template <class Move>
+__device__ void run(const Transfer& transfer, const Move& move) {
+  start_transfer(transfer.flags);
+  if (transfer.unit == sizeof(uint4)) return move_units<uint4>(transfer, move);
+  if (transfer.unit == sizeof(unsigned)) return move_units<unsigned>(transfer, move);
+  move_units<unsigned char>(transfer, move);
 }
 
 template <class Unit>
-__device__ void copy_units(const CopyShape& shape) {
-  const std::size_t width = shape.width / sizeof(Unit);
-  for (std::size_t i = thread_index(); i < width * shape.height * shape.depth;
-       i += std::size_t{gridDim.x} * blockDim.x) {
-    const auto at = [&, row = i / width](const CopySide& side) -> Unit& {
-      std::byte* start = side.data + row / shape.height * side.slice + row % shape.height * side.row;
-      return reinterpret_cast<Unit*>(start)[i % width];
-    };
-    at(shape.to) = at(shape.from);
-  }
+__device__ Unit* unit_at(const TransferSide& side, std::size_t y, std::size_t z, std::size_t offset) {
+  return reinterpret_cast<Unit*>(side.data + z * side.slice + y * side.row + offset);
+}
+
+__device__ void fill(const Transfer& transfer, const std::byte* pattern) {
+  run(transfer, [&]<class Unit>(Unit, std::size_t y, std::size_t z, std::size_t offset) {
+    const std::size_t place = offset + transfer.period - transfer.head;
+    const std::size_t within =
+        transfer.period == sizeof(uint4) ? place % sizeof(uint4) : place % transfer.period;
+    *unit_at<Unit>(transfer.to, y, z, offset) = *reinterpret_cast<const Unit*>(pattern + within);
+  });
 }
 
 // A lost patch would be a wrong result, and a trap is at least reported.
@@ -62,16 +113,31 @@ extern "C" {
 
 __device__ unsigned cudag_spare_word;
 
-__global__ void cudag_fill(FillShape shape, const __grid_constant__ Blob<small_pattern> pattern) {
-  fill(shape, pattern.bytes);
+__global__ void cudag_fill_1(const __grid_constant__ RowTransfer transfer) {
+  fill_rows<unsigned char>(transfer);
+}
+__global__ void cudag_fill_4(const __grid_constant__ RowTransfer transfer) { fill_rows<unsigned>(transfer); }
+__global__ void cudag_fill_16(const __grid_constant__ RowTransfer transfer) { fill_rows<uint4>(transfer); }
+__global__ void cudag_copy_1(const __grid_constant__ RowTransfer transfer) {
+  copy_rows<unsigned char>(transfer);
+}
+__global__ void cudag_copy_4(const __grid_constant__ RowTransfer transfer) { copy_rows<unsigned>(transfer); }
+__global__ void cudag_copy_16(const __grid_constant__ RowTransfer transfer) { copy_rows<uint4>(transfer); }
+
+__global__ void cudag_fill(const __grid_constant__ Transfer transfer,
+                           const __grid_constant__ Blob<small_pattern> pattern) {
+  fill(transfer, pattern.bytes);
 }
 
-__global__ void cudag_fill_large(FillShape shape, const __grid_constant__ Blob<large_pattern> pattern) {
-  fill(shape, pattern.bytes);
+__global__ void cudag_fill_large(const __grid_constant__ Transfer transfer,
+                                 const __grid_constant__ Blob<large_pattern> pattern) {
+  fill(transfer, pattern.bytes);
 }
 
-__global__ void cudag_copy(CopyShape shape) {
-  shape.unit == sizeof(uint4) ? copy_units<uint4>(shape) : copy_units<std::byte>(shape);
+__global__ void cudag_copy(const __grid_constant__ Transfer transfer) {
+  run(transfer, [&]<class Unit>(Unit, std::size_t y, std::size_t z, std::size_t offset) {
+    *unit_at<Unit>(transfer.to, y, z, offset) = __ldcv(unit_at<Unit>(transfer.from, y, z, offset));
+  });
 }
 
 __global__ void cudag_set_condition(cudaGraphConditionalHandle condition, const unsigned* word) {
@@ -87,9 +153,7 @@ __global__ void cudag_count_passes(PassCount step) {
 }
 
 __global__ void cudag_feed(const __grid_constant__ Feeds feeds) {
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
-  cudaGridDependencySynchronize();
-#endif
+  wait_for_predecessor();
   std::uint64_t room = 0;
   for (std::size_t i = 0; i < feeds.size; ++i) {
     const Feed& feed = feeds.list[i];
@@ -105,11 +169,7 @@ __global__ void cudag_reset_condition(cudaGraphConditionalHandle condition, unsi
   cudaGraphSetConditional(condition, value);
 }
 
-__global__ void cudag_pass_on() {
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
-  cudaGridDependencySynchronize();
-#endif
-}
+__global__ void cudag_pass_on() { wait_for_predecessor(); }
 
 __global__ void cudag_patch_nodes(const ArgumentPiece* pieces, std::size_t count) {
   if (thread_index() >= count) return;

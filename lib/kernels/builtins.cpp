@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "driver/context.hpp"
+#include "kernels/function.hpp"
 #include "support/fail.hpp"
 
 namespace cudag::detail {
@@ -29,7 +30,9 @@ Builtins load_builtins(int device) {
     cu::FuncLoad(function);
     return function;
   };
-  return {find("cudag_fill"),
+  return {{find("cudag_fill_1"), find("cudag_fill_4"), find("cudag_fill_16")},
+          {find("cudag_copy_1"), find("cudag_copy_4"), find("cudag_copy_16")},
+          find("cudag_fill"),
           find("cudag_fill_large"),
           find("cudag_copy"),
           find("cudag_set_condition"),
@@ -40,7 +43,8 @@ Builtins load_builtins(int device) {
           find("cudag_set_condition_from"),
           find("cudag_count_passes"),
           find("cudag_feed"),
-          spare_word};
+          spare_word,
+          can_wait(find("cudag_pass_on"))};
 }
 
 }  // namespace

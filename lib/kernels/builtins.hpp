@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+
 #include "driver/driver.hpp"
 #include "kernels/builtin_arguments.hpp"
 
@@ -7,6 +9,9 @@ namespace cudag::detail {
 
 /// The library's own kernels on one device.
 struct Builtins {
+  /// The kernels that take a `RowTransfer`, for units of 1, 4 and 16 bytes.
+  std::array<CUfunction, 3> fill_rows{};
+  std::array<CUfunction, 3> copy_rows{};
   CUfunction fill = nullptr;
   CUfunction fill_large = nullptr;
   CUfunction copy = nullptr;
@@ -19,6 +24,7 @@ struct Builtins {
   CUfunction count_passes = nullptr;
   CUfunction feed = nullptr;
   CUdeviceptr spare_word = 0;  ///< Anybody may write it, and nobody reads it.
+  bool can_wait = false;       ///< The kernels were compiled to wait for a programmatic predecessor.
 };
 
 /// Loads them at the first call for a device, and keeps them until exit.

@@ -58,6 +58,11 @@ int attribute_of(CUfunction function, CUfunction_attribute attribute) {
   return value;
 }
 
+bool can_wait(CUfunction function) {
+  constexpr int first_that_waits = 90;
+  return attribute_of(function, CU_FUNC_ATTRIBUTE_PTX_VERSION) >= first_that_waits;
+}
+
 Dim required_cluster_of(CUfunction function, int device) {
   if (Device{device}.compute_capability().major < 9) return {0, 0, 0};
   // A size counts only once all three extents are set.
@@ -107,10 +112,8 @@ const LoadedFunction& Function::load(int device) const {
   loaded->max_threads = attribute_of(handle, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
   loaded->static_shared_bytes = attribute_of(handle, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
   if (Device{device}.compute_capability().major >= 9) {
-    constexpr int first_that_waits = 90;
-    loaded->waits_for_predecessor =
-        is_for_each() && attribute_of(handle, CU_FUNC_ATTRIBUTE_PTX_VERSION) >= first_that_waits;
-    loaded->has_constants = is_for_each() && attribute_of(handle, CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES) != 0;
+    loaded->can_wait = can_wait(handle);
+    loaded->has_constants = attribute_of(handle, CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES) != 0;
     loaded->cluster_must_be_set = attribute_of(handle, CU_FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET) != 0;
     loaded->required_cluster = required_cluster_of(handle, device);
   }

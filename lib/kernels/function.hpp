@@ -25,11 +25,9 @@ struct LoadedFunction {
   int max_threads = 0;
   int static_shared_bytes = 0;
   Dim required_cluster{0, 0, 0};
-  bool cluster_must_be_set = false;  ///< If false, the grid is counted in clusters of the required size.
-  /// The kernel waits on the device for its predecessor, and so supports programmatic dependent launch.
-  bool waits_for_predecessor = false;
-  /// The kernel is a `for_each` whose module has a `__constant__`, which it may read.
-  bool has_constants = false;
+  bool cluster_must_be_set = false;
+  bool can_wait = false;       ///< See the function of this name.
+  bool has_constants = false;  ///< The kernel's module has a `__constant__`, which the kernel may read.
 
   /// The offset and size of each parameter on the device. This differs from the host's layout only for
   /// lambdas that nvcc wraps. If the two layouts agree, the arguments go to the driver as one block.
@@ -82,6 +80,10 @@ class Function : public KernelRoutine {
 
 /// The device must be current.
 int attribute_of(CUfunction function, CUfunction_attribute attribute);
+
+/// Whether a kernel was compiled for an architecture that has `cudaGridDependencySynchronize`. Code for an
+/// older one leaves that call out, also when it runs on a newer device. The device must be current.
+bool can_wait(CUfunction function);
 
 /// The cluster size that a function requires now, or all zeros. `device` must be current.
 Dim required_cluster_of(CUfunction function, int device);

@@ -43,7 +43,8 @@ constexpr auto attribute_rules = std::to_array<AttributeRule>({
 constexpr auto refused_attributes = std::to_array<std::pair<int, const char*>>({
     {cudaLaunchAttributeSynchronizationPolicy, "SynchronizationPolicy is for streams only"},
     {cudaLaunchAttributeProgrammaticStreamSerialization,
-     "ProgrammaticStreamSerialization is an edge in a graph: use EdgeKind::programmatic"},
+     "ProgrammaticStreamSerialization is an edge in a graph: set LaunchConfig::programmatic, or use "
+     "EdgeKind::programmatic"},
     {cudaLaunchAttributeProgrammaticEvent,
      "ProgrammaticEvent is an edge in a graph: use EdgeKind::programmatic"},
     {cudaLaunchAttributeLaunchCompletionEvent,

@@ -24,6 +24,7 @@ struct LaunchFields {
   static constexpr std::uint8_t grid_follows_count = 2;
   /// The launch is empty. The grid holds one cluster, which must not run.
   static constexpr std::uint8_t no_threads = 4;
+  static constexpr std::uint8_t programmatic = 8;
 
   Dim grid;
   Dim block;
@@ -54,7 +55,8 @@ inline LaunchConfig config_of(const Work& work) noexcept {
                       fields.shared_bytes,
                       {fields.cluster[0], fields.cluster[1], fields.cluster[2]},
                       (fields.flags & LaunchFields::cooperative) != 0,
-                      fields.priority};
+                      fields.priority,
+                      (fields.flags & LaunchFields::programmatic) != 0};
   if ((fields.flags & LaunchFields::grid_follows_count) != 0) {
     const auto count = load<std::size_t>(work.fields + launch_fields_bytes);
     std::size_t blocks = count / config.block.x + (count % config.block.x != 0 ? 1 : 0);

@@ -40,13 +40,6 @@ void check_copy(const Work& work) {
   }
 }
 
-const char* copy_obstacle(const Work& was, const Work& now) {
-  const bool flat = std::ranges::all_of(
-      std::array{target_of(was), source_of(was), target_of(now), source_of(now)},
-      [](const Region& region) { return extent(rows_of(region)) == volume(rows_of(region)); });
-  return flat ? nullptr : "it is a pitched copy, which the driver cannot change";
-}
-
 void compare_copy(FieldComparison& fields) {
   fields.operand("dst", target_site);
   fields.operand("src", source_site);
@@ -62,7 +55,7 @@ constinit const KindInfo copy_kind{.name = "copy",
                                    .toggle = Toggle::patch,
                                    .operands = 2,
                                    .check = check_copy,
-                                   .obstacle = copy_obstacle,
+                                   .obstacle = no_obstacle,
                                    .compare = compare_copy,
                                    .hides_accesses = takes_array,
                                    .caption = operand_caption};

@@ -29,6 +29,11 @@ inline std::size_t volume(const Pitch& rows) noexcept { return rows.width * rows
 /// The number of bytes from a region's first byte to just past its last.
 std::size_t extent(const Pitch& rows) noexcept;
 
+/// Gives rows without gaps as one row, and any others as they are.
+inline Pitch merged(const Pitch& rows) noexcept {
+  return extent(rows) == volume(rows) ? Pitch{volume(rows), 1, 1, 0, 0} : rows;
+}
+
 /// The value of a fill or a memory operation. A `wait_value` node keeps a `WaitUntil` after it.
 inline std::span<const std::byte> value_of(const Work& work) noexcept {
   const std::size_t after = work.op->kind == NodeKind::wait_value ? sizeof(WaitUntil) : 0;

@@ -43,6 +43,7 @@ const char* kernel_obstacle(const Work& was, const Work& now) {
   // A whole update reports success for a new cluster size, and on some cards keeps the old one.
   if (before.cluster != after.cluster) return "its cluster size changed";
   if (before.cooperative != after.cooperative) return "its cooperative flag changed";
+  if (before.programmatic != after.programmatic) return "its programmatic flag changed";
   if (before.priority != after.priority) return "its priority changed";
   if (!same_setting(*was.op, *now.op)) return "its launch attributes changed";
   if (!reads_alike(was, now)) return "it reads other arguments through value_at";
@@ -64,6 +65,8 @@ void compare_kernel(FieldComparison& fields) {
   fields.spelled("cluster", [](const Work& work) { return dim_text(config_of(work).cluster); });
   fields.spelled("cooperative",
                  [](const Work& work) { return config_of(work).cooperative ? "true" : "false"; });
+  fields.spelled("programmatic",
+                 [](const Work& work) { return config_of(work).programmatic ? "true" : "false"; });
   fields.spelled("priority", [](const Work& work) { return config_of(work).priority; });
   fields.note_unless(same_setting(*fields.was.op, *fields.now.op), "launch attributes");
   if (same_call(*fields.was.op, *fields.now.op)) return fields.arguments();

@@ -6,6 +6,12 @@
 
 namespace cudag::detail {
 
+/// The flags of `LaunchFields` that are members of the configuration.
+inline std::uint8_t flags_of(const LaunchConfig& config) noexcept {
+  return (config.cooperative ? LaunchFields::cooperative : 0) |
+         (config.programmatic ? LaunchFields::programmatic : 0);
+}
+
 [[gnu::always_inline]] inline LaunchFields packed(const LaunchConfig& config) {
   const Dim cluster = config.cluster;
   if (std::max({cluster.x, cluster.y, cluster.z}) > UINT8_MAX) {
@@ -20,8 +26,7 @@ namespace cudag::detail {
           static_cast<std::uint32_t>(config.shared_bytes),
           {static_cast<std::uint8_t>(cluster.x), static_cast<std::uint8_t>(cluster.y),
            static_cast<std::uint8_t>(cluster.z)},
-          static_cast<std::uint8_t>((config.cooperative ? LaunchFields::cooperative : 0) |
-                                    (idle ? LaunchFields::no_threads : 0)),
+          static_cast<std::uint8_t>(flags_of(config) | (idle ? LaunchFields::no_threads : 0)),
           config.priority};
 }
 
@@ -60,8 +65,7 @@ inline bool write_plain_launch(std::byte* fields, const LaunchConfig* config) {
   store(fields + offsetof(LaunchFields, grid), config->grid.x);
   store(fields + offsetof(LaunchFields, block), config->block.x);
   store(fields + offsetof(LaunchFields, shared_bytes), static_cast<std::uint32_t>(config->shared_bytes));
-  store(fields + offsetof(LaunchFields, flags),
-        config->cooperative ? LaunchFields::cooperative : std::uint8_t{0});
+  store(fields + offsetof(LaunchFields, flags), flags_of(*config));
   store(fields + offsetof(LaunchFields, priority), std::int32_t{config->priority});
   return true;
 }

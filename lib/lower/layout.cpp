@@ -1,6 +1,7 @@
 #include "lower/layout.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include "graph/kind.hpp"
 
@@ -142,45 +143,35 @@ class LayoutBuilder {
 
 Layout lay_out(const Program& program, ImpliedEdges implied) { return LayoutBuilder{program, implied}.run(); }
 
-void order_conditionals(const Program& program, Layout& layout) {
-  if (program.symbols.slots.empty()) return;
-  // Items count from 1 here. Those of a body are ordered with all others by the node that holds it.
-  std::vector<std::uint32_t> last_in_scope(layout.scope_count);
-  std::vector<std::uint32_t> last_ended(layout.items.size());
-  Dag ordered;
-  for (std::uint32_t i = 0; i < layout.items.size(); ++i) {
-    const Layout::Item& item = layout.items[i];
+std::vector<bool> ordered_with_all(const Layout& layout) {
+  // An item follows all earlier ones of its scope if each of those has a successor no later than itself, and
+  // likewise in the other direction.
+  const auto count = static_cast<std::uint32_t>(layout.items.size());
+  std::vector<std::uint32_t> first_successor(count, none);
+  std::vector<bool> ordered(count);
+  std::vector<std::int64_t> earliest_link(layout.scope_count, INT64_MAX);
+  for (std::uint32_t i = count; i-- > 0;) {
+    std::int64_t last_predecessor = -1;
     for (const Link link : layout.dag.preds(i)) {
-      ordered.links.push_back(link);
-      if (link.kind == EdgeKind::full) last_ended[i] = std::max(last_ended[i], last_ended[link.from]);
+      if (link.kind != EdgeKind::full) continue;
+      first_successor[link.from] = i;
+      last_predecessor = std::max<std::int64_t>(last_predecessor, link.from);
     }
-    if (item.role == Role::idle_condition ||
-        (item.role == Role::exec_node && info(program.nodes[item.subject].op.kind).conditional)) {
-      if (last_ended[i] != last_in_scope[item.scope])
-        ordered.links.push_back({last_in_scope[item.scope] - 1});
-      last_ended[i] = last_in_scope[item.scope] = i + 1;
-    }
-    ordered.close_vertex();
+    std::int64_t& earliest = earliest_link[layout.items[i].scope];
+    ordered[i] = earliest >= i;
+    earliest = std::min(earliest, last_predecessor);
   }
-  layout.dag = std::move(ordered);
-}
-
-std::vector<std::pair<ExecNodeIndex, ExecNodeIndex>> add_programmatic_edges(
-    Layout& layout, const std::function<bool(ExecNodeIndex)>& starts_early) {
-  std::vector<std::uint32_t> ways_out(layout.items.size());
-  for (const Link link : layout.dag.links) ++ways_out[link.from];
-  std::vector<bool> eligible(layout.items.size());
-  std::vector<std::pair<ExecNodeIndex, ExecNodeIndex>> pairs;
-  for (std::uint32_t i = 0; i < layout.items.size(); ++i) {
+  std::vector<std::uint32_t> latest_link(layout.scope_count);
+  // The arms of a conditional have the scopes from its `first_scope` up to that of the next conditional.
+  std::map<std::uint32_t, bool> ordered_from_scope{{0, true}};
+  for (std::uint32_t i = 0; i < count; ++i) {
     const Layout::Item& item = layout.items[i];
-    eligible[i] = item.role == Role::exec_node && starts_early(item.subject);
-    if (!eligible[i] || layout.dag.preds(i).size() != 1) continue;
-    Link& link = layout.dag.links[layout.dag.offsets[i]];
-    if (link.kind != EdgeKind::full || !eligible[link.from] || ways_out[link.from] != 1) continue;
-    link.kind = EdgeKind::programmatic;
-    pairs.emplace_back(layout.items[link.from].subject, item.subject);
+    ordered[i] = ordered[i] && latest_link[item.scope] <= i &&
+                 std::prev(ordered_from_scope.upper_bound(item.scope))->second;
+    latest_link[item.scope] = std::max(latest_link[item.scope], first_successor[i]);
+    if (item.first_scope != 0) ordered_from_scope[item.first_scope] = ordered[i];
   }
-  return pairs;
+  return ordered;
 }
 
 }  // namespace cudag::detail

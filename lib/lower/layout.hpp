@@ -1,7 +1,5 @@
 #pragma once
 
-#include <functional>
-
 #include "program/program.hpp"
 
 namespace cudag::detail {
@@ -17,11 +15,25 @@ struct Layout {
     idle_condition,   ///< An empty branch for a condition that controls nothing, as CUDA demands.
   };
 
+  /// What a fill or a copy runs as.
+  enum class Form : unsigned char {
+    native,           ///< The driver's node of its kind, where the driver has one for the operands.
+    transfer_kernel,  ///< One of cudag's kernels, whatever size a patch gives it.
+  };
+
   struct Item {
     Role role = Role::exec_node;
     std::uint32_t subject = none;
     std::uint32_t scope = 0;        ///< 0 is the top graph, and the others are arms of conditionals.
     std::uint32_t first_scope = 0;  ///< For a conditional, the scope of its first arm.
+
+    // The passes fill in the rest.
+    Form form = Form::native;
+    bool starts_early = false;  ///< A pass has made its only incoming edge programmatic.
+    bool holds_back = false;    ///< Its successor would crowd the device, so it must not trigger early.
+    /// It has such an edge in a graph whose kernels may read a `__constant__`, so it must not write one.
+    bool near_constants = false;
+    bool signals = false;  ///< All other items end before it, and it can tell the host that it has ended.
   };
 
   std::vector<Item> items;
@@ -33,12 +45,7 @@ enum class ImpliedEdges : unsigned char { keep, drop };
 
 Layout lay_out(const Program& program, ImpliedEdges implied);
 
-/// Adds the edges that keep any two conditional nodes from running at once, which can fault a device.
-void order_conditionals(const Program& program, Layout& layout);
-
-/// Makes programmatic each edge that is the only way out of one exec node and the only
-/// way into another, where both are exec nodes that `starts_early`. Gives each pair of exec nodes.
-std::vector<std::pair<ExecNodeIndex, ExecNodeIndex>> add_programmatic_edges(
-    Layout& layout, const std::function<bool(ExecNodeIndex)>& starts_early);
+/// For each item, whether full edges order it with every item that can run at the same time.
+std::vector<bool> ordered_with_all(const Layout& layout);
 
 }  // namespace cudag::detail

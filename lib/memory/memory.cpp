@@ -16,6 +16,7 @@
 #include "driver/pending_step.hpp"
 #include "driver/reaper.hpp"
 #include "driver/stream_state.hpp"
+#include "memory/staging.hpp"
 #include "support/exit.hpp"
 #include "support/fail.hpp"
 #include "support/internals.hpp"
@@ -304,6 +305,28 @@ void copy_bytes(std::byte* to, const std::byte* from, const Slice& buffer) {
   cu::StreamSynchronize(spare);
 }
 
+/// Reads a small buffer of a device through pinned memory, which is faster than the driver's copy to pageable
+/// memory. The copy goes into the caller's stream where it can, so that the host waits once. Returns false,
+/// having done nothing, if there is no staging block.
+bool read_staged(std::span<std::byte> to, const Slice& from, const Stream* stream) {
+  const Location location = from.memory->location;
+  if (!location.is_device()) return false;
+  const DeviceScope scope{location.device().ordinal()};
+  const StagingBlock block = take_staging_block(from.bytes);
+  if (!block) return false;
+  if (stream != nullptr && stream->location() == location) {
+    catch_up(*stream);
+    if (!from.memory->is_ordered_in(Internals::raw(*stream))) from.memory->wait_until_allocated();
+    cu::MemcpyAsync(address(block.get()), address(from.data), from.bytes, Internals::raw(*stream));
+    wait_before_access(from, Access::read, stream);
+  } else {
+    wait_before_access(from, Access::read, stream);
+    copy_bytes(block.get(), from.data, from);
+  }
+  std::copy_n(block.get(), from.bytes, to.data());
+  return true;
+}
+
 }  // namespace
 
 Slice allocate(Location location, std::size_t bytes) {
@@ -380,6 +403,9 @@ Slice allocate_copy(Location location, std::span<const std::byte> from) {
 }
 
 void copy_out(std::span<std::byte> to, const Slice& from, const Stream* stream) {
+  if (from.bytes > 0 && from.memory && from.memory->type == Memory::Type::device &&
+      read_staged(to, from, stream))
+    return;
   wait_before_access(from, Access::read, stream);
   copy_bytes(to.data(), from.data, from);
 }

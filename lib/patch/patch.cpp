@@ -259,7 +259,7 @@ void Patch::apply() {
   const ExecNode* exec_nodes = program_->nodes.data();
   const SymbolTable& environment = symbols();
   argument_user_ = argument_users_.front();
-  const std::span<const ExecNodeIndex> argument_users = instance_->set_values(argument_users_);
+  const std::span<const ExecNodeIndex> argument_users = argument_users_;
   for (std::size_t i = 0; i < argument_users.size(); ++i) {
     // The driver's call is long enough to hide the wait for a later exec node.
     if (i + ahead < argument_users.size()) prefetch(exec_nodes[argument_users[i + ahead]]);

@@ -37,13 +37,7 @@ class Instance : boost::noncopyable {
   /// Makes the direct users of `param` take the program's value for it, in constant time.
   virtual void broadcast(const Resource& /*param*/) {}
 
-  /// Gives kernels whose ops stay the same their `Param`s as they are now, where it has a shorter way than
-  /// `set`. Returns the others.
-  [[nodiscard]] virtual std::span<const ExecNodeIndex> set_values(std::span<const ExecNodeIndex> kernels) {
-    return kernels;
-  }
-
-  /// The program is about to be stripped.
+  /// The program is about to release its resources, and to wait in a cache.
   virtual void suspend() {}
 
   /// The driver's objects, where there is a driver.
@@ -110,8 +104,17 @@ class Backend : boost::noncopyable {
   /// The allocation in `slot`, if the last launch was of `instance` and left it alive.
   [[nodiscard]] virtual Slice borrow(const Instance& instance, std::uint32_t slot) const = 0;
 
-  /// Waits for the last launch. The second also frees what `borrow` gave.
+  /// Waits until the fence of the last launch has passed.
   virtual void wait() const = 0;
+
+  /// Waits until the work of the last launch is done and visible to the host, which may be sooner than `wait`
+  /// returns. A back end may prepare later launches to be waited for in this way.
+  virtual void wait_for_results() { wait(); }
+
+  /// Rethrows what a host node threw in the stream of the last launch, unless that has been done.
+  virtual void rethrow_host_error() = 0;
+
+  /// Frees what `borrow` gave.
   virtual void release(std::uint32_t slot) = 0;
 
   /// Counts the calls that `UpdateReport::driver_calls` reports.

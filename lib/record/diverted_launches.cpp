@@ -178,6 +178,10 @@ bool DivertedLaunches::note_tails() {
   return open_;
 }
 
+bool DivertedLaunches::any_follows(CUgraphNode node) const noexcept {
+  return !tails_.empty() && tails_.back().node == node;
+}
+
 void DivertedLaunches::expose_all() {
   stop();
   if (launches_.empty()) return;

@@ -64,6 +64,9 @@ class DivertedLaunches {
   /// Makes what a forked stream has added to `graph` since then follow those launches.
   void order_after_exposed(CUgraph graph) const;
 
+  /// Whether `node` was the last captured node at the last launch that was diverted.
+  [[nodiscard]] bool any_follows(CUgraphNode node) const noexcept;
+
  private:
   struct Known {
     ResourcePtr function;  // Null if it cannot be found.

@@ -5,6 +5,7 @@
 
 #include "capture/capture_guards.hpp"
 #include "memory/memory.hpp"
+#include "memory/staging.hpp"
 #include "support/fail.hpp"
 
 namespace cudag::detail {
@@ -48,9 +49,10 @@ void refuse_external_record(const char* why) {
 }
 
 InterceptedCapture::InterceptedCapture(DivertedLaunches& launches, std::optional<CUstream> stream,
-                                       std::function<void(ByteRange)> before_snapshot)
+                                       bool pins_snapshots, std::function<void(ByteRange)> before_snapshot)
     : launches_{launches},
       outer_{open_capture},
+      pins_snapshots_{pins_snapshots},
       before_snapshot_{std::move(before_snapshot)},
       diverts_{intercepting && (!stream || launches.can_divert_from(*stream))} {
   launches.clear();
@@ -130,12 +132,12 @@ const void* InterceptedCapture::note_copy(const void* source, std::size_t bytes,
   if (graph == nullptr || !is_pageable(first)) return source;
   const ByteRange original{address(first), address(first) + bytes};
   before_snapshot_(original);
-  const auto copy = std::make_shared<std::vector<std::byte>>(first, first + bytes);
+  const auto copy = snapshot_of(first, bytes, pins_snapshots_);
   std::size_t nodes = 0;
   cu::GraphGetNodes(graph, nullptr, &nodes);
   own(copy);
-  snapshots_.push_back({original, address(copy->data()), nodes});
-  return copy->data();
+  snapshots_.push_back({original, address(copy.get()), nodes});
+  return copy.get();
 }
 
 void announce_interception() noexcept { intercepting = true; }

@@ -22,7 +22,7 @@ class InterceptedCapture : boost::noncopyable {
   };
 
   /// `before_snapshot` waits for earlier work that may write pageable memory. Without it, none is taken.
-  InterceptedCapture(DivertedLaunches& launches, std::optional<CUstream> stream,
+  InterceptedCapture(DivertedLaunches& launches, std::optional<CUstream> stream, bool pins_snapshots,
                      std::function<void(ByteRange)> before_snapshot);
   ~InterceptedCapture();
 
@@ -51,6 +51,7 @@ class InterceptedCapture : boost::noncopyable {
 
   DivertedLaunches& launches_;
   InterceptedCapture* outer_;
+  bool pins_snapshots_;
   std::function<void(ByteRange)> before_snapshot_;
   std::vector<Snapshot> snapshots_;
   std::vector<CUevent> external_records_;

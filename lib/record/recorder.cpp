@@ -43,6 +43,7 @@ void Recorder::add_capture(const CaptureOptions& options, const detail::StreamRo
 }
 
 UpdateReport Recorder::submit() { return recording().submit(detail::address(__builtin_frame_address(0))); }
+void Recorder::wait() { recording().wait(); }
 void Recorder::discard() {
   const bool started = recording().has_started_early();
   recording_->discard();

@@ -5,6 +5,7 @@
 #include "backends/backends.hpp"
 #include "driver/reaper.hpp"
 #include "driver/stream_state.hpp"
+#include "exec/wait.hpp"
 #include "record/step_graph.hpp"
 #include "support/checked.hpp"
 #include "support/nvtx.hpp"
@@ -28,7 +29,9 @@ Recording::~Recording() {
 }
 
 std::unique_ptr<Backend> Recording::make_backend() const {
-  const ExecOptions options{.device_patching = options_.device_patching, .checked = options_.checked};
+  const ExecOptions options{.device_patching = options_.device_patching,
+                            .checked = options_.checked,
+                            .optimize = options_.optimize};
   return location_.is_host() ? make_host_backend(options) : make_cuda_backend(location_.device(), options);
 }
 
@@ -53,7 +56,7 @@ UpdateReport Recording::submit(std::uintptr_t frame) try {
   StepParts& step = flush(frame);
   UpdateReport report = std::exchange(report_, {});
   if (report.route == Route::unchanged && !step.all().empty() && step.all().size() != last_.all().size())
-    report = {Route::cached, 0, 0, "the step has another shape than the last"};
+    report = {Route::cached, 0, 0, "the step has another topology than the last"};
   count(report);
   std::swap(step, last_);
   last_has_no_graph_ = ran_code_;
@@ -63,6 +66,12 @@ UpdateReport Recording::submit(std::uintptr_t frame) try {
 } catch (...) {
   discard();
   throw;
+}
+
+void Recording::wait() {
+  if (failure_) std::rethrow_exception(failure_);
+  if (writer_.has_pending()) launch_so_far(0);
+  wait_for_results(*backend_);
 }
 
 void Recording::submit_at_end() noexcept try { submit(0); } catch (const std::exception& error) {

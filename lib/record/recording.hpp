@@ -80,6 +80,8 @@ class Recording final : public PendingStep {
 
   UpdateReport submit(std::uintptr_t frame);
 
+  void wait();
+
   /// Whether some calls of the step were launched before its `submit`. Direct steps do not count.
   [[nodiscard]] bool has_started_early() const noexcept { return launched_ > 0 && !is_direct(); }
 
@@ -137,6 +139,9 @@ class Recording final : public PendingStep {
 
   /// Makes a copy read what its source holds now, if a stream would read that at the call.
   void take_snapshot(Op& copy);
+
+  /// Adds a small copy to pageable memory as one to pinned memory. Returns false for any other copy.
+  [[nodiscard]] bool add_as_read_back(Op& copy);
 
   /// Opens the step, and notes the memory and the kernel of a call that is about to be added.
   void prepare_for(const Op& op, const ResourcePtr* owner = nullptr) {

@@ -109,7 +109,7 @@ UpdateReport StepExecCache::update(StepPart& part, std::size_t ordinal) {
       part.form == StepPart::Form::calls ? update_calls(part, ordinal) : update_captured(part, ordinal);
   if (report.route < Route::cached && part.exec->round != round_) {
     report.route = Route::cached;
-    report.reason = "the step has another shape than the last";
+    report.reason = "the step has another topology than the last";
   }
   return report;
 }

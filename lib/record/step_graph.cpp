@@ -1,5 +1,6 @@
 #include "record/step_graph.hpp"
 
+#include "kinds/fields.hpp"
 #include "record/param_values.hpp"
 
 namespace cudag::detail {
@@ -18,6 +19,7 @@ void add_part(Graph& graph, const StepPart& part, const ResourcePtr& owner) {
   if (part.form == StepPart::Form::captured) {
     const int device = part.captured.owner->graph.get_deleter().device;
     const DeviceScope scope{device};
+    restore_transfers(part.captured.owner->graph.get(), std::exchange(part.captured.replaced, {}), device);
     Placeholders placeholders{device};
     read_graph(part.captured.owner->graph.get(), device, placeholders, part.captured.owner, graph);
     if (!placeholders.open_allocations().empty())
@@ -41,6 +43,14 @@ void add_part(Graph& graph, const StepPart& part, const ResourcePtr& owner) {
   }
 }
 
+/// Gives a copy that a part makes to staged memory the destination that the user named.
+void undo_staging(Graph& graph, std::uint32_t slot, std::span<const ReadBack> read_backs) {
+  if (graph[slot].op.kind != NodeKind::copy) return;
+  const std::byte* target = load<Region>(&graph[slot].op.fields[target_site.position]).data;
+  if (const auto found = std::ranges::find(read_backs, target, &ReadBack::staged); found != read_backs.end())
+    store(&graph.edit(slot).op.fields[target_site.position], found->target);
+}
+
 }  // namespace
 
 GraphDef graph_of(std::span<const StepPart> step, const BufferKeepAlive& keep_alive) {
@@ -54,6 +64,7 @@ GraphDef graph_of(std::span<const StepPart> step, const BufferKeepAlive& keep_al
     if (first == graph.slot_count()) continue;
     const std::vector<std::uint32_t> before = std::exchange(ends, {});
     for (std::uint32_t slot = first; slot < graph.slot_count(); ++slot) {
+      undo_staging(graph, slot, part.read_backs);
       bool followed = false;
       graph.topology().for_each_out(slot,
                                     [&](const EdgeRecord& edge) { followed |= edge.kind == EdgeKind::full; });

@@ -65,6 +65,7 @@ void StepLauncher::prepare(StepPart& part, std::size_t ordinal, std::uintptr_t f
          "a copy takes a variable of a function that has returned, and host memory is read "
          "and written at submit: keep it until then");
   };
+  for (const ReadBack& read_back : part.read_backs) check_alive(address(read_back.target));
   if (part.form == StepPart::Form::calls || part.form == StepPart::Form::captured) {
     if (part.form == StepPart::Form::calls && part.calls.size() == 0) return;
     if (part.form == StepPart::Form::captured) {
@@ -125,6 +126,11 @@ void StepLauncher::queue(std::span<StepPart> parts) {
         host_work_ = host_work_ || part.direct.kind == NodeKind::host;
         break;
     }
+    if (part.read_backs.empty()) continue;
+    const AwaitedWork awaited;
+    backend_.wait_for_results();
+    for (const ReadBack& read_back : part.read_backs)
+      std::copy_n(read_back.staged, read_back.bytes, read_back.target);
   }
   if (location_.is_device()) UserAllocations::release_freed();
 }

@@ -3,6 +3,7 @@
 #include "capture/capture_summary.hpp"
 #include "capture/read_graph.hpp"
 #include "record/call_log.hpp"
+#include "record/captured_transfers.hpp"
 
 namespace cudag::detail {
 
@@ -12,6 +13,17 @@ struct StepExec;
 struct Captured {
   std::shared_ptr<NativeOwner> owner;
   CaptureSummary summary;
+  mutable std::vector<ReplacedTransfer> replaced;  ///< Empty again once `restore_transfers` has been called.
+};
+
+/// A copy to pageable memory that the graph makes to pinned memory. The host moves the bytes on once it has
+/// waited.
+struct ReadBack {
+  std::byte* target;
+  std::byte* staged;
+  std::size_t bytes;
+
+  [[nodiscard]] ByteRange written() const noexcept { return {address(target), address(target) + bytes}; }
 };
 
 /// What restores a draft that was spliced to another topology.
@@ -34,6 +46,7 @@ struct StepPart {
   CallLog calls;
   Captured captured;
   Op direct;
+  std::vector<ReadBack> read_backs;  ///< The part ends with these, since a stream would have waited at them.
 
   // `StepExecCache::update` sets these.
   StepExec* exec = nullptr;

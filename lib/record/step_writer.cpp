@@ -7,6 +7,7 @@
 #include "graph/views.hpp"
 #include "kinds/fields.hpp"
 #include "program/flatten.hpp"
+#include "support/thresholds.hpp"
 
 namespace cudag::detail {
 namespace {
@@ -42,6 +43,9 @@ std::shared_ptr<const void> owner_of_objects(const Op& call, std::shared_ptr<con
 }
 
 bool may_write_pageable(const StepPart& part, ByteRange bytes) {
+  if (std::ranges::any_of(part.read_backs,
+                          [&](const ReadBack& copy) { return copy.written().overlaps(bytes); }))
+    return true;
   if (part.form == StepPart::Form::calls) return part.calls.has_host_work();
   if (part.form == StepPart::Form::captured) return part.captured.summary.may_write(bytes, SIZE_MAX);
   if (info(part.direct.kind).operands == 0) return part.direct.kind == NodeKind::host;
@@ -65,6 +69,7 @@ void StepParts::clear() noexcept {
     // On the release thread, this would slow the next capture by more than it saves.
     part.captured.owner.reset();
     make_blank(part.direct);
+    part.read_backs.clear();
     part.exec = nullptr;
   }
 }
@@ -97,6 +102,58 @@ void StepWriter::add_direct(Op& op, StepPart::Form form, const ResourcePtr* owne
   place_first_capture();
   calls_ = nullptr;
   parts_.add(form).direct = std::move(kept);
+}
+
+std::optional<ReadBack> StepWriter::stage_read_back(std::byte* target, std::size_t bytes) {
+  constexpr std::size_t alignment = 16;
+  if (bytes > threshold::staged_bytes - staged_) return std::nullopt;
+  if (!staging_) staging_ = take_staging_block(threshold::staged_bytes);
+  if (!staging_) return std::nullopt;
+  keep_alive_.hold(staging_);
+  const std::size_t at = std::exchange(staged_, (staged_ + bytes + alignment - 1) / alignment * alignment);
+  return ReadBack{target, staging_.get() + at, bytes};
+}
+
+void StepWriter::add_read_back(Op& copy, const ReadBack& read_back) {
+  // Read-backs that follow each other share one wait.
+  if (calls_ == nullptr && !pending_parts().empty() && parts_.all().back().form == StepPart::Form::calls)
+    calls_ = &parts_.all().back().calls;
+  static_cast<void>(calls());
+  std::vector<ReadBack>& read_backs = parts_.all().back().read_backs;
+  try {
+    read_backs.reserve(read_backs.size() + 1);
+    add(copy);
+  } catch (...) {
+    calls_ = nullptr;
+    throw;
+  }
+  read_backs.push_back(read_back);
+  calls_ = nullptr;
+}
+
+/// Redirects the copies to pageable memory to staged memory, if the capture ends with them and nothing else
+/// in it can touch pageable memory.
+std::vector<ReadBack> StepWriter::stage_read_backs(Captured& captured) {
+  CaptureSummary& summary = captured.summary;
+  const std::size_t count = summary.pageable_targets.size();
+  if (count == 0 || count > summary.nodes.size() || summary.has_host_work() ||
+      !summary.pageable_sources.empty() || summary.obstacle != nullptr)
+    return {};
+  const std::size_t first = summary.nodes.size() - count;
+  std::vector<ReadBack> read_backs;
+  for (const CaptureSummary::PageableTarget& target : summary.pageable_targets) {
+    if (target.node != first + read_backs.size() || !target.is_plain ||
+        diverted_.any_follows(summary.nodes[target.node]))
+      return {};
+    const auto read_back =
+        stage_read_back(pointer(target.bytes.begin), target.bytes.end - target.bytes.begin);
+    if (!read_back) return {};
+    read_backs.push_back(*read_back);
+  }
+  for (std::size_t i = 0; i < count; ++i)
+    redirect_copy(summary.nodes[first + i], read_backs[i].staged, device_);
+  summary.take(captured.owner->graph.get(), device_);
+  return read_backs;
 }
 
 template <class Write>
@@ -203,8 +260,8 @@ bool StepWriter::capture(const Op& call, std::optional<CUstream> stream, const C
   functions_.look_again();
   Bytes scratch;
   const Work work = resolve(call, WithoutExec{}, scratch);
-  Captured captured{std::make_shared<NativeOwner>(), {}};
-  InterceptedCapture intercepted{diverted_, stream,
+  Captured captured{std::make_shared<NativeOwner>(), {}, {}};
+  InterceptedCapture intercepted{diverted_, stream, options_.optimize,
                                  options.pageable_sources ? nullptr : std::move(before_snapshot)};
   try {
     StreamCapture capture{device_, stream, options};
@@ -235,10 +292,15 @@ bool StepWriter::capture(const Op& call, std::optional<CUstream> stream, const C
     });
   }
   const bool uses_events = summary.records_events || summary.waits_for_events;
-  if (parts_.all().empty() && diverted_.size() == 0) {
+  std::vector<ReadBack> read_backs = options_.optimize ? stage_read_backs(captured) : std::vector<ReadBack>{};
+  if (parts_.all().empty() && diverted_.size() == 0 && !(options_.optimize && summary.has_host_copies)) {
     first_capture_ = std::move(captured);
-  } else {
-    add_captured(std::move(captured));
+    return uses_events;
+  }
+  add_captured(std::move(captured));
+  if (!read_backs.empty()) {
+    parts_.all().back().read_backs = std::move(read_backs);
+    calls_ = nullptr;
   }
   return uses_events;
 }
@@ -291,6 +353,7 @@ Footprint StepWriter::pending_footprint() {
   };
 
   for (const StepPart& part : pending_parts()) {
+    for (const ReadBack& read_back : part.read_backs) footprint.add_written(read_back.written());
     if (part.form == StepPart::Form::calls) {
       part.calls.for_each([&](std::uint32_t, const Work& call) { add_call(op_of(call)); });
     } else {
@@ -357,6 +420,10 @@ void StepWriter::add_captured(Captured captured) {
 }
 
 void StepWriter::add_whole(Captured captured) {
+  if (options_.optimize && !captured.summary.transfers.empty()) {
+    const DeviceScope scope{device_};
+    captured.replaced = replace_transfers(captured.owner->graph.get(), captured.summary, device_, priority_);
+  }
   calls_ = nullptr;
   if (captured.owner->copies) keep_alive_.hold(captured.owner->copies);
   parts_.add(StepPart::Form::captured).captured = std::move(captured);
@@ -419,7 +486,7 @@ StepParts& StepWriter::finish() {
 void StepWriter::clear() noexcept {
   private_params_.next_step();
   parts_.clear();
-  sorted_ = finished_ = 0;
+  sorted_ = finished_ = staged_ = 0;
   host_writers_.clear();
   calls_ = nullptr;
   first_capture_.owner.reset();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "memory/staging.hpp"
 #include "order/footprint.hpp"
 #include "record/buffer_keep_alive.hpp"
 #include "record/intercepted_capture.hpp"
@@ -68,6 +69,12 @@ class StepWriter {
   /// Adds a copy of `graph`.
   AddedChild add_child(const GraphDef& graph);
 
+  /// Finds pinned memory for a copy to `target`, if there is room. The same step gets the same addresses each
+  /// time. The device must be current.
+  [[nodiscard]] std::optional<ReadBack> stage_read_back(std::byte* target, std::size_t bytes);
+  /// Adds `copy`, which writes the staged memory of `read_back`.
+  void add_read_back(Op& copy, const ReadBack& read_back);
+
   /// Calls the function of `call` in a capture of `stream`, or of a private one. The stack beyond `frame` is
   /// then gone. `before_snapshot` is as for `InterceptedCapture`. Returns true if the work records or waits
   /// for an external event.
@@ -96,6 +103,7 @@ class StepWriter {
   void check_captured(const CaptureSummary& summary, const InterceptedCapture& intercepted,
                       const CaptureOptions& options, std::uintptr_t frame);
   [[nodiscard]] std::shared_ptr<Embedded> copy_to_embed(const GraphDef& graph);
+  [[nodiscard]] std::vector<ReadBack> stage_read_backs(Captured& captured);
   void place_first_capture();
   void add_captured(Captured captured);
   void add_whole(Captured captured);
@@ -127,6 +135,8 @@ class StepWriter {
   CapturedFunctions functions_;
   DivertedLaunches diverted_{device_, priority_, functions_};
   Op scratch_op_;
+  StagingBlock staging_;  // Holds the read-backs of each step.
+  std::size_t staged_ = 0;
 };
 
 }  // namespace cudag::detail

@@ -84,6 +84,7 @@ std::string config_text(const LaunchConfig& config) {
   if (config.shared_bytes != 0) result += text(", ", bytes_text(config.shared_bytes), " shared");
   if (config.cluster.volume() != 1) result += text(", cluster ", dim_text(config.cluster));
   if (config.cooperative) result += ", cooperative";
+  if (config.programmatic) result += ", programmatic";
   if (config.priority != 0) result += text(", priority ", config.priority);
   return result;
 }

@@ -65,6 +65,7 @@ class WrappedBackend : public detail::Backend {
     return real_.borrow(static_cast<const WrappedInstance&>(instance).real(), slot);
   }
   void wait() const override { real_.wait(); }
+  void rethrow_host_error() override { real_.rethrow_host_error(); }
   void release(std::uint32_t slot) override { real_.release(slot); }
 
  protected:

@@ -152,7 +152,7 @@ TEST_CASE("pitched copies and fills touch only their rows") {
   CHECK(copy.src().shape->row_pitch == 16);
 
   copy.set_src(pitched(cube.slice(1, 23), corner));
-  CHECK(exec.update(g).reason.find("\"corner\"") != std::string::npos);
+  CHECK(exec.update(g).route == Route::patched);
   fill.set_dst(pitched(marks, {.width = 2, .height = 2, .row_pitch = 4}));
   CHECK(exec.update(g).route == Route::patched);
   run(exec);

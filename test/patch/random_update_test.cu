@@ -12,7 +12,8 @@ int edit_and_compare(RandomGraph& model, const Choose& choose, std::map<Route, i
   constexpr std::array names{"default options",        "device patching", "checks",
                              "no cache and no passes", "small pieces",    "pieces from the start"};
   const Features& features = model.features();
-  const ExecOptions defaults{.programmatic_edges = features.programmatic_edges};
+  const ExecOptions defaults{.programmatic_edges = features.programmatic_edges,
+                             .optimize = features.optimize};
   ExecOptions patching = defaults;
   patching.device_patching = features.device_patching;
   ExecOptions checking = defaults;
@@ -26,7 +27,9 @@ int edit_and_compare(RandomGraph& model, const Choose& choose, std::map<Route, i
       GraphExec{place(), defaults},
       GraphExec{place(), patching},
       GraphExec{place(), checking},
-      GraphExec{place(), {.cache_size = 0, .drop_implied_edges = false, .programmatic_edges = false}},
+      GraphExec{
+          place(),
+          {.cache_size = 0, .drop_implied_edges = false, .programmatic_edges = false, .optimize = false}},
       GraphExec{place(), in_pieces(defaults, Reshaping::adaptive)},
       GraphExec{place(), in_pieces(choose(2) == 0 ? patching : checking, Reshaping::expected)}};
   Rounds<GraphExec> rounds{model, choose, routes};

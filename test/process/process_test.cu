@@ -93,11 +93,18 @@ bool kernel_fault(Location where) {
   const Stream stream{where};
   const GraphDef g;
   const auto fill = g.fill(Buffer<unsigned>{where, 1}, 1U);
-  fill >> g.launch({}, trap) >> g.host([] {});
+  const Node faulting = g.launch({}, trap);
+  fill >> faulting >> g.host([] {}) >> g.fill(Buffer<unsigned>{where, 1}, 1U);
+  // A first launch that works makes `wait` poll for the second.
+  faulting.set_enabled(false);
   GraphExec exec = g.instantiate(where);
   exec.launch(stream);
+  exec.wait();
+  faulting.set_enabled(true);
+  exec.launch(g, stream);
   const Event after = stream.record();
-  const bool synced = refused(Errc::driver, "CUDA_ERROR_LAUNCH_FAILED", [&] { stream.sync(); });
+  const bool synced = refused(Errc::driver, "CUDA_ERROR_LAUNCH_FAILED", [&] { exec.wait(); }) &&
+                      refused(Errc::driver, "CUDA_ERROR_LAUNCH_FAILED", [&] { stream.sync(); });
   fill.set_value(2U);
   g.join();
   return synced && refused(Errc::driver, "LAUNCH_FAILED", [&] { after.sync(); }) &&

@@ -138,7 +138,7 @@ struct RecordedSteps {
   }
 
   [[nodiscard]] std::vector<unsigned> cells() {
-    stream.sync();
+    recorder.stats().steps % 2 == 0 ? recorder.wait() : stream.sync();
     std::vector<unsigned> all;
     for (const Words& row : rows) std::ranges::copy(row.to_vector(), std::back_inserter(all));
     all.push_back(first_of(digest));
@@ -172,7 +172,8 @@ class RandomSteps {
                 .device_patching = choose(4) == 0,
                 .checked = choose(3) == 0,
                 .direct_steps = choose(3) == 0 ? 3U : 0U,
-                .order_by_data = choose(3) == 0};
+                .order_by_data = choose(3) == 0,
+                .optimize = choose(4) != 0};
     // Half of the seeds have longer steps, whose topologies change often, and execs in pieces.
     growing_ = choose(2) == 0;
     if (growing_) {

@@ -45,7 +45,8 @@ struct Features {
   bool launch_with_graph = true;  ///< `launch(graph, stream)` in place of `update` and `launch`.
   bool checked = true;            ///< Some captures and one exec are checked, which must find nothing.
   bool device_patching = true;
-  bool programmatic_edges = true;  ///< Those that cudag itself puts between `for_each` nodes.
+  bool programmatic_edges = true;  ///< Those that cudag itself puts between kernels.
+  bool optimize = true;            ///< Fills and copies as kernels, and `wait`.
 };
 
 inline constexpr auto feature_names = std::to_array<std::pair<std::string_view, bool Features::*>>({
@@ -83,6 +84,7 @@ inline constexpr auto feature_names = std::to_array<std::pair<std::string_view, 
     {"checked", &Features::checked},
     {"device_patching", &Features::device_patching},
     {"programmatic_edges", &Features::programmatic_edges},
+    {"optimize", &Features::optimize},
 });
 static_assert(feature_names.size() == sizeof(Features), "each feature needs a name");
 

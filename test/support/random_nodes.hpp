@@ -128,7 +128,7 @@ class NodeMaker {
   [[nodiscard]] static CaptureOptions options_of(const Item& item) { return {.checked = item.checked}; }
 
   static LaunchConfig config_of(const Item& item) {
-    return {.grid = 4, .block = 32, .cluster = item.cluster};
+    return {.grid = 4, .block = 32, .cluster = item.cluster, .programmatic = item.number % 2 == 0};
   }
 
   static void mix_on_host(unsigned* cell, unsigned value) { *cell = *cell * 7 + value; }
@@ -147,8 +147,11 @@ class NodeMaker {
     } else if (item.kind == Kind::spanned) {
       item.gated ? node.set_count({3, gate(item)}) : node.set_count({3, 2});
     } else if (item.kind == Kind::launch || item.kind == Kind::cooperative) {
-      const auto config = [cooperative = item.kind == Kind::cooperative](unsigned on) {
-        return cooperative ? LaunchConfig{.grid = 2 * on, .block = 32, .cooperative = true} : grid_for(on, 1);
+      const auto config = [cooperative = item.kind == Kind::cooperative,
+                           promises = item.number % 3 != 0](unsigned on) {
+        LaunchConfig plain = grid_for(on, 1);
+        plain.programmatic = promises;
+        return cooperative ? LaunchConfig{.grid = 2 * on, .block = 32, .cooperative = true} : plain;
       };
       if (item.gated) node.set_config(pack(config, gate(item)));
       if (!item.gated && item.varied) node.set_config(config(1));

@@ -28,7 +28,12 @@ class Rounds {
       wait();
       throw;
     }
-    wait();
+    // An exec's launches run one after another, so the last stands for all.
+    if constexpr (std::is_same_v<Exec, GraphExec>) {
+      model_.features().optimize&& choose_(2) == 0 ? exec.wait() : wait();
+    } else {
+      wait();
+    }
     require_cells(model_.read(), expected_, "after a round");
     if (exec.update(model_.graph()).route != Route::unchanged)
       throw std::runtime_error{"an update with no edit found a change"};
@@ -60,7 +65,6 @@ class Rounds {
   [[nodiscard]] std::string burst() const {
     constexpr std::array known{"LsNtLtL", "LstLtL",   "tLsLtL",   "tNUsNtLtNtNtL", "LpNtLtL",
                                "LsNrLsL", "LsNtDLtL", "LtDsLDtL", "pLsLpLsNpL",    "pLsNpNsLpL"};
-    // A back end keeps the calls that it has made twice for the same `Param`s.
     if (choose_(4) == 0) return "fpNpN" + steps_from("ssttrei", 1) + steps_from("NNLD", 1) + "pLpL";
     if (choose_(2) == 0) return std::string{"f"} + known.at(choose_(known.size()));
     return 'f' + steps_from("sssttttrpNNNULLLLD", 6 + choose_(12));

@@ -5,6 +5,7 @@
 #include "backends/cuda/conditional_turns.hpp"
 #include "backends/cuda/cuda_instance.hpp"
 #include "backends/cuda/direct_call.hpp"
+#include "backends/cuda/launch_signal.hpp"
 #include "capture/capture.hpp"
 #include "driver/context.hpp"
 #include "driver/event_state.hpp"
@@ -54,6 +55,7 @@ class CudaBackend final : public Backend {
 
   ~CudaBackend() override {
     if (live_ && !idle()) retire(std::move(live_));
+    if (signal_ && !idle()) retire(std::move(signal_));
   }
 
   [[gnu::hot]] void enter(Calls which) override {
@@ -96,16 +98,20 @@ class CudaBackend final : public Backend {
     check_launch(stream);
     if (instances.empty()) return;
     const std::shared_ptr<FaultBox>& faults = faults_of(stream);
+    bool signalled = false;
     submit(instances, Internals::raw(stream), [&](CudaInstance& cuda, CUstream raw) {
       if (cuda.serial() != launched_) free_live_allocations(raw);
       if (cuda.has_host_nodes() && faults != routed_to_) route_faults(faults, raw);
       for (const ExecNodeIndex exec_node : cuda.attended()) attend(cuda.program(), exec_node, raw, faults);
       std::unique_ptr<LiveAllocations> live =
           cuda.unfreed() == nullptr ? nullptr : cuda.unfreed()->for_next_launch();
+      if (&cuda == instances.back() && signals_) signalled = signal_->expect_launch();
       launch_in_turn(cuda.native_exec(), raw, device_, cuda.conditional_devices());
       launched_ = cuda.serial();
       live_ = std::move(live);
     });
+    signal_tells_end_ = signalled;
+    if (last_faults_ != faults) last_faults_ = faults;
   }
 
   void upload(Instance* instance, const Stream& stream) override {
@@ -125,7 +131,7 @@ class CudaBackend final : public Backend {
   void queue(const Work& work, const Stream& stream) override {
     make_next_fence();
     const auto route = std::make_shared<FaultRoute>();
-    route->point_to(faults_of(stream));
+    route->point_to(last_faults_ = faults_of(stream));
     std::unique_ptr<HostCall> call = queue_directly(work, device_, Internals::raw(stream), route);
     const CUresult result = record_fence(Internals::raw(stream));
     if (call) retire(std::move(call));
@@ -133,6 +139,7 @@ class CudaBackend final : public Backend {
   }
 
   void mark(const Stream& stream) override {
+    last_faults_ = faults_of(stream);
     make_next_fence();
     if (const CUresult result = record_fence(Internals::raw(stream)); result != CUDA_SUCCESS)
       fail_driver("cuEventRecord", result);
@@ -165,6 +172,20 @@ class CudaBackend final : public Backend {
     if (fence_) cu::EventSynchronize(fence_->event);
   }
 
+  void wait_for_results() override {
+    if (!fence_) return;
+    if (poll_launch(signal_tells_end_ ? signal_.get() : nullptr, fence_->event) && signal_) {
+      signal_->settle();
+      signal_tells_end_ = false;
+    }
+    // Without concurrent access, the host must not touch managed memory until the last kernel has exited.
+    if (signal_ || !options_.optimize || !takes_hints(Device{device_})) return;
+    if (StagingBlock block = take_staging_block(sizeof(std::uint32_t)))
+      signal_ = std::make_unique<LaunchSignal>(std::move(block));
+  }
+
+  void rethrow_host_error() override { last_faults_->rethrow(); }
+
   void release(std::uint32_t slot) override {
     if (live_) live_->release(slot);
   }
@@ -193,7 +214,10 @@ class CudaBackend final : public Backend {
                         return static_cast<CudaInstance&>(*instance);
                       });
     make_next_fence();
-    for (CudaInstance& instance : each) instance.hold_back();
+    for (CudaInstance& instance : each) {
+      instance.hold_back();
+      if (signal_) signals_ = instance.signal_to(&instance == instances.back() ? signal_->word() : nullptr);
+    }
     waited_ = false;
     SmallVector<DevicePatcher*, 1> staged;
     staged.reserve(options_.device_patching ? instances.size() : 0);
@@ -235,6 +259,7 @@ class CudaBackend final : public Backend {
   [[nodiscard]] CUresult record_fence(CUstream stream) {
     if (!fence_ || fence_is_shared_) fence_ = std::move(next_fence_);
     fence_is_shared_ = false;
+    signal_tells_end_ = false;
     // The handle of a default stream means another one on each thread or device.
     const bool by_default = stream == nullptr || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
     fence_->lane = by_default ? lane_ : reinterpret_cast<std::uintptr_t>(stream);
@@ -306,8 +331,13 @@ class CudaBackend final : public Backend {
   std::uint64_t launched_ = 0;
   std::unique_ptr<LiveAllocations> live_;  // Null unless the last launch left some.
 
+  std::unique_ptr<LaunchSignal> signal_;  // Null until the first `wait_for_results`.
+  bool signals_ = false;                  // The instance that is being launched last sets the signal.
+  bool signal_tells_end_ = false;         // The latest work that was queued ends by setting it.
+
   std::shared_ptr<FaultRoute> route_ = std::make_shared<FaultRoute>();
   std::shared_ptr<FaultBox> raw_stream_faults_ = std::make_shared<FaultBox>();
+  std::shared_ptr<FaultBox> last_faults_ = raw_stream_faults_;
   std::shared_ptr<FaultBox> routed_to_;
   std::unique_ptr<RouteChange> route_change_;
 };

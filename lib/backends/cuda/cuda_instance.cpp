@@ -1,5 +1,6 @@
 #include "backends/cuda/cuda_instance.hpp"
 
+#include "backends/cuda/cuda_facts.hpp"
 #include "driver/reaper.hpp"
 #include "graph/kind.hpp"
 #include "kernels/builtins.hpp"
@@ -26,11 +27,17 @@ void check_accesses(const NativeNode& node, const Work& work) {
     throw Refusal{"it may now write a __constant__ that a kernel which starts early reads"};
 }
 
+bool has_gaps(const Work& copy) noexcept {
+  return std::ranges::any_of(std::array{rows_of(target_of(copy)), rows_of(source_of(copy))},
+                             [](const Pitch& rows) { return extent(rows) != volume(rows); });
+}
+
 LowerOptions lower_options(int device, const ExecOptions& options) noexcept {
   return {
       .device = device,
       .implied = options.drop_implied_edges ? ImpliedEdges::drop : ImpliedEdges::keep,
       .programmatic_edges = options.programmatic_edges && !options.device_patching && !options.device_launch,
+      .transfer_kernels = options.optimize,
       .keep_disabled = true,
       .device_launch = options.device_launch,
       .uploaded = true};
@@ -139,7 +146,6 @@ void CudaInstance::set_enabled(ExecNodeIndex exec_node, unsigned enabled) {
 
 [[gnu::hot]] void CudaInstance::set(ExecNodeIndex exec_node, const Work& work, Extent extent) {
   const NativeNode& node = lowered_.nodes[exec_node];
-  prepared_.forget(exec_node);
   if (checks_.needed()) checks_.check(exec_node, work);
   if (extent == Extent::arguments && broadcasts_to(exec_node)) return patcher_->mark(exec_node);
   if (extent != Extent::everything && node.function != nullptr && !node.runs_noop &&
@@ -154,17 +160,28 @@ void CudaInstance::set_enabled(ExecNodeIndex exec_node, unsigned enabled) {
   work.op->kind == NodeKind::kernel ? set_kernel(exec_node, work, extent) : set_other(exec_node, work);
 }
 
-std::span<const ExecNodeIndex> CudaInstance::set_values(std::span<const ExecNodeIndex> kernels) {
-  if (patcher_ || checks_.needed() || !prepared_.prepare(kernels, program_, lowered_)) return kernels;
-  const std::size_t taken = prepared_.send(exec_.get(), params_.launch);
-  backend_.calls += taken;
-  set_since_upload_ = true;
-  // `set` mends what the driver has refused, or says why.
-  return taken == prepared_.size() ? prepared_.others() : kernels;
+void CudaInstance::set_transfer_kernel(ExecNodeIndex exec_node, const Work& work) {
+  const NativeNode& node = lowered_.nodes[exec_node];
+  const TransferOperands operands = transfer_operands(work, device_);
+  if (!can_run_as_kernel(operands, device_) || !has_local_graph_buffers(*work.op, program_, device_))
+    throw Refusal{
+        "it runs as a kernel, and its new operand needs the driver's node, as pageable or peer memory does"};
+  if (node.runs_noop) return;
+  const bool is_last = exec_node == lowered_.signaller;
+  send(exec_node, params_.transfer_kernel(operands, device_, node.trigger, is_last ? signal_word_ : nullptr));
+  if (is_last) signals_ = params_.signals();
 }
 
 [[gnu::noinline]] void CudaInstance::set_other(ExecNodeIndex exec_node, const Work& work) {
   NativeNode& node = lowered_.nodes[exec_node];
+  if (node.form == Layout::Form::transfer_kernel) return set_transfer_kernel(exec_node, work);
+  if (node.type == CU_GRAPH_NODE_TYPE_MEMCPY) {
+    Bytes scratch;
+    const Work was = program_.work(exec_node, scratch);
+    if ((has_gaps(was) || has_gaps(work)) &&
+        std::memcmp(was.fields, work.fields, work.op->fields.size()) != 0)
+      throw Refusal{"it is a pitched copy, which the driver cannot change"};
+  }
   const int device = device_of(program_.nodes[exec_node], device_);
   const ContextScope scope{device};
   CUgraphNodeParams& params = params_.describe(work, {device, node.in_body});
@@ -190,7 +207,7 @@ std::span<const ExecNodeIndex> CudaInstance::set_values(std::span<const ExecNode
   if (extent == Extent::everything) node.easy_grid = 0;
   if (extent != Extent::arguments || config_of(work).shared_bytes > 0) prepare_launch(work, device);
   if (extent != Extent::arguments) {
-    if (node.waits_for != none && !function.waits_for_predecessor) {
+    if (node.waits_for != none && !waits_for_predecessor(work, device)) {
       throw Refusal{"it starts before its predecessor ends, and its new kernel would not wait"};
     }
     if (node.waits_for != none && function.has_constants && !node.near_constants)
@@ -201,18 +218,17 @@ std::span<const ExecNodeIndex> CudaInstance::set_values(std::span<const ExecNode
     if (node.waits_for != none && lowered_.nodes[node.waits_for].trigger == Trigger::early &&
         crowds_device(work, device)) {
       held_back_.push_back(node.waits_for);
-      prepared_.forget(node.waits_for);
       lowered_.nodes[node.waits_for].trigger = Trigger::at_end;
       lowered_.nodes[node.waits_for].function = nullptr;
     }
   }
   check_accesses(node, work);
   if (node.runs_noop) return;
+  const bool has_trigger = as<Function>(work.op->subject).is_for_each() && function.can_wait;
   std::optional<ContextScope> elsewhere;
   if (CUcontext context = context_for(*work.op, device); context != context_of(device_))
     elsewhere.emplace(context);
-  send(exec_node, params_.launch.describe(function, work,
-                                          function.waits_for_predecessor ? node.trigger : Trigger::early));
+  send(exec_node, params_.launch.describe(function, work, has_trigger ? node.trigger : Trigger::early));
   if (!elsewhere) note_function(node, function, work);
   if (node.feeder != nullptr) send_feeds(exec_node, feeds_of(work, node.fed, device), device);
 }
@@ -223,17 +239,38 @@ void CudaInstance::send_feeds(ExecNodeIndex exec_node, const Feeds& feeds, int d
          exec_node);
 }
 
-void CudaInstance::hold_back() {
+void CudaInstance::resend(ExecNodeIndex exec_node) {
+  if (!program_.nodes[exec_node].active()) return;
   Bytes scratch;
-  for (; !held_back_.empty(); held_back_.pop_back()) {
-    const ExecNodeIndex exec_node = held_back_.back();
-    if (!program_.nodes[exec_node].active()) continue;
+  const Work work = program_.work(exec_node, scratch);
+  try {
+    work.op->kind == NodeKind::kernel ? set_kernel(exec_node, work, Extent::arguments)
+                                      : set_other(exec_node, work);
+  } catch (const Refusal& refusal) {
+    fail(Errc::driver, program_.label(exec_node), ": ", refusal.reason);
+  }
+}
+
+void CudaInstance::hold_back() {
+  for (; !held_back_.empty(); held_back_.pop_back()) resend(held_back_.back());
+}
+
+bool CudaInstance::signal_to(std::uint32_t* word) {
+  if (lowered_.signaller == none) return false;
+  // The user's own launches would set the word too.
+  if (handed_out_) word = nullptr;
+  if (word != signal_word_) {
+    std::uint32_t* const before = std::exchange(signal_word_, word);
     try {
-      set_kernel(exec_node, program_.work(exec_node, scratch), Extent::arguments);
-    } catch (const Refusal& refusal) {
-      fail(Errc::driver, program_.label(exec_node), ": ", refusal.reason);
+      resend(lowered_.signaller);
+    } catch (...) {
+      signal_word_ = before;
+      throw;
     }
   }
+  // An inactive node is set again when it is enabled.
+  signals_ = signals_ && program_.nodes[lowered_.signaller].active();
+  return signals_;
 }
 
 void CudaInstance::upload(CUstream stream) {
@@ -252,11 +289,10 @@ bool CudaInstance::send_patches(CUstream stream) {
 }
 
 bool CudaInstance::awaits_upload() const noexcept {
-  return has_patches() || !held_back_.empty() || (needs_uploads_ && set_since_upload_);
+  return has_patches() || !held_back_.empty() || signals_ || (needs_uploads_ && set_since_upload_);
 }
 
 void CudaInstance::refresh(ExecNodeIndex exec_node, const Work& work) {
-  prepared_.forget(exec_node);
   check_accesses(lowered_.nodes[exec_node], work);
   if (work.op->kind == NodeKind::alloc) checks_.check_taken_up(exec_node, *work.op);
   // A broadcast that is still pending may no longer reach it.
@@ -270,13 +306,12 @@ void CudaInstance::enable(ExecNodeIndex exec_node, const Work& work) {
   node.runs_noop = false;
   // The driver forgets what was set before it launched a node disabled, and has left out a copy that was only
   // enabled. So only a copy that it cannot set is spared.
-  const bool settable = node.type != CU_GRAPH_NODE_TYPE_MEMCPY ||
-                        (node.staging != Staging::by_driver && copy_kind.obstacle(work, work) == nullptr);
+  const bool settable =
+      node.type != CU_GRAPH_NODE_TYPE_MEMCPY || (node.staging != Staging::by_driver && !has_gaps(work));
   if (settable || node.host_part != nullptr || node.was_set) set(exec_node, work, Extent::everything);
 }
 
 void CudaInstance::disable(ExecNodeIndex exec_node) {
-  prepared_.forget(exec_node);
   NativeNode& node = lowered_.nodes[exec_node];
   if (node.type == CU_GRAPH_NODE_TYPE_EMPTY) return;
   if (has_switch(node)) set_enabled(exec_node, 0);
@@ -296,6 +331,8 @@ void CudaInstance::send_noop(ExecNodeIndex exec_node) {
     params.memset.width = params.memset.height = 1;
     params.memset.ctx = context_of(device);
     send(exec_node, params);
+  } else if (node.form == Layout::Form::transfer_kernel) {
+    send(exec_node, params_.launch.describe(builtins_on(device).pass_on, {}, nullptr, 0));
   } else {
     Bytes scratch;
     if (node.feeder != nullptr) send_feeds(exec_node, zeroed<Feeds>(), device);
@@ -305,7 +342,6 @@ void CudaInstance::send_noop(ExecNodeIndex exec_node) {
 }
 
 void CudaInstance::suspend() {
-  prepared_.forget_all();
   if (patcher_) patcher_->spell_out_params();
   for (auto& [exec_node, call] : lowered_.calls) {
     if (call) backend_.retire(std::move(call));

@@ -6,7 +6,7 @@
 #include "backends/cuda/device_patcher.hpp"
 #include "backends/cuda/feeder.hpp"
 #include "backends/cuda/live_allocations.hpp"
-#include "backends/cuda/prepared_calls.hpp"
+#include "backends/cuda/lower.hpp"
 #include "backends/cuda/symbol_checks.hpp"
 
 namespace cudag::detail {
@@ -26,7 +26,6 @@ class CudaInstance final : public Instance {
     return patcher_ && patcher_->covers(exec_node);
   }
   void broadcast(const Resource& param) override { patcher_->mark(param); }
-  [[nodiscard]] std::span<const ExecNodeIndex> set_values(std::span<const ExecNodeIndex> kernels) override;
   void suspend() override;
 
   void append_native_nodes(ExecNodeIndex exec_node, std::vector<cudaGraphNode_t>& out) const override;
@@ -50,6 +49,10 @@ class CudaInstance final : public Instance {
   /// Tells the kernels whose successors have grown large not to trigger early. That waits for a launch,
   /// since only the program of a finished update has their work.
   void hold_back();
+
+  /// Makes the next launches set `word` to 1 when their work is done, if the exec ends with a kernel that
+  /// can. With null, they set none. Returns whether they will set it.
+  bool signal_to(std::uint32_t* word);
 
   [[nodiscard]] bool has_patches() const noexcept { return patcher_ && patcher_->has_pending(); }
 
@@ -76,6 +79,9 @@ class CudaInstance final : public Instance {
   void instantiate(const ExecOptions& options);
   void set_kernel(ExecNodeIndex exec_node, const Work& work, Extent extent);
   void set_other(ExecNodeIndex exec_node, const Work& work);
+  void set_transfer_kernel(ExecNodeIndex exec_node, const Work& work);
+  /// Sends the work that the program has for an active node again.
+  void resend(ExecNodeIndex exec_node);
   void send(ExecNodeIndex exec_node, const CUDA_KERNEL_NODE_PARAMS& launch);
   void send(ExecNodeIndex exec_node, CUgraphNodeParams& params);
   void send_noop(ExecNodeIndex exec_node);
@@ -93,10 +99,11 @@ class CudaInstance final : public Instance {
   std::shared_ptr<UnfreedAllocations> unfreed_;
   bool needs_uploads_;  // Not every launch of the exec uploads it in time.
   std::optional<DevicePatcher> patcher_;
-  PreparedCalls prepared_;
   std::shared_ptr<CUgraphExec_st> exec_;
   std::vector<ExecNodeIndex> attended_;
   std::vector<ExecNodeIndex> held_back_;
+  std::uint32_t* signal_word_ = nullptr;
+  bool signals_ = false;  // The last node was set to write that word.
   bool set_since_upload_ = true;
   mutable bool handed_out_ = false;
 

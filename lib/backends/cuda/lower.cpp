@@ -1,18 +1,18 @@
 #include "backends/cuda/lower.hpp"
 
 #include <bit>
-#include <cudag/managed_buffer.hpp>
 #include <map>
-#include <set>
 
+#include "backends/cuda/allocation_nodes.hpp"
+#include "backends/cuda/cuda_facts.hpp"
 #include "backends/cuda/feeder.hpp"
 #include "backends/cuda/symbol_checks.hpp"
 #include "driver/event_state.hpp"
 #include "graph/kind.hpp"
 #include "kernels/builtins.hpp"
 #include "kernels/launch_attributes.hpp"
+#include "kinds/launch_config.hpp"
 #include "kinds/raw_words.hpp"
-#include "memory/memory.hpp"
 #include "support/fail.hpp"
 
 namespace cudag::detail {
@@ -34,13 +34,6 @@ CUgraphConditionalNodeType conditional_type(NodeKind kind) noexcept {
   return kind == NodeKind::switch_on ? CU_GRAPH_COND_TYPE_SWITCH : CU_GRAPH_COND_TYPE_IF;
 }
 
-/// A kernel that has been lowered, as its node was then.
-struct Precedent {
-  const Op* op = nullptr;
-  LaunchConfig config;
-  NativeNode node;
-};
-
 class Lowerer {
  public:
   Lowerer(Program& program, const LowerOptions& options, NodeParams& params)
@@ -56,22 +49,17 @@ class Lowerer {
 
   Lowered run() && {
     make_conditions();
-    order_conditionals(program_, layout_);
-    if (options_.programmatic_edges) start_kernels_early();
-    if (device_count() > 1) survey_devices();
+    run_passes();
+    if (device_count() > 1) place_events();
     for (std::uint32_t i = 0; i < layout_.items.size(); ++i) {
       const Layout::Item& item = layout_.items[i];
       if (item.role == Role::exec_node) {
-        blaming([&] { return program_.label(item.subject); },
-                [&] {
-                  if (!add_as_before(i)) add_exec_node(i);
-                });
+        blaming([&] { return program_.label(item.subject); }, [&] { add_exec_node(i); });
       } else {
         add_helper(i);
       }
     }
     // A body ends with its leaves, also while a kernel whose launch they follow is still running.
-
     for (const auto& [scope, kernels] : only_launched_) add_nothing(scope, kernels);
     // The driver refuses such a graph without work.
     if (options_.device_launch && layout_.items.empty()) add_nothing(0, {});
@@ -105,65 +93,34 @@ class Lowerer {
   }
 
   /// An event belongs to the first device that uses it, which must be the one that records it.
-  void survey_devices() {
+  void place_events() {
     for (const ExecNode& exec_node : program_.nodes) {
-      const int device = device_of(exec_node, options_.device);
-      devices_.insert(device);
       if (exec_node.op.kind == NodeKind::record && exec_node.lowered())
-        static_cast<void>(as<EventState>(exec_node.op.subject).on(device));
+        static_cast<void>(as<EventState>(exec_node.op.subject).on(device_of(exec_node, options_.device)));
     }
   }
 
-  /// Whether a kernel that could start early may read a `__constant__`.
-  bool may_read_constants() {
-    const Resource* last = nullptr;
-    for (ExecNodeIndex index = 0; index < program_.nodes.size(); ++index) {
-      const ResourcePtr& subject = program_.nodes[index].op.subject;
-      if (subject.get() == last || !starts_early(index)) continue;
-      if (as<Function>(subject).on(options_.device).has_constants) return true;
-      last = subject.get();
+  void run_passes() {
+    CudaFacts facts{program_, options_.device};
+    order_conditionals(program_, layout_);
+    if (options_.transfer_kernels) {
+      choose_transfer_kernels(program_, layout_, facts);
+      choose_signal(layout_);
     }
-    return false;
+    if (options_.programmatic_edges) start_kernels_early(program_, layout_, facts);
   }
 
-  void start_kernels_early() {
-    const bool constants = may_read_constants();
-    const auto eligible = [&](ExecNodeIndex exec_node) {
-      return starts_early(exec_node) && !(constants && may_write_constants(program_.nodes[exec_node].op));
-    };
-    for (const auto& [first, second] : add_programmatic_edges(layout_, eligible)) {
-      result_.nodes[second].waits_for = first;
-      result_.nodes[first].near_constants = result_.nodes[second].near_constants = constants;
-      const bool crowds = blaming([&, exec_node = second] { return program_.label(exec_node); },
-                                  [&, exec_node = second] {
-                                    const Work work = program_.work(exec_node, scratch_);
-                                    prepare_launch(work, options_.device);
-                                    return crowds_device(work, options_.device);
-                                  });
-      if (crowds) result_.nodes[first].trigger = Trigger::at_end;
+  /// The priority of the most urgent kernel. A transfer kernel gets it, so as not to hold that kernel up.
+  int transfer_priority() {
+    if (transfer_priority_) return *transfer_priority_;
+    transfer_priority_ = 0;
+    Bytes scratch;
+    for (const ExecNode& exec_node : program_.nodes) {
+      if (exec_node.op.kind != NodeKind::kernel || exec_node.removed()) continue;
+      transfer_priority_ =
+          std::min(*transfer_priority_, config_of(with_present_config(exec_node.op, scratch)).priority);
     }
-  }
-
-  [[nodiscard]] bool is_unrolled(const ExecNode& exec_node) const {
-    const ExecNodeIndex owner = program_.bodies[exec_node.body].owner;
-    return owner != none &&
-           (program_.nodes[owner].op.kind == NodeKind::repeat || is_unrolled(program_.nodes[owner]));
-  }
-
-  bool starts_early(ExecNodeIndex index) {
-    const ExecNode& exec_node = program_.nodes[index];
-    if (exec_node.op.kind != NodeKind::kernel || !as<Function>(exec_node.op.subject).is_for_each() ||
-        (exec_node.removed() && !exec_node.spare) || exec_node.device != Op::inherited_device ||
-        (program_.bodies[exec_node.body].conditional && !is_unrolled(exec_node))) {
-      return false;
-    }
-    return blaming([&] { return program_.label(index); },
-                   [&] {
-                     const Work work = program_.work(index, scratch_);
-                     const LaunchConfig config = config_of(work);
-                     return !needs_feeder(work) && config.cluster.volume() == 1 && !config.cooperative &&
-                            as<Function>(exec_node.op.subject).on(options_.device).waits_for_predecessor;
-                   });
+    return *transfer_priority_;
   }
 
   /// The exec's own for `none`.
@@ -303,67 +260,13 @@ class Lowerer {
     return program_.symbols.slots[program_.symbols.slot_of(*exec_node.op.subject)];
   }
 
-  /// Checks the peers that were asked for, and adds the devices that the graph runs on.
-  void complete_peers(int device) {
-    std::set<int> peers;
-    for (const CUmemAccessDesc& asked : peers_) {
-      check_device(asked.location.id);
-      if (asked.location.id != device && !can_reach(asked.location.id, device))
-        fail(Errc::unsupported, "its peer, device ", asked.location.id, ", cannot reach device ", device);
-      peers.insert(asked.location.id);
-    }
-    for (const int peer : devices_) {
-      if (peer != device && can_reach(peer, device)) peers.insert(peer);
-    }
-    peers.erase(device);
-    peers_.clear();
-    for (const int peer : peers)
-      peers_.push_back({native_location(Device{peer}), CU_MEM_ACCESS_FLAGS_PROT_READWRITE});
-  }
-
-  CUgraphNodeParams& describe_memory(const ExecNode& exec_node, int device) {
-    SymbolTable::Slot& symbol = symbol_of(exec_node);
-    const std::size_t bytes = allocation_bytes(program_.nodes[symbol.maker].op);
-    // Asked for managed memory, the driver's node gives plain device memory, and says nothing.
-    if (bytes > 0 && exec_node.op.kind == NodeKind::alloc &&
-        as<Allocation>(exec_node.op.subject).captured_address == 0 && alloc_options(exec_node.op).managed) {
-      for (const Device peer : alloc_options(exec_node.op).peers) check_device(peer.ordinal());
-      if (!symbol.kept.memory) symbol.kept = allocate_managed(Device{device}, bytes);
-      symbol.value = address(symbol.kept.data);
-    }
-    if (bytes == 0 || symbol.kept.memory) return params_.blank(CU_GRAPH_NODE_TYPE_EMPTY);
-    if (exec_node.op.kind == NodeKind::free) {
-      CUgraphNodeParams& params = params_.blank(CU_GRAPH_NODE_TYPE_MEM_FREE);
-      params.free.dptr = symbol.value;
-      return params;
-    }
-    CUgraphNodeParams& params = params_.blank(CU_GRAPH_NODE_TYPE_MEM_ALLOC);
-    params.alloc.poolProps.allocType = CU_MEM_ALLOCATION_TYPE_PINNED;
-    params.alloc.poolProps.location = native_location(Device{device});
-    params.alloc.bytesize = bytes;
-    peers_.clear();
-    // One that is not plain has its properties after its size, and then who may access it.
-    bool captured = false;
-    if (const auto& fields = exec_node.op.fields; fields.size() > sizeof bytes) {
-      const std::byte* at = fields.data() + sizeof bytes;
-      std::memcpy(&params.alloc.poolProps, at, sizeof(CUmemPoolProps));
-      captured = as<Allocation>(exec_node.op.subject).captured_address != 0;
-      if (!captured) params.alloc.poolProps.location = native_location(Device{device});
-      for (at += sizeof(CUmemPoolProps); at < fields.end(); at += sizeof(CUmemAccessDesc))
-        peers_.push_back(load<CUmemAccessDesc>(at));
-    }
-    if (!captured) complete_peers(device);
-    params.alloc.accessDescs = peers_.empty() ? nullptr : peers_.data();
-    params.alloc.accessDescCount = peers_.size();
-    return params;
-  }
-
   CUgraphNodeParams& describe(const ExecNode& exec_node, const Work& work, Placement place) {
     if (info(exec_node.op.kind).conditional) {
       return conditional(symbol_of(exec_node).value, conditional_type(exec_node.op.kind),
                          exec_node.body_count, place.device);
     }
-    if (info(exec_node.op.kind).toggle == Toggle::never) return describe_memory(exec_node, place.device);
+    if (info(exec_node.op.kind).toggle == Toggle::never)
+      return allocations_.describe(exec_node, place.device);
     return gets_node(exec_node, work) ? params_.describe(work, place)
                                       : params_.blank(CU_GRAPH_NODE_TYPE_EMPTY);
   }
@@ -401,45 +304,25 @@ class Lowerer {
          ": move it out");
   }
 
-  /// Whether nothing but its function and its configuration bears on how the item is lowered.
-  [[nodiscard]] bool is_self_contained(std::uint32_t index) const {
+  /// Gives the item's node what the passes have decided.
+  NativeNode& start_node(std::uint32_t index) {
     const Layout::Item& item = layout_.items[index];
-    const ExecNode& exec_node = program_.nodes[item.subject];
-    return exec_node.op.kind == NodeKind::kernel && item.scope == 0 && exec_node.active() &&
-           exec_node.device == Op::inherited_device &&
-           !as<KernelRoutine>(exec_node.op.subject).is_for_each() &&
-           std::ranges::all_of(exec_node.op.bindings,
-                               [](const Binding& binding) { return binding.form == Binding::Form::owner; }) &&
-           std::ranges::all_of(layout_.dag.preds(index),
-                               [](Link link) { return link.kind == EdgeKind::full; });
+    NativeNode& node = native(index);
+    node.form = item.form;
+    node.in_body = item.scope != 0;
+    node.near_constants = item.near_constants;
+    node.trigger = item.holds_back ? Trigger::at_end : Trigger::early;
+    if (item.starts_early) node.waits_for = layout_.items[layout_.dag.preds(index)[0].from].subject;
+    if (item.signals) result_.signaller = item.subject;
+    return node;
   }
 
-  Precedent& precedent_for(const Op& kernel) {
-    constexpr std::size_t usual_alignment = 16;
-    return precedents_[address(kernel.subject.get()) / usual_alignment % precedents_.size()];
-  }
-
-  /// Adds a kernel whose launch is that of an earlier one, and so needs none of the checks that it has
-  /// passed.
-  bool add_as_before(std::uint32_t index) {
-    const ExecNodeIndex exec_node = layout_.items[index].subject;
-    const Op& op = program_.nodes[exec_node].op;
-    const Precedent& before = precedent_for(op);
-    if (before.op == nullptr || before.op->subject != op.subject || !is_self_contained(index) ||
-        std::memcmp(before.op->fields.data(), op.fields.data(), launch_fields_bytes) != 0) {
-      return false;
-    }
-    dependencies_.clear();
-    for (const Link link : layout_.dag.preds(index)) dependencies_.push_back(handles_[link.from]);
-    NativeNode& node = result_.nodes[exec_node] = before.node;
-    cu::GraphAddKernelNode(
-        &node.handle, scopes_[0], dependencies_.data(), dependencies_.size(),
-        &params_.launch.describe(node.function, before.config, op.fields.data() + launch_fields_bytes,
-                                 node.argument_bytes));
-    handles_[index] = node.handle;
-    result_.added[0].push_back(exec_node);
-    ++result_.driver_calls;
-    return true;
+  void add_transfer_kernel(std::uint32_t index, const Work& work) {
+    NativeNode& node = start_node(index);
+    node.type = CU_GRAPH_NODE_TYPE_KERNEL;
+    node.handle = add(index, params_.transfer_kernel(transfer_operands(work, options_.device),
+                                                     options_.device, node.trigger));
+    result_.driver_calls += set_priority(node.handle, transfer_priority());
   }
 
   void add_exec_node(std::uint32_t index) {
@@ -452,14 +335,14 @@ class Lowerer {
     if (place.in_body) check_in_body(exec_node, item.scope);
 
     const Work work = program_.work(item.subject, scratch_);
-    NativeNode& node = native(index);
+    if (item.form == Layout::Form::transfer_kernel) return add_transfer_kernel(index, work);
+    NativeNode& node = start_node(index);
     node.reads_memory =
         exec_node.op.kind == NodeKind::kernel && (has_feeds(exec_node.op) || reads_own_count(work));
     if (node.reads_memory && gets_node(exec_node, work) && needs_feeder(work))
       add_feeder(index, place.device);
     CUgraphNodeParams& params = describe(exec_node, work, place);
     node.type = params.type;
-    node.in_body = place.in_body;
     if (exec_node.op.kind == NodeKind::copy && node.type != CU_GRAPH_NODE_TYPE_EMPTY)
       node.staging = params_.staging();
     if (node.trigger == Trigger::at_end && node.type == CU_GRAPH_NODE_TYPE_KERNEL)
@@ -477,8 +360,6 @@ class Lowerer {
       const std::size_t attributes = write_attributes(node.handle, work, place.device);
       result_.driver_calls += attributes;
       node.ordinary = attributes == 0 && exec_node.active();
-      if (node.ordinary && node.function != nullptr && is_self_contained(index))
-        precedent_for(exec_node.op) = {&exec_node.op, config_of(work), node};
       if (node.feeder != nullptr) connect_feeder(node, work, place.device);
     } else if (node.host_part != nullptr) {
       result_.calls[item.subject] = params_.take_call();
@@ -496,8 +377,7 @@ class Lowerer {
   Layout layout_;
   Lowered result_;
   CUcontext context_ = context_of(options_.device);
-  std::set<int> devices_;  // That exec nodes run on, where there are several.
-  std::vector<CUmemAccessDesc> peers_;
+  AllocationNodes allocations_{program_, options_.device, params_};
   std::vector<CUgraph> scopes_;
   std::vector<ExecNodeIndex> scope_owners_;
   std::vector<CUgraphNode> handles_;
@@ -505,7 +385,7 @@ class Lowerer {
       only_launched_;  // By body: kernels whose launch is followed.
   std::vector<CUgraphNode> dependencies_;
   std::vector<CUgraphEdgeData> edges_;
-  std::array<Precedent, 31> precedents_{};  // The latest for each of a few functions.
+  std::optional<int> transfer_priority_;
   Bytes scratch_;
 };
 

@@ -17,6 +17,7 @@ struct NativeNode {
   std::uint32_t easy_grid = 0;     ///< Up to this many blocks, such a kernel's grid needs no checks either.
   Dim required_cluster{0, 0, 0};   ///< That of its kernel when it was made.
   ExecNodeIndex waits_for = none;  ///< A programmatic predecessor that the user did not ask for.
+  Layout::Form form = Layout::Form::native;
   Staging staging = Staging::none;
   CUgraphNodeType type = CU_GRAPH_NODE_TYPE_EMPTY;
   bool in_body = false;
@@ -60,6 +61,7 @@ struct Lowered {
   std::vector<std::vector<ExecNodeIndex>>
       added;  ///< By scope, the exec node that each of the driver's nodes runs, or `none`.
   std::vector<int> conditional_devices;  ///< Those that have a conditional node, in ascending order.
+  ExecNodeIndex signaller = none;        ///< The node of the item that `signals`.
   bool has_feeders = false;
   std::size_t driver_calls = 0;
 };
@@ -68,6 +70,7 @@ struct LowerOptions {
   int device = 0;
   ImpliedEdges implied = ImpliedEdges::keep;
   bool programmatic_edges = false;
+  bool transfer_kernels = false;
   bool keep_disabled = false;  ///< Lowers disabled nodes whole, for an exec to disable and enable.
   bool device_launch = false;
   bool uploaded = false;  ///< It is uploaded before it is launched, and after it is set, as feeders need.

@@ -7,7 +7,6 @@
 
 #include "driver/event_state.hpp"
 #include "driver/owned_graph.hpp"
-#include "kernels/builtins.hpp"
 #include "memory/memory.hpp"
 #include "support/fail.hpp"
 
@@ -15,13 +14,6 @@ namespace cudag::detail {
 namespace {
 
 using Reach = DeviceOperand::Kind;
-
-/// A grid for one of the library's kernels that strides over `units`.
-LaunchConfig striding_over(std::size_t units) {
-  constexpr std::size_t block = 256;
-  constexpr std::size_t most_blocks = 1 << 16;
-  return {.grid = std::min(most_blocks, (units + block - 1) / block), .block = block};
-}
 
 /// A device without concurrent access refuses managed memory under the tag that otherwise serves for all.
 CUmemorytype memory_tag(const DeviceOperand& operand, int device) {
@@ -32,11 +24,6 @@ CUmemorytype memory_tag(const DeviceOperand& operand, int device) {
 
 [[noreturn]] void refuse_pageable(const char* where) {
   fail(Errc::unsupported, "it takes pageable host memory, which ", where, " cannot: use a Buffer on Host{}");
-}
-
-/// Rows without gaps as one row, since only such a node can be changed freely later.
-Pitch merged(const Pitch& rows) noexcept {
-  return extent(rows) == volume(rows) ? Pitch{volume(rows), 1, 1, 0, 0} : rows;
 }
 
 }  // namespace
@@ -135,13 +122,14 @@ CUgraphNodeParams& NodeParams::copy(const Work& work, Placement place) {
     (before ? src : dst) = {Reach::pinned, middle};
   }
   // The driver would take addresses without memory for the host's.
-  return either(Reach::unmapped) ? copy_kernel(dst.region, src.region, place.device)
+  return either(Reach::unmapped) ? transfer_kernel({dst, src, {}}, place.device)
                                  : copy_node(dst, src, place.device);
 }
 
 CUgraphNodeParams& NodeParams::copy_node(const DeviceOperand& dst, const DeviceOperand& src, int device) {
   Pitch to = rows_of(dst.region, src.region);
   Pitch from = rows_of(src.region, dst.region);
+  // The driver can later change only a node of one row.
   if (merged(to) == merged(from) && dst.array == nullptr && src.array == nullptr) to = from = merged(to);
 
   CUDA_MEMCPY_NODE_PARAMS& node = blank(CU_GRAPH_NODE_TYPE_MEMCPY).memcpy;
@@ -171,21 +159,9 @@ CUgraphNodeParams& NodeParams::copy_node(const DeviceOperand& dst, const DeviceO
   return params_;
 }
 
-CUgraphNodeParams& NodeParams::copy_kernel(const Region& dst, const Region& src, int device) {
-  constexpr std::size_t widest = 16;
-  const Pitch to = rows_of(dst, src);
-  const Pitch from = rows_of(src, dst);
-  const std::size_t bits = address(dst.data) | address(src.data) | to.width | to.row | from.row;
-  const std::size_t unit = bits % widest == 0 ? widest : 1;
-  arguments_.resize(sizeof(CopyShape));
-  store(arguments_.data(), CopyShape{{dst.data, to.row, to.slice},
-                                     {src.data, from.row, from.slice},
-                                     to.width,
-                                     to.height,
-                                     to.depth,
-                                     unit});
-  return kernel(launch.describe(builtins_on(device).copy, striding_over(volume(to) / unit), arguments_.data(),
-                                arguments_.size()));
+CUgraphNodeParams& NodeParams::transfer_kernel(const TransferOperands& operands, int device, Trigger trigger,
+                                               std::uint32_t* done) {
+  return kernel(transfer_.describe(operands, device, trigger, done));
 }
 
 CUgraphNodeParams& NodeParams::fill(const Work& work, Placement place) {
@@ -201,7 +177,7 @@ CUgraphNodeParams& NodeParams::fill(const Work& work, Placement place) {
   const bool is_word = value.size() <= sizeof(unsigned) && std::has_single_bit(value.size());
   if (!is_word || address(dst.data) % value.size() != 0 || rows.height * rows.depth > 1 ||
       operand.kind == Reach::unmapped)
-    return fill_kernel(dst, value, place.device);
+    return transfer_kernel({operand, std::nullopt, value}, place.device);
 
   CUDA_MEMSET_NODE_PARAMS_v2& node = blank(CU_GRAPH_NODE_TYPE_MEMSET).memset;
   node.dst = address(dst.data);
@@ -214,34 +190,12 @@ CUgraphNodeParams& NodeParams::fill(const Work& work, Placement place) {
   return params_;
 }
 
-CUgraphNodeParams& NodeParams::fill_kernel(const Region& dst, std::span<const std::byte> value, int device) {
-  constexpr std::size_t widest_store = 16;
-  const Pitch rows = merged(rows_of(dst));
-  if (value.size() > large_pattern) {
-    fail(Errc::unsupported, "its value is ", value.size(), " bytes, and a device fills with at most ",
-         large_pattern);
-  }
-  const std::size_t bits = address(dst.data) | value.size() | widest_store;
-  std::uint32_t unit = 1U << std::countr_zero(bits);
-  if (unit < sizeof(unsigned)) unit = 1;
-
-  const bool large = value.size() > small_pattern;
-  arguments_.assign(sizeof(FillShape) + (large ? large_pattern : small_pattern), {});
-  store(arguments_.data(), FillShape{dst.data, rows.width, rows.height, rows.depth, rows.row, rows.slice,
-                                     static_cast<std::uint32_t>(value.size()), unit, 0});
-  std::ranges::copy(value, arguments_.data() + sizeof(FillShape));
-  const LaunchConfig config = striding_over(volume(rows) / unit);
-  const Builtins& builtins = builtins_on(device);
-  return kernel(launch.describe(large ? builtins.fill_large : builtins.fill, config, arguments_.data(),
-                                arguments_.size()));
-}
-
 CUgraphNodeParams& NodeParams::memory_operation(const Work& work, int device) {
   const DeviceOperand word = operand_on(device, work, target_site);
   if (word.kind == Reach::pageable) refuse_pageable("a memory operation");
   const std::span<const std::byte> value = value_of(work);
   if (!takes_memory_operations(word)) {
-    if (work.op->kind == NodeKind::write_value) return fill_kernel(word.region, value, device);
+    if (work.op->kind == NodeKind::write_value) return transfer_kernel({word, std::nullopt, value}, device);
     fail(Errc::unsupported,
          "the driver cannot wait for a word of stream-ordered, managed, graph or unmapped ",
          "memory: use a Buffer that was made with a location");

@@ -1,8 +1,7 @@
 #pragma once
 
 #include "backends/cuda/host_call.hpp"
-#include "backends/cuda/kernel_launch.hpp"
-#include "backends/cuda/operands.hpp"
+#include "backends/cuda/transfer_kernel.hpp"
 
 namespace cudag::detail {
 
@@ -30,6 +29,12 @@ class NodeParams {
   /// Any kind but those that make or use up a symbol. Throws if the device cannot run it.
   CUgraphNodeParams& describe(const Work& work, Placement place);
 
+  /// A fill or a copy as one of cudag's kernels. `done` is as in `RowTransfer`.
+  CUgraphNodeParams& transfer_kernel(const TransferOperands& operands, int device,
+                                     Trigger trigger = Trigger::at_end, std::uint32_t* done = nullptr);
+  /// Of the last description, which was by `transfer_kernel`.
+  [[nodiscard]] bool signals() const noexcept { return transfer_.signals(); }
+
   /// A copy that leaves any pageable memory to the driver.
   CUgraphNodeParams& unstaged_copy(const Work& work, int device) {
     return copy_node(operand_on(device, work, target_site), operand_on(device, work, source_site), device);
@@ -52,9 +57,7 @@ class NodeParams {
  private:
   CUgraphNodeParams& copy(const Work& work, Placement place);
   CUgraphNodeParams& copy_node(const DeviceOperand& dst, const DeviceOperand& src, int device);
-  CUgraphNodeParams& copy_kernel(const Region& dst, const Region& src, int device);
   CUgraphNodeParams& fill(const Work& work, Placement place);
-  CUgraphNodeParams& fill_kernel(const Region& dst, std::span<const std::byte> value, int device);
   CUgraphNodeParams& on_host(const Work& work);
   CUgraphNodeParams& memory_operation(const Work& work, int device);
 
@@ -63,7 +66,7 @@ class NodeParams {
   CUgraphNodeParams host_params_{};
   Staging staging_ = Staging::none;
   CUstreamBatchMemOpParams operation_{};
-  std::vector<std::byte> arguments_;
+  TransferKernel transfer_;
   std::unique_ptr<HostCall> call_;
 };
 

@@ -23,18 +23,23 @@ struct Variables final : Resource {
   VariableCalls calls;
 };
 
-/// The start of the writable segment of the program or a library that holds `data`, or 0.
-std::uintptr_t static_storage_around(const std::byte* data) {
-  std::pair<std::uintptr_t, std::uintptr_t> question{address(data), 0};
+/// The writable segment of the program or a library that holds some address.
+struct StaticStorage {
+  std::uintptr_t start = 0;      ///< 0 if there is none.
+  unsigned long long loads = 0;  ///< How many shared objects the process has loaded so far.
+};
+
+StaticStorage static_storage_around(const std::byte* data) {
+  std::pair question{address(data), StaticStorage{}};
   dl_iterate_phdr(
       [](dl_phdr_info* image, std::size_t, void* asked) {
-        auto& [wanted, start] = *static_cast<decltype(question)*>(asked);
+        auto& [wanted, storage] = *static_cast<decltype(question)*>(asked);
         for (const auto& segment : std::span{image->dlpi_phdr, image->dlpi_phnum}) {
           const std::uintptr_t first = image->dlpi_addr + segment.p_vaddr;
           if (segment.p_type == PT_LOAD && (segment.p_flags & PF_W) != 0 && wanted - first < segment.p_memsz)
-            start = first;
+            storage = {first, image->dlpi_adds};
         }
-        return start != 0 ? 1 : 0;
+        return storage.start != 0 ? 1 : 0;
       },
       &question);
   return question.second;
@@ -45,8 +50,16 @@ std::uintptr_t static_storage_around(const std::byte* data) {
 std::byte* find_variable(VariableCalls calls, const std::byte* data, int device) {
   constexpr std::size_t longest_search = std::size_t{1} << 20;
   constexpr std::size_t large_alignment = 8;
-  const std::uintptr_t segment = static_storage_around(data);
+  const StaticStorage storage = static_storage_around(data);
+  const std::uintptr_t segment = storage.start;
   if (segment == 0) return nullptr;
+  // A recorder asks at each step, and a search that finds nothing takes up to milliseconds.
+  using Question = std::tuple<const std::byte*, decltype(calls.address), int, unsigned long long>;
+  thread_local std::array<std::pair<Question, std::byte*>, 31> answers{};
+  auto& [asked, answer] = answers[address(data) % answers.size()];
+  const Question question{data, calls.address, device, storage.loads};
+  if (asked == question) return answer;
+
   const auto search = [&]() -> std::byte* {
     const DeviceScope scope{device};
     void* start = nullptr;
@@ -68,7 +81,9 @@ std::byte* find_variable(VariableCalls calls, const std::byte* data, int device)
     return nullptr;
   };
   // Each miss is an error, which must not become the last error of the caller's thread.
-  return std::async(std::launch::async, search).get();
+  answer = std::async(std::launch::async, search).get();
+  asked = question;
+  return answer;
 }
 
 OperandKind kind_of(Memory::Type type) noexcept {
@@ -94,8 +109,11 @@ DeviceOperand operand_on(int device, const Work& work, Site site) {
     if (given.argument != site.argument) continue;
     const Binding& binding = base_of(given);
     if (binding.source->sort() == Resource::Sort::allocation) return {OperandKind::graph, region};
-    if (binding.source->sort() == Resource::Sort::memory)
-      return {kind_of(as<Memory>(binding.source).type), region};
+    if (binding.source->sort() == Resource::Sort::memory) {
+      const auto& memory = as<Memory>(binding.source);
+      return {kind_of(memory.type), region, nullptr,
+              memory.type == Memory::Type::device && !memory.borrowed && memory.location == Device{device}};
+    }
     if (binding.form == Binding::Form::object)
       return {OperandKind::array, region, &as<ArrayOperand>(binding.source)};
     variables = dynamic_cast<const Variables*>(binding.source.get());
@@ -120,6 +138,30 @@ void check_reachable(const Op& op, int device) {
            " cannot reach: use a Buffer on Host{}, or copy it");
     }
   });
+}
+
+bool kernel_reaches(const DeviceOperand& operand, Access access, int device) {
+  if (operand.kind == OperandKind::graph || operand.is_own_allocation) return true;
+  if (operand.kind > OperandKind::pinned) return false;
+  std::array attributes{CU_POINTER_ATTRIBUTE_DEVICE_POINTER, CU_POINTER_ATTRIBUTE_RANGE_START_ADDR,
+                        CU_POINTER_ATTRIBUTE_RANGE_SIZE,     CU_POINTER_ATTRIBUTE_ACCESS_FLAGS,
+                        CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE,
+                        CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE, CU_POINTER_ATTRIBUTE_CONTEXT};
+  std::array<std::uintptr_t, attributes.size()> facts{};
+  std::array<void*, attributes.size()> places{};
+  std::ranges::transform(facts, places.begin(), [](std::uintptr_t& fact) { return &fact; });
+  const std::uintptr_t first = address(operand.region.data);
+  cu::PointerGetAttributes(attributes.size(), attributes.data(), places.data(), first);
+  const auto [for_kernels, start, size, rights, ordinal, from_mem_alloc, pool, context] = facts;
+
+  const bool writes = access != Access::read;
+  if (for_kernels != first || first + extent(rows_of(operand.region)) > start + size ||
+      rights < (writes ? CU_POINTER_ATTRIBUTE_ACCESS_FLAG_READWRITE : CU_POINTER_ATTRIBUTE_ACCESS_FLAG_READ))
+    return false;
+  // Memory that has neither was mapped by the program, and its range may have holes.
+  if (context == 0 && pool == 0) return false;
+  if (operand.kind != OperandKind::device) return true;
+  return std::cmp_equal(ordinal, device) && (!writes || from_mem_alloc != 0 || pool != 0);
 }
 
 bool takes_memory_operations(const DeviceOperand& word) {

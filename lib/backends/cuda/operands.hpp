@@ -23,10 +23,15 @@ struct DeviceOperand {
   Kind kind = Kind::device;
   Region region;
   const ArrayOperand* array = nullptr;
+  bool is_own_allocation = false;  ///< The memory is a `Buffer` that cudag allocated on this device.
 };
 
 /// The operand of `work` at `site`. `device` must be current.
 DeviceOperand operand_on(int device, const Work& work, Site site);
+
+/// Whether a kernel on `device`, which must be current, can be given all of `operand`. That excludes another
+/// device's memory, a range that leaves its allocation, and a destination that may be a `__constant__`.
+bool kernel_reaches(const DeviceOperand& operand, Access access, int device);
 
 /// Whether the driver's own writes and waits reach `word`. It accepts the others, and fails each launch.
 bool takes_memory_operations(const DeviceOperand& word);

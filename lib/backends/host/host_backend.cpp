@@ -180,6 +180,7 @@ class HostBackend final : public Backend {
     auto& host = static_cast<HostInstance&>(*instance);
     std::vector<bool> taken(host.program().symbols.slots.size());
     last_ = host.launch(*Internals::state(stream), last_);
+    faults_ = Internals::state(stream)->faults;
     launched_ = host.plan();
     taken_ = std::move(taken);
   }
@@ -206,6 +207,15 @@ class HostBackend final : public Backend {
     if (last_) last_->wait();
   }
 
+  void wait_for_results() override {
+    if (on_queue_thread() && !idle()) fail(Errc::unsupported, "a host callable cannot wait for a launch");
+    wait();
+  }
+
+  void rethrow_host_error() override {
+    if (faults_) faults_->rethrow();
+  }
+
   void release(std::uint32_t slot) override { taken_[slot] = true; }
 
  private:
@@ -215,6 +225,7 @@ class HostBackend final : public Backend {
 
   ImpliedEdges implied_;
   std::shared_ptr<const HostMark> last_;
+  std::shared_ptr<FaultBox> faults_;  // That of the stream of the last launch.
   std::weak_ptr<HostPlan> launched_;
   std::vector<bool> taken_;
 };

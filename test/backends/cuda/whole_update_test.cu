@@ -43,7 +43,7 @@ TEST_CASE("a whole update carries out none of the changes that per-node calls ca
   const auto copy = g.copy(pitched(out, {.width = 2, .height = 2, .row_pitch = 4}), in.slice(0, 4));
   const auto flat = g.copy(out, in);
   copy >> flat >> kernel;
-  GraphExec exec = g.instantiate(place(), {.node_priorities = true});
+  GraphExec exec = g.instantiate(place(), {.node_priorities = true, .optimize = false});
   const auto whole_update = [&] {
     cudaGraphExecUpdateResultInfo info{};
     const cudaError_t result =
