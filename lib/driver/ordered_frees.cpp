@@ -6,11 +6,10 @@
 
 #include "driver/reaper.hpp"
 #include "driver/stream_watch.hpp"
+#include "support/thresholds.hpp"
 
 namespace cudag::detail {
 namespace {
-
-constexpr std::size_t most_parked_bytes = std::size_t{64} << 20;
 
 constinit thread_local int no_wait_scopes = 0;
 constinit std::atomic<std::size_t> parked_bytes{0};
@@ -60,7 +59,7 @@ void free_in_order(const OrderedAllocation& allocation, StreamLife life) noexcep
       cu::MemFree(allocation.memory);
     });
   }
-  if (parked_bytes > most_parked_bytes && no_wait_scopes == 0 && !releasing())
+  if (parked_bytes > threshold::most_parked_bytes && no_wait_scopes == 0 && !releasing())
     finish_parked_frees(allocation.device);
 }
 

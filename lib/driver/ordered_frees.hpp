@@ -21,9 +21,9 @@ struct OrderedAllocation {
 
 enum class StreamLife : unsigned char { alive, unknown };
 
-/// Frees the memory after the work that is now in its stream, or parks the free. If over 64 MiB are then
-/// parked, waits for the device and frees its parked memory, except on the release thread or
-/// inside a `NoDeviceWait`.
+/// Frees the memory after the work that is now in its stream, or parks the free. If the parked bytes
+/// then exceed `threshold::most_parked_bytes`, waits for the device and frees its parked memory, except on
+/// the release thread or inside a `NoDeviceWait`.
 void free_in_order(const OrderedAllocation& allocation, StreamLife life) noexcept;
 
 /// Queues the frees that are parked for `stream`, which is alive.

@@ -11,6 +11,7 @@
 
 #include "driver/backlog.hpp"
 #include "support/exit.hpp"
+#include "support/thresholds.hpp"
 
 namespace cudag::detail {
 namespace {
@@ -48,8 +49,9 @@ class Reaper {
   }
 
   void keep_pace() noexcept {
-    constexpr unsigned most_ahead = 16;
-    if (is_releasing || made_since_sweep_.fetch_add(1, std::memory_order_relaxed) < most_ahead) return;
+    if (is_releasing ||
+        made_since_sweep_.fetch_add(1, std::memory_order_relaxed) < threshold::most_ahead_of_releases)
+      return;
     if (between_sweeps(Clock::now() + std::chrono::seconds{1}))
       made_since_sweep_.store(0, std::memory_order_relaxed);
   }
@@ -127,11 +129,10 @@ class Reaper {
   }
 
   void run() {
-    constexpr int idle_rounds_before_sleep = 100;
     std::unique_lock lock{mutex_};
-    for (int idle_rounds = idle_rounds_before_sleep; !stopped_;) {
+    for (int idle_rounds = threshold::idle_rounds_before_sleep; !stopped_;) {
       idle_rounds = count_.load(std::memory_order_relaxed) == 0 ? idle_rounds + 1 : 0;
-      if (idle_rounds > idle_rounds_before_sleep) {
+      if (idle_rounds > threshold::idle_rounds_before_sleep) {
         asleep_ = true;
         // A concurrent `add` either sees `asleep_` and wakes this thread, or has already raised `count_`.
         wake_.wait(lock, [this] { return count_ > 0 || !asleep_ || stopped_; });

@@ -18,9 +18,9 @@ void release_passed() noexcept;
 void release_all() noexcept;
 
 /// Keeps the caller from outrunning the release thread. Call this before creating an object whose destruction
-/// waits for the device, since each such object blocks the release thread while the device is busy. After 16
-/// calls during one pass of that thread, this waits for the pass to end. The wait lasts a second at most,
-/// since the device may be waiting for the caller.
+/// waits for the device, since each such object blocks the release thread while the device is busy. After
+/// `threshold::most_ahead_of_releases` calls during one pass of that thread, this waits for the pass to end.
+/// The wait lasts a second at most, since the device may be waiting for the caller.
 void keep_pace_with_releases() noexcept;
 
 /// Whether this thread is destroying retired objects. Nothing may then wait for a device: the driver would

@@ -3,6 +3,7 @@
 #include <boost/container_hash/hash.hpp>
 
 #include "order/numbered_graph.hpp"
+#include "support/thresholds.hpp"
 
 namespace cudag::detail {
 namespace {
@@ -74,9 +75,9 @@ bool WholeExec::has_key_of(UpdateAttempt& attempt) {
 }
 
 bool WholeExec::too_many_removed(const Patch& patch) const noexcept {
-  constexpr std::size_t always_tolerated = 32;
   const std::size_t removed = lowered_.program.removed_count + patch.nodes_removed();
-  return patch.nodes_removed() > 0 && removed > always_tolerated && removed > node_count() / 4;
+  return patch.nodes_removed() > 0 && removed > threshold::tolerated_removed_nodes &&
+         removed > node_count() / threshold::removed_share_divisor;
 }
 
 bool WholeExec::prepare(UpdateAttempt& attempt) {

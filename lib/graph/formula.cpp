@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "support/fail.hpp"
+#include "support/thresholds.hpp"
 
 namespace cudag::detail {
 namespace {
@@ -28,11 +29,9 @@ class RecentResults {
   }
 
   void add(std::span<const std::byte> inputs, std::span<const std::byte> result) const {
-    // An update evaluates each node with the old values and the new ones, and there may be several execs.
-    constexpr std::size_t most = 4;
     const std::scoped_lock lock{mutex_};
     entries_.push_front({{inputs.begin(), inputs.end()}, {result.begin(), result.end()}});
-    if (entries_.size() > most) entries_.pop_back();
+    if (entries_.size() > threshold::formula_results) entries_.pop_back();
   }
 
  private:

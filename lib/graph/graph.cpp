@@ -7,6 +7,7 @@
 #include "graph/kind.hpp"
 #include "graph/symbols.hpp"
 #include "support/fail.hpp"
+#include "support/thresholds.hpp"
 
 namespace cudag::detail {
 namespace {
@@ -22,8 +23,8 @@ std::size_t size_with_bodies(const NodeRecord& record) noexcept {
 template <class Entry>
 [[gnu::always_inline]] inline void append_bounded(std::vector<Entry>& log, const Entry& entry,
                                                   std::size_t nodes) noexcept {
-  constexpr std::size_t shortest_log = 256;
-  if (log.size() >= shortest_log + nodes / 4) log.erase(log.begin(), log.end() - std::ssize(log) / 2);
+  if (log.size() >= threshold::shortest_log + nodes / 4)
+    log.erase(log.begin(), log.end() - std::ssize(log) / 2);
   try {
     log.push_back(entry);
   } catch (const std::bad_alloc&) {
@@ -179,8 +180,7 @@ void Graph::truncate(std::uint64_t serial) noexcept {
 }
 
 void Graph::note_order_through(std::uint32_t slot) noexcept {
-  constexpr std::uint64_t most_pairs = 64;
-  if (std::uint64_t{topology_.in(slot).size} * topology_.out(slot).size > most_pairs) {
+  if (std::uint64_t{topology_.in(slot).size} * topology_.out(slot).size > threshold::most_logged_pairs) {
     note_accesses(slot);
     access_log_.clear();  // Readers check the whole graph instead.
     return;

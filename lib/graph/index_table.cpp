@@ -3,13 +3,10 @@
 #include <set>
 
 #include "graph/graph.hpp"
+#include "support/thresholds.hpp"
 
 namespace cudag::detail {
 namespace {
-
-// With fewer nodes than this, a scan is as fast as a table lookup.
-constexpr std::uint32_t fewest_for_table = 32;
-constexpr std::size_t scans_per_table = 16;
 
 /// Tries the nodes in creation order until the query is satisfied, and returns how many were tried.
 std::size_t scan_nodes(const Graph& graph, NodeIndex::Query& query) {
@@ -50,9 +47,9 @@ NodeIndex::NodeIndex() noexcept = default;
 NodeIndex::~NodeIndex() = default;
 
 void NodeIndex::search(const Graph& graph, std::uint64_t key, Query& query) const {
-  if (graph.nodes().size < fewest_for_table) return static_cast<void>(scan_nodes(graph, query));
+  if (graph.nodes().size < threshold::fewest_for_table) return static_cast<void>(scan_nodes(graph, query));
   const std::scoped_lock lock{mutex_};
-  if (!table_ && scanned_ < scans_per_table * graph.nodes().size) {
+  if (!table_ && scanned_ < threshold::scans_per_table * graph.nodes().size) {
     scanned_ += scan_nodes(graph, query);
     return;
   }

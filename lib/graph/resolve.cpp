@@ -9,6 +9,7 @@
 #include "kernels/builtin_arguments.hpp"
 #include "kernels/routine.hpp"
 #include "support/fail.hpp"
+#include "support/thresholds.hpp"
 
 namespace cudag::detail {
 namespace {
@@ -55,7 +56,7 @@ void resolve_reading(const Binding& binding, const Environment& environment, std
 
 ResourcePtr make_pack_source(Op&& call) {
   std::shared_ptr<const PackSource> pack = std::make_shared<PackSource>(std::move(call));
-  if (pack->arithmetic_terms > most_arithmetic_terms ||
+  if (pack->arithmetic_terms > threshold::most_arithmetic_terms ||
       (pack->arithmetic_terms > 1 && pack->terms > max_pack_terms))
     pack = as_formula(pack);
   if (pack->terms > max_pack_terms) {

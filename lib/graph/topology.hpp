@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "graph/order.hpp"
+#include "support/thresholds.hpp"
 
 namespace cudag::detail {
 
@@ -62,8 +63,6 @@ class Topology {
     List in;
   };
 
-  static constexpr std::uint32_t longest_scan = 32;
-
   [[nodiscard]] std::uint32_t search(std::uint32_t from, std::uint32_t to) const noexcept;
   void enter_in_index(std::uint32_t from, std::uint32_t to, std::uint32_t index);
 
@@ -73,7 +72,7 @@ class Topology {
   std::uint32_t free_ = none;
   Order order_;
   // Maps pairs of slots to edges. The map stays empty until both ends of some new edge have more than
-  // `longest_scan` edges, since scanning a short list is faster.
+  // `threshold::longest_edge_scan` edges, since scanning a short list is faster.
   std::unordered_map<std::uint64_t, std::uint32_t> index_;
 };
 
@@ -84,7 +83,8 @@ class Topology {
   List& arriving = vertices_[to].in;
   const std::uint32_t index = free_ == none ? edges_.size() : free_;
   EdgeRecord& edge = free_ == none ? edges_.emplace_back() : edges_[index];
-  if (!index_.empty() || (leaving.size > longest_scan && arriving.size > longest_scan)) [[unlikely]] {
+  if (!index_.empty() || (leaving.size > threshold::longest_edge_scan &&
+                          arriving.size > threshold::longest_edge_scan)) [[unlikely]] {
     free_ = index;  // The record stays on the free list if the next line throws.
     enter_in_index(from, to, index);
   }

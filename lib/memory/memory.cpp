@@ -20,6 +20,7 @@
 #include "support/exit.hpp"
 #include "support/fail.hpp"
 #include "support/internals.hpp"
+#include "support/thresholds.hpp"
 
 namespace cudag::detail {
 namespace {
@@ -126,11 +127,10 @@ class SparePinned {
 
   /// A device must be current.
   void give(void* block, std::size_t bytes) {
-    constexpr std::size_t bound = std::size_t{64} << 20;
     std::unique_lock lock{mutex_};
     blocks_.emplace(bytes, block);
     bytes_ += bytes;
-    if (bytes_ > bound) free_all(lock);
+    if (bytes_ > threshold::spare_pinned_bytes) free_all(lock);
   }
 
   static void free_at_exit() noexcept {

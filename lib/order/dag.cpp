@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "graph/algorithms.hpp"
+#include "support/thresholds.hpp"
 
 namespace cudag::detail {
 namespace {
@@ -100,7 +101,6 @@ void Dag::sort() {
 }
 
 Dag without_implied_edges(const Dag& dag) {
-  constexpr std::int64_t budget_per_link = 32;
   // Each list shrinks in place, in order, so that later searches run over the reduced lists.
   std::vector<Link> links = dag.links;
   std::vector<std::uint32_t> ends(dag.offsets.begin() + 1, dag.offsets.end());
@@ -112,7 +112,7 @@ Dag without_implied_edges(const Dag& dag) {
   std::int64_t budget = 0;
   for (const std::uint32_t vertex : dag.order) {
     const std::span<Link> preds = kept(vertex);
-    budget = std::max<std::int64_t>(budget, 0) + budget_per_link * (1 + std::ssize(preds));
+    budget = std::max<std::int64_t>(budget, 0) + threshold::budget_per_link * (1 + std::ssize(preds));
     if (preds.size() < 2) continue;
     std::ranges::sort(preds, std::greater{}, [&](Link link) { return dag.rank[link.from]; });
     ancestors.restart(dag.rank[preds.back().from]);

@@ -8,6 +8,7 @@
 #include "order/history.hpp"
 #include "order/known_order.hpp"
 #include "order/user_index.hpp"
+#include "support/thresholds.hpp"
 
 namespace cudag::detail {
 namespace {
@@ -75,8 +76,8 @@ bool is_covered_by_predecessor(const Graph& graph, std::uint32_t slot) {
     return false;
   std::vector<Use> before;
   append_uses(graph, predecessor, predecessor, Purpose::hazards, before);
-  constexpr std::size_t most_pairs = 256;
-  return own.size() * before.size() <= most_pairs && std::ranges::all_of(own, [&](const Use& inner) {
+  return own.size() * before.size() <= threshold::most_compared_uses &&
+         std::ranges::all_of(own, [&](const Use& inner) {
            return std::ranges::any_of(before, [&](const Use& outer) { return covers(outer, inner); });
          });
 }
@@ -242,8 +243,7 @@ bool HazardCheck::prove_changed_nodes(const Graph& graph) {
     return graph[slot].serial <= last_serial_ || !is_covered_by_predecessor(graph, slot);
   };
   if (!users_ && std::ranges::none_of(changed_, is_in_doubt)) return true;
-  constexpr std::size_t always_few = 8;
-  if (changed_.size() > always_few + graph.nodes().size / 8) return false;
+  if (changed_.size() > threshold::few_changed_nodes + graph.nodes().size / 8) return false;
 
   const bool is_new = !users_;
   if (is_new) users_ = std::make_unique<Users>(graph);

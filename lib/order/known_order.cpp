@@ -4,18 +4,19 @@
 #include <array>
 #include <ranges>
 
+#include "support/thresholds.hpp"
+
 namespace cudag::detail {
 
 bool has_short_path(const Topology& topology, std::uint32_t from, std::uint32_t to) {
-  constexpr std::size_t most_nodes = 128;
-  constexpr std::size_t most_edges = 1024;
-  std::array<std::uint32_t, most_nodes> reached{from};
+  std::array<std::uint32_t, threshold::short_path_nodes> reached{from};
   std::size_t count = 1;
   std::size_t edges = 0;
   for (std::size_t i = 0; i < count; ++i) {
     const std::uint32_t direct = topology.find(reached[i], to);
     if (direct != none && topology.edge(direct).kind == EdgeKind::full) return true;
-    for (auto e = topology.out(reached[i]).head; e != none && count < most_nodes && ++edges < most_edges;
+    for (auto e = topology.out(reached[i]).head;
+         e != none && count < threshold::short_path_nodes && ++edges < threshold::short_path_edges;
          e = topology.edge(e).out.next) {
       const EdgeRecord& edge = topology.edge(e);
       if (edge.kind == EdgeKind::full && topology.rank(edge.to) < topology.rank(to) &&

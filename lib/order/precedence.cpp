@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "support/thresholds.hpp"
+
 namespace cudag::detail {
 namespace {
 
@@ -26,7 +28,7 @@ void Precedence::add(Link link) {
   dag_.links.push_back(link);
   from.ancestor_of = open();
   to.depth = std::max(to.depth, from.depth + 1);
-  for (std::size_t lane = 0; lane < lanes; ++lane)
+  for (std::size_t lane = 0; lane < threshold::clock_lanes; ++lane)
     to.clock[lane] = std::max(to.clock[lane], from.clock[lane]);
   if (swept_) sweep(link.from);
 }
@@ -44,7 +46,7 @@ void Precedence::close() {
   Vertex& vertex = vertices_.back();
   // The vertex continues the latest chain that ends in an ancestor, or else takes the lane longest unused.
   std::int32_t latest = -1;
-  for (std::size_t lane = 0; lane < lanes; ++lane) {
+  for (std::size_t lane = 0; lane < threshold::clock_lanes; ++lane) {
     if (vertex.clock[lane] == tails_[lane]) latest = std::max(latest, tails_[lane]);
   }
   if (latest >= 0) {
@@ -97,7 +99,6 @@ void Precedence::sweep(std::uint32_t from) {
 }
 
 bool Precedence::search(std::uint32_t wanted, std::uint32_t start) {
-  constexpr std::uint32_t worth_keeping = 8;
   ++searches_;
   stack_.clear();
   const std::size_t end = start == open() ? dag_.links.size() : dag_.offsets[start + 1];
@@ -114,7 +115,7 @@ bool Precedence::search(std::uint32_t wanted, std::uint32_t start) {
     const auto later = std::ranges::lower_bound(preds, wanted, {}, &Link::from);
     if (answer == Answer::yes || (later != preds.end() && later->from == wanted) ||
         proven_.contains(pair_key(wanted, at))) {
-      if (visits >= worth_keeping) proven_.insert(pair_key(wanted, start));
+      if (visits >= threshold::visits_worth_caching) proven_.insert(pair_key(wanted, start));
       vertices_[wanted].ancestor_of = start;
       return true;
     }

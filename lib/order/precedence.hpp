@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "order/dag.hpp"
+#include "support/thresholds.hpp"
 
 namespace cudag::detail {
 
@@ -31,8 +32,7 @@ class Precedence {
   void close();
 
  private:
-  static constexpr std::size_t lanes = 16;
-  using Clock = std::array<std::int32_t, lanes>;
+  using Clock = std::array<std::int32_t, threshold::clock_lanes>;
   enum class Answer : unsigned char { no, yes, unknown };
 
   struct Vertex {

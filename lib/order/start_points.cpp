@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "order/precedence.hpp"
+#include "support/thresholds.hpp"
 
 namespace cudag::detail {
 namespace {
@@ -144,12 +145,10 @@ bool proves_by_start_points(const Graph& graph, const NumberedGraph& numbered,
   }
   if (all.empty()) return true;
 
-  // Where many uses each cover many points, the full check is faster.
-  constexpr std::size_t most_points_for_a_use = 16;
   const std::vector<DistinctRanges::Points> points = std::move(ranges).points();
   std::size_t visits = 0;
   for (const RangeUse& use : all) visits += points[use.range].end - points[use.range].first;
-  if (visits > most_points_for_a_use * all.size()) return false;
+  if (visits > threshold::most_points_for_a_use * all.size()) return false;
 
   Precedence precedence{dag.size()};
   PointUses last_uses{points.size(), visits};

@@ -11,6 +11,7 @@
 #include "program/flatten.hpp"
 #include "support/fail.hpp"
 #include "support/prefetch.hpp"
+#include "support/thresholds.hpp"
 
 namespace cudag::detail {
 namespace {
@@ -187,11 +188,10 @@ class Matcher {
     Dag now = NumberedGraph{graph, std::move(slots)}.dag;
     now.sort();
 
-    // Beyond this budget, comparing would take longer than instantiating.
-    constexpr std::int64_t visits_per_part = 256;
     const std::int64_t parts = now.size() + std::ssize(now.links) + std::ssize(body.dag.links);
     const OrderChange change = compare_order(
-        body.dag, now, live, patience_ == Patience::bounded ? visits_per_part * (parts + 1) : INT64_MAX);
+        body.dag, now, live,
+        patience_ == Patience::bounded ? threshold::order_visits_per_part * (parts + 1) : INT64_MAX);
     if (change.what == OrderChange::What::nothing) return edge_hash(now) - edge_hash(body.dag);
 
     const auto label = [&](std::uint32_t position) {

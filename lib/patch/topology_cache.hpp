@@ -3,6 +3,7 @@
 #include <ranges>
 
 #include "program/backend.hpp"
+#include "support/thresholds.hpp"
 
 namespace cudag::detail {
 
@@ -136,10 +137,9 @@ class TopologyCache : boost::noncopyable {
                                 (slot + 1 == slots_.end() || slot[1].group != slot->group));
   }
 
-  /// A small exec counts as a larger one, since it takes memory too and makes each search longer.
+  /// The number of nodes that an exec counts as, against the cache's bound.
   [[nodiscard]] static std::size_t weight(std::size_t nodes) noexcept {
-    constexpr std::size_t least = 512;
-    return std::max(nodes, least);
+    return std::max(nodes, threshold::least_cached_nodes);
   }
 
   Backend& backend_;

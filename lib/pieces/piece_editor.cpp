@@ -8,6 +8,7 @@
 #include "pieces/cut_checks.hpp"
 #include "pieces/cutting.hpp"
 #include "pieces/spare_slots.hpp"
+#include "support/thresholds.hpp"
 
 namespace cudag::detail {
 
@@ -102,11 +103,11 @@ class PieceEditor::Edit : boost::noncopyable {
   }
 
   void check_vacancies(const Piece& piece, const PieceChanges& changes) const {
-    constexpr std::size_t always_tolerated = 32;
     if (may_instantiate_ == MayInstantiate::no || changes.gone.size() <= changes.newcomers.size()) return;
     const std::size_t vacant = piece.program.removed_count + changes.gone.size() - changes.newcomers.size();
     if (vacant == piece.size() ||
-        vacant > piece.spares + std::max(always_tolerated, piece.program.nodes.size() / 4))
+        vacant > piece.spares + std::max(threshold::tolerated_removed_nodes,
+                                         piece.program.nodes.size() / threshold::removed_share_divisor))
       throw Refusal{"more than a quarter of the nodes of a piece had been removed, so they are dropped"};
   }
 
@@ -148,8 +149,8 @@ class PieceEditor::Edit : boost::noncopyable {
   }
 
   void replace(std::uint32_t first, std::uint32_t last, Slots slots) {
-    constexpr std::size_t spares_per_piece = 8;
-    const std::size_t spare_interval = std::max<std::size_t>(editor_.piece_size_ / spares_per_piece, 2);
+    const std::size_t spare_interval =
+        std::max(editor_.piece_size_ / threshold::spares_per_piece, threshold::shortest_spare_interval);
     std::vector<Slots> groups =
         cut(Subgraph{graph_, std::move(slots), editor_.scratch_}, editor_.piece_size_, cuts_);
     Replacement& replacement = replacements_.emplace_back(first, last);

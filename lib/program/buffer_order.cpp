@@ -6,6 +6,7 @@
 #include "kinds/fields.hpp"
 #include "order/precedence.hpp"
 #include "support/fail.hpp"
+#include "support/thresholds.hpp"
 
 namespace cudag::detail {
 namespace {
@@ -167,11 +168,10 @@ std::size_t BufferOrder::count_ordered(std::span<const Use> uses) const {
 }
 
 void BufferOrder::check() {
-  constexpr std::size_t sweeps_per_pass = 8;
   std::ranges::sort(uses_);
   std::size_t cost = 0;
   for (auto use = uses_.begin(); use != uses_.end();) {
-    if (cost > sweeps_per_pass * program_.nodes.size()) {
+    if (cost > threshold::sweeps_per_pass * program_.nodes.size()) {
       // Many buffers are alive at once, so check them in one pass, and sweep only to name a use that is out
       // of order.
       use += static_cast<std::ptrdiff_t>(count_ordered({use, uses_.end()}));

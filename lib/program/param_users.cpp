@@ -3,12 +3,10 @@
 #include <algorithm>
 
 #include "kernels/routine.hpp"
+#include "support/thresholds.hpp"
 
 namespace cudag::detail {
 namespace {
-
-// With fewer users, sending each its own copy of a value is as cheap as a broadcast.
-constexpr std::size_t fewest_for_broadcast = 8;
 
 enum class Reliance : unsigned char { none, direct, indirect };
 
@@ -68,7 +66,7 @@ void sort_users(ParamUse& use, const Program& program, const Instance& instance)
     return instance.broadcasts_to(index) && how(index) == Reliance::direct;
   });
   use.broadcast_users = users.size() - rest.size();
-  if (use.broadcast_users < fewest_for_broadcast) use.broadcast_users = 0;
+  if (use.broadcast_users < threshold::fewest_for_broadcast) use.broadcast_users = 0;
   const auto others = std::ranges::stable_partition(
       std::span{users}.subspan(use.broadcast_users),
       [&](ExecNodeIndex index) { return follows(program.nodes[index].op, use.param()); });

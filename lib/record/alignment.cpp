@@ -4,6 +4,7 @@
 
 #include "kinds/comparison.hpp"
 #include "program/op_hash.hpp"
+#include "support/thresholds.hpp"
 
 namespace cudag::detail {
 namespace {
@@ -26,8 +27,7 @@ class Aligner {
   Aligner(const CallGraph& model, std::span<const Work> calls) noexcept : model_{model}, calls_{calls} {}
 
   std::optional<Alignment> run() {
-    constexpr std::size_t calls_for_a_miss = 512;
-    std::size_t misses_left = 2 + calls_.size() / calls_for_a_miss;
+    std::size_t misses_left = 2 + calls_.size() / threshold::calls_for_a_miss;
     origins_.reserve(calls_.size());
     while (left().was > 0 || left().now > 0) {
       if (left().was > 0 && left().now > 0 && Alike(model_[next_], calls_[origins_.size()])) {
@@ -36,8 +36,9 @@ class Aligner {
       }
       const std::optional<Gap> gap = nearest_gap();
       if (!gap && misses_left-- == 0) return std::nullopt;
-      bridge(gap.value_or(Gap{std::min(left().was, most_spliced), std::min(left().now, most_spliced)}));
-      if (spliced_ > most_spliced) return std::nullopt;
+      bridge(gap.value_or(
+          Gap{std::min(left().was, threshold::most_spliced), std::min(left().now, threshold::most_spliced)}));
+      if (spliced_ > threshold::most_spliced) return std::nullopt;
     }
     return Alignment{std::move(origins_), std::move(bridged_)};
   }
@@ -65,7 +66,7 @@ class Aligner {
   }
 
   [[nodiscard]] std::optional<Gap> nearest_gap() const {
-    for (std::uint32_t longer = 1; longer <= most_spliced; ++longer) {
+    for (std::uint32_t longer = 1; longer <= threshold::most_spliced; ++longer) {
       for (std::uint32_t fewer = 0; fewer <= longer; ++fewer) {
         // Among equal calls, any gap fits. So the one that evens out the rest comes first.
         Gap gap{longer, longer - fewer};

@@ -4,9 +4,6 @@
 
 namespace cudag::detail {
 
-/// The most calls that are inserted or removed to turn one step into another.
-inline constexpr std::uint32_t most_spliced = 16;
-
 struct Alignment {
   std::vector<std::uint32_t> origins;  ///< As in `Splice`.
   std::vector<std::uint32_t>

@@ -8,13 +8,10 @@
 #include "driver/stream_watch.hpp"
 #include "graph/resolve_in_line.hpp"
 #include "kernels/launch_attributes.hpp"
+#include "support/thresholds.hpp"
 
 namespace cudag::detail {
 namespace {
-
-/// Counting a capture's nodes takes 6 ns for each. Beyond this many, that costs what capturing the launch
-/// would.
-constexpr std::size_t most_captured_nodes = 128;
 
 /// The fields of a launch that the runtime is sure to accept, and that needs no others.
 std::optional<LaunchFields> plain_fields(const cudaLaunchConfig_t& config, const LoadedFunction& function) {
@@ -116,7 +113,6 @@ DivertedLaunches::Known& DivertedLaunches::kernel_of(const RuntimeLaunch& launch
 /// A kernel can be compiled for one block or for small clusters, and no attribute says so. So the driver is
 /// shown each new block and cluster once, in a capture that is thrown away.
 bool DivertedLaunches::is_accepted(Known& kernel, LaunchFields fields, void** arguments) const {
-  constexpr std::size_t most_kept = 64;
   const auto [x, y, z] = fields.cluster;
   const bool in_clusters = x * y * z > 1;
   fields.grid = {x, y, z};
@@ -137,7 +133,7 @@ bool DivertedLaunches::is_accepted(Known& kernel, LaunchFields fields, void** ar
   watch.start(trial);
   const CUresult result = cu::LaunchKernelEx.attempt(&config, kernel.loaded->handle, arguments, nullptr);
   if (watch.stop() != StreamWatch::Outcome::work_queued || result != CUDA_SUCCESS) return false;
-  if (kernel.accepted.size() == most_kept) kernel.accepted.clear();
+  if (kernel.accepted.size() == threshold::most_accepted_configs) kernel.accepted.clear();
   kernel.accepted.push_back(fields);
   return true;
 }
@@ -173,7 +169,7 @@ bool DivertedLaunches::note_tails() {
   // A library's fork makes no call that is seen, and leaves the last nodes as they are until its join.
   std::size_t all = 0;
   cu::GraphGetNodes(graph, nullptr, &all);
-  open_ = all <= most_captured_nodes && has_grown_as_chain({nodes, count}, all - nodes_);
+  open_ = all <= threshold::most_captured_nodes && has_grown_as_chain({nodes, count}, all - nodes_);
   if (open_ && all != std::exchange(nodes_, all)) tails_.push_back({size(), nodes[0]});
   return open_;
 }

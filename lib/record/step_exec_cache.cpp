@@ -6,16 +6,14 @@
 #include "program/op_hash.hpp"
 #include "record/alignment.hpp"
 #include "support/checked.hpp"
+#include "support/thresholds.hpp"
 
 namespace cudag::detail {
 namespace {
 
-/// Hashes that only serve as hints are forgotten when there are so many.
-constexpr std::size_t most_hints = 4096;
-
 /// Whether a few calls more or fewer might turn one into the other.
 bool is_near(const Outline& a, const Outline& b) {
-  return std::max(a.size, b.size) - std::min(a.size, b.size) <= most_spliced && a != b;
+  return std::max(a.size, b.size) - std::min(a.size, b.size) <= threshold::most_spliced && a != b;
 }
 
 bool takes_objects(const Op& task) noexcept {
@@ -85,9 +83,9 @@ CallsExec& StepExecCache::use(CallsExec& exec) {
 }
 
 CacheBound StepExecCache::bound() const noexcept {
-  constexpr CacheBound usual{.topologies = 8, .nodes = 65'536};
-  const std::size_t topologies = options_.cache_size.value_or(usual.topologies);
-  return {std::min(topologies, SIZE_MAX / most_parts_) * most_parts_, options_.cache_size ? 0 : usual.nodes};
+  const std::size_t topologies = options_.cache_size.value_or(threshold::recorder_topologies);
+  return {std::min(topologies, SIZE_MAX / most_parts_) * most_parts_,
+          options_.cache_size ? 0 : threshold::recorder_nodes};
 }
 
 CallGraphPtr StepExecCache::expected(std::size_t ordinal) const noexcept {
@@ -183,13 +181,12 @@ void StepExecCache::hash_topology(const CallLog& calls, const CallsExec* like) {
 /// Giving a node another kernel costs the driver several times as much as new arguments. So while the cache
 /// has room, work that comes back gets an exec of its own.
 bool StepExecCache::deserves_own_exec(CallLog& calls, const CallsExec& other) {
-  constexpr std::size_t fewest_calls = 16;
-  if (work_seen_.size() >= most_hints) work_seen_.clear();
+  if (work_seen_.size() >= threshold::most_hints) work_seen_.clear();
   work_seen_.insert(other.variant.work);
   if (!work_seen_.contains(variant_.work) || !cache_.has_room_for(other.node_count()) || !other.model)
     return false;
   if (other.model != calls.base()) calls.rebase(other.model);
-  return calls.fits_base() && calls.other_work() >= fewest_calls;
+  return calls.fits_base() && calls.other_work() >= threshold::fewest_calls_for_own_exec;
 }
 
 void StepExecCache::renew(CallsExec& exec) noexcept {
@@ -231,7 +228,7 @@ Unsplice StepExecCache::reshape(CallsExec& exec, Unsplice to) try {
 bool StepExecCache::edit_draft(CallsExec& draft, StepPart& part, std::vector<CallEdge>& by_data) {
   std::optional<Splice> splice = part.calls.rebase_by_splice(draft.model);
   if (!splice) return false;
-  if (edited_away_.size() >= most_hints) edited_away_.clear();
+  if (edited_away_.size() >= threshold::most_hints) edited_away_.clear();
   edited_away_[draft.outline.hash] = ++edits_;
   use(draft).draft = true;
   part.unsplice = reshape(draft, {*std::move(splice), part.calls.outline(), std::move(by_data)});

@@ -12,9 +12,6 @@
 namespace cudag::detail {
 namespace {
 
-/// Reading this many nodes costs about as much as one more launch.
-constexpr std::size_t nodes_for_a_launch = 24;
-
 /// Copies a captured op into a blank one, without the owner of its capture.
 const ResourcePtr& write_captured(const Op& captured, Op& op) {
   op.start(captured.kind, captured.fields.size());
@@ -409,7 +406,7 @@ void StepWriter::place_first_capture() {
 void StepWriter::add_captured(Captured captured) {
   // A launch that goes into the driver's graph costs about as much as a node that is read from it.
   const CaptureSummary& summary = captured.summary;
-  if (summary.readable && summary.nodes.size() <= nodes_for_a_launch + diverted_.size() &&
+  if (summary.readable && summary.nodes.size() <= threshold::nodes_for_a_launch + diverted_.size() &&
       add_as_calls(captured))
     return;
   if (diverted_.size() > 0) {

@@ -2,9 +2,10 @@
 
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
 
-// The numbers that choose between two correct ways for the sake of speed. docs/performance.md says how those
-// of lowering were measured.
+// The numbers that choose between two correct ways for the sake of speed, or that bound a cache or a search.
+// docs/performance.md says how those of lowering were measured.
 
 namespace cudag::detail::threshold {
 
@@ -38,5 +39,127 @@ inline constexpr std::chrono::microseconds query_interval{50};
 inline constexpr std::chrono::milliseconds spin_time{5};
 /// Each sleep lasts the time waited so far divided by this, which bounds what sleeping adds to a step.
 inline constexpr int sleep_divisor = 128;
+
+// Releasing memory and execs.
+
+/// Stream-ordered memory whose free cannot be queued yet is parked. Beyond this many bytes, cudag waits for
+/// the device and frees the memory.
+inline constexpr std::size_t most_parked_bytes = std::size_t{64} << 20;
+/// Freeing pinned memory waits for the device, so up to this much is kept for later allocations.
+inline constexpr std::size_t spare_pinned_bytes = std::size_t{64} << 20;
+/// A caller may create this many objects that are slow to destroy during one pass of the release thread. The
+/// caller then waits for the pass to end, which bounds the backlog.
+inline constexpr unsigned most_ahead_of_releases = 16;
+/// The idle release thread polls for this many rounds of a millisecond before it sleeps. Polling takes
+/// processor time, but waking the thread costs the caller a system call.
+inline constexpr int idle_rounds_before_sleep = 100;
+
+// Editing a graph.
+
+/// Scanning a list of up to this many edges is faster than keeping a hash table of all edges.
+inline constexpr std::uint32_t longest_edge_scan = 32;
+/// With fewer nodes than this, finding a node by a scan is as fast as a table lookup.
+inline constexpr std::uint32_t fewest_for_table = 32;
+/// A lookup table is built once the scans have visited this many times the number of nodes, so that a few
+/// lookups do not pay for a table.
+inline constexpr std::size_t scans_per_table = 16;
+/// A graph's log of edits holds this many entries, plus one for every four nodes. A reader that has fallen
+/// further behind visits the whole graph.
+inline constexpr std::size_t shortest_log = 256;
+/// Removing a node logs each pair of a predecessor and a successor for the hazard check. With more pairs than
+/// this, the whole graph is checked instead.
+inline constexpr std::uint64_t most_logged_pairs = 64;
+/// Every walk over a pack is recursive, and visits a shared term once for each use. Arithmetic with more
+/// terms than this is therefore flattened into a formula, which is evaluated in a loop.
+inline constexpr std::size_t most_arithmetic_terms = 64;
+/// The results that a formula caches. An update evaluates each node with the old values and the new ones, and
+/// there may be several execs.
+inline constexpr std::size_t formula_results = 4;
+
+// Ordering nodes, and checking for hazards.
+
+/// The search for implied edges may take this many visits for each edge. An implied edge that the search
+/// misses is kept, which is harmless.
+inline constexpr std::int64_t budget_per_link = 32;
+/// A new node needs no hazard check if its predecessor's uses of memory cover its own. That shortcut compares
+/// at most this many pairs of uses.
+inline constexpr std::size_t most_compared_uses = 256;
+/// Up to this many changed nodes, plus an eighth of the graph, are checked one by one. For more, checking the
+/// whole graph is faster.
+inline constexpr std::size_t few_changed_nodes = 8;
+/// The quick search for a path between two nodes gives up after this many nodes, and leaves the question to a
+/// slower check.
+inline constexpr std::size_t short_path_nodes = 128;
+/// That search also gives up after this many edges.
+inline constexpr std::size_t short_path_edges = 1024;
+/// The quick hazard check visits each start of a range that a use covers. Where a use covers more starts than
+/// this on average, the full check is faster.
+inline constexpr std::size_t most_points_for_a_use = 16;
+/// The chains that a vector clock of `Precedence` tracks. More lanes avoid more searches in a wide graph, and
+/// make every vertex larger.
+inline constexpr std::size_t clock_lanes = 16;
+/// `Precedence` caches a path that took at least this many visits to find. A shorter search is cheap to
+/// repeat.
+inline constexpr std::uint32_t visits_worth_caching = 8;
+/// Graph buffers are checked one at a time until that has cost this many sweeps over the program. One pass
+/// for all remaining buffers is then faster.
+inline constexpr std::size_t sweeps_per_pass = 8;
+
+// Updating an exec.
+
+/// If a `Param` has fewer users, sending each its own copy of the value is as cheap as a broadcast.
+inline constexpr std::size_t fewest_for_broadcast = 8;
+/// Up to this many bytes, sending all of a kernel's arguments to the device is as cheap as comparing them.
+inline constexpr std::size_t most_sent_whole = 32;
+/// Comparing the order of two graphs may take this many visits for each node and edge. Beyond this budget,
+/// comparing would take longer than instantiating.
+inline constexpr std::int64_t order_visits_per_part = 256;
+/// A cached exec counts as at least this many nodes, since a small exec also takes memory and makes each
+/// search longer.
+inline constexpr std::size_t least_cached_nodes = 512;
+/// A removed node stays in its exec or piece, disabled, which saves an instantiation but slows each launch.
+/// This many are always tolerated.
+inline constexpr std::size_t tolerated_removed_nodes = 32;
+/// More are tolerated up to the number of nodes divided by this. The reasons that updates report call this
+/// share a quarter.
+inline constexpr std::size_t removed_share_divisor = 4;
+/// A piece gets about this many spare nodes. A spare lets a node be inserted without an instantiation, but
+/// slows each launch.
+inline constexpr std::size_t spares_per_piece = 8;
+/// However small a piece is, at least this many nodes lie between two spares.
+inline constexpr std::size_t shortest_spare_interval = 2;
+
+// Recording steps.
+
+/// Without a `cache_size`, a recorder keeps execs for this many topologies. A cached exec takes memory, and
+/// saves an instantiation when its topology recurs.
+inline constexpr std::size_t recorder_topologies = 8;
+/// Such a recorder keeps further execs while all of them together have no more than this many nodes.
+inline constexpr std::size_t recorder_nodes = 65'536;
+/// A set of hashes that only serve as hints is emptied at this size, which bounds its memory.
+inline constexpr std::size_t most_hints = 4096;
+/// Recurring work gets its own exec if at least this many calls would otherwise change their kernels. A new
+/// kernel costs the driver several times as much as new arguments.
+inline constexpr std::size_t fewest_calls_for_own_exec = 16;
+/// The most calls that are inserted or removed to turn one step into another. A higher limit saves more
+/// instantiations, and lengthens the search for an alignment.
+inline constexpr std::uint32_t most_spliced = 16;
+/// Aligning two steps tolerates two failed searches, and one more for each run of this many calls.
+inline constexpr std::size_t calls_for_a_miss = 512;
+/// Reading this many captured nodes costs about as much as one more launch. A larger capture is launched as
+/// an exec of its own.
+inline constexpr std::size_t nodes_for_a_launch = 24;
+/// Diverting a launch has to count the capture's nodes, which takes 6 ns for each. Beyond this many, that
+/// costs what capturing the launch would.
+inline constexpr std::size_t most_captured_nodes = 128;
+/// The launch configurations that are remembered as valid for one kernel. The list is scanned at each
+/// diverted launch, and a forgotten one costs a trial capture.
+inline constexpr std::size_t most_accepted_configs = 64;
+
+// Finding a `__device__` variable.
+
+/// The start of a variable is sought by asking the runtime about ever lower addresses. After this many bytes,
+/// the program's symbol table is read instead.
+inline constexpr std::size_t longest_variable_search = std::size_t{1} << 20;
 
 }  // namespace cudag::detail::threshold

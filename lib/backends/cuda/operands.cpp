@@ -11,6 +11,7 @@
 #include "support/fail.hpp"
 #include "support/intern_table.hpp"
 #include "support/shared_object.hpp"
+#include "support/thresholds.hpp"
 
 namespace cudag::detail {
 namespace {
@@ -48,7 +49,6 @@ StaticStorage static_storage_around(const std::byte* data) {
 /// Where `data` is on the device if it lies in a variable of the device's, or else null. The runtime knows
 /// a variable only by its first byte, so that is searched for.
 std::byte* find_variable(VariableCalls calls, const std::byte* data, int device) {
-  constexpr std::size_t longest_search = std::size_t{1} << 20;
   constexpr std::size_t large_alignment = 8;
   const StaticStorage storage = static_storage_around(data);
   const std::uintptr_t segment = storage.start;
@@ -73,7 +73,8 @@ std::byte* find_variable(VariableCalls calls, const std::byte* data, int device)
     };
     for (std::size_t back = 0; back <= address(data) - segment; ++back) {
       // A symbol table ends a long search, and a stripped program has to go on.
-      if (const auto known = back == longest_search ? offset_in_variable(data) : std::nullopt)
+      if (const auto known =
+              back == threshold::longest_variable_search ? offset_in_variable(data) : std::nullopt)
         return starts_at(*known) ? on_device(*known) : nullptr;
       if (back > 2 * large_alignment && (address(data) - back) % large_alignment != 0) continue;
       if (starts_at(back)) return on_device(back);

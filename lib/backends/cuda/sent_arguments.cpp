@@ -3,13 +3,12 @@
 #include <algorithm>
 #include <cstring>
 
+#include "support/thresholds.hpp"
+
 namespace cudag::detail {
 namespace {
 
 constexpr std::uint32_t piece_bytes = ArgumentPiece::most_bytes;
-
-// Up to this size, sending all is as cheap as comparing.
-constexpr std::size_t most_sent_whole = 2 * piece_bytes;
 
 }  // namespace
 
@@ -19,7 +18,7 @@ SentArguments::Copy& SentArguments::copy_of(ExecNodeIndex exec_node) {
 }
 
 void SentArguments::share(ExecNodeIndex exec_node, std::size_t size, const PatchTarget& target) {
-  if (size <= most_sent_whole) return;
+  if (size <= threshold::most_sent_whole) return;
   std::vector<std::uint32_t>& shared = copy_of(exec_node).shared;
   for (auto at = target.offset / piece_bytes * piece_bytes; at < target.offset + target.bytes;
        at += piece_bytes) {
@@ -36,7 +35,7 @@ void SentArguments::append_changes(ExecNodeIndex exec_node, void* node, std::spa
     piece.target = {node, at, std::min(piece_bytes, size - at)};
     std::memcpy(piece.value, now + at, piece.target.bytes);
   };
-  Copy* copy = size <= most_sent_whole ? nullptr : &copy_of(exec_node);
+  Copy* copy = size <= threshold::most_sent_whole ? nullptr : &copy_of(exec_node);
   if (copy == nullptr || copy->bytes.size() != size) {
     for (std::uint32_t at = 0; at < size; at += piece_bytes) append(at);
     if (copy != nullptr) copy->bytes.assign(arguments.begin(), arguments.end());
