@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <bit>
 #include <cudag/node_set.hpp>
 #include <range/v3/view/concat.hpp>
 #include <range/v3/view/filter.hpp>
@@ -30,9 +31,40 @@ std::size_t NodeSet::bucket_of(const Node& node) const noexcept {
   return bucket;
 }
 
-void NodeSet::index_all() noexcept {
-  std::ranges::fill(buckets_, detail::none);
-  for (std::uint32_t i = 0; i < nodes_.size(); ++i) buckets_[bucket_of(nodes_[i])] = i;
+// Later entries move back into the freed bucket, so that no search ends before it reaches them.
+void NodeSet::clear_bucket(std::size_t bucket) noexcept {
+  const std::size_t mask = buckets_.size() - 1;
+  for (std::size_t next = (bucket + 1) & mask; buckets_[next] != detail::none; next = (next + 1) & mask) {
+    const std::size_t displacement = (next - nodes_[buckets_[next]].hash()) & mask;
+    if (displacement < ((next - bucket) & mask)) continue;
+    buckets_[bucket] = buckets_[next];
+    bucket = next;
+  }
+  buckets_[bucket] = detail::none;
+}
+
+// Descends the tree of gaps, and skips each run of slots whose members all come before `position`.
+std::size_t NodeSet::slot_of(std::size_t position) const noexcept {
+  std::size_t slot = 0;
+  for (std::size_t run = gaps_.size() / 2; run > 0; run /= 2) {
+    const std::size_t members = run - gaps_[slot + run - 1];
+    if (members > position) continue;
+    position -= members;
+    slot += run;
+  }
+  return slot;
+}
+
+// Closes the gaps, and builds an index with room for at least half as many members again.
+void NodeSet::make_room() {
+  const std::size_t count = size();
+  buckets_ = std::vector(std::bit_ceil(std::max<std::size_t>(8, 3 * count)), detail::none);
+  for (std::uint32_t i = 0; i < count; ++i) {
+    if (!gaps_.empty()) std::swap(nodes_[i], nodes_[slot_of(i)]);
+    buckets_[bucket_of(nodes_[i])] = i;
+  }
+  nodes_.resize(count);
+  gaps_.clear();
 }
 
 bool NodeSet::contains(const Node& node) const noexcept {
@@ -41,24 +73,25 @@ bool NodeSet::contains(const Node& node) const noexcept {
 
 Node NodeSet::operator[](std::size_t i) const {
   if (i >= size()) fail(Errc::bad_argument, "a set of ", size(), " nodes has no such member");
-  return nodes_[i];
+  return member(i);
 }
 
 bool NodeSet::insert(const Node& node) {
   if (contains(node)) return false;
-  if (2 * size() >= buckets_.size()) {
-    buckets_.resize(std::max<std::size_t>(8, 2 * buckets_.size()));
-    index_all();
-  }
+  if (2 * nodes_.size() >= buckets_.size()) make_room();
   nodes_.push_back(node);
-  buckets_[bucket_of(node)] = static_cast<std::uint32_t>(size() - 1);
+  buckets_[bucket_of(node)] = static_cast<std::uint32_t>(nodes_.size() - 1);
   return true;
 }
 
 bool NodeSet::erase(const Node& node) {
   if (!contains(node)) return false;
-  nodes_.erase(nodes_.begin() + buckets_[bucket_of(node)]);
-  index_all();
+  gaps_.resize(buckets_.size() / 2);
+  const std::size_t bucket = bucket_of(node);
+  const std::size_t slot = buckets_[bucket];
+  clear_bucket(bucket);
+  nodes_[slot] = {};
+  for (std::size_t i = slot; i < gaps_.size(); i |= i + 1) ++gaps_[i];
   return true;
 }
 

@@ -9,6 +9,7 @@ test_programs += {
     'handle_test.cpp',
     'lookup_test.cpp',
     'node_lifetime_test.cpp',
+    'node_set_test.cpp',
     'reentry_test.cpp',
     'size_test.cpp',
   ),
