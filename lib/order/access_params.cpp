@@ -30,7 +30,7 @@ void AccessParams::append_watched(List& params) const {
 
 void AccessParams::append_users_of_set(std::vector<std::uint32_t>& slots) const {
   inbox_.for_each([&](const ParamWatch& watch) {
-    std::ranges::copy(watched_.at(&watch.param()).users, std::back_inserter(slots));
+    for (const User user : watched_.at(&watch.param()).users) slots.push_back(user.slot);
   });
 }
 
@@ -40,18 +40,27 @@ void AccessParams::assign(std::uint32_t slot, const List& params) {
     by_slot_.resize(std::size_t{slot} + 1);
   }
   auto& own = by_slot_[slot];
-  if (std::ranges::equal(own, params, {}, {}, &ResourcePtr::get)) return;
+  if (std::ranges::equal(own, params, {}, &Use::param, &ResourcePtr::get)) return;
+  // `remove_user` may renumber a later use of this slot, so each use is read only in its turn.
+  for (const Use& use : own) remove_user(use);
   const auto earlier = std::exchange(own, {});
+  own.reserve(params.size());
   for (const ResourcePtr& param : params) {
-    watched_.try_emplace(param.get(), param, inbox_).first->second.users.push_back(slot);
-    own.push_back(param.get());
+    std::vector<User>& users = watched_.try_emplace(param.get(), param, inbox_).first->second.users;
+    users.push_back({slot, static_cast<std::uint32_t>(own.size())});
+    own.push_back({param.get(), static_cast<std::uint32_t>(users.size() - 1)});
   }
-  for (const Resource* param : earlier) {
-    std::vector<std::uint32_t>& users = watched_.at(param).users;
-    *std::ranges::find(users, slot) = users.back();
-    users.pop_back();
-    if (users.empty()) watched_.erase(param);
+  for (const Use& use : earlier) {
+    const auto found = watched_.find(use.param);
+    if (found != watched_.end() && found->second.users.empty()) watched_.erase(found);
   }
+}
+
+void AccessParams::remove_user(Use use) {
+  std::vector<User>& users = watched_.at(use.param).users;
+  const User moved = users[use.user] = users.back();
+  by_slot_[moved.slot][moved.use].user = use.user;
+  users.pop_back();
 }
 
 void AccessParams::clear() noexcept {

@@ -30,17 +30,29 @@ class AccessParams : boost::noncopyable {
   void clear() noexcept;
 
  private:
+  // A `Use` and its `User` hold each other's indices, so that either is removed in constant time.
+  struct Use {
+    const Resource* param;
+    std::uint32_t user;  // The index in the `Param`'s `users`.
+  };
+  struct User {
+    std::uint32_t slot;
+    std::uint32_t use;  // The index in `by_slot_[slot]`.
+  };
+
   struct Watched {
     Watched(const ResourcePtr& source, ParamInbox& inbox) : param{source}, watch{source, inbox} {}
 
     ResourcePtr param;
     ParamWatch watch;
-    std::vector<std::uint32_t> users;
+    std::vector<User> users;
   };
+
+  void remove_user(Use use);
 
   ParamInbox inbox_;
   std::unordered_map<const Resource*, Watched> watched_;
-  std::vector<SmallVector<const Resource*, 2>> by_slot_;  // Ends at the last slot that has had a `Param`.
+  std::vector<SmallVector<Use, 2>> by_slot_;  // Ends at the last slot that has had a `Param`.
 };
 
 }  // namespace cudag::detail

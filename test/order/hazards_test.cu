@@ -139,6 +139,29 @@ TEST_CASE("an exec refuses a hazard by default, and keeps what it ran") {
   CHECK(first_of(x) == 2);
 }
 
+TEST_CASE("a shared Param is still watched for each node after its other users have gone") {
+  constexpr int count = 24;
+  const int kept = GENERATE(0, 7, count - 1);
+  const auto x = filled(2 * count, 0);
+  const Param<int> shift{0};
+  const GraphDef g;
+  std::vector<Node> users;
+  for (int i = 0; i < count; ++i) {
+    // Each user takes the Param twice.
+    users.push_back(g.copy(x.slice(shift + 2 * i, 1), filled(2, 0).slice(shift, 1)));
+    g.fill(x.slice(2 * i + 1, 1), 1);
+  }
+  GraphExec exec = g.instantiate(place());
+  for (int i = 0; i < count; ++i) {
+    if (const int gone = i * 5 % count; gone != kept) users[gone].destroy();
+    exec.update(g);
+  }
+  shift.set(1);
+  check_refused(Errc::bad_argument, {"hazard"}, [&] { exec.update(g); });
+  shift.set(0);
+  CHECK_NOTHROW(exec.update(g));
+}
+
 TEST_CASE("an update refuses a slice that a Param moves onto another node's bytes") {
   const auto x = filled(4, 0);
   const Param<int> at{1};
