@@ -3,7 +3,7 @@ modules = {
   'support': ['error', 'exit', 'kernel_names', 'shared_object', 'toolkit_library', 'version', 'wording'],
   'driver': [
     'backlog', 'capture_failure', 'context', 'device', 'driver', 'event', 'host_queue', 'launch_record',
-    'ordered_frees', 'owned_graph', 'pending_step', 'reaper', 'stream', 'stream_watch',
+    'ordered_frees', 'owned_graph', 'pending_step', 'release_thread', 'stream', 'stream_watch',
   ],
   'memory': ['accessed_by', 'borrow', 'managed_buffer', 'memory', 'staging'],
   'kernels': [

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "driver/context.hpp"
-#include "driver/reaper.hpp"
+#include "driver/release_thread.hpp"
 #include "support/fail.hpp"
 
 namespace cudag {

@@ -2,7 +2,7 @@
 
 #include "driver/context.hpp"
 #include "driver/event_state.hpp"
-#include "driver/reaper.hpp"
+#include "driver/release_thread.hpp"
 #include "support/fail.hpp"
 
 namespace cudag {

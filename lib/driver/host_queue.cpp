@@ -2,7 +2,7 @@
 
 #include <deque>
 
-#include "driver/reaper.hpp"
+#include "driver/release_thread.hpp"
 #include "support/fail.hpp"
 #include "support/internals.hpp"
 

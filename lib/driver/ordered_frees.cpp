@@ -4,7 +4,7 @@
 #include <atomic>
 #include <vector>
 
-#include "driver/reaper.hpp"
+#include "driver/release_thread.hpp"
 #include "driver/stream_watch.hpp"
 #include "support/thresholds.hpp"
 

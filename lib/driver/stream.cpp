@@ -3,7 +3,7 @@
 #include "driver/launch_record.hpp"
 #include "driver/ordered_frees.hpp"
 #include "driver/pending_step.hpp"
-#include "driver/reaper.hpp"
+#include "driver/release_thread.hpp"
 #include "driver/stream_state.hpp"
 #include "support/fail.hpp"
 #include "support/internals.hpp"

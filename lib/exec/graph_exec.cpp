@@ -2,7 +2,7 @@
 
 #include "backends/backends.hpp"
 #include "backends/cuda/cuda_instance.hpp"
-#include "driver/reaper.hpp"
+#include "driver/release_thread.hpp"
 #include "driver/stream_state.hpp"
 #include "exec/exec.hpp"
 #include "exec/wait.hpp"

@@ -1,7 +1,7 @@
 #include "backends/backends.hpp"
 #include "backends/cuda/lower.hpp"
 #include "capture/read_graph.hpp"
-#include "driver/reaper.hpp"
+#include "driver/release_thread.hpp"
 #include "graph/live_node.hpp"
 #include "program/flatten.hpp"
 #include "support/fail.hpp"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "driver/reaper.hpp"
+#include "driver/release_thread.hpp"
 #include "program/backend.hpp"
 #include "support/exit.hpp"
 

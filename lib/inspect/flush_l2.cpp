@@ -4,7 +4,7 @@
 #include <map>
 
 #include "driver/context.hpp"
-#include "driver/reaper.hpp"
+#include "driver/release_thread.hpp"
 #include "driver/stream_state.hpp"
 #include "memory/memory.hpp"
 #include "support/fail.hpp"

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "driver/reaper.hpp"
+#include "driver/release_thread.hpp"
 #include "inspect/sampling.hpp"
 #include "support/fail.hpp"
 

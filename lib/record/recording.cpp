@@ -3,7 +3,7 @@
 #include <cstdio>
 
 #include "backends/backends.hpp"
-#include "driver/reaper.hpp"
+#include "driver/release_thread.hpp"
 #include "driver/stream_state.hpp"
 #include "exec/wait.hpp"
 #include "record/step_graph.hpp"

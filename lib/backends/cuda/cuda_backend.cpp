@@ -10,7 +10,7 @@
 #include "driver/context.hpp"
 #include "driver/event_state.hpp"
 #include "driver/ordered_frees.hpp"
-#include "driver/reaper.hpp"
+#include "driver/release_thread.hpp"
 #include "driver/stream_state.hpp"
 #include "kernels/builtins.hpp"
 #include "memory/memory.hpp"

@@ -1,7 +1,7 @@
 #include "backends/cuda/cuda_instance.hpp"
 
 #include "backends/cuda/cuda_facts.hpp"
-#include "driver/reaper.hpp"
+#include "driver/release_thread.hpp"
 #include "graph/kind.hpp"
 #include "kernels/builtins.hpp"
 #include "kinds/launch_config.hpp"

@@ -1,6 +1,6 @@
 #include "backends/backends.hpp"
 #include "backends/host/host_run.hpp"
-#include "driver/reaper.hpp"
+#include "driver/release_thread.hpp"
 #include "driver/stream_state.hpp"
 #include "graph/kind.hpp"
 #include "graph/taken_memory.hpp"

@@ -1,4 +1,4 @@
-#include "driver/reaper.hpp"
+#include "driver/release_thread.hpp"
 
 #include <pthread.h>
 
