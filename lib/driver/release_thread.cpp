@@ -21,7 +21,7 @@ thread_local std::mutex* held_for_fork = nullptr;
 
 /// Runs the release thread. The thread polls fences while retired objects exist, and for a while afterwards.
 /// Retiring an object is therefore usually a push onto a list, with no lock, system call or driver callback.
-class Reaper {
+class ReleaseThread {
  public:
   void start() {
     const std::scoped_lock lock{mutex_};
@@ -160,14 +160,14 @@ class Reaper {
   std::atomic<unsigned> made_since_sweep_{0};  // Calls of `keep_pace`.
 };
 
-Reaper& reaper() {
+ReleaseThread& release_thread() {
   // Never destroyed, and made without allocating, since `retire` must not fail.
-  alignas(Reaper) static std::array<std::byte, sizeof(Reaper)> storage;
-  static auto& instance = *new (storage.data()) Reaper;
+  alignas(ReleaseThread) static std::array<std::byte, sizeof(ReleaseThread)> storage;
+  static auto& instance = *new (storage.data()) ReleaseThread;
   return instance;
 }
 
-void before_fork() { reaper().hold_for_fork(); }
+void before_fork() { release_thread().hold_for_fork(); }
 
 void after_fork_in_parent() {
   if (std::mutex* held = std::exchange(held_for_fork, nullptr)) held->unlock();
@@ -176,30 +176,31 @@ void after_fork_in_parent() {
 // The child has no release thread, and the parent releases the objects that were retired before the fork.
 void after_fork_in_child() {
   held_for_fork = nullptr;
-  std::construct_at(&reaper());
+  std::construct_at(&release_thread());
 }
 
-// Registered at load time and not in `start_reaper`, so that the thread cannot first start during exit.
-[[gnu::constructor(101)]] void register_reaper() noexcept {
-  on_teardown(Teardown::end_release_thread, []() noexcept { reaper().stop(); });
+// Registered at load time and not in `start_release_thread`, so that the thread cannot first start during
+// exit.
+[[gnu::constructor(101)]] void register_release_thread() noexcept {
+  on_teardown(Teardown::end_release_thread, []() noexcept { release_thread().stop(); });
   on_teardown(Teardown::release_retired, release_all);
 }
 
 }  // namespace
 
-void start_reaper() {
+void start_release_thread() {
   [[maybe_unused]] static const int registered =
       pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
-  reaper().start();
+  release_thread().start();
 }
 
-void retire(std::unique_ptr<Retired> garbage) noexcept { reaper().add(garbage.release()); }
+void retire(std::unique_ptr<Retired> garbage) noexcept { release_thread().add(garbage.release()); }
 
-void release_passed() noexcept { reaper().sweep(); }
+void release_passed() noexcept { release_thread().sweep(); }
 
-void release_all() noexcept { reaper().drain(); }
+void release_all() noexcept { release_thread().drain(); }
 
-void keep_pace_with_releases() noexcept { reaper().keep_pace(); }
+void keep_pace_with_releases() noexcept { release_thread().keep_pace(); }
 
 bool releasing() noexcept { return is_releasing; }
 

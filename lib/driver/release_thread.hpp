@@ -5,7 +5,7 @@
 namespace cudag::detail {
 
 /// Starts the release thread, which destroys retired objects, if it is not running. `retire` needs it.
-void start_reaper();
+void start_release_thread();
 
 /// Destroys `garbage` on the release thread once its fence, if it has one, has passed.
 void retire(std::unique_ptr<Retired> garbage) noexcept;

@@ -72,7 +72,7 @@ Fit ExecInPieces::fit(const Graph& graph) const noexcept {
 std::unique_ptr<RunnableGraph> ExecInPieces::take_successor(const Graph& graph) {
   // A caller who has asked for the whole instance may ask again after each patch. So the joined exec takes
   // over, unless the topology has changed.
-  if (!runs_joined() || (sequence_.graph_id == graph.id() && graph.reshaped_since(sequence_.version)))
+  if (!runs_joined() || (sequence_.graph_id == graph.id() && graph.topology_changed_since(sequence_.version)))
     return nullptr;
   return std::move(joined_);
 }

@@ -26,7 +26,7 @@ detail::Exec::Exec(Location where, const ExecOptions& exec_options)
       updater{*backend, options.cache_size, &remembered, cutting_for(options)},
       checked{is_checked(options)} {
   if (checked && where.is_device()) raw_pointers.emplace(where.device().ordinal());
-  start_reaper();
+  start_release_thread();
 }
 
 namespace {

@@ -84,7 +84,7 @@ NativeGraph GraphDef::to_native(Device device) const {
   detail::Lowered lowered = detail::lower(resources->program, {.device = device.ordinal()}, params);
   resources->calls = std::move(lowered.calls);
 
-  detail::start_reaper();
+  detail::start_release_thread();
   CUuserObject object = nullptr;
   cu::UserObjectCreate(&object, resources.get(), &NativeResources::release, 1,
                        CU_USER_OBJECT_NO_DESTRUCTOR_SYNC);

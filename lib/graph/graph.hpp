@@ -144,12 +144,12 @@ class Graph : public std::enable_shared_from_this<Graph>, boost::noncopyable {
 
   /// Whether the topology has changed since `version`. Changing a node does not count, and neither does
   /// removing a kernel, copy or fill in a way that keeps the order among the other nodes.
-  [[nodiscard]] bool reshaped_since(std::uint64_t version) const noexcept {
+  [[nodiscard]] bool topology_changed_since(std::uint64_t version) const noexcept {
     return topology_version_ > version;
   }
 
   /// From now on, a node also counts as edited when it is added, or when an edge into it changes.
-  void log_shape_edits() const noexcept { logs_topology_.store(true, std::memory_order_relaxed); }
+  void log_topology_edits() const noexcept { logs_topology_.store(true, std::memory_order_relaxed); }
 
   /// Whether every edit since `version` came through `edit_arguments` or `edit_buffers`.
   [[nodiscard]] bool only_arguments_since(std::uint64_t version) const noexcept {
@@ -160,7 +160,7 @@ class Graph : public std::enable_shared_from_this<Graph>, boost::noncopyable {
   }
 
   /// Calls `visit(slot, record)` once for each node edited or removed since `version`, in time that is in
-  /// proportion to the edits. Unless `log_shape_edits` was called, the topology must not have
+  /// proportion to the edits. Unless `log_topology_edits` was called, the topology must not have
   /// changed since `version`.
   template <class F>
   void for_each_edited(std::uint64_t version, F visit) const {

@@ -48,7 +48,7 @@ class FlushBuffer : boost::noncopyable {
  public:
   explicit FlushBuffer(Device device) : memory_{std::make_unique<FlushMemory>(device)} {
     memory_->fence = queued_;
-    start_reaper();
+    start_release_thread();
   }
 
   // A thread's exit does not wait for a stream, which may itself be waiting for that exit.

@@ -143,15 +143,16 @@ struct PassCount {
 };
 
 template <class SetCondition>
-__host__ __device__ void count_passes(const PassCount& step, const SetCondition& set) {
-  const std::uint64_t left = *step.state = step.done == 0 ? count_now(step.passes) : *step.state - step.done;
+__host__ __device__ void count_passes(const PassCount& counter, const SetCondition& set) {
+  const std::uint64_t left = *counter.state =
+      counter.done == 0 ? count_now(counter.passes) : *counter.state - counter.done;
   for (int i = 0; i < PassCount::most_loops; ++i) {
-    if (step.widths[i] != 0) set(step.conditions[i], left >= step.widths[i] ? 1U : 0U);
+    if (counter.widths[i] != 0) set(counter.conditions[i], left >= counter.widths[i] ? 1U : 0U);
   }
-  if (step.indices == 0) return;
-  auto* index = reinterpret_cast<unsigned*>(step.state + 1);
-  const unsigned first = step.done == 0 ? 0 : *index + step.done;
-  for (unsigned i = 0; i < step.indices; ++i) index[i] = first + i;
+  if (counter.indices == 0) return;
+  auto* index = reinterpret_cast<unsigned*>(counter.state + 1);
+  const unsigned first = counter.done == 0 ? 0 : *index + counter.done;
+  for (unsigned i = 0; i < counter.indices; ++i) index[i] = first + i;
 }
 
 /// An integer as the value of a condition.

@@ -148,8 +148,8 @@ __global__ void cudag_set_condition_from(cudaGraphConditionalHandle condition, s
   cudaGraphSetConditional(condition, condition_at(locator));
 }
 
-__global__ void cudag_count_passes(PassCount step) {
-  count_passes(step, [](std::uint64_t condition, unsigned go) { cudaGraphSetConditional(condition, go); });
+__global__ void cudag_count_passes(PassCount counter) {
+  count_passes(counter, [](std::uint64_t condition, unsigned go) { cudaGraphSetConditional(condition, go); });
 }
 
 __global__ void cudag_feed(const __grid_constant__ Feeds feeds) {

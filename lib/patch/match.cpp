@@ -53,7 +53,7 @@ class Matcher {
     const Body& body = program_.bodies[index];
     const Source& source = body.source;
     if (source.graph_id != graph.id() || around.changed || program_.resources_released ||
-        graph.reshaped_since(source.version)) {
+        graph.topology_changed_since(source.version)) {
       return match_every_node(index, graph, around, captured);
     }
     graph.for_each_edited(source.version, [&](std::uint32_t slot, const NodeRecord& record) {

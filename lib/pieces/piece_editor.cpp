@@ -76,8 +76,9 @@ class PieceEditor::Edit : boost::noncopyable {
   void try_to_keep(Piece& piece, PieceChanges& changes) {
     const Program& program = piece.program;
     // A node that was not edited may take the graph buffer of a body that was replaced.
-    const bool look_at_all = program.resources_released || changes_.of_another_graph() ||
-                             (!program.symbols.slots.empty() && graph_.reshaped_since(sequence_.version));
+    const bool look_at_all =
+        program.resources_released || changes_.of_another_graph() ||
+        (!program.symbols.slots.empty() && graph_.topology_changed_since(sequence_.version));
     try {
       if (!changes.rewired && !look_at_all) return patch(piece, changes.edited, {});
       check_vacancies(piece, changes);
@@ -378,7 +379,7 @@ class PieceEditor::Edit : boost::noncopyable {
 UpdateReport PieceEditor::update(PieceSequence& sequence, const Graph& graph, TaskBodies& tasks,
                                  MayInstantiate may_instantiate) {
   check_ready(graph);
-  graph.log_shape_edits();
+  graph.log_topology_edits();
   return Edit{*this, sequence, graph, tasks, may_instantiate}.run();
 }
 

@@ -24,15 +24,15 @@ class Instance : boost::noncopyable {
  public:
   virtual ~Instance() = default;
 
-  virtual void set(ExecNodeIndex exec_node, const Work& work, Extent extent) = 0;
-  virtual void enable(ExecNodeIndex exec_node, const Work& work) = 0;
-  virtual void disable(ExecNodeIndex exec_node) = 0;
+  virtual void set(ExecNodeIndex index, const Work& work, Extent extent) = 0;
+  virtual void enable(ExecNodeIndex index, const Work& work) = 0;
+  virtual void disable(ExecNodeIndex index) = 0;
 
   /// The exec node does the same as before, through other objects.
-  virtual void refresh(ExecNodeIndex exec_node, const Work& work) = 0;
+  virtual void refresh(ExecNodeIndex index, const Work& work) = 0;
 
   /// Whether `broadcast` reaches an exec node that takes a `Param` as a whole argument.
-  [[nodiscard]] virtual bool broadcasts_to(ExecNodeIndex /*exec_node*/) const noexcept { return false; }
+  [[nodiscard]] virtual bool broadcasts_to(ExecNodeIndex /*index*/) const noexcept { return false; }
 
   /// Makes the direct users of `param` take the program's value for it, in constant time.
   virtual void broadcast(const Resource& /*param*/) {}
@@ -41,8 +41,7 @@ class Instance : boost::noncopyable {
   virtual void suspend() {}
 
   /// The driver's objects, where there is a driver.
-  virtual void append_native_nodes(ExecNodeIndex /*exec_node*/, std::vector<cudaGraphNode_t>& /*out*/) const {
-  }
+  virtual void append_native_nodes(ExecNodeIndex /*index*/, std::vector<cudaGraphNode_t>& /*out*/) const {}
   [[nodiscard]] virtual ExecNodeIndex exec_node_of(cudaGraphNode_t /*node*/) const { return none; }
   [[nodiscard]] virtual cudaGraphExec_t native_exec() const noexcept { return nullptr; }
   [[nodiscard]] virtual cudaGraph_t native_graph() const noexcept { return nullptr; }

@@ -15,7 +15,7 @@ namespace cudag::detail {
 Recording::Recording(const Stream& recorded, const RecorderOptions& options)
     : PendingStep{recorded}, location_{recorded.location()}, options_{options}, backend_{make_backend()} {
   options_.checked = is_checked(options);
-  start_reaper();
+  start_release_thread();
 }
 
 Recording::~Recording() {

@@ -102,7 +102,7 @@ class CudaBackend final : public Backend {
     submit(instances, Internals::raw(stream), [&](CudaInstance& cuda, CUstream raw) {
       if (cuda.serial() != launched_) free_live_allocations(raw);
       if (cuda.has_host_nodes() && faults != routed_to_) route_faults(faults, raw);
-      for (const ExecNodeIndex exec_node : cuda.attended()) attend(cuda.program(), exec_node, raw, faults);
+      for (const ExecNodeIndex index : cuda.attended()) attend(cuda.program(), index, raw, faults);
       std::unique_ptr<LiveAllocations> live =
           cuda.unfreed() == nullptr ? nullptr : cuda.unfreed()->for_next_launch();
       if (&cuda == instances.back() && signals_) signalled = signal_->expect_launch();

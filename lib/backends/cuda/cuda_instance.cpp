@@ -105,13 +105,13 @@ void CudaInstance::instantiate(const ExecOptions& options) {
   CUgraphExec exec = nullptr;
   const CUresult result = cu::GraphInstantiateWithParams.attempt(&exec, lowered_.graph.get(), &params);
   if (result != CUDA_SUCCESS) {
-    const ExecNodeIndex exec_node = exec_node_of(params.hErrNode_out);
-    const bool confined = exec_node != none && program_.nodes[exec_node].op.kind == NodeKind::kernel &&
-                          (lowered_.nodes[exec_node].in_body || options.device_launch);
+    const ExecNodeIndex index = exec_node_of(params.hErrNode_out);
+    const bool confined = index != none && program_.nodes[index].op.kind == NodeKind::kernel &&
+                          (lowered_.nodes[index].in_body || options.device_launch);
     throw Error{
         Errc::driver,
-        text("the driver cannot instantiate ", exec_node == none ? "the graph" : program_.label(exec_node),
-             ": ", describe(result),
+        text("the driver cannot instantiate ", index == none ? "the graph" : program_.label(index), ": ",
+             describe(result),
              confined ? ". A kernel that uses dynamic parallelism or launches graphs cannot be in a loop, "
                         "a branch or a graph that is launched from the device: move it out"
                       : ""),
@@ -120,69 +120,68 @@ void CudaInstance::instantiate(const ExecOptions& options) {
   exec_ = OwnedExec{exec, {device_}};
 }
 
-inline void CudaInstance::accept(CUresult result, ExecNodeIndex exec_node) {
+inline void CudaInstance::accept(CUresult result, ExecNodeIndex index) {
   ++backend_.calls;
   set_since_upload_ = true;
-  if (patcher_) patcher_->note_host_call(exec_node);
+  if (patcher_) patcher_->note_host_call(index);
   if (result != CUDA_SUCCESS) refuse_call(result);
 }
 
-inline void CudaInstance::send(ExecNodeIndex exec_node, const CUDA_KERNEL_NODE_PARAMS& launch) {
-  accept(cu::GraphExecKernelNodeSetParams.attempt(exec_.get(), lowered_.nodes[exec_node].handle, &launch),
-         exec_node);
+inline void CudaInstance::send(ExecNodeIndex index, const CUDA_KERNEL_NODE_PARAMS& launch) {
+  accept(cu::GraphExecKernelNodeSetParams.attempt(exec_.get(), lowered_.nodes[index].handle, &launch), index);
 }
 
-void CudaInstance::send(ExecNodeIndex exec_node, CUgraphNodeParams& params) {
-  const NativeNode& node = lowered_.nodes[exec_node];
+void CudaInstance::send(ExecNodeIndex index, CUgraphNodeParams& params) {
+  const NativeNode& node = lowered_.nodes[index];
   CUgraphNode handle = params.type == CU_GRAPH_NODE_TYPE_HOST ? node.host_part : node.handle;
-  accept(cu::GraphExecNodeSetParams.attempt(exec_.get(), handle, &params), exec_node);
+  accept(cu::GraphExecNodeSetParams.attempt(exec_.get(), handle, &params), index);
 }
 
-void CudaInstance::set_enabled(ExecNodeIndex exec_node, unsigned enabled) {
-  const ExecNode& own = program_.nodes[exec_node];
+void CudaInstance::set_enabled(ExecNodeIndex index, unsigned enabled) {
+  const ExecNode& own = program_.nodes[index];
   const ContextScope scope{context_for(own.op, device_of(own, device_))};
-  accept(cu::GraphNodeSetEnabled.attempt(exec_.get(), lowered_.nodes[exec_node].handle, enabled), exec_node);
+  accept(cu::GraphNodeSetEnabled.attempt(exec_.get(), lowered_.nodes[index].handle, enabled), index);
 }
 
-[[gnu::hot]] void CudaInstance::set(ExecNodeIndex exec_node, const Work& work, Extent extent) {
-  const NativeNode& node = lowered_.nodes[exec_node];
-  if (checks_.needed()) checks_.check(exec_node, work);
-  if (extent == Extent::arguments && broadcasts_to(exec_node)) return patcher_->mark(exec_node);
+[[gnu::hot]] void CudaInstance::set(ExecNodeIndex index, const Work& work, Extent extent) {
+  const NativeNode& node = lowered_.nodes[index];
+  if (checks_.needed()) checks_.check(index, work);
+  if (extent == Extent::arguments && broadcasts_to(index)) return patcher_->mark(index);
   if (extent != Extent::everything && node.function != nullptr && !node.runs_noop &&
       (extent == Extent::arguments || config_of(work).grid.x <= node.easy_grid)) {
     const CUDA_KERNEL_NODE_PARAMS& launch = params_.launch.describe(
         node.function, config_of(work), work.fields + launch_fields_bytes, node.argument_bytes);
     const CUresult result = cu::GraphExecKernelNodeSetParams.attempt(exec_.get(), node.handle, &launch);
     // A library may have lowered its kernel's limit of shared memory, which the longer way mends.
-    if (result == CUDA_SUCCESS) return accept(result, exec_node);
+    if (result == CUDA_SUCCESS) return accept(result, index);
   }
   if (node.type == CU_GRAPH_NODE_TYPE_EMPTY && work.op->kind != NodeKind::prefetch) refuse_empty();
-  work.op->kind == NodeKind::kernel ? set_kernel(exec_node, work, extent) : set_other(exec_node, work);
+  work.op->kind == NodeKind::kernel ? set_kernel(index, work, extent) : set_other(index, work);
 }
 
-void CudaInstance::set_transfer_kernel(ExecNodeIndex exec_node, const Work& work) {
-  const NativeNode& node = lowered_.nodes[exec_node];
+void CudaInstance::set_transfer_kernel(ExecNodeIndex index, const Work& work) {
+  const NativeNode& node = lowered_.nodes[index];
   const TransferOperands operands = transfer_operands(work, device_);
   if (!can_run_as_kernel(operands, device_) || !has_local_graph_buffers(*work.op, program_, device_))
     throw Refusal{
         "it runs as a kernel, and its new operand needs the driver's node, as pageable or peer memory does"};
   if (node.runs_noop) return;
-  const bool is_last = exec_node == lowered_.signaller;
-  send(exec_node, params_.transfer_kernel(operands, device_, node.trigger, is_last ? signal_word_ : nullptr));
+  const bool is_last = index == lowered_.signaller;
+  send(index, params_.transfer_kernel(operands, device_, node.trigger, is_last ? signal_word_ : nullptr));
   if (is_last) signals_ = params_.signals();
 }
 
-[[gnu::noinline]] void CudaInstance::set_other(ExecNodeIndex exec_node, const Work& work) {
-  NativeNode& node = lowered_.nodes[exec_node];
-  if (node.form == Layout::Form::transfer_kernel) return set_transfer_kernel(exec_node, work);
+[[gnu::noinline]] void CudaInstance::set_other(ExecNodeIndex index, const Work& work) {
+  NativeNode& node = lowered_.nodes[index];
+  if (node.form == Layout::Form::transfer_kernel) return set_transfer_kernel(index, work);
   if (node.type == CU_GRAPH_NODE_TYPE_MEMCPY) {
     Bytes scratch;
-    const Work was = program_.work(exec_node, scratch);
+    const Work was = program_.work(index, scratch);
     if ((has_gaps(was) || has_gaps(work)) &&
         std::memcmp(was.fields, work.fields, work.op->fields.size()) != 0)
       throw Refusal{"it is a pitched copy, which the driver cannot change"};
   }
-  const int device = device_of(program_.nodes[exec_node], device_);
+  const int device = device_of(program_.nodes[index], device_);
   const ContextScope scope{device};
   CUgraphNodeParams& params = params_.describe(work, {device, node.in_body});
   if (params.type != node.type || params_.staging() != node.staging || node.staging == Staging::by_driver) {
@@ -192,16 +191,16 @@ void CudaInstance::set_transfer_kernel(ExecNodeIndex exec_node, const Work& work
   }
   const bool on_device = node.type != CU_GRAPH_NODE_TYPE_EMPTY && node.type != CU_GRAPH_NODE_TYPE_HOST;
   node.was_set = true;
-  if (on_device && (!node.runs_noop || has_switch(node))) send(exec_node, params);
+  if (on_device && (!node.runs_noop || has_switch(node))) send(index, params);
   if (node.host_part == nullptr) return;
-  if (!node.runs_noop) send(exec_node, params_.host_part());
-  if (auto old = std::exchange(lowered_.calls.find(exec_node)->second, params_.take_call()))
+  if (!node.runs_noop) send(index, params_.host_part());
+  if (auto old = std::exchange(lowered_.calls.find(index)->second, params_.take_call()))
     backend_.retire(std::move(old));
 }
 
-[[gnu::noinline]] void CudaInstance::set_kernel(ExecNodeIndex exec_node, const Work& work, Extent extent) {
-  NativeNode& node = lowered_.nodes[exec_node];
-  const ExecNode& before = program_.nodes[exec_node];
+[[gnu::noinline]] void CudaInstance::set_kernel(ExecNodeIndex index, const Work& work, Extent extent) {
+  NativeNode& node = lowered_.nodes[index];
+  const ExecNode& before = program_.nodes[index];
   const int device = device_of(before, device_);
   const LoadedFunction& function = as<Function>(work.op->subject).on(device);
   if (extent == Extent::everything) node.easy_grid = 0;
@@ -228,26 +227,25 @@ void CudaInstance::set_transfer_kernel(ExecNodeIndex exec_node, const Work& work
   std::optional<ContextScope> elsewhere;
   if (CUcontext context = context_for(*work.op, device); context != context_of(device_))
     elsewhere.emplace(context);
-  send(exec_node, params_.launch.describe(function, work, has_trigger ? node.trigger : Trigger::early));
+  send(index, params_.launch.describe(function, work, has_trigger ? node.trigger : Trigger::early));
   if (!elsewhere) note_function(node, function, work);
-  if (node.feeder != nullptr) send_feeds(exec_node, feeds_of(work, node.fed, device), device);
+  if (node.feeder != nullptr) send_feeds(index, feeds_of(work, node.fed, device), device);
 }
 
-void CudaInstance::send_feeds(ExecNodeIndex exec_node, const Feeds& feeds, int device) {
-  accept(cu::GraphExecKernelNodeSetParams.attempt(exec_.get(), lowered_.nodes[exec_node].feeder,
+void CudaInstance::send_feeds(ExecNodeIndex index, const Feeds& feeds, int device) {
+  accept(cu::GraphExecKernelNodeSetParams.attempt(exec_.get(), lowered_.nodes[index].feeder,
                                                   &describe_feeder(params_.launch, feeds, device)),
-         exec_node);
+         index);
 }
 
-void CudaInstance::resend(ExecNodeIndex exec_node) {
-  if (!program_.nodes[exec_node].active()) return;
+void CudaInstance::resend(ExecNodeIndex index) {
+  if (!program_.nodes[index].active()) return;
   Bytes scratch;
-  const Work work = program_.work(exec_node, scratch);
+  const Work work = program_.work(index, scratch);
   try {
-    work.op->kind == NodeKind::kernel ? set_kernel(exec_node, work, Extent::arguments)
-                                      : set_other(exec_node, work);
+    work.op->kind == NodeKind::kernel ? set_kernel(index, work, Extent::arguments) : set_other(index, work);
   } catch (const Refusal& refusal) {
-    fail(Errc::driver, program_.label(exec_node), ": ", refusal.reason);
+    fail(Errc::driver, program_.label(index), ": ", refusal.reason);
   }
 }
 
@@ -292,64 +290,64 @@ bool CudaInstance::awaits_upload() const noexcept {
   return has_patches() || !held_back_.empty() || signals_ || (needs_uploads_ && set_since_upload_);
 }
 
-void CudaInstance::refresh(ExecNodeIndex exec_node, const Work& work) {
-  check_accesses(lowered_.nodes[exec_node], work);
-  if (work.op->kind == NodeKind::alloc) checks_.check_taken_up(exec_node, *work.op);
+void CudaInstance::refresh(ExecNodeIndex index, const Work& work) {
+  check_accesses(lowered_.nodes[index], work);
+  if (work.op->kind == NodeKind::alloc) checks_.check_taken_up(index, *work.op);
   // A broadcast that is still pending may no longer reach it.
-  if (has_patches()) patcher_->mark(exec_node);
+  if (has_patches()) patcher_->mark(index);
 }
 
-void CudaInstance::enable(ExecNodeIndex exec_node, const Work& work) {
-  NativeNode& node = lowered_.nodes[exec_node];
+void CudaInstance::enable(ExecNodeIndex index, const Work& work) {
+  NativeNode& node = lowered_.nodes[index];
   if (node.type == CU_GRAPH_NODE_TYPE_EMPTY) refuse_empty();
-  if (has_switch(node)) set_enabled(exec_node, 1);
+  if (has_switch(node)) set_enabled(index, 1);
   node.runs_noop = false;
   // The driver forgets what was set before it launched a node disabled, and has left out a copy that was only
   // enabled. So only a copy that it cannot set is spared.
   const bool settable =
       node.type != CU_GRAPH_NODE_TYPE_MEMCPY || (node.staging != Staging::by_driver && !has_gaps(work));
-  if (settable || node.host_part != nullptr || node.was_set) set(exec_node, work, Extent::everything);
+  if (settable || node.host_part != nullptr || node.was_set) set(index, work, Extent::everything);
 }
 
-void CudaInstance::disable(ExecNodeIndex exec_node) {
-  NativeNode& node = lowered_.nodes[exec_node];
+void CudaInstance::disable(ExecNodeIndex index) {
+  NativeNode& node = lowered_.nodes[index];
   if (node.type == CU_GRAPH_NODE_TYPE_EMPTY) return;
-  if (has_switch(node)) set_enabled(exec_node, 0);
-  if (!has_switch(node) || node.host_part != nullptr) send_noop(exec_node);
+  if (has_switch(node)) set_enabled(index, 0);
+  if (!has_switch(node) || node.host_part != nullptr) send_noop(index);
 }
 
-void CudaInstance::send_noop(ExecNodeIndex exec_node) {
-  NativeNode& node = lowered_.nodes[exec_node];
-  const int device = device_of(program_.nodes[exec_node], device_);
-  const ContextScope scope{context_for(program_.nodes[exec_node].op, device)};
+void CudaInstance::send_noop(ExecNodeIndex index) {
+  NativeNode& node = lowered_.nodes[index];
+  const int device = device_of(program_.nodes[index], device_);
+  const ContextScope scope{context_for(program_.nodes[index].op, device)};
   if (node.host_part != nullptr) {
-    send(exec_node, params_.host(nullptr));
+    send(index, params_.host(nullptr));
   } else if (node.type == CU_GRAPH_NODE_TYPE_MEMSET) {
     CUgraphNodeParams& params = params_.blank(CU_GRAPH_NODE_TYPE_MEMSET);
     params.memset.dst = builtins_on(device).spare_word;
     params.memset.elementSize = sizeof(unsigned);
     params.memset.width = params.memset.height = 1;
     params.memset.ctx = context_of(device);
-    send(exec_node, params);
+    send(index, params);
   } else if (node.form == Layout::Form::transfer_kernel) {
-    send(exec_node, params_.launch.describe(builtins_on(device).pass_on, {}, nullptr, 0));
+    send(index, params_.launch.describe(builtins_on(device).pass_on, {}, nullptr, 0));
   } else {
     Bytes scratch;
-    if (node.feeder != nullptr) send_feeds(exec_node, zeroed<Feeds>(), device);
-    send(exec_node, params_.launch.noop_kernel(program_.work(exec_node, scratch), device));
+    if (node.feeder != nullptr) send_feeds(index, zeroed<Feeds>(), device);
+    send(index, params_.launch.noop_kernel(program_.work(index, scratch), device));
   }
   node.runs_noop = true;
 }
 
 void CudaInstance::suspend() {
   if (patcher_) patcher_->spell_out_params();
-  for (auto& [exec_node, call] : lowered_.calls) {
+  for (auto& [index, call] : lowered_.calls) {
     if (call) backend_.retire(std::move(call));
   }
 }
 
-void CudaInstance::append_native_nodes(ExecNodeIndex exec_node, std::vector<cudaGraphNode_t>& out) const {
-  const NativeNode& node = lowered_.nodes[exec_node];
+void CudaInstance::append_native_nodes(ExecNodeIndex index, std::vector<cudaGraphNode_t>& out) const {
+  const NativeNode& node = lowered_.nodes[index];
   if (node.handle != nullptr) out.push_back(node.handle);
   if (node.feeder != nullptr) out.push_back(node.feeder);
   if (node.host_part != nullptr && node.host_part != node.handle) out.push_back(node.host_part);
@@ -364,10 +362,10 @@ std::vector<ExecNodeIndex> CudaInstance::exec_nodes_as_added() const {
 
 ExecNodeIndex CudaInstance::exec_node_of(cudaGraphNode_t node) const {
   std::call_once(indexed_, [this] {
-    for (ExecNodeIndex exec_node = 0; exec_node < lowered_.nodes.size(); ++exec_node) {
-      for (CUgraphNode handle : {lowered_.nodes[exec_node].handle, lowered_.nodes[exec_node].host_part,
-                                 lowered_.nodes[exec_node].feeder}) {
-        if (handle != nullptr) exec_node_by_handle_.emplace(handle, exec_node);
+    for (ExecNodeIndex index = 0; index < lowered_.nodes.size(); ++index) {
+      for (CUgraphNode handle :
+           {lowered_.nodes[index].handle, lowered_.nodes[index].host_part, lowered_.nodes[index].feeder}) {
+        if (handle != nullptr) exec_node_by_handle_.emplace(handle, index);
       }
     }
   });

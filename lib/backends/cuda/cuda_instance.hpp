@@ -18,17 +18,17 @@ class CudaInstance final : public Instance {
   CudaInstance(Program& program, int device, const ExecOptions& options, Backend& backend,
                std::shared_ptr<FaultRoute> faults);
 
-  void set(ExecNodeIndex exec_node, const Work& work, Extent extent) override;
-  void enable(ExecNodeIndex exec_node, const Work& work) override;
-  void disable(ExecNodeIndex exec_node) override;
-  void refresh(ExecNodeIndex exec_node, const Work& work) override;
-  [[nodiscard]] bool broadcasts_to(ExecNodeIndex exec_node) const noexcept override {
-    return patcher_ && patcher_->covers(exec_node);
+  void set(ExecNodeIndex index, const Work& work, Extent extent) override;
+  void enable(ExecNodeIndex index, const Work& work) override;
+  void disable(ExecNodeIndex index) override;
+  void refresh(ExecNodeIndex index, const Work& work) override;
+  [[nodiscard]] bool broadcasts_to(ExecNodeIndex index) const noexcept override {
+    return patcher_ && patcher_->covers(index);
   }
   void broadcast(const Resource& param) override { patcher_->mark(param); }
   void suspend() override;
 
-  void append_native_nodes(ExecNodeIndex exec_node, std::vector<cudaGraphNode_t>& out) const override;
+  void append_native_nodes(ExecNodeIndex index, std::vector<cudaGraphNode_t>& out) const override;
   [[nodiscard]] ExecNodeIndex exec_node_of(cudaGraphNode_t node) const override;
   [[nodiscard]] std::vector<ExecNodeIndex> exec_nodes_as_added() const override;
   [[nodiscard]] cudaGraphExec_t native_exec() const noexcept override { return exec_.get(); }
@@ -77,17 +77,17 @@ class CudaInstance final : public Instance {
 
  private:
   void instantiate(const ExecOptions& options);
-  void set_kernel(ExecNodeIndex exec_node, const Work& work, Extent extent);
-  void set_other(ExecNodeIndex exec_node, const Work& work);
-  void set_transfer_kernel(ExecNodeIndex exec_node, const Work& work);
+  void set_kernel(ExecNodeIndex index, const Work& work, Extent extent);
+  void set_other(ExecNodeIndex index, const Work& work);
+  void set_transfer_kernel(ExecNodeIndex index, const Work& work);
   /// Sends the work that the program has for an active node again.
-  void resend(ExecNodeIndex exec_node);
-  void send(ExecNodeIndex exec_node, const CUDA_KERNEL_NODE_PARAMS& launch);
-  void send(ExecNodeIndex exec_node, CUgraphNodeParams& params);
-  void send_noop(ExecNodeIndex exec_node);
-  void send_feeds(ExecNodeIndex exec_node, const Feeds& feeds, int device);
-  void set_enabled(ExecNodeIndex exec_node, unsigned enabled);
-  void accept(CUresult result, ExecNodeIndex exec_node);
+  void resend(ExecNodeIndex index);
+  void send(ExecNodeIndex index, const CUDA_KERNEL_NODE_PARAMS& launch);
+  void send(ExecNodeIndex index, CUgraphNodeParams& params);
+  void send_noop(ExecNodeIndex index);
+  void send_feeds(ExecNodeIndex index, const Feeds& feeds, int device);
+  void set_enabled(ExecNodeIndex index, unsigned enabled);
+  void accept(CUresult result, ExecNodeIndex index);
 
   Program& program_;
   Backend& backend_;

@@ -27,15 +27,14 @@ DevicePatcher::DevicePatcher(Program& program, Lowered& lowered, Backend& backen
       sent_{program.nodes.size()} {
   dirty_.reserve(program.nodes.size());
   builtins_on(device);
-  for (ExecNodeIndex exec_node = 0; exec_node < program.nodes.size(); ++exec_node) {
-    const NativeNode& node = lowered.nodes[exec_node];
-    if (program.nodes[exec_node].op.kind != NodeKind::kernel || node.type != CU_GRAPH_NODE_TYPE_KERNEL ||
+  for (ExecNodeIndex index = 0; index < program.nodes.size(); ++index) {
+    const NativeNode& node = lowered.nodes[index];
+    if (program.nodes[index].op.kind != NodeKind::kernel || node.type != CU_GRAPH_NODE_TYPE_KERNEL ||
         node.in_body || node.reads_memory || !has_switch(node) ||
-        context_for(program.nodes[exec_node].op, device_of(program.nodes[exec_node], device)) !=
-            context_of(device)) {
+        context_for(program.nodes[index].op, device_of(program.nodes[index], device)) != context_of(device)) {
       continue;
     }
-    nodes_[exec_node] = make_device_updatable(node.handle);
+    nodes_[index] = make_device_updatable(node.handle);
     ++lowered.driver_calls;
   }
 }
@@ -47,14 +46,14 @@ void DevicePatcher::mark(const Resource& param) {
 void DevicePatcher::spell_out_params() noexcept {
   for (const Resource* param : params_) {
     if (const ParamUse* use = program_.params.find(*param)) {
-      for (const ExecNodeIndex exec_node : use->users) mark(exec_node);
+      for (const ExecNodeIndex index : use->users) mark(index);
     }
   }
   params_.clear();
 }
 
-const LoadedFunction& DevicePatcher::function_of(ExecNodeIndex exec_node) const {
-  return as<Function>(program_.nodes[exec_node].op.subject).on(device_);
+const LoadedFunction& DevicePatcher::function_of(ExecNodeIndex index) const {
+  return as<Function>(program_.nodes[index].op.subject).on(device_);
 }
 
 bool DevicePatcher::send(CUgraphExec exec, CUstream stream) {
@@ -86,16 +85,15 @@ const DevicePatcher::Targets& DevicePatcher::targets_of(ParamUse& use) {
   const auto bytes =
       static_cast<std::uint32_t>(use.seen->bytes.empty() ? sizeof(void*) : use.seen->bytes.size());
   std::vector<PatchTarget> list;
-  for (const ExecNodeIndex exec_node : std::span{use.users}.first(use.broadcast_users)) {
-    const Op& op = program_.nodes[exec_node].op;
+  for (const ExecNodeIndex index : std::span{use.users}.first(use.broadcast_users)) {
+    const Op& op = program_.nodes[index].op;
     const auto& routine = as<Routine>(op.subject);
     for (const Binding& binding : op.bindings) {
       if (binding.source.get() != &use.param()) continue;
       const std::uint32_t within =
           binding.position - routine.start - routine.parameters[binding.argument].offset;
-      list.push_back(
-          {nodes_[exec_node], function_of(exec_node).layout[binding.argument].offset + within, bytes});
-      sent_.share(exec_node, function_of(exec_node).bytes, list.back());
+      list.push_back({nodes_[index], function_of(index).layout[binding.argument].offset + within, bytes});
+      sent_.share(index, function_of(index).bytes, list.back());
     }
   }
   auto targets = std::make_unique<Targets>();
@@ -123,26 +121,26 @@ bool DevicePatcher::send_nodes(CUstream stream) {
   Bytes resolved;
   Bytes moved;
   try {
-    for (const ExecNodeIndex exec_node : dirty_) {
-      const LoadedFunction& function = function_of(exec_node);
-      const Work work = program_.work(exec_node, resolved);
+    for (const ExecNodeIndex index : dirty_) {
+      const LoadedFunction& function = function_of(index);
+      const Work work = program_.work(index, resolved);
       const std::byte* arguments = work.fields + launch_fields_bytes;
       if (!function.same_layout) {
         moved.resize(function.bytes);
         write_arguments(function, work, moved.data());
         arguments = moved.data();
       }
-      sent_.append_changes(exec_node, nodes_[exec_node], {arguments, function.bytes}, pieces_);
+      sent_.append_changes(index, nodes_[index], {arguments, function.bytes}, pieces_);
     }
     if (const std::size_t bytes = std::span{pieces_}.size_bytes(); bytes > 0) {
       void* start = std::memcpy(reserve(bytes), pieces_.data(), bytes);
       launch_over(pieces_.size(), builtins_on(device_).patch_nodes, stream, start, pieces_.size());
     }
   } catch (...) {
-    for (const ExecNodeIndex exec_node : dirty_) sent_.forget(exec_node);
+    for (const ExecNodeIndex index : dirty_) sent_.forget(index);
     throw;
   }
-  for (const ExecNodeIndex exec_node : dirty_) is_dirty_[exec_node] = false;
+  for (const ExecNodeIndex index : dirty_) is_dirty_[index] = false;
   dirty_.clear();
   return !pieces_.empty();
 }

@@ -16,13 +16,13 @@ class DevicePatcher {
   /// Makes the top graph's kernel nodes device-updatable. The graph is not yet instantiated.
   DevicePatcher(Program& program, Lowered& lowered, Backend& backend, int device);
 
-  [[nodiscard]] bool covers(ExecNodeIndex exec_node) const noexcept { return nodes_[exec_node] != nullptr; }
+  [[nodiscard]] bool covers(ExecNodeIndex index) const noexcept { return nodes_[index] != nullptr; }
   [[nodiscard]] bool has_pending() const noexcept { return !dirty_.empty() || !params_.empty(); }
 
-  void mark(ExecNodeIndex exec_node) noexcept {
-    if (nodes_[exec_node] == nullptr || is_dirty_[exec_node]) return;
-    is_dirty_[exec_node] = true;
-    dirty_.push_back(exec_node);
+  void mark(ExecNodeIndex index) noexcept {
+    if (nodes_[index] == nullptr || is_dirty_[index]) return;
+    is_dirty_[index] = true;
+    dirty_.push_back(index);
   }
   void mark(const Resource& param);
 
@@ -31,10 +31,10 @@ class DevicePatcher {
 
   /// The driver uploads a node that was set from the host over what a kernel wrote, so the upload
   /// has to come first and the patch again after it.
-  void note_host_call(ExecNodeIndex exec_node) noexcept {
+  void note_host_call(ExecNodeIndex index) noexcept {
     upload_first();
-    sent_.forget(exec_node);
-    mark(exec_node);
+    sent_.forget(index);
+    mark(index);
   }
 
   /// Turns pending `Param`s into their users, for a program that is about to forget them.
@@ -61,7 +61,7 @@ class DevicePatcher {
     std::weak_ptr<const void> current;
   };
 
-  [[nodiscard]] const LoadedFunction& function_of(ExecNodeIndex exec_node) const;
+  [[nodiscard]] const LoadedFunction& function_of(ExecNodeIndex index) const;
   const Targets& targets_of(ParamUse& use);
   void broadcast(ParamUse& use, CUstream stream);
   bool send_nodes(CUstream stream);

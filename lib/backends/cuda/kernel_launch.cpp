@@ -11,7 +11,7 @@
 namespace cudag::detail {
 namespace {
 
-void check_shape(const LaunchConfig& config, const LoadedFunction& function) {
+void check_dimensions(const LaunchConfig& config, const LoadedFunction& function) {
   constexpr unsigned deepest_block = 64;
   constexpr unsigned tallest_grid = 65535;
   function.threads_of(config.block);
@@ -99,7 +99,7 @@ void prepare_launch(const Work& work, int device) {
   const auto& function = as<Function>(work.op->subject);
   const LoadedFunction& loaded = function.now_on(device);
   const LaunchConfig config = node_config(work, loaded);
-  check_shape(config, loaded);
+  check_dimensions(config, loaded);
   if (config.shared_bytes > 0) function.allow_shared_bytes(device, config.shared_bytes);
   if (config.cluster.volume() > 1) function.allow_cluster(device, config.cluster);
   if (loaded.cluster_must_be_set && loaded.required_cluster.volume() == 0 && config.cluster.volume() == 1) {

@@ -65,10 +65,10 @@ class Lowerer {
     if (options_.device_launch && layout_.items.empty()) add_nothing(0, {});
     const SymbolChecks checks{program_, options_.device};
     if (checks.needed()) {
-      for (ExecNodeIndex exec_node = 0; exec_node < program_.nodes.size(); ++exec_node) {
-        if (program_.nodes[exec_node].removed()) continue;
-        blaming([&] { return program_.label(exec_node); },
-                [&] { checks.check(exec_node, program_.work(exec_node, scratch_)); });
+      for (ExecNodeIndex index = 0; index < program_.nodes.size(); ++index) {
+        if (program_.nodes[index].removed()) continue;
+        blaming([&] { return program_.label(index); },
+                [&] { checks.check(index, program_.work(index, scratch_)); });
       }
     }
     for (const SymbolTable::Slot& symbol : program_.symbols.slots) {
@@ -124,8 +124,8 @@ class Lowerer {
   }
 
   /// The exec's own for `none`.
-  [[nodiscard]] int device_at(ExecNodeIndex exec_node) const {
-    return exec_node == none ? options_.device : device_of(program_.nodes[exec_node], options_.device);
+  [[nodiscard]] int device_at(ExecNodeIndex index) const {
+    return index == none ? options_.device : device_of(program_.nodes[index], options_.device);
   }
 
   CUgraphNodeParams& nothing(int device) {

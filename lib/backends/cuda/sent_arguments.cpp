@@ -12,21 +12,21 @@ constexpr std::uint32_t piece_bytes = ArgumentPiece::most_bytes;
 
 }  // namespace
 
-SentArguments::Copy& SentArguments::copy_of(ExecNodeIndex exec_node) {
+SentArguments::Copy& SentArguments::copy_of(ExecNodeIndex index) {
   copies_.resize(exec_nodes_);
-  return copies_[exec_node];
+  return copies_[index];
 }
 
-void SentArguments::share(ExecNodeIndex exec_node, std::size_t size, const PatchTarget& target) {
+void SentArguments::share(ExecNodeIndex index, std::size_t size, const PatchTarget& target) {
   if (size <= threshold::most_sent_whole) return;
-  std::vector<std::uint32_t>& shared = copy_of(exec_node).shared;
+  std::vector<std::uint32_t>& shared = copy_of(index).shared;
   for (auto at = target.offset / piece_bytes * piece_bytes; at < target.offset + target.bytes;
        at += piece_bytes) {
     if (std::ranges::find(shared, at) == shared.end()) shared.push_back(at);
   }
 }
 
-void SentArguments::append_changes(ExecNodeIndex exec_node, void* node, std::span<const std::byte> arguments,
+void SentArguments::append_changes(ExecNodeIndex index, void* node, std::span<const std::byte> arguments,
                                    std::vector<ArgumentPiece>& pieces) {
   const auto size = static_cast<std::uint32_t>(arguments.size());
   const std::byte* now = arguments.data();
@@ -35,7 +35,7 @@ void SentArguments::append_changes(ExecNodeIndex exec_node, void* node, std::spa
     piece.target = {node, at, std::min(piece_bytes, size - at)};
     std::memcpy(piece.value, now + at, piece.target.bytes);
   };
-  Copy* copy = size <= threshold::most_sent_whole ? nullptr : &copy_of(exec_node);
+  Copy* copy = size <= threshold::most_sent_whole ? nullptr : &copy_of(index);
   if (copy == nullptr || copy->bytes.size() != size) {
     for (std::uint32_t at = 0; at < size; at += piece_bytes) append(at);
     if (copy != nullptr) copy->bytes.assign(arguments.begin(), arguments.end());

@@ -15,16 +15,16 @@ class SentArguments {
   explicit SentArguments(std::size_t exec_nodes) : exec_nodes_{exec_nodes} {}
 
   /// Adds the pieces of `arguments` that the device may lack, and takes them as sent.
-  void append_changes(ExecNodeIndex exec_node, void* node, std::span<const std::byte> arguments,
+  void append_changes(ExecNodeIndex index, void* node, std::span<const std::byte> arguments,
                       std::vector<ArgumentPiece>& pieces);
 
   /// The node may hold anything now.
-  void forget(ExecNodeIndex exec_node) noexcept {
-    if (!copies_.empty()) copies_[exec_node].bytes.clear();
+  void forget(ExecNodeIndex index) noexcept {
+    if (!copies_.empty()) copies_[index].bytes.clear();
   }
 
   /// From now on, broadcasts write to `target`, among the `size` bytes of the exec node's arguments.
-  void share(ExecNodeIndex exec_node, std::size_t size, const PatchTarget& target);
+  void share(ExecNodeIndex index, std::size_t size, const PatchTarget& target);
 
  private:
   struct Copy {
@@ -32,7 +32,7 @@ class SentArguments {
     std::vector<std::uint32_t> shared;  // The offsets of the pieces that are never known.
   };
 
-  Copy& copy_of(ExecNodeIndex exec_node);
+  Copy& copy_of(ExecNodeIndex index);
 
   std::size_t exec_nodes_;
   std::vector<Copy> copies_;  // By exec node, once any needs one.

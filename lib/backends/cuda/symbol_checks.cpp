@@ -26,14 +26,14 @@ SymbolChecks::SymbolChecks(const Program& program, int device) : program_{progra
   needed_ = several_devices_ || !moved_.empty();
 }
 
-void SymbolChecks::check(ExecNodeIndex exec_node, const Work& work) const {
+void SymbolChecks::check(ExecNodeIndex index, const Work& work) const {
   if (!moved_.empty()) check_addresses(work);
-  if (several_devices_) check_devices(exec_node, *work.op);
+  if (several_devices_) check_devices(index, *work.op);
 }
 
-void SymbolChecks::check_taken_up(ExecNodeIndex exec_node, const Op& op) const {
+void SymbolChecks::check_taken_up(ExecNodeIndex index, const Op& op) const {
   const auto& allocation = as<Allocation>(op.subject);
-  const ExecNode& own = program_.nodes[exec_node];
+  const ExecNode& own = program_.nodes[index];
   if (allocation.captured_address == 0 || allocation.taken_up || !own.lowered() ||
       program_.symbols.slots[program_.symbols.slot_of(*own.op.subject)].user != none) {
     return;
@@ -62,8 +62,8 @@ void SymbolChecks::check_addresses(const Work& work) const {
   });
 }
 
-void SymbolChecks::check_devices(ExecNodeIndex exec_node, const Op& op) const {
-  const int device = device_of(program_.nodes[exec_node], device_);
+void SymbolChecks::check_devices(ExecNodeIndex index, const Op& op) const {
+  const int device = device_of(program_.nodes[index], device_);
   if (op.kind != NodeKind::kernel) return;
   for_each_binding(op, [&](const Binding& binding) {
     const auto found = program_.symbols.index.find(binding.source.get());

@@ -13,12 +13,12 @@ class SymbolChecks {
   /// False for most programs, in which nothing could be refused.
   [[nodiscard]] bool needed() const noexcept { return needed_; }
 
-  /// Throws if `exec_node` must not run `work`.
-  void check(ExecNodeIndex exec_node, const Work& work) const;
+  /// Throws if `index` must not run `work`.
+  void check(ExecNodeIndex index, const Work& work) const;
 
-  /// Throws if the alloc node `exec_node`, as `op`, leaves captured code's memory allocated, and the user has
+  /// Throws if the alloc node `index`, as `op`, leaves captured code's memory allocated, and the user has
   /// not asked for its buffer. Whoever kept the captured address would then use memory that is elsewhere.
-  void check_taken_up(ExecNodeIndex exec_node, const Op& op) const;
+  void check_taken_up(ExecNodeIndex index, const Op& op) const;
 
  private:
   /// Where captured code took an allocation to be, which is elsewhere now.
@@ -29,7 +29,7 @@ class SymbolChecks {
   };
 
   void check_addresses(const Work& work) const;
-  void check_devices(ExecNodeIndex exec_node, const Op& op) const;
+  void check_devices(ExecNodeIndex index, const Op& op) const;
 
   const Program& program_;
   int device_;

@@ -49,20 +49,20 @@ class HostInstance final : public Instance {
     calls_ += plan_->layout.items.size() + 1;
   }
 
-  void set(ExecNodeIndex exec_node, const Work& work, Extent /*extent*/) override {
-    refresh(exec_node, work);
+  void set(ExecNodeIndex index, const Work& work, Extent /*extent*/) override {
+    refresh(index, work);
     ++calls_;
   }
-  void enable(ExecNodeIndex exec_node, const Work& work) override {
-    refresh(exec_node, work);
-    own(exec_node).active = true;
+  void enable(ExecNodeIndex index, const Work& work) override {
+    refresh(index, work);
+    own(index).active = true;
     ++calls_;
   }
-  void disable(ExecNodeIndex exec_node) override {
-    own(exec_node).active = false;
+  void disable(ExecNodeIndex index) override {
+    own(index).active = false;
     ++calls_;
   }
-  void refresh(ExecNodeIndex exec_node, const Work& work) override { own(exec_node).op = borrowed_op(work); }
+  void refresh(ExecNodeIndex index, const Work& work) override { own(index).op = borrowed_op(work); }
 
   std::shared_ptr<HostMark> launch(StreamState& stream, std::shared_ptr<const HostMark> previous) {
     if (fork_count() != 0) check_not_inherited();
@@ -73,12 +73,12 @@ class HostInstance final : public Instance {
     run.faults = stream.faults;
     // Records and waits take effect now, in order, as they do when CUDA launches a graph.
     std::unordered_map<const Resource*, std::shared_ptr<HostMark>> latest;
-    for (const ExecNodeIndex exec_node : event_nodes_) {
-      const Op& op = program_.nodes[exec_node].op;
+    for (const ExecNodeIndex index : event_nodes_) {
+      const Op& op = program_.nodes[index].op;
       const auto& event = as<EventState>(op.subject);
       if (op.kind == NodeKind::record) {
-        latest[&event] = run.records[exec_node] = std::make_shared<HostMark>();
-      } else if (EventPoint& point = run.waits[exec_node] = event.latest(); latest.contains(&event)) {
+        latest[&event] = run.records[index] = std::make_shared<HostMark>();
+      } else if (EventPoint& point = run.waits[index] = event.latest(); latest.contains(&event)) {
         point.mark = latest[&event];
       }
     }
@@ -93,21 +93,21 @@ class HostInstance final : public Instance {
 
  private:
   void check_not_inherited() const {
-    const auto check = [this](ExecNodeIndex exec_node, const Resource* memory) {
+    const auto check = [this](ExecNodeIndex index, const Resource* memory) {
       if (memory == nullptr || memory->sort() != Resource::Sort::memory) return;
-      blaming([&] { return program_.label(exec_node); },
+      blaming([&] { return program_.label(index); },
               [&] { refuse_if_inherited(static_cast<const Memory&>(*memory)); });
     };
-    for (ExecNodeIndex exec_node = 0; exec_node < program_.nodes.size(); ++exec_node) {
-      if (!program_.nodes[exec_node].active()) continue;
-      for_each_binding(program_.nodes[exec_node].op, [&](const Binding& binding) {
+    for (ExecNodeIndex index = 0; index < program_.nodes.size(); ++index) {
+      if (!program_.nodes[index].active()) continue;
+      for_each_binding(program_.nodes[index].op, [&](const Binding& binding) {
         if (binding.argument == Binding::no_argument) return;
         const Resource& source = *binding.source;
         if (source.sort() == Resource::Sort::param)
-          return check(exec_node, program_.value_of(as<ParamState>(binding.source)).slice.memory.get());
+          return check(index, program_.value_of(as<ParamState>(binding.source)).slice.memory.get());
         if (source.sort() == Resource::Sort::allocation)
-          return check(exec_node, plan_->allocations[program_.symbols.slot_of(source)].memory.get());
-        check(exec_node, &source);
+          return check(index, plan_->allocations[program_.symbols.slot_of(source)].memory.get());
+        check(index, &source);
       });
     }
   }
@@ -131,11 +131,11 @@ class HostInstance final : public Instance {
   }
 
   /// An exec node that no queued launch reads.
-  HostNodeWork& own(ExecNodeIndex exec_node) {
+  HostNodeWork& own(ExecNodeIndex index) {
     if (reader_ && !reader_->passed())
       exec_nodes_ = std::make_shared<std::vector<HostNodeWork>>(*exec_nodes_);
     reader_.reset();
-    return (*exec_nodes_)[exec_node];
+    return (*exec_nodes_)[index];
   }
 
   const Program& program_;
