@@ -32,7 +32,8 @@ struct Driver {
     CUresult result = initialize(0);
     if (result == CUDA_SUCCESS) result = get_count(&count);
     problem = result == CUDA_SUCCESS ? "" : text("the driver did not start: ", describe(result));
-    // Handlers run in reverse, so this one comes before the driver's own.
+    // Exit handlers run in reverse order, so a handler registered after `cuInit` runs before the driver's
+    // own.
     stop_at_exit();
   }
 

@@ -46,7 +46,8 @@ class EntryPoint<CUresult (*)(P...)> {
     return function(args...);
   }
 
-  /// For destructors, which may run after a fault or after the driver has shut down.
+  /// Calls the function and ignores any failure. This is for destructors, which may run after a fault or
+  /// after the driver has shut down.
   void quietly(P... args) noexcept {
     try {
       static_cast<void>(attempt(args...));

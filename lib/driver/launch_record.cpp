@@ -37,7 +37,7 @@ struct LaunchRecord::State {
 
 namespace {
 
-/// Every record, also that of an exec which has gone while its launch may run.
+/// The list of all records, including those of destroyed execs whose launches may still be running.
 struct LaunchRecords {
   using Entry = std::shared_ptr<LaunchRecord::State>;
 
@@ -55,7 +55,7 @@ struct LaunchRecords {
   void add(const Entry& entry) {
     const std::scoped_lock lock{mutex};
     if (entries.size() == entries.capacity()) {
-      // A record that only this list holds is that of an exec which has gone.
+      // A record that only this list holds belongs to a destroyed exec.
       std::erase_if(entries, [](const Entry& old) {
         if (old.use_count() > 1) return false;
         if (!is_launched(old)) return true;
@@ -81,7 +81,7 @@ struct LaunchRecords {
 /// Waits for each unfinished launch whose record is `wanted`, and rethrows what one of its host nodes threw.
 template <class Wanted>
 void wait_for_those(const Wanted& wanted) {
-  // A host node runs inside its launch, and the graph's edges order it.
+  // A host node must not wait: it runs inside its launch, and the graph's edges already order its accesses.
   if (in_user_call() || on_queue_thread()) return;
   for (const LaunchRecords::Entry& record : LaunchRecords::instance().launched()) {
     std::unique_lock lock{record->mutex};

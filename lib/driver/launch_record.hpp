@@ -1,6 +1,7 @@
 #pragma once
 
-// The launches that may still run, so that the host's access to a buffer can wait for those that use it.
+// Tracks the launches that may still be running, so that a host access to a buffer can wait for those that
+// use it.
 
 #include <boost/core/noncopyable.hpp>
 #include <cudag/stream.hpp>
@@ -12,15 +13,15 @@
 
 namespace cudag::detail {
 
-/// Knows which memory some launches use.
+/// Reports which memory the launches of one exec or recorder use.
 class MemoryUser {
  public:
   virtual ~MemoryUser() = default;
-  /// Any thread may ask.
+  /// Any thread may call this function.
   [[nodiscard]] virtual HostConflict conflict_with(const HostAccess& access) const = 0;
 };
 
-/// The end of one launch, and where its host nodes put what they throw.
+/// The fence that marks the end of one launch, and the box that receives the exceptions of its host nodes.
 struct LastLaunch {
   std::shared_ptr<const Fence> fence;
   std::shared_ptr<FaultBox> faults;
@@ -35,7 +36,8 @@ class LaunchRecord : boost::noncopyable {
   ~LaunchRecord();
 
   void note(const Stream& stream, const LastLaunch& launch) noexcept;
-  /// Gives launches that outlast their exec a user of their own. Without one, they count as using all memory.
+  /// Replaces the `MemoryUser`, for launches that outlive their exec. Without a replacement, those launches
+  /// count as using all memory.
   void hand_over(std::unique_ptr<const MemoryUser> user) noexcept;
 
   struct State;

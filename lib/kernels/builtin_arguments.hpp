@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <cudag/detail/number.hpp>
 
-// What the library's own kernels take. Both compilers read this file.
+// The argument types of the library's own kernels. Both nvcc and the host compiler read this file.
 
 namespace cudag::detail {
 
@@ -68,7 +68,8 @@ struct PatchTarget {
   std::uint32_t bytes;
 };
 
-/// A few bytes of the arguments of such a node. A thread sets them one by one, so each piece has its own.
+/// A few bytes of a device-updatable node's arguments. A thread sets bytes one by one, so each piece gets its
+/// own thread.
 struct alignas(16) ArgumentPiece {
   static constexpr std::uint32_t most_bytes = 16;
 
@@ -76,7 +77,7 @@ struct alignas(16) ArgumentPiece {
   std::byte value[most_bytes];
 };
 
-/// Calls `visit` with a zero of that type, which is not `other`.
+/// Calls `visit` with a zero of the given type. Does nothing for `NumberType::other`.
 template <class Visit>
 __host__ __device__ void with_number_type(NumberType type, const Visit& visit) {
   // clang-format off
@@ -97,7 +98,8 @@ __host__ __device__ void with_number_type(NumberType type, const Visit& visit) {
   // clang-format on
 }
 
-/// The bytes of what `locator` leads to, as a `type`. A number that has to be converted is put in `room`.
+/// Returns a pointer to the value at `locator`, as a `type`. A number that needs converting is stored in
+/// `room`.
 __host__ __device__ inline const void* fed_value(std::uint64_t locator, NumberType type,
                                                  std::uint64_t& room) {
   const NumberType from = located_type(locator);
@@ -130,15 +132,15 @@ struct Feeds {
   Feed list[most_feeds];  // NOLINT(*-avoid-c-arrays)
 };
 
-/// One step in counting the passes of a repeat node, which is made of up to three loops.
+/// The argument of the kernel that counts the passes of a repeat node, which is made of up to three loops.
 struct PassCount {
   static constexpr int most_loops = 3;
 
-  std::uint64_t* state;  ///< The passes that are left, then the numbers of the next few as `unsigned`.
-  std::uint64_t passes;  ///< How many there are in all, or a locator.
+  std::uint64_t* state;  ///< The remaining passes, followed by the next pass indices as `unsigned`.
+  std::uint64_t passes;  ///< The total number of passes, or its locator.
   std::uint64_t conditions[most_loops];  // NOLINT(*-avoid-c-arrays)
   unsigned widths[most_loops];           // NOLINT(*-avoid-c-arrays): the passes in each loop's body, or 0.
-  unsigned done;                         ///< How many have just ended. With none, the count starts.
+  unsigned done;                         ///< The passes that have just ended. Zero starts the count.
   std::uint64_t indices;
 };
 
@@ -155,7 +157,7 @@ __host__ __device__ void count_passes(const PassCount& counter, const SetConditi
   for (unsigned i = 0; i < counter.indices; ++i) index[i] = first + i;
 }
 
-/// An integer as the value of a condition.
+/// Reads the integer at `locator` as the value of a condition, saturating at the largest `unsigned`.
 __host__ __device__ inline unsigned condition_at(std::uint64_t locator) {
   const std::uint64_t value = located_integer(locator);
   return value > ~0U ? ~0U : static_cast<unsigned>(value);

@@ -48,7 +48,7 @@ __device__ void fill_rows(const RowTransfer& transfer) {
   });
 }
 
-// The loads of a copy pass by the caches, since the host may have written the source since they were filled.
+// A copy's loads bypass the caches, since the host may have written the source after it was cached.
 template <class Unit>
 __device__ void copy_rows(const RowTransfer& transfer) {
   move_rows<Unit>(transfer, [&](unsigned x, unsigned y) {
@@ -56,8 +56,8 @@ __device__ void copy_rows(const RowTransfer& transfer) {
   });
 }
 
-/// Calls `move(Unit{}, y, z, offset)` for each aligned unit of the rows, and the same with a byte for the
-/// rest.
+/// Calls `move(Unit{}, y, z, offset)` for each aligned unit of the rows. Each remaining byte gets a call with
+/// an `unsigned char` instead of a `Unit`.
 template <class Unit, class Move>
 __device__ void move_units(const Transfer& transfer, const Move& move) {
   const std::size_t units = (transfer.width - transfer.head) / sizeof(Unit);

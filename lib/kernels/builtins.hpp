@@ -23,11 +23,11 @@ struct Builtins {
   CUfunction set_condition_from = nullptr;
   CUfunction count_passes = nullptr;
   CUfunction feed = nullptr;
-  CUdeviceptr spare_word = 0;  ///< Anybody may write it, and nobody reads it.
+  CUdeviceptr spare_word = 0;  ///< A scratch word that disabled memsets write and nothing reads.
   bool can_wait = false;       ///< The kernels were compiled to wait for a programmatic predecessor.
 };
 
-/// Loads them at the first call for a device, and keeps them until exit.
+/// Returns the kernels for `device`. The first call for a device loads them, and they stay loaded until exit.
 const Builtins& builtins_on(int device);
 
 }  // namespace cudag::detail

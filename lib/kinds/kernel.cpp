@@ -50,7 +50,8 @@ const char* kernel_obstacle(const Work& was, const Work& now) {
   return nullptr;
 }
 
-/// One functor has another kernel if it was given its count through `value_at`.
+/// Whether two ops call the same kernel or functor. A functor gets a different kernel if its count comes from
+/// `value_at`.
 bool same_call(const Op& a, const Op& b) {
   const auto& first = as<KernelRoutine>(a.subject);
   const auto& second = as<KernelRoutine>(b.subject);
@@ -169,7 +170,8 @@ void detail::write_launch(Op& op, const LaunchConfig* config) {
 
 [[gnu::flatten, gnu::hot]] KernelNode GraphDef::add_kernel(const LaunchConfig* config, Op&& op) const {
   detail::write_launch(op, config);
-  // Counting a reference waits for all earlier stores. Here, those to the new record are not among them.
+  // Copy the graph pointer first: the atomic increment waits for all earlier stores, and would otherwise wait
+  // for those to the new record.
   GraphPtr graph = graph_;
   const detail::NodeId node = graph->add(std::move(op));
   return {detail::Unchecked{}, Internals::make<Node>(std::move(graph), node)};
@@ -195,7 +197,8 @@ void KernelNode::set_config(const LaunchConfig& config) const {
   std::array<std::byte, sizeof(LaunchFields) + sizeof(std::size_t)> candidate{};
   detail::store(candidate.data(), fields);
   blaming([&] { return node.label(); }, [&] { detail::check_fields({&node.op(), candidate.data()}); });
-  // A cluster of one block is kept among the attributes, and must not come back after a larger one.
+  // An explicit cluster of one block is stored as an attribute. Erase that attribute, or it would apply again
+  // when the larger cluster is removed.
   if (config.cluster != Dim{} && detail::setting_of(node.op()) != nullptr) {
     node.edit().bindings = detail::with_attributes(
         node.op(), [](auto& others) { others.values.erase(cudaLaunchAttributeClusterDimension); });
@@ -242,7 +245,7 @@ void KernelNode::set_attribute(const cudaLaunchAttribute& attribute) const {
   LaunchConfig launch = config();
   auto bindings =
       detail::with_attributes(node.op(), [&](auto& others) { others.set(id, attribute.val, launch); });
-  if (!variable) set_config(launch);  // The last thing that can fail.
+  if (!variable) set_config(launch);  // Nothing after this call can fail.
   node.edit().bindings = std::move(bindings);
 }
 

@@ -22,7 +22,8 @@ class PackConfig final : public PackRoutine {
   }
 };
 
-/// Binds what `grid_for` gave without its pack. Returns false for any other configuration.
+/// Binds a configuration from `grid_for` directly to its thread count, so that updates need not evaluate the
+/// pack. Returns false for any other configuration.
 bool bind_threads(Op& kernel, const Binding& config) {
   if (config.source->sort() != Resource::Sort::pack) return false;
   const Op& call = as<PackSource>(config.source).call;

@@ -30,8 +30,8 @@ inline std::uint8_t flags_of(const LaunchConfig& config) noexcept {
           config.priority};
 }
 
-/// The configuration as users see it. The driver's node for a launch of no threads has a few, and is
-/// disabled.
+/// Returns the configuration as users see it. A launch with no threads reports a zero grid, although its
+/// driver node has a minimal grid and is disabled.
 inline LaunchConfig stated_config(const Work& kernel) {
   LaunchConfig config = config_of(kernel);
   if (has_no_threads(kernel)) config.grid = {0, 0, 0};
@@ -42,12 +42,12 @@ inline bool has_variable_config(const Op& kernel) noexcept {
   return std::ranges::any_of(kernel.bindings, is_config);
 }
 
-/// `kernel` with its configuration and the extents of a `for_each` as the `Param`s are now, and no other
-/// symbols.
+/// Resolves the kernel's configuration, and the extents of a `for_each`, from the current values of their
+/// `Param`s. Other symbolic arguments stay unresolved.
 Work with_present_config(const Op& kernel, Bytes& scratch);
 
-/// Does what `write_launch` does for a `for_each` and for the usual launch, which no check can refuse: one
-/// line of blocks and threads, and no cluster. Returns false for any other.
+/// The fast path of `write_launch`, for launches that need no checks: a `for_each`, or a one-dimensional grid
+/// and block without a cluster. Returns false for any other launch.
 inline bool write_plain_launch(std::byte* fields, const LaunchConfig* config) {
   if (config == nullptr) {
     static constexpr LaunchFields by_count{
@@ -59,7 +59,8 @@ inline bool write_plain_launch(std::byte* fields, const LaunchConfig* config) {
   if (!is_line(config->grid) || !is_line(config->block) || config->cluster != Dim{} ||
       config->shared_bytes > INT32_MAX)
     return false;
-  // Reading back whole what `packed` gives, just after it was written in parts, would stall.
+  // Write the fields in place: copying the result of `packed` after its narrow stores would stall store
+  // forwarding.
   static constexpr LaunchFields one_thread{};
   std::memcpy(fields, &one_thread, sizeof one_thread);
   store(fields + offsetof(LaunchFields, grid), config->grid.x);

@@ -44,7 +44,8 @@ class LayoutBuilder {
     return static_cast<std::uint32_t>(layout_.items.size() - 1);
   }
 
-  /// One item that follows all of `after`, or `none` if there is nothing to follow.
+  /// Returns a single item that completes after all of `after`, adding a join if needed, or `none` if `after`
+  /// is empty.
   std::uint32_t gather(std::span<const Link> after, std::uint32_t scope) {
     if (after.empty()) return none;
     return after.size() == 1 ? after[0].from : add({Role::join, none, scope}, after);
@@ -54,7 +55,7 @@ class LayoutBuilder {
 
   /// Adds a body after item `entry`, which may be `none`, and gives the items that end it.
   Links add_body(const Body& body, std::uint32_t scope, std::uint32_t entry) {
-    // The driver applies a default once a launch, which is too seldom inside a loop.
+    // The driver resets a condition only once per launch, but a loop body needs a reset in each pass.
     for (std::uint32_t i = 0; body.repeated && i < body.condition_count; ++i) {
       if (controls_a_node(program_.symbols.slots[body.first_symbol + i])) {
         entry = add({Role::reset_condition, body.first_symbol + i, scope}, only(entry));
@@ -83,7 +84,8 @@ class LayoutBuilder {
     return after;
   }
 
-  /// Only an edge that passes over some depth can be implied by others. Chains and layers have none.
+  /// Whether some node has predecessors at different depths. Only then can an edge be implied by others, so
+  /// chains and layered graphs need no search.
   static bool skips_a_level(const Dag& dag) {
     std::vector<std::uint32_t> depths(dag.size());
     for (const std::uint32_t vertex : dag.order) {
@@ -95,7 +97,7 @@ class LayoutBuilder {
     return false;
   }
 
-  /// Gives the item that ends the exec node.
+  /// Adds the items for an exec node, and returns the item that ends the node.
   std::uint32_t add_exec_node(ExecNodeIndex index, std::uint32_t scope, std::span<const Link> after) {
     const ExecNode& exec_node = program_.nodes[index];
     const KindInfo& kind = info(exec_node.op.kind);

@@ -4,13 +4,12 @@
 
 namespace cudag::detail {
 
-/// The nodes that a back end makes for a program, in an order in which they can be made. Children
-/// and tasks are dissolved into their parents, and the allocations of loops and branches are moved
-/// out around them.
+/// The nodes that a back end creates for a program, in topological order. Child graphs and tasks are inlined
+/// into their parents. Allocations inside a loop or branch are moved before it, and frees after it.
 struct Layout {
   enum class Role : unsigned char {
     exec_node,        ///< Runs exec node `subject`.
-    join,             ///< Only orders. It stands for exec node `subject`, unless that is `none`.
+    join,             ///< Only orders other items. Represents exec node `subject`, unless that is `none`.
     reset_condition,  ///< Gives the condition in symbol slot `subject` its default.
     idle_condition,   ///< An empty branch for a condition that controls nothing, as CUDA demands.
   };
@@ -30,14 +29,16 @@ struct Layout {
     // The passes fill in the rest.
     Form form = Form::native;
     bool starts_early = false;  ///< A pass has made its only incoming edge programmatic.
-    bool holds_back = false;    ///< Its successor would crowd the device, so it must not trigger early.
-    /// It has such an edge in a graph whose kernels may read a `__constant__`, so it must not write one.
+    /// The successor would crowd the device, so this item must not trigger early.
+    bool holds_back = false;
+    /// The item has an edge that a pass made programmatic, in a graph whose kernels may read a
+    /// `__constant__`. The item must therefore not write a `__constant__`.
     bool near_constants = false;
-    bool signals = false;  ///< All other items end before it, and it can tell the host that it has ended.
+    bool signals = false;  ///< The item ends after all others, and can signal its end to the host.
   };
 
   std::vector<Item> items;
-  Dag dag;  ///< Over `items`, whose own order is topological.
+  Dag dag;  ///< The edges among `items`, which are in topological order.
   std::uint32_t scope_count = 1;
 };
 

@@ -25,7 +25,7 @@
 namespace cudag::detail {
 namespace {
 
-constexpr std::size_t alignment = 256;  // As the driver's allocations have.
+constexpr std::size_t alignment = 256;  // Matches the driver's allocations.
 
 [[noreturn]] void refuse_allocation(Location location, std::size_t bytes, CUresult result) {
   throw Error{Errc::driver,
@@ -33,7 +33,8 @@ constexpr std::size_t alignment = 256;  // As the driver's allocations have.
               result};
 }
 
-/// Calls `attempt` again if it finds the device full, once all that is only waiting to be freed has been.
+/// Allocates through `attempt`. If the device is out of memory, completes the pending frees and tries once
+/// more.
 template <class Attempt>
 CUdeviceptr allocate_on(Device device, std::size_t bytes, const Attempt& attempt) {
   CUdeviceptr memory = 0;
@@ -68,7 +69,7 @@ class DeviceMemory final : public Memory {
   }
 };
 
-/// Memory that is allocated and freed in the order of a stream. The device must be current for its making.
+/// Stream-ordered memory. The device must be current during construction.
 class OrderedMemory final : public Memory {
  public:
   OrderedMemory(Device device, std::size_t size, const Stream& stream)
@@ -93,7 +94,7 @@ class OrderedMemory final : public Memory {
   }
 
   [[nodiscard]] bool is_ordered_in(cudaStream_t stream) const noexcept override {
-    // This handle means another stream on each thread.
+    // `CU_STREAM_PER_THREAD` names a different stream on each thread.
     return stream == allocation_.stream && stream != CU_STREAM_PER_THREAD;
   }
 
@@ -140,7 +141,7 @@ class SparePinned {
     });
   }
 
-  static inline std::atomic<int> last_device{0};  ///< The last one that pinned a block.
+  static inline std::atomic<int> last_device{0};  ///< The device that last pinned a block.
 
  private:
   void free_all(std::unique_lock<std::mutex>& lock) {
@@ -212,7 +213,7 @@ class NumaMemory final : public Memory {
     if (in_range) mask[node / word_bits] = std::uint64_t{1} << (node % word_bits);
     const bool bound = in_range && syscall(SYS_mbind, data, size, MPOL_BIND, mask.data(),
                                            mask.size() * word_bits + 1, 0) == 0;
-    // Where the kernel or a sandbox offers no binding, node 0 is all that there is.
+    // Where Linux or a sandbox does not support `mbind`, only node 0 is accepted.
     if (!bound && (node != 0 || errno == EINVAL)) {
       fail(Errc::bad_argument, "cannot allocate on NUMA node ", node, ": ",
            std::generic_category().message(errno));
@@ -244,8 +245,9 @@ class NumaMemory final : public Memory {
   int device_ = 0;
 };
 
-/// The kernel copies the signal set in before it refuses the operation. Unlike `process_vm_readv`, that
-/// reaches pages that a driver has mapped.
+/// Probes `pointer` with an invalid `rt_sigprocmask` call: Linux reads the signal set before it rejects the
+/// operation, so `EFAULT` means that the memory is unreadable. Unlike `process_vm_readv`, this works on pages
+/// that a driver has mapped.
 bool host_can_read(const void* pointer) {
   constexpr std::size_t set_bytes = 8;
   const CUdeviceptr set = address(pointer) / set_bytes * set_bytes;
@@ -258,7 +260,7 @@ Slice whole(std::shared_ptr<const Memory> memory) noexcept {
   return {std::move(memory), data, bytes};
 }
 
-/// Waits for the work that the host's access to `buffer` comes after.
+/// Waits for the work that must finish before the host accesses `buffer`.
 void wait_before_access(const Slice& buffer, Access access, const Stream* stream) {
   if (stream != nullptr) {
     wait_for(*stream);
@@ -278,7 +280,8 @@ void wait_before_access(const Slice& buffer, Access access, const Stream* stream
   wait_for_launches(host);
 }
 
-/// Waits for the recorded and the launched copies into the host memory that a buffer is about to be set from.
+/// Waits for the recorded or launched copies that write `source`, before a buffer is filled from that host
+/// memory.
 void wait_for_source(std::span<const std::byte> source) {
   const ByteRange bytes{address(source.data()), address(source.data()) + source.size()};
   while (PendingStep* step = certain_writer_of(bytes)) {
@@ -431,7 +434,7 @@ bool is_host_memory(const std::byte* pointer) {
 }
 
 void refuse_if_inherited(const Memory& memory) {
-  // Such a child has no device, so it cannot have made memory of these types itself.
+  // A child forked after CUDA started has no device, so its pinned or managed memory must be inherited.
   if ((memory.type != Memory::Type::pinned && memory.type != Memory::Type::managed) || memory.bytes == 0 ||
       device_count() > 0) {
     return;

@@ -9,8 +9,8 @@
 
 namespace cudag::detail {
 
-/// Makes memory that is not freed before this thread's pending steps, which may have its address, are
-/// launched.
+/// Creates memory whose release waits until this thread's pending steps have been launched, since those steps
+/// may hold its address.
 template <std::derived_from<Memory> Kind, class... Arg>
 std::shared_ptr<Kind> make_memory(Arg&&... args) {
   return {new Kind(std::forward<Arg>(args)...),
@@ -24,11 +24,11 @@ inline void drop_if_ordered_in(ResourcePtr& owner, CUstream stream) noexcept {
     owner.reset();
 }
 
-/// What the driver knows `pointer` to be. Host memory that is mapped for devices alone counts as a device's.
-/// A device must be current.
+/// Asks the driver for the type of the memory at `pointer`. Host memory that is mapped only for devices
+/// counts as device memory. A device must be current.
 Memory::Type memory_type_of(const void* pointer);
 
-/// Whether the host can read the byte at `pointer`, and it is no device's. A device must be current.
+/// Whether `pointer` points to readable host memory. A device must be current.
 bool is_host_memory(const std::byte* pointer);
 
 /// Whether `cuMemMap` put memory at `pointer`. A device must be current.
@@ -38,7 +38,8 @@ bool is_mapped_by_program(const void* pointer);
 /// shares such pages with the parent, or lacks them.
 void refuse_if_inherited(const Memory& memory);
 
-/// One fact about `pointer`, which is zero if the driver does not know it. A device must be current.
+/// Returns an attribute of `pointer`, or zero if the driver does not know the pointer. A device must be
+/// current.
 template <class Value>
 Value pointer_attribute(CUpointer_attribute which, const void* pointer) {
   Value value{};
@@ -57,24 +58,24 @@ void free_without_waiting(int device, CUdeviceptr memory) noexcept;
 
 CUmemLocation native_location(Location location);
 
-/// Whether, on a machine with a device, some `Buffer` has been of memory that a kernel may be unable to
-/// reach.
+/// Set once any `Buffer` has borrowed pageable memory on a machine with a device. Kernels may be unable to
+/// reach such memory.
 inline std::atomic<bool> pageable_was_borrowed{false};
 
-/// A slice of memory that somebody else frees. It keeps `owner`, if there is one, alive.
+/// Returns a slice of memory that cudag does not free. The slice keeps any `owner` alive.
 Slice borrowed_slice(Location location, Memory::Type type, std::byte* data, std::size_t bytes,
                      std::shared_ptr<const void> owner = {});
 
-/// Whether it is a whole block of `malloc`'s, whose header keeps it from touching another.
+/// Whether `memory` is a whole heap block, which the allocator's header separates from any other block.
 bool is_heap_block(const Memory& memory) noexcept;
 
-/// Whether there are pages, and the driver keeps advice about them.
+/// Whether `pages` is not empty, and the driver keeps memory advice for it.
 bool keeps_advice(const Slice& pages);
 
 /// Whether `location` can be the subject of a hint. Throws `Errc::no_device` if it is an absent device.
 bool can_be_advised(Location location);
 
-/// Both need `keeps_advice(pages)`.
+/// Both functions require `keeps_advice(pages)`.
 void advise(const Slice& pages, CUmem_advise advice, Location location = Host{});
 void read_advice(const Slice& pages, CUmem_range_attribute attribute, std::span<int> values);
 

@@ -10,7 +10,7 @@
 
 namespace cudag::detail {
 
-/// Thrown where a change cannot take the route that is being tried. It never reaches the user.
+/// Thrown when a change cannot take the update route that is being tried. A `Refusal` never reaches the user.
 struct Refusal {
   std::string reason;
 };
@@ -18,8 +18,8 @@ struct Refusal {
 /// How much of an exec node a change touches.
 enum class Extent : unsigned char { arguments, arguments_and_grid, everything };
 
-/// One program, lowered. Its members throw `Refusal` for what it cannot do in place, and an `Error`
-/// for what no route could do. Neither names the node: the caller does.
+/// A program that a back end has lowered. Members throw `Refusal` for a change that cannot be made in place,
+/// and `Error` for a change that no route could make. The caller adds the node's name to either.
 class Instance : boost::noncopyable {
  public:
   virtual ~Instance() = default;
@@ -28,7 +28,7 @@ class Instance : boost::noncopyable {
   virtual void enable(ExecNodeIndex index, const Work& work) = 0;
   virtual void disable(ExecNodeIndex index) = 0;
 
-  /// The exec node does the same as before, through other objects.
+  /// Tells the instance that a node's work is unchanged, but is now held by other objects.
   virtual void refresh(ExecNodeIndex index, const Work& work) = 0;
 
   /// Whether `broadcast` reaches an exec node that takes a `Param` as a whole argument.
@@ -37,32 +37,32 @@ class Instance : boost::noncopyable {
   /// Makes the direct users of `param` take the program's value for it, in constant time.
   virtual void broadcast(const Resource& /*param*/) {}
 
-  /// The program is about to release its resources, and to wait in a cache.
+  /// Called before the program releases its resources and goes into a cache.
   virtual void suspend() {}
 
-  /// The driver's objects, where there is a driver.
+  /// The members below expose the driver's objects. A back end without a driver has none.
   virtual void append_native_nodes(ExecNodeIndex /*index*/, std::vector<cudaGraphNode_t>& /*out*/) const {}
   [[nodiscard]] virtual ExecNodeIndex exec_node_of(cudaGraphNode_t /*node*/) const { return none; }
   [[nodiscard]] virtual cudaGraphExec_t native_exec() const noexcept { return nullptr; }
   [[nodiscard]] virtual cudaGraph_t native_graph() const noexcept { return nullptr; }
 
-  /// The exec node whose work each of the driver's nodes does on the device, or `none`, scope by scope.
+  /// For each driver node, scope by scope, the exec node whose work it does on the device, or `none`.
   [[nodiscard]] virtual std::vector<ExecNodeIndex> exec_nodes_as_added() const { return {}; }
 };
 
-/// Which calls a back end is entered for. Setting arguments needs less preparing.
+/// The calls that will be made while a back end is entered. Setting arguments needs less preparation.
 enum class Calls : unsigned char { set_arguments, any };
 
-/// Applies plans in one place, for one exec.
+/// Instantiates and launches the programs of one exec, on one device or on the host.
 class Backend : boost::noncopyable {
  public:
   virtual ~Backend() = default;
 
-  /// The other members, and those of instances, are called between these two.
+  /// All other members, and those of instances, are called between `enter` and `leave`.
   virtual void enter(Calls /*which*/) {}
   virtual void leave() noexcept {}
 
-  /// Throws if this place cannot run `op`, with `Param`s as they are now.
+  /// Throws if this back end cannot run `op` with the current values of its `Param`s.
   virtual void check(const Op& /*op*/, int /*device*/) const {}
 
   /// Captures the work of a task, with `Param`s as they are now.
@@ -75,17 +75,17 @@ class Backend : boost::noncopyable {
   virtual void launch(Instance* instance, const Stream& stream) = 0;
   virtual void upload(Instance* instance, const Stream& stream) = 0;
 
-  /// One launch, in which each instance starts when the one before it has ended. None leaves memory
-  /// allocated.
+  /// Launches the instances as one launch, each starting when the previous one has ended. No instance may
+  /// leave memory allocated.
   virtual void launch_in_sequence(std::span<Instance* const> instances, const Stream& stream) {
     for (Instance* instance : instances) launch(instance, stream);
   }
 
-  /// Throws what a launch in `stream` would, whatever it launched.
+  /// Throws any error that every launch in `stream` would throw.
   virtual void check_launch(const Stream& /*stream*/) {}
 
-  /// For a caller with one stream, on a device. The first queues work with no graph. Both count what has been
-  /// queued as a launch.
+  /// `queue` runs work without a graph, and `mark` only notes work that is already in the stream. Both count
+  /// that work as a launch, and are for a caller that uses a single stream on a device.
   virtual void queue(const Work& /*work*/, const Stream& /*stream*/) {
     fail(Errc::unsupported, "only a device runs work without a graph");
   }
@@ -94,7 +94,7 @@ class Backend : boost::noncopyable {
   /// Destroys `garbage` on another thread, once the launches so far have ended.
   virtual void retire(std::unique_ptr<Retired> garbage) noexcept = 0;
 
-  /// The fence is null before the first launch. `stream` is the one that it went to.
+  /// Describes the last launch, which must have gone to `stream`. The fence is null before the first launch.
   [[nodiscard]] virtual LastLaunch last_launch(const Stream& stream) const noexcept = 0;
 
   /// Whether the launches so far have ended.

@@ -1,6 +1,6 @@
 #pragma once
 
-// A missing header is the one error that stops a compiler, so that hundreds do not follow.
+// Only a missing header stops a compiler at once, so include one to avoid hundreds of further errors.
 #if __cplusplus < 202002L
 #include "cudag needs C++20: compile with -std=c++20"
 #endif
@@ -16,8 +16,8 @@
 
 #ifdef _GLIBCXX_DEBUG
 namespace cudag::detail {
-// Debug mode changes the layout of containers, and a return type is no part of a symbol. So a program
-// in that mode refers to this name, which only a library in that mode defines.
+// Debug mode changes the layout of containers, and the linker would miss that in a return type. A program in
+// debug mode therefore refers to this function, which only a library built in that mode defines.
 CUDAG_API void needs_a_library_built_with_GLIBCXX_DEBUG();
 [[gnu::used]] inline constexpr auto* debug_mode_check = &needs_a_library_built_with_GLIBCXX_DEBUG;
 }  // namespace cudag::detail

@@ -9,7 +9,7 @@
 
 namespace cudag::detail {
 
-/// A type that stands for what the callee gets, such as a `Buffer` or a `Param`.
+/// An argument type that is resolved to another value for the callee, such as a `Buffer` or a `Param`.
 template <class Arg>
 concept SymbolicArgument = requires { typename Binder<std::remove_cvref_t<Arg>>::Resolved; };
 
@@ -33,7 +33,7 @@ template <class From, class To>
 inline constexpr bool same_bytes<From*, To*> =
     std::is_void_v<To> || std::is_same_v<std::remove_cv_t<From>, std::remove_cv_t<To>>;
 
-/// An argument that is more than its bytes.
+/// Owns an argument that cannot be copied or compared as plain bytes.
 template <class Value>
 class Object final : public Resource {
  public:
@@ -42,7 +42,7 @@ class Object final : public Resource {
   [[nodiscard]] bool same_as(const Resource& other) const override {
     const auto* peer = dynamic_cast<const Object*>(&other);
     if constexpr (is_host_device_lambda<Value>) {
-      return peer != nullptr;  // Its captures are compared with the fields.
+      return peer != nullptr;  // The captures are compared as part of the op's fields.
     } else if constexpr (is_comparable<Value>()) {
       return peer != nullptr && same_value(value, peer->value);
     } else {
@@ -73,12 +73,12 @@ decltype(auto) call_with(Signature<Formal...>, const Work& work, std::size_t sta
   }(std::index_sequence_for<Formal...>{});
 }
 
-/// Computes an argument from others, each time they are resolved.
+/// The function of a pack, which computes one argument from others whenever they are resolved.
 class CUDAG_API PackRoutine : public Routine {
  public:
   std::size_t result_bytes = 0;
 
-  /// Those that the library looks into say so.
+  /// Identifies the packs that the library inspects. All other packs are `any`.
   enum class Purpose : unsigned char {
     any,
     view,
@@ -120,7 +120,8 @@ inline void bind_value(Op& op, Site site, ResourcePtr source) {
       {std::move(source), 0, 0, site.position, site.argument, Binding::Form::value, site.access});
 }
 
-/// Stops the build if one of `Arg...` is read when a kernel starts, and they are not a kernel's.
+/// Fails to compile if any of `Arg...` is read from memory at a kernel's start. Calls other than kernels use
+/// this check.
 template <class... Arg>
 constexpr auto check_known_to_host() {
   if constexpr ((ReadAtStart<Arg> || ...)) {
@@ -146,7 +147,7 @@ void bind_arguments(Signature<Formal...>, [[maybe_unused]] Op& op, [[maybe_unuse
   }(std::index_sequence_for<Formal...>{});
 }
 
-/// `args...` in their own types, for a callee whose parameters are known only at run time.
+/// Binds `args...` with their own types, for a callee whose parameters are known only at run time.
 template <class... Arg>
 Op loose_arguments(Arg&&... args) {
   using Loose = Signature<Resolved<Arg>...>;
@@ -176,8 +177,9 @@ template <class Formal>
 void bind_object(Op& op, Site site, Formal value) {
   auto object = std::make_shared<Object<Formal>>(std::move(value));
   if constexpr (is_host_device_lambda<Formal> && sizeof(Formal) >= sizeof(void*)) {
-    // nvcc's host wrapper is the captures, which the device sees, and then a pointer to a private
-    // heap copy. A last word that differs between two copies is that pointer, and no part of the value.
+    // nvcc's host wrapper holds the captures, which the device sees, and then a pointer to a private heap
+    // copy. If the last word differs between two copies, that word is the pointer, and is left out of the
+    // value.
     constexpr std::size_t tail = sizeof(Formal) - sizeof(void*);
     alignas(Formal) std::array<std::byte, sizeof(Formal)> twin{};
     asm volatile("" : : "r"(twin.data()) : "memory");  // Keeps the zeros, which become the padding.
@@ -232,7 +234,8 @@ template <std::size_t Count, class First, class... Formal>
   requires(Count > 0)
 struct WithoutFirst<Count, Signature<First, Formal...>> : WithoutFirst<Count - 1, Signature<Formal...>> {};
 
-/// The types in which `Arg...` are kept: `Wanted`'s where it has a list that fits, else their own.
+/// The types in which `Arg...` are stored: the parameter types of `Wanted` if the arguments convert to those,
+/// and otherwise the arguments' own.
 template <class Wanted, class... Arg>
 struct Stored {
   using type = Signature<Resolved<Arg>...>;

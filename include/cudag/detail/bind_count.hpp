@@ -5,11 +5,11 @@
 
 namespace cudag::detail {
 
-/// An integer, or something that stands for one.
+/// An integer, or a symbolic argument that resolves to an integer.
 template <class Number>
 concept CountLike = std::integral<Resolved<Number>>;
 
-/// One that the host knows at each update.
+/// A count whose value the host knows at each update.
 template <class Number>
 concept HostCount = CountLike<Number> && !ReadAtStart<Number>;
 
@@ -22,18 +22,18 @@ struct CheckedCount {
   }
 };
 
-/// What a binding makes of the integer that its source gives. A pack could do the same, but each that an
-/// update has to evaluate adds about a third to the cost of setting the node.
+/// How a binding converts the integer from its source. A pack could convert it too, but each pack that an
+/// update evaluates adds about a third to the cost of setting the node.
 enum class Reading : unsigned char {
-  count = 1,  ///< A `std::size_t`.
-  threads,    ///< The grid for that many, in the `LaunchFields` that it is bound to.
+  count = 1,  ///< The integer becomes a `std::size_t`.
+  threads,    ///< The integer is a thread count, and sets the grid of the bound `LaunchFields`.
 };
 
 constexpr std::size_t reading(Reading way, NumberType type) noexcept {
   return std::size_t{static_cast<unsigned char>(way)} << 8U | static_cast<unsigned char>(type);
 }
 
-/// For an argument of a pack.
+/// Binds `n` as a checked `std::size_t` without a `Reading`, as an argument of a pack requires.
 template <HostCount Number>
 void bind_size(Op& op, Site site, const Number& n) {
   if constexpr (SymbolicArgument<Number>) {
@@ -55,7 +55,7 @@ void bind_count(Op& op, Site site, const Number& n) {
   }
 }
 
-/// A count by itself, as the one argument of an op.
+/// Returns an op whose only argument is the count `n`.
 template <class Number>
 Op count_op(const Number& n) {
   Op op{NodeKind::empty, sizeof(std::size_t)};

@@ -33,10 +33,11 @@ Fn checked_callable(Fn f) {
 using AnyFunction = void (*)();
 using HolderMaker = ResourcePtr (*)(AnyFunction);
 
-/// What `make` made of `function` at the first such call. It is never destroyed.
+/// Returns the holder that `make` created at the first call with these arguments. No holder is ever
+/// destroyed.
 CUDAG_API const Resource& shared_holder(AnyFunction function, HolderMaker make);
 
-/// `f` inside a `Holder`. Equal function pointers share one, as do stateless callables of one type,
+/// Wraps `f` in a `Holder`. Equal function pointers share a holder, as do stateless callables of one type,
 /// which saves an allocation and makes them quick to compare.
 template <class Holder, class Fn>
 ResourcePtr hold(Fn f) {
@@ -108,7 +109,8 @@ inline constexpr std::uint32_t task_fields_bytes = sizeof(std::uint64_t);
 /// A function that queues work in a stream.
 class CUDAG_API StreamRoutine : public Routine {
  public:
-  /// Gives the copies that the function got of any arguments that are objects. The work may point into them.
+  /// Calls the function. Returns the copies of its object arguments, since the queued work may point into
+  /// them.
   virtual std::shared_ptr<const void> call(cudaStream_t stream, const Work& arguments) const = 0;
 
   ErrorCalls errors;

@@ -13,7 +13,7 @@ struct Parts {};
 template <template <class...> class Variant, class... Alternative>
 Parts<Alternative...> alternatives_of(const Variant<Alternative...>&);
 
-/// What the `==` of a container, optional, tuple or variant compares in its turn.
+/// The element types that the `==` of a container, optional, tuple or variant compares.
 template <class Value>
 constexpr auto compared_parts() {
   if constexpr (requires { typename Value::value_type; } &&
@@ -31,8 +31,8 @@ constexpr auto compared_parts() {
   }
 }
 
-/// Whether `==` on `Value` compiles. The standard library declares it whether or not the elements have one.
-/// `Outer...` are the types around it, at which a type that contains itself ends.
+/// Whether `==` on `Value` compiles. The standard library declares `==` even if the elements have none.
+/// `Outer...` are the enclosing types, which end the recursion for a type that contains itself.
 template <class Value, class... Outer>
 constexpr bool is_comparable() {
   if constexpr ((std::is_same_v<Value, Outer> || ...)) {
@@ -70,7 +70,7 @@ constexpr bool compares_floats() {
 template <class Value>
 bool same_value(const Value& a, const Value& b);
 
-/// For two values that are `==`. Gives false where their parts cannot be reached.
+/// Compares the parts of two values for which `==` holds. Returns false if the parts are not accessible.
 template <class Value>
 bool same_parts(const Value& a, const Value& b) {
   [[maybe_unused]] const auto each_index = []<class... Part>(Parts<Part...>) {

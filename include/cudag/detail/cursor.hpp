@@ -6,8 +6,8 @@
 
 namespace cudag::detail {
 
-/// A place in one of a graph's lists that stays good while the list is edited. It skips entries
-/// that were removed, and stops before those added after it began.
+/// A position in one of a graph's lists, which stays valid while the list is edited. The cursor skips removed
+/// entries, and stops before the entries that were added after its creation.
 class CUDAG_API Cursor {
  public:
   enum class List : unsigned char { nodes, edges, pred, succ };

@@ -10,8 +10,8 @@ struct CheckedProduct {
   }
 };
 
-/// `{nx, ny}` or `{nx, ny, nz}`, as the first `Rank` arguments of a kernel: the product, and all but the
-/// last.
+/// The extents `{nx, ny}` or `{nx, ny, nz}`, stored as the first `Rank` arguments of a kernel: their product,
+/// and then every extent but the last.
 template <std::size_t Rank>
 struct Extents {
   template <HostCount Width, HostCount Height>

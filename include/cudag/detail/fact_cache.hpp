@@ -7,8 +7,8 @@
 
 namespace cudag::detail {
 
-/// `Size` integers that are costly to ask for. Any thread may call any member, and none takes a lock.
-/// A value and the mark that it is known share one word, so a hit is one load and needs no ordering.
+/// Caches `Size` integers that are costly to query. All members are thread-safe and lock-free. A value shares
+/// one word with its valid bit, so a hit is one relaxed load.
 template <std::size_t Size>
 class FactCache {
  public:
@@ -21,7 +21,7 @@ class FactCache {
     return __builtin_expect(word != 0, 1) ? value_of(word) : miss();
   }
 
-  /// Keeps `value`, and gives it.
+  /// Stores `value` and returns it.
   int remember(std::size_t index, int value) noexcept {
     words_[index].store(word_of(value), std::memory_order_relaxed);
     return value;

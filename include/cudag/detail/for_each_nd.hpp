@@ -3,8 +3,8 @@
 #include <cudag/detail/extents.hpp>
 #include <cudag/detail/kernel_op.hpp>
 
-// `for_each` in two and three dimensions. The threads lie along the flattened index, so that no shape
-// leaves any idle.
+// `for_each` in two and three dimensions. Threads are assigned along the flattened index, so that narrow
+// extents leave no threads idle.
 
 namespace cudag::detail {
 
@@ -86,7 +86,7 @@ CompiledKernel for_each_nd_forms() {
   return kernel;
 }
 
-/// Gives a kernel, whose other arguments are bound, its leading ones.
+/// Binds `extents` as the leading arguments of a kernel whose other arguments are already bound.
 CUDAG_API void bind_extents(Op& kernel, const Op& extents);
 
 template <class Forms, class... Formal, std::size_t Rank, class Fn, class... Arg>

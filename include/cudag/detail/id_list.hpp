@@ -17,7 +17,7 @@ class IdList {
   [[nodiscard]] std::span<const NodeId> ids() const noexcept;
   void append(std::span<const NodeId> more);
 
-  /// Copies the shorter of the two.
+  /// Copies only the shorter of the two lists.
   void append(const IdList& more);
 
  private:
@@ -28,7 +28,7 @@ class IdList {
 
   std::array<NodeId, 3> local_{};
   std::size_t size_ = 0;
-  std::size_t first_ = 0;  // In the block.
+  std::size_t first_ = 0;  // The index of the first id in `block_`.
   std::shared_ptr<Block> block_;
 };
 

@@ -11,28 +11,29 @@ namespace cudag::detail {
 /// The bytes of a kernel node's fields that come before its arguments.
 inline constexpr std::uint32_t launch_fields_bytes = 36;
 
-/// Up to this many blocks, a `for_each` kernel lets the next one start early. Beyond it, waiting
-/// blocks take the place of working ones and the chain gets slower.
+/// Up to this many blocks, a `for_each` kernel lets the next kernel launch early. With more, waiting blocks
+/// displace working ones and the chain gets slower.
 inline constexpr unsigned early_start_blocks = 512;
 
 /// The threads in a block of a `for_each`, unless `set_config` gives it another.
 inline constexpr unsigned for_each_block = 256;
 
-/// A bit in the count of a `for_each` kernel that holds the next one back, since that would fill the device.
+/// A flag in the count of a `for_each` kernel. The flag keeps the next kernel from launching early, where
+/// that kernel would fill the device.
 inline constexpr std::size_t trigger_at_end = std::size_t{1} << 63U;
 
 /// A kernel that was compiled into the program.
 struct CompiledKernel {
-  const void* symbol = nullptr;  ///< Null where it has no device form.
+  const void* symbol = nullptr;  ///< Null if there is no device code.
   /// Only the caller's copy of the CUDA runtime knows the symbol, so the caller supplies the look-up.
   cudaError_t (*look_up)(cudaFunction_t*, const void*) = nullptr;
   std::span<const Parameter> parameters;
   const std::type_info* functor = nullptr;  ///< Set for `for_each`.
-  void (*host)(const Work&) = nullptr;      ///< Null where it has no host form.
+  void (*host)(const Work&) = nullptr;      ///< Null if there is no host code.
   std::uint32_t rank = 1;                   ///< How many indices the functor takes.
 };
 
-/// The one routine for `kernel`, which lives as long as the process.
+/// Returns the unique routine for `kernel`, which lives as long as the process.
 CUDAG_API const Routine& intern(const CompiledKernel& kernel);
 
 template <class... Formal>
@@ -48,8 +49,8 @@ constexpr auto check_kernel_parameters() {
         typename mistake::argument<first_true<!DeviceValue<Formal>...>()>::must_be_trivially_copyable>();
 }
 
-/// Makes a blank op a kernel's, complete but for its launch configuration. Like the other `write_` functions,
-/// it allocates nothing if the op has had the room before.
+/// Turns a blank op into a kernel op that lacks only its launch configuration. Like the other `write_`
+/// functions, this allocates nothing if the op already has the capacity.
 template <class... Formal, class... Arg>
 void write_kernel(Op& op, void (*kernel)(Formal...), Arg&&... args) {
   check_kernel_parameters<Formal...>();
@@ -82,11 +83,11 @@ struct DeviceOnly {};
 #ifdef __CUDACC__
 using ForEachForms = HostAndDevice;
 
-/// Waits for the kernel before, and gives the count.
+/// Waits for the preceding kernel, and returns the count without its flag.
 __device__ inline std::size_t start_for_each(std::size_t n) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
-  // Both do nothing unless the node has a programmatic edge. In the other order, a whole chain would
-  // become resident and wait there.
+  // Both calls do nothing unless the node has a programmatic edge. If the trigger came before the wait, a
+  // whole chain of kernels would become resident and wait on the device.
   cudaGridDependencySynchronize();
   if (gridDim.x <= early_start_blocks && n < trigger_at_end) cudaTriggerProgrammaticLaunchCompletion();
   n &= ~trigger_at_end;
@@ -97,7 +98,7 @@ __device__ inline std::size_t start_for_each(std::size_t n) {
 __device__ inline std::size_t first_element() { return std::size_t{blockIdx.x} * blockDim.x + threadIdx.x; }
 __device__ inline std::size_t element_stride() { return std::size_t{gridDim.x} * blockDim.x; }
 
-/// `n`, or if that is a locator, the count that the kernel before has left there.
+/// Returns `n`, or if `n` is a locator, the count that the preceding kernel has stored at that location.
 __device__ inline std::size_t read_count(std::size_t n) {
   if (__builtin_expect((n & locator_bit) == 0, 1)) return n;
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
@@ -108,7 +109,7 @@ __device__ inline std::size_t read_count(std::size_t n) {
 
 template <class Fn, class... Formal>
 __global__ void for_each_kernel(std::size_t n, Fn f, Formal... args) {
-  // What comes before the wait overlaps the kernel before.
+  // The code before the wait overlaps the preceding kernel.
   const std::size_t stride = element_stride();
   std::size_t i = first_element();
   n = start_for_each(read_count(n));
@@ -117,8 +118,9 @@ __global__ void for_each_kernel(std::size_t n, Fn f, Formal... args) {
   for (; i < n; i += stride) mistake::the_functor::needs_host_device_annotations(f, i, args...);
 }
 
-/// The same for a count that only the device knows. Its grid cannot grow with the count, so each thread has
-/// many elements. It takes two at a fixed distance, whose loads the compiler can then start together.
+/// The `for_each` kernel for a count that only the device knows. The grid cannot grow with the count, so each
+/// thread has many elements. A thread takes two at a fixed distance, so that the compiler can issue their
+/// loads together.
 template <class Fn, class... Formal>
 __global__ void for_each_live_kernel(std::size_t n, Fn f, Formal... args) {
   const auto visit = [&](std::size_t i) {
@@ -158,7 +160,8 @@ CompiledKernel for_each_forms() {
   return kernel;
 }
 
-/// Whether nvcc takes `Fn` for a lambda of the host's alone. It has no trait for that, but it has a name.
+/// Whether nvcc treats `Fn` as a host-only lambda. nvcc has no trait for that, so this inspects the type's
+/// name.
 template <class Fn>
 constexpr bool is_host_lambda() {
 #ifdef __NVCC__
@@ -169,7 +172,7 @@ constexpr bool is_host_lambda() {
 #endif
 }
 
-/// Whether `Fn` declares parameters that `Formal...` do not suit, also with its default arguments.
+/// Whether `Fn` declares parameters that `Formal...` do not match, even allowing for default arguments.
 template <std::size_t Rank, class Fn, class... Formal>
 concept MisfitFunctor =
     requires { typename DeclaredTail<Fn, Rank>::type; } &&

@@ -17,19 +17,19 @@ class CUDAG_API Memory : public Resource, public std::enable_shared_from_this<Me
 
   Location location;
   Type type;
-  bool named = false;     ///< A device variable, which a kernel can touch without taking it.
+  bool named = false;     ///< A `__device__` variable, which kernels can access without an argument.
   bool unowned = false;   ///< Borrowed without an owner, so nothing keeps the memory from being freed.
-  bool borrowed = false;  ///< Somebody else allocated it.
+  bool borrowed = false;  ///< cudag did not allocate the memory.
   std::byte* data = nullptr;
   std::size_t bytes = 0;
 
-  /// Whether it is freed in the order of `stream`.
+  /// Whether the memory is freed by a stream-ordered free in `stream`.
   [[nodiscard]] virtual bool is_ordered_in(cudaStream_t /*stream*/) const noexcept { return false; }
-  /// Waits for the work that had to end before it could be allocated.
+  /// Waits until a stream-ordered allocation has taken effect.
   virtual void wait_until_allocated() const {}
 };
 
-/// Some bytes of an allocation, and a share in it.
+/// A byte range of an allocation, with shared ownership of the allocation.
 struct Slice {
   std::shared_ptr<const Memory> memory;
   std::byte* data = nullptr;
@@ -47,8 +47,8 @@ CUDAG_API Slice allocate(const Stream& stream, std::size_t bytes);
 CUDAG_API Slice allocate_copy(Location location, std::span<const std::byte> from);
 CUDAG_API Slice borrow_memory(std::byte* data, std::size_t bytes, std::shared_ptr<const void> owner);
 
-/// Both have finished on return. They follow the work in `stream`, or if that is null, the launches that use
-/// the slice.
+/// Both copies are synchronous. Each waits for the work in `stream`, or if `stream` is null, for the launches
+/// that use the slice.
 CUDAG_API void copy_in(const Slice& to, std::span<const std::byte> from, const Stream* stream);
 CUDAG_API void copy_out(std::span<std::byte> to, const Slice& from, const Stream* stream);
 

@@ -2,8 +2,9 @@
 
 #include <cstddef>
 
-// A wrong call picks a deleted function, so that `requires` says no. Compilers print that function's template
-// arguments in their first error, and one of those is a sentence that is made of these types.
+// An invalid call selects a deleted function, so that a `requires` expression is false for it. Compilers
+// print that function's template arguments in their first error, and these types make one argument read as a
+// sentence.
 
 namespace cudag::mistake {
 
@@ -49,7 +50,8 @@ struct the_functor {
   struct must_be_trivially_copyable_so_pass_buffers_as_arguments_instead_of_capturing_them {};
 
 #ifdef __CUDACC__
-  /// Calls it. No trait tells a function of the host's alone, but nvcc's own error names this caller.
+  /// Calls the functor. No trait detects a host-only function, but nvcc's own error prints this caller's
+  /// name.
   template <class Fn, class... Arg>
   static __device__ __forceinline__ void needs_host_device_annotations(Fn& f, Arg&... args) {
     f(args...);
@@ -62,7 +64,7 @@ struct the_function {
   struct must_take_these_arguments {};
 };
 
-/// Of `copy` or `fill`.
+/// An operand of `copy` or `fill`.
 template <std::size_t Position>
 struct operand {
   struct is_a_raw_pointer_so_pass_a_Buffer_or_a_span {};
@@ -80,7 +82,7 @@ struct operand {
 
 namespace cudag::detail {
 
-/// For a mistake that is no part of a function's constraints.
+/// Reports a mistake that a function's constraints do not cover.
 template <class Mistake, class... Culprit>
 void refuse_to_compile() = delete;
 

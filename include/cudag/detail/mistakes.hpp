@@ -140,7 +140,7 @@ auto fill_mistake() {
 template <class Dst>
 using FillMistake = decltype(fill_mistake<Dst>());
 
-/// Takes a name that no single function has, if one of those that have it suits `Arg...`.
+/// Accepts the name of a template or an overload set, if one of its functions takes `Arg...`.
 template <class... Arg>
 struct Unresolved {
   Unresolved(void (*)(Resolved<Arg>...));

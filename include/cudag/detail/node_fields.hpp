@@ -6,7 +6,7 @@
 
 namespace cudag::detail {
 
-/// One value on its way into a node: its type, its bytes, and any bindings.
+/// A value that is about to be stored in a node: its type, its bytes, and any bindings.
 struct Argument {
   const Parameter* type;
   const std::byte* bytes;
@@ -17,7 +17,7 @@ struct Argument {
 inline constexpr std::ptrdiff_t count_argument = -2;
 inline constexpr std::ptrdiff_t functor_argument = -1;
 
-/// Which argument is meant: one of the user's, or one of the two above, of a node of which kind.
+/// Selects a user's argument by `index`, or one of the two above by `hidden`. The node must be of `kind`.
 struct ArgumentIndex {
   std::size_t index = 0;
   std::ptrdiff_t hidden = 0;
@@ -29,7 +29,7 @@ CUDAG_API void set_buffer_argument(const Node& node, ArgumentIndex which, const 
                                    const Slice& buffer);
 CUDAG_API std::size_t argument_count(const Node& node);
 
-/// Writes a plain argument to `out`, or gives the object behind one that is not.
+/// Writes a plain argument to `out`. For any other argument, returns the object that holds it.
 CUDAG_API const Resource* get_argument(const Node& node, ArgumentIndex which, const Parameter& type,
                                        std::byte* out);
 
@@ -48,7 +48,7 @@ void with_argument(Arg&& value, Fn use) {
     store<Passed>(bytes.data(), value);
     use(Argument{type, bytes.data(), {}});
   } else {
-    // With no access of its own, a buffer takes the one that its parameter declares.
+    // `Access::none` makes a buffer take the access that its parameter declares.
     Op op{NodeKind::empty, Signature<Passed>::bytes};
     bind_argument<Passed>(op, {0, 0, Access::none}, std::forward<Arg>(value));
     use(Argument{type, op.fields.data(), {op.bindings.data(), op.bindings.size()}});
@@ -100,7 +100,7 @@ class CallNode : public TypedNode<Derived, Kind> {
     }
   }
 
-  /// Replaces argument `i`. Its type must be the parameter's, except that numbers convert as in a call,
+  /// Replaces argument `i`. The type must be the parameter's, except that numbers convert as in a call,
   /// pointers gain const, and a buffer becomes a span. Where the type is unknown, sizes must match, and a
   /// number must be inside `exactly`. Otherwise, or if an integer cannot hold the value, it throws
   /// `Errc::bad_argument` and changes nothing.

@@ -32,8 +32,8 @@ constexpr NumberType number_type() noexcept {
   }
 }
 
-/// A locator is a word that says where a value is: this bit, the value's type, and then its address.
-/// Counts are smaller, so one word can hold either.
+/// A locator is a 64-bit word that says where a value is. From the top, a locator holds this bit, the value's
+/// type and its address. Every count is less than this bit, so one word can hold either a count or a locator.
 inline constexpr std::uint64_t locator_bit = std::uint64_t{1} << 62U;
 inline constexpr unsigned locator_address_bits = 57;
 
@@ -51,7 +51,7 @@ __host__ __device__ const Value* located_as(std::uint64_t locator) noexcept {
   return reinterpret_cast<const Value*>(locator & ((std::uint64_t{1} << locator_address_bits) - 1));
 }
 
-/// The integer that `locator` leads to, widened with its sign.
+/// Reads the integer that `locator` points to, and sign-extends a signed one.
 __host__ __device__ inline std::uint64_t located_integer(std::uint64_t locator) noexcept {
   const NumberType type = located_type(locator);
   if (type == NumberType::u32) return *located_as<std::uint32_t>(locator);
@@ -63,7 +63,8 @@ __host__ __device__ inline std::uint64_t located_integer(std::uint64_t locator) 
   return *located_as<std::uint8_t>(locator);
 }
 
-/// A count, or the one that a locator leads to. A negative one is 0, as it is to a loop.
+/// Returns `word` if it is a count, or else the count that it locates. A negative count reads as 0, as in a
+/// `for` loop.
 __host__ __device__ inline std::size_t count_now(std::uint64_t word) noexcept {
   if (word < locator_bit) return word;
   const std::uint64_t count = located_integer(word);

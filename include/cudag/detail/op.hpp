@@ -9,7 +9,7 @@
 
 namespace cudag::detail {
 
-/// Anything that a node can own. The model knows no more about it than its sort.
+/// The base of everything that a node can own. The graph knows only a resource's `Sort`.
 class CUDAG_API Resource {
  public:
   enum class Sort : unsigned char { other, memory, allocation, condition, param, pack, pass };
@@ -21,7 +21,7 @@ class CUDAG_API Resource {
 
   [[nodiscard]] Sort sort() const noexcept { return sort_; }
 
-  /// Whether a node would do the same with `other`, a different object, in this one's place.
+  /// Whether a node would behave the same if `other`, a different object, replaced this resource.
   [[nodiscard]] virtual bool same_as(const Resource& /*other*/) const { return false; }
 
  private:
@@ -35,8 +35,8 @@ inline ResourcePtr immortal(const Resource& resource) noexcept { return {Resourc
 
 enum class Access : unsigned char { none, read, concurrent, write };
 
-/// An `Access` and an alignment of up to 16 in one byte, which is all the room that a `Binding` has. With
-/// bit-fields there instead, GCC 12 would not take a braced list for a `Binding`.
+/// Packs an `Access` and an alignment of up to 16 into the one byte that `Binding` has left. With bit-fields
+/// instead, GCC 12 would reject a braced initializer for `Binding`.
 class AlignedAccess {
  public:
   constexpr AlignedAccess() noexcept = default;
@@ -67,7 +67,7 @@ struct Binding {
     pointer,  ///< The source's address plus `offset`.
     region,   ///< That pointer, then the byte count.
     value,    ///< The source's bytes.
-    fed,      ///< The same, which are a locator. The kernel's argument is read through it at each start.
+    fed,      ///< As `value`, and the bytes locate the argument, which is read at each start.
   };
   static constexpr std::size_t whole = SIZE_MAX;
   static constexpr std::uint16_t no_argument = UINT16_MAX;
@@ -82,8 +82,8 @@ struct Binding {
 
   [[nodiscard]] bool symbolic() const noexcept { return form >= Form::pointer; }
 
-  /// What a captured kernel may assume of the pointer that it gets here, in bytes, or 0. Assigning `access`
-  /// clears it.
+  /// The alignment in bytes that a captured kernel may assume of this pointer, or 0. Assigning `access`
+  /// clears the alignment.
   [[nodiscard]] std::uint8_t alignment() const noexcept { return access.alignment(); }
   void set_alignment(std::uint8_t alignment) noexcept { access = AlignedAccess{access, alignment}; }
 
@@ -98,7 +98,7 @@ struct Op {
   NodeKind kind = NodeKind::empty;
   bool enabled = true;
   std::int16_t device = inherited_device;
-  bool borrows = false;  ///< It does not outlive the call that writes it, and so counts no references.
+  bool borrows = false;  ///< The op does not outlive the call that writes it, so it counts no references.
   ResourcePtr subject;   ///< The kernel, callable, event, allocation or condition.
   SmallVector<std::byte, 72> fields;  ///< The kind's struct, then any arguments. Padding is zero.
   SmallVector<Binding, 2> bindings;
@@ -106,7 +106,7 @@ struct Op {
   Op() noexcept {}
   explicit Op(NodeKind node_kind, std::size_t field_bytes = 0) { start(node_kind, field_bytes); }
 
-  /// Gives a blank op its kind, and fields of zero.
+  /// Sets the kind of a blank op, and gives it zeroed fields.
   void start(NodeKind node_kind, std::size_t field_bytes) {
     kind = node_kind;
     fields.resize(field_bytes);
@@ -159,8 +159,8 @@ struct Site {
   Access access = Access::write;
 };
 
-/// Says how a type that stands for something else becomes an argument. A specialization has the
-/// type `Resolved` that the callee gets, and `static void bind(Op&, Site, const Arg&)`.
+/// Says how a symbolic type, such as `Buffer` or `Param`, becomes an argument. A specialization has the type
+/// `Resolved` that the callee gets, and `static void bind(Op&, Site, const Arg&)`.
 template <class Arg>
 struct Binder {};
 

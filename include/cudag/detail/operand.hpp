@@ -25,7 +25,7 @@ struct Region {
   Pitch pitch;
 };
 
-/// Each such node begins with the region that it acts on. Its source or value comes next.
+/// The fields of those nodes begin with the target region. The source or the value comes next.
 inline constexpr Site target_site{0, 0, Access::write};
 inline constexpr Site source_site{sizeof(Region), 1, Access::read};
 
@@ -103,7 +103,7 @@ Op copy_op(Dst&& dst, Src&& src) {
   return op;
 }
 
-/// A fill or a memory operation. The size of its fields gives the size of an element.
+/// Writes a fill or a memory operation. The element size is implied by the size of the fields.
 template <class Dst, class Value>
 void write_valued(Op& op, NodeKind kind, Dst&& dst, Value&& value, Access access = Access::write) {
   check_known_to_host<Dst, Value>();

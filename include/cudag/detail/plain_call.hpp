@@ -4,13 +4,14 @@
 #include <cudag/detail/kernel_op.hpp>
 #include <cudag/detail/seen_addresses.hpp>
 
-// A kernel's call that takes only values and buffers, as most do. It lies on the stack, in a layout that the
-// compiler knows. A recorder that has seen it before then needs no `Op`, and takes about half the time.
+// A plain call is a kernel launch that takes only values and buffers, as most do. The call is built on the
+// stack, in a layout known at compile time. A recorder that has seen the call before needs no `Op`, and takes
+// about half the time.
 
 namespace cudag::detail {
 
 struct BufferArgument {
-  const Slice* slice;  ///< It has memory.
+  const Slice* slice;  ///< The slice's `memory` is never null.
   Site site;
 };
 
@@ -20,7 +21,8 @@ struct PlainCall {
   std::span<const BufferArgument> buffers;
 };
 
-/// What only converts to one would give a slice that is gone before the call is compared.
+/// Excludes types that merely convert to a `Buffer`, since the temporary's slice would be destroyed before
+/// the call is compared.
 template <class Arg>
 concept IsBuffer = std::derived_from<Arg, Buffer<typename Arg::value_type>>;
 
@@ -34,7 +36,7 @@ template <class... Formal, class... Arg>
   requires(sizeof...(Formal) == sizeof...(Arg))
 inline constexpr bool is_plain_call<Signature<Formal...>, Arg...> = (PlainArgument<Arg, Formal> && ...);
 
-/// What `bind_arguments` would write into an op.
+/// Holds the fields and buffers that `bind_arguments` would write into an op.
 template <class... Formal>
 class PlainArguments {
  public:
@@ -44,7 +46,7 @@ class PlainArguments {
     (put<Formal>(index++, std::forward<Arg>(args)), ...);
   }
 
-  /// The buffers among the arguments must outlast it.
+  /// The buffers among the arguments must outlive the returned call.
   [[nodiscard]] PlainCall of(const Routine& routine) noexcept {
     return {routine, fields_, {buffers_.data(), buffer_count_}};
   }

@@ -8,13 +8,14 @@
 
 namespace cudag::detail {
 
-/// How to ask one runtime for its `__device__` and `__constant__` variables. Null without a runtime.
+/// The functions that look up a runtime's `__device__` and `__constant__` variables, or null without a
+/// runtime.
 struct VariableCalls {
   cudaError_t (*address)(void**, const void*) = nullptr;
   cudaError_t (*size)(std::size_t*, const void*) = nullptr;
 };
 
-/// The same for its last error on this thread.
+/// The functions that read a runtime's last error on this thread.
 struct ErrorCalls {
   cudaError_t (*peek)() = nullptr;
   cudaError_t (*take)() = nullptr;
@@ -28,7 +29,7 @@ struct ErrorCalls {
   return {&cudaPeekAtLastError, &cudaGetLastError};
 }
 #else
-// Weak references, since a program for the host alone links no runtime either.
+// These references are weak, since a host-only program links no runtime either.
 [[maybe_unused]] static cudaError_t weak_symbol_address(void**, const void*)
     __attribute__((weakref("cudaGetSymbolAddress")));
 [[maybe_unused]] static cudaError_t weak_symbol_size(std::size_t*, const void*)
@@ -42,7 +43,7 @@ struct ErrorCalls {
 [[maybe_unused]] static ErrorCalls error_calls() noexcept { return {&weak_peek_at_error, &weak_take_error}; }
 #endif
 
-/// Notes that the operand at `site` may be the host's stand-in for a variable on the device.
+/// Notes that the operand at `site` may be the host address of a `__device__` or `__constant__` variable.
 CUDAG_API void bind_variables(Op& op, Site site, VariableCalls calls);
 
 }  // namespace cudag::detail

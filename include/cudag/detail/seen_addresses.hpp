@@ -6,14 +6,14 @@
 
 namespace cudag::detail {
 
-/// Whether a word of unknown type may be the address of device or pinned memory. Those lie among the
-/// process's mappings, far above what two neighbouring integers usually spell.
+/// Whether a word of unknown type may be the address of device or pinned memory. Such addresses lie among the
+/// process's mappings, far above the value that two adjacent integers usually form.
 constexpr bool may_be_address(std::uintptr_t word) noexcept {
   return word >= std::uintptr_t{1} << 44U && word < std::uintptr_t{1} << 48U;
 }
 
-/// Some of the raw pointers that a step's calls have taken. A typed call looks here in line, and calls the
-/// library only for a new one.
+/// A lossy cache of the raw pointers that a step's calls have taken. A typed call checks the cache inline,
+/// and calls the library only for a new pointer.
 class SeenAddresses {
  public:
   [[nodiscard]] bool contains(std::uintptr_t at) const noexcept { return addresses_[place_of(at)] == at; }

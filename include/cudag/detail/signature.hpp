@@ -14,13 +14,13 @@ struct __nv_bfloat16;
 
 namespace cudag::detail {
 
-/// What a pointer or a span leads to.
+/// The element type of a pointer or a span.
 enum class Elements : unsigned char {
   unknown,
   numbers,
   halves,
   bfloat16s,
-  small_objects,  ///< Of any other type that cannot hold a pointer.
+  small_objects,  ///< Any other type that cannot hold a pointer.
   objects,
 };
 
@@ -53,7 +53,7 @@ struct Parameter {
     other,
   };
 
-  const std::type_info* type = nullptr;  ///< Of a pointer, with the pointee's const removed.
+  const std::type_info* type = nullptr;  ///< For a pointer, the pointee's const is removed.
   std::uint32_t offset = 0;
   std::uint32_t size = 0;
   Category category = Category::untyped;
@@ -81,14 +81,15 @@ template <class Value>
 inline constexpr bool is_device_lambda = false;
 #endif
 
-/// A value that is nothing but its bytes.
+/// A value that can be copied and compared as plain bytes.
 template <class Value>
 concept Plain = !is_host_device_lambda<Value> &&
                 (is_device_lambda<Value> ||
                  (std::is_trivially_copy_constructible_v<Value> && std::is_trivially_destructible_v<Value>));
 
-/// A value that a kernel can take. Only nvcc's pass for the device sees what a lambda captures. One that
-/// owns something, such as a `Buffer`, would call host code there, which nvcc turns into an empty kernel.
+/// A value that a kernel can take. Only nvcc's device pass sees a lambda's captures. A capture with a
+/// destructor, such as a `Buffer`, would call host code on the device, and nvcc would then emit an empty
+/// kernel.
 template <class Value>
 #ifdef __CUDA_ARCH__
 concept DeviceValue =
@@ -138,7 +139,7 @@ constexpr Parameter describe(std::uint32_t offset = 0) noexcept {
   }
 }
 
-/// The layout of parameters `Formal...`, which is the one that a kernel has.
+/// Lays out the parameters `Formal...` as they are laid out for a kernel.
 template <class... Formal>
 struct Signature {
   static constexpr std::array<Parameter, sizeof...(Formal)> parameters = [] {

@@ -71,7 +71,7 @@ class SmallVector {
   }
 
  private:
-  // A few bytes are moved faster all at once than counted.
+  // Copying a small buffer whole is faster than copying only the elements in use.
   // NOLINTNEXTLINE(bugprone-sizeof-expression): the elements may be pointers.
   static constexpr bool moves_whole = std::is_trivially_copyable_v<Value> && Inline * sizeof(Value) <= 128;
 

@@ -9,8 +9,8 @@ namespace cudag::detail {
 /// Throws `Errc::capture` if `type` is the status of CUDA or of a library, and `value` reports a failure.
 CUDAG_API void check_status(const std::type_info& type, long long value);
 
-/// Calls captured code. A call that fails without spoiling the capture leaves its work out of the graph,
-/// and only its status tells.
+/// Calls captured code, and checks the status that it returns. A call that fails without invalidating the
+/// capture leaves its work out of the graph, and only the status shows that.
 template <class Call>
 void call_checking_status(const Call& call) {
   using Result = std::remove_cvref_t<decltype(call())>;

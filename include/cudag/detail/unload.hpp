@@ -4,12 +4,12 @@
 
 namespace cudag::detail {
 
-/// Lets go of everything that refers to the shared object around `address`, which is being unloaded.
-/// It is weak, so that including a header does not by itself need the library.
+/// Releases everything that refers to the shared object that contains `address`, which is being unloaded. The
+/// symbol is weak, so that including a header does not by itself require the library.
 [[gnu::weak]] CUDAG_API void forget_shared_object(const void* address) noexcept;
 
-/// Each shared object has its own copy, which the loader calls once for each of its source files. The
-/// priority puts that after the destructors of its statics, which may hold handles.
+/// Each shared object has its own copy of this function, which the loader calls once for each source file.
+/// The priority makes the calls follow the destructors of the object's statics, which may hold handles.
 [[gnu::destructor(101), gnu::visibility("hidden")]] inline void on_unload() noexcept {
   static bool done = false;
   if (!done && forget_shared_object != nullptr) forget_shared_object(&done);

@@ -4,13 +4,13 @@
 #include <cudag/detail/op.hpp>
 #include <typeinfo>
 
-// A view is a pack that the library can see into, so that it knows which bytes a node touches through it.
+// A view is a pack that the library can inspect, to learn which bytes a node accesses through the view.
 
 namespace cudag::detail {
 
 /// The fields of a view's call, each of which is an argument.
 struct ViewFields {
-  std::byte* data = nullptr;  ///< With `bytes`, the buffer that it is made of.
+  std::byte* data = nullptr;  ///< With `bytes`, the underlying buffer.
   std::size_t bytes = 0;
   std::byte* other = nullptr;  ///< With `other_bytes`, the buffer for odd passes.
   std::size_t other_bytes = 0;
@@ -27,16 +27,16 @@ constexpr Site view_site(std::size_t position, Access access = Access::write) no
           access};
 }
 
-/// What a view gives. The first two give a pointer and a number of bytes, and so can be in other views.
+/// The result of a view. `slice` and `alternate` yield a pointer and a size, so other views can take them.
 enum class ViewKind : unsigned char {
   slice,
   alternate,
   pointer,
   span,
-  locator,  ///< Of the buffer's one element.
+  locator,  ///< Locates the buffer's only element.
 };
 
-/// The call of a view of `buffer`.
+/// Builds the pack call for a view of `buffer`.
 template <class Buf>
 Op view_call(const Buf& buffer, Access access = Access::write) {
   Op call{NodeKind::empty, sizeof(ViewFields)};
@@ -49,11 +49,11 @@ Op view_call(const Buf& buffer, Access access = Access::write) {
 /// Throws `Errc::bad_argument` for a locator of a buffer that is known not to have one element.
 CUDAG_API ResourcePtr make_view(ViewKind kind, Op&& call, NumberType type = NumberType::other);
 
-/// `value_at` or the index of a loop: what the device reads when the node starts.
+/// An argument that the device reads when the node starts: a `value_at`, or the index of a loop.
 template <class Arg>
 concept ReadAtStart = requires { Binder<std::remove_cvref_t<Arg>>::read_at_start; };
 
-/// Gives each argument of a kernel that is read at its start a record after the last argument.
+/// Appends a record after the kernel's last argument for each argument that is `ReadAtStart`.
 CUDAG_API void place_feeds(Op& kernel);
 
 /// `std::span`, `cuda::std::span` and their like, of any length.
@@ -63,7 +63,7 @@ concept SpanLike = requires { typename Formal::element_type; } && Formal::extent
                    std::is_constructible_v<Formal, typename Formal::element_type*, std::size_t>;
 
 struct SpanType {
-  const std::type_info* pointer;  ///< To an element that is not const.
+  const std::type_info* pointer;  ///< The type of a pointer to a non-const element.
   std::uint32_t element_bytes;
   void (*make)(std::byte* data, std::size_t size, std::byte* out);
 };

@@ -14,7 +14,8 @@ template <class... Arg>
 using CaptureMistake = typename mistake::argument<
     first_true<!Capturable<Arg>...>()>::is_a_Param_or_Pack_so_use_stream_task_or_promise_passed_on;
 
-/// What a call of a builder picks if it is wrong. The compiler's first error then spells out `Mistake`.
+/// The deleted overloads that an invalid builder call selects. The compiler's first error then spells out
+/// `Mistake`.
 struct WrongCalls {
   template <class Config = LaunchConfig, class... Formal, class... Arg,
             class Mistake = LaunchMistake<Signature<Formal...>, Arg...>>

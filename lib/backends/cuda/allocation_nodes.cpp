@@ -32,7 +32,7 @@ void AllocationNodes::complete_peers(int device) {
 CUgraphNodeParams& AllocationNodes::describe(const ExecNode& exec_node, int device) {
   SymbolTable::Slot& symbol = program_.symbols.slots[program_.symbols.slot_of(*exec_node.op.subject)];
   const std::size_t bytes = allocation_bytes(program_.nodes[symbol.maker].op);
-  // Asked for managed memory, the driver's node gives plain device memory, and says nothing.
+  // The driver's allocation node silently gives plain device memory when asked for managed memory.
   if (bytes > 0 && exec_node.op.kind == NodeKind::alloc &&
       as<Allocation>(exec_node.op.subject).captured_address == 0 && alloc_options(exec_node.op).managed) {
     for (const Device peer : alloc_options(exec_node.op).peers) check_device(peer.ordinal());
@@ -50,7 +50,8 @@ CUgraphNodeParams& AllocationNodes::describe(const ExecNode& exec_node, int devi
   params.alloc.poolProps.location = native_location(Device{device});
   params.alloc.bytesize = bytes;
   peers_.clear();
-  // An allocation with options has the pool's properties after its size, and then who may access it.
+  // If the allocation has options, its fields hold the size, the pool's properties and the access
+  // descriptors.
   bool captured = false;
   if (const auto& fields = exec_node.op.fields; fields.size() > sizeof bytes) {
     const std::byte* at = fields.data() + sizeof bytes;

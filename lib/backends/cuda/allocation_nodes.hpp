@@ -9,10 +9,11 @@ namespace cudag::detail {
 /// Describes the nodes that allocate and free the graph buffers of one program.
 class AllocationNodes {
  public:
-  /// `device` is the exec's.
+  /// `device` is the exec's device.
   AllocationNodes(Program& program, int device, NodeParams& params);
 
-  /// Gives an empty node for a buffer of no bytes, and for a managed one, which this call allocates itself.
+  /// Returns an empty node for a buffer of zero bytes, and for a managed buffer, which this call allocates
+  /// itself.
   CUgraphNodeParams& describe(const ExecNode& exec_node, int device);
 
  private:

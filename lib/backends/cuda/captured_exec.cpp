@@ -35,7 +35,7 @@ CapturedExec::CapturedExec(CUgraph graph, int device)
 }
 
 void CapturedExec::launch(CUstream stream, std::span<const CUdeviceptr> outliving) {
-  // The device loses its updates of a device-updatable node in a launch that has to upload the exec.
+  // Upload first: if a launch has to upload the exec, device-side updates of its nodes are lost.
   if (!std::exchange(uploaded_, true)) cu::GraphUpload(exec_.get(), stream);
   UserAllocations allocations{exec_, outliving};
   launch_in_turn(exec_.get(), stream, device_, {&device_, conditional_ ? 1U : 0U});

@@ -34,7 +34,8 @@ class LaunchFence final : public Fence {
   SpareEvent event;
 };
 
-/// Queued between two launches whose host nodes report to different streams.
+/// A host function that redirects exceptions between two launches whose host nodes report to different
+/// streams.
 struct RouteChange final : Retired {
   static void run(void* change) noexcept {
     const auto& self = *static_cast<RouteChange*>(change);
@@ -199,7 +200,8 @@ class CudaBackend final : public Backend {
     }
     if (Internals::state(stream)) return;
     CUcontext context = context_of_stream(raw);
-    // The driver would launch there and then refuse the fence, unless the context is a green one.
+    // The driver would launch in a foreign context and then refuse to record the fence. Only a green context
+    // accepts the fence, so try recording an event.
     if (context == context_ || cu::EventRecord.attempt(SpareEvent{device_}, raw) == CUDA_SUCCESS) return;
     fail(Errc::bad_argument, "the stream belongs to another context, of device ", device_of(context),
          ", and the exec runs in the primary context of device ", device_,
@@ -229,7 +231,7 @@ class CudaBackend final : public Backend {
       return result;
     };
     try {
-      // The driver keeps the launches of one of its execs apart, but knows nothing of the others.
+      // The driver serializes the launches of one exec, but not those of different execs.
       if (instances.size() > 1 || each.front().serial() != submitted_) wait_for_last(stream);
       for (CudaInstance& instance : each) {
         instance.upload_for_feeders(stream);
@@ -260,7 +262,7 @@ class CudaBackend final : public Backend {
     if (!fence_ || fence_is_shared_) fence_ = std::move(next_fence_);
     fence_is_shared_ = false;
     signal_tells_end_ = false;
-    // The handle of a default stream means another one on each thread or device.
+    // A default stream's handle names a different stream on each thread or device.
     const bool by_default = stream == nullptr || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
     fence_->lane = by_default ? lane_ : reinterpret_cast<std::uintptr_t>(stream);
     fence_->turn = unique_number();
@@ -306,7 +308,8 @@ class CudaBackend final : public Backend {
             });
   }
 
-  /// A driver exec frees its own allocations when it is launched again, and nobody else's.
+  /// Frees what the last launch left allocated. The driver does that only when the same exec is launched
+  /// again.
   void free_live_allocations(CUstream stream) {
     if (!live_) return;
     wait_for_last(stream);
@@ -321,19 +324,20 @@ class CudaBackend final : public Backend {
   std::optional<ContextScope> current_;
   std::optional<CaptureModeScope> relaxed_;
 
-  // One event marks the latest launch. It is recorded again unless somebody else has come to hold it.
+  // One event marks the latest launch. The event is reused for the next launch unless the fence has been
+  // shared.
   std::shared_ptr<LaunchFence> fence_;
-  std::shared_ptr<LaunchFence> next_fence_;  // Made ahead, since nothing may fail after a launch.
-  std::optional<CUstream> last_stream_;      // Only to compare, since it may have been destroyed.
+  std::shared_ptr<LaunchFence> next_fence_;  // Created in advance, since nothing may fail after a launch.
+  std::optional<CUstream> last_stream_;      // Only compared, since the stream may have been destroyed.
   bool fence_is_shared_ = false;
   bool waited_ = false;
   std::uint64_t submitted_ = 0;
   std::uint64_t launched_ = 0;
-  std::unique_ptr<LiveAllocations> live_;  // Null unless the last launch left some.
+  std::unique_ptr<LiveAllocations> live_;  // Null unless the last launch left memory allocated.
 
   std::unique_ptr<LaunchSignal> signal_;  // Null until the first `wait_for_results`.
   bool signals_ = false;                  // The instance that is being launched last sets the signal.
-  bool signal_tells_end_ = false;         // The latest work that was queued ends by setting it.
+  bool signal_tells_end_ = false;         // The most recently queued work ends by setting the signal.
 
   std::shared_ptr<FaultRoute> route_ = std::make_shared<FaultRoute>();
   std::shared_ptr<FaultBox> raw_stream_faults_ = std::make_shared<FaultBox>();

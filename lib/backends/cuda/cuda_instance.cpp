@@ -152,7 +152,7 @@ void CudaInstance::set_enabled(ExecNodeIndex index, unsigned enabled) {
     const CUDA_KERNEL_NODE_PARAMS& launch = params_.launch.describe(
         node.function, config_of(work), work.fields + launch_fields_bytes, node.argument_bytes);
     const CUresult result = cu::GraphExecKernelNodeSetParams.attempt(exec_.get(), node.handle, &launch);
-    // A library may have lowered its kernel's limit of shared memory, which the longer way mends.
+    // A library may have lowered its kernel's shared memory limit. `set_kernel` below raises the limit again.
     if (result == CUDA_SUCCESS) return accept(result, index);
   }
   if (node.type == CU_GRAPH_NODE_TYPE_EMPTY && work.op->kind != NodeKind::prefetch) refuse_empty();
@@ -185,7 +185,7 @@ void CudaInstance::set_transfer_kernel(ExecNodeIndex index, const Work& work) {
   const ContextScope scope{device};
   CUgraphNodeParams& params = params_.describe(work, {device, node.in_body});
   if (params.type != node.type || params_.staging() != node.staging || node.staging == Staging::by_driver) {
-    // Freeing its staging memory here would wait for the device.
+    // Freeing the unused call's staging memory here would wait for the device.
     if (auto unused = params_.take_call()) backend_.retire(std::move(unused));
     throw Refusal{"its operand is or was pageable memory, or needs another kind of driver node"};
   }
@@ -281,7 +281,7 @@ void CudaInstance::upload_for_feeders(CUstream stream) {
 }
 
 bool CudaInstance::send_patches(CUstream stream) {
-  // An upload is ordered behind all launches of the exec, also those that cudag did not make.
+  // An upload waits for all launches of the exec, including those that cudag did not make.
   if (handed_out_) patcher_->upload_first();
   return patcher_->send(exec_.get(), stream);
 }
@@ -293,7 +293,7 @@ bool CudaInstance::awaits_upload() const noexcept {
 void CudaInstance::refresh(ExecNodeIndex index, const Work& work) {
   check_accesses(lowered_.nodes[index], work);
   if (work.op->kind == NodeKind::alloc) checks_.check_taken_up(index, *work.op);
-  // A broadcast that is still pending may no longer reach it.
+  // A pending broadcast may no longer reach this node, so patch the node individually.
   if (has_patches()) patcher_->mark(index);
 }
 
@@ -302,8 +302,9 @@ void CudaInstance::enable(ExecNodeIndex index, const Work& work) {
   if (node.type == CU_GRAPH_NODE_TYPE_EMPTY) refuse_empty();
   if (has_switch(node)) set_enabled(index, 1);
   node.runs_noop = false;
-  // The driver forgets what was set before it launched a node disabled, and has left out a copy that was only
-  // enabled. So only a copy that it cannot set is spared.
+  // Resend parameters after enabling, except for copies that the driver cannot update. The driver forgets
+  // parameters that were set before a launch with the node disabled, and has skipped a copy that was enabled
+  // without being set.
   const bool settable =
       node.type != CU_GRAPH_NODE_TYPE_MEMCPY || (node.staging != Staging::by_driver && !has_gaps(work));
   if (settable || node.host_part != nullptr || node.was_set) set(index, work, Extent::everything);

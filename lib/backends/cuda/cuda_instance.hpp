@@ -11,8 +11,8 @@
 
 namespace cudag::detail {
 
-/// A program as a driver exec. It keeps the graph that the exec came from, since per-node calls
-/// name that graph's nodes.
+/// A program that has been instantiated as a driver exec. The instance keeps the exec's source graph, since
+/// per-node calls name that graph's nodes.
 class CudaInstance final : public Instance {
  public:
   CudaInstance(Program& program, int device, const ExecOptions& options, Backend& backend,
@@ -37,35 +37,35 @@ class CudaInstance final : public Instance {
   /// Notes that the user has the driver's exec, and may launch it in any stream.
   void note_handed_out() const noexcept { handed_out_ = true; }
 
-  /// Whether the driver's exec lacks some of the last update until the back end launches or uploads it.
+  /// Whether part of the last update reaches the driver's exec only at the back end's next launch or upload.
   [[nodiscard]] bool awaits_upload() const noexcept;
 
-  /// Never reused in this process, as an address can be.
+  /// Identifies the instance. Unlike an address, a serial is never reused in this process.
   [[nodiscard]] std::uint64_t serial() const noexcept { return serial_; }
   [[nodiscard]] const Program& program() const noexcept { return program_; }
   [[nodiscard]] DevicePatcher* patcher() noexcept { return patcher_ ? &*patcher_ : nullptr; }
   [[nodiscard]] bool has_host_nodes() const noexcept { return !lowered_.calls.empty(); }
 
-  /// Tells the kernels whose successors have grown large not to trigger early. That waits for a launch,
-  /// since only the program of a finished update has their work.
+  /// Turns off the early trigger of kernels whose successors have grown large. This is deferred to the
+  /// launch, since the program holds those kernels' work only once the update has finished.
   void hold_back();
 
-  /// Makes the next launches set `word` to 1 when their work is done, if the exec ends with a kernel that
-  /// can. With null, they set none. Returns whether they will set it.
+  /// Makes later launches set `word` to 1 when their work is done, if the exec ends with a kernel that can
+  /// signal. A null `word` turns the signal off. Returns whether the launches will set the word.
   bool signal_to(std::uint32_t* word);
 
   [[nodiscard]] bool has_patches() const noexcept { return patcher_ && patcher_->has_pending(); }
 
-  /// Queues them. Returns what `DevicePatcher::send` does.
+  /// Queues the pending patches, and returns the result of `DevicePatcher::send`.
   bool send_patches(CUstream stream);
 
   void upload(CUstream stream);
 
-  /// Uploads the exec if it has feeders, and is new or has been set. A launch would do that too late for
-  /// them.
+  /// Uploads the exec if it has feeders, and is new or has been changed. The implicit upload of a launch
+  /// would come too late for the feeders.
   void upload_for_feeders(CUstream stream);
 
-  /// The exec nodes that a launch has to attend to itself: records, waits and prefetches.
+  /// The nodes that need work from the back end at each launch: event records, event waits and prefetches.
   [[nodiscard]] std::span<const ExecNodeIndex> attended() const noexcept { return attended_; }
 
   /// The allocations that outlive a launch, or null.
@@ -80,7 +80,7 @@ class CudaInstance final : public Instance {
   void set_kernel(ExecNodeIndex index, const Work& work, Extent extent);
   void set_other(ExecNodeIndex index, const Work& work);
   void set_transfer_kernel(ExecNodeIndex index, const Work& work);
-  /// Sends the work that the program has for an active node again.
+  /// Resends the program's current work for a node, if the node is active.
   void resend(ExecNodeIndex index);
   void send(ExecNodeIndex index, const CUDA_KERNEL_NODE_PARAMS& launch);
   void send(ExecNodeIndex index, CUgraphNodeParams& params);
@@ -97,7 +97,7 @@ class CudaInstance final : public Instance {
   Lowered lowered_;
   SymbolChecks checks_;
   std::shared_ptr<UnfreedAllocations> unfreed_;
-  bool needs_uploads_;  // Not every launch of the exec uploads it in time.
+  bool needs_uploads_;  // Feeders and device launches need an explicit upload.
   std::optional<DevicePatcher> patcher_;
   std::shared_ptr<CUgraphExec_st> exec_;
   std::vector<ExecNodeIndex> attended_;

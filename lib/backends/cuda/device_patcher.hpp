@@ -8,9 +8,9 @@
 
 namespace cudag::detail {
 
-/// Changes the arguments of device-updatable nodes from a kernel. It notes only which nodes and
-/// `Param`s changed, and reads their values from the program when it sends them. So the order of
-/// updates between two launches, and whether one was undone, make no difference.
+/// Changes the arguments of device-updatable nodes from a kernel. The patcher notes only which nodes and
+/// `Param`s changed, and reads their values from the program when it sends them. The order of updates between
+/// two launches therefore does not matter, nor whether an update was undone.
 class DevicePatcher {
  public:
   /// Makes the top graph's kernel nodes device-updatable. The graph is not yet instantiated.
@@ -29,15 +29,15 @@ class DevicePatcher {
   /// Makes the next patches follow an upload of the exec.
   void upload_first() noexcept { needs_upload_ = true; }
 
-  /// The driver uploads a node that was set from the host over what a kernel wrote, so the upload
-  /// has to come first and the patch again after it.
+  /// Notes that a node was set from the host. The driver's upload of that node overwrites what a patch kernel
+  /// wrote, so the upload must come first, and the patch must be repeated.
   void note_host_call(ExecNodeIndex index) noexcept {
     upload_first();
     sent_.forget(index);
     mark(index);
   }
 
-  /// Turns pending `Param`s into their users, for a program that is about to forget them.
+  /// Replaces each pending `Param` with the nodes that use it, before the program forgets its `Param`s.
   void spell_out_params() noexcept;
 
   /// Queues the pending changes. Returns true if `hold_until` must be given the next fence.
@@ -54,7 +54,7 @@ class DevicePatcher {
     std::shared_ptr<const Fence> read_until;
   };
 
-  /// Everywhere that one `Param` goes.
+  /// The kernel arguments that a broadcast of one `Param` writes.
   struct Targets final : Retired {
     Slice memory;
     std::size_t count = 0;

@@ -55,7 +55,7 @@ std::unique_ptr<HostCall> queue_directly(const Work& work, int device, CUstream 
     cu::LaunchHostFunc(stream, node.host.fn, node.host.userData);
     return params.take_call();
   }
-  // A fill of pageable memory has finished on return, as the driver's copy to it has.
+  // A fill of pageable memory is synchronous, like the driver's copy to pageable memory.
   cu::StreamSynchronize(stream);
   run_on_host(work);
   return nullptr;

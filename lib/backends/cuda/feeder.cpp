@@ -25,7 +25,8 @@ Feeds feeds_of(const Work& kernel, CUgraphDeviceNode target, int device) {
     feeds.list[feeds.size++] = {feed.locator, static_cast<std::uint16_t>(place.offset),
                                 static_cast<std::uint16_t>(place.size), feed.type};
   });
-  // Always, so that a count which was fed once is never left behind.
+  // Feed the count even if that is no longer needed, or the node would keep a stale count from an earlier
+  // feed.
   if (reads_own_count(kernel)) feeds.count = load<std::uint64_t>(kernel.fields + launch_fields_bytes);
   return feeds;
 }

@@ -9,17 +9,18 @@
 
 namespace cudag::detail {
 
-/// A `for_each` reads its count itself, which takes half the time of a feeder. But its blocks start at
-/// different times, so a count that the node may overwrite, also through a pointer in memory, is fed as well.
+/// Whether `kernel` needs a feeder. A `for_each` normally reads its own count, which takes half the time of a
+/// feeder. Blocks start at different times, though, so the count is fed if the kernel may overwrite it, even
+/// through a pointer stored in memory.
 bool needs_feeder(const Work& kernel);
 
-/// What the feeder of `target`, which runs `kernel`, has to do.
+/// Returns the feeder's argument for the node `target`, which runs `kernel`.
 Feeds feeds_of(const Work& kernel, CUgraphDeviceNode target, int device);
 
-/// The launch of a feeder. It points into `launch` and `feeds`.
+/// Describes the launch of a feeder. The result points into `launch` and `feeds`.
 const CUDA_KERNEL_NODE_PARAMS& describe_feeder(KernelLaunch& launch, const Feeds& feeds, int device);
 
-/// Gives the handle by which kernels change `node`, whose graph is not yet instantiated.
+/// Makes `node` device-updatable, and returns its device-side handle. The graph must not be instantiated yet.
 CUgraphDeviceNode make_device_updatable(CUgraphNode node);
 
 }  // namespace cudag::detail

@@ -7,7 +7,7 @@
 
 namespace cudag::detail {
 
-/// Where the host nodes of one exec put their exceptions: the box of the launch that is running.
+/// Passes the exceptions of one exec's host nodes to the `FaultBox` of the running launch.
 class FaultRoute {
  public:
   void point_to(std::shared_ptr<FaultBox> box) noexcept {
@@ -24,12 +24,12 @@ class FaultRoute {
   std::shared_ptr<FaultBox> box_;
 };
 
-/// What the driver's host node points to: a host callable, or a fill or copy of pageable memory.
+/// The user data of a driver host node: a host callable, or a fill or copy of pageable memory.
 class HostCall final : public Retired {
  public:
   HostCall(const Work& work, std::shared_ptr<FaultRoute> route, ResourcePtr staging = {});
 
-  /// The function of the driver's node. With null, it does nothing.
+  /// The callback of the driver's host node. A null `call` does nothing.
   static void run(void* call) noexcept;
 
  private:

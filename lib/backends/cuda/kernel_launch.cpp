@@ -33,7 +33,7 @@ void check_dimensions(const LaunchConfig& config, const LoadedFunction& function
   }
 }
 
-/// The node of a launch with no threads must still be one that the driver takes.
+/// Returns the configuration for the driver's node, which must be valid even for a launch with no threads.
 LaunchConfig node_config(const Work& work, const LoadedFunction& function) {
   LaunchConfig config = config_of(work);
   if (has_no_threads(work) && function.required_cluster.volume() != 0)
@@ -60,7 +60,7 @@ const CUDA_KERNEL_NODE_PARAMS& KernelLaunch::describe(const LoadedFunction& func
   }
   const LaunchConfig config = node_config(work, function);
   describe(function.handle, config, arguments, function.bytes);
-  // The driver refuses the flag on a node whose arguments came as one block.
+  // The driver refuses the cooperative flag on a node whose arguments were passed as one buffer.
   return config.cooperative ? with_separate_arguments(function) : params_;
 }
 
@@ -74,7 +74,8 @@ const CUDA_KERNEL_NODE_PARAMS& KernelLaunch::with_separate_arguments(const Loade
 }
 
 const CUDA_KERNEL_NODE_PARAMS& KernelLaunch::noop_kernel(const Work& kernel, int device) {
-  // A node keeps its cluster size, also one that came with its kernel.
+  // A node keeps its cluster size, even a size that was compiled into its kernel, so the grid must fit that
+  // size.
   const auto given = load<LaunchFields>(kernel.fields).cluster;
   const Dim required = as<Function>(kernel.op->subject).on(device).required_cluster;
   const Dim grid = required.volume() != 0 ? required : Dim{given[0], given[1], given[2]};
@@ -111,7 +112,7 @@ void prepare_launch(const Work& work, int device) {
     fail(Errc::bad_argument, "a cooperative grid must be resident all at once, but it has ",
          config.grid.volume(), " blocks and device ", device, " holds ", resident_blocks(config, loaded));
   }
-  // The driver would clamp it without a word.
+  // The driver would silently clamp a priority that is out of range.
   if (config.priority > 0 || (config.priority < 0 && config.priority < most_urgent_priority(device))) {
     fail(Errc::bad_argument, "its priority is ", config.priority, ", and device ", device, " has ",
          most_urgent_priority(device), " to 0");

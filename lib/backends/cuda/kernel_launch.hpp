@@ -14,10 +14,11 @@ CUcontext context_for(const Op& op, int device);
 /// Whether a `for_each` kernel lets its programmatic successor start before it ends.
 enum class Trigger : unsigned char { early, at_end };
 
-/// The driver's description of one kernel launch. It points into itself and into the arguments.
+/// Builds the driver's description of one kernel launch. A description points into this object and into the
+/// arguments.
 class KernelLaunch : boost::noncopyable {
  public:
-  /// The arguments as one block in the device's layout, which is the driver's fastest form.
+  /// Passes the arguments as one buffer in the device's layout, which is the driver's fastest form.
   const CUDA_KERNEL_NODE_PARAMS& describe(CUfunction function, const LaunchConfig& config,
                                           const void* arguments, std::size_t bytes) noexcept {
     params_.func = function;
@@ -38,10 +39,10 @@ class KernelLaunch : boost::noncopyable {
   const CUDA_KERNEL_NODE_PARAMS& describe(const LoadedFunction& function, const Work& work,
                                           Trigger trigger = Trigger::early);
 
-  /// The last description again, with a pointer to each argument.
+  /// Returns the last description, changed to pass a pointer to each argument.
   const CUDA_KERNEL_NODE_PARAMS& with_separate_arguments(const LoadedFunction& function);
 
-  /// A launch that does nothing, and that the driver takes in the place of `kernel`.
+  /// Describes a launch that does nothing, and that the driver accepts as a replacement for `kernel`.
   const CUDA_KERNEL_NODE_PARAMS& noop_kernel(const Work& kernel, int device);
 
  private:

@@ -16,8 +16,8 @@ class LaunchSignal final : public Retired {
   }
   [[nodiscard]] bool is_set() const noexcept;
 
-  /// Comes before a launch that will set the word. Returns whether a set word will mean that this launch is
-  /// done. It will not if an earlier launch may still set it.
+  /// Call this before a launch that will set the word. Returns whether a set word will prove that this launch
+  /// is done, which is not so while an earlier launch may still set the word.
   [[nodiscard]] bool expect_launch() noexcept;
 
   /// Notes that all launches so far have ended.

@@ -86,7 +86,7 @@ struct UserAllocations::Launched {
   }
 
   std::mutex mutex;
-  std::list<Entry> entries;      // The one that was checked longest ago is first.
+  std::list<Entry> entries;      // The least recently checked entry is first.
   std::size_t extra_checks = 0;  // Each new entry adds two, so that checking keeps up with launching.
   std::atomic<bool> empty{true};
 };
@@ -110,7 +110,7 @@ void UserAllocations::launched() {
 void UserAllocations::release_freed() {
   Launched& all = Launched::instance();
   if (all.empty.load(std::memory_order_relaxed)) return;
-  std::list<Entry> freed;  // Is destroyed after the lock has been released.
+  std::list<Entry> freed;  // Declared first, so that it is destroyed after the unlock.
   const std::scoped_lock lock{all.mutex};
   for (std::size_t checks = std::min(all.entries.size(), std::exchange(all.extra_checks, 0) + 2); checks > 0;
        --checks) {

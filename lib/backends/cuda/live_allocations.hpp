@@ -71,7 +71,7 @@ class UnfreedAllocations : public std::enable_shared_from_this<UnfreedAllocation
 /// The allocations that one launch of an unread capture leaves for the user to free.
 class UserAllocations {
  public:
-  /// Comes before the launch, so that nothing is left to allocate after it.
+  /// Construct this before the launch, so that no host allocation can fail after the launch.
   UserAllocations(const std::shared_ptr<CUgraphExec_st>& exec, std::span<const CUdeviceptr> addresses);
 
   /// Keeps the exec until `release_freed` finds the memory freed, even after the recorder has gone.

@@ -59,9 +59,10 @@ class Lowerer {
         add_helper(i);
       }
     }
-    // A body ends with its leaves, also while a kernel whose launch they follow is still running.
+    // A conditional body ends when its leaves do, even if a kernel with a launch-completion edge is still
+    // running. Add a leaf that waits for those kernels.
     for (const auto& [scope, kernels] : only_launched_) add_nothing(scope, kernels);
-    // The driver refuses such a graph without work.
+    // The driver refuses an empty graph for device launch.
     if (options_.device_launch && layout_.items.empty()) add_nothing(0, {});
     const SymbolChecks checks{program_, options_.device};
     if (checks.needed()) {
@@ -110,7 +111,8 @@ class Lowerer {
     if (options_.programmatic_edges) start_kernels_early(program_, layout_, facts);
   }
 
-  /// The priority of the most urgent kernel. A transfer kernel gets it, so as not to hold that kernel up.
+  /// The priority of the most urgent kernel. Transfer kernels get this priority, so that they do not delay
+  /// that kernel.
   int transfer_priority() {
     if (transfer_priority_) return *transfer_priority_;
     transfer_priority_ = 0;
@@ -123,7 +125,7 @@ class Lowerer {
     return *transfer_priority_;
   }
 
-  /// The exec's own for `none`.
+  /// Returns the device of a node, or the exec's device for `none`.
   [[nodiscard]] int device_at(ExecNodeIndex index) const {
     return index == none ? options_.device : device_of(program_.nodes[index], options_.device);
   }
@@ -146,7 +148,7 @@ class Lowerer {
     return handles_[index];
   }
 
-  /// Adds a kernel that does nothing, and that is no item's own.
+  /// Adds a no-op kernel that belongs to no layout item.
   CUgraphNode add_nothing(std::uint32_t scope, std::span<const CUgraphNode> after) {
     const ContextScope context{device_at(scope_owners_[scope])};
     KernelLaunch launch;
@@ -159,8 +161,8 @@ class Lowerer {
     return node;
   }
 
-  /// The driver crashes at the launch if a kernel follows one kernel's launch and also a node of another
-  /// kind. So a kernel that does nothing comes between.
+  /// The driver crashes at launch if a kernel depends both on another kernel's launch and on a node that is
+  /// not a kernel. This function routes the dependencies on such nodes through a no-op kernel.
   void follow_only_kernels(std::uint32_t scope) {
     std::vector<CUgraphNode> others;
     std::size_t kept = 0;
@@ -180,10 +182,11 @@ class Lowerer {
     dependencies_[kept] = add_nothing(scope, others);
   }
 
-  /// `type` is what the node stands for.
+  /// Adds the node with its edges. `type` is the intended node type, which differs from `params.type` where a
+  /// no-op kernel replaces an empty node.
   void add_linked(std::uint32_t index, CUgraphNodeParams& params, CUgraphNodeType type) {
     if (handles_[index] != nullptr) {
-      // It is the second node of its item.
+      // The item already has a node, so this second node follows that one.
       CUgraphNode first = handles_[index];
       cu::GraphAddNode(&handles_[index], scopes_[layout_.items[index].scope], &first, nullptr, 1, &params);
       ++result_.driver_calls;
@@ -211,7 +214,7 @@ class Lowerer {
     if (after_a_launch) follow_only_kernels(layout_.items[index].scope);
     CUgraph scope = scopes_[layout_.items[index].scope];
     if (all_full && params.type == CU_GRAPH_NODE_TYPE_KERNEL) {
-      // The call for kernels alone is the faster one.
+      // `cuGraphAddKernelNode` is faster than `cuGraphAddNode`.
       const auto launch = std::bit_cast<CUDA_KERNEL_NODE_PARAMS>(params.kernel);
       cu::GraphAddKernelNode(&handles_[index], scope, dependencies_.data(), dependencies_.size(), &launch);
     } else {
@@ -276,7 +279,7 @@ class Lowerer {
            (exec_node.active() || options_.keep_disabled);
   }
 
-  /// It has nothing to do until the kernel after it exists.
+  /// Adds a feeder with no feeds. `connect_feeder` fills them in once the fed kernel's node exists.
   void add_feeder(std::uint32_t index, int device) {
     if (!options_.uploaded) {
       fail(Errc::unsupported,
@@ -304,7 +307,7 @@ class Lowerer {
          ": move it out");
   }
 
-  /// Gives the item's node what the passes have decided.
+  /// Copies the decisions of the lowering passes from the item to its `NativeNode`.
   NativeNode& start_node(std::uint32_t index) {
     const Layout::Item& item = layout_.items[index];
     NativeNode& node = native(index);
@@ -381,8 +384,8 @@ class Lowerer {
   std::vector<CUgraph> scopes_;
   std::vector<ExecNodeIndex> scope_owners_;
   std::vector<CUgraphNode> handles_;
-  std::map<std::uint32_t, std::vector<CUgraphNode>>
-      only_launched_;  // By body: kernels whose launch is followed.
+  // For each conditional body, the kernels that are the source of a launch-completion edge.
+  std::map<std::uint32_t, std::vector<CUgraphNode>> only_launched_;
   std::vector<CUgraphNode> dependencies_;
   std::vector<CUgraphEdgeData> edges_;
   std::optional<int> transfer_priority_;

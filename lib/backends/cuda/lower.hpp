@@ -9,40 +9,40 @@ namespace cudag::detail {
 /// The driver's node for one exec node.
 struct NativeNode {
   CUgraphNode handle = nullptr;
-  CUgraphNode host_part = nullptr;  ///< The handle if it is a host node, or the one that stages its copy.
-  CUgraphNode feeder = nullptr;     ///< The kernel before it that writes its arguments, if it has one.
-  CUgraphDeviceNode fed = nullptr;  ///< What that kernel knows it by.
-  CUfunction function = nullptr;    ///< Of a kernel whose arguments can go to the driver just as they lie.
+  CUgraphNode host_part = nullptr;  ///< The host node: `handle` itself, or the node that stages a copy.
+  CUgraphNode feeder = nullptr;     ///< The kernel that writes this node's arguments, if any.
+  CUgraphDeviceNode fed = nullptr;  ///< The device-side handle that the feeder writes to.
+  CUfunction function = nullptr;    ///< Set if the op's argument bytes can go to the driver unchanged.
   std::uint32_t argument_bytes = 0;
-  std::uint32_t easy_grid = 0;     ///< Up to this many blocks, such a kernel's grid needs no checks either.
-  Dim required_cluster{0, 0, 0};   ///< That of its kernel when it was made.
+  std::uint32_t easy_grid = 0;     ///< Up to this many blocks, a new grid for `function` needs no checks.
+  Dim required_cluster{0, 0, 0};   ///< The cluster size that the node's first kernel required.
   ExecNodeIndex waits_for = none;  ///< A programmatic predecessor that the user did not ask for.
   Layout::Form form = Layout::Form::native;
   Staging staging = Staging::none;
   CUgraphNodeType type = CU_GRAPH_NODE_TYPE_EMPTY;
   bool in_body = false;
-  bool programmatic = false;  ///< It has an edge that is not full.
+  bool programmatic = false;  ///< The node has an edge that is not a full dependency.
   bool cooperative = false;
-  bool reads_memory = false;  ///< It is a kernel that gets its count or an argument from there.
+  bool reads_memory = false;  ///< The kernel reads its count or an argument from memory.
   /// The node has an edge that cudag made programmatic, and must write no `__constant__`.
   bool near_constants = false;
-  bool runs_noop = false;  ///< It is disabled by running something that does nothing.
+  bool runs_noop = false;  ///< The node is disabled by running a no-op.
   Trigger trigger = Trigger::early;
-  bool ordinary = false;  ///< It was lowered as an active kernel without attributes.
-  bool was_set = false;   ///< Of a node that is no kernel exec node's: it has been given other work.
+  bool ordinary = false;  ///< The node was lowered as an active kernel without attributes.
+  bool was_set = false;   ///< `CudaInstance::set_other` has given the node new work.
 };
 
-/// Whether the driver's own switch may disable the node. The others get harmless work instead: a host
-/// node has no switch, a disabled memset lets its successor overtake its predecessor, a disabled
-/// cooperative kernel faults the device, and a kernel with a programmatic edge must go on waiting,
-/// since the next one waits only for it. A feeder is not asked to write to a disabled node.
+/// Whether `cuGraphNodeSetEnabled` may disable the node. Other nodes run a no-op instead, for these reasons.
+/// A host node cannot be disabled. A disabled memset lets its successor overtake its predecessor. A disabled
+/// cooperative kernel faults the device. A kernel with a programmatic edge must keep waiting, since its
+/// successor waits only for that kernel. A feeder should not write to a disabled node.
 inline bool has_switch(const NativeNode& node) noexcept {
   return node.type == CU_GRAPH_NODE_TYPE_MEMCPY ||
          (node.type == CU_GRAPH_NODE_TYPE_KERNEL && !node.programmatic && !node.cooperative &&
           node.feeder == nullptr);
 }
 
-/// Notes in `node` what setting only the arguments of `work` takes.
+/// Caches in `node` what the fast path of `CudaInstance::set` needs to change the arguments of `work`.
 inline void note_function(NativeNode& node, const LoadedFunction& function, const Work& work) noexcept {
   const bool as_they_lie = function.same_layout && !config_of(work).cooperative &&
                            node.trigger == Trigger::early && !node.reads_memory && !node.near_constants;
@@ -60,7 +60,7 @@ struct Lowered {
   std::unordered_map<ExecNodeIndex, std::unique_ptr<HostCall>> calls;
   std::vector<std::vector<ExecNodeIndex>>
       added;  ///< By scope, the exec node that each of the driver's nodes runs, or `none`.
-  std::vector<int> conditional_devices;  ///< Those that have a conditional node, in ascending order.
+  std::vector<int> conditional_devices;  ///< The devices with a conditional node, in ascending order.
   ExecNodeIndex signaller = none;        ///< The node of the item that `signals`.
   bool has_feeders = false;
   std::size_t driver_calls = 0;
@@ -73,7 +73,8 @@ struct LowerOptions {
   bool transfer_kernels = false;
   bool keep_disabled = false;  ///< Lowers disabled nodes whole, for an exec to disable and enable.
   bool device_launch = false;
-  bool uploaded = false;  ///< It is uploaded before it is launched, and after it is set, as feeders need.
+  /// The exec is uploaded before its first launch and after each change, as feeders require.
+  bool uploaded = false;
 };
 
 /// Builds the driver's graph, and gives the program's symbols their values. The device must be current.

@@ -15,7 +15,8 @@ namespace {
 
 using Reach = DeviceOperand::Kind;
 
-/// A device without concurrent access refuses managed memory under the tag that otherwise serves for all.
+/// Returns the memory type for a copy. `CU_MEMORYTYPE_UNIFIED` normally serves for any pointer, but a device
+/// without concurrent managed access refuses it for managed memory.
 CUmemorytype memory_tag(const DeviceOperand& operand, int device) {
   if (operand.kind == Reach::array) return CU_MEMORYTYPE_ARRAY;
   const bool apart = operand.kind == Reach::managed && !takes_hints(Device{device});
@@ -121,7 +122,7 @@ CUgraphNodeParams& NodeParams::copy(const Work& work, Placement place) {
                                        faults_, between.memory);
     (before ? src : dst) = {Reach::pinned, middle};
   }
-  // The driver would take addresses without memory for the host's.
+  // The driver would mistake unmapped addresses for host memory.
   return either(Reach::unmapped) ? transfer_kernel({dst, src, {}}, place.device)
                                  : copy_node(dst, src, place.device);
 }
@@ -129,7 +130,7 @@ CUgraphNodeParams& NodeParams::copy(const Work& work, Placement place) {
 CUgraphNodeParams& NodeParams::copy_node(const DeviceOperand& dst, const DeviceOperand& src, int device) {
   Pitch to = rows_of(dst.region, src.region);
   Pitch from = rows_of(src.region, dst.region);
-  // The driver can later change only a node of one row.
+  // Merge contiguous rows, since the driver can update only a copy of one row.
   if (merged(to) == merged(from) && dst.array == nullptr && src.array == nullptr) to = from = merged(to);
 
   CUDA_MEMCPY_NODE_PARAMS& node = blank(CU_GRAPH_NODE_TYPE_MEMCPY).memcpy;

@@ -26,7 +26,7 @@ struct Variables final : Resource {
 
 /// The writable segment of the program or a library that holds some address.
 struct StaticStorage {
-  std::uintptr_t start = 0;      ///< 0 if there is none.
+  std::uintptr_t start = 0;      ///< 0 if no such segment holds the address.
   unsigned long long loads = 0;  ///< How many shared objects the process has loaded so far.
 };
 
@@ -46,8 +46,9 @@ StaticStorage static_storage_around(const std::byte* data) {
   return question.second;
 }
 
-/// Where `data` is on the device if it lies in a variable of the device's, or else null. The runtime knows
-/// a variable only by its first byte, so that is searched for.
+/// Returns the device address of `data` if `data` lies in a `__device__` or `__constant__` variable, and
+/// otherwise null. The runtime knows a variable only by its first byte, so this searches backwards for that
+/// byte.
 std::byte* find_variable(VariableCalls calls, const std::byte* data, int device) {
   constexpr std::size_t large_alignment = 8;
   const StaticStorage storage = static_storage_around(data);
@@ -72,7 +73,7 @@ std::byte* find_variable(VariableCalls calls, const std::byte* data, int device)
       return inside ? static_cast<std::byte*>(start) + back : nullptr;
     };
     for (std::size_t back = 0; back <= address(data) - segment; ++back) {
-      // A symbol table ends a long search, and a stripped program has to go on.
+      // Cut a long search short with the symbol table. In a stripped program, the search has to continue.
       if (const auto known =
               back == threshold::longest_variable_search ? offset_in_variable(data) : std::nullopt)
         return starts_at(*known) ? on_device(*known) : nullptr;
@@ -81,7 +82,7 @@ std::byte* find_variable(VariableCalls calls, const std::byte* data, int device)
     }
     return nullptr;
   };
-  // Each miss is an error, which must not become the last error of the caller's thread.
+  // Search on another thread: each miss is a CUDA error, which must not become the caller's last error.
   answer = std::async(std::launch::async, search).get();
   asked = question;
   return answer;
@@ -159,7 +160,7 @@ bool kernel_reaches(const DeviceOperand& operand, Access access, int device) {
   if (for_kernels != first || first + extent(rows_of(operand.region)) > start + size ||
       rights < (writes ? CU_POINTER_ATTRIBUTE_ACCESS_FLAG_READWRITE : CU_POINTER_ATTRIBUTE_ACCESS_FLAG_READ))
     return false;
-  // Memory that has neither was mapped by the program, and its range may have holes.
+  // Memory with neither a context nor a pool was mapped by the program, and its range may have holes.
   if (context == 0 && pool == 0) return false;
   if (operand.kind != OperandKind::device) return true;
   return std::cmp_equal(ordinal, device) && (!writes || from_mem_alloc != 0 || pool != 0);
@@ -167,7 +168,7 @@ bool kernel_reaches(const DeviceOperand& operand, Access access, int device) {
 
 bool takes_memory_operations(const DeviceOperand& word) {
   if (word.kind != OperandKind::device) return word.kind == OperandKind::pinned;
-  // That leaves memory that belongs to a context, and memory that the program mapped itself.
+  // Memory operations work only on memory that belongs to a context, or that the program mapped itself.
   if (pointer_attribute<CUmemoryPool>(CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE, word.region.data) != nullptr)
     return false;
   if (pointer_attribute<CUcontext>(CU_POINTER_ATTRIBUTE_CONTEXT, word.region.data) != nullptr) return true;

@@ -6,15 +6,15 @@
 
 namespace cudag::detail {
 
-/// An operand as a device reaches it.
+/// An operand of a copy, fill or memory operation, with the kind of memory that holds it.
 struct DeviceOperand {
   enum class Kind : unsigned char {
     device,
-    graph,  ///< It has memory only while its graph runs.
+    graph,  ///< A graph allocation, which has memory only while its graph runs.
     managed,
     pinned,
     pageable,
-    unmapped,  ///< Its addresses are reserved, and have no memory for now.
+    unmapped,  ///< Reserved addresses with no memory mapped at present.
     array,
   };
 
@@ -33,7 +33,8 @@ DeviceOperand operand_on(int device, const Work& work, Site site);
 /// device's memory, a range that leaves its allocation, and a destination that may be a `__constant__`.
 bool kernel_reaches(const DeviceOperand& operand, Access access, int device);
 
-/// Whether the driver's own writes and waits reach `word`. It accepts the others, and fails each launch.
+/// Whether stream memory operations work on `word`. For other memory, the driver accepts the node and then
+/// fails each launch.
 bool takes_memory_operations(const DeviceOperand& word);
 
 /// Throws `Errc::unsupported` if `op` is a kernel that takes a buffer which `device` cannot touch.

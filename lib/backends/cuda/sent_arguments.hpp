@@ -8,34 +8,36 @@
 
 namespace cudag::detail {
 
-/// What the device was last sent as the arguments of each node, so that only the pieces that differ are sent
-/// again. A library's kernel takes kilobytes, of which an exec node changes a few bytes.
+/// Remembers the arguments that were last sent to the device for each node, so that only the pieces that
+/// differ are sent again. A library's kernel may take kilobytes of arguments, of which an update changes a
+/// few bytes.
 class SentArguments {
  public:
   explicit SentArguments(std::size_t exec_nodes) : exec_nodes_{exec_nodes} {}
 
-  /// Adds the pieces of `arguments` that the device may lack, and takes them as sent.
+  /// Appends the pieces of `arguments` that the device may lack, and records them as sent.
   void append_changes(ExecNodeIndex index, void* node, std::span<const std::byte> arguments,
                       std::vector<ArgumentPiece>& pieces);
 
-  /// The node may hold anything now.
+  /// Marks the node's arguments on the device as unknown.
   void forget(ExecNodeIndex index) noexcept {
     if (!copies_.empty()) copies_[index].bytes.clear();
   }
 
-  /// From now on, broadcasts write to `target`, among the `size` bytes of the exec node's arguments.
+  /// Notes that broadcasts also write to `target`, so its pieces must always be resent. `size` is the size of
+  /// all the node's arguments.
   void share(ExecNodeIndex index, std::size_t size, const PatchTarget& target);
 
  private:
   struct Copy {
-    std::vector<std::byte> bytes;       // Empty while they are unknown.
-    std::vector<std::uint32_t> shared;  // The offsets of the pieces that are never known.
+    std::vector<std::byte> bytes;       // Empty while the device's bytes are unknown.
+    std::vector<std::uint32_t> shared;  // The offsets of the pieces that broadcasts write.
   };
 
   Copy& copy_of(ExecNodeIndex index);
 
   std::size_t exec_nodes_;
-  std::vector<Copy> copies_;  // By exec node, once any needs one.
+  std::vector<Copy> copies_;  // Indexed by exec node. Empty until some node needs a copy.
 };
 
 }  // namespace cudag::detail

@@ -50,7 +50,8 @@ void SymbolChecks::check_addresses(const Work& work) const {
     auto moved = std::ranges::upper_bound(moved_, word.value, {}, &Moved::begin);
     while (moved != moved_.begin() && word.value - (--moved)->begin < largest_) {
       const SymbolTable::Slot& symbol = program_.symbols.slots[moved->slot];
-      // A later capture may have taken the slot, and a library's block may hold what it used before.
+      // Skip the word if a later capture has taken the slot. A library's argument struct may also hold a
+      // stale pointer to memory that the graph frees.
       if (word.value >= moved->end || as<Allocation>(symbol.symbol).captured_address != moved->begin ||
           (word.form == RawWord::Form::part && symbol.user != none)) {
         continue;

@@ -13,15 +13,15 @@ class SymbolChecks {
   /// False for most programs, in which nothing could be refused.
   [[nodiscard]] bool needed() const noexcept { return needed_; }
 
-  /// Throws if `index` must not run `work`.
+  /// Throws if the node at `index` must not run `work`.
   void check(ExecNodeIndex index, const Work& work) const;
 
-  /// Throws if the alloc node `index`, as `op`, leaves captured code's memory allocated, and the user has
-  /// not asked for its buffer. Whoever kept the captured address would then use memory that is elsewhere.
+  /// Throws if `op`, the allocation at `index`, comes from captured code and is never freed, and the user has
+  /// not asked for its buffer. Code that kept the captured address would then use the wrong memory.
   void check_taken_up(ExecNodeIndex index, const Op& op) const;
 
  private:
-  /// Where captured code took an allocation to be, which is elsewhere now.
+  /// The address range that an allocation had during capture, if the allocation now has another.
   struct Moved {
     std::uintptr_t begin;
     std::uintptr_t end;

@@ -37,8 +37,8 @@ struct TransferRows {
 
   Pitch to;
   Pitch from;
-  std::size_t pitches = 0;  // The bitwise or of those that are used.
-  std::size_t unit = 1;     // Divides every row.
+  std::size_t pitches = 0;  // The bitwise or of the pitches that are in use.
+  std::size_t unit = 1;     // The access width in bytes, which divides every row.
 };
 
 /// Whether a fill's value repeats in each `bytes` bytes.
@@ -82,7 +82,8 @@ RowTransfer row_transfer(const TransferOperands& operands, const TransferRows& r
   return transfer;
 }
 
-/// Rows that begin or end between two wide units still take wide accesses in their middle.
+/// Builds the argument of the general kernels. A row with unaligned ends still gets wide accesses in its
+/// middle.
 Transfer any_transfer(const TransferOperands& operands, const TransferRows& rows) {
   std::byte* dst = operands.dst.region.data;
   std::byte* src = operands.src ? operands.src->region.data : dst;

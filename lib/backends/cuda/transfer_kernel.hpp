@@ -25,10 +25,11 @@ bool can_run_as_kernel(const TransferOperands& operands, int device);
 /// Gives `KernelGain::never` unless `can_run_as_kernel`, and for managed memory.
 KernelGain gain_as_kernel(const TransferOperands& operands, int device);
 
-/// Gives the driver's node of such a kernel a priority, and says how many calls that took.
+/// Sets the priority of a transfer kernel's node, and returns the number of driver calls made.
 std::size_t set_priority(CUgraphNode kernel, int priority);
 
-/// The driver's description of one such kernel. It points into this object, and holds until the next.
+/// Builds the driver's description of a transfer kernel. A description points into this object, and is valid
+/// until the next description.
 class TransferKernel {
  public:
   /// `done` is as in `RowTransfer`.

@@ -12,7 +12,7 @@
 namespace cudag::detail {
 namespace {
 
-/// `work` as an op that points at what the original owns.
+/// Copies `work` into an op that refers to the original's resources without owning them.
 Op borrowed_op(const Work& work) {
   Op op = bare_op(work);
   if (work.op->subject) op.subject = immortal(*work.op->subject);
@@ -130,7 +130,7 @@ class HostInstance final : public Instance {
     }
   }
 
-  /// An exec node that no queued launch reads.
+  /// Returns a node's work for editing. All nodes are copied first if a queued launch still reads them.
   HostNodeWork& own(ExecNodeIndex index) {
     if (reader_ && !reader_->passed())
       exec_nodes_ = std::make_shared<std::vector<HostNodeWork>>(*exec_nodes_);
@@ -225,7 +225,7 @@ class HostBackend final : public Backend {
 
   ImpliedEdges implied_;
   std::shared_ptr<const HostMark> last_;
-  std::shared_ptr<FaultBox> faults_;  // That of the stream of the last launch.
+  std::shared_ptr<FaultBox> faults_;  // Belongs to the stream of the last launch.
   std::weak_ptr<HostPlan> launched_;
   std::vector<bool> taken_;
 };

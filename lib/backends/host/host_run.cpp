@@ -8,8 +8,8 @@ void HostRun::operator()() {
   if (previous) previous->wait();
   std::ranges::copy(plan->defaults, plan->conditions.begin());
 
-  // A node that has to wait is put off with all that follow it, as another branch may be what it
-  // waits for. Only the top graph can hold such nodes.
+  // A node that has to wait is deferred with all its descendants, since it may be waiting for another branch.
+  // Only the top graph can hold such nodes.
   const Layout& layout = plan->layout;
   std::vector<bool> done(layout.items.size());
   for (std::size_t left = plan->scopes[0].size(); left > 0;) {

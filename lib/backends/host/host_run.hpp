@@ -10,13 +10,13 @@ namespace cudag::detail {
 /// The part of a host instance that no patch changes. Launches never overlap, so they share it.
 struct HostPlan {
   Layout layout;
-  std::vector<std::vector<std::uint32_t>> scopes;  ///< The items of each, in order.
+  std::vector<std::vector<std::uint32_t>> scopes;  ///< The items of each scope, in order.
   std::vector<unsigned> defaults;                  ///< By symbol slot, as the next two are.
   std::vector<unsigned> conditions;
   std::vector<Slice> allocations;
 };
 
-/// An exec node, resolved. It owns nothing: the program does, and retires what it drops.
+/// The resolved work of an exec node. The program owns the resources, and retires those that it drops.
 struct HostNodeWork {
   Op op;
   bool active = false;

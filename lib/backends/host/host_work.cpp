@@ -41,10 +41,12 @@ void fill(const Work& work) {
   });
 }
 
-// It has no destructor, since registering one takes the loader's lock, which `dlclose` holds while it waits.
+// This variable must have no destructor: registering one takes the loader's lock, which `dlclose` holds while
+// it waits.
 thread_local const Routine* running_functor = nullptr;
 
-/// nvcc gives a `__device__` function a host form that calls `exit`, and nothing tells before the call.
+/// Explains an exit from inside a functor. nvcc gives a `__device__` function a host stub that calls `exit`,
+/// and that cannot be detected before the call.
 void explain_exit() {
   if (running_functor == nullptr) return;
   const std::string message =
@@ -88,7 +90,7 @@ void run_on_host(const Work& work) {
       return with_word(work, [](auto word, auto value) { word.store(value); });
     case NodeKind::empty:
     case NodeKind::prefetch:
-    // These only order, hold or choose other work, which the run sees to.
+    // The kinds below only order, contain or select other work, which `HostRun` and the layout handle.
     case NodeKind::record:
     case NodeKind::wait:
     case NodeKind::wait_value:
