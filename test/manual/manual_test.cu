@@ -237,6 +237,21 @@ TEST_CASE("the manual loops, branches and allocates") {
   CHECK(tile.to_vector() == std::vector(4, 7U));
 }
 
+TEST_CASE("the manual waits for a short step") {
+  const Location where = place();
+  const Stream stream{where};
+  const auto sum = filled(1, 9U);
+  const Buffer<unsigned> on_host{Host{}, 1};
+  const GraphDef g;
+  // [snippet: short-step]
+  g.fill(sum, 0U) >> g.for_each(1, Add{}, sum, 5U) >> g.copy(on_host, sum);
+  GraphExec exec = g.instantiate(where);
+  exec.launch(stream);
+  exec.wait();  // `on_host` now holds the sum.
+  // [end]
+  CHECK(*on_host.data() == 5);
+}
+
 TEST_CASE("the manual lets sizes follow a Param", "[gpu]") {
   const auto x = filled(1000, 1.0F);
   const auto y = filled(1000, 0.0F);
