@@ -76,5 +76,5 @@ def measure(figure: str) -> str:
     """What a figure counts, in words."""
     part = figure.removesuffix(".mean").rpartition(".")[2]
     words = {"total": "host, with the launch call", "step": "whole step", "launch": "launch call"}
-    words |= {"queued": "launch call", "first": "host", "again": "host"}
+    words |= {"queued": "launch call", "first": "host", "again": "host", "worst": "the longest step"}
     return "memory" if unit(figure) == "B" else words.get(part, part) + ", mean" * figure.endswith(".mean")

@@ -4,6 +4,7 @@ bench_sources = files(
   'facts_bench.cpp',
   'harness.cpp',
   'hazard_bench.cu',
+  'loops.cu',
   'lowering.cu',
   'recorder.cu',
   'runs.cu',

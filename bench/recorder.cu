@@ -6,6 +6,7 @@
 #include <numeric>
 #include <random>
 
+#include "driver.hpp"
 #include "harness.hpp"
 
 // The runtime's own call, which cudag-intercept does not see.
@@ -20,6 +21,9 @@ using bench::Laps;
 using bench::require;
 
 constexpr unsigned width = 32;
+
+/// For the benchmarks of one route, which the default would leave when the stream is faster.
+constexpr RecorderOptions always{.graphs = Graphs::always};
 
 __global__ void add_scaled(unsigned* y, const unsigned* x, unsigned a, unsigned n) {
   const unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
@@ -146,10 +150,14 @@ void enter_recorder(Contest& contest, const char* name, const std::shared_ptr<Jo
   contest.enter(name, step);
 }
 
-void enter_capture(Contest& contest, const char* name, const std::shared_ptr<Job>& job, Queue queue) {
-  enter_recorder(contest, name, job, [queue](const Job& own, Recorder& recorder) {
-    recorder.capture([&](cudaStream_t s) { (own.*queue)(s); });
-  });
+void enter_capture(Contest& contest, const char* name, const std::shared_ptr<Job>& job, Queue queue,
+                   const RecorderOptions& options = {}) {
+  enter_recorder(
+      contest, name, job,
+      [queue](const Job& own, Recorder& recorder) {
+        recorder.capture([&](cudaStream_t s) { (own.*queue)(s); });
+      },
+      options);
 }
 
 /// The least that a host can do, if it knows the nodes and which of them change.
@@ -159,14 +167,16 @@ void enter_by_hand(Contest& contest, const std::shared_ptr<Job>& job) {
   std::size_t count = job->kernels;
   std::vector<cudaGraphNode_t> nodes(count);
   must(cudaGraphGetNodes(graph.get(), nodes.data(), &count));
-  contest.enter("by_hand", [job, graph, exec, nodes](Laps& laps) {
+  cudaFunction_t function = nullptr;
+  must(cudaGetFuncBySymbol(&function, reinterpret_cast<void*>(add_scaled)));
+  contest.enter("by_hand", [job, graph, exec, nodes, function](Laps& laps) {
     job->time(laps, [&] {
       std::tuple values{job->y.data(), job->x.data(), job->t, width};
       auto arguments = std::apply([](auto&... value) { return std::array<void*, 4>{&value...}; }, values);
-      const cudaKernelNodeParams params{
-          reinterpret_cast<void*>(add_scaled), 1, width, 0, arguments.data(), nullptr};
+      const CUDA_KERNEL_NODE_PARAMS params{function,         1,       1,       1,      width, 1, 1, 0,
+                                           arguments.data(), nullptr, nullptr, nullptr};
       for (unsigned i = 0; i < job->changed; ++i)
-        must(cudaGraphExecKernelNodeSetParams(exec.get(), nodes[i], &params));
+        bench::cu::GraphExecKernelNodeSetParams(exec.get(), nodes[i], &params);
       must(cudaGraphLaunch(exec.get(), job->stream.native_handle()));
     });
   });
@@ -181,7 +191,7 @@ void speeds(Contest& contest, unsigned kernels, unsigned changed) {
   enter_recorder(contest, "typed", job(), std::mem_fn(&Job::record));
   enter_recorder(contest, "patching", job(), std::mem_fn(&Job::record), {.device_patching = true});
   enter_capture(contest, "intercept", job(), &Job::queue);
-  enter_capture(contest, "capture", job(), &Job::queue_undiverted);
+  enter_capture(contest, "capture", job(), &Job::queue_undiverted, always);
   enter_raw(contest, "raw", job(), &Job::queue);
   enter_raw(contest, "raw_calls", job(), &Job::queue_undiverted);
   enter_by_hand(contest, job());
@@ -194,7 +204,7 @@ void small_step(Contest& contest) {
     made->copies = true;
     return made;
   };
-  enter_capture(contest, "capture", job(), &Job::queue_undiverted);
+  enter_capture(contest, "capture", job(), &Job::queue_undiverted, always);
   enter_raw(contest, "raw_calls", job(), &Job::queue_undiverted);
   contest.run();
 }
@@ -249,12 +259,11 @@ void gains(Contest& contest, unsigned kernels) {
   };
   for (const Reshaping reshaping : {Reshaping::adaptive, Reshaping::whole}) {
     enter(reshaping == Reshaping::whole ? "whole" : "typed", [reshaping](const Growing& job) {
-      return
-          [&job, recorder = std::make_shared<Recorder>(job.stream, RecorderOptions{.reshaping = reshaping})] {
-            for (const unsigned a : job.factors)
-              recorder->launch({1, width}, add_scaled, job.y, job.x, a, width);
-            recorder->submit();
-          };
+      return [&job, recorder = std::make_shared<Recorder>(
+                        job.stream, RecorderOptions{.reshaping = reshaping, .graphs = Graphs::always})] {
+        for (const unsigned a : job.factors) recorder->launch({1, width}, add_scaled, job.y, job.x, a, width);
+        recorder->submit();
+      };
     });
   }
   enter("instantiate", [](Growing& job) {
@@ -322,9 +331,10 @@ void watches(Contest& contest) {
     };
   };
   const auto job = [] { return std::make_shared<Job>(1, 1); };
-  enter_recorder(contest, "watched", job(), capturing(true));
-  enter_recorder(contest, "default_unwatched", job(), capturing(false));
-  enter_recorder(contest, "own_unwatched", job(), capturing(true), {.watch_stream = false});
+  enter_recorder(contest, "watched", job(), capturing(true), always);
+  enter_recorder(contest, "default_unwatched", job(), capturing(false), always);
+  enter_recorder(contest, "own_unwatched", job(), capturing(true),
+                 {.watch_stream = false, .graphs = Graphs::always});
   contest.run();
 }
 

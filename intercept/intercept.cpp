@@ -155,7 +155,10 @@ CUDAG_WRAP_HOST_USE(cudaEventDestroy)
 CUDAG_WRAP_FREE(cudaFree)
 CUDAG_WRAP_FREE(cudaFreeHost)
 
-CUDAG_WRAP_ORDERED(cudaStreamDestroy, stream, (stream), cudaStream_t stream)
+CUDAG_WRAP(cudaStreamDestroy, cudaStream_t stream) {
+  note_stream_destruction(stream);
+  return __real_cudaStreamDestroy(stream);
+}
 
 CUDAG_WRAP(cudaDeviceSynchronize) {
   launch_pending_calls();

@@ -44,11 +44,12 @@ modules = {
     'lower', 'node_params', 'operands', 'sent_arguments', 'symbol_checks', 'transfer_kernel',
   ],
   'exec': ['exec_in_pieces', 'exec_memory', 'graph_exec', 'native_graph', 'raw_pointers', 'updater', 'whole_exec'],
+  'batch': ['exec_admission', 'kernel_chain', 'launch_batcher', 'step_policy'],
   'record': [
     'alignment', 'buffer_keep_alive', 'call_graph', 'call_log', 'captured_transfers', 'diverted_launches',
     'intercepted_capture', 'operand_identities', 'param_values', 'recorded_memory', 'recorder', 'recording',
-    'recording_captures', 'recording_copies', 'recording_watch', 'step_exec', 'step_exec_cache', 'step_graph',
-    'step_launcher', 'step_watch', 'step_writer', 'task_state',
+    'recording_captures', 'recording_copies', 'recording_watch', 'replay_cache', 'step_exec', 'step_exec_cache',
+    'step_graph', 'step_launcher', 'step_watch', 'step_writer', 'step_writer_captures', 'task_state',
   ],
   'inspect': [
     'cupti', 'diff', 'dot', 'event_timer', 'flush_l2', 'measure', 'measure_updates', 'mermaid', 'print', 'profile',

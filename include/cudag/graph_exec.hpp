@@ -36,7 +36,7 @@ class CUDAG_API GraphExec {
 
   /// Waits for the last launch, and for nothing that was queued after it. Reports faults and the exceptions
   /// of host nodes as `Stream::sync` does. It returns sooner than that if the graph ends with a small copy.
-  void wait() const;
+  void wait();
 
   /// Does the part of the next launch that can be done ahead.
   void upload(const Stream& stream);

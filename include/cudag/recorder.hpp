@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cudag/detail/plain_call.hpp>
+#include <cudag/detail/replay_key.hpp>
 #include <cudag/graph_def.hpp>
 
 namespace cudag {
@@ -16,6 +17,16 @@ concept ShowsItsState = Plain<Value> || requires {
 };
 }  // namespace detail
 
+/// When a `Recorder` runs its steps as graphs.
+enum class Graphs : unsigned char {
+  /// Work runs in the stream until a graph pays for it, and long steps start while the rest is being
+  /// recorded. On
+  /// the host, in checked mode and with `order_by_data`, this is the same as `always`.
+  adaptive,
+  always,  ///< Each step is a graph, and nothing starts before `submit`.
+  never,   ///< Each call goes straight to the stream, for debugging.
+};
+
 struct RecorderOptions {
   /// How many earlier shapes of step to keep instantiated. The least recently used goes first. By default 8,
   /// or as many as have 65,536 nodes in all, where each counts as at least 512.
@@ -28,8 +39,7 @@ struct RecorderOptions {
   /// `CUDAG_CHECK=1` in the environment does the same.
   bool checked = false;
 
-  /// So many first steps run straight in the stream, for code that sets itself up lazily. In such a step,
-  /// a capture or a task runs at once, after the calls before it, and none of that can be dropped.
+  /// So many first steps run straight in the stream, for code that sets itself up lazily.
   std::size_t direct_steps = 0;
 
   /// Lets calls overlap unless one writes bytes that the other touches. A call that may touch more than
@@ -51,12 +61,17 @@ struct RecorderOptions {
   bool refuse_hazards = true;
   /// As in `ExecOptions`. It also moves small copies of pageable memory into the step's graph.
   bool optimize = true;
+
+  Graphs graphs = Graphs::adaptive;
+
+  /// Bounds the cached execs, those of `replay` too, by an estimate of their host and device memory.
+  std::size_t cache_bytes = std::size_t{1} << 30U;
 };
 
 /// How many steps were submitted, and how many of them took each route.
 struct RecorderStats {
   std::size_t steps = 0;
-  std::size_t direct = 0;  ///< These report `Route::unchanged`, and are not counted as such.
+  std::size_t direct = 0;
   std::size_t unchanged = 0;
   std::size_t patched = 0;
   std::size_t whole = 0;
@@ -65,11 +80,15 @@ struct RecorderStats {
   std::size_t partial = 0;
   CacheStats cache;
   std::size_t task_captures = 0;  ///< How often a task had to be captured.
+  /// Of the kernels in captures, how many `cudag-intercept` took, and how many the driver had to capture.
+  std::size_t diverted = 0;
+  std::size_t captured = 0;
 };
 
-/// Runs each step of a loop as a graph. Write the step every time, with real values, and `submit` it:
-/// that does what the same calls would do in the stream. Each takes its `Param`s as they are at the call.
-/// The calls are those of `GraphDef`. One that throws records nothing. One thread uses it at a time.
+/// Runs the steps of a loop faster than a stream does. Write the step every time, with real values, and
+/// `submit` it: that does what the same calls would do in the stream, and as there, work may start before
+/// `submit`. Each call takes its `Param`s as they are at the call. The calls are those of `GraphDef`. One
+/// that throws records nothing. One thread uses it at a time.
 class CUDAG_API Recorder : detail::WrongCalls {
  public:
   explicit Recorder(const Stream& stream, const RecorderOptions& options = {});
@@ -199,10 +218,10 @@ class CUDAG_API Recorder : detail::WrongCalls {
   /// Runs `graph`, as it is now, as one call.
   void embed(const GraphDef& graph);
 
-  /// Calls `fn(cudaStream_t)` now, with the recorder's stream being captured, and adds what it queues, which
-  /// may be nothing. If it fails, the step so far is dropped, and it throws `Errc::capture` with anything
-  /// that `fn` threw nested in it. `fn` cannot call this recorder. If it records or waits for an
-  /// external event, the step so far is launched at once.
+  /// Calls `fn(cudaStream_t)` now, and adds what it queues, which may be nothing. The recorder's stream is
+  /// being captured in some steps and not in others, so `fn` must work either way. If it fails, the step so
+  /// far is dropped, and it throws `Errc::capture` with anything that `fn` threw nested in it. `fn` cannot
+  /// call this recorder. If it records or waits for an external event, the step so far is launched at once.
   template <std::invocable<cudaStream_t> Fn>
   void capture(const CaptureOptions& options, Fn&& fn) {
     auto call = [&fn](cudaStream_t stream) -> decltype(auto) { return fn(stream); };
@@ -213,18 +232,40 @@ class CUDAG_API Recorder : detail::WrongCalls {
     capture(CaptureOptions{}, fn);
   }
 
+  /// Does what `capture(fn)` does, with the promise that equal keys mean equal work, on the same memory. So
+  /// `fn` is not called once the key's work is known, which under `Graphs::adaptive` takes two calls. A key
+  /// is any copyable value with `==` and `std::hash`, and keys of two types are never equal.
+  template <detail::HashableKey Key, std::invocable<cudaStream_t> Fn>
+  void replay(const CaptureOptions& options, const Key& key, Fn&& fn) {
+    auto call = [&fn](cudaStream_t stream) -> decltype(auto) { return fn(stream); };
+    add_replay(options, detail::ReplayKey::of(key), detail::StreamRoutineFor<decltype(call)>{call});
+  }
+  template <detail::HashableKey Key, std::invocable<cudaStream_t> Fn>
+  void replay(const Key& key, Fn&& fn) {
+    replay(CaptureOptions{}, key, fn);
+  }
+
+  /// Makes the next `replay` of this key, or of any, call its function again.
+  template <detail::HashableKey Key>
+  void forget(const Key& key) {
+    forget_key(detail::ReplayKey::of(key));
+  }
+  void forget_all();
+
   /// Launches the step without waiting for it, and begins the next. If it throws, the step is dropped.
   UpdateReport submit();
 
-  /// Waits for the calls so far, and for nothing that was queued after them, as `GraphExec::wait` does. Calls
-  /// that have not been submitted are launched first, and their step goes on.
+  /// Waits for the last step, and for nothing that was queued after it, as `GraphExec::wait` does. If calls
+  /// have been made since the last `submit`, it submits them first.
   void wait();
 
-  /// Drops the step so far. Throws `Errc::unsupported` if some of it had to be launched early.
+  /// Drops the step so far. Throws `Errc::unsupported` if some of it has started, as it may unless
+  /// `Graphs::always` is set.
   void discard();
 
   /// A copy of the last step that was submitted. Throws `Errc::unsupported` if it has captured work that
-  /// `GraphDef::from_native` would refuse, or that ran straight in the stream.
+  /// `GraphDef::from_native` would refuse, or if some of it ran in the stream, as it may unless
+  /// `Graphs::always` is set.
   [[nodiscard]] GraphDef graph() const;
 
   [[nodiscard]] RecorderStats stats() const;
@@ -286,6 +327,9 @@ class CUDAG_API Recorder : detail::WrongCalls {
 
   void add_plain(const LaunchConfig* config, const detail::PlainCall& call);
   void add_capture(const CaptureOptions& options, const detail::StreamRoutine& function);
+  void add_replay(const CaptureOptions& options, const detail::ReplayKey& key,
+                  const detail::StreamRoutine& function);
+  void forget_key(const detail::ReplayKey& key);
 
   std::unique_ptr<detail::Recording> recording_;
   const detail::SeenAddresses* seen_;  // Those of the recording.

@@ -15,6 +15,7 @@ enum class Route : unsigned char {
   cached,     ///< A shape that the exec had run before was taken back and patched.
   rebuilt,    ///< The graph was instantiated.
   partial,    ///< The graph runs in pieces, and only some of them were instantiated.
+  direct,  ///< A `Recorder` ran the step in the stream, call by call or in batches, with no exec of its own.
 };
 
 CUDAG_API std::string_view to_string(Route route) noexcept;

@@ -25,6 +25,8 @@ void CaptureSummary::take(CUgraph graph, int device) {
   device_ = device;
   outline.clear();
   transfers.clear();
+  kernels = 0;
+  frees_others = false;
   has_host_copies = has_memory_nodes = allocates_elsewhere = false;
   pageable_sources.clear();
   pageable_targets.clear();
@@ -42,6 +44,8 @@ void CaptureSummary::take(CUgraph graph, int device) {
   for (const CUdeviceptr freed : freed_) {
     if (const auto found = std::ranges::find(outliving, freed); found != outliving.end())
       outliving.erase(found);
+    else
+      frees_others = true;
   }
   copies_nowhere = !std::ranges::all_of(unknown_, [this](CUdeviceptr at) { return is_allocated_here(at); });
   if (!outliving.empty()) obstacle = "the captured work leaves memory allocated";
@@ -72,6 +76,7 @@ void CaptureSummary::add(CUgraph graph, std::vector<CUgraphNode>& its_nodes, int
     if (!in_child_) present_node_ = i;
     CUgraphNodeType type{};
     cu::GraphNodeGetType(its_nodes[i], &type);
+    kernels += type == CU_GRAPH_NODE_TYPE_KERNEL ? 1 : 0;
     CUlaunchAttributeValue value{};
     if (type == CU_GRAPH_NODE_TYPE_KERNEL && architecture >= 9)
       cu::GraphKernelNodeGetAttribute(its_nodes[i], CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, &value);

@@ -37,8 +37,11 @@ struct CaptureSummary {
 
   std::vector<std::uint32_t> transfers;  ///< The positions in `nodes` of the fills and copies.
 
+  std::size_t kernels = 0;
+
   bool has_host_copies = false;  ///< A copy reads or writes pinned memory.
   bool has_memory_nodes = false;
+  bool frees_others = false;         ///< The graph frees memory that it did not allocate.
   bool allocates_elsewhere = false;  ///< An allocation is not in the memory of the capturing device.
   bool records_events = false;       ///< The graph records an event that other code can wait for.
   bool waits_for_events = false;

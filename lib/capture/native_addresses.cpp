@@ -3,6 +3,7 @@
 #include "capture/read_graph.hpp"
 #include "capture/read_node.hpp"
 #include "order/footprint.hpp"
+#include "program/op_hash.hpp"
 
 namespace cudag::detail {
 namespace {
@@ -15,26 +16,31 @@ void visit_words(std::span<const std::byte> bytes, const AddressVisitor& visit) 
   }
 }
 
-void visit_arguments(CUgraphNode node, int device, CapturedFunctions& functions,
-                     const AddressVisitor& visit) {
+CUfunction visit_arguments(CUgraphNode node, int device, CapturedFunctions& functions,
+                           const AddressVisitor& visit) {
   auto params = zeroed<CUDA_KERNEL_NODE_PARAMS>();
   cu::GraphKernelNodeGetParams(node, &params);
-  if (params.kernelParams == nullptr) return visit_words(packed_arguments(params.extra), visit);
+  if (params.kernelParams == nullptr) {
+    visit_words(packed_arguments(params.extra), visit);
+    return params.func;
+  }
   if (params.func == nullptr) cu::KernelGetFunction(&params.func, params.kern);
   const std::span<const Parameter> parameters = as<Routine>(functions.of(params.func, device)).parameters;
   for (std::size_t i = 0; i < parameters.size(); ++i)
     visit_words({static_cast<const std::byte*>(params.kernelParams[i]), parameters[i].size}, visit);
+  return params.func;
 }
 
 }  // namespace
 
-void for_each_native_address(std::span<const CUgraphNode> nodes, int device, CapturedFunctions& functions,
-                             const AddressVisitor& visit) {
+std::uint64_t for_each_native_address(std::span<const CUgraphNode> nodes, int device,
+                                      CapturedFunctions& functions, const AddressVisitor& visit) {
+  std::uint64_t kernels = 0;
   for (CUgraphNode node : nodes) {
     CUgraphNodeType type{};
     cu::GraphNodeGetType(node, &type);
     if (type == CU_GRAPH_NODE_TYPE_KERNEL) {
-      visit_arguments(node, device, functions, visit);
+      kernels = mixed(kernels, address(visit_arguments(node, device, functions, visit)));
     } else if (type == CU_GRAPH_NODE_TYPE_MEMSET) {
       auto fill = zeroed<CUDA_MEMSET_NODE_PARAMS>();
       cu::GraphMemsetNodeGetParams(node, &fill);
@@ -52,6 +58,7 @@ void for_each_native_address(std::span<const CUgraphNode> nodes, int device, Cap
       for_each_native_address(nodes_of(child), device, functions, visit);
     }
   }
+  return kernels;
 }
 
 }  // namespace cudag::detail

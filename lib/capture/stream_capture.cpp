@@ -1,5 +1,6 @@
 #include "capture/stream_capture.hpp"
 
+#include "driver/launch_record.hpp"
 #include "driver/pending_step.hpp"
 #include "driver/stream_watch.hpp"
 #include "support/fail.hpp"
@@ -109,17 +110,21 @@ void refuse_empty_capture() {
 }
 
 StreamCapture::StreamCapture(int device, std::optional<CUstream> stream, const CaptureOptions& options)
-    : device_{device} {
+    : device_{device}, mode_{options.mode}, watches_default_stream_{options.watch_default_stream} {
   if (options.stream) launch_pending_steps(&*options.stream);
   if (!stream) {
     const DeviceScope scope{device};
     stream = spare_.emplace(device);
   }
   stream_ = *stream;
+  begin();
+}
 
-  const ContextScope scope{device};
+void StreamCapture::begin() {
+  const ContextScope scope{device_};
+  if (!spare_) record_deferred_events(stream_);
   std::unique_lock beginning{capture_begin_mutex()};
-  const CUresult result = cu::StreamBeginCapture.attempt(stream_, native_mode(options.mode));
+  const CUresult result = cu::StreamBeginCapture.attempt(stream_, native_mode(mode_));
   beginning.unlock();
   if (result != CUDA_SUCCESS) {
     throw Error{
@@ -132,7 +137,7 @@ StreamCapture::StreamCapture(int device, std::optional<CUstream> stream, const C
   try {
     CUstreamCaptureStatus status{};
     cu::StreamGetCaptureInfo(stream_, &status, &id_, nullptr, nullptr, nullptr, nullptr);
-    if (options.watch_default_stream) default_stream_.emplace(device);
+    if (watches_default_stream_) default_stream_.emplace(device_);
   } catch (...) {
     OwnedGraph abandoned;
     close(abandoned);

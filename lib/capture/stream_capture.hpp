@@ -47,11 +47,16 @@ class StreamCapture : boost::noncopyable {
   /// Throws `Errc::capture`, naming the cause, if the capture failed or some of its work is missing.
   [[nodiscard]] OwnedGraph end();
 
+  /// Begins a new capture of the stream, after `end`.
+  void begin();
+
  private:
   CUresult close(OwnedGraph& graph);
   [[nodiscard]] std::optional<Error> end_and_judge(OwnedGraph& graph);
 
   int device_;
+  CaptureMode mode_;
+  bool watches_default_stream_;
   std::optional<SpareStream> spare_;
   std::optional<DefaultStreamGuard> default_stream_;
   std::optional<LastErrorGuard> last_error_;

@@ -9,6 +9,7 @@
 #include <optional>
 #include <vector>
 
+#include "driver/launch_fence.hpp"
 #include "driver/stream_state.hpp"
 #include "support/exit.hpp"
 #include "support/fail.hpp"
@@ -16,9 +17,41 @@
 
 namespace cudag::detail {
 
+namespace {
+constinit std::atomic<std::size_t> deferred_records{0};
+}  // namespace
+
 struct LaunchRecord::State {
+  /// Gives a deferred launch its event. The caller holds `mutex`.
+  void record_event() {
+    if (!deferred_in) return;
+    const DeviceScope scope{device};
+    if (is_capturing(Internals::raw(*deferred_in)))
+      fail(Errc::capture,
+           "cannot wait for a Recorder's last step while its stream is being captured: wait before the "
+           "capture");
+    auto fence = std::make_shared<LaunchFence>(device);
+    cu::EventRecord(fence->event, Internals::raw(*deferred_in));
+    last.fence = std::move(fence);
+    end_deferral();
+  }
+
+  /// Where the event cannot be recorded, the device has failed or the driver has shut down.
+  void record_event_quietly() noexcept {
+    try {
+      if (forks == fork_count()) record_event();
+    } catch (...) {  // NOLINT(bugprone-empty-catch)
+    }
+    end_deferral();
+  }
+
+  void end_deferral() noexcept {
+    if (std::exchange(deferred_in, std::nullopt)) --deferred_records;
+  }
+
   /// Forgets a launch that leaves nothing to wait for and nothing to report. The caller holds `mutex`.
   bool settle() noexcept {
+    if (deferred_in) return false;
     if (last.fence && last.fence->passed() && !last.faults->filled()) {
       last = {};
       has_launch = false;
@@ -31,6 +64,8 @@ struct LaunchRecord::State {
   std::unique_ptr<const MemoryUser> own_user;
   LastLaunch last;
   std::optional<CUstream> raw_stream;  // Set if the last launch was in a stream that cudag did not make.
+  std::optional<Stream> deferred_in;
+  int device = 0;  // That of a deferred launch.
   std::atomic<bool> has_launch{false};
   std::atomic<unsigned> forks{0};  // A launch from before a fork is the parent's.
 };
@@ -86,6 +121,7 @@ void wait_for_those(const Wanted& wanted) {
   for (const LaunchRecords::Entry& record : LaunchRecords::instance().launched()) {
     std::unique_lock lock{record->mutex};
     if (record->settle() || !wanted(*record)) continue;
+    record->record_event();
     const LastLaunch last = record->last;
     lock.unlock();
     last.fence->wait_until_passed();
@@ -103,16 +139,40 @@ LaunchRecord::LaunchRecord(const MemoryUser& user) : state_{std::make_shared<Sta
 LaunchRecord::~LaunchRecord() {
   const std::scoped_lock lock{state_->mutex};
   state_->user = state_->own_user.get();
+  state_->record_event_quietly();
   state_->settle();
 }
 
 void LaunchRecord::note(const Stream& stream, const LastLaunch& launch) noexcept {
   if (!launch.fence) return;
   const std::scoped_lock lock{state_->mutex};
+  state_->end_deferral();
   state_->last = launch;
   state_->raw_stream = Internals::state(stream) ? std::nullopt : std::optional{Internals::raw(stream)};
   state_->forks.store(fork_count(), std::memory_order_relaxed);
   state_->has_launch.store(true, std::memory_order_release);
+}
+
+void LaunchRecord::defer(const Stream& stream, int device, const LastLaunch& launch) noexcept {
+  const std::scoped_lock lock{state_->mutex};
+  if (state_->deferred_in) return;
+  ++deferred_records;
+  state_->deferred_in = stream;
+  state_->device = device;
+  state_->last = launch;
+  state_->forks.store(fork_count(), std::memory_order_relaxed);
+  state_->has_launch.store(true, std::memory_order_release);
+}
+
+void record_deferred_events(CUstream stream) noexcept {
+  if (deferred_records.load(std::memory_order_relaxed) == 0) return;
+  LaunchRecords& all = LaunchRecords::instance();
+  const std::scoped_lock lock{all.mutex};
+  for (const LaunchRecords::Entry& record : all.entries) {
+    if (!LaunchRecords::is_launched(record)) continue;
+    const std::scoped_lock own{record->mutex};
+    if (record->deferred_in && Internals::raw(*record->deferred_in) == stream) record->record_event_quietly();
+  }
 }
 
 void LaunchRecord::hand_over(std::unique_ptr<const MemoryUser> user) noexcept {

@@ -36,6 +36,10 @@ class LaunchRecord : boost::noncopyable {
   ~LaunchRecord();
 
   void note(const Stream& stream, const LastLaunch& launch) noexcept;
+  /// Notes that the last launch is all that `stream` has so far, and saves the 2 microseconds of an event
+  /// until one is needed. `launch` has the event of an earlier launch, or none. The stream must not be a
+  /// default one, and `record_deferred_events` must be called before it is captured or destroyed.
+  void defer(const Stream& stream, int device, const LastLaunch& launch) noexcept;
   /// Replaces the `MemoryUser`, for launches that outlive their exec. Without a replacement, those launches
   /// count as using all memory.
   void hand_over(std::unique_ptr<const MemoryUser> user) noexcept;
@@ -45,6 +49,9 @@ class LaunchRecord : boost::noncopyable {
  private:
   std::shared_ptr<State> state_;
 };
+
+/// Records the events that `LaunchRecord::defer` has put off for `stream`.
+void record_deferred_events(cudaStream_t stream) noexcept;
 
 /// Waits for the launches that conflict with `access`, and rethrows what one of their host nodes threw.
 void wait_for_launches(const HostAccess& access);

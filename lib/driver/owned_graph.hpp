@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstring>
 #include <memory>
 
@@ -13,6 +14,13 @@ namespace cudag::detail {
 void launch_exec(CUgraphExec exec, CUstream stream, int device);
 void upload_exec(CUgraphExec exec, CUstream stream);
 void destroy_exec(CUgraphExec exec);
+
+/// Set once this process has made an exec that kernels can launch. Such a launch is valid only from a graph,
+/// and outlasts that graph's last node.
+inline std::atomic<bool> device_launch_was_asked_for{false};
+inline bool kernels_may_launch_graphs() noexcept {
+  return device_launch_was_asked_for.load(std::memory_order_relaxed);
+}
 
 struct DestroyGraph {
   void operator()(CUgraph graph) const noexcept {

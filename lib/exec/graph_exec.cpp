@@ -125,7 +125,7 @@ UpdateReport GraphExec::launch(const GraphDef& graph, const Stream& stream) {
   return report;
 }
 
-void GraphExec::wait() const {
+void GraphExec::wait() {
   const detail::NvtxRange range{"wait"};
   detail::wait_for_results(*exec().backend);
 }

@@ -10,7 +10,7 @@
 namespace cudag {
 
 std::string_view to_string(Route route) noexcept {
-  constexpr std::array names{"unchanged", "patched", "whole", "cached", "rebuilt", "partial"};
+  constexpr std::array names{"unchanged", "patched", "whole", "cached", "rebuilt", "partial", "direct"};
   return names.at(static_cast<std::size_t>(route));
 }
 

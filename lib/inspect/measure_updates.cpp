@@ -31,6 +31,8 @@ class WayName {
       name_ += text(field, value ? "" : " = false");
     } else if constexpr (std::is_same_v<Value, Reshaping>) {
       name_ += text(field, " = ", value == Reshaping::whole ? "whole" : "expected");
+    } else if constexpr (std::is_same_v<Value, Graphs>) {
+      name_ += text(field, " = ", value == Graphs::always ? "always" : "never");
     } else {
       name_ += text(field, " = ", std::optional<std::size_t>{value}.value());
     }
@@ -57,6 +59,7 @@ std::string name_of(const ExecOptions& options) {
       .with("checked", &ExecOptions::checked)
       .with("reshaping", &ExecOptions::reshaping)
       .with("piece_size", &ExecOptions::piece_size)
+      .with("optimize", &ExecOptions::optimize)
       .str();
 }
 
@@ -70,6 +73,9 @@ std::string name_of(const RecorderOptions& options) {
       .with("pageable_sources", &RecorderOptions::pageable_sources)
       .with("reshaping", &RecorderOptions::reshaping)
       .with("piece_size", &RecorderOptions::piece_size)
+      .with("optimize", &RecorderOptions::optimize)
+      .with("graphs", &RecorderOptions::graphs)
+      .with("cache_bytes", &RecorderOptions::cache_bytes)
       .str();
 }
 
@@ -251,9 +257,9 @@ UpdateComparison measure_updates(const Stream& stream, const Record& record,
   }
   if (options.alternatives) {
     constexpr const char* direct = "no graph";
-    constexpr RecorderOptions always{.direct_steps = std::numeric_limits<std::size_t>::max()};
+    constexpr RecorderOptions never{.graphs = Graphs::never};
     candidates.push_back(stream.location().is_host() ? absent(direct, "the host runs every step as a graph")
-                                                     : recording(direct, stream, record, always, options));
+                                                     : recording(direct, stream, record, never, options));
     candidates.back().report = nullptr;
   }
   return detail::take_turns(stream, std::move(candidates), options);

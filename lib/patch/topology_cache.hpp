@@ -11,6 +11,7 @@ namespace cudag::detail {
 struct CacheBound {
   std::size_t topologies = 0;
   std::size_t nodes = 0;
+  std::size_t most_nodes = SIZE_MAX;  ///< Holds however few the topologies are.
 };
 
 /// Says when an evicted entry goes to the release thread. Destroying an exec there stalls a concurrent
@@ -65,7 +66,8 @@ class TopologyCache : boost::noncopyable {
 
   /// Whether an entry with so many nodes could be added without evicting another.
   [[nodiscard]] bool has_room_for(std::size_t nodes) const noexcept {
-    return topologies_ < bound_.topologies || nodes_ + weight(nodes) <= bound_.nodes;
+    const std::size_t all = nodes_ + weight(nodes);
+    return (topologies_ < bound_.topologies || all <= bound_.nodes) && all <= bound_.most_nodes;
   }
 
   /// Entries that are kept one after another with the same nonzero `group` count as one topology.
@@ -128,7 +130,7 @@ class TopologyCache : boost::noncopyable {
   };
 
   [[nodiscard]] bool overfull() const noexcept {
-    return topologies_ > bound_.topologies && nodes_ > bound_.nodes;
+    return (topologies_ > bound_.topologies && nodes_ > bound_.nodes) || nodes_ > bound_.most_nodes;
   }
 
   /// Whether `slot` is the only entry of its group.

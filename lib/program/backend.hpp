@@ -84,8 +84,8 @@ class Backend : boost::noncopyable {
   /// Throws any error that every launch in `stream` would throw.
   virtual void check_launch(const Stream& /*stream*/) {}
 
-  /// `queue` runs work without a graph, and `mark` only notes work that is already in the stream. Both count
-  /// that work as a launch, and are for a caller that uses a single stream on a device.
+  /// Both serve a caller with one stream, on a device. `queue` queues work with no graph, and `mark` makes
+  /// all that the stream has so far count as the last launch.
   virtual void queue(const Work& /*work*/, const Stream& /*stream*/) {
     fail(Errc::unsupported, "only a device runs work without a graph");
   }

@@ -1,5 +1,6 @@
 #include "record/call_log.hpp"
 
+#include "kernels/launch_attributes.hpp"
 #include "kinds/comparison.hpp"
 #include "order/order_by_data.hpp"
 #include "record/alignment.hpp"
@@ -75,7 +76,7 @@ void CallLog::Changes::truncate(std::uint32_t position) noexcept {
 void CallLog::restart(CallGraphPtr expected) noexcept {
   truncate({});
   anew_.truncate(0);
-  host_work_ = operands_ = false;
+  host_work_ = operands_ = needs_exec_ = false;
   base_ = std::move(expected);
   base_size_ = base_ ? base_->size() : 0;
 }
@@ -92,6 +93,9 @@ void CallLog::truncate(Mark before) noexcept {
 [[gnu::hot]] void CallLog::add(Op& op, const ResourcePtr* owner) {
   const Work call{&op, op.fields.data()};
   const Op* was = expected();
+  const NativeAttributes* attributes = op.kind == NodeKind::kernel ? NativeAttributes::of(op) : nullptr;
+  needs_exec_ = needs_exec_ || op.symbolic() || op.device != Op::inherited_device ||
+                (attributes != nullptr && attributes->green_context != nullptr);
   if (was != nullptr && same_but_for_fields(*was, op)) {
     if (std::memcmp(was->fields.data(), call.fields, op.fields.size()) != 0)
       changes_.add_fields(size(), *was, call.fields);
@@ -123,6 +127,9 @@ void CallLog::truncate(Mark before) noexcept {
 }
 
 void CallLog::follow(std::span<const Link> preds, std::uint32_t first) {
+  // Branches may wait for each other, and a stream would run them one after another.
+  needs_exec_ = needs_exec_ || preds.size() != 1 || first + preds[0].from + 1 != size() ||
+                preds[0].kind == EdgeKind::launch_completion;
   for (const Link link : preds) outline_.edges.push_back({size(), {first + link.from, link.kind}});
   if (preds.empty()) outline_.edges.push_back({size(), {first == 0 ? none : first - 1}});
 }
@@ -198,12 +205,14 @@ bool CallLog::keeps_accesses() const {
   });
 }
 
-std::size_t CallLog::other_work() const noexcept {
-  return static_cast<std::size_t>(std::ranges::count_if(changes_.list, [&](const Change& change) {
+std::size_t CallLog::other_work(std::size_t per_task) const noexcept {
+  std::size_t count = 0;
+  for (const Change& change : changes_.list) {
     const Op& op = *call_of(change).op;
-    return op.kind == NodeKind::task ||
-           (op.kind == NodeKind::kernel && op.subject != (*base_)[change.position].subject);
-  }));
+    if (op.kind == NodeKind::task) count += per_task;
+    if (op.kind == NodeKind::kernel && op.subject != (*base_)[change.position].subject) ++count;
+  }
+  return count;
 }
 
 [[gnu::hot]] void CallLog::exchange(Rebinding rebinding) noexcept {

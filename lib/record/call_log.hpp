@@ -33,6 +33,9 @@ class CallLog {
   [[nodiscard]] bool has_host_work() const noexcept { return host_work_; }
   [[nodiscard]] bool may_have_operands() const noexcept { return operands_; }
 
+  /// Whether the calls are kernels, fills and copies that a stream could take as they are.
+  [[nodiscard]] bool can_be_batched() const noexcept { return !needs_exec_ && !host_work_; }
+
   /// The op that the next call is compared with, or null.
   [[nodiscard]] const Op* expected() const noexcept {
     return size() < base_size_ ? &(*base_)[size()] : nullptr;
@@ -73,8 +76,8 @@ class CallLog {
   [[nodiscard]] bool fits_base() const noexcept;
   [[nodiscard]] bool keeps_accesses() const;
 
-  /// How many of the differences, which must fit the base, are a task or another kernel.
-  [[nodiscard]] std::size_t other_work() const noexcept;
+  /// How many of the differences, which must fit the base, are another kernel. A task counts as `per_task`.
+  [[nodiscard]] std::size_t other_work(std::size_t per_task) const noexcept;
 
   /// Swaps the differences with the base's ops, so a second call undoes the first.
   void exchange(Rebinding rebinding) noexcept;
@@ -143,6 +146,7 @@ class CallLog {
   std::uint32_t task_count_ = 0;
   bool host_work_ = false;
   bool operands_ = false;
+  bool needs_exec_ = false;
 };
 
 /// One of a log's calls as an op of its own.

@@ -32,12 +32,17 @@ std::optional<LaunchFields> plain_fields(const cudaLaunchConfig_t& config, const
   if (function.cluster_must_be_set || function.required_cluster.volume() != 0) return std::nullopt;
 
   LaunchFields fields{grid, block, static_cast<std::uint32_t>(config.dynamicSmemBytes)};
-  if (config.numAttrs == 0) return fields;
-  if (config.numAttrs > 1 || config.attrs == nullptr ||
-      config.attrs->id != cudaLaunchAttributeClusterDimension ||
-      Device{function.device}.compute_capability().major < 9)
+  if (config.numAttrs > 0 &&
+      (config.attrs == nullptr || Device{function.device}.compute_capability().major < 9))
     return std::nullopt;
-  const auto [x, y, z] = config.attrs->val.clusterDim;
+  const cudaLaunchAttribute* cluster = nullptr;
+  for (const cudaLaunchAttribute& attribute : std::span{config.attrs, config.numAttrs}) {
+    if (attribute.id == cudaLaunchAttributeProgrammaticStreamSerialization) continue;
+    if (attribute.id != cudaLaunchAttributeClusterDimension || cluster != nullptr) return std::nullopt;
+    cluster = &attribute;
+  }
+  if (cluster == nullptr) return fields;
+  const auto [x, y, z] = cluster->val.clusterDim;
   if (std::max({x - 1, y - 1, z - 1}) >= largest_portable_cluster || x * y * z == 1 ||
       x * y * z > largest_portable_cluster || grid.x % x != 0 || grid.y % y != 0 || grid.z % z != 0)
     return std::nullopt;
@@ -57,6 +62,14 @@ CUfunction function_of(const RuntimeLaunch& launch) {
   if (launch.look_up(&function, launch.kernel) == cudaSuccess) return function;
   launch.errors.take();
   return nullptr;
+}
+
+bool is_programmatic(const cudaLaunchConfig_t& config) noexcept {
+  return std::ranges::any_of(std::span{config.attrs, config.numAttrs},
+                             [](const cudaLaunchAttribute& attribute) {
+                               return attribute.id == cudaLaunchAttributeProgrammaticStreamSerialization &&
+                                      attribute.val.programmaticStreamSerializationAllowed != 0;
+                             });
 }
 
 }  // namespace
@@ -89,6 +102,7 @@ void DivertedLaunches::clear() noexcept {
   last_kernel_ = {};
   nodes_ = 0;
   last_exposed_ = nullptr;
+  can_be_cut_ = true;
 }
 
 DivertedLaunches::Known& DivertedLaunches::kernel_of(const RuntimeLaunch& launch) {
@@ -139,11 +153,14 @@ bool DivertedLaunches::is_accepted(Known& kernel, LaunchFields fields, void** ar
 }
 
 /// Whether the `added` nodes that the capture has gained lead in one line from its earlier tail to `tails`.
-bool DivertedLaunches::has_grown_as_chain(std::span<const CUgraphNode> tails, std::size_t added) const {
+bool DivertedLaunches::has_grown_as_chain(std::span<const CUgraphNode> tails, std::size_t added) {
   if (tails.size() > 1) return false;
   CUgraphNode earlier = tails_.empty() ? nullptr : tails_.back().node;
   CUgraphNode node = tails.empty() ? nullptr : tails[0];
   for (; added > 0 && node != nullptr && node != earlier; --added) {
+    CUgraphNodeType type{};
+    cu::GraphNodeGetType(node, &type);
+    can_be_cut_ = can_be_cut_ && type <= CU_GRAPH_NODE_TYPE_MEMSET;
     CUgraphNode before = nullptr;
     CUgraphEdgeData kind{};
     std::size_t count = 0;
@@ -170,12 +187,23 @@ bool DivertedLaunches::note_tails() {
   std::size_t all = 0;
   cu::GraphGetNodes(graph, nullptr, &all);
   open_ = all <= threshold::most_captured_nodes && has_grown_as_chain({nodes, count}, all - nodes_);
-  if (open_ && all != std::exchange(nodes_, all)) tails_.push_back({size(), nodes[0]});
+  if (open_ && all != std::exchange(nodes_, all)) {
+    CUgraphNodeType type{};
+    cu::GraphNodeGetType(nodes[0], &type);
+    tails_.push_back({size(), nodes[0], type == CU_GRAPH_NODE_TYPE_KERNEL});
+  }
   return open_;
 }
 
 bool DivertedLaunches::any_follows(CUgraphNode node) const noexcept {
-  return !tails_.empty() && tails_.back().node == node;
+  return !tails_.empty() && tails_.back().node == node && tails_.back().launch < size();
+}
+
+bool DivertedLaunches::is_time_to_cut(CUstream stream, std::size_t weight) {
+  if (!open_ || !can_be_cut_ || stream != stream_ ||
+      size() + nodes_ * threshold::captured_node_weight < weight)
+    return false;
+  return note_tails() && can_be_cut_;
 }
 
 void DivertedLaunches::expose_all() {
@@ -229,12 +257,12 @@ void DivertedLaunches::order_after_exposed(CUgraph graph) const {
              arguments + function.layout[i].offset);
   }
   if (!is_accepted(kernel, *fields, launch.arguments) || !note_tails()) return false;
-  launches_.push_back({&kernel, start});
+  launches_.push_back({&kernel, start, is_programmatic(launch.config)});
   return true;
 }
 
 [[gnu::hot]] const ResourcePtr& DivertedLaunches::write(std::uint32_t i, Op& op) const {
-  const auto& [kernel, fields] = launches_[i];
+  const auto& [kernel, fields, programmatic] = launches_[i];
   op.start(NodeKind::kernel, launch_fields_bytes + kernel->loaded->bytes);
   std::memcpy(op.fields.data(), &bytes_[fields], op.fields.size());
   op.subject = immortal(*kernel->function);
@@ -280,13 +308,17 @@ DivertedLaunches::Order DivertedLaunches::order(CUgraph graph, const std::vector
 
   auto tails = tails_.begin();
   for (std::uint32_t launch = 0; launch < size(); ++launch) {
+    // In a stream, only a kernel that comes just before a programmatic launch may overlap it.
+    const EdgeKind after_kernel = launches_[launch].programmatic ? EdgeKind::programmatic : EdgeKind::full;
     if (tails != tails_.end() && tails->launch == launch) {
       find(index.at(tails->node));
       add_group();
-      order.dag.links.push_back({positions[index.at(tails->node)]});
+      order.dag.links.push_back(
+          {positions[index.at(tails->node)], tails->is_kernel ? after_kernel : EdgeKind::full});
       ++tails;
+    } else if (last_launch != none) {
+      order.dag.links.push_back({last_launch, after_kernel});
     }
-    if (last_launch != none) order.dag.links.push_back({last_launch});
     last_launch = close(count + launch);
   }
   for (std::uint32_t vertex = 0; vertex < count; ++vertex) find(vertex);
@@ -320,8 +352,14 @@ CUgraphNode DivertedLaunches::insert(CUgraph graph, const std::vector<CUgraphNod
     const LoadedFunction& loaded = as<Function>(function).on(device_);
     description.describe(loaded, work);
     // Code that edits the node expects the form that the runtime gives it.
-    cu::GraphAddKernelNode(&handle, graph, before.data(), before.size(),
+    const bool is_early = !before.empty() && dag.preds(position)[0].kind == EdgeKind::programmatic;
+    cu::GraphAddKernelNode(&handle, graph, before.data(), is_early ? 0 : before.size(),
                            &description.with_separate_arguments(loaded));
+    if (is_early) {
+      const CUgraphEdgeData edge{
+          CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC, 0, CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC, {}};
+      cu::GraphAddDependencies(graph, before.data(), &handle, &edge, 1);
+    }
     write_attributes(handle, work, device_);
     last = handle;
   }

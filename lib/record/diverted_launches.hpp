@@ -37,10 +37,17 @@ class DivertedLaunches {
   [[nodiscard]] std::uint32_t size() const noexcept { return static_cast<std::uint32_t>(launches_.size()); }
 
   [[nodiscard]] PlainCall call(std::uint32_t i) noexcept {
-    const auto& [kernel, fields] = launches_[i];
+    const auto& [kernel, fields, programmatic] = launches_[i];
     return {
         as<Routine>(kernel->function), {&bytes_[fields], launch_fields_bytes + kernel->loaded->bytes}, {}};
   }
+
+  /// Whether launch `i` is a programmatic dependent launch.
+  [[nodiscard]] bool overlaps(std::uint32_t i) const noexcept { return launches_[i].programmatic; }
+
+  /// Whether a launch in `stream` finds the capture at least this heavy, and such that it can be ended and
+  /// begun again. It must be a chain of kernels, copies and fills.
+  [[nodiscard]] bool is_time_to_cut(CUstream stream, std::size_t weight);
 
   /// Makes a blank op launch `i`, and gives the subject, which the op does not own.
   const ResourcePtr& write(std::uint32_t i, Op& op) const;
@@ -77,17 +84,19 @@ class DivertedLaunches {
   struct Launch {
     const Known* kernel;
     std::size_t fields;  // Where they begin in `bytes_`.
+    bool programmatic;
   };
   /// The capture's last node, from a launch on.
   struct Tail {
     std::uint32_t launch;
     CUgraphNode node;
+    bool is_kernel;
   };
 
   Known& kernel_of(const RuntimeLaunch& launch);
   [[nodiscard]] bool is_accepted(Known& kernel, LaunchFields fields, void** arguments) const;
   [[nodiscard]] bool note_tails();
-  [[nodiscard]] bool has_grown_as_chain(std::span<const CUgraphNode> tails, std::size_t added) const;
+  [[nodiscard]] bool has_grown_as_chain(std::span<const CUgraphNode> tails, std::size_t added);
 
   int device_;
   int priority_;
@@ -102,6 +111,7 @@ class DivertedLaunches {
   std::size_t nodes_ = 0;   // The capture's node count at the last launch, or after `expose`.
   CUgraphNode last_exposed_ = nullptr;
   bool open_ = false;
+  bool can_be_cut_ = true;
 };
 
 }  // namespace cudag::detail

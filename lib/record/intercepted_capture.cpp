@@ -4,6 +4,7 @@
 #include <atomic>
 
 #include "capture/capture_guards.hpp"
+#include "driver/launch_record.hpp"
 #include "memory/memory.hpp"
 #include "memory/staging.hpp"
 #include "support/fail.hpp"
@@ -55,7 +56,6 @@ InterceptedCapture::InterceptedCapture(DivertedLaunches& launches, std::optional
       pins_snapshots_{pins_snapshots},
       before_snapshot_{std::move(before_snapshot)},
       diverts_{intercepting && (!stream || launches.can_divert_from(*stream))} {
-  launches.clear();
   open_capture = this;
 }
 
@@ -66,6 +66,8 @@ InterceptedCapture::~InterceptedCapture() {
 
 void InterceptedCapture::start(CUstream stream, cuuint64_t id) noexcept {
   id_ = id;
+  snapshots_.clear();
+  launches_.clear();
   if (diverts_) launches_.start(stream, id);
 }
 
@@ -91,6 +93,26 @@ CUgraph InterceptedCapture::graph_of(CUstream stream) const {
 void InterceptedCapture::own(std::shared_ptr<const void> object) {
   if (!owned_) owned_ = std::make_shared<std::vector<std::shared_ptr<const void>>>();
   owned_->push_back(std::move(object));
+}
+
+[[gnu::hot]] bool InterceptedCapture::take(const RuntimeLaunch& launch) {
+  // The cut comes before a launch, so that code which asks for the last node finds it.
+  if (external_records_.empty() && launches_.is_time_to_cut(launch.config.stream, cut_weight_)) {
+    open_capture = outer_;  // The cut may capture tasks, whose launches are not this capture's.
+    try {
+      cut_weight_ = cut_();
+    } catch (...) {
+      keep_failure();
+      launches_.stop();
+    }
+    open_capture = this;
+  }
+  return launches_.take(launch);
+}
+
+void InterceptedCapture::expose(CUstream stream) {
+  exposed_ = exposed_ || graph_of(stream) != nullptr;
+  launches_.expose(stream);
 }
 
 void InterceptedCapture::note_record(CUevent event, CUstream stream, unsigned flags) {
@@ -143,7 +165,7 @@ const void* InterceptedCapture::note_copy(const void* source, std::size_t bytes,
 void announce_interception() noexcept { intercepting = true; }
 
 [[gnu::hot]] bool divert(const RuntimeLaunch& launch) noexcept try {
-  if (open_capture != nullptr) return open_capture->launches().take(launch);
+  if (open_capture != nullptr) return open_capture->take(launch);
   launch_pending_calls(launch.config.stream);
   return false;
 } catch (...) {
@@ -155,8 +177,7 @@ void stop_diverting(cudaStream_t stream) noexcept {
 }
 
 void expose_launches(cudaStream_t stream) noexcept {
-  in_capture_or_after_pending(stream,
-                              [stream](InterceptedCapture& capture) { capture.launches().expose(stream); });
+  in_capture_or_after_pending(stream, [stream](InterceptedCapture& capture) { capture.expose(stream); });
 }
 
 void note_function_attribute(cudaFuncAttribute attribute) noexcept {
@@ -197,6 +218,13 @@ void launch_pending_calls(cudaStream_t stream) noexcept try {
 void launch_pending_calls() noexcept try { launch_pending_steps(nullptr); } catch (...) {
 }
 // NOLINTEND(bugprone-empty-catch)
+
+void note_stream_destruction(cudaStream_t stream) noexcept {
+  launch_pending_calls(stream);
+  record_deferred_events(stream);
+}
+
+bool is_intercepting() noexcept { return intercepting; }
 
 bool defer_free(void* memory, cudaError_t (*free)(void*)) noexcept try {
   launch_pending_calls();

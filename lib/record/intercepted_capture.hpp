@@ -28,6 +28,14 @@ class InterceptedCapture : boost::noncopyable {
 
   /// The capture has begun, and the driver has given it `id`.
   void start(CUstream stream, cuuint64_t id) noexcept;
+  /// Calls `cut` before the first launch that finds the capture this heavy. `cut` ends the capture, begins it
+  /// again, and gives the next weight.
+  void cut_at(std::size_t weight, std::function<std::size_t()> cut) noexcept {
+    cut_weight_ = weight;
+    cut_ = std::move(cut);
+  }
+  /// Whether the program has asked for the capture's graph or last nodes.
+  [[nodiscard]] bool was_exposed() const noexcept { return exposed_; }
   /// Throws `Errc::capture` if a call was seen that the graph would not do as the stream does.
   void check() const;
 
@@ -37,6 +45,8 @@ class InterceptedCapture : boost::noncopyable {
 
   // The functions of <cudag/detail/divert.hpp>.
   [[nodiscard]] DivertedLaunches& launches() const noexcept { return launches_; }
+  [[nodiscard]] bool take(const RuntimeLaunch& launch);
+  void expose(CUstream stream);
   void note_record(CUevent event, CUstream stream, unsigned flags);
   [[nodiscard]] CUevent note_wait(CUstream stream, CUevent event, unsigned flags);
   void note_outside_use(CUevent event) noexcept;
@@ -57,11 +67,17 @@ class InterceptedCapture : boost::noncopyable {
   std::vector<CUevent> external_records_;
   std::vector<CUevent> plain_records_;
   std::shared_ptr<std::vector<std::shared_ptr<const void>>> owned_;
+  std::function<std::size_t()> cut_;
+  std::size_t cut_weight_ = SIZE_MAX;
+  bool exposed_ = false;
   std::exception_ptr failure_;
   cuuint64_t id_ = 0;
   bool diverts_;
   bool external_record_used_ = false;
 };
+
+/// Whether the program is linked with cudag-intercept.
+[[nodiscard]] bool is_intercepting() noexcept;
 
 /// Throws `Errc::capture`, saying that an event which the capture records for the outside may be used too
 /// early.

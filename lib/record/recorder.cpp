@@ -42,15 +42,24 @@ void Recorder::add_capture(const CaptureOptions& options, const detail::StreamRo
   recording().add_capture(options, function, detail::address(__builtin_frame_address(0)));
 }
 
+void Recorder::add_replay(const CaptureOptions& options, const detail::ReplayKey& key,
+                          const detail::StreamRoutine& function) {
+  recording().add_replay(options, key, function, detail::address(__builtin_frame_address(0)));
+}
+void Recorder::forget_key(const detail::ReplayKey& key) { recording().forget(&key); }
+void Recorder::forget_all() { recording().forget(nullptr); }
+
 UpdateReport Recorder::submit() { return recording().submit(detail::address(__builtin_frame_address(0))); }
-void Recorder::wait() { recording().wait(); }
+void Recorder::wait() { recording().wait(detail::address(__builtin_frame_address(0))); }
 void Recorder::discard() {
   const bool started = recording().has_started_early();
   recording_->discard();
   if (!started) return;
   fail(Errc::unsupported,
-       "the first calls of the step have been launched, since a wait, a read or other work in ",
-       "the stream had to follow them. Only the others were dropped: discard before such a call");
+       "the first calls of the step have been launched, and only the others were dropped. To discard whole "
+       "steps, ",
+       "set RecorderOptions::graphs = Graphs::always, and discard before any wait, read or other work in the "
+       "stream");
 }
 GraphDef Recorder::graph() const { return recording().graph(); }
 RecorderStats Recorder::stats() const { return (recording_ ? *recording_ : recording()).stats(); }

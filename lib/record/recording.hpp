@@ -5,6 +5,7 @@
 #include "graph/live_node.hpp"
 #include "kinds/launch_config.hpp"
 #include "record/recorded_memory.hpp"
+#include "record/replay_cache.hpp"
 #include "record/step_launcher.hpp"
 #include "record/step_writer.hpp"
 
@@ -20,9 +21,7 @@ class Recording final : public PendingStep {
   ~Recording();
 
   [[nodiscard]] bool busy() const noexcept override { return busy_; }
-  [[nodiscard]] HostConflict conflict_with(const HostAccess& access) override {
-    return writer_.pending_footprint().conflict_with(access);
-  }
+  [[nodiscard]] HostConflict conflict_with(const HostAccess& access) override;
   [[nodiscard]] bool may_write(ByteRange bytes) override { return writer_.may_write(bytes); }
 
   void launch_early() override;
@@ -53,7 +52,7 @@ class Recording final : public PendingStep {
   void note_raw_pointer(std::uintptr_t at) {
     if (at == 0) return;
     memory_.add_unknown();
-    raw_.note(at);
+    if (!is_direct()) raw_.note(at);
   }
 
   Op& lay_out(const Kernel& kernel, std::span<const Parameter> types) {
@@ -78,12 +77,18 @@ class Recording final : public PendingStep {
 
   void add_capture(CaptureOptions options, const StreamRoutine& function, std::uintptr_t frame);
 
+  void add_replay(CaptureOptions options, const ReplayKey& key, const StreamRoutine& function,
+                  std::uintptr_t frame);
+
+  /// With null, forgets all keys.
+  void forget(const ReplayKey* key);
+
   UpdateReport submit(std::uintptr_t frame);
 
-  void wait();
+  void wait(std::uintptr_t frame);
 
-  /// Whether some calls of the step were launched before its `submit`. Direct steps do not count.
-  [[nodiscard]] bool has_started_early() const noexcept { return launched_ > 0 && !is_direct(); }
+  /// Whether some calls of the step have been launched.
+  [[nodiscard]] bool has_started_early() const noexcept { return started_; }
 
   void discard() noexcept;
 
@@ -102,7 +107,15 @@ class Recording final : public PendingStep {
 
   [[nodiscard]] std::unique_ptr<Backend> make_backend() const;
 
-  [[nodiscard]] bool is_direct() const noexcept { return stats_.steps < options_.direct_steps; }
+  [[nodiscard]] std::unique_ptr<Adaptive> make_adaptive() const;
+
+  /// Whether the options send this step straight to the stream, and whether they or the policy do.
+  [[nodiscard]] bool must_be_direct() const noexcept {
+    return options_.graphs == Graphs::never || stats_.steps < options_.direct_steps;
+  }
+  [[nodiscard]] bool is_direct() const noexcept {
+    return direct_ && (must_be_direct() || !kernels_may_launch_graphs());
+  }
 
   /// Returns the recorder's stream, or nothing if that is the legacy default stream, which cannot be
   /// captured.
@@ -152,12 +165,32 @@ class Recording final : public PendingStep {
   }
 
   void add(Op& op, const ResourcePtr* owner = nullptr) {
-    prepare_for(op, owner);
     // The host runs work only through its executor, and only an exec gives a symbol its value.
-    if (is_direct() && location_.is_device() && !op.symbolic())
-      return writer_.add_direct(op, StepPart::Form::direct, owner);
+    if (is_direct() && location_.is_device() && !op.symbolic()) return run_directly(op, owner);
+    prepare_for(op, owner);
     writer_.add(op, owner);
+    if (direct_ || writer_.batchable_calls() >= batch_size_) launch_if_due();
   }
+
+  /// Launches the calls so far if the step is direct, or is long and unlikely to get an exec.
+  void launch_if_due();
+
+  /// Puts the step behind all earlier work in the stream, before a call that goes straight there.
+  void begin_direct();
+  void run_directly(Op& op, const ResourcePtr* owner);
+
+  /// Stops the watch, and runs `capture` with the stream that is to be captured.
+  template <class Capture>
+  auto while_capturing(const CaptureOptions& options, const Capture& capture);
+
+  /// Whether the policy may let this function run without a capture. Each kind of function is captured once
+  /// first, which shows whether it needs that.
+  [[nodiscard]] bool has_been_captured(const Op& call);
+
+  /// Makes all that has been queued count as the recorder's last launch.
+  void note_launches();
+  /// Does the same at the end of a step, where the event can often be put off.
+  void note_step();
 
   [[gnu::noinline]] void add_as_op(const LaunchConfig* config, const PlainCall& call) {
     Op& op = blank_call();
@@ -191,6 +224,9 @@ class Recording final : public PendingStep {
 
   void count(UpdateReport& report);
 
+  /// Feeds the policy, and takes its choice for the next step.
+  void choose_way();
+
   void end_step() noexcept;
 
   Location location_;
@@ -205,9 +241,11 @@ class Recording final : public PendingStep {
   UnorderedCalls unordered_{stream, device_};
   RawAllocations raw_{watches_device_};
   RequiredClusters clusters_{device_};
+  std::unique_ptr<Adaptive> adaptive_ = make_adaptive();
+  ReplayCache replays_{*backend_, options_.cache_bytes / threshold::bytes_per_node};
   StepExecCache execs_{*backend_, location_, options_};
-  StepWriter writer_{stream, options_, execs_, keep_alive_, raw_};
-  StepLauncher launcher_{stream, options_, *backend_, execs_, keep_alive_};
+  StepWriter writer_{stream, options_, execs_, keep_alive_, raw_, adaptive_.get()};
+  StepLauncher launcher_{stream, options_, *backend_, execs_, keep_alive_, adaptive_.get()};
   StepParts last_;
   Op call_;
   Op laid_out_;
@@ -220,7 +258,17 @@ class Recording final : public PendingStep {
   std::exception_ptr failure_;  // The failure of an early launch, which `submit` will throw.
   int exceptions_ = std::uncaught_exceptions();
   bool busy_ = false;
-  bool ran_code_ = false;
+  std::vector<const std::type_info*> captured_kinds_;
+  const Replay* last_replay_ = nullptr;                                       // Only to compare.
+  std::size_t batch_size_ = adaptive_ ? threshold::longest_chain : SIZE_MAX;  // Calls before an early launch.
+  bool direct_ = must_be_direct();  // The calls of this step go straight to the stream.
+  bool deferred_ = false;           // The back end's last event does not cover the last step.
+  bool is_waited_for_ = false;      // `wait` has been called, and needs an event at the end of each step.
+  std::size_t captures_ = 0;        // In this step, and in the last.
+  std::size_t last_captures_ = 0;
+  bool queuing_ = false;        // `begin_direct` has been called since the last flush.
+  bool started_ = false;        // Some work of this step has been launched.
+  bool ran_in_stream_ = false;  // Some of it had no exec.
   bool last_has_no_graph_ = false;
 };
 

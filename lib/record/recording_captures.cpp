@@ -55,47 +55,117 @@ void Recording::check_capturable(const CaptureOptions& options) const {
          device);
 }
 
-void Recording::call_now(const CaptureOptions& options, Op& call, std::uintptr_t frame) {
-  refuse_graph_symbols(call);
-  keep_alive_.keep(call);
-  if (call.subject.use_count() > 0 || !call.bindings.empty()) keep_alive_.hold(std::make_shared<Op>(call));
-  memory_.add_unknown();
-  if (is_direct()) return run_directly(options, call);
-
+template <class Capture>
+auto Recording::while_capturing(const CaptureOptions& options, const Capture& capture) {
   if (options.stream && *options.stream != stream && own_stream()) {
     open();  // The function has no business in the recorder's stream.
   } else {
     dropping_step([this] { unordered_.stop(); });
     open_ = false;
   }
-  bool uses_events = false;
   try {
     enter_stream();
+    if (queuing_) note_launches();  // An event cannot be recorded once the capture has begun.
     const Busy busy{*this};
-    const std::optional<CUstream> captured = options.stream ? options.stream->native_handle() : own_stream();
-    uses_events = writer_.capture(call, captured, options, frame,
-                                  [this](ByteRange read) { launcher_.wait_for_writers(read); });
+    queuing_ = false;
+    return capture(options.stream ? options.stream->native_handle() : own_stream());
   } catch (...) {
     writer_.has_pending() ? open() : close();
     throw;
   }
-  // Code after the capture may wait for such an event, record it again or destroy it.
-  if (uses_events && options_.watch_stream) return launch_so_far(frame);
-  writer_.has_pending() ? open() : close();
+}
+
+bool Recording::has_been_captured(const Op& call) {
+  const Resource& function = *call.subject;
+  if (std::ranges::count(captured_kinds_, &typeid(function)) > 0) return true;
+  captured_kinds_.push_back(&typeid(function));
+  return false;
+}
+
+void Recording::call_now(const CaptureOptions& options, Op& call, std::uintptr_t frame) {
+  refuse_graph_symbols(call);
+  keep_alive_.keep(call);
+  if (call.subject.use_count() > 0 || !call.bindings.empty()) keep_alive_.hold(std::make_shared<Op>(call));
+  memory_.add_unknown();
+  ++captures_;
+  if (must_be_direct() || (adaptive_ && has_been_captured(call) && is_direct()))
+    return run_directly(options, call);
+
+  StepWriter::CaptureHooks hooks{[this](ByteRange read) { launcher_.wait_for_writers(read); }, {}};
+  if (adaptive_ && own_stream() && (!options.stream || *options.stream == stream)) {
+    hooks.launch = [this] {
+      dropping_step([this] {
+        flush(0);
+        note_launches();
+      });
+      enter_stream();
+    };
+  }
+  const bool is_due = while_capturing(options, [&](std::optional<CUstream> captured) {
+    return writer_.capture(call, captured, options, frame, std::move(hooks));
+  });
+  // A step's last capture is usually its last call, and holding it would only cost a watch on the stream.
+  const bool is_likely_last = adaptive_ && captures_ == last_captures_;
+  if (is_due || ((is_direct() || is_likely_last) && writer_.has_pending())) return launch_so_far(frame);
+  if (!writer_.has_pending()) return close();
+  open();
+  launch_if_due();
+}
+
+void Recording::add_replay(CaptureOptions options, const ReplayKey& key, const StreamRoutine& function,
+                           std::uintptr_t frame) try {
+  check_capturable(options);
+  options.pageable_sources = options.pageable_sources || options_.pageable_sources;
+  const auto call = [&] { return with_subject(NodeKind::task, immortal(function)); };
+  memory_.add_unknown();
+  if (must_be_direct()) return run_directly(options, call());
+
+  ReplayCache::Entry& entry = replays_.use(key);
+  std::shared_ptr<Replay> replay = entry.replay;
+  if (!replay) {
+    // Keys that push each other out of the cache are instantiated only as often as the allowance pays for.
+    if (adaptive_ && (!entry.recurs || (entry.evicted_nodes > 0 &&
+                                        !adaptive_->allowance.covers_exec_of(entry.evicted_nodes)))) {
+      add_to(report_, {Route::direct, 0, 0,
+                       entry.recurs ? "the key lost its exec to others in the cache" : "the key is new"});
+      return run_directly(options, call());
+    }
+    Stopwatch watch;
+    replay = while_capturing(options, [&](std::optional<CUstream> captured) {
+      return writer_.capture_to_replay(call(), captured, options, frame);
+    });
+    if (adaptive_ && entry.evicted_nodes > 0) adaptive_->allowance.spend(watch.lap());
+    replays_.keep(entry, replay);
+    execs_.leave_room(replays_.nodes());
+    add_to(report_, {Route::rebuilt, replay->captured.summary.nodes.size(), 1, "the key had no exec"});
+  } else if (replay.get() != last_replay_) {
+    add_to(report_, {Route::cached, 0, 0, {}});
+  }
+  last_replay_ = replay.get();
+
+  const CaptureSummary& summary = replay->captured.summary;
+  const bool is_due =
+      adaptive_ || (options_.watch_stream && (summary.records_events || summary.waits_for_events));
+  if (!is_due) open();
+  for (const std::uintptr_t at : replay->addresses) raw_.note(at);
+  writer_.add_replay(std::move(replay));
+  if (is_due) launch_so_far(frame);
+} catch (...) {
+  discard();
+  throw;
+}
+
+void Recording::forget(const ReplayKey* key) {
+  replays_.forget(key);
+  execs_.leave_room(replays_.nodes());
 }
 
 void Recording::run_directly(const CaptureOptions& options, const Op& call) {
-  launch_so_far(0);
+  begin_direct();
   const Busy busy{*this};
-  ran_code_ = true;
+  started_ = ran_in_stream_ = true;
   Bytes scratch;
-  try {
-    launcher_.run_directly(options, resolve(call, WithoutExec{}, scratch));
-  } catch (...) {
-    launches_.note(stream, backend_->last_launch(stream));
-    throw;
-  }
-  launches_.note(stream, backend_->last_launch(stream));
+  launcher_.run_directly(options, resolve(call, WithoutExec{}, scratch));
 }
 
 }  // namespace cudag::detail

@@ -43,13 +43,20 @@ void Recording::add_call() {
   check_new_op(call_);
   if (call_.kind == NodeKind::copy && !options_.pageable_sources) take_snapshot(call_);
   if (location_.is_host() || !takes_pageable_memory(call_)) return add(call_);
-  if (call_.kind == NodeKind::copy && options_.optimize && !is_direct() && add_as_read_back(call_)) return;
-  prepare_for(call_);
-  writer_.add_direct(call_, StepPart::Form::pageable);
+  if (is_direct() && !call_.symbolic()) return run_directly(call_, nullptr);
+  const bool writes_pageable = may_be_pageable(call_, target_site);
+  if (call_.kind != NodeKind::copy || !options_.optimize || !add_as_read_back(call_)) {
+    prepare_for(call_);
+    writer_.add_pageable(call_);
+  }
+  // A stream would have written the memory by now, and the program may read it.
+  if (is_direct() || (adaptive_ && writes_pageable)) launch_so_far(0);
 }
 
 bool Recording::add_as_read_back(Op& copy) {
-  if (copy.symbolic() || is_buffer(copy, target_site) || may_be_pageable(copy, source_site)) return false;
+  if (kernels_may_launch_graphs() || copy.symbolic() || is_buffer(copy, target_site) ||
+      may_be_pageable(copy, source_site))
+    return false;
   const DeviceScope scope{device_};
   const DeviceOperand target = operand_on(device_, {&copy, copy.fields.data()}, target_site);
   if (target.kind != DeviceOperand::Kind::pageable || is_pitched(target.region)) return false;

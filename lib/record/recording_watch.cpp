@@ -5,7 +5,14 @@
 namespace cudag::detail {
 
 void Recording::launch_early() {
-  failing_next_submit([this] { launch_so_far(0); });
+  failing_next_submit([this, frame = address(__builtin_frame_address(0))] { launch_so_far(frame); });
+}
+
+HostConflict Recording::conflict_with(const HostAccess& access) {
+  // The caller then waits for the calls that have gone straight to the stream, as for any launch.
+  if (queuing_) note_launches();
+  if (queuing_ && busy_) launcher_.expect_more();
+  return writer_.pending_footprint().conflict_with(access);
 }
 
 void Recording::pause_watch() {
@@ -23,6 +30,8 @@ void Recording::release(std::unique_ptr<Retired> kept) noexcept {
 
 void Recording::begin_watching() try {
   enter_stream();
+  // An event cannot be recorded once the watch has begun.
+  if (std::exchange(queuing_, false)) note_launches();
   if (watches_device_) unordered_.start();
   open_ = true;
 } catch (...) {
@@ -41,7 +50,7 @@ void Recording::enter_stream() {
 void Recording::close() noexcept {
   unordered_.abandon();
   raw_.clear();
-  open_ = false;
+  open_ = queuing_ = false;
   delist();
 }
 

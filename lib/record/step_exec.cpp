@@ -35,13 +35,15 @@ UnreadCaptureExec::UnreadCaptureExec(std::size_t its_ordinal, const Captured& ca
       exec_{captured.owner->graph.get(), device},
       outline_{captured.summary.outline},
       outliving_{captured.summary.outliving},
-      node_count_{captured.summary.nodes.size()} {}
+      node_count_{captured.summary.nodes.size()},
+      kernels_{captured.kernels} {}
 
 bool UnreadCaptureExec::update(const Captured& captured) {
   std::vector<CUdeviceptr> outliving = captured.summary.outliving;
   if (!exec_.update(captured.owner->graph.get())) return false;
   outliving_ = std::move(outliving);
   arguments_ = captured.owner->copies;
+  kernels_ = captured.kernels;
   return true;
 }
 

@@ -73,6 +73,10 @@ class UnreadCaptureExec final : public StepExec {
     return outline_ == captured.summary.outline;
   }
 
+  [[nodiscard]] bool has_kernels_of(const Captured& captured) const noexcept {
+    return kernels_ == captured.kernels;
+  }
+
   /// Returns false if the driver refuses. The exec must then not be launched before an update succeeds.
   [[nodiscard]] bool update(const Captured& captured);
 
@@ -94,6 +98,7 @@ class UnreadCaptureExec final : public StepExec {
   std::vector<std::uint32_t> outline_;
   std::vector<CUdeviceptr> outliving_;  // The addresses that a launch leaves allocated.
   std::size_t node_count_;
+  std::uint64_t kernels_;
 };
 
 }  // namespace cudag::detail

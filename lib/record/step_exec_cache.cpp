@@ -26,7 +26,8 @@ bool takes_objects(const Op& task) noexcept {
 
 void add_to(UpdateReport& report, UpdateReport more) noexcept {
   const auto cost = [](Route route) {
-    return route == Route::partial ? std::pair{Route::cached, 1} : std::pair{route, 0};
+    if (route == Route::direct) return std::pair{Route::cached, 1};
+    return route == Route::partial ? std::pair{Route::cached, 2} : std::pair{route, 0};
   };
   report.nodes_changed += more.nodes_changed;
   report.driver_calls += more.driver_calls;
@@ -85,7 +86,13 @@ CallsExec& StepExecCache::use(CallsExec& exec) {
 CacheBound StepExecCache::bound() const noexcept {
   const std::size_t topologies = options_.cache_size.value_or(threshold::recorder_topologies);
   return {std::min(topologies, SIZE_MAX / most_parts_) * most_parts_,
-          options_.cache_size ? 0 : threshold::recorder_nodes};
+          options_.cache_size ? 0 : threshold::recorder_nodes,
+          options_.cache_bytes / threshold::bytes_per_node - others_nodes_};
+}
+
+void StepExecCache::leave_room(std::size_t nodes) noexcept {
+  others_nodes_ = nodes;
+  cache_.set_bound(bound());
 }
 
 CallGraphPtr StepExecCache::expected(std::size_t ordinal) const noexcept {
@@ -186,7 +193,8 @@ bool StepExecCache::deserves_own_exec(CallLog& calls, const CallsExec& other) {
   if (!work_seen_.contains(variant_.work) || !cache_.has_room_for(other.node_count()) || !other.model)
     return false;
   if (other.model != calls.base()) calls.rebase(other.model);
-  return calls.fits_base() && calls.other_work() >= threshold::fewest_calls_for_own_exec;
+  const std::size_t per_task = std::max<std::size_t>(1, other.node_count() / calls.size());
+  return calls.fits_base() && calls.other_work(per_task) >= threshold::fewest_calls_for_own_exec;
 }
 
 void StepExecCache::renew(CallsExec& exec) noexcept {
@@ -331,17 +339,32 @@ void StepExecCache::check_operands(CallsExec& exec, UpdateReport& report) try {
   throw;
 }
 
+bool StepExecCache::deserves_own_exec(const Captured& captured, std::size_t ordinal) {
+  if (work_seen_.size() >= threshold::most_hints) work_seen_.clear();
+  const bool recurs = !work_seen_.insert(mixed(captured.kernels, ordinal)).second;
+  return recurs && captured.summary.kernels >= threshold::fewest_calls_for_own_exec &&
+         cache_.has_room_for(captured.summary.nodes.size());
+}
+
 UpdateReport StepExecCache::update_captured(StepPart& part, std::size_t ordinal) {
   const Entered entered{backend_};
   const Captured& captured = part.captured;
   const char* obstacle = captured.summary.obstacle;
   UpdateReport report{Route::whole, captured.summary.nodes.size(), 0, {}};
   const auto fits = [&](const UnreadCaptureExec& exec) { return exec.has_outline_of(captured); };
-  part.exec = find<UnreadCaptureExec>(ordinal, [&](UnreadCaptureExec& exec) {
+  const auto takes_it = [&](UnreadCaptureExec& exec) {
     if (obstacle != nullptr || !fits(exec)) return false;
     ++report.driver_calls;
     return exec.update(captured);
-  });
+  };
+  part.exec = find<UnreadCaptureExec>(
+      ordinal, [&](UnreadCaptureExec& exec) { return exec.has_kernels_of(captured) && takes_it(exec); });
+  if (part.exec == nullptr && !deserves_own_exec(captured, ordinal)) {
+    // Each try costs as much as an update, so only the latest exec with other kernels gets one.
+    auto* other = find<UnreadCaptureExec>(
+        ordinal, [&](UnreadCaptureExec& exec) { return !exec.has_kernels_of(captured) && fits(exec); });
+    if (other != nullptr && takes_it(*other)) part.exec = other;
+  }
   if (part.exec != nullptr) {
     take_into_use(*part.exec);
     return report;
@@ -352,7 +375,11 @@ UpdateReport StepExecCache::update_captured(StepPart& part, std::size_t ordinal)
                                             : "the cache has no exec for this step";
   if (obstacle != nullptr) report.reason = obstacle;
   const int device = location_.device().ordinal();
-  if (auto* similar = obstacle == nullptr ? nullptr : find<UnreadCaptureExec>(ordinal, fits)) {
+  // An exec that has just refused these kernels, or can never be updated, is of no further use.
+  const auto is_spent = [&](const UnreadCaptureExec& exec) {
+    return fits(exec) && (obstacle != nullptr || exec.has_kernels_of(captured));
+  };
+  if (auto* similar = find<UnreadCaptureExec>(ordinal, is_spent)) {
     similar->instantiate(captured, device);
     take_into_use(*similar);
     part.exec = similar;

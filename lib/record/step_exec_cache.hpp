@@ -28,6 +28,9 @@ class StepExecCache {
   /// Puts aside all execs but those of `last_step`, and drops those that the cache has no room for.
   void settle(std::span<const StepPart> last_step) noexcept;
 
+  /// Leaves room within `RecorderOptions::cache_bytes` for so many nodes of other execs.
+  void leave_room(std::size_t nodes) noexcept;
+
   [[nodiscard]] std::size_t task_captures() const noexcept { return tasks_.captures_made(); }
   [[nodiscard]] CacheStats cache_stats() const noexcept { return cache_.stats(); }
   void count_step(Route route) noexcept { cache_.count(route); }
@@ -55,6 +58,7 @@ class StepExecCache {
   std::uint64_t topology_of_task(std::uint32_t position, const Work& call);  ///< Throws if it is refused.
   void hash_topology(const CallLog& calls, const CallsExec* like);
   [[nodiscard]] bool deserves_own_exec(CallLog& calls, const CallsExec& other);
+  [[nodiscard]] bool deserves_own_exec(const Captured& captured, std::size_t ordinal);
   void check_operands(CallsExec& exec, UpdateReport& report);
   UpdateReport update_calls(StepPart& part, std::size_t ordinal);
   UpdateReport update_captured(StepPart& part, std::size_t ordinal);
@@ -69,6 +73,7 @@ class StepExecCache {
   std::unordered_set<std::uint64_t> work_seen_;
   std::unordered_map<std::uint64_t, std::size_t> edited_away_;  // The number of the edit, by outline.
   std::size_t edits_ = 0;
+  std::size_t others_nodes_ = 0;
   std::size_t most_parts_ = 1;  // The largest number of parts that one step has had.
   // By the position of the part in its step: the exec of the last step, and then any other of this step.
   std::vector<std::vector<std::unique_ptr<StepExec>>> in_use_;

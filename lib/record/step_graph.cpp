@@ -16,12 +16,12 @@ void add_call(Graph& graph, Op op, const ResourcePtr& owner) {
 }
 
 void add_part(Graph& graph, const StepPart& part, const ResourcePtr& owner) {
-  if (part.form == StepPart::Form::captured) {
-    const int device = part.captured.owner->graph.get_deleter().device;
+  if (const Captured* captured = part.native()) {
+    const int device = captured->owner->graph.get_deleter().device;
     const DeviceScope scope{device};
-    restore_transfers(part.captured.owner->graph.get(), std::exchange(part.captured.replaced, {}), device);
+    restore_transfers(captured->owner->graph.get(), std::exchange(captured->replaced, {}), device);
     Placeholders placeholders{device};
-    read_graph(part.captured.owner->graph.get(), device, placeholders, part.captured.owner, graph);
+    read_graph(captured->owner->graph.get(), device, placeholders, captured->owner, graph);
     if (!placeholders.open_allocations().empty())
       fail(Errc::unsupported,
            "the last step leaves captured memory allocated, at an address that a GraphDef would not keep");

@@ -1,5 +1,6 @@
 #include "record/step_watch.hpp"
 
+#include "driver/launch_record.hpp"
 #include "kernels/function.hpp"
 #include "memory/memory.hpp"
 #include "support/fail.hpp"
@@ -9,6 +10,7 @@ namespace cudag::detail {
 
 void UnorderedCalls::start() {
   const ContextScope scope{device_};
+  record_deferred_events(stream_);
   const bool is_legacy = stream_ == nullptr || stream_ == CU_STREAM_LEGACY;
   if (is_legacy && !blocking_) blocking_ = make_stream(CU_STREAM_DEFAULT);
   watch_.start(is_legacy ? blocking_.get() : stream_);

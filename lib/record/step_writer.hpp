@@ -2,6 +2,7 @@
 
 #include "memory/staging.hpp"
 #include "order/footprint.hpp"
+#include "record/adaptive.hpp"
 #include "record/buffer_keep_alive.hpp"
 #include "record/intercepted_capture.hpp"
 #include "record/param_values.hpp"
@@ -24,12 +25,16 @@ class StepParts {
   std::size_t count_ = 0;
 };
 
+/// The priority of a device's stream, and 0 on the host.
+int priority_of(const Stream& stream);
+
 /// Turns a recorder's calls and captures into the parts of a step.
 class StepWriter {
  public:
-  /// `stream` is the recorder's.
+  /// `stream` is the recorder's. `adaptive` is null unless the recorder chooses between the stream and
+  /// graphs.
   StepWriter(const Stream& stream, const RecorderOptions& options, const StepExecCache& execs,
-             BufferKeepAlive& keep_alive, RawAllocations& raw);
+             BufferKeepAlive& keep_alive, RawAllocations& raw, Adaptive* adaptive);
 
   /// Both may change `op`. `owner` is as for `CallLog::add`.
   void add(Op& op, const ResourcePtr* owner = nullptr) {
@@ -37,7 +42,14 @@ class StepWriter {
     if (priority_ != 0) inherit_priority(op);
     calls().add(op, owner);
   }
-  void add_direct(Op& op, StepPart::Form form, const ResourcePtr* owner = nullptr);
+  /// Adds a call that takes pageable memory, as a part of its own.
+  void add_pageable(Op& op);
+  void add_replay(std::shared_ptr<Replay> replay);
+
+  /// How many calls the last part has, if it is open and a stream could take them.
+  [[nodiscard]] std::size_t batchable_calls() const noexcept {
+    return calls_ != nullptr && calls_->can_be_batched() ? calls_->size() : 0;
+  }
 
   /// Adds a call that has its launch configuration, if it differs from the expected one in its fields at
   /// most.
@@ -75,11 +87,23 @@ class StepWriter {
   /// Adds `copy`, which writes the staged memory of `read_back`.
   void add_read_back(Op& copy, const ReadBack& read_back);
 
+  /// What a capture asks of its recorder.
+  struct CaptureHooks {
+    std::function<void(ByteRange)> before_snapshot;  ///< As for `InterceptedCapture`.
+    std::function<void()>
+        launch;  ///< Launches the parts so far, in the middle of the capture. It may be empty.
+  };
+
   /// Calls the function of `call` in a capture of `stream`, or of a private one. The stack beyond `frame` is
-  /// then gone. `before_snapshot` is as for `InterceptedCapture`. Returns true if the work records or waits
-  /// for an external event.
+  /// then gone. Returns true if the work must be launched before the program goes on.
   bool capture(const Op& call, std::optional<CUstream> stream, const CaptureOptions& options,
-               std::uintptr_t frame, std::function<void(ByteRange)> before_snapshot);
+               std::uintptr_t frame, CaptureHooks hooks);
+
+  /// Captures the function in the same way, but adds nothing, and instantiates the work for
+  /// `Recorder::replay`.
+  [[nodiscard]] std::shared_ptr<Replay> capture_to_replay(const Op& call, std::optional<CUstream> stream,
+                                                          const CaptureOptions& options,
+                                                          std::uintptr_t frame);
 
   /// Whether there are calls that `finish` has not given yet.
   [[nodiscard]] bool has_pending() const noexcept {
@@ -92,7 +116,12 @@ class StepWriter {
 
   /// Ends the last part. The parts hold until the next call is added.
   StepParts& finish();
+  /// Drops the parts so far, which have all been launched without an exec.
+  void drop_finished() noexcept;
   void clear() noexcept;
+
+  [[nodiscard]] std::size_t diverted_launches() const noexcept { return diverted_count_; }
+  [[nodiscard]] std::size_t captured_launches() const noexcept { return captured_count_; }
 
  private:
   CallLog& calls() { return calls_ != nullptr ? *calls_ : open_calls(); }
@@ -100,8 +129,12 @@ class StepWriter {
   [[nodiscard]] std::span<const StepPart> pending_parts() const noexcept {
     return parts_.all().subspan(finished_);
   }
-  void check_captured(const CaptureSummary& summary, const InterceptedCapture& intercepted,
+  void check_captured(const CaptureSummary& summary, std::span<const InterceptedCapture::Snapshot> snapshots,
                       const CaptureOptions& options, std::uintptr_t frame);
+  /// Adds what a capture has queued since it began or was cut. Returns whether it has to be launched at once.
+  bool add_section(Captured captured, const InterceptedCapture& intercepted, const CaptureOptions& options,
+                   std::uintptr_t frame);
+  [[nodiscard]] std::size_t cut_weight(std::size_t cuts) const noexcept;
   [[nodiscard]] std::shared_ptr<Embedded> copy_to_embed(const GraphDef& graph);
   [[nodiscard]] std::vector<ReadBack> stage_read_backs(Captured& captured);
   void place_first_capture();
@@ -121,6 +154,7 @@ class StepWriter {
   const StepExecCache& execs_;
   BufferKeepAlive& keep_alive_;
   RawAllocations& raw_;
+  Adaptive* adaptive_;
   int device_;  // Negative on the host.
   int priority_;
   StepParts parts_;
@@ -137,6 +171,8 @@ class StepWriter {
   Op scratch_op_;
   StagingBlock staging_;  // Holds the read-backs of each step.
   std::size_t staged_ = 0;
+  std::size_t diverted_count_ = 0;
+  std::size_t captured_count_ = 0;
 };
 
 }  // namespace cudag::detail

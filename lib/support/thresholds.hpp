@@ -156,6 +156,43 @@ inline constexpr std::size_t most_captured_nodes = 128;
 /// diverted launch, and a forgotten one costs a trial capture.
 inline constexpr std::size_t most_accepted_configs = 64;
 
+/// What the cache counts for each node of an exec: about 10 KiB of the host's memory, and the rest on the
+/// device.
+inline constexpr std::size_t bytes_per_node = std::size_t{16} << 10U;
+
+// Choosing between the stream and graphs. A launch in a stream is measured, and the other costs only gate a
+// trial.
+
+/// The share of a loop's time that may be spent on graphs that have not paid yet.
+inline constexpr double trial_share = 0.04;
+/// The same for reusable chains, as a share of the time of launches that a chain could have taken. It is
+/// larger, since a chain serves any kernels and pays for itself in three launches.
+inline constexpr double chain_share = 0.1;
+/// About what an instantiation and its first launch take, and what each node adds.
+inline constexpr std::chrono::microseconds instantiation_time{50};
+inline constexpr std::chrono::microseconds instantiation_time_per_node{6};
+/// What a launch in a stream is taken to cost the host until one has been measured.
+inline constexpr std::chrono::microseconds assumed_launch_time{4};
+/// A way is judged by so many steps, which is a whole number of rounds for loops of up to four submits.
+inline constexpr std::size_t steps_per_trial = 12;
+/// After graphs have won so many trials, the stream is timed again. The number then doubles.
+inline constexpr std::size_t wins_before_check = 128;
+/// A first step of so many calls is taken to be limited by its launches, so the next are batched without a
+/// trial.
+inline constexpr std::size_t fewest_calls_for_batches = 16;
+/// Reusable chains have lengths that are powers of two between these.
+inline constexpr std::size_t shortest_chain = 4;
+inline constexpr std::size_t longest_chain = 32;
+/// So many chains of one length take turns, since setting a chain that is still running is slower.
+inline constexpr std::size_t chains_in_turn = 3;
+/// Steps that do not recur are launched after `longest_chain` calls, and then after each so many.
+inline constexpr std::size_t calls_per_batch = 128;
+/// A capture that recurs is cut at this weight, and then at each multiple of it up to the largest. A diverted
+/// launch weighs 1. A captured node keeps the device waiting about `captured_node_weight` times as long.
+inline constexpr std::size_t first_cut_weight = 512;
+inline constexpr std::size_t largest_cut_weight = 1536;
+inline constexpr std::size_t captured_node_weight = 16;
+
 // Finding a `__device__` variable.
 
 /// The start of a variable is sought by asking the runtime about ever lower addresses. After this many bytes,

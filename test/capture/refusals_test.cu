@@ -102,7 +102,7 @@ TEST_CASE("what the device sets in a device-updatable node of a recorded capture
   const Stream stream{gpu};
   const Buffer<unsigned> words{gpu, {0U, 0U}};
   const Buffer<cudaGraphDeviceNode_t> node{Host{}, 1};
-  Recorder recorder{stream};
+  Recorder recorder{stream, always};
   for (const unsigned value : {11U, 12U}) {
     recorder.capture([&](cudaStream_t s) {
       set_value_from_device<<<1, 1, 0, s>>>(node.data(), value);
@@ -125,7 +125,7 @@ TEST_CASE("a launch has the cluster size that its kernel requires at that time",
   const Stream stream{gpu};
   const Buffer<unsigned> out{gpu, {0U, 0U, 0U}};
   const GraphDef graph;
-  Recorder recorder{stream};
+  Recorder recorder{stream, always};
   for (const unsigned width : {2U, 4U, 2U}) {
     cudaFuncSetAttribute(required_cluster_size, cudaFuncAttributeRequiredClusterWidth,
                          static_cast<int>(width));

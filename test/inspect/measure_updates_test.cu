@@ -149,7 +149,7 @@ TEST_CASE("measure_updates takes changes of shape, and a graph that is described
   const UpdateComparison times = measure_updates(g, stream, describe, options);
   CHECK(times.at("cudag").routes[Route::cached] > 0);
   CHECK(times.at("cudag with cache_size = 0").routes[Route::cached] == 0);
-  check_mentions(why_without(times, "cuGraphExecUpdate"), {place().is_host() ? "host" : "shape"});
+  check_mentions(why_without(times, "cuGraphExecUpdate"), {place().is_host() ? "host" : "topology"});
   // The whole update ran no graph at the step that it refused.
   CHECK(first_of(sum) == expected - (place().is_host() ? 0 : 1));
 }

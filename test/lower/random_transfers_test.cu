@@ -54,7 +54,8 @@ class RandomTransfers {
     const bool optimize = below(4) != 0;
     const Stream stream{place()};
     GraphExec exec{place(), {.programmatic_edges = below(4) != 0, .optimize = optimize}};
-    Recorder recorder{stream, {.optimize = optimize}};
+    Recorder recorder{stream,
+                      {.optimize = optimize, .graphs = below(2) == 0 ? Graphs::always : Graphs::adaptive}};
     for (int round = 0; round < 8; ++round) {
       INFO("round " << round);
       for (RandomTransfer& transfer : transfers_) {

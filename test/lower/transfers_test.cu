@@ -102,7 +102,7 @@ TEST_CASE("a copy that leaves its allocation is still refused", "[gpu]") {
 TEST_CASE("a recorder's copy from a device variable reads the device's value", "[gpu]") {
   const Buffer<unsigned> out = filled(2, 0U);
   const Stream stream{place()};
-  Recorder recorder{stream};
+  Recorder recorder{stream, always};
   for (unsigned step = 1; step < 4; ++step) {
     const std::vector values{step, step};
     recorder.copy(copied_variable, values);
@@ -117,7 +117,7 @@ TEST_CASE("a recorded step ends with its read-backs done, and its graph writes t
   const std::size_t kernels = GENERATE(1, 40);
   const Buffer<unsigned> x = filled(3, 0U);
   const Stream stream{place()};
-  Recorder recorder{stream};
+  Recorder recorder{stream, always};
   std::vector<unsigned> seen(2);
   for (unsigned step = 1; step < 6; ++step) {
     if (captures) {
@@ -146,7 +146,7 @@ TEST_CASE("a capture with a fill of its own memory or a moving pitched copy is n
   const Buffer<unsigned> image = filled(64, 0U);
   const Buffer<unsigned> count = filled(1, 0U);
   const Stream stream{place()};
-  Recorder recorder{stream};
+  Recorder recorder{stream, always};
   std::vector<unsigned> expected(64);
   for (unsigned step = 0; step < 6; ++step) {
     recorder.capture([&](cudaStream_t s) {

@@ -111,7 +111,7 @@ TEST_CASE_METHOD(ReadBackStep, "a long wait sleeps") {
   CHECK(is_seen());
 }
 
-TEST_CASE("a recorder's wait covers the calls that have not been submitted") {
+TEST_CASE("a recorder's wait submits the calls that have not been") {
   const Buffer<unsigned> x = filled(1, 0U);
   const Buffer<unsigned> seen{Host{}, 1};
   const Stream stream{place()};
@@ -123,6 +123,6 @@ TEST_CASE("a recorder's wait covers the calls that have not been submitted") {
     if (step % 4 != 0) recorder.submit();
     recorder.wait();
     CHECK(*seen.data() == step);
-    if (step % 4 == 0) recorder.submit();
+    CHECK(recorder.stats().steps == step);
   }
 }

@@ -50,7 +50,7 @@ TEST_CASE("launches in a recorder's capture are diverted, and compared with the 
   const bool own = GENERATE(true, false);
   const Stream stream = own ? Stream{place()} : Stream{cudaStream_t{}};
   const Words digits = filled(1, 0U);
-  Recorder recorder{stream};
+  Recorder recorder{stream, always};
   for (const auto& [digit, route] :
        {std::pair{1U, Route::rebuilt}, {1U, Route::unchanged}, {2U, Route::patched}}) {
     recorder.capture([&, digit = digit](cudaStream_t s) {
@@ -71,7 +71,7 @@ TEST_CASE("nothing is diverted outside that capture, stream and thread, nor besi
   digits.assign({0U});
   const Fork fork;
   const Words beside = filled(1, 0U);
-  Recorder recorder{stream};
+  Recorder recorder{stream, always};
   recorder.capture([&](cudaStream_t s) {
     append<<<1, 1, 0, s>>>(digits.data(), 1);
     append<<<1, 1, 0, fork.leave(s)>>>(digits.data(), 2);
@@ -95,7 +95,7 @@ TEST_CASE("a launch in a stream with an attribute is captured, and keeps it", "[
   cudaStreamAttrValue window{};
   window.accessPolicyWindow = {digits.data(), sizeof(unsigned), 1, cudaAccessPropertyStreaming,
                                cudaAccessPropertyNormal};
-  Recorder recorder{stream};
+  Recorder recorder{stream, always};
   for (const bool inside : {true, false}) {
     recorder.capture([&](cudaStream_t s) {
       if (inside) must(cudaStreamSetAttribute(s, cudaStreamAttributeAccessPolicyWindow, &window));
@@ -114,7 +114,7 @@ TEST_CASE("a fork begins at its record, and overlaps later launches however ofte
   const Stream side{place()};
   const Words words = filled(3, 0U);
   const std::array<RawEvent, 3> events;
-  Recorder recorder{stream};
+  Recorder recorder{stream, always};
   recorder.capture([&](cudaStream_t s) {
     append<<<1, 1, 0, s>>>(words.data() + 2, 1);
     must(cudaEventRecord(events[0].event, s));
@@ -134,7 +134,7 @@ TEST_CASE("a fork begins at its record, and overlaps later launches however ofte
 TEST_CASE("code that asks for the graph of its capture finds its launches there", "[gpu]") {
   const Stream stream{place()};
   const Words digits = filled(1, 0U);
-  Recorder recorder{stream};
+  Recorder recorder{stream, always};
   recorder.capture([&](cudaStream_t s) {
     append_thrice(s, digits.data(), 1);
     cudaStreamCaptureStatus status{};
@@ -159,7 +159,7 @@ TEST_CASE("code that asks for the graph of its capture finds its launches there"
 TEST_CASE("a bad launch in a diverting capture fails at its call", "[gpu]") {
   const Stream stream{place()};
   const Words digits = filled(1, 0U);
-  Recorder recorder{stream};
+  Recorder recorder{stream, always};
   check_refused(Errc::capture, {"failed"}, [&] {
     recorder.capture([&](cudaStream_t s) {
       append<<<1, 4096, 0, s>>>(digits.data(), 1);
@@ -172,7 +172,7 @@ TEST_CASE("a capture may wait for an outside event and destroy it", "[gpu]") {
   const Stream stream{place()};
   const Stream side{place()};
   const Words digits = filled(1, 0U);
-  Recorder recorder{stream};
+  Recorder recorder{stream, always};
   for (unsigned digit = 1; digit < 6; digit += 2) {
     recorder.capture([&](cudaStream_t s) {
       const RawEvent fetched;
@@ -190,7 +190,7 @@ TEST_CASE("a capture may wait for an outside event and destroy it", "[gpu]") {
 TEST_CASE("a wait for an external record in the same capture is refused", "[gpu]") {
   const Stream side{place()};
   const RawEvent ready;
-  Recorder recorder{Stream{place()}};
+  Recorder recorder{Stream{place()}, always};
   check_refused(Errc::capture, {"cudaEventRecordExternal"}, [&] {
     recorder.capture([&](cudaStream_t s) {
       must(cudaEventRecordWithFlags(ready.event, s, cudaEventRecordExternal));
@@ -204,7 +204,7 @@ TEST_CASE("a stream that is destroyed runs its pending calls first", "[gpu]") {
   cudaStream_t stream = nullptr;
   must(cudaStreamCreate(&stream));
   {
-    Recorder recorder{stream};
+    Recorder recorder{stream, always};
     recorder.launch({}, append, digits, 7U);
     must(cudaStreamDestroy(stream));
   }

@@ -2,6 +2,7 @@ recorder_blas = cuda_libraries['cublas']
 test_programs += {
   'name': 'recorder_test',
   'cu': files(
+    'adaptive_test.cu',
     'pending_step_test.cu',
     'random_recorder_test.cu',
     'recorder_capture_test.cu',

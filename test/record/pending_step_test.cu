@@ -14,7 +14,7 @@ struct Digits {
 
   Stream stream{place()};
   Words digits = filled(1, 0U);
-  Recorder recorder{stream};
+  Recorder recorder{stream, always};
 };
 
 struct StoreThrough {
@@ -58,7 +58,7 @@ TEST_CASE_METHOD(Digits, "a read, a write, a wait and a launch in the stream fol
 }
 
 TEST_CASE_METHOD(Digits, "two recorders of one stream keep the order of their calls") {
-  Recorder other{stream};
+  Recorder other{stream, always};
   append(1);
   other.for_each(1, Append{}, digits, 2U);
   append(3);
@@ -102,15 +102,15 @@ TEST_CASE_METHOD(Digits, "each recorded call takes the value that a Param has at
 }
 
 TEST_CASE_METHOD(Digits, "a recorder submits its last calls when it goes, unless an exception is unwinding") {
-  Recorder{stream}.for_each(1, Append{}, digits, 1U);
+  Recorder{stream, always}.for_each(1, Append{}, digits, 1U);
   try {
-    Recorder failing{stream};
+    Recorder failing{stream, always};
     failing.for_each(1, Append{}, digits, 2U);
     throw std::runtime_error{"on purpose"};
   } catch (const std::runtime_error&) {
     append(3);
   }
-  recorder = Recorder{stream};
+  recorder = Recorder{stream, always};
   CHECK(digits.to_vector(stream)[0] == 13);
 }
 
@@ -193,7 +193,7 @@ TEST_CASE_METHOD(Digits, "memory that is freed before submit is used first, or t
 }
 
 TEST_CASE_METHOD(Digits, "without the watch, a step counts as queued at its submit", "[gpu]") {
-  recorder = Recorder{stream, {.watch_stream = false}};
+  recorder = Recorder{stream, {.watch_stream = false, .graphs = Graphs::always}};
   append(2);
   steps::append<<<1, 1, 0, stream.native_handle()>>>(digits.data(), 1);
   CHECK(submitted() == 12);
@@ -283,7 +283,7 @@ TEST_CASE_METHOD(Digits, "a snapshot follows another recorder's copy to its sour
   const Words out = filled(1, 0U);
   std::vector<unsigned> staging{0};
   const Stream other_stream = GENERATE(true, false) ? stream : Stream{place()};
-  Recorder other{other_stream};
+  Recorder other{other_stream, always};
   append(7);
   recorder.copy(staging, digits);
   other.copy(out, staging);

@@ -1,6 +1,7 @@
 // CUDAG_RANDOM_SEED and CUDAG_RANDOM_COUNT choose the seeds, as for the random graphs.
 
 #include <random>
+#include <sstream>
 
 #include "record/random_steps.hpp"
 #include "support/environment.hpp"
@@ -32,6 +33,15 @@ struct RecordedSteps {
     static_cast<void>(digest.to_vector(stream));
   }
 
+  [[nodiscard]] std::string key_of(std::span<const Call> calls) const {
+    std::ostringstream key;
+    for (const Call& call : calls) {
+      key << static_cast<int>(call.what) << ' ' << rows[call.to].data() << ' ' << rows[call.from].data()
+          << ' ' << call.n << ' ' << call.value << ';';
+    }
+    return key.str();
+  }
+
   void record(std::span<const Call> calls) {
     while (!calls.empty()) {
       const auto in_capture = [](const Call& call) { return call.what >= What::chevrons && call.way == 2; };
@@ -39,11 +49,13 @@ struct RecordedSteps {
       if (captured.empty()) {
         record(calls.front());
       } else {
-        recorder.capture([&](cudaStream_t s) {
+        const auto queue = [&](cudaStream_t s) {
           for (const Call& call : captured)
             Tools::queue(s, &*tools, call.what, rows[call.to].data(), rows[call.from].data(), call.n,
                          call.value);
-        });
+        };
+        replays&& captured[0].value % 2 == 0 ? recorder.replay(key_of(captured), queue)
+                                             : recorder.capture(queue);
       }
       calls = calls.subspan(std::max<std::size_t>(captured.size(), 1));
     }
@@ -152,6 +164,7 @@ struct RecordedSteps {
   Words digest{Host{}, {0U}};
   Param<unsigned> shared{0};
   std::optional<Tools> tools;
+  bool replays = false;
   Recorder recorder;
 };
 
@@ -184,12 +197,21 @@ class RandomSteps {
     }
     if (choose(4) == 0) options_.cache_size.reset();
     // CUDA cannot capture a free of what was allocated outside a capture.
-    if (std::ranges::count(kinds_, What::stash) > 0) options_.direct_steps = 0;
+    const bool stashes = std::ranges::count(kinds_, What::stash) > 0;
+    if (stashes) options_.direct_steps = 0;
+    options_.graphs =
+        stashes ? Graphs::always : std::array{Graphs::always, Graphs::always, Graphs::adaptive}[choose(3)];
+    if (!stashes && choose(12) == 0) options_.graphs = Graphs::never;
+    if (options_.graphs == Graphs::adaptive) options_.checked = options_.order_by_data = false;
+    if (choose(6) == 0) options_.cache_bytes = std::size_t{1} << (18 + choose(8));
+    replays_ = !stashes && choose(3) == 0;
   }
 
   RecorderStats run() {
     PlainSteps plain{place().is_device()};
     RecordedSteps recorded{options_};
+    recorded.replays = replays_;
+    const bool holds_steps = options_.graphs == Graphs::always;
     const auto compare = [&] {
       const std::vector<unsigned> found = recorded.cells();
       const std::vector<unsigned> expected = plain.cells();
@@ -199,10 +221,11 @@ class RandomSteps {
       const auto first_wrong_cell = std::ranges::mismatch(found, expected).in1 - found.begin();
       REQUIRE(first_wrong_cell == std::ssize(found));
     };
-    for (unsigned t = 0; t < 60; ++t) {
-      const Step& step = next_step();
+    for (unsigned t = 0; t < (holds_steps || place().is_host() ? 60U : 200U); ++t) {
+      // An adaptive recorder makes graphs only of steps that stay for a while.
+      const Step& step = holds_steps || t / 25 % 2 == 0 ? next_step() : shapes_[current_];
       unsigned shared = choose(3);
-      const bool direct = recorded.recorder.stats().steps < options_.direct_steps;
+      const bool direct = !holds_steps || recorded.recorder.stats().steps < options_.direct_steps;
       recorded.shared.set(shared);
       if (!direct && choose(6) == 0) {
         drop(recorded, step);
@@ -213,7 +236,7 @@ class RandomSteps {
       if (t % 4 == 0) recorded.shared.set(9);
       note(to_string(recorded.recorder.submit().route), step);
       for (const Call& call : step) plain.run(call, shared);
-      if (choose(12) == 0 && can_run_again(step) && recorded.recorder.stats().steps > options_.direct_steps) {
+      if (choose(12) == 0 && can_run_again(step) && !direct) {
         if (choose(2) == 0) drop(recorded, next_other_step());
         const GraphDef graph = recorded.recorder.graph();
         CHECK(graph.hazards().empty());
@@ -323,6 +346,7 @@ class RandomSteps {
   std::array<Step, 4> shapes_;
   std::size_t current_ = 0;
   bool growing_;
+  bool replays_;
   RecorderOptions options_;
   std::string history_;
 };
@@ -332,7 +356,7 @@ class RandomSteps {
 TEST_CASE("random steps do what the same calls do in a plain stream", "[random]") {
   const unsigned first = number_from_environment("CUDAG_RANDOM_SEED").value_or(1);
   const std::optional<unsigned> given = number_from_environment("CUDAG_RANDOM_COUNT");
-  const unsigned count = given.value_or(sanitized() ? 12 : 60);
+  const unsigned count = given.value_or(sanitized() ? 12 : 80);
   std::array<std::size_t, 7> routes{};
   for (unsigned seed = first; seed - first < count; ++seed) {
     INFO("CUDAG_RANDOM_SEED=" << seed);

@@ -54,7 +54,7 @@ void append_captured(cudaStream_t stream, unsigned* digits, unsigned digit) {
 TEST_CASE("a step that is one capture is updated whole, and one with other calls is patched", "[gpu]") {
   const Stream stream{place()};
   const Words digits = filled(1, 0U);
-  Recorder recorder{stream};
+  Recorder recorder{stream, always};
   const auto capture = [&](unsigned digit, int times) {
     recorder.capture([&](cudaStream_t s) {
       CHECK(s == stream.native_handle());
@@ -85,7 +85,7 @@ TEST_CASE("a captured kernel gets each new cluster size", "[gpu]") {
   SKIP_IF(!has_clusters(), "the device has no clusters");
   const Stream stream{place()};
   const Words cells = filled(2, 0U);
-  Recorder recorder{stream};
+  Recorder recorder{stream, always};
   for (const unsigned size : {2, 4, 0, 2, 0, 4, 1}) {
     recorder.capture([&](cudaStream_t s) {
       cudaLaunchAttribute cluster{};
@@ -103,7 +103,7 @@ TEST_CASE("a captured kernel gets each new cluster size", "[gpu]") {
 TEST_CASE("a capture may hold a branch, among other calls", "[gpu]") {
   const Stream stream{place()};
   const Words digits = filled(1, 0U);
-  Recorder recorder{stream};
+  Recorder recorder{stream, always};
   for (const unsigned taken : {1, 0, 1}) {
     recorder.launch({}, append, digits, 1U);
     recorder.capture({.mode = CaptureMode::relaxed}, [&](cudaStream_t s) {
@@ -123,7 +123,7 @@ TEST_CASE("captured allocations keep their addresses, and may outlive their step
   const Words out = filled(4, 0U);
   // The driver mixes them up only once it has memory from earlier rounds.
   const unsigned round = GENERATE(range(0U, 8U));
-  Recorder recorder{stream};
+  Recorder recorder{stream, always};
   std::array<unsigned*, 4> words{};
   for (unsigned t = 0; t < words.size(); ++t) {
     recorder.capture([&](cudaStream_t s) { must(cudaMallocAsync(&words.at(t), sizeof(unsigned), s)); });
@@ -135,7 +135,7 @@ TEST_CASE("captured allocations keep their addresses, and may outlive their step
     recorder.launch({}, append, words.at(t), t + 1);
     recorder.submit();
   }
-  if (round >= 4) recorder = Recorder{stream};
+  if (round >= 4) recorder = Recorder{stream, always};
   for (unsigned t = 0; t < words.size(); ++t) {
     recorder.copy(out.slice(t, 1), std::span{words.at(t), 1});
     recorder.capture([&](cudaStream_t s) { return cudaFreeAsync(words.at(t), s); });
@@ -147,7 +147,7 @@ TEST_CASE("captured allocations keep their addresses, and may outlive their step
 TEST_CASE("a captured copy of what an earlier capture of the step allocates is refused", "[gpu]") {
   const Stream stream{place()};
   const Words out = filled(1, 0U);
-  Recorder recorder{stream};
+  Recorder recorder{stream, always};
   unsigned* word = nullptr;
   recorder.capture([&](cudaStream_t s) { return cudaMallocAsync(&word, sizeof *word, s); });
   check_refused(Errc::capture, {"not allocated", "submit in between"}, [&] {
@@ -161,7 +161,7 @@ TEST_CASE("a failed capture drops the step, names its cause, and leaves the reco
   const Stream stream{place()};
   const Words digits = filled(1, 0U);
   const Fork fork;
-  Recorder recorder{stream, {.checked = true}};
+  Recorder recorder{stream, {.checked = true, .graphs = Graphs::always}};
   const auto refused = [&](std::string_view cause, const std::function<void(cudaStream_t)>& code) {
     recorder.launch({}, append, digits, 9U);
     check_refused(Errc::capture, {cause}, [&] {
@@ -195,7 +195,7 @@ TEST_CASE("a recorder in the default stream captures a private one, and refuses 
           "[gpu]") {
   const Stream stream{cudaStream_t{}};
   const Words digits = filled(1, 0U);
-  Recorder recorder{stream};
+  Recorder recorder{stream, always};
   recorder.launch({}, append, digits, 1U);
   recorder.capture([&](cudaStream_t s) { append<<<1, 1, 0, s>>>(digits.data(), 2); });
   recorder.stream_task([](cudaStream_t s, unsigned* to) { append<<<1, 1, 0, s>>>(to, 3); }, digits);
@@ -208,7 +208,7 @@ TEST_CASE("a recorder in the default stream captures a private one, and refuses 
 TEST_CASE("in a direct step, code may allocate and wait, and follows the calls before it", "[gpu]") {
   const Stream stream{place()};
   const Words digits = filled(1, 0U);
-  Recorder recorder{stream, {.direct_steps = 1}};
+  Recorder recorder{stream, {.direct_steps = 1, .graphs = Graphs::always}};
   Words lazy;
   for (unsigned t = 1; t <= 2; ++t) {
     recorder.launch({}, append, digits, t);
@@ -217,7 +217,7 @@ TEST_CASE("in a direct step, code may allocate and wait, and follows the calls b
       must(cudaMemcpyAsync(digits.data(), lazy.data(), sizeof(unsigned), cudaMemcpyDefault, s));
     });
     recorder.launch({}, append, digits, t + 4);
-    CHECK(digits_after(t == 1 ? Route::unchanged : Route::rebuilt, recorder, stream, digits) == 14 + t);
+    CHECK(digits_after(t == 1 ? Route::direct : Route::rebuilt, recorder, stream, digits) == 14 + t);
     if (t == 1)
       check_refused(Errc::unsupported, {"direct_steps"}, [&] { static_cast<void>(recorder.graph()); });
   }

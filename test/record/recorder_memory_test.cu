@@ -14,7 +14,7 @@ std::pair<Words, std::weak_ptr<void>> watched_word() {
 TEST_CASE("a recorder owns what a step uses until that has run, and its cached topologies own nothing") {
   const Stream stream{place()};
   const Words out = filled(1, 0U);
-  Recorder recorder{stream};
+  Recorder recorder{stream, always};
   const bool by_host = GENERATE(false, true);
   for (int round = 0; round < 2; ++round) {
     std::weak_ptr<void> word;
@@ -42,7 +42,7 @@ TEST_CASE("a recorder owns what a step uses until that has run, and its cached t
 TEST_CASE("a dropped step lets go of its buffers, and a copy of the last one keeps them") {
   const Stream stream{place()};
   const Words out = filled(1, 0U);
-  std::optional<Recorder> recorder{std::in_place, stream};
+  std::optional<Recorder> recorder{std::in_place, stream, always};
   auto [dropped, dropped_word] = watched_word();
   recorder->copy(out, std::exchange(dropped, {}));
   recorder->discard();
@@ -63,7 +63,7 @@ TEST_CASE("a dropped step lets go of its buffers, and a copy of the last one kee
 TEST_CASE("submit treats pageable memory as a stream does", "[gpu]") {
   const Stream stream{place()};
   const Words cells = filled(2, 0U);
-  Recorder recorder{stream, {.direct_steps = GENERATE(0U, 9U)}};
+  Recorder recorder{stream, {.direct_steps = GENERATE(0U, 9U), .graphs = Graphs::always}};
   std::vector<unsigned> in(1);
   std::vector<unsigned> out(1);
   for (unsigned t = 1; t <= 4; ++t) {
@@ -89,7 +89,7 @@ TEST_CASE("stream code copies from pageable memory only with a promise or a snap
   const auto copy = [](cudaStream_t s, unsigned* to, const unsigned* from) {
     return cudaMemcpyAsync(to, from, sizeof *to, cudaMemcpyDefault, s);
   };
-  Recorder recorder{stream, {.pageable_sources = promised}};
+  Recorder recorder{stream, {.pageable_sources = promised, .graphs = Graphs::always}};
   std::vector<unsigned> in(1);
   std::vector<unsigned> back(1);
   for (unsigned t = 1; t <= 3; ++t) {
@@ -113,7 +113,7 @@ TEST_CASE("stream code copies from pageable memory only with a promise or a snap
 TEST_CASE("a task's pageable source is refused also where only an object argument is new", "[gpu]") {
   const Stream stream{place()};
   const Words out = filled(1, 0U);
-  Recorder recorder{stream};
+  Recorder recorder{stream, always};
   const auto upload = [](cudaStream_t s, unsigned* to, const std::vector<unsigned>& values) {
     if (values.empty()) return cudaMemsetAsync(to, 0, sizeof *to, s);
     return cudaMemcpyAsync(to, values.data(), sizeof *to, cudaMemcpyDefault, s);
@@ -129,7 +129,7 @@ TEST_CASE("a task's pageable source is refused also where only an object argumen
 TEST_CASE("a copy of memory that was freed and allocated again at its address is set again", "[gpu]") {
   const Stream stream{place()};
   const Words out = filled(1, 0U);
-  Recorder recorder{stream};
+  Recorder recorder{stream, always};
   const int way = GENERATE(0, 1, 2, 3);
   CAPTURE(way);
   const auto copy = [](cudaStream_t s, unsigned* to, const unsigned* from) {
@@ -151,7 +151,7 @@ TEST_CASE("a copy of memory that was freed and allocated again at its address is
 
 TEST_CASE("a checked recorder refuses a pointer to freed memory", "[gpu]") {
   const Stream stream{place()};
-  Recorder recorder{stream, {.checked = true}};
+  Recorder recorder{stream, {.checked = true, .graphs = Graphs::always}};
   unsigned* word = nullptr;
   must(cudaMalloc(&word, std::size_t{8} << 20U));
   // Its start could be the end of another allocation. With a count of 0, a miss does not fault the device.

@@ -26,7 +26,7 @@ constexpr std::array repeated{0U, 1U, 22U, 333U, 4444U};
 TEST_CASE("a recorder captures a task only for arguments that it has not seen", "[gpu]") {
   const Stream stream{place()};
   const Words digits = filled(1, 0U);
-  Recorder recorder{stream};
+  Recorder recorder{stream, always};
   task_calls = 0;
   for (const unsigned times : {1, 3, 2, 2, 3, 1, 4, 3}) {
     recorder.stream_task(append_often, digits, times);
@@ -51,7 +51,7 @@ TEST_CASE("a recorder captures a task only for arguments that it has not seen", 
 
 TEST_CASE("remembered captures are bounded, and keep no buffer alive", "[gpu]") {
   const Stream stream{place()};
-  Recorder recorder{stream};
+  Recorder recorder{stream, always};
   auto owner = std::make_shared<Words>(filled(1, 0U));
   const std::weak_ptr<void> watch = owner;
   {
@@ -75,7 +75,7 @@ TEST_CASE("remembered captures are bounded, and keep no buffer alive", "[gpu]") 
 TEST_CASE("a task that fails at once records nothing, and one that fails at submit drops the step", "[gpu]") {
   const Stream stream{place()};
   const Words digits = filled(1, 0U);
-  Recorder recorder{stream};
+  Recorder recorder{stream, always};
   recorder.launch({}, append, digits, 1U);
   check_refused(Errc::capture, {"capture failed"}, [&] {
     recorder.stream_task([block = 4096](cudaStream_t s, unsigned* to) { append<<<1, block, 0, s>>>(to, 9); },
@@ -121,7 +121,7 @@ TEST_CASE("a task, and a call of a direct step, take a Param as it is at the cal
     digit.set(2);
   };
   check({}, 122, [&](Recorder& recorder) { recorder.stream_task(sets_it, digits, digit); });
-  const RecorderOptions direct{.direct_steps = 2};
+  const RecorderOptions direct{.direct_steps = 2, .graphs = Graphs::always};
   check(direct, 122, [&](Recorder& recorder) { recorder.stream_task(append_often, digits, digit); });
   check(direct, 1122, [&](Recorder& recorder) {
     for (int i = 0; i < 2; ++i) recorder.launch({}, append, digits, digit);
@@ -136,7 +136,7 @@ TEST_CASE("a task, and a call of a direct step, take a Param as it is at the cal
 TEST_CASE("steps with many other kernels or tasks get an exec of their own when they come back", "[gpu]") {
   const Stream stream{place()};
   const Words cells = filled(20, 0U);
-  Recorder recorder{stream, {.cache_size = 1}};
+  Recorder recorder{stream, {.cache_size = 1, .graphs = Graphs::always}};
   using enum Route;
   for (const auto& [digit, route] : {std::pair{1U, rebuilt},
                                      {2U, patched},
@@ -156,7 +156,7 @@ TEST_CASE("steps with many other kernels or tasks get an exec of their own when 
 TEST_CASE("a task may copy from an argument, and none is kept alive after its last step", "[gpu]") {
   const Stream stream{place()};
   const Words out = filled(64, 0U);
-  Recorder recorder{stream};
+  Recorder recorder{stream, always};
   const auto upload = [](cudaStream_t s, unsigned* to, const std::vector<unsigned>& values) {
     return cudaMemcpyAsync(to, values.data(), values.size() * sizeof *to, cudaMemcpyDefault, s);
   };

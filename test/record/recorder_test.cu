@@ -7,7 +7,7 @@ namespace cudag::test::steps {
 TEST_CASE("a recorder runs its calls in order, and sets only what changed") {
   const Stream stream{place()};
   const Words digits = filled(1, 0U);
-  Recorder recorder{stream};
+  Recorder recorder{stream, always};
   const auto step = [&](std::initializer_list<unsigned> all) {
     for (const unsigned digit : all) recorder.for_each(1, Append{}, digits, digit);
   };
@@ -44,7 +44,7 @@ struct StandsFor {
 TEST_CASE("a call follows another slice, a new buffer, and what only converts to a buffer") {
   const Stream stream{place()};
   const Words both = filled(2, 0U);
-  Recorder recorder{stream};
+  Recorder recorder{stream, always};
   const auto step = [&](const auto& digits, unsigned digit) {
     for (int call = 0; call < 2; ++call) recorder.for_each(1, Append{}, digits, digit);
     recorder.submit();
@@ -64,7 +64,7 @@ TEST_CASE("a call follows another slice, a new buffer, and what only converts to
 TEST_CASE("by default, a recorder keeps 128 small topologies") {
   const Stream stream{place()};
   const Words cell = filled(1, 0U);
-  Recorder recorder{stream};
+  Recorder recorder{stream, always};
   for (unsigned shape = 0; shape < 140; ++shape) {
     for (unsigned bit = 0; bit < 8; ++bit)
       (shape >> bit & 1U) != 0 ? recorder.fill(cell, 1U) : recorder.for_each(1, Append{}, cell, 1U);
@@ -77,7 +77,7 @@ TEST_CASE("a recorder keeps as many earlier topologies as it is told") {
   const Stream stream{place()};
   const Words digits = filled(1, 0U);
   const std::size_t size = GENERATE(0, 1, 2);
-  Recorder recorder{stream, {.cache_size = size}};
+  Recorder recorder{stream, {.cache_size = size, .graphs = Graphs::always}};
   for (unsigned t = 0; t < 9; ++t) {
     for (unsigned i = 0; i <= t % 3; ++i) recorder.for_each(1, Append{}, digits, t);
     const Route route = t >= 3 && size == 2 ? Route::cached : Route::rebuilt;
@@ -90,7 +90,7 @@ namespace {
 
 /// A long step that is edited between submits. A fill is a call of 0.
 struct LongStep {
-  explicit LongStep(const RecorderOptions& options = {}) : recorder{stream, options} {
+  explicit LongStep(const RecorderOptions& options = always) : recorder{stream, options} {
     std::iota(calls.begin(), calls.end(), 1U);
   }
 
@@ -125,7 +125,7 @@ struct LongStep {
 
 TEST_CASE("a long step that gains or loses a few calls costs what changed, unless that is turned off") {
   const Reshaping reshaping = GENERATE(Reshaping::adaptive, Reshaping::expected, Reshaping::whole);
-  LongStep step{{.reshaping = reshaping}};
+  LongStep step{{.reshaping = reshaping, .graphs = Graphs::always}};
   step.submit();
   for (unsigned t = 1; t <= 6; ++t) {
     CAPTURE(reshaping, t);
@@ -166,7 +166,7 @@ TEST_CASE("long steps that take turns settle into an exec each") {
 TEST_CASE("what a recorder drops or refuses never runs, and the last step stays") {
   const Stream stream{place()};
   const Words digits = filled(2, 0U);
-  Recorder recorder{stream};
+  Recorder recorder{stream, always};
   const auto step = [&](unsigned digit) {
     recorder.for_each(1, Append{}, digits, 1U);
     recorder.for_each(1, Append{}, digits, digit);
@@ -202,7 +202,7 @@ TEST_CASE("what a recorder drops or refuses never runs, and the last step stays"
 TEST_CASE("submit does not wait, and queued steps keep their values") {
   const Stream stream{place()};
   const Words digits = filled(1, 0U);
-  Recorder recorder{stream};
+  Recorder recorder{stream, always};
   recorder.for_each(1, Append{}, digits, 1U);
   recorder.submit();
   Gate gate{stream};
@@ -210,7 +210,7 @@ TEST_CASE("submit does not wait, and queued steps keep their values") {
     recorder.for_each(1, Append{}, digits, digit);
     recorder.submit();
   }
-  recorder = Recorder{stream};
+  recorder = Recorder{stream, always};
   CHECK(gate.holding());
   gate.open();
   CHECK(digits.to_vector(stream)[0] == 12345);
@@ -222,7 +222,7 @@ TEST_CASE("a recorder takes an embedded graph and a Param as they were at the ca
   const GraphDef twice;
   const KernelNode node = twice.repeat(2).body().for_each(1, Append{}, digits, 1U);
   const Param<unsigned> last{0};
-  Recorder recorder{stream};
+  Recorder recorder{stream, always};
   const auto step = [&](unsigned digit) {
     recorder.embed(twice);
     node.set_arg(1, digit);
@@ -241,7 +241,7 @@ TEST_CASE("a recorder takes an embedded graph and a Param as they were at the ca
 TEST_CASE("order_by_data lets independent calls overlap, and no call pass one of unknown accesses") {
   const Stream stream{place()};
   std::array cells{filled(1, 0U), filled(1, 0U), filled(1, 0U)};
-  Recorder recorder{stream, {.order_by_data = true}};
+  Recorder recorder{stream, {.order_by_data = true, .graphs = Graphs::always}};
   const auto edges_of_step = [&](std::size_t second) {
     recorder.for_each(1, Append{}, cells[0], 1U);
     recorder.for_each(1, Append{}, cells[second], 2U);
@@ -273,7 +273,7 @@ TEST_CASE("direct steps give the same results, and are counted apart") {
   const Words digits = filled(2, 0U);
   const Buffer<unsigned> seen{Host{}, 1};
   unsigned sum = 0;
-  Recorder recorder{stream, {.direct_steps = 2}};
+  Recorder recorder{stream, {.direct_steps = 2, .graphs = Graphs::always}};
   for (unsigned t = 1; t <= 3; ++t) {
     recorder.fill(digits, t);
     recorder.for_each(1, Append{}, digits, 7U);
@@ -289,7 +289,7 @@ TEST_CASE("direct steps give the same results, and are counted apart") {
 
 TEST_CASE("a recorder on the host refuses captured work by name") {
   const Stream stream{Host{}};
-  Recorder recorder{stream};
+  Recorder recorder{stream, always};
   check_refused(Errc::unsupported, {"no host form"}, [&] { recorder.capture([](cudaStream_t) {}); });
   check_refused(Errc::unsupported, {"no host form"}, [&] { recorder.stream_task([](cudaStream_t) {}); });
 }

@@ -47,6 +47,9 @@ bool eventually(const F& condition) {
   return condition();
 }
 
+/// For the tests of what a recorder does when its steps are graphs.
+inline constexpr RecorderOptions always{.graphs = Graphs::always};
+
 /// Launches once and waits.
 inline void run(GraphExec& exec) {
   const Stream stream{exec.location()};

@@ -44,6 +44,9 @@ CUDAG_API const void* note_copy(const void* source, std::size_t bytes, cudaStrea
 CUDAG_API void launch_pending_calls(cudaStream_t stream) noexcept;
 CUDAG_API void launch_pending_calls() noexcept;
 
+/// The stream is about to be destroyed, so recorders must finish with its handle.
+CUDAG_API void note_stream_destruction(cudaStream_t stream) noexcept;
+
 /// Whether a recorder will call `free` itself, once the step that it is capturing has been launched.
 CUDAG_API bool defer_free(void* memory, cudaError_t (*free)(void*)) noexcept;
 

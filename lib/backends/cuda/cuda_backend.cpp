@@ -9,6 +9,7 @@
 #include "capture/capture.hpp"
 #include "driver/context.hpp"
 #include "driver/event_state.hpp"
+#include "driver/launch_fence.hpp"
 #include "driver/ordered_frees.hpp"
 #include "driver/release_thread.hpp"
 #include "driver/stream_state.hpp"
@@ -18,21 +19,6 @@
 
 namespace cudag::detail {
 namespace {
-
-/// The end of a launch.
-class LaunchFence final : public Fence {
- public:
-  explicit LaunchFence(int device) : event{device} {}
-
-  [[nodiscard]] bool passed() const noexcept override { return has_passed(event); }
-  void wait_until_passed() const override {
-    const DeviceScope scope{event.device()};
-    const AwaitedWork awaited;
-    cu::EventSynchronize(event);
-  }
-
-  SpareEvent event;
-};
 
 /// A host function that redirects exceptions between two launches whose host nodes report to different
 /// streams.
@@ -50,6 +36,7 @@ class CudaBackend final : public Backend {
  public:
   CudaBackend(int device, const ExecOptions& options)
       : device_{device}, options_{options}, context_{context_of(device)} {
+    if (options.device_launch) device_launch_was_asked_for = true;
     // Loading a module waits for the device, so it must not be left to some later update.
     quietly_on(device, [device] { builtins_on(device); });
   }
@@ -130,6 +117,10 @@ class CudaBackend final : public Backend {
   }
 
   void queue(const Work& work, const Stream& stream) override {
+    if (work.op->kind != NodeKind::host) {
+      queue_directly(work, device_, Internals::raw(stream), nullptr);
+      return;
+    }
     make_next_fence();
     const auto route = std::make_shared<FaultRoute>();
     route->point_to(last_faults_ = faults_of(stream));
@@ -175,7 +166,9 @@ class CudaBackend final : public Backend {
 
   void wait_for_results() override {
     if (!fence_) return;
-    if (poll_launch(signal_tells_end_ ? signal_.get() : nullptr, fence_->event) && signal_) {
+    if (poll_launch(signal_tells_end_ && !kernels_may_launch_graphs() ? signal_.get() : nullptr,
+                    fence_->event) &&
+        signal_) {
       signal_->settle();
       signal_tells_end_ = false;
     }

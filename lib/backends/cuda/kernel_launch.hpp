@@ -45,6 +45,13 @@ class KernelLaunch : boost::noncopyable {
   /// Describes a launch that does nothing, and that the driver accepts as a replacement for `kernel`.
   const CUDA_KERNEL_NODE_PARAMS& noop_kernel(const Work& kernel, int device);
 
+  /// The arguments of a description in which they are one block.
+  static std::span<const std::byte> arguments_of(const CUDA_KERNEL_NODE_PARAMS& launch) noexcept {
+    if (launch.extra == nullptr) return {};
+    return {static_cast<const std::byte*>(launch.extra[1]),
+            *static_cast<const std::size_t*>(launch.extra[3])};
+  }
+
  private:
   CUDA_KERNEL_NODE_PARAMS params_{};
   std::size_t bytes_ = 0;

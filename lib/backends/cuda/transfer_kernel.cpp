@@ -131,6 +131,10 @@ KernelGain gain_as_kernel(const TransferOperands& operands, int device) {
   if (!rows.is_flat())
     return is_wide || is_small || rows.to.width <= threshold::narrow_row_bytes ? KernelGain::always
                                                                                : KernelGain::never;
+  // The driver gives the smallest fills to a copy engine, and a kernel that fills the device may be waiting
+  // for one.
+  if (!operands.src && !either(DeviceOperand::Kind::graph) && volume(rows.to) <= threshold::flag_bytes)
+    return KernelGain::with_room_to_run;
   if (!operands.src)
     return is_small || either(DeviceOperand::Kind::graph) ? KernelGain::always : KernelGain::never;
   return is_small ? KernelGain::with_early_starts : KernelGain::never;

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+
+#include "support/thresholds.hpp"
+
+namespace cudag::detail {
+
+using Seconds = std::chrono::duration<double>;
+
+/// Measures the time since it was made or last read.
+class Stopwatch {
+ public:
+  Seconds lap() noexcept {
+    const auto before = start_;
+    return (start_ = std::chrono::steady_clock::now()) - before;
+  }
+
+ private:
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+};
+
+/// The time that may be spent on instantiating and trying graphs. It grows by a small share of the loop's
+/// time and by half of what graphs have saved, so a loop that gains nothing from graphs loses only that
+/// share.
+class Allowance {
+ public:
+  void earn(Seconds time) noexcept { balance_ += time; }
+  void earn_saving(Seconds saved) noexcept { balance_ += saved.count() > 0 ? saved / 2 : saved; }
+  void spend(Seconds time) noexcept { balance_ -= time; }
+
+  [[nodiscard]] bool covers(Seconds cost) const noexcept { return balance_ >= cost; }
+  [[nodiscard]] bool covers_exec_of(std::size_t nodes) const noexcept {
+    return covers(threshold::instantiation_time + threshold::instantiation_time_per_node * nodes);
+  }
+
+ private:
+  Seconds balance_{};
+};
+
+/// Follows the lower edge of a cost. A full queue makes a launch wait, and such samples say nothing of its
+/// cost.
+class LeastCost {
+ public:
+  void add(Seconds sample) noexcept {
+    constexpr double rise = 1.02;
+    least_ = known() ? std::min(sample, least_ * rise) : sample;
+  }
+  [[nodiscard]] bool known() const noexcept { return least_.count() > 0; }
+  [[nodiscard]] Seconds or_else(Seconds assumed) const noexcept { return known() ? least_ : assumed; }
+
+ private:
+  Seconds least_{};
+};
+
+}  // namespace cudag::detail

@@ -1,0 +1,125 @@
+#include "batch/step_policy.hpp"
+
+#include <utility>
+
+namespace cudag::detail {
+namespace {
+
+/// No trial is judged by fewer steps.
+constexpr std::size_t fewest_steps = 4;
+
+/// A tie goes to the stream, which holds nothing back.
+bool beats_stream(Seconds logged, Seconds direct) noexcept {
+  constexpr double margin = 0.98;
+  return logged < direct * margin;
+}
+
+}  // namespace
+
+void StepPolicy::Trial::add(Seconds period) noexcept {
+  ++size_;
+  sum_ += period;
+  second_longest_ = std::max(second_longest_, std::min(period, longest_));
+  longest_ = std::max(longest_, period);
+}
+
+void StepPolicy::feed(const StepFacts& step) {
+  allowance_.earn(step.period * threshold::trial_share);
+  needs_capture_ = needs_capture_ || step.needs_capture;
+  if (way_ == Way::logged) note_work(step);
+  if (needs_capture_) return begin(Way::logged);
+  if (basis_ == Basis::nothing) return after_first(step);
+
+  const bool instantiated = step.instantiating.count() > 0;
+  // A pause of the program's must not count as a loss.
+  const Seconds period = way_ == Way::logged ? std::min(step.period, 2 * longest_direct_) : step.period;
+  if (!std::exchange(skips_, instantiated) && !instantiated) trial_.add(period);
+  way_ == Way::direct ? after_direct(step) : after_logged(step);
+}
+
+void StepPolicy::note_work(const StepFacts& step) {
+  if (work_seen_.size() >= threshold::most_hints) work_seen_.clear();
+  const bool is_new = work_seen_.insert(step.work).second;
+  new_in_a_row_ = is_new && step.captured == 0 && basis_ != Basis::nothing ? new_in_a_row_ + 1 : 0;
+}
+
+void StepPolicy::after_first(const StepFacts& step) noexcept {
+  // The stream cannot be faster than its launches.
+  basis_ = Basis::estimate;
+  direct_period_ = step.launch_time * step.calls;
+  longest_direct_ = 2 * direct_period_;
+  const bool has_many_calls = step.calls >= std::max(threshold::fewest_calls_for_batches, 2 * step.captured);
+  begin(has_many_calls || step.instantiating.count() > 0 ? Way::logged : Way::direct,
+        "the loop has not run long enough to pay for trying a graph");
+}
+
+void StepPolicy::after_direct(const StepFacts& step) noexcept {
+  constexpr double decay = 0.875;
+  direct_host_ = std::max(direct_host_ * decay, step.host);
+  const bool is_clearly_slower =
+      logged_period_ && trial_.size() >= fewest_steps && trial_.mean() > 2 * *logged_period_;
+  if (trial_.full() || is_clearly_slower) {
+    basis_ = Basis::last_trial;
+    // Trials that failed say nothing of a loop that has changed.
+    constexpr double other_loop = 4;
+    if (trial_.mean() > other_loop * direct_period_) failures_ = 0;
+    direct_period_ = trial_.mean();
+    longest_direct_ = trial_.longest();
+    trial_ = {};
+    const std::optional<Seconds> logged = std::exchange(logged_period_, std::nullopt);
+    if (logged && beats_stream(*logged, direct_period_)) return begin(Way::logged);
+  }
+  // An instantiation takes about half as long again as launching its nodes.
+  const Seconds trial_cost = 1.5 * direct_host_ + 3 * threshold::instantiation_time;
+  if (basis_ == Basis::last_trial && allowance_.covers(trial_cost * (1U << failures_))) begin(Way::logged);
+}
+
+void StepPolicy::after_logged(const StepFacts& step) noexcept {
+  if (step.instantiating.count() > 0) {
+    trial_ = {};
+    // One instantiation may overdraw the allowance, since giving up would waste it.
+    if (step.unplanned.count() > 0 && !allowance_.covers(-step.unplanned))
+      give_up("the steps keep changing, and instantiating them costs more than it saves");
+    return;
+  }
+  if (trial_.size() < fewest_steps) return;
+  const Seconds period = trial_.mean();
+  const Seconds saved = (direct_period_ - period) * trial_.size();
+  const bool is_losing = basis_ == Basis::estimate ? period >= 2 * direct_period_
+                                                   : saved.count() < 0 && !allowance_.covers(-saved);
+  if (!trial_.full() && !is_losing) return;
+  trial_ = {};
+
+  if (beats_stream(period, direct_period_)) {
+    allowance_.earn_saving(saved);
+    failures_ = 0;
+    if (basis_ == Basis::last_trial) basis_ = Basis::earlier_trial;
+    // The loop may have changed since the stream was timed, so that is done again, more and more seldom.
+    if (++wins_ < wins_between_checks_) return;
+    wins_ = 0;
+    wins_between_checks_ *= 2;
+  } else if (basis_ == Basis::last_trial) {
+    allowance_.earn_saving(saved);
+    return give_up("graphs were tried, and did not make the loop faster");
+  }
+  logged_period_ = period;
+  begin(Way::direct, "the loop is being timed in the stream");
+}
+
+void StepPolicy::begin(Way way, const char* reason) noexcept {
+  way_ = way;
+  reason_ = reason;
+  trial_ = {};
+  skips_ = true;
+  if (way == Way::direct && basis_ == Basis::last_trial) basis_ = Basis::earlier_trial;
+}
+
+void StepPolicy::give_up(const char* reason) noexcept {
+  constexpr unsigned most_doublings = 16;
+  failures_ = std::min(failures_ + 1, most_doublings);
+  wins_ = 0;
+  wins_between_checks_ = threshold::wins_before_check;
+  begin(Way::direct, reason);
+}
+
+}  // namespace cudag::detail

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "batch/exec_admission.hpp"
+#include "batch/launch_batcher.hpp"
+#include "batch/step_policy.hpp"
+#include "driver/owned_graph.hpp"
+
+namespace cudag::detail {
+
+/// What a recorder has for `Graphs::adaptive`.
+struct Adaptive {
+  Adaptive(CUstream stream, const LaunchBatcher::Options& options) noexcept
+      : batcher{stream, options, allowance} {}
+
+  /// Whether all work must run as an exec, and each capture in one piece.
+  [[nodiscard]] bool needs_execs() const noexcept {
+    return policy.needs_capture() || step.needs_capture || kernels_may_launch_graphs();
+  }
+
+  Allowance allowance;
+  ExecAdmission admission{allowance};
+  StepPolicy policy{allowance};
+  LaunchBatcher batcher;
+  StepFacts step;  ///< Of the step that is being recorded.
+  Stopwatch since_last_step;
+  Stopwatch since_first_call;
+};
+
+}  // namespace cudag::detail
