@@ -12,6 +12,7 @@ intercepted = executable(
   dependencies: dependency('cudag-intercept'),
   cuda_args: '-std=c++20',
 )
+executable('launches', 'launches.cu', dependencies: dependency('cudag-intercept'), cuda_args: '-std=c++17')
 test('intercepted', intercepted)
 test('plain', plain)
 test('ten_lines', ten_lines)
