@@ -43,7 +43,8 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${sources} meson.
 message(STATUS "Building cudag with Meson in ${build}")
 execute_process(
   COMMAND ${meson} setup ${again} "${build}" "${PROJECT_SOURCE_DIR}" "--prefix=${prefix}" --libdir=lib
-          -Dauto_features=disabled -Db_ndebug=if-release -Ddefault_library=${linkage} ${CUDAG_MESON_OPTIONS}
+          -Dauto_features=disabled -Db_ndebug=if-release -Ddefault_library=${linkage} -Dlibrary_units=4
+          ${CUDAG_MESON_OPTIONS}
   COMMAND_ERROR_IS_FATAL ANY)
 file(TOUCH "${build}/set-up-${settings}")
 execute_process(COMMAND ${meson} install -C "${build}" --quiet --only-changed COMMAND_ERROR_IS_FATAL ANY)

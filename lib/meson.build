@@ -92,8 +92,9 @@ endif
 
 # A subproject's default_options do not always reach it.
 library_options = ['cpp_std=c++20']
-if get_option('single_unit')
-  library_options += ['unity=on', 'unity_size=1000']
+units = get_option('single_unit') ? 1 : get_option('library_units')
+if units > 0
+  library_options += ['unity=on', 'unity_size=@0@'.format(sources.length() / units + 2)]
 endif
 
 version_parts = meson.project_version().split('.')
