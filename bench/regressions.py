@@ -37,7 +37,7 @@ def not_measured(old: Results, new: Results) -> list[str]:
     if lost := sorted(old.benchmarks.keys() - new.benchmarks.keys()):
         if "out_of_time" in new.context:
             found.append(f"the new run ran out of time, and lacks {len(lost)} benchmarks, such as {lost[0]}")
-        if "card" in old.context and "card" not in new.context and int(new.context.get("left_out", 0)) > 0:
+        if new.had_no_gpu() and not old.had_no_gpu():
             found.append(f"the new run had no GPU, and lacks {len(lost)} benchmarks, such as {lost[0]}")
     for name, benchmark in new.benchmarks.items():
         ways = dict.fromkeys(figure.rpartition(".")[0] for figure in old.comparable(name))

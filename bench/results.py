@@ -2,6 +2,7 @@
 
 import glob
 import json
+import math
 import re
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -111,7 +112,7 @@ class Row:
 
 class Results:
     def __init__(self, run):
-        self.context = run["context"]
+        self.context = {fact: value for fact, value in run["context"].items() if value not in (None, "")}
         # With repetitions, Google Benchmark ends with their mean, median and deviation. The median counts.
         named = [(self.name_of(found), found) for found in run["benchmarks"]
                  if found.get("aggregate_name", "median") == "median"]
@@ -149,8 +150,14 @@ class Results:
         timed = f"{name}.q1" in found and value > 0
         return Figure(name, value, (found[f"{name}.q3"] - found[f"{name}.q1"]) / 2 / value if timed else None)
 
+    def had_no_gpu(self) -> bool:
+        return not self.context.keys() & {"card", "driver"} and int(self.context.get("left_out", 0)) > 0
+
     def same_machine(self, other: "Results") -> bool:
-        facts = ("card", "driver", "toolkit", "processor", "num_cpus")
+        """A fact that one file leaves out is unknown, and so no difference."""
+        facts = {"card", "driver", "toolkit", "processor", "num_cpus"} & self.context.keys() & other.context.keys()
+        if any(one.had_no_gpu() and "card" in another.context for one, another in ((self, other), (other, self))):
+            return False
         return all(str(self.context.get(fact)).split() == str(other.context.get(fact)).split() for fact in facts)
 
     def figures(self, benchmark: str) -> list[Figure]:
@@ -159,23 +166,27 @@ class Results:
         return [self.figure(benchmark, glob.escape(name)) for name in names if not name.endswith(STATISTICS)]
 
     def comparable(self, benchmark: str) -> dict[str, Figure]:
-        """Times and sizes, with each mean that has a target. Without any, Google Benchmark's own time."""
+        """Times and sizes, with each mean that has a target. In a user's file, also Google Benchmark's time."""
         found = self.benchmarks.get(benchmark)
         if not found or found.get("error_occurred"):
             return {}
         figures = [figure for figure in self.figures(benchmark) if figure.spread is not None or unit(figure.name) == "B"]
         figures += [mean for target in TARGETS if target.figure.endswith(".mean")
                     and fnmatchcase(benchmark, target.benchmarks) and (mean := self.figure(benchmark, target.figure))]
-        if not figures and "toolkit" not in self.context and "real_time" in found:
-            figures = [Figure("time", found["real_time"] * MICROSECONDS[found["time_unit"]], None)]
+        if "left_out" not in self.context and "real_time" in found:
+            time = found["real_time"] * MICROSECONDS[found["time_unit"]]
+            # A counter that repeats the time also has its spread, and so is the better one to compare.
+            if not any(figure.spread is not None and math.isclose(figure.value, time) for figure in figures):
+                figures.append(Figure("time", time, None))
         return {figure.name: figure for figure in figures}
 
     def machine(self):
         context = self.context
-        if "toolkit" not in context and "num_cpus" in context:
-            return f"A machine with {context['num_cpus']} processors.\n"
-        where = f"{context['card']}, driver {context['driver']}" if "card" in context else "No GPU"
-        text = f"{where}, toolkit {context.get('toolkit', 'unknown')}, {context.get('processor', 'unknown processor')}."
+        facts = [str(context.get("card", "No GPU" if self.had_no_gpu() else "The file names no card"))]
+        facts += [f"{fact} {context[fact]}" for fact in ("driver", "toolkit") if fact in context]
+        if "processor" in context or "num_cpus" in context:
+            facts.append(context.get("processor") or f"{context['num_cpus']} processors")
+        text = ", ".join(facts) + "."
         if int(context.get("left_out", 0)) > 0:
             text += f" The {context['left_out']} benchmarks that need a GPU were left out."
         if "out_of_time" in context:
@@ -219,7 +230,9 @@ class Results:
             own = [[name, way(name, figure.name) or figure.name.rpartition(".")[0], measure(figure.name), str(figure)]
                    for figure in self.figures(name)]
             alone = f"{digits(found.get('real_time', 0))} {found.get('time_unit', '')}"
-            rows += own or [[name, "", "time", "FAILED" if name in self.failures else alone]]
+            if not own or "time" in self.comparable(name):
+                rows.append([name, "", "time", "FAILED" if name in self.failures else alone])
+            rows += own
         return f"## Other benchmarks\n\n{table(['Benchmark', 'Way', 'Measure', 'Figure'], rows)}" if rows else ""
 
     def tally(self):
