@@ -27,7 +27,8 @@ struct ComparisonOptions {
   std::vector<ExecOptions> execs = {{}, {.device_patching = true}};
   std::vector<RecorderOptions> recorders = {{}, {.device_patching = true}};
 
-  /// Also times `cuGraphExecUpdate` and instantiating again. For a recorded step, no graph at all.
+  /// Also times `cuGraphExecUpdate` and instantiating again. For a recorded step, it times the plain
+  /// stream, as the way "no graph".
   bool alternatives = true;
 
   std::vector<UpdateWay> others = {};
@@ -67,7 +68,7 @@ struct UpdateTiming {
   std::string name;
   Timing update;  ///< The edit and the update, on the calling thread. For a recorder, the step's calls.
   Timing launch;  ///< The launch call. For a recorder, `submit`.
-  Timing host;    ///< Those two together.
+  Timing host;    ///< Those two together. They are timed on an idle stream, and so may exceed `step`.
   Timing device;  ///< From an event before the launch to an event after it.
   Timing step;    ///< A whole step, among steps that are queued back to back. A sample is one turn's mean.
 
@@ -77,7 +78,7 @@ struct UpdateTiming {
   RouteCounts routes;  ///< Of the timed steps. Empty for `others`, and where there is no graph.
   std::string reason;  ///< Why a patch was not enough, for the latest of the dearest route.
 
-  /// The options that give this way, if it is one of `execs` or of `recorders`.
+  /// The options that give this way, if it is one of `execs`, one of `recorders`, or "no graph".
   std::optional<ExecOptions> exec_options;
   std::optional<RecorderOptions> recorder_options;
 };
@@ -92,11 +93,15 @@ struct CUDAG_API UpdateComparison {
   std::vector<UpdateTiming> rows;  ///< cudag's ways as they were listed, the alternatives, the others.
   std::vector<LeftOut> left_out;   ///< The ways that cannot do the job.
 
-  /// The row with the shortest median step. Both throw `Errc::bad_argument` if there is no such row.
+  /// The way to use: the first row, unless others have a clearly shorter step, and then the shortest of
+  /// those. Clearly means by more than 7%, and by more than the mean of the two spreads. Throws
+  /// `Errc::bad_argument` if there are no rows.
   [[nodiscard]] const UpdateTiming& best() const;
+
+  /// Throws `Errc::bad_argument` if no row has that name.
   [[nodiscard]] const UpdateTiming& at(std::string_view name) const;
 
-  /// Which way to use, in words. It stays with the first row unless another is clearly faster.
+  /// Names `best()` in words, with its time and what else is worth knowing.
   [[nodiscard]] std::string advice() const;
 };
 

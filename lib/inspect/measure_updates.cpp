@@ -261,6 +261,7 @@ UpdateComparison measure_updates(const Stream& stream, const Record& record,
     candidates.push_back(stream.location().is_host() ? absent(direct, "the host runs every step as a graph")
                                                      : recording(direct, stream, record, never, options));
     candidates.back().report = nullptr;
+    candidates.back().recorder_options = never;
   }
   return detail::take_turns(stream, std::move(candidates), options);
 }

@@ -79,7 +79,11 @@ std::string json_of(const std::vector<Item>& items) {
 
 const UpdateTiming& UpdateComparison::best() const {
   if (rows.empty()) fail(Errc::bad_argument, "the comparison has no rows");
-  return *std::ranges::min_element(rows, {}, [](const UpdateTiming& row) { return row.step.median; });
+  const UpdateTiming& first = rows.front();
+  // The way with the shortest step may be too noisy to be clearly faster, while a slower way still is.
+  return *std::ranges::min_element(rows, {}, [&](const UpdateTiming& row) {
+    return clearly_shorter(row.step, first.step) ? row.step.median : first.step.median;
+  });
 }
 
 const UpdateTiming& UpdateComparison::at(std::string_view name) const {
@@ -95,10 +99,7 @@ const UpdateTiming& UpdateComparison::at(std::string_view name) const {
 std::string UpdateComparison::advice() const {
   if (rows.empty()) return "Nothing was measured.";
   const UpdateTiming& first = rows.front();
-  // The way with the shortest step may be too noisy to be clearly faster, while a slower way still is.
-  const UpdateTiming& chosen = *std::ranges::min_element(rows, {}, [&](const UpdateTiming& row) {
-    return clearly_shorter(row.step, first.step) ? row.step.median : first.step.median;
-  });
+  const UpdateTiming& chosen = best();
   std::string words = text("Use ", chosen.name, ": a step takes ", microseconds(chosen.step.median), " us");
   if (&chosen != &first) {
     words += text(", against ", microseconds(first.step.median), " for ", first.name);
@@ -131,6 +132,12 @@ std::ostream& operator<<(std::ostream& out, const UpdateComparison& comparison) 
     if (row.device_includes_enqueue)
       notes += text(detail::one_line(row.name),
                     " waits for the stream, so its device time includes the host's.\n");
+  }
+  if (std::ranges::any_of(comparison.rows,
+                          [](const UpdateTiming& row) { return row.host.median > row.step.median; })) {
+    notes +=
+        "update and launch are timed on an idle stream and step on a busy one, so the two can exceed a "
+        "step.\n";
   }
   for (const auto& [name, reason] : comparison.left_out)
     notes += detail::one_line(text("Without ", name, ": ", reason)) + ".\n";

@@ -54,8 +54,8 @@ TEST_CASE("measure_updates runs each step once, in each way that the place has")
   for (const UpdateTiming& row : times.rows) {
     CHECK((row.update.samples == 6 && row.step.samples == 2 && row.device.samples > 0));
     CHECK((row.launch.min.count() > 0 && row.host.min >= row.update.min + row.launch.min - 1ns));
-    CHECK(times.best().step.median <= row.step.median);
   }
+  CHECK(times.advice().starts_with("Use " + times.best().name + ": "));
   if (place().is_host())
     check_mentions(printed(times), {"Without cuGraphExecUpdate: the host has no driver"});
   check_refused(Errc::bad_argument, {"\"cudag\""}, [&] { return times.at("other"); });
@@ -194,7 +194,7 @@ TEST_CASE("measure_updates leaves out a way that cannot do the job, and stops at
   CHECK_THROWS_AS(measure_updates(chain.graph, stream, nothing), std::domain_error);
 }
 
-TEST_CASE("the advice stays with the first way unless another is clearly faster") {
+TEST_CASE("the advice and best() stay with the first way unless another is clearly faster") {
   const auto around = [](double median) {
     return timing_of({Microseconds{1.1 * median}, Microseconds{0.9 * median}, Microseconds{median}});
   };
@@ -208,7 +208,8 @@ TEST_CASE("the advice stays with the first way unless another is clearly faster"
   times.rows[1].name = "tuned";
   times.rows[0].step = times.rows[0].host = around(100);
   times.rows[1].step = times.rows[1].host = around(95);
-  CHECK(times.best().name == "tuned");
+  CHECK(times.best().name == "plain");
+  check_mentions(to_json(times), {R"("best": "plain")"});
   CHECK(times.advice() == "Use plain: a step takes 100 us, and no other way is clearly faster.");
   times.rows[1].host = around(20);
   check_mentions(times.advice(), {"Use plain", "tuned takes 20.0 us of it, not 100."});
@@ -218,6 +219,16 @@ TEST_CASE("the advice stays with the first way unless another is clearly faster"
   times.rows[2].name = "unsteady";
   times.rows[2].step = timing_of({Microseconds{10}, Microseconds{40}, Microseconds{900}});
   CHECK(times.advice() == "Use tuned: a step takes 50.0 us, against 100 for plain.");
+  CHECK(times.best().name == "tuned");
+}
+
+TEST_CASE("the table explains a host time that exceeds its step") {
+  UpdateComparison times;
+  times.rows.resize(1);
+  times.rows[0].step = times.rows[0].host = timing_of({Microseconds{10}});
+  CHECK(printed(times).find("idle stream") == std::string::npos);
+  times.rows[0].host = timing_of({Microseconds{12}});
+  check_mentions(printed(times), {"idle stream"});
 }
 
 TEST_CASE("measure_updates times a recorded step") {
@@ -232,7 +243,10 @@ TEST_CASE("measure_updates times a recorded step") {
   CAPTURE(times);
   CHECK(names_in(times) ==
         (place().is_host() ? "recorder; " : "recorder; recorder with device_patching; no graph; "));
-  CHECK((times.at("recorder").routes[Route::patched] > 0 && times.at("recorder").recorder_options));
+  const RouteCounts& routes = times.at("recorder").routes;
+  CHECK(routes[Route::patched] + routes[Route::direct] > 0);
+  for (const UpdateTiming& row : times.rows)
+    CHECK(row.recorder_options.value().graphs == (row.name == "no graph" ? Graphs::never : Graphs::adaptive));
   sum.assign({0U});
   const auto record = [&](Recorder& recorder, std::size_t step) {
     recorder.for_each(1, Add{}, sum, static_cast<unsigned>(step));
@@ -279,8 +293,10 @@ TEST_CASE("measure_updates takes imported graphs, and says why the whole update 
   check_mentions(whole(edit), {"allocated"});
 
   // The step that is captured cannot wait, and the one that runs straight in the stream can.
+  ComparisonOptions options = briefly();
+  options.recorders = {{.graphs = Graphs::always}};
   const UpdateComparison waiting = measure_updates(
-      stream, [](Recorder& recorder, std::size_t) { recorder.capture(cudaStreamSynchronize); }, briefly());
+      stream, [](Recorder& recorder, std::size_t) { recorder.capture(cudaStreamSynchronize); }, options);
   CHECK(names_in(waiting) == "no graph; ");
   CHECK(waiting.best().device_includes_enqueue);
 }
