@@ -15,5 +15,6 @@ UpdateComparison change_one_fill(const benchmark::State& state) {
 }
 
 const auto* const registered = register_updates("fills", change_one_fill)->Arg(10);
-BENCHMARK_MAIN();
+
+int main(int argc, char** argv) { return run_benchmarks(argc, argv); }
 // [end]

@@ -4,6 +4,9 @@
 
 #include <benchmark/benchmark.h>
 
+#include <cudag/detail/way_reporter.hpp>
+#include <cudag/device.hpp>
+#include <cudag/error.hpp>
 #include <cudag/measure_updates.hpp>
 
 namespace cudag {
@@ -33,12 +36,14 @@ auto* register_self_timed(const std::string& name, Body body) {
 }
 
 /// Registers `compare(state)`, which sets a graph up and gives what `measure_updates` found. The time is the
-/// shortest step, and the label the advice. Each way has the counters `.host`, `.device` and `.step`.
+/// step of the first way, which is cudag's own, and the label is the advice. Each way has the counters
+/// `.host`, `.device` and `.step`. If the first way cannot do the job, the time is that of the next.
 template <class Compare>
   requires std::is_invocable_r_v<UpdateComparison, const Compare&, benchmark::State&>
 auto* register_updates(const std::string& name, Compare compare) {
   return register_self_timed(name, [compare = std::move(compare)](benchmark::State& state) {
     const UpdateComparison comparison = compare(state);
+    if (comparison.rows.empty()) throw Error{Errc::bad_argument, "the comparison has no rows"};
     for (const UpdateTiming& row : comparison.rows) {
       set_counters(state, row.name + ".host", row.host);
       set_counters(state, row.name + ".device", row.device);
@@ -48,8 +53,22 @@ auto* register_updates(const std::string& name, Compare compare) {
     for (const auto& [way, reason] : comparison.left_out)
       label.append(" Without ").append(way).append(": ").append(reason).append(".");
     state.SetLabel(label);
-    return comparison.best().step.median;
+    return comparison.rows.front().step.median;
   });
+}
+
+/// Does the work of `BENCHMARK_MAIN()`, and gives the exit status. On the console, each way of
+/// `register_updates` gets a row of its own. The results also name the card of device 0.
+inline int run_benchmarks(int argc, char** argv) {
+  benchmark::Initialize(&argc, argv);
+  if (benchmark::ReportUnrecognizedArguments(argc, argv)) return 1;
+  if (Device::count() > 0) benchmark::AddCustomContext("card", Device{0}.name());
+  benchmark::BenchmarkReporter* display = benchmark::CreateDefaultDisplayReporter();
+  detail::WayReporter by_way{*display};
+  const bool is_console = dynamic_cast<benchmark::ConsoleReporter*>(display) != nullptr;
+  benchmark::RunSpecifiedBenchmarks(is_console ? &by_way : display);
+  benchmark::Shutdown();
+  return 0;
 }
 
 }  // namespace cudag

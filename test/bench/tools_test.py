@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -108,9 +109,21 @@ class Tools(unittest.TestCase):
         self.assertEqual(self.compared().returncode, 0)
         self.run_["context"]["out_of_time"] = 1
         self.assertIn("ran out of time, and lacks 1 benchmarks, such as facts/cache", self.compared().stderr)
-        del self.run_["context"]["card"]
+        del self.run_["context"]["card"], self.run_["context"]["driver"]
         self.run_["context"]["left_out"] = "1"
         self.assertIn("had no GPU", self.compared().stderr)
+
+    def test_a_file_without_the_name_of_its_card_is_not_said_to_have_none(self):
+        context = self.run_["context"]
+        unnamed = {fact: value for fact, value in context.items() if fact != "card"}
+        self.scale("run/for_each/1024", "cudag.device", 1.3)
+        for self.run_["context"] in (unnamed, context | {"card": None}, context | {"card": ""}):
+            self.assertRegex(call("report", "table", self.saved()).stdout, "^The file names no card, driver 580")
+            self.assertIn("cudag.device rose", self.compared().stderr)
+        self.run_["context"] = {"card": "Mine", "num_cpus": 4}
+        self.assertRegex(call("report", "table", self.saved()).stdout, "^Mine, 4 processors.")
+        self.run_["context"] = {"left_out": "3"}
+        self.assertRegex(call("report", "table", self.saved()).stdout, "^No GPU. The 3 benchmarks")
 
     def test_compare_sees_memory_but_not_the_noise_of_a_heap(self):
         self.benchmark("memory/growth")["bytes"] += 2000
@@ -134,6 +147,10 @@ class Tools(unittest.TestCase):
         self.assertIn("nothing can be checked", worse([plain], [plain], cpus=4))
         one, two = (plain | {"name": f"mine/iterations:1/threads:{n}"} for n in (1, 2))
         self.assertIn("mine/threads:1: time rose", worse([one, two], [one | {"real_time": 9}, two]))
+        for counters in ({"peak_bytes": 64}, {"part": 2, "part.q1": 2, "part.q3": 2}):
+            slower = worse([plain | counters], [plain | counters | {"real_time": 50}])
+            self.assertIn("time rose from 5 µs to 50 µs", slower)
+        self.assertIn("peak_bytes rose", worse([plain | {"peak_bytes": 64}], [plain | {"peak_bytes": 640}]))
         ways = plain | {"cudag.step": 5, "cudag.step.q1": 5, "cudag.step.q3": 5}
         self.assertIn("now leaves out cudag", worse([ways], [plain | {"label": "Use another. Without cudag: no."}]))
 
@@ -141,12 +158,23 @@ class Tools(unittest.TestCase):
         subprocess.run([OWN_BENCHMARK, f"--benchmark_out={self.file}"], check=True, capture_output=True)
         (found,) = json.loads(self.file.read_text())["benchmarks"]
         self.assertRegex(found["label"], "^Use ")
-        steps = [value for key, value in found.items() if key.endswith(".step")]
-        self.assertAlmostEqual(found["real_time"] / min(steps), 1)
+        self.assertAlmostEqual(found["real_time"] / found["cudag.step"], 1)
         table = call("report", "table", self.file).stdout
         self.assertRegex(table, r"fills/10 +\| instantiating again +\| whole step")
         self.assertNotIn("FAILED", table)
         self.assertEqual(call("report", "compare", self.file, self.file, "--fail-on-regression").returncode, 0)
+
+    def test_the_console_gives_each_way_a_short_row(self):
+        command = [OWN_BENCHMARK, f"--benchmark_out={self.file}", "--benchmark_repetitions=2"]
+        console = subprocess.run(command, check=True, capture_output=True, text=True).stdout
+        self.assertLess(max(len(line) for line in console.splitlines() if line.startswith("fills")), 140)
+        self.assertRegex(console, r"(?m)^  Use ")
+        first, _second, _mean, median, *_ = json.loads(self.file.read_text())["benchmarks"]
+        for found, suffix in ((first, ""), (median, "_median")):
+            rows = dict(reversed(re.findall(rf"(?m)^fills/10/(.+?){suffix} +([\d.]+) us", console)))
+            for way in (key.removesuffix(".step") for key in found if key.endswith(".step")):
+                self.assertAlmostEqual(float(rows[way]) / found[f"{way}.step"], 1, delta=0.01)
+        self.assertRegex(console, r"-\nfills/10/cudag ")
 
 
 unittest.main(argv=sys.argv[:1])
