@@ -19,17 +19,16 @@ concept ShowsItsState = Plain<Value> || requires {
 
 /// When a `Recorder` runs its steps as graphs.
 enum class Graphs : unsigned char {
-  /// Work runs in the stream until a graph pays for it, and long steps start while the rest is being
-  /// recorded. On
-  /// the host, in checked mode and with `order_by_data`, this is the same as `always`.
+  /// Work runs in the stream until a graph is faster, so it may start before `submit`. On the host, in
+  /// checked mode and with `order_by_data`, this is the same as `always`.
   adaptive,
-  always,  ///< Each step is a graph, and nothing starts before `submit`.
+  always,  ///< Each step is a graph, which starts at `submit` unless other work must follow it sooner.
   never,   ///< Each call goes straight to the stream, for debugging.
 };
 
 struct RecorderOptions {
-  /// How many earlier shapes of step to keep instantiated. The least recently used goes first. By default 8,
-  /// or as many as have 65,536 nodes in all, where each counts as at least 512.
+  /// How many earlier topologies stay instantiated. The least recently used goes first. By default 8, or
+  /// more while they have at most 65,536 nodes in all, where each counts as at least 512.
   std::optional<std::size_t> cache_size = {};
 
   /// As in `ExecOptions`. It has no effect on a capture that is updated whole.
@@ -39,7 +38,8 @@ struct RecorderOptions {
   /// `CUDAG_CHECK=1` in the environment does the same.
   bool checked = false;
 
-  /// So many first steps run straight in the stream, for code that sets itself up lazily.
+  /// This many first steps run straight in the stream. Code that sets itself up at its first call, as with
+  /// `cudaMalloc`, needs that, since a capture forbids it.
   std::size_t direct_steps = 0;
 
   /// Lets calls overlap unless one writes bytes that the other touches. A call that may touch more than
@@ -50,8 +50,8 @@ struct RecorderOptions {
   /// a copy is then neither refused nor made from a snapshot.
   bool pageable_sources = false;
 
-  /// As in `ExecOptions`, for a step that has a few calls more or fewer than one before. `Reshaping::whole`
-  /// instantiates each new shape.
+  /// As in `ExecOptions`, for a step that has a few calls more or fewer than an earlier one.
+  /// `Reshaping::whole` instantiates each new topology.
   Reshaping reshaping = Reshaping::adaptive;
   std::size_t piece_size = ExecOptions{}.piece_size;
   /// Keeps other work, waits and frees from overtaking calls that have not been submitted: it launches those
@@ -62,9 +62,11 @@ struct RecorderOptions {
   /// As in `ExecOptions`. It also moves small copies of pageable memory into the step's graph.
   bool optimize = true;
 
+  /// When steps run as graphs, and so whether work may start before `submit`.
   Graphs graphs = Graphs::adaptive;
 
-  /// Bounds the cached execs, those of `replay` too, by an estimate of their host and device memory.
+  /// Bounds the host and device memory of the cached execs, those of `replay` too. Each node counts as
+  /// 16 KiB.
   std::size_t cache_bytes = std::size_t{1} << 30U;
 };
 
@@ -85,12 +87,13 @@ struct RecorderStats {
   std::size_t captured = 0;
 };
 
-/// Runs the steps of a loop faster than a stream does. Write the step every time, with real values, and
-/// `submit` it: that does what the same calls would do in the stream, and as there, work may start before
-/// `submit`. Each call takes its `Param`s as they are at the call. The calls are those of `GraphDef`. One
-/// that throws records nothing. One thread uses it at a time.
+/// Runs the steps of a loop in a stream, as graphs where that is faster. Make a step's calls every time, with
+/// real values, and then `submit` it. The result is that of the same calls in the stream, and as there, work
+/// may start before `submit`. The calls are those of `GraphDef`, and take each `Param` as it is at the call.
+/// A call that throws records nothing. One thread uses a recorder at a time.
 class CUDAG_API Recorder : detail::WrongCalls {
  public:
+  /// A raw stream must outlive the recorder, unless `cudag-intercept` sees its `cudaStreamDestroy`.
   explicit Recorder(const Stream& stream, const RecorderOptions& options = {});
 
   Recorder(Recorder&&) noexcept;
@@ -171,8 +174,9 @@ class CUDAG_API Recorder : detail::WrongCalls {
     for_each_of<detail::DeviceOnly>(extents, f, std::forward<Arg>(args)...);
   }
 
-  /// The copy reads a pageable source now, as `cudaMemcpyAsync` does, after launching any earlier calls that
-  /// may write it. On a device, `submit` waits until it has written a pageable destination.
+  /// Reads a pageable source now, as `cudaMemcpyAsync` does, after launching any earlier calls that may write
+  /// it. On a device, a pageable destination has been written when this call returns, or under
+  /// `Graphs::always` when `submit` does.
   template <detail::Target Dst, detail::SourceFor<Dst> Src>
   void copy(Dst&& dst, Src&& src) {
     detail::Op& op = blank_call();
@@ -198,10 +202,10 @@ class CUDAG_API Recorder : detail::WrongCalls {
     add_call();
   }
 
-  /// `submit` captures `fn(cudaStream_t, args...)`, unless it has lately with these arguments. So `fn` must
-  /// depend on `args...` alone. If it has state, as a lambda with captures does, or an argument has no `==`,
-  /// it is captured at once, at every step. So is one that takes a handle, a host pointer or an object other
-  /// than a container of numbers, unless `options.remember` is set.
+  /// Adds the work of `fn(cudaStream_t, args...)`. A capture is reused when its arguments come back, so `fn`
+  /// must depend on `args...` alone. `fn` is called now, at every step, if it has state, as a lambda with
+  /// captures does, or if an argument has no `==`. The same holds for a handle, a host pointer or an object
+  /// other than a container of numbers, unless `options.remember` is set.
   template <class Fn, class... Arg>
     requires detail::StreamFunction<Fn, Arg...>
   void stream_task(const CaptureOptions& options, Fn fn, Arg&&... args) {
@@ -232,9 +236,11 @@ class CUDAG_API Recorder : detail::WrongCalls {
     capture(CaptureOptions{}, fn);
   }
 
-  /// Does what `capture(fn)` does, with the promise that equal keys mean equal work, on the same memory. So
-  /// `fn` is not called once the key's work is known, which under `Graphs::adaptive` takes two calls. A key
-  /// is any copyable value with `==` and `std::hash`, and keys of two types are never equal.
+  /// Like `capture(fn)`, with the promise that equal keys mean equal work on the same memory. A key's first
+  /// call runs `fn` in the stream, its second captures `fn`, and later ones launch that capture for as long
+  /// as it is cached. Under `Graphs::always` the first call captures. A key is any copyable value with `==`
+  /// and `std::hash`, and keys of two types are never equal. Throws `Errc::capture` if the captured work
+  /// copies from pageable memory, leaves memory allocated, or frees memory that it did not allocate.
   template <detail::HashableKey Key, std::invocable<cudaStream_t> Fn>
   void replay(const CaptureOptions& options, const Key& key, Fn&& fn) {
     auto call = [&fn](cudaStream_t stream) -> decltype(auto) { return fn(stream); };
@@ -252,15 +258,16 @@ class CUDAG_API Recorder : detail::WrongCalls {
   }
   void forget_all();
 
-  /// Launches the step without waiting for it, and begins the next. If it throws, the step is dropped.
+  /// Launches the rest of the step without waiting for it, and begins the next step. If it throws, the calls
+  /// that have not started are dropped.
   UpdateReport submit();
 
   /// Waits for the last step, and for nothing that was queued after it, as `GraphExec::wait` does. If calls
   /// have been made since the last `submit`, it submits them first.
   void wait();
 
-  /// Drops the step so far. Throws `Errc::unsupported` if some of it has started, as it may unless
-  /// `Graphs::always` is set.
+  /// Drops the calls of this step that have not started, and then throws `Errc::unsupported` if others have.
+  /// To discard whole steps, set `Graphs::always`.
   void discard();
 
   /// A copy of the last step that was submitted. Throws `Errc::unsupported` if it has captured work that
