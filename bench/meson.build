@@ -54,4 +54,5 @@ if wanted['tests']
     suite: 'cpu',
     timeout: 300,
   )
+  test('bench pages (cpu)', find_program('python3'), args: ['-B', files('../test/bench/pages_test.py')], suite: 'cpu')
 endif

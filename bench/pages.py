@@ -1,15 +1,15 @@
-"""The generated parts of the README and of docs/performance.md, and the page of all figures."""
+"""The generated tables of the README and of docs/performance.md, and the page of all figures."""
 
-from catalogue import measure, read_table, way
-from results import Results, digits
+import re
+from collections.abc import Iterator
+from pathlib import Path
 
-COSTS = [cells for _, cells in read_table("costs.txt", 7)]
+from catalogue import read_table, way
+from results import HEADS, Results, digits, ratio, table
 
-COSTS_LEGEND = (
-    "Each cell has two medians in microseconds: the **host's time** for the change and the launch call, and "
-    "the whole step when steps are queued back to back. The graphs are chains of small kernels unless layers are "
-    "named. A dash is a time that the benchmark does not take."
-)
+GENERATED = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
+COMPARISON = "Against the faster"
+NO_ROWS = "The published run has none of these benchmarks.\n"
 
 FIGURES_PREFACE = """# All figures
 
@@ -23,50 +23,79 @@ do the same job in a better way, that stands beside it as an expert's.
 """
 
 
-def cost(results: Results, benchmark: str, contender: str) -> str:
-    def first_of(*parts: str) -> str:
-        found = (results.figure(benchmark, f"{contender}.{part}") for part in parts)
-        return next((digits(figure.value) for figure in found if figure), "")
-
-    if not contender:
-        return ""
-    host = first_of("total", "host")
-    step = first_of("step") if host else first_of("step", "device")
-    if not host and not step:
-        return "not measured"
-    times = f"{f'**{host}**' if host else '–'} / {step or '–'}"
-    return "<br>".join(filter(None, [times, way(benchmark, contender)]))
+def read_layouts() -> dict[str, list[list[str]]]:
+    """The lines of each table of pages.txt, by the name of its marker. The first line has the heads."""
+    layouts: dict[str, list[list[str]]] = {}
+    for name, cells in read_table("pages.txt", 6):
+        layouts.setdefault(name, []).append(cells)
+    return layouts
 
 
-def missing_costs(results: Results) -> list[str]:
-    return [cells[2] for cells in COSTS if cells[2] not in results.benchmarks]
+LAYOUTS = read_layouts()
 
 
-def cost_table(results: Results, *, headlines_only: bool) -> str:
-    lines = ["| Step | cudag | cudag, another way | The common way | An expert's way |", "|---|---|---|---|---|"]
-    for headline, step, benchmark, *contenders in COSTS:
-        if benchmark in results.benchmarks and (headline == "yes" or not headlines_only):
-            lines.append(f"| {' | '.join([step, *(cost(results, benchmark, who) for who in contenders)])} |")
-    return "\n".join([results.machine() + COSTS_LEGEND, "", *lines, ""])
+def cell(results: Results, benchmark: str, pattern: str) -> str:
+    figure = results.figure(benchmark, pattern.removeprefix("+"))
+    if figure is None:
+        return "–"
+    words = way(benchmark, figure.name) if pattern.startswith("+") else ""
+    return "<br>".join(filter(None, [digits(figure.value), words]))
 
 
-def missed_targets(results: Results) -> str:
-    """One line for each target that some benchmark misses, with the worst of them."""
-    by_target: dict[object, list[tuple[float, str, bool]]] = {}
+def comparison(results: Results, benchmark: str, patterns: list[str]) -> str:
+    """Compares the last figure with the least of the others."""
+    *others, own = (results.figure(benchmark, pattern) for pattern in patterns)
+    baselines = [figure.value for figure in others if figure]
+    return str(ratio(own.value, min(baselines))) if own and baselines else "–"
+
+
+def page_table(results: Results, name: str) -> str:
+    (first_head, _, *heads), *layout = LAYOUTS[name]
+    heads = [head for head in heads if head]
+    compares = heads[-1] == COMPARISON
+    rows = []
+    for words, benchmark, *all_patterns in layout:
+        patterns = all_patterns[: len(heads) - compares]
+        if not any(results.figure(benchmark, pattern.removeprefix("+")) for pattern in patterns):
+            continue
+        cells = [words, *(cell(results, benchmark, pattern) for pattern in patterns)]
+        rows.append([*cells, comparison(results, benchmark, patterns)] if compares else cells)
+    lines = [f"| {' | '.join(row)} |\n" for row in [[first_head, *heads], *rows]]
+    lines.insert(1, "|---" + "|---:" * len(heads) + "|\n")
+    return "".join(lines) if rows else NO_ROWS
+
+
+def missing_benchmarks(results: Results) -> list[str]:
+    """The benchmarks that pages.txt names and the run lacks."""
+    named = {cells[1] for layout in LAYOUTS.values() for cells in layout[1:]}
+    return sorted(named - results.benchmarks.keys())
+
+
+def fill_page(page: Path, results: Results) -> None:
+    """Rewrites the text between each pair of markers. The marker "machine" stands for the hardware."""
+
+    def filled(match: re.Match[str]) -> str:
+        if match[2] != "machine" and match[2] not in LAYOUTS:
+            raise SystemExit(f"{page} has the marker {match[2]}, which is no table of bench/pages.txt")
+        text = results.machine() if match[2] == "machine" else page_table(results, match[2])
+        return f"{match[1]}\n{text}\n{match[3]}"
+
+    page.write_text(GENERATED.sub(filled, page.read_text("utf-8")), "utf-8")
+
+
+def topic_tables(results: Results) -> Iterator[str]:
+    """The tables of `bench/report table`, without the project's own targets."""
+    columns = HEADS.index("Target")
+    topics: dict[str, dict[tuple[str, ...], list[str]]] = {}
     for row in results.rows():
-        if row.target.rule:
-            outcome = row.ratio() or str(row.figure)
-            by_target.setdefault(row.target, []).append((row.quotient(), outcome, row.verdict == "MISSED"))
-    lines = ["| Work | Measure | Against | Target | Missed in | At worst |", "|---|---|---|---|---|---|"]
-    for row in {row.target: row for row in results.rows() if row.verdict == "MISSED"}.values():
-        cases = by_target[row.target]
-        work = ", ".join(filter(None, [row.target.work, way(row.benchmark, row.target.figure)]))
-        against = way(row.benchmark, row.baseline.name) or row.baseline.name.split(".")[0] if row.baseline else ""
-        count = f"{sum(missed for _, _, missed in cases)} of {len(cases)}"
-        cells = [work, measure(row.target.figure), against, str(row.target.rule), count, max(cases)[1]]
-        lines.append(f"| {' | '.join(cells)} |")
-    return "\n".join([results.tally(), *lines, ""]) if len(lines) > 2 else results.tally()
+        cells = row.cells()[:columns]
+        # Several targets may judge one comparison, which is then shown once.
+        topics.setdefault(row.target.topic, {}).setdefault(tuple(cells[1:5]), cells)
+    for topic, rows in topics.items():
+        yield f"## {topic}\n\n{table(HEADS[:columns], list(rows.values()))}"
 
 
 def figures_page(results: Results) -> str:
-    return f"{FIGURES_PREFACE}{results.report()}"
+    peers = f"## Peers\n\n{results.peer_table()}"
+    sections = [results.machine(), *topic_tables(results), results.other_table(), peers]
+    return FIGURES_PREFACE + "\n".join(filter(None, sections))
