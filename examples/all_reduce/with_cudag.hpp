@@ -6,7 +6,6 @@
 
 namespace example {
 
-// [snippet: all-reduce]
 class Training {
  public:
   explicit Training(const Trainer& t) : stream_{t.stream} {
@@ -29,6 +28,5 @@ class Training {
   cudag::GraphDef g_;
   cudag::GraphExec exec_;
 };
-// [end]
 
 }  // namespace example

@@ -7,7 +7,6 @@
 
 namespace example {
 
-// [snippet: decoder]
 class Decoder {
  public:
   Decoder(const Model& model, cudag::ExecOptions options) : model_{model}, options_{options} {}
@@ -39,6 +38,5 @@ class Decoder {
   cudag::Param<cudag::Buffer<half>> cache_{cudag::Buffer<half>{}};
   std::map<int, Prepared> by_batch_;
 };
-// [end]
 
 }  // namespace example

@@ -6,7 +6,6 @@
 
 namespace example {
 
-// [snippet: many-devices]
 inline cudag::GraphExec two_sweeps(const Ring& ring) {
   const cudag::GraphDef g;
   for (const int to : {1, 0}) {
@@ -19,6 +18,5 @@ inline cudag::GraphExec two_sweeps(const Ring& ring) {
   g.order_by_data();
   return g.instantiate(ring[0].device);
 }
-// [end]
 
 }  // namespace example

@@ -1,5 +1,5 @@
 readme = executable('readme', 'readme.cu', cuda_args: program_cuda_args, dependencies: program_deps)
 if wanted['tests']
-  test('readme (cpu)', readme, args: '--host', suite: 'cpu')
-  test('readme (gpu)', readme, args: '--gpu', suite: 'gpu', is_parallel: false)
+  # The program takes no options, and runs on the GPU if there is one.
+  test('readme', readme, suite: ['cpu', 'gpu'], is_parallel: false)
 endif

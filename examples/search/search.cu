@@ -42,7 +42,6 @@ struct Expand {
   }
 };
 
-// [snippet: search]
 std::vector<int> search(Location where, const Network& network, unsigned source) {
   const Buffer<unsigned> offsets{where, network.offsets};
   const Buffer<unsigned> targets{where, network.targets};
@@ -70,7 +69,6 @@ std::vector<int> search(Location where, const Network& network, unsigned source)
   g.instantiate(where).launch(stream);
   return levels.to_vector(stream);
 }
-// [end]
 
 /// Networks of a few vertices have loops, repeated edges, dead ends, and depths on both sides of the eight
 /// levels between two tests.

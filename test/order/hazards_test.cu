@@ -127,9 +127,7 @@ TEST_CASE("an exec refuses a hazard by default, and keeps what it ran") {
   check_refused(Errc::bad_argument,
                 {"edge", "order_by_data", "reads(b)", "concurrent(b)", "refuse_hazards = false"},
                 [&] { return g.instantiate(where); });
-  // [snippet: allow-hazards]
   GraphExec racing = g.instantiate(where, {.refuse_hazards = false});
-  // [end]
   CHECK(!racing.empty());
   run(exec);
   CHECK(first_of(x) == 1);
