@@ -106,5 +106,6 @@ stage_compile_time() { env -u GLIBC_TUNABLES test/consumers/compile_time.py -Iin
 stage_docs() {
   scripts/check-snippets
   scripts/check-links
+  scripts/check-reference
   BUILD_DIR=$out/reference scripts/reference
 }
