@@ -6,6 +6,7 @@
 
 #include "driver/context.hpp"
 #include "exec/exec.hpp"
+#include "inspect/sampling.hpp"
 #include "inspect/timers.hpp"
 #include "kernels/routine.hpp"
 #include "support/fail.hpp"
@@ -185,8 +186,7 @@ std::vector<ExecNodeRun> time_by_cupti(GraphExec& exec, [[maybe_unused]] const S
   if (std::ranges::any_of(self.updater.program()->bodies, &Body::conditional))
     self.updater.instantiate_again();
   static_cast<void>(self.updater.instance());  // CUPTI records by exec, so join any pieces.
-  exec.launch(stream);
-  stream.sync();
+  launch_whole_and_wait(exec, stream);
   const std::vector<Activity> activities = session.collect();
 
   const Program& program = *self.updater.program();

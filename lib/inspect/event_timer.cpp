@@ -3,6 +3,7 @@
 #include "exec/exec.hpp"
 #include "graph/live_node.hpp"
 #include "graph/symbols.hpp"
+#include "inspect/sampling.hpp"
 #include "inspect/timers.hpp"
 
 namespace cudag::detail {
@@ -117,8 +118,7 @@ std::vector<ExecNodeRun> time_by_events(const GraphExec& exec, const Stream& str
   original.wait();
   timed.upload(stream);
   const Event origin = stream.record();
-  timed.launch(stream);
-  stream.sync();
+  launch_whole_and_wait(timed, stream);
 
   std::vector<ExecNodeRun> runs;
   runs.reserve(copy.stopwatches.size());

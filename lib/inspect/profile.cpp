@@ -4,6 +4,7 @@
 #include "driver/stream_state.hpp"
 #include "exec/exec.hpp"
 #include "graph/live_node.hpp"
+#include "inspect/sampling.hpp"
 #include "inspect/timers.hpp"
 #include "support/fail.hpp"
 #include "support/wording.hpp"
@@ -179,6 +180,7 @@ Profile profile(GraphExec& exec, const Stream& stream, TimeSource source) {
   detail::check_stream(stream, exec.location());
   if (exec.empty())
     fail(Errc::bad_argument, "the exec is empty, so there is nothing to profile: update it first");
+  detail::check_measurable(stream);
   std::vector<detail::ExecNodeRun> runs = source == TimeSource::cupti ? detail::time_by_cupti(exec, stream)
                                                                       : detail::time_by_events(exec, stream);
   Profile result;

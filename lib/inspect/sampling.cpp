@@ -32,6 +32,14 @@ void detail::StreamBlocker::State::wait() noexcept {
   open = true;
 }
 
+void detail::launch_whole_and_wait(GraphExec& exec, const Stream& stream) {
+  {
+    const StreamBlocker blocker{stream, std::chrono::seconds{1}};
+    exec.launch(stream);
+  }
+  stream.sync();
+}
+
 void detail::check_measurable(const Stream& stream) {
   catch_up(stream);
   if (stream.location().is_host()) return;

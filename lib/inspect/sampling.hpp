@@ -2,9 +2,9 @@
 
 #include <atomic>
 #include <boost/core/noncopyable.hpp>
-#include <cudag/stream.hpp>
+#include <cudag/graph_exec.hpp>
 
-// What `measure` and `measure_updates` share.
+// What `measure`, `measure_updates` and `profile` share.
 
 namespace cudag::detail {
 
@@ -30,6 +30,11 @@ class StreamBlocker : boost::noncopyable {
 
   Share state_ = std::make_shared<State>();
 };
+
+/// Launches `exec`, lets it start only once all of it is queued, and waits for it. The driver submits a graph
+/// in parts, so the first part would otherwise run and then wait for the host to submit the next. Under CUPTI
+/// that wait is many times as long as a small graph.
+void launch_whole_and_wait(GraphExec& exec, const Stream& stream);
 
 /// Throws `Errc::capture` for a stream that is being captured.
 void check_measurable(const Stream& stream);

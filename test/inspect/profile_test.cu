@@ -111,6 +111,25 @@ TEST_CASE_METHOD(Timed, "a profile times tasks, copies and branches", "[gpu]") {
     check_refused(Errc::bad_argument, {"no time"}, [&] { return times.at(idle); });
 }
 
+TEST_CASE("the total of a profile agrees with measure, for a small graph that begins with a copy", "[gpu]") {
+  const Buffer<float> host{Host{}, std::vector<float>(1 << 15, 1.0F)};
+  const auto x = filled(1 << 15, 0.0F);
+  const GraphDef g;
+  Flow chain = g.copy(x, host);
+  for (int i = 0; i < 3; ++i) chain = chain >> g.for_each(1, Spin{}, 30U);
+  chain >> g.copy(host, x);
+  GraphExec exec = g.instantiate(place());
+  SKIP_IF(cupti_is_taken(exec), "compute-sanitizer takes CUPTI's place");
+  const Stream stream{place()};
+  const double measured = Microseconds{measure(exec, stream).device.median}.count();
+  // Another process may interrupt one launch, so the median counts.
+  std::vector<Milliseconds> totals;
+  for (int i = 0; i < 5; ++i) totals.emplace_back(profile(exec, stream).total);
+  const double profiled = Microseconds{timing_of(totals).median}.count();
+  CAPTURE(measured, profiled);
+  CHECK(std::abs(profiled / measured - 1) < 0.25);
+}
+
 TEST_CASE("CUPTI times each pass of a loop, and nodes in nested bodies", "[gpu]") {
   const GraphDef g;
   const Condition again = g.condition(1);
