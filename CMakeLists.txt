@@ -50,4 +50,4 @@ file(TOUCH "${build}/set-up-${settings}")
 execute_process(COMMAND ${meson} install -C "${build}" --quiet --only-changed COMMAND_ERROR_IS_FATAL ANY)
 
 include("${prefix}/lib/cmake/cudag/cudag-config.cmake")
-set_target_properties(cudag::cudag cudag::intercept PROPERTIES IMPORTED_GLOBAL TRUE)
+set_target_properties(cudag::cudag cudag::auto cudag::intercept PROPERTIES IMPORTED_GLOBAL TRUE)

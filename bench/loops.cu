@@ -119,6 +119,28 @@ struct Loop {
           [=, this] { return [=, this](unsigned t) { queue(t, stream.native_handle(), library_share); }; });
   }
 
+  /// Captures each step, and updates one exec from it, or instantiates if the driver refuses.
+  void enter_raw(Contest& contest, unsigned library_share) const {
+    enter(contest, "raw", [=, this] {
+      return [=, this, exec = std::shared_ptr<CUgraphExec_st>{}](unsigned t) mutable {
+        cudaStream_t s = stream.native_handle();
+        cudaGraph_t graph = nullptr;
+        cudaGraphExecUpdateResultInfo info{};
+        must(cudaStreamBeginCapture(s, cudaStreamCaptureModeThreadLocal));
+        queue(t, s, library_share);
+        must(cudaStreamEndCapture(s, &graph));
+        if (!exec || cudaGraphExecUpdate(exec.get(), graph, &info) != cudaSuccess) {
+          static_cast<void>(cudaGetLastError());
+          cudaGraphExec_t made = nullptr;
+          must(cudaGraphInstantiate(&made, graph));
+          exec = {made, cudaGraphExecDestroy};
+        }
+        must(cudaGraphLaunch(exec.get(), s));
+        must(cudaGraphDestroy(graph));
+      };
+    });
+  }
+
   unsigned calls = 1;
   unsigned steps = 1;
   Change change = Change::nothing;
@@ -140,6 +162,7 @@ void every_way(Contest& contest, unsigned calls, Change change, bool waits) {
   loop.enter_capture(contest, "intercept", 0);
   loop.enter_capture(contest, "capture", 10);
   loop.enter_stream(contest, 0);
+  if (calls <= 1000) loop.enter_raw(contest, 0);
   contest.run_exactly(calls > 1000 ? 1 : 3, 1);
 }
 
@@ -148,6 +171,7 @@ void with_library(Contest& contest, unsigned library_share, long long cycles) {
   const Loop loop{400, 80, Change::arguments, true, cycles, std::chrono::microseconds{3}};
   loop.enter_capture(contest, "intercept", library_share);
   loop.enter_stream(contest, library_share);
+  loop.enter_raw(contest, library_share);
   contest.run_exactly(2, 1);
 }
 

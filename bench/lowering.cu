@@ -229,7 +229,8 @@ void compare_all_ways(Contest& contest, Chain& chain) {
           must(cudaGraphLaunch(exec.get(), s));
           if (!polls) return must(cudaStreamSynchronize(s));
           constexpr unsigned long long most_spins = 1ULL << 32U;
-          for (unsigned long long spins = 0; word == 0; ++spins) require(spins < most_spins, "the step ends");
+          unsigned long long spins = 0;
+          while (word == 0) require(++spins < most_spins, "the step ends");
         });
   run_and_check(contest, chain);
 }

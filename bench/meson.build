@@ -31,6 +31,22 @@ cudag_bench = executable(
   dependencies: [program_deps, cudag_intercept_dep, dependency('benchmark'), dependency('threads')],
 )
 
+# cudag-auto takes over a whole program, so its loops are a program of their own, which unchanged/run times.
+if cuda_libraries['cublas'].found()
+  unchanged_needs = [cuda_runtime, cuda_libraries['cublas']]
+  unchanged = executable(
+    'unchanged_plain',
+    'unchanged/loops.cu',
+    cuda_args: ['-std=c++17', gencode_args, nvcc_werror_args],
+    dependencies: unchanged_needs,
+  )
+  executable(
+    'unchanged_linked',
+    objects: unchanged.extract_all_objects(recursive: false),
+    dependencies: [unchanged_needs, cudag_auto_dep],
+  )
+endif
+
 if wanted['tests']
   # Checks routes and outputs on small graphs. No time decides it.
   test(

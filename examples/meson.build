@@ -1,4 +1,4 @@
-foreach folder : ['jacobi', 'picture', 'readme', 'search', 'tutorial']
+foreach folder : ['jacobi', 'picture', 'readme', 'relink', 'search', 'tutorial']
   subdir(folder)
 endforeach
 

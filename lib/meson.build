@@ -44,7 +44,11 @@ modules = {
     'lower', 'node_params', 'operands', 'sent_arguments', 'symbol_checks', 'transfer_kernel',
   ],
   'exec': ['exec_in_pieces', 'exec_memory', 'graph_exec', 'native_graph', 'raw_pointers', 'updater', 'whole_exec'],
-  'batch': ['exec_admission', 'kernel_chain', 'launch_batcher', 'step_policy'],
+  'batch': ['chain_choice', 'exec_admission', 'kernel_chain', 'launch_batcher', 'runtime_launch', 'step_policy'],
+  'auto': [
+    'call_kinds', 'device_batches', 'done_flag', 'engine', 'engine_life', 'engine_waits', 'held_transfers', 'hooks',
+    'import_watch', 'known_kernels', 'loaded_object', 'read_ahead', 'silent_kernels', 'tally', 'thunks', 'watcher',
+  ],
   'record': [
     'alignment', 'buffer_keep_alive', 'call_graph', 'call_log', 'captured_transfers', 'diverted_launches',
     'intercepted_capture', 'operand_identities', 'param_values', 'recorded_memory', 'recorder', 'recording',

@@ -47,7 +47,7 @@ library_inside = {
 }
 library_parts = [
   'driver', 'memory', 'kernels', 'graph', 'kinds', 'order', 'program', 'lower', 'patch', 'pieces', 'capture',
-  'backends', 'exec', 'batch', 'record', 'inspect',
+  'backends', 'exec', 'batch', 'auto', 'record', 'inspect',
 ]
 foreach folder : library_parts + ['faults', 'libraries', 'manual', 'process']
   subdir(folder)

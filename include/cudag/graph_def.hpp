@@ -202,7 +202,7 @@ class CUDAG_API GraphDef : detail::WrongCalls {
   /// Calls `fn(cudaStream_t, args...)` now, and adds the work that it queues as ordinary nodes, which own
   /// `args...`. Graph buffers, conditions, and buffers or pointers that follow a `Param` arrive as
   /// placeholders, which `fn` must only pass on. Any other `Param` or `Pack` needs `stream_task`, or else
-  /// `passed_on`, with which `fn` is called two or three times. Throws `Errc::capture`, with anything that
+  /// `passed_on`, with which `fn` is called two or four times. Throws `Errc::capture`, with anything that
   /// `fn` threw nested in it.
   template <class Fn, class... Arg>
     requires detail::StreamFunction<Fn, Arg...> && detail::Capturable<Arg...>

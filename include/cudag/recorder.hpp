@@ -271,8 +271,8 @@ class CUDAG_API Recorder : detail::WrongCalls {
   void discard();
 
   /// A copy of the last step that was submitted. Throws `Errc::unsupported` if it has captured work that
-  /// `GraphDef::from_native` would refuse, or if some of it ran in the stream, as it may unless
-  /// `Graphs::always` is set.
+  /// `GraphDef::from_native` would refuse, or if some of it went to the stream without being recorded, as it
+  /// may unless `Graphs::always` is set.
   [[nodiscard]] GraphDef graph() const;
 
   [[nodiscard]] RecorderStats stats() const;

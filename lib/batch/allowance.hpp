@@ -39,13 +39,19 @@ class Allowance {
   Seconds balance_{};
 };
 
-/// Follows the lower edge of a cost. A full queue makes a launch wait, and such samples say nothing of its
-/// cost.
+/// Estimates a cost as the minimum of its samples, which may rise by 2% with each sample. A mean would be too
+/// high, since a launch waits when the driver's queue is full.
 class LeastCost {
  public:
   void add(Seconds sample) noexcept {
     constexpr double rise = 1.02;
     least_ = known() ? std::min(sample, least_ * rise) : sample;
+  }
+  /// Lowers the estimate slightly. An alternative that looks too slow is not used and so gets no samples.
+  /// Calling this each time that it is passed over makes sure that it is tried again.
+  void doubt() noexcept {
+    constexpr double fall = 0.995;
+    least_ *= fall;
   }
   [[nodiscard]] bool known() const noexcept { return least_.count() > 0; }
   [[nodiscard]] Seconds or_else(Seconds assumed) const noexcept { return known() ? least_ : assumed; }

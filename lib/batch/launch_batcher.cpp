@@ -1,9 +1,25 @@
 #include "batch/launch_batcher.hpp"
 
+#include <cudag/error.hpp>
+
 #include "backends/cuda/direct_call.hpp"
+#include "kernels/builtins.hpp"
 #include "kernels/launch_attributes.hpp"
+#include "program/op_hash.hpp"
 
 namespace cudag::detail {
+
+BatchKey LaunchBatcher::key_of(const LaunchBatch& batch) const noexcept {
+  BatchKey key{batch.size(), batch.size(), 0};
+  for (const HeldLaunch& launch : batch.launches) key.kernels = mixed(key.kernels, address(launch.function));
+  key.contents = ~key.kernels;
+  if (!options_.reports_kernel_changes) return key;
+  for (const HeldLaunch& launch : batch.launches) key.contents = mixed(key.contents, launch.grid.volume());
+  const std::byte* first = batch.arguments_of(0).data();
+  const std::span<const std::byte> last = batch.arguments_of(batch.size() - 1);
+  key.contents = with_bytes(key.contents, {first, last.data() + last.size()});
+  return key;
+}
 
 bool LaunchBatcher::fits_chain(const Work& kernel, const LoadedFunction& function) const noexcept {
   // A per-node call changes none of a node's attributes.
@@ -13,21 +29,22 @@ bool LaunchBatcher::fits_chain(const Work& kernel, const LoadedFunction& functio
          function.required_cluster.volume() == 0 && NativeAttributes::of(*kernel.op) == nullptr;
 }
 
-void LaunchBatcher::add(const Work& work, bool overlaps) {
+void LaunchBatcher::add(const Work& work, CUstream stream, bool overlaps) {
   if (work.op->kind == NodeKind::empty || !has_work(work)) return;
   const int device = options_.device;
+  const std::size_t before = held();
   if (work.op->kind == NodeKind::kernel) {
     prepare_launch(work, device);
     const LoadedFunction& function = as<Function>(work.op->subject).on(device);
     if (fits_chain(work, function))
-      return hold(description_.describe(function, work), overlaps || may_overlap_in_stream(work, function));
+      hold(description_.describe(function, work), overlaps || may_overlap_in_stream(work, function));
   } else if (options_.transfer_kernels && !held_.empty()) {
     const TransferOperands operands = transfer_operands(work, device);
-    if (gain_as_kernel(operands, device) != KernelGain::never)
-      return hold(transfer_.describe(operands, device), false);
+    if (gain_as_kernel(operands, device) != KernelGain::never) hold(operands);
   }
-  flush();
-  queue_directly(work, device, stream_, nullptr);
+  const bool is_held = held() > before;
+  if (!is_held || held() == threshold::longest_chain) flush(stream);
+  if (!is_held) queue_directly(work, device, stream, nullptr);
 }
 
 void LaunchBatcher::hold(const CUDA_KERNEL_NODE_PARAMS& launch, bool overlaps) {
@@ -41,22 +58,16 @@ void LaunchBatcher::hold(const CUDA_KERNEL_NODE_PARAMS& launch, bool overlaps) {
                    first,
                    static_cast<std::uint32_t>(arguments.size()),
                    overlaps});
-  if (held_.size() == threshold::longest_chain) flush();
 }
 
-void LaunchBatcher::flush() {
+void LaunchBatcher::flush(CUstream stream) {
   const auto clear = [this] {
     held_.clear();
     arguments_.clear();
   };
   try {
-    for (std::span<const HeldLaunch> rest = held_; !rest.empty();) {
-      const bool is_short = rest.size() < threshold::shortest_chain;
-      const std::span<const HeldLaunch> batch =
-          rest.first(is_short ? rest.size() : std::bit_floor(rest.size()));
-      if (is_short || !send_in_chain(batch)) send_one_by_one(batch);
-      rest = rest.subspan(batch.size());
-    }
+    for (std::span<const HeldLaunch> rest = held_; !rest.empty();)
+      rest = rest.subspan(send_some({rest, arguments_.data()}, stream));
   } catch (...) {
     clear();
     throw;
@@ -64,36 +75,86 @@ void LaunchBatcher::flush() {
   clear();
 }
 
-bool LaunchBatcher::send_in_chain(std::span<const HeldLaunch> launches) {
-  Chains& chains = chains_.at(static_cast<std::size_t>(std::countr_zero(launches.size())));
-  if (chains.per_launch.or_else({}) > launch_time()) return false;
-  const Seconds in_stream = launch_time() * launches.size();
-  Stopwatch watch;
-  const std::size_t most = launches.size() == threshold::longest_chain ? threshold::chains_in_turn : 1;
-  if (chains.all.size() < most && allowance_.covers_exec_of(launches.size())) {
-    chains.all.emplace_back(launches, arguments_.data(), options_.device).launch(stream_);
-    allowance_.earn_saving(in_stream - watch.lap());
-    return true;
+std::size_t LaunchBatcher::send_some(const LaunchBatch& rest, CUstream stream) {
+  if (rest.size() >= threshold::shortest_chain && chains_.at(rest.size()).all.empty())
+    choice_.note_missing(key_of(rest));
+  if (const auto wanted = choice_.wanted();
+      options_.grows_in_flush && wanted && *wanted <= rest.size() && allowance_.covers_exec_of(*wanted)) {
+    Stopwatch watch;
+    add_chain({rest.launches.first(*wanted), rest.arguments});
+    allowance_.spend(watch.lap());
   }
-  if (chains.all.empty()) {
-    allowance_.earn(in_stream * threshold::chain_share);
+
+  const std::size_t length = choice_.longest_up_to(rest.size());
+  const LaunchBatch batch{rest.launches.first(length > 0 ? length : rest.size()), rest.arguments};
+  if (length == 0 && rest.size() >= threshold::shortest_chain)
+    allowance_.earn(launch_time() * rest.size() * threshold::chain_share);
+  if (length == 0 || !send_in_chain(batch, stream)) send_one_by_one(batch, stream);
+  return batch.size();
+}
+
+bool LaunchBatcher::send_in_chain(const LaunchBatch& batch, CUstream stream) {
+  Chains& chains = chains_.at(batch.size());
+  if (chains.per_launch.or_else({}) > launch_time()) {
+    chains.per_launch.doubt();
     return false;
   }
-  KernelChain& chain = chains.all[++chains.turn % chains.all.size()];
-  if (!chain.set(launches, arguments_.data())) return false;
-  chain.launch(stream_);
+  Stopwatch watch;
+  KernelChain& chain = chains.all[choice_.choose(key_of(batch))];
+  if (!options_.reports_kernel_changes) chain.forget_nodes();
+  if (!chain.set(batch)) return false;
+  try {
+    chain.launch(stream);
+  } catch (const Error&) {
+    return false;  // A first launch may find no memory for the graph, and plain launches need none.
+  }
   const Seconds taken = watch.lap();
-  // The first turns of a chain find the processor's caches cold.
-  if (chains.turn > 2 * threshold::chains_in_turn) chains.per_launch.add(taken / launches.size());
-  allowance_.earn_saving(std::max(in_stream - taken, Seconds{}));
+  // The first launches of a chain find the processor's caches cold.
+  if (++chains.launches > 2 * threshold::chains_in_turn) chains.per_launch.add(taken / batch.size());
+  allowance_.earn_saving(std::max(launch_time() * batch.size() - taken, Seconds{}));
+  counts_.in_chains += batch.size();
+  ++counts_.chains;
   return true;
 }
 
-void LaunchBatcher::send_one_by_one(std::span<const HeldLaunch> launches) {
+void LaunchBatcher::send_one_by_one(const LaunchBatch& batch, CUstream stream) {
   Stopwatch watch;
-  for (const HeldLaunch& launch : launches)
-    queue_kernel(launch.describe(description_, arguments_.data()), {}, launch.overlaps, stream_);
-  in_stream_.add(watch.lap() / launches.size());
+  for (std::size_t i = 0; i < batch.size(); ++i)
+    queue_kernel(batch.describe(i, description_), {}, batch.launches[i].overlaps, stream);
+  in_stream_.add(watch.lap() / batch.size());
+  counts_.one_by_one += batch.size();
+}
+
+const KernelChain& LaunchBatcher::add_chain(const LaunchBatch& batch) {
+  std::vector<KernelChain>& all = chains_.at(batch.size()).all;
+  all.emplace_back(batch, options_.device);
+  choice_.add(batch.size());
+  return all.back();
+}
+
+const KernelChain& LaunchBatcher::add_chain(std::size_t length) {
+  const std::vector<HeldLaunch> idle(length, {builtins_on(options_.device).pass_on, 1, 1, 0, 0, 0, false});
+  return add_chain({idle, nullptr});
+}
+
+void LaunchBatcher::grow() {
+  const std::optional<std::size_t> wanted = choice_.wanted();
+  if (!wanted || !allowance_.covers_exec_of(*wanted)) return;
+  Stopwatch watch;
+  try {
+    add_chain(*wanted);
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): with no memory to spare, the other chains serve.
+  }
+  allowance_.spend(watch.lap());
+}
+
+void LaunchBatcher::forget_nodes() noexcept {
+  for (Chains& chains : chains_) std::ranges::for_each(chains.all, &KernelChain::forget_nodes);
+}
+
+void LaunchBatcher::drop_chains() noexcept {
+  chains_ = {};
+  choice_ = {};
 }
 
 }  // namespace cudag::detail

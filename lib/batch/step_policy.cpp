@@ -31,7 +31,7 @@ void StepPolicy::feed(const StepFacts& step) {
   if (basis_ == Basis::nothing) return after_first(step);
 
   const bool instantiated = step.instantiating.count() > 0;
-  // A pause of the program's must not count as a loss.
+  // The period of a logged step is capped, so that a pause in the program does not count against graphs.
   const Seconds period = way_ == Way::logged ? std::min(step.period, 2 * longest_direct_) : step.period;
   if (!std::exchange(skips_, instantiated) && !instantiated) trial_.add(period);
   way_ == Way::direct ? after_direct(step) : after_logged(step);
@@ -44,7 +44,7 @@ void StepPolicy::note_work(const StepFacts& step) {
 }
 
 void StepPolicy::after_first(const StepFacts& step) noexcept {
-  // The stream cannot be faster than its launches.
+  // No direct step has been timed yet. The host's time for the launches is a lower bound on its period.
   basis_ = Basis::estimate;
   direct_period_ = step.launch_time * step.calls;
   longest_direct_ = 2 * direct_period_;
@@ -56,8 +56,9 @@ void StepPolicy::after_first(const StepFacts& step) noexcept {
 void StepPolicy::after_direct(const StepFacts& step) noexcept {
   constexpr double decay = 0.875;
   direct_host_ = std::max(direct_host_ * decay, step.host);
+  constexpr double clear_lead = 1.25;
   const bool is_clearly_slower =
-      logged_period_ && trial_.size() >= fewest_steps && trial_.mean() > 2 * *logged_period_;
+      logged_period_ && trial_.size() >= fewest_steps && trial_.mean() > clear_lead * *logged_period_;
   if (trial_.full() || is_clearly_slower) {
     basis_ = Basis::last_trial;
     // Trials that failed say nothing of a loop that has changed.
@@ -69,16 +70,20 @@ void StepPolicy::after_direct(const StepFacts& step) noexcept {
     const std::optional<Seconds> logged = std::exchange(logged_period_, std::nullopt);
     if (logged && beats_stream(*logged, direct_period_)) return begin(Way::logged);
   }
-  // An instantiation takes about half as long again as launching its nodes.
+  // An instantiation takes about 1.5 times as long as launching its nodes in the stream.
   const Seconds trial_cost = 1.5 * direct_host_ + 3 * threshold::instantiation_time;
   if (basis_ == Basis::last_trial && allowance_.covers(trial_cost * (1U << failures_))) begin(Way::logged);
 }
 
 void StepPolicy::after_logged(const StepFacts& step) noexcept {
   if (step.instantiating.count() > 0) {
+    // The trial begins again, but what it has lost so far must still be paid.
+    if (basis_ == Basis::last_trial && trial_.size() > 1)
+      allowance_.spend(std::max((trial_.mean() - direct_period_) * trial_.size(), Seconds{}));
     trial_ = {};
     // One instantiation may overdraw the allowance, since giving up would waste it.
-    if (step.unplanned.count() > 0 && !allowance_.covers(-step.unplanned))
+    if (!allowance_.covers(-step.instantiating) &&
+        (step.unplanned.count() > 0 || basis_ == Basis::last_trial))
       give_up("the steps keep changing, and instantiating them costs more than it saves");
     return;
   }

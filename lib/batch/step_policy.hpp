@@ -13,11 +13,11 @@ struct StepFacts {
   Seconds period{};         ///< From the end of the step before, so it includes the program's waits.
   Seconds host{};           ///< From the step's first call to its end.
   Seconds instantiating{};  ///< Already charged to the allowance.
-  Seconds unplanned{};      ///< The part of that which `ExecAdmission` had not planned for.
+  Seconds unplanned{};      ///< The part of `instantiating` that `ExecAdmission` had not planned for.
   Seconds launch_time = threshold::assumed_launch_time;  ///< What a launch in the stream costs the host.
 
   // The others are known only for a logged step.
-  std::size_t calls = 0;       ///< Those that were logged without the driver's help.
+  std::size_t calls = 0;       ///< The calls and nodes of all the step's parts, including captured ones.
   std::size_t captured = 0;    ///< The nodes that the driver captured.
   std::uint64_t work = 0;      ///< A hash of the step's topology and kernels.
   bool needs_capture = false;  ///< The step's code does something that works only under stream capture.
@@ -54,7 +54,8 @@ class StepPolicy {
     void add(Seconds period) noexcept;
     [[nodiscard]] std::size_t size() const noexcept { return size_; }
     [[nodiscard]] bool full() const noexcept { return size_ >= threshold::steps_per_trial; }
-    /// Both leave out the longest period, in which the program may have done something else.
+    /// `mean` and `longest` both leave out the single longest period, in which the program may have done
+    /// something else. So `longest` returns the second longest.
     [[nodiscard]] Seconds mean() const noexcept { return (sum_ - longest_) / (size_ - 1); }
     [[nodiscard]] Seconds longest() const noexcept { return second_longest_; }
 
@@ -65,7 +66,8 @@ class StepPolicy {
     Seconds second_longest_{};
   };
 
-  /// Where the figure for direct steps comes from.
+  /// Where `direct_period_` comes from. An `estimate` is computed from the first step's number of calls.
+  /// `last_trial` means that the latest finished trial measured it, and `earlier_trial` that it may be stale.
   enum class Basis : unsigned char { nothing, estimate, last_trial, earlier_trial };
 
   static constexpr std::size_t most_new_in_a_row = 3;

@@ -24,7 +24,7 @@ class Patterns {
   /// Equal seeds give equal patterns.
   explicit Patterns(std::uint32_t seed) : next_{seed} {}
 
-  /// Overwrites `value`, the real one of `source`, with its pattern.
+  /// Draws a pattern for `source` and writes it to `value`, which on entry holds the real value of `source`.
   void add(const ResourcePtr& source, const Parameter& type, std::span<std::byte> value);
 
   /// As `add`, for a struct that a pack returns, whose members captured code may pass on separately. Only the

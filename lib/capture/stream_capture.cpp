@@ -162,6 +162,7 @@ std::shared_ptr<const void> StreamCapture::run(const StreamRoutine& routine, con
     unread_error_ = called.unread;
     return std::move(called.copies);
   } catch (const Error& symptom) {
+    if (!open_) throw;
     // The function may only have passed on the failure of a call that the capture forbids.
     const DeviceScope relaxed{device_};
     OwnedGraph abandoned;

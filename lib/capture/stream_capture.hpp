@@ -47,6 +47,9 @@ class StreamCapture : boost::noncopyable {
   /// Throws `Errc::capture`, naming the cause, if the capture failed or some of its work is missing.
   [[nodiscard]] OwnedGraph end();
 
+  /// For a routine that has run on after `end`, throws if it left an error unread.
+  void refuse_unread_error() const { refuse_unread(unread_error_); }
+
   /// Begins a new capture of the stream, after `end`.
   void begin();
 

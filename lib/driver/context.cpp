@@ -33,7 +33,7 @@ class Pool {
 
  private:
   static void make(CUstream& stream) { stream = make_stream().release(); }
-  static void make(CUevent& event) { cu::EventCreate(&event, CU_EVENT_DISABLE_TIMING); }
+  static void make(CUevent& event) { event = make_event().release(); }
 
   std::mutex mutex_;
   std::vector<Handle> free_;
@@ -109,6 +109,12 @@ void wait_for_device() {
   CUdeviceptr token = 0;
   // `cuMemFree` waits for the device. If no memory is left to allocate, fall back on `cuCtxSynchronize`.
   cu::MemAlloc.attempt(&token, 1) == CUDA_SUCCESS ? cu::MemFree(token) : cu::CtxSynchronize();
+}
+
+OwnedEvent make_event() {
+  CUevent event = nullptr;
+  cu::EventCreate(&event, CU_EVENT_DISABLE_TIMING);
+  return OwnedEvent{event};
 }
 
 OwnedStream make_stream(CUstream_flags flags) {

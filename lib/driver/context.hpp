@@ -103,6 +103,14 @@ using OwnedStream = std::unique_ptr<CUstream_st, DestroyStream>;
 /// A new stream of the current context. Work that is queued in it outlives it.
 OwnedStream make_stream(CUstream_flags flags = CU_STREAM_NON_BLOCKING);
 
+struct DestroyEvent {
+  void operator()(CUevent event) const noexcept { cu::EventDestroy.quietly(event); }
+};
+using OwnedEvent = std::unique_ptr<CUevent_st, DestroyEvent>;
+
+/// A new event of the current context, without timing.
+OwnedEvent make_event();
+
 /// The context of `stream`. A green context is converted with `cuCtxFromGreenCtx`.
 CUcontext context_of_stream(CUstream stream);
 

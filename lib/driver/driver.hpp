@@ -4,6 +4,7 @@
 #include <cudaTypedefs.h>
 
 #include <atomic>
+#include <cudag/detail/call_site.hpp>
 #include <string>
 
 namespace cudag::detail {
@@ -23,6 +24,9 @@ int device_count() noexcept;
 /// Throws `Errc::no_device`, saying how many devices there are and why, unless `device` is one.
 void check_device(int device);
 
+/// Set by cudag-auto, which must send the launches that it holds before the library's own driver calls.
+inline constinit std::atomic<void (*)(CallSite&) noexcept> before_driver_call{nullptr};
+
 /// A driver function that is looked up when first called, since the library does not link the driver.
 template <class Function>
 class EntryPoint;
@@ -30,19 +34,21 @@ class EntryPoint;
 template <class... P>
 class EntryPoint<CUresult (*)(P...)> {
  public:
-  constexpr EntryPoint(const char* name, int version) noexcept : name_{name}, version_{version} {}
+  constexpr EntryPoint(const char* name, int version) noexcept : site_{nullptr, name}, version_{version} {}
 
   /// Throws `Errc::driver` unless the call succeeds.
   void operator()(P... args) {
-    if (const CUresult result = attempt(args...); result != CUDA_SUCCESS) fail_driver(name_, result);
+    if (const CUresult result = attempt(args...); result != CUDA_SUCCESS) fail_driver(site_.name, result);
   }
 
   [[nodiscard]] CUresult attempt(P... args) {
     Function function = function_.load(std::memory_order_relaxed);
     if (function == nullptr) {
-      function = reinterpret_cast<Function>(find_entry_point(name_, version_));
+      function = reinterpret_cast<Function>(find_entry_point(site_.name, version_));
       function_.store(function, std::memory_order_relaxed);
     }
+    if (const auto hook = before_driver_call.load(std::memory_order_relaxed)) [[unlikely]]
+      hook(site_);
     return function(args...);
   }
 
@@ -58,7 +64,7 @@ class EntryPoint<CUresult (*)(P...)> {
  private:
   using Function = CUresult (*)(P...);
 
-  const char* name_;
+  CallSite site_;
   int version_;
   std::atomic<Function> function_{nullptr};
 };
@@ -78,6 +84,7 @@ namespace cudag::detail::cu {
 CUDAG_ENTRY_POINT(CtxFromGreenCtx, 12040);
 CUDAG_ENTRY_POINT(CtxGetCurrent, 4000);
 CUDAG_ENTRY_POINT(CtxGetDevice, 2000);
+CUDAG_ENTRY_POINT(CtxGetFlags, 7000);
 CUDAG_ENTRY_POINT(CtxGetStreamPriorityRange, 5050);
 CUDAG_ENTRY_POINT(CtxSetCurrent, 4000);
 CUDAG_ENTRY_POINT(CtxSynchronize, 2000);
@@ -87,6 +94,7 @@ CUDAG_ENTRY_POINT(DeviceGetGraphMemAttribute, 11040);
 CUDAG_ENTRY_POINT(DeviceGetName, 2000);
 CUDAG_ENTRY_POINT(DeviceGetUuid, 11040);
 CUDAG_ENTRY_POINT(DeviceGraphMemTrim, 11040);
+CUDAG_ENTRY_POINT(DevicePrimaryCtxGetState, 7000);
 CUDAG_ENTRY_POINT(DevicePrimaryCtxRetain, 7000);
 CUDAG_ENTRY_POINT(DeviceSetGraphMemAttribute, 11040);
 CUDAG_ENTRY_POINT(DeviceTotalMem, 3020);

@@ -96,7 +96,8 @@ void launch_pending_steps(const Stream* stream);
 /// One of this thread's pending steps, apart from a busy one and `except`, that may write `bytes`, or null.
 [[nodiscard]] PendingStep* pending_writer_of(ByteRange bytes, const PendingStep* except = nullptr);
 
-/// One of this thread's pending steps, apart from a busy one, that is sure to write `bytes`, or null.
+/// Returns a pending step of this thread that is sure to write `bytes`, or null. Steps for which
+/// `PendingStep::busy` holds are skipped.
 [[nodiscard]] PendingStep* certain_writer_of(ByteRange bytes);
 
 /// Throws `Errc::bad_argument` if one of this thread's pending steps is sure to conflict with `access`, and

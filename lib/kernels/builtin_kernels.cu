@@ -7,6 +7,12 @@
 
 using namespace cudag::detail;
 
+#ifdef __clang_analyzer__  // The linter's Clang lacks this intrinsic.
+template <class Unit>
+__device__ Unit
+__ldcv(const Unit* from);  // NOLINT(bugprone-reserved-identifier,readability-identifier-naming)
+#endif
+
 namespace {
 
 __device__ std::size_t thread_index() { return std::size_t{blockIdx.x} * blockDim.x + threadIdx.x; }
@@ -44,7 +50,7 @@ __device__ void move_rows(const RowTransfer& transfer, const Read& read) {
 template <class Unit>
 __device__ void fill_rows(const RowTransfer& transfer) {
   move_rows<Unit>(transfer, [&](unsigned x, unsigned) {
-    return reinterpret_cast<const Unit*>(transfer.source)[x % (sizeof transfer.source / sizeof(Unit))];
+    return reinterpret_cast<const Unit*>(transfer.source)[x % (sizeof transfer.source / (sizeof(Unit)))];
   });
 }
 

@@ -3,6 +3,7 @@
 #include <elf.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
@@ -47,14 +48,15 @@ void check_cubin(Image image) {
   }
 }
 
+struct FatbinHeader {
+  std::uint32_t magic;
+  std::uint16_t version;
+  std::uint16_t header_bytes;
+  std::uint64_t body_bytes;
+};
+
 void check_fatbin(Image image) {
-  struct Header {
-    std::uint32_t magic;
-    std::uint16_t version;
-    std::uint16_t header_bytes;
-    std::uint64_t body_bytes;
-  };
-  const auto header = read_at<Header>(image, "fatbin", 0);
+  const auto header = read_at<FatbinHeader>(image, "fatbin", 0);
   require(image, "fatbin", header.header_bytes, header.body_bytes);
 }
 
@@ -87,6 +89,32 @@ std::vector<std::byte> checked_image(Image image) {
   std::vector<std::byte> copy(image.size() + 1);  // PTX ends at a null.
   std::memcpy(copy.data(), image.data(), image.size());
   return copy;
+}
+
+std::vector<Image> plain_cubins_in(const std::byte* fatbin) {
+  struct EntryHeader {
+    std::uint32_t kind;
+    std::uint32_t header_bytes;
+    std::uint64_t body_bytes;
+  };
+  std::vector<Image> cubins;
+  if (std::memcmp(fatbin, fatbin_magic.data(), fatbin_magic.size()) != 0) return cubins;
+  const auto header = load<FatbinHeader>(fatbin);
+  try {
+    for (Image rest{fatbin + header.header_bytes, header.body_bytes}; !rest.empty();) {
+      const auto entry = read_at<EntryHeader>(rest, "fatbin", 0);
+      require(rest, "fatbin", entry.header_bytes, entry.body_bytes);
+      const Image body = rest.subspan(entry.header_bytes, entry.body_bytes);
+      if (body.size() >= SELFMAG && std::memcmp(body.data(), ELFMAG, SELFMAG) == 0) {
+        check_cubin(body);
+        cubins.push_back(body);
+      }
+      rest = rest.subspan(std::max(entry.header_bytes + entry.body_bytes, sizeof entry));
+    }
+  } catch (const Error&) {
+    cubins.clear();  // The fatbin has a layout that is not known.
+  }
+  return cubins;
 }
 
 std::vector<std::byte> read_image(const std::string& path) {

@@ -18,6 +18,9 @@ std::vector<std::byte> checked_image(std::span<const std::byte> image);
 /// The text of `image` if that is PTX, and otherwise nothing.
 std::string_view ptx_in(std::span<const std::byte> image);
 
+/// The cubins in a fatbin that are whole and not compressed.
+std::vector<std::span<const std::byte>> plain_cubins_in(const std::byte* fatbin);
+
 /// Throws `Errc::bad_argument`, with the system's reason, if the file cannot be read.
 std::vector<std::byte> read_image(const std::string& path);
 

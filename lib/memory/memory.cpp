@@ -245,15 +245,6 @@ class NumaMemory final : public Memory {
   int device_ = 0;
 };
 
-/// Probes `pointer` with an invalid `rt_sigprocmask` call: Linux reads the signal set before it rejects the
-/// operation, so `EFAULT` means that the memory is unreadable. Unlike `process_vm_readv`, this works on pages
-/// that a driver has mapped.
-bool host_can_read(const void* pointer) {
-  constexpr std::size_t set_bytes = 8;
-  const CUdeviceptr set = address(pointer) / set_bytes * set_bytes;
-  return set != 0 && (syscall(SYS_rt_sigprocmask, ~0, set, nullptr, set_bytes) == 0 || errno != EFAULT);
-}
-
 Slice whole(std::shared_ptr<const Memory> memory) noexcept {
   std::byte* data = memory->data;
   const std::size_t bytes = memory->bytes;
@@ -411,6 +402,12 @@ void copy_out(std::span<std::byte> to, const Slice& from, const Stream* stream) 
     return;
   wait_before_access(from, Access::read, stream);
   copy_bytes(to.data(), from.data, from);
+}
+
+bool host_can_read(const void* pointer) {
+  constexpr std::size_t set_bytes = 8;
+  const CUdeviceptr set = address(pointer) / set_bytes * set_bytes;
+  return set != 0 && (syscall(SYS_rt_sigprocmask, ~0, set, nullptr, set_bytes) == 0 || errno != EFAULT);
 }
 
 Memory::Type memory_type_of(const void* pointer) {

@@ -28,6 +28,11 @@ inline void drop_if_ordered_in(ResourcePtr& owner, CUstream stream) noexcept {
 /// counts as device memory. A device must be current.
 Memory::Type memory_type_of(const void* pointer);
 
+/// Probes `pointer` with an invalid `rt_sigprocmask` call: Linux reads the signal set before it rejects the
+/// operation, so `EFAULT` means that the memory is unreadable. Unlike `process_vm_readv`, this works on pages
+/// that a driver has mapped.
+bool host_can_read(const void* pointer);
+
 /// Whether `pointer` points to readable host memory. A device must be current.
 bool is_host_memory(const std::byte* pointer);
 

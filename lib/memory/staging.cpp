@@ -7,6 +7,7 @@
 #include <bit>
 #include <cudag/detail/op.hpp>
 #include <mutex>
+#include <span>
 #include <vector>
 
 #include "driver/context.hpp"

@@ -82,7 +82,7 @@ class DistinctRanges {
   std::vector<Range> ranges_;
 };
 
-/// A node's use of one of those ranges.
+/// A node's use of a range of bytes. `range` is the number that `DistinctRanges::find` gave.
 struct RangeUse {
   std::uint32_t rank;
   std::uint32_t range;

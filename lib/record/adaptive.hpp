@@ -9,8 +9,7 @@ namespace cudag::detail {
 
 /// What a recorder has for `Graphs::adaptive`.
 struct Adaptive {
-  Adaptive(CUstream stream, const LaunchBatcher::Options& options) noexcept
-      : batcher{stream, options, allowance} {}
+  explicit Adaptive(const LaunchBatcher::Options& options) noexcept : batcher{options, allowance} {}
 
   /// Whether all work must run as an exec, and each capture in one piece.
   [[nodiscard]] bool needs_execs() const noexcept {

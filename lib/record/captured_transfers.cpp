@@ -107,8 +107,8 @@ std::vector<ReplacedTransfer> replace_transfers(CUgraph graph, CaptureSummary& s
     // Replacing a plain fill at each step costs the host as much as it saves the device.
     const bool is_plain_fill =
         !operands.src && !is_pitched(operands.dst.region) && operands.dst.kind == DeviceOperand::Kind::device;
-    if (is_plain_fill || !(gain == KernelGain::always || (gain == KernelGain::with_room_to_run && has_room)))
-      continue;
+    const bool gains = gain == KernelGain::always || (gain == KernelGain::with_room_to_run && has_room);
+    if (is_plain_fill || !gains) continue;
 
     ReplacedTransfer& entry =
         replaced.emplace_back(ReplacedTransfer{transfer_params(node, device), nullptr, nullptr});

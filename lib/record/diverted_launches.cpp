@@ -1,12 +1,11 @@
 #include "record/diverted_launches.hpp"
 
-#include <bit>
 #include <cudag/device.hpp>
 
 #include "backends/cuda/kernel_launch.hpp"
+#include "batch/runtime_launch.hpp"
 #include "capture/read_graph.hpp"
 #include "driver/stream_watch.hpp"
-#include "graph/resolve_in_line.hpp"
 #include "kernels/launch_attributes.hpp"
 #include "support/thresholds.hpp"
 
@@ -16,14 +15,13 @@ namespace {
 /// The fields of a launch that the runtime is sure to accept, and that needs no others.
 std::optional<LaunchFields> plain_fields(const cudaLaunchConfig_t& config, const LoadedFunction& function) {
   constexpr unsigned deepest_block = 64;
-  constexpr unsigned tallest_grid = 65535;
   constexpr unsigned largest_portable_cluster = 8;
   const Dim grid = config.gridDim;
   const Dim block = config.blockDim;
   const auto most = static_cast<unsigned>(function.max_threads);
   // Subtracting one makes a size of zero the largest.
-  if (grid.x - 1 >= INT32_MAX || grid.y - 1 >= tallest_grid || grid.z - 1 >= tallest_grid ||
-      block.x - 1 >= most || block.y - 1 >= most || block.z - 1 >= deepest_block || block.volume() > most)
+  if (!is_valid_grid(config.gridDim) || block.x - 1 >= most || block.y - 1 >= most ||
+      block.z - 1 >= deepest_block || block.volume() > most)
     return std::nullopt;
   if (config.dynamicSmemBytes > 0 &&
       std::cmp_greater(config.dynamicSmemBytes,
@@ -50,20 +48,6 @@ std::optional<LaunchFields> plain_fields(const cudaLaunchConfig_t& config, const
   return fields;
 }
 
-/// Null if it cannot be found without touching the runtime's last error.
-CUfunction function_of(const RuntimeLaunch& launch) {
-  CUfunction function = nullptr;
-  if (launch.kernel == nullptr) return nullptr;
-  if (launch.look_up == nullptr) {
-    auto* kernel = static_cast<CUkernel>(const_cast<void*>(launch.kernel));
-    return cu::KernelGetFunction.attempt(&function, kernel) == CUDA_SUCCESS ? function : nullptr;
-  }
-  if (launch.errors.peek() != cudaSuccess) return nullptr;
-  if (launch.look_up(&function, launch.kernel) == cudaSuccess) return function;
-  launch.errors.take();
-  return nullptr;
-}
-
 bool is_programmatic(const cudaLaunchConfig_t& config) noexcept {
   return std::ranges::any_of(std::span{config.attrs, config.numAttrs},
                              [](const cudaLaunchAttribute& attribute) {
@@ -73,21 +57,6 @@ bool is_programmatic(const cudaLaunchConfig_t& config) noexcept {
 }
 
 }  // namespace
-
-bool DivertedLaunches::can_divert_from(CUstream stream) const {
-  if (context_of_stream(stream) != context_of(device_)) return false;
-  NativeAttributes attributes;
-  LaunchConfig unused;
-  for (const auto id : {CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW, CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN,
-                        CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN_MAP}) {
-    if (id != CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW && Device{device_}.compute_capability().major < 9)
-      break;
-    CUlaunchAttributeValue value{};
-    if (cu::StreamGetAttribute.attempt(stream, id, &value) == CUDA_SUCCESS)
-      attributes.set(id, std::bit_cast<cudaLaunchAttributeValue>(value), unused);
-  }
-  return attributes.empty();
-}
 
 void DivertedLaunches::start(CUstream stream, cuuint64_t capture) noexcept {
   stream_ = stream;
@@ -100,7 +69,7 @@ void DivertedLaunches::clear() noexcept {
   bytes_.clear();
   tails_.clear();
   last_kernel_ = {};
-  nodes_ = 0;
+  nodes_ = most_shared_bytes_ = 0;
   last_exposed_ = nullptr;
   can_be_cut_ = true;
 }
@@ -246,17 +215,13 @@ void DivertedLaunches::order_after_exposed(CUgraph graph) const {
   if (kernel.loaded == nullptr) return false;
   const LoadedFunction& function = *kernel.loaded;
   const std::optional<LaunchFields> fields = plain_fields(launch.config, function);
-  if (!fields || (launch.arguments == nullptr && !function.layout.empty())) return false;
+  if (!fields) return false;
   const std::size_t start = bytes_.size();
   bytes_.resize(start + launch_fields_bytes + function.bytes);
   store(&bytes_[start], *fields);
-  std::byte* arguments = bytes_.data() + start + launch_fields_bytes;
-  for (std::size_t i = 0; i < function.layout.size(); ++i) {
-    if (launch.arguments[i] == nullptr) return false;
-    copy_few(static_cast<const std::byte*>(launch.arguments[i]), function.layout[i].size,
-             arguments + function.layout[i].offset);
-  }
+  if (!pack_arguments(launch, function.layout, bytes_.data() + start + launch_fields_bytes)) return false;
   if (!is_accepted(kernel, *fields, launch.arguments) || !note_tails()) return false;
+  most_shared_bytes_ = std::max(most_shared_bytes_, launch.config.dynamicSmemBytes);
   launches_.push_back({&kernel, start, is_programmatic(launch.config)});
   return true;
 }

@@ -25,8 +25,6 @@ class DivertedLaunches {
       : device_{device}, priority_{priority}, functions_{functions} {}
 
   [[nodiscard]] int device() const noexcept { return device_; }
-  /// Whether a capture would give the stream's launches nothing of the stream's but its priority.
-  [[nodiscard]] bool can_divert_from(CUstream stream) const;
   /// From `start` until `stop`, `take` accepts launches in `stream`, whose capture has that id.
   void start(CUstream stream, cuuint64_t capture) noexcept;
   void stop() noexcept { open_ = false; }
@@ -41,6 +39,8 @@ class DivertedLaunches {
     return {
         as<Routine>(kernel->function), {&bytes_[fields], launch_fields_bytes + kernel->loaded->bytes}, {}};
   }
+
+  [[nodiscard]] std::size_t most_shared_bytes() const noexcept { return most_shared_bytes_; }
 
   /// Whether launch `i` is a programmatic dependent launch.
   [[nodiscard]] bool overlaps(std::uint32_t i) const noexcept { return launches_[i].programmatic; }
@@ -110,6 +110,7 @@ class DivertedLaunches {
   cuuint64_t capture_ = 0;  // The driver's id.
   std::size_t nodes_ = 0;   // The capture's node count at the last launch, or after `expose`.
   CUgraphNode last_exposed_ = nullptr;
+  std::size_t most_shared_bytes_ = 0;
   bool open_ = false;
   bool can_be_cut_ = true;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 
+#include "batch/runtime_launch.hpp"
 #include "capture/capture_guards.hpp"
 #include "driver/launch_record.hpp"
 #include "memory/memory.hpp"
@@ -15,15 +16,28 @@ namespace {
 constinit std::atomic<bool> intercepting{false};
 constinit thread_local InterceptedCapture* open_capture = nullptr;
 
-/// Calls `action` with this thread's open capture, or else does what precedes any other work in `stream`.
+/// Calls `action` with this thread's open capture, if there is one.
+template <class Action>
+void in_capture(const Action& action) noexcept {
+  InterceptedCapture* capture = open_capture;
+  if (capture == nullptr) return;
+  try {
+    action(*capture);
+  } catch (...) {
+    capture->keep_failure();
+  }
+}
+
+/// Otherwise does what precedes any other work in `stream`.
 template <class Action>
 void in_capture_or_after_pending(cudaStream_t stream, const Action& action) noexcept {
-  if (open_capture == nullptr) return launch_pending_calls(stream);
-  try {
-    action(*open_capture);
-  } catch (...) {
-    open_capture->keep_failure();
-  }
+  in_capture([stream](InterceptedCapture& capture) { capture.before_work_in(stream); });
+  open_capture != nullptr ? in_capture(action) : launch_pending_calls(stream);
+}
+
+void launch_all_pending_calls() noexcept try {
+  launch_pending_steps(nullptr);
+} catch (...) {  // NOLINT(bugprone-empty-catch): the recorder has kept the failure.
 }
 
 /// A free that waits for a step.
@@ -55,7 +69,7 @@ InterceptedCapture::InterceptedCapture(DivertedLaunches& launches, std::optional
       outer_{open_capture},
       pins_snapshots_{pins_snapshots},
       before_snapshot_{std::move(before_snapshot)},
-      diverts_{intercepting && (!stream || launches.can_divert_from(*stream))} {
+      diverts_{intercepting && (!stream || is_plain_stream(*stream, launches.device()))} {
   open_capture = this;
 }
 
@@ -66,6 +80,7 @@ InterceptedCapture::~InterceptedCapture() {
 
 void InterceptedCapture::start(CUstream stream, cuuint64_t id) noexcept {
   id_ = id;
+  stream_ = stream;
   snapshots_.clear();
   launches_.clear();
   if (diverts_) launches_.start(stream, id);
@@ -110,6 +125,36 @@ void InterceptedCapture::own(std::shared_ptr<const void> object) {
   return launches_.take(launch);
 }
 
+void InterceptedCapture::before_work_in(CUstream stream) {
+  const bool is_default = stream == nullptr || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
+  if (is_default && stream != stream_) leave();
+}
+
+void InterceptedCapture::before_wait(std::optional<CUstream> stream) {
+  !stream || *stream == stream_ ? leave() : before_work_in(*stream);
+}
+
+void InterceptedCapture::before_allocation() {
+  if (forbids_allocations_) leave();
+}
+
+void InterceptedCapture::leave() {
+  // An event that was recorded in the capture, and the capture's nodes, would mean nothing afterwards.
+  if (!leave_ || failure_ || outer_ != nullptr || exposed_ || !plain_records_.empty() ||
+      !external_records_.empty())
+    return;
+  open_capture = nullptr;
+  was_left_ = true;
+  try {
+    std::exchange(leave_, nullptr)();
+  } catch (...) {
+    open_capture = this;
+    was_left_ = false;
+    launches_.stop();
+    throw;
+  }
+}
+
 void InterceptedCapture::expose(CUstream stream) {
   exposed_ = exposed_ || graph_of(stream) != nullptr;
   launches_.expose(stream);
@@ -120,7 +165,8 @@ void InterceptedCapture::note_record(CUevent event, CUstream stream, unsigned fl
   if (graph_of(stream) == nullptr) return note_outside_use(event);
   if (flags == cudaEventRecordExternal) return external_records_.push_back(event);
   plain_records_.push_back(event);
-  // A fork begins here, and later launches must not come before its work.
+  // Another stream may fork from this event. A diverted launch is ordered before all nodes that are captured
+  // after it, which would include that stream's. So later launches are captured instead of diverted.
   launches_.stop();
 }
 
@@ -165,6 +211,7 @@ const void* InterceptedCapture::note_copy(const void* source, std::size_t bytes,
 void announce_interception() noexcept { intercepting = true; }
 
 [[gnu::hot]] bool divert(const RuntimeLaunch& launch) noexcept try {
+  in_capture([&](InterceptedCapture& capture) { capture.before_work_in(launch.config.stream); });
   if (open_capture != nullptr) return open_capture->take(launch);
   launch_pending_calls(launch.config.stream);
   return false;
@@ -180,11 +227,16 @@ void expose_launches(cudaStream_t stream) noexcept {
   in_capture_or_after_pending(stream, [stream](InterceptedCapture& capture) { capture.expose(stream); });
 }
 
-void note_function_attribute(cudaFuncAttribute attribute) noexcept {
-  if (attribute < cudaFuncAttributeRequiredClusterWidth || attribute > cudaFuncAttributeRequiredClusterDepth)
+void note_function_attribute(cudaFuncAttribute attribute, int value) noexcept {
+  const bool limits_shared_memory = attribute == cudaFuncAttributeMaxDynamicSharedMemorySize;
+  if (!limits_shared_memory && (attribute < cudaFuncAttributeRequiredClusterWidth ||
+                                attribute > cudaFuncAttributeRequiredClusterDepth))
     return;
-  if (open_capture == nullptr) return launch_pending_calls();
-  in_capture_or_after_pending(nullptr, [](InterceptedCapture& capture) { capture.launches().expose_all(); });
+  if (open_capture == nullptr) return launch_all_pending_calls();
+  in_capture([&](InterceptedCapture& capture) {
+    if (!limits_shared_memory) return capture.launches().expose_all();
+    if (std::cmp_greater(capture.launches().most_shared_bytes(), value)) capture.before_wait(std::nullopt);
+  });
 }
 
 void note_record(cudaEvent_t event, cudaStream_t stream, unsigned flags) noexcept {
@@ -210,14 +262,22 @@ const void* note_copy(const void* source, std::size_t bytes, cudaStream_t stream
 
 // NOLINTBEGIN(bugprone-empty-catch): the recorder has kept the failure, or the driver will fail the call.
 void launch_pending_calls(cudaStream_t stream) noexcept try {
+  in_capture([stream](InterceptedCapture& capture) { capture.before_work_in(stream); });
   const Stream borrowed{stream, StreamZero::legacy};
   launch_pending_steps(&borrowed);
 } catch (...) {
 }
 
-void launch_pending_calls() noexcept try { launch_pending_steps(nullptr); } catch (...) {
-}
 // NOLINTEND(bugprone-empty-catch)
+
+void note_host_wait(std::optional<cudaStream_t> stream) noexcept {
+  in_capture([stream](InterceptedCapture& capture) { capture.before_wait(stream); });
+  stream ? launch_pending_calls(*stream) : launch_all_pending_calls();
+}
+
+void note_allocation() noexcept {
+  in_capture([](InterceptedCapture& capture) { capture.before_allocation(); });
+}
 
 void note_stream_destruction(cudaStream_t stream) noexcept {
   launch_pending_calls(stream);
@@ -227,7 +287,9 @@ void note_stream_destruction(cudaStream_t stream) noexcept {
 bool is_intercepting() noexcept { return intercepting; }
 
 bool defer_free(void* memory, cudaError_t (*free)(void*)) noexcept try {
-  launch_pending_calls();
+  // A free waits for the device, and only a relaxed capture can put it off.
+  if (memory != nullptr) note_allocation();
+  launch_all_pending_calls();
   // The runtime reports a bad pointer at once.
   if (open_capture == nullptr || memory == nullptr || allocation_id(memory) == 0) return false;
   release_after_pending_steps(

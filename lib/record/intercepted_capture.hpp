@@ -1,6 +1,7 @@
 #pragma once
 
 #include <boost/core/noncopyable.hpp>
+#include <cudag/capture.hpp>
 #include <functional>
 #include <memory>
 #include <vector>
@@ -34,6 +35,12 @@ class InterceptedCapture : boost::noncopyable {
     cut_weight_ = weight;
     cut_ = std::move(cut);
   }
+  /// Lets a call that no capture could take end this one, by calling `leave`, which launches the work so far.
+  void leave_by(std::function<void()> leave, CaptureMode mode) noexcept {
+    leave_ = std::move(leave);
+    forbids_allocations_ = mode != CaptureMode::relaxed;
+  }
+  [[nodiscard]] bool was_left() const noexcept { return was_left_; }
   /// Whether the program has asked for the capture's graph or last nodes.
   [[nodiscard]] bool was_exposed() const noexcept { return exposed_; }
   /// Throws `Errc::capture` if a call was seen that the graph would not do as the stream does.
@@ -51,12 +58,17 @@ class InterceptedCapture : boost::noncopyable {
   [[nodiscard]] CUevent note_wait(CUstream stream, CUevent event, unsigned flags);
   void note_outside_use(CUevent event) noexcept;
   [[nodiscard]] const void* note_copy(const void* source, std::size_t bytes, CUstream stream);
+  /// Each leaves the capture if it must and can.
+  void before_work_in(CUstream stream);
+  void before_wait(std::optional<CUstream> stream);
+  void before_allocation();
   /// Keeps the failure of one of those for `check`.
   void keep_failure() noexcept;
 
  private:
   /// The graph that is being captured, if `stream` is a part of this capture.
   [[nodiscard]] CUgraph graph_of(CUstream stream) const;
+  void leave();
   void own(std::shared_ptr<const void> object);
 
   DivertedLaunches& launches_;
@@ -68,7 +80,11 @@ class InterceptedCapture : boost::noncopyable {
   std::vector<CUevent> plain_records_;
   std::shared_ptr<std::vector<std::shared_ptr<const void>>> owned_;
   std::function<std::size_t()> cut_;
+  std::function<void()> leave_;
+  CUstream stream_ = nullptr;
   std::size_t cut_weight_ = SIZE_MAX;
+  bool forbids_allocations_ = false;
+  bool was_left_ = false;
   bool exposed_ = false;
   std::exception_ptr failure_;
   cuuint64_t id_ = 0;

@@ -51,8 +51,7 @@ std::unique_ptr<Adaptive> Recording::make_adaptive() const {
   if (options_.graphs != Graphs::adaptive || location_.is_host() || options_.checked ||
       options_.order_by_data)
     return nullptr;
-  return std::make_unique<Adaptive>(Internals::raw(stream),
-                                    LaunchBatcher::Options{device_, priority_of(stream), options_.optimize});
+  return std::make_unique<Adaptive>(LaunchBatcher::Options{device_, priority_of(stream), options_.optimize});
 }
 
 void Recording::begin_direct() {
@@ -83,7 +82,7 @@ void Recording::begin_direct() {
   }
   const Busy busy{*this};
   launcher_.run_directly(op);
-  started_ = ran_in_stream_ = true;
+  note_unlogged_work();
 }
 
 void Recording::launch_if_due() {
@@ -136,7 +135,7 @@ UpdateReport Recording::submit(std::uintptr_t frame) try {
     report = {Route::cached, 0, 0, "the step has another topology than the last"};
   count(report);
   std::swap(step, last_);
-  last_has_no_graph_ = ran_in_stream_;
+  last_has_no_graph_ = has_unlogged_work_;
   choose_way();
   keep_alive_.step_submitted();
   end_step();
@@ -179,7 +178,8 @@ void Recording::discard() noexcept {
 GraphDef Recording::graph() const {
   if (last_has_no_graph_ || started_)
     fail(Errc::unsupported,
-         "the last step has no graph, since some of it ran straight in the stream, or a later step has "
+         "the last step has no graph, since some of it was never recorded or has been forgotten, or a later "
+         "step has "
          "started. ",
          "With RecorderOptions::graphs = Graphs::always, each step after the direct_steps has one");
   return graph_of(last_.all(), keep_alive_);
@@ -217,9 +217,16 @@ StepParts& Recording::flush(std::uintptr_t frame) {
   if (!parts.empty() && !launcher_.is_unmarked()) deferred_ = false;
   started_ = started_ || !parts.empty();
   ran_in_stream_ = ran_in_stream_ || std::ranges::any_of(parts, &StepPart::batched);
+  // A log is kept as its differences from an exec's model, which the update of a later part may change.
+  const auto leans_on_model = [](const StepPart& part) { return part.batched && part.calls.base(); };
+  const auto has_exec = [](const StepPart& part) { return part.exec != nullptr; };
+  if (ran_in_stream_ && std::ranges::any_of(parts, has_exec) &&
+      std::ranges::any_of(step.all(), leans_on_model))
+    has_unlogged_work_ = true;
   // A step of any length that never recurs then needs the memory of one batch.
-  if (adaptive_ && !adaptive_->policy.steps_recur() && parts.size() == launched_ &&
-      std::ranges::all_of(parts, &StepPart::batched)) {
+  if (adaptive_ && !adaptive_->policy.steps_recur() && adaptive_->step.calls > threshold::most_logged_calls &&
+      std::ranges::all_of(step.all(), &StepPart::batched)) {
+    has_unlogged_work_ = true;
     writer_.drop_finished();
     launched_ = 0;
   }
@@ -276,7 +283,7 @@ void Recording::end_step() noexcept {
   make_blank(laid_out_);
   execs_.settle(last_.all());
   launched_ = 0;
-  started_ = ran_in_stream_ = false;
+  started_ = ran_in_stream_ = has_unlogged_work_ = false;
   last_captures_ = std::exchange(captures_, 0);
   if (adaptive_) adaptive_->step = {};
 }

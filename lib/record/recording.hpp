@@ -187,6 +187,8 @@ class Recording final : public PendingStep {
   /// first, which shows whether it needs that.
   [[nodiscard]] bool has_been_captured(const Op& call);
 
+  void note_unlogged_work() noexcept { started_ = ran_in_stream_ = has_unlogged_work_ = true; }
+
   /// Makes all that has been queued count as the recorder's last launch.
   void note_launches();
   /// Does the same at the end of a step, where the event can often be put off.
@@ -266,9 +268,10 @@ class Recording final : public PendingStep {
   bool is_waited_for_ = false;      // `wait` has been called, and needs an event at the end of each step.
   std::size_t captures_ = 0;        // In this step, and in the last.
   std::size_t last_captures_ = 0;
-  bool queuing_ = false;        // `begin_direct` has been called since the last flush.
-  bool started_ = false;        // Some work of this step has been launched.
-  bool ran_in_stream_ = false;  // Some of it had no exec.
+  bool queuing_ = false;            // `begin_direct` has been called since the last flush.
+  bool started_ = false;            // Some work of this step has been launched.
+  bool ran_in_stream_ = false;      // Some of it had no exec.
+  bool has_unlogged_work_ = false;  // Some of it is in no part, so `graph` cannot show it.
   bool last_has_no_graph_ = false;
 };
 

@@ -91,7 +91,7 @@ void Recording::call_now(const CaptureOptions& options, Op& call, std::uintptr_t
   if (must_be_direct() || (adaptive_ && has_been_captured(call) && is_direct()))
     return run_directly(options, call);
 
-  StepWriter::CaptureHooks hooks{[this](ByteRange read) { launcher_.wait_for_writers(read); }, {}};
+  StepWriter::CaptureHooks hooks{[this](ByteRange read) { launcher_.wait_for_writers(read); }, {}, {}};
   if (adaptive_ && own_stream() && (!options.stream || *options.stream == stream)) {
     hooks.launch = [this] {
       dropping_step([this] {
@@ -100,10 +100,16 @@ void Recording::call_now(const CaptureOptions& options, Op& call, std::uintptr_t
       });
       enter_stream();
     };
+    hooks.go_direct = [this] {
+      launcher_.expect_more();
+      queuing_ = true;
+      note_unlogged_work();
+    };
   }
   const bool is_due = while_capturing(options, [&](std::optional<CUstream> captured) {
     return writer_.capture(call, captured, options, frame, std::move(hooks));
   });
+  if (queuing_) return note_launches();  // The function has left its capture.
   // A step's last capture is usually its last call, and holding it would only cost a watch on the stream.
   const bool is_likely_last = adaptive_ && captures_ == last_captures_;
   if (is_due || ((is_direct() || is_likely_last) && writer_.has_pending())) return launch_so_far(frame);
@@ -163,7 +169,7 @@ void Recording::forget(const ReplayKey* key) {
 void Recording::run_directly(const CaptureOptions& options, const Op& call) {
   begin_direct();
   const Busy busy{*this};
-  started_ = ran_in_stream_ = true;
+  note_unlogged_work();
   Bytes scratch;
   launcher_.run_directly(options, resolve(call, WithoutExec{}, scratch));
 }

@@ -28,8 +28,9 @@ void add_part(Graph& graph, const StepPart& part, const ResourcePtr& owner) {
     placeholders.finish();
   } else if (part.form != StepPart::Form::calls) {
     add_call(graph, part.direct, owner);
-  } else if (part.exec != nullptr) {
-    const CallGraphPtr& kept = static_cast<const CallsExec&>(*part.exec).model;
+  } else if (part.exec != nullptr || part.batched) {
+    const CallGraphPtr kept = part.batched ? part.calls.describe(part.calls.outline().edges)
+                                           : static_cast<const CallsExec&>(*part.exec).model;
     if (!kept) fail(Errc::unsupported, "the last step was forgotten for want of memory");
     const CallGraph& model = *kept;
     std::vector<std::uint32_t> copies(model.graph().slot_count());

@@ -164,6 +164,7 @@ void StepLauncher::update(StepPart& part, std::size_t ordinal, UpdateReport& rep
 
 void StepLauncher::queue_batched(const CallLog& calls) {
   LaunchBatcher& batcher = adaptive_->batcher;
+  CUstream stream = Internals::raw(stream_);
   auto edge = calls.outline().edges.begin();
   unmarked_ = keeps_alive_ = true;
   try {
@@ -173,14 +174,14 @@ void StepLauncher::queue_batched(const CallLog& calls) {
       blaming([&] { return node_label({}, *call.op, position); },
               [&] {
                 backend_.check(*call.op, Op::inherited_device);
-                batcher.add(call, overlaps);
+                batcher.add(call, stream, overlaps);
               });
     });
   } catch (...) {
-    batcher.flush();  // A stream would have run the calls before the one that failed.
+    batcher.flush(stream);  // A stream would have run the calls before the one that failed.
     throw;
   }
-  batcher.flush();
+  batcher.flush(stream);
 }
 
 void StepLauncher::check_pointers(std::span<const StepPart> parts) const {

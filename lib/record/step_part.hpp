@@ -73,9 +73,9 @@ struct StepPart {
     return form == Form::captured ? &captured : nullptr;
   }
 
-  /// Releases what only recording and `StepExecCache::undo` need.
+  /// Releases what only recording and `StepExecCache::undo` need. Batched calls have no exec to hold them.
   void settle() noexcept {
-    calls.restart(nullptr);
+    if (!batched) calls.restart(nullptr);
     displaced.reset();
     unsplice.reset();
   }

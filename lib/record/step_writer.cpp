@@ -41,6 +41,7 @@ StepPart& StepParts::add(StepPart::Form form) {
 
 void StepParts::clear() noexcept {
   for (StepPart& part : std::span{parts_.data(), std::exchange(count_, 0)}) {
+    part.batched = false;
     part.settle();
     // On the release thread, this would slow the next capture by more than it saves.
     part.captured.owner.reset();
@@ -48,7 +49,6 @@ void StepParts::clear() noexcept {
     part.read_backs.clear();
     part.replay.reset();
     part.work.reset();
-    part.batched = false;
     part.exec = nullptr;
   }
 }

@@ -90,8 +90,10 @@ class StepWriter {
   /// What a capture asks of its recorder.
   struct CaptureHooks {
     std::function<void(ByteRange)> before_snapshot;  ///< As for `InterceptedCapture`.
-    std::function<void()>
-        launch;  ///< Launches the parts so far, in the middle of the capture. It may be empty.
+    /// Launches the parts so far, in the middle of the capture. It may be empty.
+    std::function<void()> launch;
+    /// Follows `launch` if the rest of the function is to run with no capture.
+    std::function<void()> go_direct;
   };
 
   /// Calls the function of `call` in a capture of `stream`, or of a private one. The stack beyond `frame` is

@@ -57,28 +57,43 @@ bool StepWriter::capture(const Op& call, std::optional<CUstream> stream, const C
   InterceptedCapture intercepted{diverted_, stream, options_.optimize,
                                  options.pageable_sources ? nullptr : std::move(hooks.before_snapshot)};
   std::size_t cuts = 0;
+  CaptureOptions last = options;
   try {
     StreamCapture capture{device_, stream, options};
     const auto start = [&] { intercepted.start(*(capturing_ = capture.stream()), capture.id()); };
-    // The device runs the work so far while the rest is being captured.
-    const auto cut = [&] {
+    const auto launch_section = [&] {
       capturing_.reset();
       try {
         Captured section = new_captured();
         section.owner->graph = capture.end();
-        add_section(std::move(section), intercepted, options, frame);
+        add_section(std::move(section), intercepted, last, address(__builtin_frame_address(0)));
         hooks.launch();
       } catch (...) {
         capture.begin();  // The function goes on, and its work must be dropped.
         throw;
       }
+    };
+    // The device runs the work so far while the rest is being captured.
+    const auto cut = [&] {
+      launch_section();
       capture.begin();
       start();
       return cut_weight(++cuts);
     };
+    const auto leave = [&] {
+      last.allow_empty = true;
+      launch_section();
+      hooks.go_direct();
+    };
     if (hooks.launch) intercepted.cut_at(cut_weight(0), std::ref(cut));
+    if (hooks.launch && !adaptive_->needs_execs()) intercepted.leave_by(std::ref(leave), options.mode);
     start();
     captured.owner->copies = owner_of_objects(call, capture.run(as<StreamRoutine>(call.subject), work));
+    if (intercepted.was_left()) {
+      if (captured.owner->copies) keep_alive_.hold(captured.owner->copies);
+      capture.refuse_unread_error();
+      return false;
+    }
     captured.owner->graph = capture.end();
     capturing_.reset();
   } catch (...) {
@@ -86,7 +101,6 @@ bool StepWriter::capture(const Op& call, std::optional<CUstream> stream, const C
     throw;
   }
   if (cuts > 0 && captured.owner->copies) keep_alive_.hold(captured.owner->copies);
-  CaptureOptions last = options;
   last.allow_empty = options.allow_empty || cuts > 0;
   return add_section(std::move(captured), intercepted, last, frame);
 }
@@ -106,7 +120,10 @@ bool StepWriter::add_section(Captured captured, const InterceptedCapture& interc
     adaptive_->step.captured += summary.nodes.size();
     // Outside a capture, external events and conditional nodes are errors, and a capture cannot free what was
     // allocated there.
-    if (uses_events || intercepted.was_exposed() || summary.obstacle != nullptr || summary.frees_others)
+    // A function that leaves its capture frees outside it what it has allocated so far.
+    const bool has_obstacle =
+        summary.obstacle != nullptr && (!intercepted.was_left() || summary.outliving.empty());
+    if (uses_events || intercepted.was_exposed() || has_obstacle || summary.frees_others)
       adaptive_->step.needs_capture = true;
   }
   if (summary.nodes.empty() && diverted_.size() == 0) {
@@ -247,7 +264,9 @@ void StepWriter::add_fragment(const Dag& dag, const Write& write) {
     for (std::uint32_t i = 0; i < dag.size(); ++i) {
       const std::span<const Link> preds = dag.preds(i);
       const bool next_in_line = i == 0 || (preds.size() == 1 && preds[0] == Link{i - 1});
-      chain = chain && next_in_line;
+      // Stream capture gives a later node one edge from the end of a chain, whatever the chain's own edges
+      // are.
+      chain = chain && (i == 0 || (preds.size() == 1 && preds[0].from == i - 1));
       if (!next_in_line || options_.order_by_data) log.follow(preds, first);
       make_blank(scratch_op_);
       const ResourcePtr& subject = write(i, scratch_op_);

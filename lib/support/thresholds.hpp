@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
@@ -164,7 +165,7 @@ inline constexpr std::size_t bytes_per_node = std::size_t{16} << 10U;
 // trial.
 
 /// The share of a loop's time that may be spent on graphs that have not paid yet.
-inline constexpr double trial_share = 0.04;
+inline constexpr double trial_share = 0.03;
 /// The same for reusable chains, as a share of the time of launches that a chain could have taken. It is
 /// larger, since a chain serves any kernels and pays for itself in three launches.
 inline constexpr double chain_share = 0.1;
@@ -180,18 +181,51 @@ inline constexpr std::size_t wins_before_check = 128;
 /// A first step of so many calls is taken to be limited by its launches, so the next are batched without a
 /// trial.
 inline constexpr std::size_t fewest_calls_for_batches = 16;
-/// Reusable chains have lengths that are powers of two between these.
-inline constexpr std::size_t shortest_chain = 4;
+/// The lengths of reusable chains lie between these.
+inline constexpr std::size_t shortest_chain = 2;
 inline constexpr std::size_t longest_chain = 32;
 /// So many chains of one length take turns, since setting a chain that is still running is slower.
 inline constexpr std::size_t chains_in_turn = 3;
+/// Batches that recur get chains of their own, up to these bounds on memory and on the search for a chain.
+inline constexpr std::size_t most_chain_nodes = 2048;
+inline constexpr std::size_t most_chains_of_a_length = 32;
+/// The hashes of so many batches are kept, to tell which recur.
+inline constexpr std::size_t recent_batches = 251;
 /// Steps that do not recur are launched after `longest_chain` calls, and then after each so many.
 inline constexpr std::size_t calls_per_batch = 128;
+/// Beyond so many calls, such a step forgets those that it has launched.
+inline constexpr std::size_t most_logged_calls = 4096;
 /// A capture that recurs is cut at this weight, and then at each multiple of it up to the largest. A diverted
 /// launch weighs 1. A captured node keeps the device waiting about `captured_node_weight` times as long.
 inline constexpr std::size_t first_cut_weight = 512;
 inline constexpr std::size_t largest_cut_weight = 1536;
 inline constexpr std::size_t captured_node_weight = 16;
+
+// cudag-auto.
+
+/// The lengths of the chains that are made with the context.
+inline constexpr std::array<std::size_t, 15> first_chains{2, 2, 3, 3, 4, 4, 5, 6, 7, 8, 8, 16, 32, 32, 32};
+/// The device is idle after a wait, so the first batch is sent at this length. The length then doubles.
+inline constexpr std::size_t first_batch_after_wait = 8;
+/// How often the watching thread looks at the held launches. It sends them if no call has come since its last
+/// look, or if it has seen them `looks_per_batch` times.
+inline constexpr std::chrono::microseconds look_interval{10};
+inline constexpr unsigned looks_per_batch = 4;
+/// That thread sleeps after so many looks that found nothing held. Waking it costs a system call.
+inline constexpr unsigned looks_before_sleep = 200;
+/// Once the program has paused after a kernel, so many of its next launches are sent at once.
+inline constexpr unsigned launches_after_pause = 64;
+/// The policy's step ends at the first wait after the fewest calls, or else at the most.
+inline constexpr std::size_t fewest_calls_per_step = 64;
+inline constexpr std::size_t most_calls_per_step = 256;
+/// The driver's queue holds about a thousand launches. Its depth is checked after every so many.
+inline constexpr std::size_t launches_per_depth_check = 256;
+/// A wait that has polled for this long gains nothing by going on, and only the runtime can report a fault.
+inline constexpr std::chrono::microseconds longest_poll{500};
+/// At most so many downloads are copied ahead of one wait.
+inline constexpr std::size_t most_reads_ahead = 4;
+/// The pinned memory through which uploads from pageable memory go between two waits.
+inline constexpr std::size_t upload_ring_bytes = std::size_t{256} << 10U;
 
 // Finding a `__device__` variable.
 

@@ -20,15 +20,18 @@ package = {
   'cuda_includedir': cuda_includedir,
   'include_from_libdir': include_from_libdir,
   'pkgconfig_includedir': '${libdir}' / include_from_libdir,
-  # nvcc has no -Wl, and pkgconf drops a repeated -Xlinker. So the host compiler reads these from a file.
-  'pkgconfig_wraps': ' -Xlinker '.join(intercept_wraps),
   'at': '@',
-  'cmake_wraps': ';LINKER:'.join(intercept_wraps),
 }
+foreach name, wraps : package_wraps
+  # nvcc has no -Wl, and pkgconf drops a repeated -Xlinker. So the host compiler reads these from a file.
+  package += {name + '_wraps': ' -Xlinker '.join(wraps), name + '_cmake_wraps': ';LINKER:'.join(wraps)}
+endforeach
 foreach name, folder : {
   'cudag.pc': 'pkgconfig',
   'cudag-intercept.pc': 'pkgconfig',
   'cudag-intercept.wraps': '.',
+  'cudag-auto.pc': 'pkgconfig',
+  'cudag-auto.wraps': '.',
   'cudag-config.cmake': 'cmake/cudag',
   'cudag-config-version.cmake': 'cmake/cudag',
 }

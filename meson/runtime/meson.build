@@ -15,7 +15,7 @@ endforeach
 
 # A minimal toolkit has only a runtime.
 cuda_libraries = {}
-foreach name : ['cudart', 'cudart_static', 'cublas', 'cufft', 'cusolver', 'cusparse', 'nccl']
+foreach name : ['cudart', 'cudart_static', 'cublas', 'cufft', 'curand', 'cusolver', 'cusparse', 'nccl']
   needed = cpp.find_library(name, dirs: cuda_libdirs, required: false)
   # Meson gives nvcc a library's path unquoted.
   if needed.found() and ''.join(cuda_libdirs).contains(' ')

@@ -1,7 +1,7 @@
 # The policy reads no clock, so it is tested on recorded timings.
 test_programs += {
   'name': 'policy_test',
-  'sources': files('policy_test.cpp'),
+  'sources': files('chain_choice_test.cpp', 'policy_test.cpp'),
   'dependencies': dependency('dl'),
   'options': library_inside,
   'suites': ['cpu'],

@@ -19,7 +19,8 @@ def flags_for(source):
 
 
 programs = [t["name"] for t in introspect("targets") if t["subproject"] and t["type"] == "executable"]
-tests = [test["name"] for test in introspect("tests") if test["name"] not in ("plain", "ten_lines", "intercepted")]
+own_tests = ("plain", "ten_lines", "intercepted", "batched")
+tests = [test["name"] for test in introspect("tests") if test["name"] not in own_tests]
 log = (build / "meson-logs" / "meson-log.txt").read_text()
 bystander = flags_for("bystander.cpp")
 added = [flag for flag in flags_for("plain.cpp") if flag not in bystander and flag != "-std=c++20"]

@@ -44,7 +44,11 @@ TEST_CASE("a recorder that runs out of memory runs a step whole or not at all") 
   const Reshaping reshaping = GENERATE(Reshaping::adaptive, Reshaping::expected);
   for (long allowed = 0, failures = 1; failures > 0; ++allowed) {
     failures = 0;
-    Recorder recorder{stream, {.cache_size = 1, .order_by_data = allowed % 2 == 0, .reshaping = reshaping}};
+    Recorder recorder{stream,
+                      {.cache_size = 1,
+                       .order_by_data = allowed % 2 == 0,
+                       .reshaping = reshaping,
+                       .graphs = Graphs::always}};
     long left = allowed;
     for (const unsigned t : {1, 2, 4, 3, 5, 6, 1}) {
       const auto step = [&] {

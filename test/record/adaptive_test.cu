@@ -64,7 +64,21 @@ TEST_CASE_METHOD(Folding, "steps that never repeat get no exec, and start before
     REQUIRE(is_right());
   }
   CHECK(recorder.stats().cache.size == 0);
-  check_refused(Errc::unsupported, {"Graphs::always"}, [&] { static_cast<void>(recorder.graph()); });
+}
+
+TEST_CASE_METHOD(Folding, "a step that was recorded has a graph, although it ran in the stream", "[gpu]") {
+  const unsigned calls = GENERATE(1U, 100U);
+  for (unsigned i = 0; i < calls; ++i) fold(i);
+  REQUIRE(recorder.submit().route == Route::direct);
+  REQUIRE(is_right());
+  recorder.graph().instantiate().launch(stream);
+  for (unsigned i = 0; i < calls; ++i) expect(i);
+  CHECK(is_right());
+
+  Recorder direct{stream, {.graphs = Graphs::never}};
+  direct.fill(x, 0U);
+  direct.submit();
+  check_refused(Errc::unsupported, {"Graphs::always"}, [&] { static_cast<void>(direct.graph()); });
 }
 
 TEST_CASE_METHOD(Folding, "a long loop of one step is right under every way that the recorder takes",

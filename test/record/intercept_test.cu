@@ -20,6 +20,8 @@ std::size_t nodes_captured(cudaStream_t stream) {
   return nodes;
 }
 
+__global__ void store_word(unsigned* word, unsigned value) { *word = value; }
+
 /// Gives up after about a second.
 __global__ void await_word(const volatile unsigned* word, unsigned* seen) {
   for (int i = 0; i < 100'000 && *word == 0; ++i) __nanosleep(10'000);
@@ -197,6 +199,67 @@ TEST_CASE("a wait for an external record in the same capture is refused", "[gpu]
       must(cudaStreamWaitEvent(side.native_handle(), ready.event));
     });
   });
+}
+
+TEST_CASE("captured code may use a default stream, wait, allocate and read back", "[gpu]") {
+  const Stream stream{place()};
+  const Words digits = filled(1, 0U);
+  unsigned seen = 0;
+  const std::vector<std::function<void(cudaStream_t)>> middles{
+      [&](cudaStream_t) {
+        append<<<1, 1, 0, cudaStreamLegacy>>>(digits.data(), 0);
+        must(cudaMemcpyAsync(&seen, digits.data(), sizeof seen, cudaMemcpyDefault, cudaStreamLegacy));
+        must(cudaStreamSynchronize(cudaStreamLegacy));
+        seen /= 10;
+        store_word<<<1, 1, 0, cudaStreamLegacy>>>(digits.data(), seen);
+      },
+      [&](cudaStream_t s) {
+        unsigned local = 0;
+        must(cudaMemcpyAsync(&local, digits.data(), sizeof local, cudaMemcpyDefault, s));
+        must(cudaStreamSynchronize(s));
+        seen = local;
+      },
+      [&](cudaStream_t) {
+        must(cudaDeviceSynchronize());
+        must(cudaMemcpy(&seen, digits.data(), sizeof seen, cudaMemcpyDefault));
+      },
+      [&](cudaStream_t s) {
+        void* scratch = nullptr;
+        must(cudaMalloc(&scratch, sizeof seen));
+        must(cudaMemcpyAsync(scratch, digits.data(), sizeof seen, cudaMemcpyDefault, s));
+        must(cudaMemcpyAsync(&seen, scratch, sizeof seen, cudaMemcpyDefault, s));
+        must(cudaFree(scratch));
+      },
+      [&](cudaStream_t s) {
+        unsigned* scratch = nullptr;
+        must(cudaMallocAsync(&scratch, sizeof seen, s));
+        must(cudaMemcpyAsync(scratch, digits.data(), sizeof seen, cudaMemcpyDefault, s));
+        must(cudaStreamSynchronize(s));
+        must(cudaMemcpyAsync(&seen, scratch, sizeof seen, cudaMemcpyDefault, s));
+        must(cudaFreeAsync(scratch, s));
+      },
+      [&](cudaStream_t s) {
+        unsigned local = 0;
+        must(cudaMemcpyAsync(&local, digits.data(), sizeof local, cudaMemcpyDefault, s));
+        for (int i = 0; i < 600; ++i) store_word<<<1, 1, 0, s>>>(digits.data(), 12);
+        must(cudaStreamSynchronize(s));
+        seen = local;
+      }};
+  for (const auto& middle : middles) {
+    Recorder recorder{stream};
+    for (int step = 0; step < 100; ++step) {
+      seen = 0;
+      recorder.fill(digits, 1U);
+      recorder.capture([&](cudaStream_t s) {
+        append<<<1, 1, 0, s>>>(digits.data(), 2);
+        middle(s);
+        append<<<1, 1, 0, s>>>(digits.data(), seen == 12 ? 3 : 9);
+      });
+      recorder.launch({}, append, digits, 4U);
+      recorder.submit();
+      REQUIRE(digits.to_vector()[0] == 1234);
+    }
+  }
 }
 
 TEST_CASE("a stream that is destroyed runs its pending calls first", "[gpu]") {

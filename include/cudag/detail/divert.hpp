@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cudag/detail/runtime.hpp>
+#include <optional>
 
 // The hooks that cudag-intercept calls. That library is linked into the program, and so uses the program's
 // own CUDA runtime.
@@ -28,7 +29,7 @@ CUDAG_API void stop_diverting(cudaStream_t stream) noexcept;
 /// Called when the program asks for the graph or the last nodes of the stream's capture.
 CUDAG_API void expose_launches(cudaStream_t stream) noexcept;
 /// Called when the program sets an attribute of a kernel.
-CUDAG_API void note_function_attribute(cudaFuncAttribute attribute) noexcept;
+CUDAG_API void note_function_attribute(cudaFuncAttribute attribute, int value) noexcept;
 
 CUDAG_API void note_record(cudaEvent_t event, cudaStream_t stream, unsigned flags) noexcept;
 /// Returns the event that the stream must wait for instead of `event`.
@@ -39,10 +40,13 @@ CUDAG_API void note_host_use(cudaEvent_t event) noexcept;
 /// Returns the address that a copy in `stream` must read instead of `source`.
 CUDAG_API const void* note_copy(const void* source, std::size_t bytes, cudaStream_t stream) noexcept;
 
-/// Launches the pending calls of this thread's recorders: those that work in `stream` would follow, or all of
-/// them in the overload without a stream. If a launch fails, that recorder's `submit` throws.
+/// Launches the pending calls of this thread's recorders that work in `stream` would follow. If a launch
+/// fails, that recorder's `submit` throws.
 CUDAG_API void launch_pending_calls(cudaStream_t stream) noexcept;
-CUDAG_API void launch_pending_calls() noexcept;
+/// Called when the host waits for a stream or queries it. Without a stream, it waits for the device.
+CUDAG_API void note_host_wait(std::optional<cudaStream_t> stream) noexcept;
+/// Called when the program allocates memory other than in stream order.
+CUDAG_API void note_allocation() noexcept;
 
 /// The stream is about to be destroyed, so recorders must finish with its handle.
 CUDAG_API void note_stream_destruction(cudaStream_t stream) noexcept;

@@ -20,8 +20,8 @@ struct ReplayKey {
             [](const void* a, const void* b) -> bool {
               return *static_cast<const Key*>(a) == *static_cast<const Key*>(b);
             },
-            [](const void* value) -> std::shared_ptr<const void> {
-              return std::make_shared<const Key>(*static_cast<const Key*>(value));
+            [](const void* given) -> std::shared_ptr<const void> {
+              return std::make_shared<const Key>(*static_cast<const Key*>(given));
             }};
   }
 

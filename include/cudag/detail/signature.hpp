@@ -127,11 +127,9 @@ constexpr Parameter describe(std::uint32_t offset = 0) noexcept {
     using Pointee = std::remove_pointer_t<Value>;
     return with_elements<Pointee>({&typeid(std::remove_cv_t<Pointee>*), offset, size, pointer});
   } else if constexpr (SpanLike<Value>) {
-    return with_elements<typename Value::element_type>({.type = &typeid(Value),
-                                                        .offset = offset,
-                                                        .size = size,
-                                                        .category = other,
-                                                        .span = &span_type<Value>});
+    Parameter parameter{&typeid(Value), offset, size, other};
+    parameter.span = &span_type<Value>;
+    return with_elements<typename Value::element_type>(parameter);
   } else if constexpr (std::is_integral_v<Value> && !std::is_same_v<Value, bool>) {
     return {&typeid(Value), offset, size, std::is_signed_v<Value> ? signed_integer : unsigned_integer};
   } else {

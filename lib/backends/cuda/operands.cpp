@@ -120,14 +120,19 @@ DeviceOperand operand_on(int device, const Work& work, Site site) {
       return {OperandKind::array, region, &as<ArrayOperand>(binding.source)};
     variables = dynamic_cast<const Variables*>(binding.source.get());
   }
-  const OperandKind kind = kind_of(memory_type_of(region.data));
-  if (kind != OperandKind::pageable) return {kind, region};
-  if (pointer_attribute<std::size_t>(CU_POINTER_ATTRIBUTE_RANGE_SIZE, region.data) != 0 ||
-      (region.bytes > 0 && !is_host_memory(region.data)))
-    return {OperandKind::unmapped, region};
-  if (std::byte* variable =
-          variables != nullptr ? find_variable(variables->calls, region.data, device) : nullptr)
+  const DeviceOperand operand = operand_at(region);
+  if (operand.kind != OperandKind::pageable || variables == nullptr) return operand;
+  if (std::byte* variable = find_variable(variables->calls, region.data, device))
     return {OperandKind::device, {variable, region.bytes, region.pitch}};
+  return operand;
+}
+
+DeviceOperand operand_at(const Region& region) {
+  const OperandKind kind = kind_of(memory_type_of(region.data));
+  if (kind == OperandKind::pageable &&
+      (pointer_attribute<std::size_t>(CU_POINTER_ATTRIBUTE_RANGE_SIZE, region.data) != 0 ||
+       (region.bytes > 0 && !is_host_memory(region.data))))
+    return {OperandKind::unmapped, region};
   return {kind, region};
 }
 
@@ -143,7 +148,7 @@ void check_reachable(const Op& op, int device) {
 }
 
 bool kernel_reaches(const DeviceOperand& operand, Access access, int device) {
-  if (operand.kind == OperandKind::graph || operand.is_own_allocation) return true;
+  if (operand.kind == OperandKind::graph || operand.is_reachable) return true;
   if (operand.kind > OperandKind::pinned) return false;
   std::array attributes{CU_POINTER_ATTRIBUTE_DEVICE_POINTER, CU_POINTER_ATTRIBUTE_RANGE_START_ADDR,
                         CU_POINTER_ATTRIBUTE_RANGE_SIZE,     CU_POINTER_ATTRIBUTE_ACCESS_FLAGS,

@@ -23,11 +23,14 @@ struct DeviceOperand {
   Kind kind = Kind::device;
   Region region;
   const ArrayOperand* array = nullptr;
-  bool is_own_allocation = false;  ///< The memory is a `Buffer` that cudag allocated on this device.
+  bool is_reachable = false;  ///< `kernel_reaches` is known to hold, as for a `Buffer` of this device.
 };
 
 /// The operand of `work` at `site`. `device` must be current.
 DeviceOperand operand_on(int device, const Work& work, Site site);
+
+/// The operand at a raw address. A device must be current.
+DeviceOperand operand_at(const Region& region);
 
 /// Whether a kernel on `device`, which must be current, can be given all of `operand`. That excludes another
 /// device's memory, a range that leaves its allocation, and a destination that may be a `__constant__`.

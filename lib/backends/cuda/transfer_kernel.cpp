@@ -160,7 +160,7 @@ const CUDA_KERNEL_NODE_PARAMS& TransferKernel::describe(const TransferOperands& 
   const TransferRows rows{operands};
   TransferFlags flags{
       .triggers = trigger == Trigger::early && rows.units() <= early_start_blocks * transfer_block,
-      .fences = operands.dst.on_host() && volume(rows.to) <= threshold::flag_bytes};
+      .fences = operands.may_be_polled && operands.dst.on_host() && volume(rows.to) <= threshold::flag_bytes};
 
   const bool in_one_block = done != nullptr && rows.units() <= largest_block;
   const auto config = thread_for_each_unit(operands, rows, in_one_block ? largest_block : transfer_block);

@@ -13,6 +13,7 @@ struct TransferOperands {
   DeviceOperand dst;
   std::optional<DeviceOperand> src;  ///< A fill has none.
   std::span<const std::byte> value;  ///< A copy has none.
+  bool may_be_polled = true;         ///< The host may look at the destination without waiting for the stream.
 };
 
 /// The operands of `work`, which is a fill or a copy. `device` must be current.

@@ -18,8 +18,7 @@ add_executable(ten_lines ../ten_lines.cu)
 target_link_libraries(ten_lines PRIVATE cudag::cudag)
 
 add_executable(intercepted ../intercepted.cu)
-target_link_libraries(intercepted PRIVATE cudag::intercept)
-if(CUDAG_ARCHIVE)
-  # Only a request for a release before 0.3 gets C++20 from cudag::intercept.
-  target_link_libraries(intercepted PRIVATE cudag::cudag)
-endif()
+target_link_libraries(intercepted PRIVATE cudag::intercept cudag::cudag)
+
+add_executable(batched ../batched.cu)
+target_link_libraries(batched PRIVATE cudag::auto)

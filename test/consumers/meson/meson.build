@@ -13,6 +13,7 @@ intercepted = executable(
   cuda_args: '-std=c++20',
 )
 executable('launches', 'launches.cu', dependencies: dependency('cudag-intercept'), cuda_args: '-std=c++17')
+test('batched', executable('batched', 'batched.cu', dependencies: dependency('cudag-auto'), cuda_args: '-std=c++17'))
 test('intercepted', intercepted)
 test('plain', plain)
 test('ten_lines', ten_lines)

@@ -18,3 +18,4 @@ add_subdirectory(cuda)
 
 expect_standard(raised standard.cpp cudag::cudag 202002L)
 expect_standard(kept standard.cpp cudag::intercept 201703L)
+expect_standard(kept_by_auto standard.cpp cudag::auto 201703L)

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <atomic>
+
+namespace cudag::detail {
+
+/// What cudag-auto must do about a function of the runtime, the driver or a toolkit library.
+enum class CallKind : unsigned char {
+  unknown,  ///< The name has not been looked at yet.
+  harmless,
+  registers_code,  ///< It is harmless too. Its argument has the kernels of one file.
+  ordinary,        ///< It may queue work or look at it, as may all the kinds below.
+  launches,
+  starts_context,
+  adds_other_streams,  ///< Afterwards, work may run that the legacy default stream does not order.
+  changes_kernels,
+  unloads_code,
+  ends_context,
+  looks_up_function,  ///< Its arguments begin with a name and the place for that function's address.
+  gives_hidden_access,
+  finds_symbol,  ///< `dlsym`.
+  loads_object,  ///< `dlopen`.
+};
+
+/// One such function. The thunks, which are written in assembly, know this layout.
+struct CallSite {
+  void* target;
+  const char* name;
+  std::atomic<CallKind> kind{CallKind::unknown};
+};
+
+}  // namespace cudag::detail
