@@ -20,7 +20,8 @@ namespace cudag::detail {
   const cudaError_t result = real();
   if (result != cudaSuccess) {
     before_call(CallKind::ordinary);
-  } else if (reason == Passed::first_in_stream || reason == Passed::unproven_launch) {
+  } else if (reason == Passed::first_in_stream || reason == Passed::not_set_up ||
+             reason == Passed::unproven_launch) {
     lock.lock();
     guarded([&] { open_lane(launch); });
   }
@@ -38,7 +39,8 @@ std::optional<Passed> AutoEngine::refusal(CUstream stream) {
   if (stopped_ || !enabled_) return Passed::turned_off;
   if (++step_calls_ >= threshold::most_calls_per_step) end_step();
   if (policy_.way() == StepPolicy::Way::direct) return Passed::slower_in_batches;
-  return is_lane(stream) ? stream_refusal() : Passed::first_in_stream;
+  if (is_lane(stream)) return stream_refusal();
+  return devices_.empty() || lacks_set_up_ ? Passed::not_set_up : Passed::first_in_stream;
 }
 
 std::optional<Passed> AutoEngine::stream_refusal() {

@@ -1,6 +1,7 @@
 // The members of `AutoEngine` that set it up and stop it, and that follow contexts, threads and the process.
 
-#include <cstdio>
+#include <sched.h>
+
 #include <cudag/error.hpp>
 #include <mutex>
 
@@ -79,7 +80,7 @@ void AutoEngine::set_up() try {
   cu::CtxGetCurrent(&context);
   const std::scoped_lock one_at_a_time{set_up_mutex_};
   if (context == nullptr || devices_.contains(context)) return;
-  if (std::thread::hardware_concurrency() < 2)
+  if (cpu_set_t allowed; sched_getaffinity(0, sizeof allowed, &allowed) == 0 && CPU_COUNT(&allowed) < 2)
     return stop("the process may use only one processor, and starting held launches needs another");
   std::unique_ptr<DeviceBatches> batches = DeviceBatches::set_up(context, allowance_);
 

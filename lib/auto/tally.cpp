@@ -13,6 +13,7 @@ cudag_auto_counts Tally::counts() const noexcept {
 std::string Tally::log() const {
   constexpr std::array<const char*, std::tuple_size_v<decltype(passed)>> reasons{
       "came while batching was off",
+      "came before the device's context was set up, or with no device or in a context that is not primary",
       "came while the program ran faster without batches, or was being timed without them",
       "came right after another call of CUDA's, or after work in another stream or thread",
       "were in a stream that was being captured, had attributes or belonged to another context",
@@ -22,8 +23,12 @@ std::string Tally::log() const {
       "came while the driver's queue was deep, or the batches of another stream had not been waited for",
       "came while the thread that starts held launches was asleep or had no processor"};
   const cudag_auto_counts all = counts();
-  std::string lines = text("cudag-auto: ", all.batched, " launches, fills and copies were batched into ",
-                           all.graphs, " graph launches, and ", all.not_batched, " were not batched\n");
+  // A program that starts with batching off makes no call that could be counted.
+  std::string lines;
+  if (off == nullptr || all.batched + all.not_batched > 0) {
+    lines = text("cudag-auto: ", all.batched, " launches, fills and copies were batched into ", all.graphs,
+                 " graph launches, and ", all.not_batched, " were not batched\n");
+  }
   if (off != nullptr) lines += text("cudag-auto: batching is off, because ", off, "\n");
   if (held.one_by_one > 0)
     lines +=

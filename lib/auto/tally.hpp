@@ -12,6 +12,7 @@ namespace cudag::detail {
 /// Why a launch, a fill or a copy went straight to the runtime.
 enum class Passed : unsigned char {
   turned_off,
+  not_set_up,
   slower_in_batches,
   first_in_stream,
   unusual_stream,

@@ -151,6 +151,9 @@ class Tools(unittest.TestCase):
             slower = worse([plain | counters], [plain | counters | {"real_time": 50}])
             self.assertIn("time rose from 5 µs to 50 µs", slower)
         self.assertIn("peak_bytes rose", worse([plain | {"peak_bytes": 64}], [plain | {"peak_bytes": 640}]))
+        self.assertIn("10x as much", call("report", "compare", self.file.with_name("old.json"), self.file).stdout)
+        worse([plain], [plain | {"error_message": "no"}, median])
+        self.assertIn("mine failed", call("report", "compare", self.file.with_name("old.json"), self.file).stdout)
         ways = plain | {"cudag.step": 5, "cudag.step.q1": 5, "cudag.step.q3": 5}
         self.assertIn("now leaves out cudag", worse([ways], [plain | {"label": "Use another. Without cudag: no."}]))
 
