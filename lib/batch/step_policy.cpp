@@ -24,7 +24,7 @@ void StepPolicy::Trial::add(Seconds period) noexcept {
 }
 
 void StepPolicy::feed(const StepFacts& step) {
-  allowance_.earn(step.period * threshold::trial_share);
+  allowance_.earn(own_time_of(step) * threshold::trial_share);
   needs_capture_ = needs_capture_ || step.needs_capture;
   if (way_ == Way::logged) note_work(step);
   if (needs_capture_) return begin(Way::logged);
@@ -35,6 +35,12 @@ void StepPolicy::feed(const StepFacts& step) {
   const Seconds period = way_ == Way::logged ? std::min(step.period, 2 * longest_direct_) : step.period;
   if (!std::exchange(skips_, instantiated) && !instantiated) trial_.add(period);
   way_ == Way::direct ? after_direct(step) : after_logged(step);
+}
+
+Seconds StepPolicy::own_time_of(const StepFacts& step) const noexcept {
+  // Graphs cannot shorten the program's other work, so that work must not pay for trying them.
+  const Seconds launching = basis_ == Basis::nothing ? step.launch_time * step.calls : direct_host_;
+  return launching.count() > 0 ? std::min(step.period, 2 * launching) : step.period;
 }
 
 void StepPolicy::note_work(const StepFacts& step) {

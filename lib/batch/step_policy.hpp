@@ -72,6 +72,7 @@ class StepPolicy {
 
   static constexpr std::size_t most_new_in_a_row = 3;
 
+  [[nodiscard]] Seconds own_time_of(const StepFacts& step) const noexcept;
   void note_work(const StepFacts& step);
   void after_first(const StepFacts& step) noexcept;
   void after_direct(const StepFacts& step) noexcept;

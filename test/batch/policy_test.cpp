@@ -80,6 +80,11 @@ TEST_CASE_METHOD(Loop, "a loop that graphs do not suit loses at most a twentieth
   CHECK((policy.way() == Way::logged || !std::string_view{policy.reason()}.empty()));
 }
 
+TEST_CASE_METHOD(Loop, "the program's other work does not pay for trials") {
+  pause_every = 1;
+  CHECK(run(slow_library, 40) < 1.1);
+}
+
 TEST_CASE_METHOD(Loop, "a loop that graphs suit ends up in them, and stays there") {
   const Timings timings = GENERATE(eight_kernels, long_step);
   pause_every = GENERATE(0U, 7U, 100U);
