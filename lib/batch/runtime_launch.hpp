@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cudag/detail/divert.hpp>
+#include <cudag/detail/signature.hpp>
 #include <span>
 
 #include "driver/driver.hpp"

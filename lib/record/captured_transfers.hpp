@@ -1,5 +1,8 @@
 #pragma once
 
+#include <span>
+#include <vector>
+
 #include "capture/capture_summary.hpp"
 
 // Edits of a captured graph that the recorder gives to the driver unread. The device must be current for

@@ -1,5 +1,6 @@
 #include "record/step_writer.hpp"
 
+#include "capture/capture_guards.hpp"
 #include "capture/native_addresses.hpp"
 #include "graph/param_state.hpp"
 #include "graph/views.hpp"

@@ -3,6 +3,7 @@
 #include <cudag/managed_buffer.hpp>
 
 #include "memory/memory.hpp"
+#include "support/fail.hpp"
 
 namespace cudag::detail {
 
