@@ -33,17 +33,23 @@ bool has_only_full_edges(const Topology& topology, std::uint32_t slot) {
   return full;
 }
 
-/// A predecessor that has no other successor, or `none`. Whatever is ordered with it is ordered with the
-/// node.
+/// A predecessor whose only other successor, if any, follows the node directly, or `none`. Whatever is
+/// ordered with it is ordered with the node. `a >> node >> b` leaves such an edge from `a` to `b`.
 std::uint32_t predecessor_in_series(const Topology& topology, std::uint32_t slot) {
   std::uint32_t found = none;
   topology.for_each_in(slot, [&](const EdgeRecord& edge) {
-    if (topology.out(edge.from).size == 1) found = edge.from;
+    if (topology.out(edge.from).size > 2) return;
+    bool in_series = true;
+    topology.for_each_out(edge.from, [&](const EdgeRecord& other) {
+      in_series = in_series && (other.to == slot || topology.find(slot, other.to) != none);
+    });
+    if (in_series) found = edge.from;
   });
   return has_only_full_edges(topology, slot) ? found : none;
 }
 
-/// As `predecessor_in_series`, in the other direction.
+/// A successor that has no other predecessor, or `none`. Whatever is ordered with it is ordered with the
+/// node.
 std::uint32_t successor_in_series(const Topology& topology, std::uint32_t slot) {
   std::uint32_t found = none;
   topology.for_each_out(slot, [&](const EdgeRecord& edge) {
@@ -96,21 +102,27 @@ struct HazardCheck::Users {
     const std::size_t most_entries = 64 + std::size_t{4} * graph.nodes().size;
     std::ranges::sort(gained);
     involved.clear();
-    for (std::size_t i = 0; i < gained.size(); ++i) {
+    for (auto first = gained.begin(), last = first; first != gained.end(); first = last) {
       const auto bytes_and_access = [](const Entry& e) {
         return std::tie(e.space, e.begin, e.end, e.access);
       };
-      if (i == 0 || bytes_and_access(gained[i]) != bytes_and_access(gained[i - 1]))
-        index.append_conflicting(gained[i], involved);
-      if (involved.size() > most_entries) return false;
+      last = std::find_if(first, gained.end(),
+                          [&](const Entry& e) { return bytes_and_access(e) != bytes_and_access(*first); });
+      const std::size_t before = involved.size();
+      index.append_conflicting(*first, involved);
+      if (involved.size() == before) continue;
+      involved.insert(involved.end(), first, last);
+      // A write conflicts with its own entry, but a node is in no hazard with itself.
+      if (std::ranges::all_of(std::span{involved}.subspan(before),
+                              [&](const Entry& e) { return e.slot == first->slot; }))
+        involved.resize(before);
+      if (involved.size() > most_entries + gained.size()) return false;
     }
     if (involved.empty()) return true;
-    std::ranges::copy(gained, std::back_inserter(involved));
     const Topology& topology = graph.topology();
     std::ranges::sort(involved, {},
                       [&](const Entry& entry) { return std::pair{topology.rank(entry.slot), entry}; });
     involved.erase(std::ranges::unique(involved).begin(), involved.end());
-    if (involved.size() == 1) return true;
 
     bool proven = true;
     History history{static_cast<std::uint32_t>(involved.size()),

@@ -126,8 +126,10 @@ class Program {
     if (at == 0 && items_.size() > 1) connect(0, 1);
     for (std::size_t to = at + 1; at > 0 && to < items_.size(); ++to) {
       if (!has_edge(at - 1, to)) continue;
-      disconnect(at - 1, to);
-      connect(at, to);
+      // The old edge may stay beside the new node, which then may be a branch.
+      const std::size_t form = below(8);
+      if (form > 2) disconnect(at - 1, to);
+      if (form > 0) connect(at, to);
     }
   }
 
