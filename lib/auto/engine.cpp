@@ -8,10 +8,11 @@ namespace cudag::detail {
 
 [[gnu::hot]] cudaError_t AutoEngine::launch(const RuntimeLaunch& launch, RealCall real) {
   std::unique_lock lock{lock_};
-  std::optional<Passed> reason = Passed::turned_off;
-  guarded([&] { reason = hold(launch); });
-  if (!reason) return cudaSuccess;
-  prepare_to_pass(named_stream(launch.config.stream), *reason);
+  std::optional<Passed> refused = Passed::turned_off;
+  guarded([&] { refused = hold(launch); });
+  if (!refused) return cudaSuccess;
+  const Passed reason = *refused;
+  prepare_to_pass(named_stream(launch.config.stream), reason);
   lane_.last_launch = launch.kernel;
   lane_.may_print = true;
   has_launched_.store(true, std::memory_order_relaxed);
