@@ -21,9 +21,18 @@ std::size_t Backlog::release_passed() noexcept {
       entry = held_.upper_bound({entry->first.first, UINT64_MAX});
     }
   }
+  // A poll takes as long as a small update, so polling for each item could fall behind a loop of updates.
+  const Fence* passed = nullptr;
   for (Retired* next = std::exchange(unsorted_, {}).first; next != nullptr;) {
     Retired* item = std::exchange(next, next->next);
-    item->fence&& must_wait(*item->fence) ? hold(item) : due.push(item);
+    if (const Fence* fence = item->fence.get(); fence != nullptr && fence != passed) {
+      if (must_wait(*fence)) {
+        hold(item);
+        continue;
+      }
+      passed = fence;
+    }
+    due.push(item);
   }
   // Destroy the items last, since a user's destructor may fork, and the child starts with a new backlog.
   std::size_t released = 0;

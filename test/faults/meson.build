@@ -14,7 +14,13 @@ test_programs += {
 }
 test_programs += {
   'name': 'inside_test',
-  'sources': files('broadcast_test.cpp', 'declared_types_test.cpp', 'kernel_names_test.cpp', 'patterns_test.cpp'),
+  'sources': files(
+    'backlog_test.cpp',
+    'broadcast_test.cpp',
+    'declared_types_test.cpp',
+    'kernel_names_test.cpp',
+    'patterns_test.cpp',
+  ),
   'dependencies': dependency('dl'),
   'options': library_inside,
   'suites': ['cpu'],
