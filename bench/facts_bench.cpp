@@ -95,10 +95,10 @@ void kernel_registers(Contest& contest) {
 void warm_and_cold(Contest& contest) {
   const Device device{0};
   const Stream stream{device};
-  const Buffer<float> x{device, std::vector<float>(device.l2_bytes() / 4 / sizeof(float))};
+  const Buffer<float4> x{device, std::vector<float4>(device.l2_bytes() / 4 / sizeof(float4))};
   const Kernel sum = Module::from_source(sum_source).kernel("sum");
   const GraphDef graph;
-  graph.launch(sum.occupancy().full_config(), sum, x, x.size() / 4, Buffer<float>{device, 1});
+  graph.launch(sum.occupancy().full_config(), sum, x, x.size(), Buffer<float>{device, 1});
   GraphExec exec = graph.instantiate(device);
   for (const Cache cache : {Cache::warm, Cache::cold}) {
     contest.enter(cache == Cache::warm ? "warm" : "cold", [&, cache](Laps& laps) {
