@@ -1,4 +1,5 @@
 #include <numeric>
+#include <random>
 
 #include "support/test.hpp"
 
@@ -167,4 +168,52 @@ TEST_CASE("pitched copies and fills touch only their rows") {
   check_refused(Errc::bad_argument, {"spans"}, [&] { g.fill(pitched(packed, corner), 0); });
   check_refused(Errc::bad_argument, {"row pitch"},
                 [&] { g.fill(pitched(packed, {.width = 3, .row_pitch = 2}), 0); });
+}
+
+TEST_CASE("a pitched copy within one buffer is right, or is refused because its rows overlap", "[random]") {
+  constexpr std::size_t length = 256;
+  std::vector<int> numbers(length);
+  std::iota(numbers.begin(), numbers.end(), 0);
+  const Buffer<int> cells{place(), numbers};
+  const auto cells_of = [](std::size_t first, const PitchedShape& shape) {
+    std::vector<std::size_t> found;
+    for (std::size_t z = 0; z < shape.depth; ++z) {
+      for (std::size_t y = 0; y < shape.height; ++y) {
+        for (std::size_t x = 0; x < shape.width; ++x)
+          found.push_back(first + z * shape.slice_pitch + y * shape.row_pitch + x);
+      }
+    }
+    return found;
+  };
+
+  for (unsigned seed = 1; seed <= 400; ++seed) {
+    INFO("seed " << seed);
+    std::mt19937 random{seed};
+    const auto below = [&](std::size_t limit) -> std::size_t { return random() % limit; };
+    const auto spaced = [&](PitchedShape shape) {
+      shape.row_pitch = shape.width + below(7);
+      shape.slice_pitch = shape.row_pitch * (shape.height + below(4));
+      return shape;
+    };
+    const PitchedShape to = spaced({.width = 1 + below(3), .height = 1 + below(3), .depth = 1 + below(3)});
+    const PitchedShape from = below(2) == 0 ? to : spaced(to);
+    const std::array first{below(24), below(24)};
+    const auto written = cells_of(first[0], to);
+    const auto read = cells_of(first[1], from);
+    const GraphDef g;
+    const auto copy = [&] {
+      g.copy(pitched(cells.slice(first[0], length - first[0]), to),
+             pitched(cells.slice(first[1], length - first[1]), from));
+      run(g);
+    };
+    if (written != read && std::ranges::find_first_of(written, read) != written.end()) {
+      check_refused(Errc::bad_argument, {"overlap"}, copy);
+      continue;
+    }
+    cells.assign(numbers);
+    copy();
+    std::vector<int> expected = numbers;
+    for (std::size_t i = 0; i < written.size(); ++i) expected[written[i]] = numbers[read[i]];
+    CHECK(cells.to_vector() == expected);
+  }
 }
