@@ -46,8 +46,8 @@ struct LaunchConfig {
   Dim cluster = {};              ///< Blocks in a cluster. One block means no cluster.
   bool cooperative = false;
   int priority = 0;  ///< As for streams: lower runs first, and 0 is the least urgent.
-  /// Promises that the kernel calls `cudaGridDependencySynchronize` before it touches memory, as CUDA's
-  /// programmatic stream serialization does. The kernel then starts early wherever that is safe.
+  /// Promises that the kernel calls `cudaGridDependencySynchronize` before it touches memory or returns, as
+  /// CUDA's programmatic stream serialization does. The kernel then starts early wherever that is safe.
   bool programmatic = false;
 
   friend constexpr bool operator==(const LaunchConfig&, const LaunchConfig&) = default;
