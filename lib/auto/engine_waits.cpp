@@ -22,7 +22,7 @@ cudaError_t AutoEngine::transfer(const RuntimeTransfer& transfer, RealCall real)
       return;
     }
     // A blocking upload waits for earlier work, and programs count on other streams seeing its data at once.
-    // So it is held only if there is no earlier work, and the legacy default stream orders all other streams.
+    // Such an upload is held only with no earlier work, and if the legacy default stream orders all others.
     plan = transfers.plan(transfer, lane_.stream_id, is_idle);
     if (!plan) return;
     if (!plan->is_download) lane_.device->batcher.hold(plan->operands);

@@ -166,8 +166,8 @@ inline constexpr std::size_t bytes_per_node = std::size_t{16} << 10U;
 
 /// The share of a loop's time that may be spent on graphs that have not paid yet.
 inline constexpr double trial_share = 0.03;
-/// The same for reusable chains, as a share of the time of launches that a chain could have taken. It is
-/// larger, since a chain serves any kernels and pays for itself in three launches.
+/// The share that may be spent on making reusable chains, out of the time of launches that a chain could have
+/// taken. A chain serves any kernels and pays for itself in three launches, so this share is larger.
 inline constexpr double chain_share = 0.1;
 /// About what an instantiation and its first launch take, and what each node adds.
 inline constexpr std::chrono::microseconds instantiation_time{50};
@@ -184,7 +184,7 @@ inline constexpr std::size_t fewest_calls_for_batches = 16;
 /// The lengths of reusable chains lie between these.
 inline constexpr std::size_t shortest_chain = 2;
 inline constexpr std::size_t longest_chain = 32;
-/// So many chains of one length take turns, since setting a chain that is still running is slower.
+/// The number of chains of one length that take turns, since setting a running chain is slower.
 inline constexpr std::size_t chains_in_turn = 3;
 /// Batches that recur get chains of their own, up to these bounds on memory and on the search for a chain.
 inline constexpr std::size_t most_chain_nodes = 2048;

@@ -8,15 +8,15 @@ namespace cudag::detail {
 enum class CallKind : unsigned char {
   unknown,  ///< The name has not been looked at yet.
   harmless,
-  registers_code,  ///< It is harmless too. Its argument has the kernels of one file.
-  ordinary,        ///< It may queue work or look at it, as may all the kinds below.
+  registers_code,  ///< A harmless call whose argument has the kernels of one file.
+  ordinary,        ///< The call may queue work or look at it, as may all the kinds below.
   launches,
   starts_context,
   adds_other_streams,  ///< Afterwards, work may run that the legacy default stream does not order.
   changes_kernels,
   unloads_code,
   ends_context,
-  looks_up_function,  ///< Its arguments begin with a name and the place for that function's address.
+  looks_up_function,  ///< The first arguments are a function's name and a place for its address.
   gives_hidden_access,
   finds_symbol,  ///< `dlsym`.
   loads_object,  ///< `dlopen`.
