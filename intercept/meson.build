@@ -39,6 +39,8 @@ foreach call : [
   'cudaStreamDestroy',
   'cudaDeviceSynchronize',
   'cudaFuncSetAttribute',
+  'cudaGraphGetNodes',
+  'cudaGraphRetainUserObject',
 ]
   wrapped_calls += call
 endforeach

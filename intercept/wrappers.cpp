@@ -78,10 +78,11 @@ using EdgeKinds = const cudaGraphEdgeData**;
 #define CUDAG_WRAP_ORDERED(name, stream, arguments, ...) \
   CUDAG_WRAP_NOTED(name, launch_pending_calls(stream), arguments, __VA_ARGS__)
 
-#define CUDAG_WRAP_CAPTURE_INFO(name, meant, arguments, ...)                                                \
-  CUDAG_WRAP_NOTED(name, if (graph != nullptr || count != nullptr) expose_launches(meant(stream)),          \
-                   arguments, cudaStream_t stream, cudaStreamCaptureStatus* status, unsigned long long* id, \
-                   cudaGraph_t* graph, __VA_ARGS__)
+#define CUDAG_WRAP_CAPTURE_INFO(name, meant, arguments, ...)                                               \
+  CUDAG_WRAP_NOTED(                                                                                        \
+      name, if (graph != nullptr || count != nullptr) note_capture_query(meant(stream), count != nullptr), \
+      arguments, cudaStream_t stream, cudaStreamCaptureStatus* status, unsigned long long* id,             \
+      cudaGraph_t* graph, __VA_ARGS__)
 
 // The calls that take a stream. Each has a twin for files in which stream 0 is the thread's own.
 #define CUDAG_WRAP_STREAM_CALLS(suffix, meant)                                                               \
@@ -194,6 +195,12 @@ CUDAG_WRAP_NOTED(cudaEventDestroy, note_host_use(event), (event), cudaEvent_t ev
 CUDAG_WRAP_NOTED(cudaStreamDestroy, note_stream_destruction(stream), (stream), cudaStream_t stream)
 CUDAG_WRAP_NOTED(cudaFuncSetAttribute, note_function_attribute(attribute, value), (symbol, attribute, value),
                  const void* symbol, cudaFuncAttribute attribute, int value)
+CUDAG_WRAP_NOTED(cudaGraphGetNodes,
+                 note_graph_use(graph, nodes == nullptr ? GraphUse::counts_nodes : GraphUse::lists_nodes),
+                 (graph, nodes, count), cudaGraph_t graph, cudaGraphNode_t* nodes, size_t* count)
+CUDAG_WRAP_NOTED(cudaGraphRetainUserObject, note_graph_use(graph, GraphUse::retains_object),
+                 (graph, object, count, flags), cudaGraph_t graph, cudaUserObject_t object, unsigned count,
+                 unsigned flags)
 
 CUDAG_WRAP(cudaDeviceSynchronize) { return wait(std::nullopt, CUDAG_REAL(cudaDeviceSynchronize, ())); }
 }

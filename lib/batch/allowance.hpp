@@ -7,6 +7,7 @@
 
 namespace cudag::detail {
 
+using Clock = std::chrono::steady_clock;
 using Seconds = std::chrono::duration<double>;
 
 /// Measures the time since it was made or last read.
@@ -14,11 +15,11 @@ class Stopwatch {
  public:
   Seconds lap() noexcept {
     const auto before = start_;
-    return (start_ = std::chrono::steady_clock::now()) - before;
+    return (start_ = Clock::now()) - before;
   }
 
  private:
-  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+  Clock::time_point start_ = Clock::now();
 };
 
 /// The time that may be spent on instantiating and trying graphs. It grows by a small share of the loop's

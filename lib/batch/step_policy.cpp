@@ -77,7 +77,7 @@ void StepPolicy::after_direct(const StepFacts& step) noexcept {
     if (logged && beats_stream(*logged, direct_period_)) return begin(Way::logged);
   }
   // An instantiation takes about 1.5 times as long as launching its nodes in the stream.
-  const Seconds trial_cost = 1.5 * direct_host_ + 3 * threshold::instantiation_time;
+  const Seconds trial_cost = 1.5 * (direct_host_ + threshold::instantiation_time);
   if (basis_ == Basis::last_trial && allowance_.covers(trial_cost * (1U << failures_))) begin(Way::logged);
 }
 

@@ -62,6 +62,8 @@ void refuse_pageable_sources_in(const NodeRecord& record) {
 
 /// The watch of one thread's default stream on one device.
 struct DefaultStreamGuard::Shared {
+  explicit Shared(int its_device) noexcept : device{its_device} {}
+
   /// All watches, by thread and device. The caller holds `mutex`.
   static std::map<std::pair<std::thread::id, int>, std::shared_ptr<Shared>>& all() {
     static auto& watches = *new std::map<std::pair<std::thread::id, int>, std::shared_ptr<Shared>>;
@@ -76,9 +78,9 @@ struct DefaultStreamGuard::Shared {
 
   static inline std::mutex mutex;
 
-  int device = 0;
+  int device;
   std::thread::id thread = std::this_thread::get_id();
-  StreamWatch watch;
+  StreamWatch watch{device};
   int guards = 0;
   std::uint64_t uses = 0;
 };
@@ -86,8 +88,7 @@ struct DefaultStreamGuard::Shared {
 DefaultStreamGuard::DefaultStreamGuard(int device) {
   const std::scoped_lock lock{Shared::mutex};
   std::shared_ptr<Shared>& shared = Shared::all()[{std::this_thread::get_id(), device}];
-  if (!shared) shared = std::make_shared<Shared>();
-  shared->device = device;
+  if (!shared) shared = std::make_shared<Shared>(device);
   // Count earlier uses now, so that this guard does not report them.
   shared->look();
   shared->watch.start(CU_STREAM_PER_THREAD);

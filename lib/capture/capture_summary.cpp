@@ -101,8 +101,7 @@ void CaptureSummary::add(CUgraph graph, std::vector<CUgraphNode>& its_nodes, int
   // The driver pairs nodes by their edges, and the outline lists them by position. Where a different pairing
   // would matter, the outline includes the edges too.
   if (!order_matters && operand_kinds_.size() < 2) return;
-  for (const NativeEdge& edge : edges_of(graph, its_nodes))
-    outline.insert(outline.end(), {edge.from, edge.to});
+  for (const NativeEdge& edge : edges_of(its_nodes)) outline.insert(outline.end(), {edge.from, edge.to});
 }
 
 void CaptureSummary::add_other(CUgraphNode node, CUgraphNodeType type, int architecture) {

@@ -44,7 +44,7 @@ std::vector<NodeId> read_into(CUgraph native, NodeReader& reader, const Resource
   if (depth > max_depth)
     fail(Errc::unsupported, "the graph's children nest deeper than the limit of ", max_depth);
   const std::vector<CUgraphNode> nodes = nodes_of(native);
-  const std::vector<NativeEdge> edges = edges_of(native, nodes);
+  const std::vector<NativeEdge> edges = edges_of(nodes);
   std::vector<NodeId> added;
   added.reserve(nodes.size());
   // A batch of memory operations becomes a chain, so a driver node has a first and a last slot.
@@ -77,23 +77,20 @@ std::vector<NodeId> read_into(CUgraph native, NodeReader& reader, const Resource
 
 }  // namespace
 
-std::vector<CUgraphNode> nodes_of(CUgraph graph) {
+std::size_t node_count_of(CUgraph graph) {
   std::size_t count = 0;
   cu::GraphGetNodes(graph, nullptr, &count);
+  return count;
+}
+
+std::vector<CUgraphNode> nodes_of(CUgraph graph) {
+  std::size_t count = node_count_of(graph);
   std::vector<CUgraphNode> nodes(count);
   if (count > 0) cu::GraphGetNodes(graph, nodes.data(), &count);
   return nodes;
 }
 
-std::vector<NativeEdge> edges_of(CUgraph graph, const std::vector<CUgraphNode>& nodes) {
-  std::size_t count = 0;
-  cu::GraphGetEdges(graph, nullptr, nullptr, nullptr, &count);
-  if (count == 0) return {};
-  std::vector<CUgraphNode> from(count);
-  std::vector<CUgraphNode> to(count);
-  std::vector<CUgraphEdgeData> data(count);
-  cu::GraphGetEdges(graph, from.data(), to.data(), data.data(), &count);
-
+std::vector<NativeEdge> edges_of(const std::vector<CUgraphNode>& nodes) {
   std::unordered_map<CUgraphNode, std::uint32_t> index;
   std::uint32_t last = 0;
   const auto index_of = [&](CUgraphNode node) {
@@ -105,14 +102,25 @@ std::vector<NativeEdge> edges_of(CUgraph graph, const std::vector<CUgraphNode>& 
     return last = index.at(node);
   };
   std::vector<NativeEdge> edges;
-  edges.reserve(count);
-  for (std::size_t i = 0; i < count; ++i)
-    edges.push_back({index_of(from[i]), index_of(to[i]), kind_of(data[i])});
+  edges.reserve(nodes.size());
+  std::vector<CUgraphNode> to;
+  std::vector<CUgraphEdgeData> data;
+  // The time of `cuGraphGetEdges` grows with the square of the number of edges, so each node is asked.
+  for (std::uint32_t from = 0; from < nodes.size(); ++from) {
+    std::size_t count = 0;
+    cu::GraphNodeGetDependentNodes(nodes[from], nullptr, nullptr, &count);
+    if (count == 0) continue;
+    to.resize(count);
+    data.resize(count);
+    cu::GraphNodeGetDependentNodes(nodes[from], to.data(), data.data(), &count);
+    last = from;
+    for (std::size_t i = 0; i < count; ++i) edges.push_back({from, index_of(to[i]), kind_of(data[i])});
+  }
   return edges;
 }
 
-Dag dag_of(CUgraph graph, const std::vector<CUgraphNode>& nodes) {
-  std::vector<NativeEdge> edges = edges_of(graph, nodes);
+Dag dag_of(const std::vector<CUgraphNode>& nodes) {
+  std::vector<NativeEdge> edges = edges_of(nodes);
   std::ranges::sort(edges, {}, [](const NativeEdge& edge) { return std::pair{edge.to, edge.from}; });
   Dag dag;
   for (auto edge = edges.begin(); dag.size() < nodes.size(); dag.close_vertex()) {

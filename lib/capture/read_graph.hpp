@@ -25,10 +25,12 @@ struct NativeEdge {
 };
 
 std::vector<CUgraphNode> nodes_of(CUgraph graph);
+std::size_t node_count_of(CUgraph graph);
 
-/// Both throw `Errc::unsupported` for an edge of an unknown kind. `dag_of` returns a sorted `Dag`.
-std::vector<NativeEdge> edges_of(CUgraph graph, const std::vector<CUgraphNode>& nodes);
-Dag dag_of(CUgraph graph, const std::vector<CUgraphNode>& nodes);
+/// Both take all the nodes of a graph, and throw `Errc::unsupported` for an edge of an unknown kind. `dag_of`
+/// returns a sorted `Dag`.
+std::vector<NativeEdge> edges_of(const std::vector<CUgraphNode>& nodes);
+Dag dag_of(const std::vector<CUgraphNode>& nodes);
 
 /// Adds the nodes and edges of `native` to `graph`, and returns the nodes. Each node holds `owner`. Throws
 /// `Errc::unsupported` for what cannot be read. The device must be current.

@@ -7,7 +7,7 @@
 namespace cudag::detail {
 namespace {
 
-/// Keeps streams or events for reuse, since they are costly to create.
+/// Keeps streams, events or graphs for reuse, since they are costly to create.
 template <class Handle>
 class Pool {
  public:
@@ -34,6 +34,7 @@ class Pool {
  private:
   static void make(CUstream& stream) { stream = make_stream().release(); }
   static void make(CUevent& event) { event = make_event().release(); }
+  static void make(CUgraph& graph) { cu::GraphCreate(&graph, 0); }
 
   std::mutex mutex_;
   std::vector<Handle> free_;
@@ -44,7 +45,7 @@ struct DeviceState {
   std::atomic<CUcontext> context{nullptr};
   std::mutex mutex;
   int most_urgent_priority = 0;
-  std::tuple<Pool<CUstream>, Pool<CUevent>> pools;
+  std::tuple<Pool<CUstream>, Pool<CUevent>, Pool<CUgraph>> pools;
 };
 
 void open(DeviceState& state, int device) {
@@ -134,5 +135,6 @@ Spare<Handle>::~Spare() {
 
 template class Spare<CUstream>;
 template class Spare<CUevent>;
+template class Spare<CUgraph>;
 
 }  // namespace cudag::detail

@@ -60,7 +60,7 @@ void quietly_on(int device, const F& action) noexcept {
   }
 }
 
-/// Borrows an idle stream, or an event without timing, from a pool. The device must be current.
+/// Borrows an idle stream, an event without timing or an empty graph from a pool. The device must be current.
 template <class Handle>
 class Spare : boost::noncopyable {
  public:
@@ -78,7 +78,7 @@ class Spare : boost::noncopyable {
     if (handle_ != nullptr) cu::StreamCopyAttributes(handle_, Spare{device_});
   }
 
-  /// Keeps a stream that is no longer idle from being lent again.
+  /// Keeps a stream that is no longer idle, or a graph that is no longer empty, from being lent again.
   void discard() noexcept { handle_ = nullptr; }
 
  private:
@@ -87,6 +87,7 @@ class Spare : boost::noncopyable {
 };
 using SpareStream = Spare<CUstream>;
 using SpareEvent = Spare<CUevent>;
+using SpareGraph = Spare<CUgraph>;
 
 /// Whether the work before `event` has finished. Also true after a fault.
 inline bool has_passed(const SpareEvent& event) noexcept {

@@ -187,6 +187,7 @@ CUDAG_ENTRY_POINT(OccupancyMaxPotentialBlockSize, 6050);
 CUDAG_ENTRY_POINT(OccupancyMaxPotentialClusterSize, 11070);
 CUDAG_ENTRY_POINT(PointerGetAttributes, 7000);
 CUDAG_ENTRY_POINT(StreamBeginCapture, 10010);
+CUDAG_ENTRY_POINT(StreamBeginCaptureToGraph, 12030);
 CUDAG_ENTRY_POINT(StreamCopyAttributes, 11000);
 CUDAG_ENTRY_POINT(StreamCreate, 2000);
 CUDAG_ENTRY_POINT(StreamDestroy, 4000);

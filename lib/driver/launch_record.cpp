@@ -31,6 +31,7 @@ struct LaunchRecord::State {
            "cannot wait for a Recorder's last step while its stream is being captured: wait before the "
            "capture");
     auto fence = std::make_shared<LaunchFence>(device);
+    event_to_come = false;
     cu::EventRecord(fence->event, Internals::raw(*deferred_in));
     last.fence = std::move(fence);
     end_deferral();
@@ -46,6 +47,7 @@ struct LaunchRecord::State {
   }
 
   void end_deferral() noexcept {
+    event_to_come.store(false, std::memory_order_relaxed);
     if (std::exchange(deferred_in, std::nullopt)) --deferred_records;
   }
 
@@ -65,7 +67,8 @@ struct LaunchRecord::State {
   LastLaunch last;
   std::optional<CUstream> raw_stream;  // Set if the last launch was in a stream that cudag did not make.
   std::optional<Stream> deferred_in;
-  int device = 0;  // That of a deferred launch.
+  int device = 0;                          // That of a deferred launch.
+  std::atomic<bool> event_to_come{false};  // Cleared before the event of a deferred launch is recorded.
   std::atomic<bool> has_launch{false};
   std::atomic<unsigned> forks{0};  // A launch from before a fork is the parent's.
 };
@@ -155,6 +158,7 @@ void LaunchRecord::note(const Stream& stream, const LastLaunch& launch) noexcept
 
 void LaunchRecord::defer(const Stream& stream, int device, const LastLaunch& launch) noexcept {
   const std::scoped_lock lock{state_->mutex};
+  state_->event_to_come = true;
   if (state_->deferred_in) return;
   ++deferred_records;
   state_->deferred_in = stream;
@@ -163,6 +167,8 @@ void LaunchRecord::defer(const Stream& stream, int device, const LastLaunch& lau
   state_->forks.store(fork_count(), std::memory_order_relaxed);
   state_->has_launch.store(true, std::memory_order_release);
 }
+
+bool LaunchRecord::is_deferred() const noexcept { return state_->event_to_come; }
 
 void record_deferred_events(CUstream stream) noexcept {
   if (deferred_records.load(std::memory_order_relaxed) == 0) return;

@@ -36,10 +36,12 @@ class LaunchRecord : boost::noncopyable {
   ~LaunchRecord();
 
   void note(const Stream& stream, const LastLaunch& launch) noexcept;
-  /// Notes that the last launch is all that `stream` has so far, and saves the 2 microseconds of an event
+  /// Notes that the last launch is all that `stream` has so far, and saves the cost of an event
   /// until one is needed. `launch` has the event of an earlier launch, or none. The stream must not be a
   /// default one, and `record_deferred_events` must be called before it is captured or destroyed.
   void defer(const Stream& stream, int device, const LastLaunch& launch) noexcept;
+  /// Whether that event is still to come, and so will also cover the work that has been queued since.
+  [[nodiscard]] bool is_deferred() const noexcept;
   /// Replaces the `MemoryUser`, for launches that outlive their exec. Without a replacement, those launches
   /// count as using all memory.
   void hand_over(std::unique_ptr<const MemoryUser> user) noexcept;

@@ -8,6 +8,7 @@
 #include <boost/intrusive/list.hpp>
 #include <list>
 #include <mutex>
+#include <utility>
 
 #include "driver/driver.hpp"
 #include "support/fail.hpp"
@@ -51,6 +52,9 @@ struct PendingSteps {
   std::list<Kept> kept;
 };
 
+/// The step that this thread has made busy last, while it is.
+constinit thread_local const PendingStep* busy_step = nullptr;
+
 bool is_own(const PendingStep& step) noexcept { return step.thread == std::this_thread::get_id(); }
 
 /// Returns this thread's oldest pending step that was listed later than `after`, and advances `after` to it.
@@ -84,6 +88,15 @@ bool is_ordered_with(const PendingStep& step, const Stream& stream) noexcept {
 }
 
 }  // namespace
+
+PendingStep::Busy::Busy(PendingStep& step) noexcept : step_{step}, outer_{std::exchange(busy_step, &step)} {
+  step.busy_ = true;
+}
+
+PendingStep::Busy::~Busy() {
+  step_.busy_ = false;
+  busy_step = outer_;
+}
 
 void PendingStep::enlist() {
   if (listed()) return;
@@ -126,7 +139,9 @@ void PendingStep::delist() noexcept {
 
 void launch_pending_steps(const Stream* stream) {
   PendingSteps& all = PendingSteps::instance();
-  if (all.count.load(std::memory_order_relaxed) == 0) return;
+  const std::size_t count = all.count.load(std::memory_order_relaxed);
+  // Each launch in a recorder's own function comes here, and should take no lock.
+  if (count == 0 || (count == 1 && busy_step != nullptr && busy_step->listed())) return;
   const auto comes_first = [stream](const PendingStep& step) {
     return is_own(step) && !step.busy() && (stream == nullptr || is_ordered_with(step, *stream));
   };

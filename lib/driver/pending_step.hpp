@@ -52,7 +52,7 @@ class PendingStep : public boost::intrusive::list_base_hook<>, boost::noncopyabl
   explicit PendingStep(const Stream& recorded) noexcept : stream{recorded} {}
 
   /// Whether the recorder is calling the user's code, or is launching.
-  [[nodiscard]] virtual bool busy() const noexcept = 0;
+  [[nodiscard]] bool busy() const noexcept { return busy_; }
   /// Launches the calls that have been recorded so far.
   virtual void launch_early() = 0;
   [[nodiscard]] virtual HostConflict conflict_with(const HostAccess& access) = 0;
@@ -80,10 +80,23 @@ class PendingStep : public boost::intrusive::list_base_hook<>, boost::noncopyabl
   std::uint64_t since = 0;  ///< The `unique_number` at `enlist`.
 
  protected:
+  /// Marks the step as busy while the user's code may run.
+  class Busy : boost::noncopyable {
+   public:
+    explicit Busy(PendingStep& step) noexcept;
+    ~Busy();
+
+   private:
+    PendingStep& step_;
+    const PendingStep* outer_;
+  };
+
   ~PendingStep() = default;
 
  private:
   void change_thread() noexcept;
+
+  bool busy_ = false;
 };
 
 /// Launches this thread's pending calls that new work in `stream` must follow, or all of them if `stream` is

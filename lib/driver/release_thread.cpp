@@ -98,8 +98,10 @@ class ReleaseThread {
   /// the sweep of another thread, perhaps while it waits for this thread.
   std::unique_lock<std::mutex> between_sweeps(Clock::time_point deadline) noexcept {
     std::unique_lock sweeping{sweep_mutex_, std::try_to_lock};
-    while (!sweeping && Clock::now() < deadline) {
-      std::this_thread::sleep_for(std::chrono::microseconds{50});
+    // Most sweeps end sooner than the shortest sleep does.
+    constexpr std::chrono::microseconds nap{50};
+    for (const Clock::time_point first_nap = Clock::now() + nap; !sweeping && Clock::now() < deadline;) {
+      if (Clock::now() > first_nap) std::this_thread::sleep_for(nap);
       static_cast<void>(sweeping.try_lock());
     }
     return sweeping;

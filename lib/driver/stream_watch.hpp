@@ -21,6 +21,11 @@ class StreamWatch : boost::noncopyable {
  public:
   enum class Outcome : unsigned char { unused, work_queued, call_failed };
 
+  explicit StreamWatch(int device) noexcept : device_{device} {}
+  ~StreamWatch() {
+    if (active()) graph_->discard();
+  }
+
   /// Begins watching. Does nothing if the stream is being captured already.
   void start(CUstream stream);
   [[nodiscard]] bool active() const noexcept { return stream_.has_value(); }
@@ -30,6 +35,8 @@ class StreamWatch : boost::noncopyable {
   [[nodiscard]] std::optional<FailedCall> failed_call() const { return log_.call_that_invalidated(); }
 
  private:
+  int device_;
+  std::optional<SpareGraph> graph_;  // Capturing into an existing graph takes a quarter of the time.
   std::optional<CUstream> stream_;
   ErrorLogPosition log_;
 };

@@ -3,6 +3,15 @@
 #include <algorithm>
 
 namespace cudag::detail {
+namespace {
+
+/// Whether the program lets go of a buffer when it takes the new value. Another slice of it keeps it alive.
+bool gives_up_memory(const ParamUse& use) noexcept {
+  const auto& memory = use.seen->slice.memory;
+  return memory && (use.bindings == 0 || memory != use.param().value()->slice.memory);
+}
+
+}  // namespace
 
 ParamUse* ParamTable::find(const Resource& param) noexcept {
   const auto found = uses_.find(&param);
@@ -43,13 +52,13 @@ void ParamTable::remove(const Op& op) noexcept {
 
 std::size_t ParamTable::displaced_bound(std::size_t removed_bindings) const noexcept {
   std::size_t bound = removed_bindings;
-  for_each_set([&](const ParamUse& use) { bound += use.seen->slice.memory ? 1 : 0; });
+  for_each_set([&](const ParamUse& use) { bound += gives_up_memory(use) ? 1 : 0; });
   return bound;
 }
 
 void ParamTable::accept(std::vector<ResourcePtr>* displaced) noexcept {
   const auto displace = [&](ParamUse& use) {
-    if (use.seen->slice.memory) displaced->push_back(use.seen->slice.memory);
+    if (gives_up_memory(use)) displaced->push_back(use.seen->slice.memory);
   };
   for (const Resource* param : maybe_idle_) {
     ParamUse& use = *find(*param);

@@ -21,8 +21,8 @@ struct Adaptive {
   StepPolicy policy{allowance};
   LaunchBatcher batcher;
   StepFacts step;  ///< Of the step that is being recorded.
-  Stopwatch since_last_step;
-  Stopwatch since_first_call;
+  Clock::time_point last_step_end = Clock::now();
+  Clock::time_point first_call = last_step_end;  ///< Of the last step that went straight to the stream.
 };
 
 }  // namespace cudag::detail

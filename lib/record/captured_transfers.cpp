@@ -69,7 +69,7 @@ void make_harmless(CUgraphNode node, CUgraphNodeType type, int device) {
 
 /// Whether the graph has a kernel, and runs one node at a time.
 bool is_chain_with_kernel(CUgraph graph, const CaptureSummary& summary) {
-  const std::vector<NativeEdge> edges = edges_of(graph, summary.nodes);
+  const std::vector<NativeEdge> edges = edges_of(summary.nodes);
   return summary.transfers.size() < summary.nodes.size() && edges.size() + 1 == summary.nodes.size() &&
          std::ranges::all_of(edges, [](const NativeEdge& edge) { return edge.to == edge.from + 1; });
 }

@@ -1,5 +1,6 @@
 #include "record/diverted_launches.hpp"
 
+#include <bit>
 #include <cudag/device.hpp>
 
 #include "backends/cuda/kernel_launch.hpp"
@@ -7,6 +8,7 @@
 #include "capture/read_graph.hpp"
 #include "driver/stream_watch.hpp"
 #include "kernels/launch_attributes.hpp"
+#include "program/op_hash.hpp"
 #include "support/thresholds.hpp"
 
 namespace cudag::detail {
@@ -68,15 +70,16 @@ void DivertedLaunches::clear() noexcept {
   launches_.clear();
   bytes_.clear();
   tails_.clear();
-  last_kernel_ = {};
   nodes_ = most_shared_bytes_ = 0;
   last_exposed_ = nullptr;
   can_be_cut_ = true;
 }
 
 DivertedLaunches::Known& DivertedLaunches::kernel_of(const RuntimeLaunch& launch) {
-  if (last_kernel_.second != nullptr && last_kernel_.first == launch.kernel) return *last_kernel_.second;
-  Known& known = kernels_[launch.kernel];
+  auto& [recent_kernel, recent] = recent_[std::rotl(mixed(0, address(launch.kernel)), 4) % recent_.size()];
+  if (recent == nullptr || recent_kernel != launch.kernel) recent = &kernels_[launch.kernel];
+  recent_kernel = launch.kernel;
+  Known& known = *recent;
   // Once for each capture, since code may have been unloaded, and other code given its addresses.
   if (known.capture != capture_) {
     known.loaded = nullptr;
@@ -84,12 +87,11 @@ DivertedLaunches::Known& DivertedLaunches::kernel_of(const RuntimeLaunch& launch
     const DeviceScope scope{device_};
     if (CUfunction handle = function_of(launch)) {
       const ResourcePtr& function = functions_.of(handle, device_);
-      if (function != known.function) known.accepted.clear();
+      if (function != known.function) known = {.capture = capture_};
       known.function = function;
       known.loaded = &as<Function>(known.function).on(device_);
     }
   }
-  last_kernel_ = {launch.kernel, &known};
   return known;
 }
 
@@ -112,7 +114,7 @@ bool DivertedLaunches::is_accepted(Known& kernel, LaunchFields fields, void** ar
   const Dim block = fields.block;
   const CUlaunchConfig config{
       x, y, z, block.x, block.y, block.z, fields.shared_bytes, trial, &cluster, in_clusters ? 1U : 0U};
-  StreamWatch watch;
+  StreamWatch watch{device_};
   watch.start(trial);
   const CUresult result = cu::LaunchKernelEx.attempt(&config, kernel.loaded->handle, arguments, nullptr);
   if (watch.stop() != StreamWatch::Outcome::work_queued || result != CUDA_SUCCESS) return false;
@@ -153,8 +155,8 @@ bool DivertedLaunches::note_tails() {
       status != CU_STREAM_CAPTURE_STATUS_ACTIVE || capture != capture_)
     return false;
   // A library's fork makes no call that is seen, and leaves the last nodes as they are until its join.
-  std::size_t all = 0;
-  cu::GraphGetNodes(graph, nullptr, &all);
+  const std::size_t all = node_count_of(graph);
+  if (all == 0 && nodes_ == 0) return true;
   open_ = all <= threshold::most_captured_nodes && has_grown_as_chain({nodes, count}, all - nodes_);
   if (open_ && all != std::exchange(nodes_, all)) {
     CUgraphNodeType type{};
@@ -192,13 +194,13 @@ void DivertedLaunches::expose_all() {
     cu::StreamUpdateCaptureDependencies(stream_, &last, nullptr, 1, CU_STREAM_SET_CAPTURE_DEPENDENCIES);
   clear();
   last_exposed_ = last;
-  cu::GraphGetNodes(graph, nullptr, &nodes_);
+  nodes_ = node_count_of(graph);
 }
 
 void DivertedLaunches::order_after_exposed(CUgraph graph) const {
   if (last_exposed_ == nullptr) return;
   const std::vector<CUgraphNode> nodes = nodes_of(graph);
-  const Dag dag = dag_of(graph, nodes);
+  const Dag dag = dag_of(nodes);
   std::vector<bool> follows(nodes.size());
   for (const std::uint32_t vertex : dag.order) {
     const auto passes_it_on = [&](Link link) { return follows[link.from]; };
@@ -214,15 +216,21 @@ void DivertedLaunches::order_after_exposed(CUgraph graph) const {
   Known& kernel = kernel_of(launch);
   if (kernel.loaded == nullptr) return false;
   const LoadedFunction& function = *kernel.loaded;
-  const std::optional<LaunchFields> fields = plain_fields(launch.config, function);
+  const cudaLaunchConfig_t& config = launch.config;
+  const bool is_simple = config.numAttrs == 0 && config.dynamicSmemBytes == 0;
+  const bool is_known =
+      is_simple && kernel.simple_block == Dim{config.blockDim} && is_valid_grid(config.gridDim);
+  const std::optional<LaunchFields> fields =
+      is_known ? LaunchFields{config.gridDim, config.blockDim, 0} : plain_fields(config, function);
   if (!fields) return false;
   const std::size_t start = bytes_.size();
   bytes_.resize(start + launch_fields_bytes + function.bytes);
   store(&bytes_[start], *fields);
   if (!pack_arguments(launch, function.layout, bytes_.data() + start + launch_fields_bytes)) return false;
-  if (!is_accepted(kernel, *fields, launch.arguments) || !note_tails()) return false;
-  most_shared_bytes_ = std::max(most_shared_bytes_, launch.config.dynamicSmemBytes);
-  launches_.push_back({&kernel, start, is_programmatic(launch.config)});
+  if (!(is_known || is_accepted(kernel, *fields, launch.arguments)) || !note_tails()) return false;
+  if (is_simple) kernel.simple_block = fields->block;
+  most_shared_bytes_ = std::max(most_shared_bytes_, config.dynamicSmemBytes);
+  launches_.push_back({&kernel, start, is_programmatic(config)});
   return true;
 }
 
@@ -234,9 +242,9 @@ void DivertedLaunches::order_after_exposed(CUgraph graph) const {
   return kernel->function;
 }
 
-DivertedLaunches::Order DivertedLaunches::order(CUgraph graph, const std::vector<CUgraphNode>& nodes) const {
+DivertedLaunches::Order DivertedLaunches::order(const std::vector<CUgraphNode>& nodes) const {
   const auto count = static_cast<std::uint32_t>(nodes.size());
-  const Dag captured = dag_of(graph, nodes);
+  const Dag captured = dag_of(nodes);
   std::unordered_map<CUgraphNode, std::uint32_t> index;
   for (std::uint32_t i = 0; i < count && !tails_.empty(); ++i) index.emplace(nodes[i], i);
 
@@ -293,7 +301,7 @@ DivertedLaunches::Order DivertedLaunches::order(CUgraph graph, const std::vector
 
 CUgraphNode DivertedLaunches::insert(CUgraph graph, const std::vector<CUgraphNode>& nodes) const {
   CUgraphNode last = nullptr;
-  const auto [vertices, dag] = order(graph, nodes);
+  const auto [vertices, dag] = order(nodes);
   std::vector<CUgraphNode> handles(vertices.size());
   std::vector<CUgraphNode> before;
   KernelLaunch description;

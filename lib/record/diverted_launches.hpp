@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <boost/core/noncopyable.hpp>
 #include <cudag/detail/divert.hpp>
 #include <cudag/detail/plain_call.hpp>
@@ -54,7 +55,7 @@ class DivertedLaunches {
 
   /// Each launch follows the one before and the capture's last nodes at the time. All other nodes follow it,
   /// which is right since no launch is taken once the capture may have forked.
-  [[nodiscard]] Order order(CUgraph graph, const std::vector<CUgraphNode>& nodes) const;
+  [[nodiscard]] Order order(const std::vector<CUgraphNode>& nodes) const;
 
   /// Adds the launches to the captured graph in that order, and gives the node of the last.
   CUgraphNode insert(CUgraph graph, const std::vector<CUgraphNode>& nodes) const;
@@ -76,10 +77,13 @@ class DivertedLaunches {
 
  private:
   struct Known {
-    ResourcePtr function;  // Null if it cannot be found.
+    ResourcePtr function = {};  // Null if it cannot be found.
     const LoadedFunction* loaded = nullptr;
     std::uint64_t capture = 0;
-    std::vector<LaunchFields> accepted;  // Launches that the driver took, each with a grid of one cluster.
+    std::vector<LaunchFields> accepted =
+        {};  // Launches that the driver took, each with a grid of one cluster.
+    std::optional<Dim> simple_block =
+        {};  // That of the last launch without attributes and dynamic shared memory.
   };
   struct Launch {
     const Known* kernel;
@@ -102,7 +106,8 @@ class DivertedLaunches {
   int priority_;
   CapturedFunctions& functions_;
   std::unordered_map<const void*, Known> kernels_;
-  std::pair<const void*, Known*> last_kernel_;
+  std::array<std::pair<const void*, Known*>, 16>
+      recent_{};  // Entries of `kernels_`, by a hash of their keys.
   std::vector<Launch> launches_;
   std::vector<std::byte> bytes_;
   std::vector<Tail> tails_;

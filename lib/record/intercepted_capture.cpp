@@ -5,6 +5,7 @@
 
 #include "batch/runtime_launch.hpp"
 #include "capture/capture_guards.hpp"
+#include "capture/read_graph.hpp"
 #include "driver/launch_record.hpp"
 #include "memory/memory.hpp"
 #include "memory/staging.hpp"
@@ -63,9 +64,11 @@ void refuse_external_record(const char* why) {
        "once the capture has ended, and ", why, ". End the capture after the record, and use the event then");
 }
 
-InterceptedCapture::InterceptedCapture(DivertedLaunches& launches, std::optional<CUstream> stream,
-                                       bool pins_snapshots, std::function<void(ByteRange)> before_snapshot)
+InterceptedCapture::InterceptedCapture(DivertedLaunches& launches, GraphUses& graph_uses,
+                                       std::optional<CUstream> stream, bool pins_snapshots,
+                                       std::function<void(ByteRange)> before_snapshot)
     : launches_{launches},
+      graph_uses_{graph_uses},
       outer_{open_capture},
       pins_snapshots_{pins_snapshots},
       before_snapshot_{std::move(before_snapshot)},
@@ -75,6 +78,7 @@ InterceptedCapture::InterceptedCapture(DivertedLaunches& launches, std::optional
 
 InterceptedCapture::~InterceptedCapture() {
   launches_.stop();
+  graph_uses_.end_capture();
   open_capture = outer_;
 }
 
@@ -155,9 +159,26 @@ void InterceptedCapture::leave() {
   }
 }
 
-void InterceptedCapture::expose(CUstream stream) {
-  exposed_ = exposed_ || graph_of(stream) != nullptr;
-  launches_.expose(stream);
+void InterceptedCapture::note_query(CUstream stream, bool for_last_nodes) {
+  CUgraph graph = graph_of(stream);
+  if (graph == nullptr) return;
+  exposed_ = true;
+  if (for_last_nodes || graph_uses_.note_request(graph)) launches_.expose(stream);
+}
+
+void InterceptedCapture::note_graph_use(CUgraph graph, GraphUse use) {
+  if (!graph_uses_.was_given(graph)) return;
+  if (!graph_uses_.note_use(use)) {
+    count_was_short_ = count_was_short_ || (use == GraphUse::counts_nodes && launches_.size() > 0);
+    return;
+  }
+  launches_.expose_all();
+  if (!count_was_short_) return;
+  fail(Errc::capture,
+       "the capture failed: it lists its nodes with cudaGraphGetNodes, which it did not do in ",
+       "earlier steps, after a count that left out the launches that cudag-intercept diverted. Record the "
+       "step ",
+       "again, since this recorder's counts now include them");
 }
 
 void InterceptedCapture::note_record(CUevent event, CUstream stream, unsigned flags) {
@@ -201,10 +222,8 @@ const void* InterceptedCapture::note_copy(const void* source, std::size_t bytes,
   const ByteRange original{address(first), address(first) + bytes};
   before_snapshot_(original);
   const auto copy = snapshot_of(first, bytes, pins_snapshots_);
-  std::size_t nodes = 0;
-  cu::GraphGetNodes(graph, nullptr, &nodes);
   own(copy);
-  snapshots_.push_back({original, address(copy.get()), nodes});
+  snapshots_.push_back({original, address(copy.get()), node_count_of(graph)});
   return copy.get();
 }
 
@@ -223,8 +242,13 @@ void stop_diverting(cudaStream_t stream) noexcept {
   in_capture_or_after_pending(stream, [](InterceptedCapture& capture) { capture.launches().stop(); });
 }
 
-void expose_launches(cudaStream_t stream) noexcept {
-  in_capture_or_after_pending(stream, [stream](InterceptedCapture& capture) { capture.expose(stream); });
+void note_capture_query(cudaStream_t stream, bool for_last_nodes) noexcept {
+  in_capture_or_after_pending(
+      stream, [=](InterceptedCapture& capture) { capture.note_query(stream, for_last_nodes); });
+}
+
+void note_graph_use(cudaGraph_t graph, GraphUse use) noexcept {
+  in_capture([=](InterceptedCapture& capture) { capture.note_graph_use(graph, use); });
 }
 
 void note_function_attribute(cudaFuncAttribute attribute, int value) noexcept {

@@ -8,6 +8,7 @@
 
 #include "driver/pending_step.hpp"
 #include "record/diverted_launches.hpp"
+#include "record/graph_uses.hpp"
 
 namespace cudag::detail {
 
@@ -23,8 +24,8 @@ class InterceptedCapture : boost::noncopyable {
   };
 
   /// `before_snapshot` waits for earlier work that may write pageable memory. Without it, none is taken.
-  InterceptedCapture(DivertedLaunches& launches, std::optional<CUstream> stream, bool pins_snapshots,
-                     std::function<void(ByteRange)> before_snapshot);
+  InterceptedCapture(DivertedLaunches& launches, GraphUses& graph_uses, std::optional<CUstream> stream,
+                     bool pins_snapshots, std::function<void(ByteRange)> before_snapshot);
   ~InterceptedCapture();
 
   /// The capture has begun, and the driver has given it `id`.
@@ -53,7 +54,8 @@ class InterceptedCapture : boost::noncopyable {
   // The functions of <cudag/detail/divert.hpp>.
   [[nodiscard]] DivertedLaunches& launches() const noexcept { return launches_; }
   [[nodiscard]] bool take(const RuntimeLaunch& launch);
-  void expose(CUstream stream);
+  void note_query(CUstream stream, bool for_last_nodes);
+  void note_graph_use(CUgraph graph, GraphUse use);
   void note_record(CUevent event, CUstream stream, unsigned flags);
   [[nodiscard]] CUevent note_wait(CUstream stream, CUevent event, unsigned flags);
   void note_outside_use(CUevent event) noexcept;
@@ -72,6 +74,7 @@ class InterceptedCapture : boost::noncopyable {
   void own(std::shared_ptr<const void> object);
 
   DivertedLaunches& launches_;
+  GraphUses& graph_uses_;
   InterceptedCapture* outer_;
   bool pins_snapshots_;
   std::function<void(ByteRange)> before_snapshot_;
@@ -86,6 +89,7 @@ class InterceptedCapture : boost::noncopyable {
   bool forbids_allocations_ = false;
   bool was_left_ = false;
   bool exposed_ = false;
+  bool count_was_short_ = false;  // The code has counted the nodes without its diverted launches.
   std::exception_ptr failure_;
   cuuint64_t id_ = 0;
   bool diverts_;

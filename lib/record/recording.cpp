@@ -66,7 +66,7 @@ void Recording::begin_direct() {
     close();
     throw;
   }
-  if (adaptive_ && !started_) static_cast<void>(adaptive_->since_first_call.lap());
+  if (adaptive_ && !started_) adaptive_->first_call = Clock::now();
   queuing_ = true;
 }
 
@@ -99,7 +99,7 @@ void Recording::note_step() {
   const bool lasts =
       Internals::state(stream) || (is_intercepting() && own_stream() && raw != CU_STREAM_PER_THREAD);
   if (is_waited_for_ || !lasts || !launcher_.skip_mark()) return note_launches();
-  launches_.defer(stream, device_, backend_->last_launch(stream));
+  if (!launches_.is_deferred()) launches_.defer(stream, device_, backend_->last_launch(stream));
   deferred_ = true;
 }
 
@@ -209,7 +209,7 @@ StepParts& Recording::flush(std::uintptr_t frame) {
   unordered_.stop();
   open_ = false;
   raw_.check();
-  if (location_.is_device()) check_clusters();
+  if (location_.is_device() && writer_.has_pending()) check_clusters();
   StepParts& step = writer_.finish();
   const std::span<StepPart> parts = step.all().subspan(launched_);
   if (!parts.empty() || !started_) launcher_.launch(parts, launched_, frame, report_);
@@ -234,11 +234,14 @@ StepParts& Recording::flush(std::uintptr_t frame) {
   return step;
 }
 
+void Recording::refresh_clusters() {
+  if (location_.is_device() && !writer_.has_pending() && clusters_.refresh()) execs_.instantiate_anew();
+}
+
 void Recording::check_clusters() {
   const std::optional<std::string> kernel = clusters_.refresh();
   if (!kernel) return;
   execs_.instantiate_anew();
-  if (!writer_.has_pending()) return;
   fail(Errc::bad_argument, "the step is dropped: the required cluster size of ", *kernel,
        " was set between the step's first call and its submit. Submit before cudaFuncSetAttribute, or give "
        "the ",
@@ -263,11 +266,12 @@ void Recording::choose_way() {
   direct_ = must_be_direct();
   if (!adaptive_) return;
   StepFacts& step = adaptive_->step;
-  step.period = adaptive_->since_last_step.lap();
+  const Clock::time_point now = Clock::now();
+  step.period = now - std::exchange(adaptive_->last_step_end, now);
   if (was_told) return;
   if (started_) {
     if (adaptive_->policy.way() == StepPolicy::Way::direct)
-      step.host = std::min(step.period, adaptive_->since_first_call.lap());
+      step.host = std::min<Seconds>(step.period, now - adaptive_->first_call);
     step.launch_time = adaptive_->batcher.launch_time();
     step.needs_capture = adaptive_->needs_execs();
     adaptive_->policy.feed(step);

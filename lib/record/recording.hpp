@@ -20,7 +20,6 @@ class Recording final : public PendingStep {
 
   ~Recording();
 
-  [[nodiscard]] bool busy() const noexcept override { return busy_; }
   [[nodiscard]] HostConflict conflict_with(const HostAccess& access) override;
   [[nodiscard]] bool may_write(ByteRange bytes) override { return writer_.may_write(bytes); }
 
@@ -97,14 +96,6 @@ class Recording final : public PendingStep {
   [[nodiscard]] RecorderStats stats() const noexcept;
 
  private:
-  /// Marks the recorder as busy while the user's code may run.
-  struct Busy : boost::noncopyable {
-    explicit Busy(Recording& recording) noexcept : flag{recording.busy_} { flag = true; }
-    ~Busy() { flag = false; }
-
-    bool& flag;
-  };
-
   [[nodiscard]] std::unique_ptr<Backend> make_backend() const;
 
   [[nodiscard]] std::unique_ptr<Adaptive> make_adaptive() const;
@@ -222,6 +213,8 @@ class Recording final : public PendingStep {
   /// Launches the parts of the step that have not been launched yet.
   StepParts& flush(std::uintptr_t frame);
 
+  /// The first comes before a call is logged, and the second refuses calls whose clusters have changed since.
+  void refresh_clusters();
   void check_clusters();
 
   void count(UpdateReport& report);
@@ -259,7 +252,6 @@ class Recording final : public PendingStep {
   std::size_t launched_ = 0;    // Parts of this step that have been launched.
   std::exception_ptr failure_;  // The failure of an early launch, which `submit` will throw.
   int exceptions_ = std::uncaught_exceptions();
-  bool busy_ = false;
   std::vector<const std::type_info*> captured_kinds_;
   const Replay* last_replay_ = nullptr;                                       // Only to compare.
   std::size_t batch_size_ = adaptive_ ? threshold::longest_chain : SIZE_MAX;  // Calls before an early launch.

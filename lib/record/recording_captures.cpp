@@ -65,6 +65,7 @@ auto Recording::while_capturing(const CaptureOptions& options, const Capture& ca
   }
   try {
     enter_stream();
+    refresh_clusters();
     if (queuing_) note_launches();  // An event cannot be recorded once the capture has begun.
     const Busy busy{*this};
     queuing_ = false;

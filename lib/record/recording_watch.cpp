@@ -11,7 +11,7 @@ void Recording::launch_early() {
 HostConflict Recording::conflict_with(const HostAccess& access) {
   // The caller then waits for the calls that have gone straight to the stream, as for any launch.
   if (queuing_) note_launches();
-  if (queuing_ && busy_) launcher_.expect_more();
+  if (queuing_ && busy()) launcher_.expect_more();
   return writer_.pending_footprint().conflict_with(access);
 }
 
@@ -30,6 +30,7 @@ void Recording::release(std::unique_ptr<Retired> kept) noexcept {
 
 void Recording::begin_watching() try {
   enter_stream();
+  refresh_clusters();
   // An event cannot be recorded once the watch has begun.
   if (std::exchange(queuing_, false)) note_launches();
   if (watches_device_) unordered_.start();
@@ -41,7 +42,6 @@ void Recording::begin_watching() try {
 
 void Recording::enter_stream() {
   if (listed()) return adopt();
-  if (location_.is_device() && clusters_.refresh()) execs_.instantiate_anew();
   if (!options_.watch_stream) return;
   launch_pending_steps(&stream);
   enlist();

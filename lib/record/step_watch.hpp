@@ -32,7 +32,7 @@ class UnorderedCalls {
   CUstream stream_;
   int device_;
   OwnedStream blocking_;  // Watched in the place of the legacy default stream, which cannot be captured.
-  StreamWatch watch_;
+  StreamWatch watch_{device_};
 };
 
 /// Notices that the memory behind a raw pointer was freed. The driver never gives an allocation's id out

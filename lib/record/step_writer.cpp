@@ -242,6 +242,7 @@ void StepWriter::drop_finished() noexcept {
 
 void StepWriter::clear() noexcept {
   private_params_.next_step();
+  graph_uses_.next_step();
   parts_.clear();
   sorted_ = finished_ = staged_ = 0;
   host_writers_.clear();

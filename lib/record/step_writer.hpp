@@ -134,8 +134,11 @@ class StepWriter {
   void check_captured(const CaptureSummary& summary, std::span<const InterceptedCapture::Snapshot> snapshots,
                       const CaptureOptions& options, std::uintptr_t frame);
   /// Adds what a capture has queued since it began or was cut. Returns whether it has to be launched at once.
-  bool add_section(Captured captured, const InterceptedCapture& intercepted, const CaptureOptions& options,
+  /// `objects` is what the captured function owns, or null.
+  bool add_section(OwnedGraph graph, const std::shared_ptr<const void>& objects,
+                   const InterceptedCapture& intercepted, const CaptureOptions& options,
                    std::uintptr_t frame);
+  void keep_empty_graph(OwnedGraph graph);
   [[nodiscard]] std::size_t cut_weight(std::size_t cuts) const noexcept;
   [[nodiscard]] std::shared_ptr<Embedded> copy_to_embed(const GraphDef& graph);
   [[nodiscard]] std::vector<ReadBack> stage_read_backs(Captured& captured);
@@ -170,6 +173,9 @@ class StepWriter {
   Captured first_capture_;    // A capture that begins the step stays unread unless other calls follow.
   CapturedFunctions functions_;
   DivertedLaunches diverted_{device_, priority_, functions_};
+  GraphUses graph_uses_;
+  std::shared_ptr<std::vector<OwnedGraph>>
+      empty_graphs_;  // Those of captures whose launches were all diverted.
   Op scratch_op_;
   StagingBlock staging_;  // Holds the read-backs of each step.
   std::size_t staged_ = 0;

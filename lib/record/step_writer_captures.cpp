@@ -53,8 +53,9 @@ bool StepWriter::capture(const Op& call, std::optional<CUstream> stream, const C
   functions_.look_again();
   Bytes scratch;
   const Work work = resolve(call, WithoutExec{}, scratch);
-  Captured captured = new_captured();
-  InterceptedCapture intercepted{diverted_, stream, options_.optimize,
+  std::shared_ptr<const void> objects;  // These must outlast the captured graph.
+  OwnedGraph graph;
+  InterceptedCapture intercepted{diverted_, graph_uses_, stream, options_.optimize,
                                  options.pageable_sources ? nullptr : std::move(hooks.before_snapshot)};
   std::size_t cuts = 0;
   CaptureOptions last = options;
@@ -64,9 +65,7 @@ bool StepWriter::capture(const Op& call, std::optional<CUstream> stream, const C
     const auto launch_section = [&] {
       capturing_.reset();
       try {
-        Captured section = new_captured();
-        section.owner->graph = capture.end();
-        add_section(std::move(section), intercepted, last, address(__builtin_frame_address(0)));
+        add_section(capture.end(), nullptr, intercepted, last, address(__builtin_frame_address(0)));
         hooks.launch();
       } catch (...) {
         capture.begin();  // The function goes on, and its work must be dropped.
@@ -88,26 +87,48 @@ bool StepWriter::capture(const Op& call, std::optional<CUstream> stream, const C
     if (hooks.launch) intercepted.cut_at(cut_weight(0), std::ref(cut));
     if (hooks.launch && !adaptive_->needs_execs()) intercepted.leave_by(std::ref(leave), options.mode);
     start();
-    captured.owner->copies = owner_of_objects(call, capture.run(as<StreamRoutine>(call.subject), work));
+    objects = owner_of_objects(call, capture.run(as<StreamRoutine>(call.subject), work));
     if (intercepted.was_left()) {
-      if (captured.owner->copies) keep_alive_.hold(captured.owner->copies);
+      if (objects) keep_alive_.hold(objects);
       capture.refuse_unread_error();
       return false;
     }
-    captured.owner->graph = capture.end();
+    graph = capture.end();
     capturing_.reset();
   } catch (...) {
     capturing_.reset();
     throw;
   }
-  if (cuts > 0 && captured.owner->copies) keep_alive_.hold(captured.owner->copies);
+  if (cuts > 0 && objects) keep_alive_.hold(objects);
   last.allow_empty = options.allow_empty || cuts > 0;
-  return add_section(std::move(captured), intercepted, last, frame);
+  return add_section(std::move(graph), objects, intercepted, last, frame);
 }
 
-bool StepWriter::add_section(Captured captured, const InterceptedCapture& intercepted,
-                             const CaptureOptions& options, std::uintptr_t frame) {
+/// A library may have tied objects that the launches need to the graph, so it is released after them. Graphs
+/// are released in groups, which costs a short step much less than releasing each.
+void StepWriter::keep_empty_graph(OwnedGraph graph) {
+  if (!empty_graphs_ || empty_graphs_->size() == threshold::empty_graphs_per_release) {
+    empty_graphs_ = std::make_shared<std::vector<OwnedGraph>>();
+    empty_graphs_->reserve(threshold::empty_graphs_per_release);
+  }
+  keep_alive_.hold(empty_graphs_);
+  empty_graphs_->push_back(std::move(graph));
+}
+
+bool StepWriter::add_section(OwnedGraph graph, const std::shared_ptr<const void>& objects,
+                             const InterceptedCapture& intercepted, const CaptureOptions& options,
+                             std::uintptr_t frame) {
   intercepted.check();
+  if (diverted_.size() > 0 && !objects && !intercepted.was_exposed() && !intercepted.owned() &&
+      !options_.order_by_data && node_count_of(graph.get()) == 0) {
+    diverted_count_ += diverted_.size();
+    keep_empty_graph(std::move(graph));
+    add_diverted();
+    return false;
+  }
+  Captured captured = new_captured();
+  captured.owner->copies = objects;
+  captured.owner->graph = std::move(graph);
   const CaptureModeScope relaxed{CU_STREAM_CAPTURE_MODE_RELAXED};
   diverted_.order_after_exposed(captured.owner->graph.get());
   CaptureSummary& summary = captured.summary;
@@ -371,7 +392,7 @@ bool StepWriter::add_as_calls(const Captured& captured) {
     NodeReader reader{device_, none_given, functions_};
     ops.reserve(nodes.size());
     for (CUgraphNode node : nodes) reader.read(node, ops);
-    order = diverted_.order(captured.owner->graph.get(), nodes);
+    order = diverted_.order(nodes);
   } catch (const Error& error) {
     if (error.code() == Errc::unsupported) return false;
     throw;

@@ -153,6 +153,8 @@ inline constexpr std::size_t nodes_for_a_launch = 24;
 /// Diverting a launch has to count the capture's nodes, which takes 6 ns for each. Beyond this many, that
 /// costs what capturing the launch would.
 inline constexpr std::size_t most_captured_nodes = 128;
+/// The graphs of captures whose launches were all diverted are released in groups of this many.
+inline constexpr std::size_t empty_graphs_per_release = 32;
 /// The launch configurations that are remembered as valid for one kernel. The list is scanned at each
 /// diverted launch, and a forgotten one costs a trial capture.
 inline constexpr std::size_t most_accepted_configs = 64;

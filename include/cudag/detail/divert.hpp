@@ -26,8 +26,11 @@ CUDAG_API bool divert(const RuntimeLaunch& launch) noexcept;
 
 /// Called when the stream gets an attribute, which only ordinary stream capture would apply to its launches.
 CUDAG_API void stop_diverting(cudaStream_t stream) noexcept;
-/// Called when the program asks for the graph or the last nodes of the stream's capture.
-CUDAG_API void expose_launches(cudaStream_t stream) noexcept;
+/// Called when the program asks for the graph of the stream's capture, or for its last nodes.
+CUDAG_API void note_capture_query(cudaStream_t stream, bool for_last_nodes) noexcept;
+enum class GraphUse : unsigned char { retains_object, counts_nodes, lists_nodes };
+/// Called when the program passes a graph, which may be that of a capture, to the runtime.
+CUDAG_API void note_graph_use(cudaGraph_t graph, GraphUse use) noexcept;
 /// Called when the program sets an attribute of a kernel.
 CUDAG_API void note_function_attribute(cudaFuncAttribute attribute, int value) noexcept;
 
