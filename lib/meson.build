@@ -25,7 +25,7 @@ modules = {
   ],
   'program': [
     'buffer_order', 'flatten', 'op_hash', 'param_table', 'param_users', 'program', 'release_resources',
-    'remembered_tasks', 'task_bodies', 'unroll',
+    'task_bodies', 'task_cache', 'unroll',
   ],
   'lower': ['early_starts', 'layout', 'order_conditionals', 'signal', 'transfer_kernels'],
   'patch': ['argument_patch', 'lowered_program', 'match', 'pairing', 'patch'],

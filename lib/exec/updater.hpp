@@ -18,7 +18,7 @@ Cutting cutting_for(const ExecOptions& options);
 class Updater : boost::noncopyable {
  public:
   /// Without `remembered`, no task remembers its captures.
-  Updater(Backend& backend, std::size_t cache_size, RememberedTasks* remembered = nullptr,
+  Updater(Backend& backend, std::size_t cache_size, TaskCache* remembered = nullptr,
           Cutting cutting = {}) noexcept
       : remembered_{remembered}, cutting_{cutting}, tools_{backend, cache_size, cutting.piece_size} {}
   ~Updater();
@@ -85,7 +85,7 @@ class Updater : boost::noncopyable {
 
   std::unique_ptr<RunnableGraph> running_;
   RunnableGraph::Contents contents_;  // Points into `running_`.
-  RememberedTasks* remembered_;
+  TaskCache* remembered_;
   Cutting cutting_;
   ChangeSource change_source_ = ChangeSource::nobody;
   Route last_route_ = Route::unchanged;  // Valid while `change_source_` is `running`.

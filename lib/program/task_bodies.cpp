@@ -26,7 +26,7 @@ GraphPtr TaskBodies::capture(const Op& task, int device) {
   if (remembered_ == nullptr || remember == 0) return backend_.capture(task, device);
   if (room_ == 0 && !running_.empty()) remembered_->make_room_for(room_wanted_by(running_));
   remembered_->make_room_for(room_ += remember);
-  const RememberedTasks::Capture found = remembered_->of(task, device, backend_);
+  const TaskCache::Capture found = remembered_->of(task, device, backend_);
   // Captured work that allocates serves one node only.
   return found.allocates ? clone(*found.work) : found.work;
 }

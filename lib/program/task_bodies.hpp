@@ -3,20 +3,20 @@
 #include <unordered_map>
 
 #include "program/backend.hpp"
-#include "program/remembered_tasks.hpp"
+#include "program/task_cache.hpp"
 
 namespace cudag::detail {
 
 /// Supplies the captured work of tasks during one update, so that each task is captured at most once, and
 /// only if it changed, whatever routes the update tries.
 ///
-/// The running programs are searched apart from `RememberedTasks`. They own their functions and buffers, so
+/// The running programs are searched apart from `TaskCache`. They own their functions and buffers, so
 /// an equal function in a graph that was described again can be matched, which that cache cannot do.
 class TaskBodies {
  public:
   /// `running` is what the exec runs now: no program, one, or the pieces of an exec in pieces.
   explicit TaskBodies(Backend& backend, std::span<const Program* const> running = {},
-                      RememberedTasks* remembered = nullptr) noexcept
+                      TaskCache* remembered = nullptr) noexcept
       : backend_{backend}, running_{running}, remembered_{remembered} {}
 
   [[nodiscard]] Backend& backend() const noexcept { return backend_; }
@@ -36,7 +36,7 @@ class TaskBodies {
 
   Backend& backend_;
   std::span<const Program* const> running_;
-  RememberedTasks* remembered_;
+  TaskCache* remembered_;
   std::size_t room_ = 0;  // How many captures the tasks so far want remembered.
   std::unordered_map<const Op*, GraphPtr> decided_;
   // The tasks of `running_` whose captures have not been handed out, by hash. The first call of `any` fills

@@ -160,7 +160,7 @@ std::uint64_t StepExecCache::topology_of_task(std::uint32_t position, const Work
   const Op op = op_of(call);
   return blaming([&] { return node_label({}, op, position); },
                  [&] {
-                   const RememberedTasks::Capture capture = tasks_.of(op, Op::inherited_device, backend_);
+                   const TaskCache::Capture capture = tasks_.of(op, Op::inherited_device, backend_);
                    if (capture.work->captured_allocations.empty()) return capture.topology;
                    fail(Errc::unsupported,
                         "it leaves memory allocated, and a task's allocations do not keep ",

@@ -68,7 +68,7 @@ class StepExecCache {
   Location location_;
   RecorderOptions options_;
   Cutting cutting_;
-  RememberedTasks tasks_;
+  TaskCache tasks_;
   Variant variant_;  // The hashes of the calls that are being updated.
   std::unordered_set<std::uint64_t> work_seen_;
   std::unordered_map<std::uint64_t, std::size_t> edited_away_;  // The number of the edit, by outline.

@@ -1,4 +1,4 @@
-#include "program/remembered_tasks.hpp"
+#include "program/task_cache.hpp"
 
 #include <algorithm>
 
@@ -40,7 +40,7 @@ bool has_comparable_arguments(const Op& task) {
   return comparable;
 }
 
-bool RememberedTasks::is_of(const Entry& entry, const Work& task, int device) {
+bool TaskCache::is_of(const Entry& entry, const Work& task, int device) {
   bool same = entry.device == device &&
               std::ranges::equal(entry.fields, std::span{task.fields, task.op->fields.size()});
   auto identity = entry.identities.begin();
@@ -61,7 +61,7 @@ bool RememberedTasks::is_of(const Entry& entry, const Work& task, int device) {
          std::ranges::none_of(entry.mortal, [](const auto& weak) { return weak.expired(); });
 }
 
-RememberedTasks::Capture RememberedTasks::of(const Op& task, int device, Backend& backend) {
+TaskCache::Capture TaskCache::of(const Op& task, int device, Backend& backend) {
   Bytes scratch;
   const Work work = resolve(task, DistinctBuffers{task, WithoutExec{}}, scratch);
   const std::uint64_t hash = hash_of_task(task.subject.get(), work);
@@ -100,7 +100,7 @@ RememberedTasks::Capture RememberedTasks::of(const Op& task, int device, Backend
   return capture;
 }
 
-void RememberedTasks::forget_expired() noexcept {
+void TaskCache::forget_expired() noexcept {
   if (!has_objects_) return;
   const auto is_gone = [](const auto& object) { return object.first == nullptr && object.second.expired(); };
   for (auto next = entries_.begin(); next != entries_.end();) {
@@ -108,7 +108,7 @@ void RememberedTasks::forget_expired() noexcept {
   }
 }
 
-void RememberedTasks::forget(Position entry) noexcept {
+void TaskCache::forget(Position entry) noexcept {
   const auto [first, end] = by_hash_.equal_range(entry->hash);
   by_hash_.erase(std::find_if(first, end, [entry](const auto& found) { return found.second == entry; }));
   entries_.erase(entry);

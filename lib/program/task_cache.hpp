@@ -11,7 +11,7 @@ namespace cudag::detail {
 /// neither its function nor its buffers, so it matches only the very same ones, and only while they exist. A
 /// capture has a copy of each argument that is an object, and serves for as long as something else holds the
 /// original.
-class RememberedTasks {
+class TaskCache {
  public:
   struct Capture {
     GraphPtr work;
