@@ -24,7 +24,8 @@ void StepPolicy::Trial::add(Seconds period) noexcept {
 }
 
 void StepPolicy::feed(const StepFacts& step) {
-  allowance_.earn(own_time_of(step) * threshold::trial_share);
+  allowance_.earn(own_time_of(step) * share());
+  untimed_steps_ = 0;
   needs_capture_ = needs_capture_ || step.needs_capture;
   if (way_ == Way::logged) note_work(step);
   if (needs_capture_) return begin(Way::logged);
@@ -43,6 +44,10 @@ Seconds StepPolicy::own_time_of(const StepFacts& step) const noexcept {
   return launching.count() > 0 ? std::min(step.period, 2 * launching) : step.period;
 }
 
+double StepPolicy::share() const noexcept {
+  return is_promising_ ? threshold::promising_share : threshold::trial_share;
+}
+
 void StepPolicy::note_work(const StepFacts& step) {
   if (work_seen_.size() >= threshold::most_hints) work_seen_.clear();
   const bool is_new = work_seen_.insert(step.work).second;
@@ -57,6 +62,7 @@ void StepPolicy::after_first(const StepFacts& step) noexcept {
   const bool has_many_calls = step.calls >= std::max(threshold::fewest_calls_for_batches, 2 * step.captured);
   begin(has_many_calls || step.instantiating.count() > 0 ? Way::logged : Way::direct,
         "the loop has not run long enough to pay for trying a graph");
+  is_promising_ = way_ == Way::direct && step.captured == 0 && step.calls >= threshold::shortest_chain;
 }
 
 void StepPolicy::after_direct(const StepFacts& step) noexcept {
@@ -65,7 +71,8 @@ void StepPolicy::after_direct(const StepFacts& step) noexcept {
   constexpr double clear_lead = 1.25;
   const bool is_clearly_slower =
       logged_period_ && trial_.size() >= fewest_steps && trial_.mean() > clear_lead * *logged_period_;
-  if (trial_.full() || is_clearly_slower) {
+  const bool is_timed = trial_.full() || is_clearly_slower;
+  if (is_timed) {
     basis_ = Basis::last_trial;
     // Trials that failed say nothing of a loop that has changed.
     constexpr double other_loop = 4;
@@ -77,8 +84,15 @@ void StepPolicy::after_direct(const StepFacts& step) noexcept {
     if (logged && beats_stream(*logged, direct_period_)) return begin(Way::logged);
   }
   // An instantiation takes about 1.5 times as long as launching its nodes in the stream.
-  const Seconds trial_cost = 1.5 * (direct_host_ + threshold::instantiation_time);
-  if (basis_ == Basis::last_trial && allowance_.covers(trial_cost * (1U << failures_))) begin(Way::logged);
+  const Seconds trial_cost = 1.5 * (direct_host_ + threshold::instantiation_time) * (1U << failures_);
+  if (basis_ == Basis::last_trial && allowance_.covers(trial_cost)) return begin(Way::logged);
+  if (!is_timed || direct_period_ >= threshold::short_step) return;
+  // The last steps before a trial are timed, so that it is judged by a recent period.
+  const Seconds earned_each = std::min(direct_period_, 2 * direct_host_) * share();
+  if (allowance_.covers(trial_cost - earned_each * (threshold::untimed_steps + threshold::steps_per_trial)))
+    return;
+  untimed_steps_ = threshold::untimed_steps;
+  allowance_.earn(earned_each * untimed_steps_);
 }
 
 void StepPolicy::after_logged(const StepFacts& step) noexcept {
@@ -122,6 +136,7 @@ void StepPolicy::begin(Way way, const char* reason) noexcept {
   reason_ = reason;
   trial_ = {};
   skips_ = true;
+  is_promising_ = false;
   if (way == Way::direct && basis_ == Basis::last_trial) basis_ = Basis::earlier_trial;
 }
 

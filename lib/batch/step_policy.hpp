@@ -47,6 +47,9 @@ class StepPolicy {
 
   void feed(const StepFacts& step);
 
+  /// How many steps after the last that was fed are to go straight to the stream without being timed or fed.
+  [[nodiscard]] std::size_t untimed_steps() const noexcept { return untimed_steps_; }
+
  private:
   /// The periods of consecutive steps.
   class Trial {
@@ -73,6 +76,7 @@ class StepPolicy {
   static constexpr std::size_t most_new_in_a_row = 3;
 
   [[nodiscard]] Seconds own_time_of(const StepFacts& step) const noexcept;
+  [[nodiscard]] double share() const noexcept;
   void note_work(const StepFacts& step);
   void after_first(const StepFacts& step) noexcept;
   void after_direct(const StepFacts& step) noexcept;
@@ -84,6 +88,8 @@ class StepPolicy {
   Way way_ = Way::logged;
   const char* reason_ = "";
   bool needs_capture_ = false;
+  bool is_promising_ = false;  // The first trial is still to come, and is likely to win.
+  std::size_t untimed_steps_ = 0;
   Trial trial_;
   bool skips_ = false;  // The next period still shows the step before, which ran in another way.
   Basis basis_ = Basis::nothing;

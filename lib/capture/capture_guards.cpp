@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <array>
 #include <cudag/detail/status.hpp>
-#include <map>
 #include <mutex>
 #include <thread>
+#include <vector>
 
 #include "driver/context.hpp"
 #include "driver/owned_graph.hpp"
@@ -64,10 +64,22 @@ void refuse_pageable_sources_in(const NodeRecord& record) {
 struct DefaultStreamGuard::Shared {
   explicit Shared(int its_device) noexcept : device{its_device} {}
 
-  /// All watches, by thread and device. The caller holds `mutex`.
-  static std::map<std::pair<std::thread::id, int>, std::shared_ptr<Shared>>& all() {
-    static auto& watches = *new std::map<std::pair<std::thread::id, int>, std::shared_ptr<Shared>>;
+  /// The watches of all threads. One that has no guard belongs to no thread, and is kept for the next.
+  static std::vector<std::shared_ptr<Shared>>& all() {
+    static auto& watches = *new std::vector<std::shared_ptr<Shared>>;
     return watches;
+  }
+
+  /// Returns this thread's watch on `device`. The caller holds `mutex`.
+  static const std::shared_ptr<Shared>& of_this_thread(int device) {
+    for (const std::thread::id owner : {std::this_thread::get_id(), std::thread::id{}}) {
+      for (const std::shared_ptr<Shared>& shared : all()) {
+        if (shared->thread != owner || shared->device != device) continue;
+        shared->thread = std::this_thread::get_id();
+        return shared;
+      }
+    }
+    return all().emplace_back(std::make_shared<Shared>(device));
   }
 
   /// Counts what the watch has seen, and goes on watching if guards are left.
@@ -87,8 +99,7 @@ struct DefaultStreamGuard::Shared {
 
 DefaultStreamGuard::DefaultStreamGuard(int device) {
   const std::scoped_lock lock{Shared::mutex};
-  std::shared_ptr<Shared>& shared = Shared::all()[{std::this_thread::get_id(), device}];
-  if (!shared) shared = std::make_shared<Shared>(device);
+  const std::shared_ptr<Shared>& shared = Shared::of_this_thread(device);
   // Count earlier uses now, so that this guard does not report them.
   shared->look();
   shared->watch.start(CU_STREAM_PER_THREAD);
@@ -108,7 +119,7 @@ bool DefaultStreamGuard::finish() {
   --shared->guards;
   // Only its own thread can reach a per-thread stream, so the watch lasts until that thread captures or ends.
   if (shared->thread != std::this_thread::get_id()) return false;
-  if (shared->guards == 0) Shared::all().erase({shared->thread, shared->device});
+  if (shared->guards == 0) shared->thread = {};
   shared->look();
   return shared->uses != uses_before_;
 }

@@ -11,7 +11,6 @@ std::mutex& capture_begin_mutex() noexcept {
 
 void StreamWatch::start(CUstream stream) {
   if (active() || is_capturing(stream)) return;
-  log_ = ErrorLogPosition::now();
   if (!graph_) graph_.emplace(device_);
   const std::scoped_lock lock{capture_begin_mutex()};
   cu::StreamBeginCaptureToGraph(stream, *graph_, nullptr, nullptr, 0, CU_STREAM_CAPTURE_MODE_RELAXED);

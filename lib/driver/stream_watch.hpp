@@ -31,14 +31,11 @@ class StreamWatch : boost::noncopyable {
   [[nodiscard]] bool active() const noexcept { return stream_.has_value(); }
   /// Ends the watch and reports what it saw. Any work that was queued in the stream is discarded.
   [[nodiscard]] Outcome stop();
-  /// The call behind the last `Outcome::call_failed`, if the driver tells.
-  [[nodiscard]] std::optional<FailedCall> failed_call() const { return log_.call_that_invalidated(); }
 
  private:
   int device_;
   std::optional<SpareGraph> graph_;  // Capturing into an existing graph takes a quarter of the time.
   std::optional<CUstream> stream_;
-  ErrorLogPosition log_;
 };
 
 }  // namespace cudag::detail

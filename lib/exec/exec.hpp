@@ -21,7 +21,7 @@ class Exec {
   Location location;
   ExecOptions options;
   std::unique_ptr<Backend> backend;
-  TaskCache remembered;
+  TaskCache tasks;
   Updater updater;
   ExecMemory memory{updater, *backend};
   bool checked;

@@ -23,7 +23,7 @@ detail::Exec::Exec(Location where, const ExecOptions& exec_options)
     : location{where},
       options{exec_options},
       backend{where.is_host() ? make_host_backend(options) : make_cuda_backend(where.device(), options)},
-      updater{*backend, options.cache_size, &remembered, cutting_for(options)},
+      updater{*backend, options.cache_size, &tasks, cutting_for(options)},
       checked{is_checked(options)} {
   if (checked && where.is_device()) raw_pointers.emplace(where.device().ordinal());
   start_release_thread();

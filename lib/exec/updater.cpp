@@ -52,12 +52,12 @@ UpdateReport Updater::update_fully(const Graph& graph, MayInstantiate may_instan
   Backend& backend = tools_.backend;
   const Entered entered{backend};
   tools_.cache.release_evicted();
-  if (remembered_ != nullptr) remembered_->forget_expired();
+  if (tasks_ != nullptr) tasks_->forget_expired();
   if (auto successor = running_ ? running_->take_successor(graph) : nullptr) {
     run(std::move(successor));
     change_source_ = ChangeSource::nobody;
   }
-  UpdateAttempt attempt{tools_, graph, may_instantiate, TaskBodies{backend, programs(), remembered_}, {}, {}};
+  UpdateAttempt attempt{tools_, graph, may_instantiate, TaskBodies{backend, programs(), tasks_}, {}, {}};
   const std::size_t calls_before = backend.calls;
   try {
     take_route(attempt);

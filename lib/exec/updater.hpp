@@ -17,10 +17,9 @@ Cutting cutting_for(const ExecOptions& options);
 /// Chooses the route of each update, and owns the running exec and the cached ones.
 class Updater : boost::noncopyable {
  public:
-  /// Without `remembered`, no task remembers its captures.
-  Updater(Backend& backend, std::size_t cache_size, TaskCache* remembered = nullptr,
-          Cutting cutting = {}) noexcept
-      : remembered_{remembered}, cutting_{cutting}, tools_{backend, cache_size, cutting.piece_size} {}
+  /// Without `tasks`, no task reuses the capture of another.
+  Updater(Backend& backend, std::size_t cache_size, TaskCache* tasks = nullptr, Cutting cutting = {}) noexcept
+      : tasks_{tasks}, cutting_{cutting}, tools_{backend, cache_size, cutting.piece_size} {}
   ~Updater();
 
   /// Whether neither `graph` nor any of its `Param`s has changed since the last update.
@@ -85,7 +84,7 @@ class Updater : boost::noncopyable {
 
   std::unique_ptr<RunnableGraph> running_;
   RunnableGraph::Contents contents_;  // Points into `running_`.
-  TaskCache* remembered_;
+  TaskCache* tasks_;
   Cutting cutting_;
   ChangeSource change_source_ = ChangeSource::nobody;
   Route last_route_ = Route::unchanged;  // Valid while `change_source_` is `running`.

@@ -44,8 +44,7 @@ bool store_number(long double value, NumberType to, std::byte* out) noexcept {
 std::string spelled_elements(const Parameter& pointer) {
   std::string name = pointer.elements == Elements::halves      ? "__half"
                      : pointer.elements == Elements::bfloat16s ? "__nv_bfloat16"
-                     : pointer.elements == Elements::unknown   ? "void"
-                                                               : "object";
+                                                               : "void";
   if (pointer.elements == Elements::numbers)
     with_number_type(pointer.element_number, [&]<class Number>(Number) { name = type_name(typeid(Number)); });
   return name;
@@ -75,6 +74,8 @@ bool convert_number(NumberType type, const std::byte* from, const Parameter& to,
 std::string spelled(const Parameter& parameter) {
   using enum Parameter::Declaration;
   const char* qualifier = parameter.const_pointee && parameter.span == nullptr ? "const " : "";
+  if (parameter.declared == pointer && parameter.elements >= Elements::small_objects)
+    return "pointer to a struct or another type that is no plain number";
   if (parameter.declared == pointer) return text(qualifier, spelled_elements(parameter), "*");
   if (parameter.declared == integer) return text(8 * parameter.size, "-bit integer");
   return parameter.type == nullptr ? text(parameter.size, " bytes")

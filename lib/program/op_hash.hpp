@@ -1,6 +1,7 @@
 #pragma once
 
 #include <bit>
+#include <typeinfo>
 
 #include "graph/graph.hpp"
 #include "kernels/routine.hpp"
@@ -26,10 +27,11 @@ inline std::uint64_t with_topology(std::uint64_t hash, const Work& work) noexcep
 /// Hashes what no patch can change about a graph. Graphs with equal hashes can most likely share an exec.
 std::uint64_t topology_hash(const Graph& graph) noexcept;
 
-/// Hashes a task's arguments, and its function if `function` is not null. A search that accepts an equal
-/// function at another address passes null.
-inline std::uint64_t hash_of_task(const Resource* function, const Work& task) noexcept {
-  return with_bytes(std::hash<const Resource*>{}(function), {task.fields, task.op->fields.size()});
+/// Hashes a task's arguments and the type of its function, so that equal functions at two addresses hash
+/// alike.
+inline std::uint64_t hash_of_task(const Work& task) noexcept {
+  const Resource& function = *task.op->subject;
+  return with_bytes(std::hash<const void*>{}(&typeid(function)), {task.fields, task.op->fields.size()});
 }
 
 }  // namespace cudag::detail

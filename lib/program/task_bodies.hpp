@@ -9,15 +9,15 @@ namespace cudag::detail {
 
 /// Supplies the captured work of tasks during one update, so that each task is captured at most once, and
 /// only if it changed, whatever routes the update tries.
-///
-/// The running programs are searched apart from `TaskCache`. They own their functions and buffers, so
-/// an equal function in a graph that was described again can be matched, which that cache cannot do.
-class TaskBodies {
+class TaskBodies : boost::noncopyable {
  public:
   /// `running` is what the exec runs now: no program, one, or the pieces of an exec in pieces.
   explicit TaskBodies(Backend& backend, std::span<const Program* const> running = {},
-                      TaskCache* remembered = nullptr) noexcept
-      : backend_{backend}, running_{running}, remembered_{remembered} {}
+                      TaskCache* cache = nullptr) noexcept
+      : backend_{backend}, running_{running}, cache_{cache} {}
+  ~TaskBodies() {
+    if (has_lent_) cache_->drop_lent();
+  }
 
   [[nodiscard]] Backend& backend() const noexcept { return backend_; }
 
@@ -36,13 +36,10 @@ class TaskBodies {
 
   Backend& backend_;
   std::span<const Program* const> running_;
-  TaskCache* remembered_;
+  TaskCache* cache_;
   std::size_t room_ = 0;  // How many captures the tasks so far want remembered.
   std::unordered_map<const Op*, GraphPtr> decided_;
-  // The tasks of `running_` whose captures have not been handed out, by hash. The first call of `any` fills
-  // it.
-  std::optional<std::unordered_multimap<std::uint64_t, std::pair<const Program*, ExecNodeIndex>>>
-      running_tasks_;
+  bool has_lent_ = false;  // The cache has the captures of `running_`.
 };
 
 }  // namespace cudag::detail

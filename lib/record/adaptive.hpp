@@ -20,7 +20,8 @@ struct Adaptive {
   ExecAdmission admission{allowance};
   StepPolicy policy{allowance};
   LaunchBatcher batcher;
-  StepFacts step;  ///< Of the step that is being recorded.
+  StepFacts step;                 ///< Of the step that is being recorded.
+  std::size_t untimed_steps = 0;  ///< How many are left, including this one.
   Clock::time_point last_step_end = Clock::now();
   Clock::time_point first_call = last_step_end;  ///< Of the last step that went straight to the stream.
 };

@@ -68,7 +68,7 @@ void make_harmless(CUgraphNode node, CUgraphNodeType type, int device) {
 }
 
 /// Whether the graph has a kernel, and runs one node at a time.
-bool is_chain_with_kernel(CUgraph graph, const CaptureSummary& summary) {
+bool is_chain_with_kernel(const CaptureSummary& summary) {
   const std::vector<NativeEdge> edges = edges_of(summary.nodes);
   return summary.transfers.size() < summary.nodes.size() && edges.size() + 1 == summary.nodes.size() &&
          std::ranges::all_of(edges, [](const NativeEdge& edge) { return edge.to == edge.from + 1; });
@@ -81,8 +81,7 @@ std::vector<ReplacedTransfer> replace_transfers(CUgraph graph, CaptureSummary& s
   std::vector<ReplacedTransfer> replaced;
   if (summary.transfers.empty() || summary.obstacle != nullptr || summary.allocates_elsewhere)
     return replaced;
-  const bool has_room =
-      summary.has_host_copies && !summary.has_memory_nodes && is_chain_with_kernel(graph, summary);
+  const bool has_room = summary.has_host_copies && !summary.has_memory_nodes && is_chain_with_kernel(summary);
   Placeholders none_given{device};
   CapturedFunctions functions;
   NodeReader reader{device, none_given, functions};

@@ -66,7 +66,7 @@ void Recording::begin_direct() {
     close();
     throw;
   }
-  if (adaptive_ && !started_) adaptive_->first_call = Clock::now();
+  if (adaptive_ && !started_ && adaptive_->untimed_steps == 0) adaptive_->first_call = Clock::now();
   queuing_ = true;
 }
 
@@ -266,6 +266,12 @@ void Recording::choose_way() {
   direct_ = must_be_direct();
   if (!adaptive_) return;
   StepFacts& step = adaptive_->step;
+  // A step that was not all direct may have shown that the code needs a capture.
+  if (adaptive_->untimed_steps > 0 && step.calls == 0 && !adaptive_->needs_execs()) {
+    if (--adaptive_->untimed_steps == 0) adaptive_->last_step_end = Clock::now();
+    direct_ = true;
+    return;
+  }
   const Clock::time_point now = Clock::now();
   step.period = now - std::exchange(adaptive_->last_step_end, now);
   if (was_told) return;
@@ -275,6 +281,7 @@ void Recording::choose_way() {
     step.launch_time = adaptive_->batcher.launch_time();
     step.needs_capture = adaptive_->needs_execs();
     adaptive_->policy.feed(step);
+    adaptive_->untimed_steps = adaptive_->policy.untimed_steps();
   }
   direct_ = adaptive_->policy.way() == StepPolicy::Way::direct;
   batch_size_ = adaptive_->policy.steps_recur() ? SIZE_MAX : threshold::longest_chain;

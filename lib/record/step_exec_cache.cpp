@@ -136,7 +136,7 @@ void StepExecCache::hash_work(const CallLog& calls) {
               [&] { resolve_fields(op_of(call), WithoutExec{}, scratch); });
       work.fields = scratch.data();
     }
-    variant_.tasks.push_back({hash_of_task(op.subject.get(), work), 0});
+    variant_.tasks.push_back({mixed(hash_of_task(work), address(op.subject.get())), 0});
     variant_.work = mixed(variant_.work, variant_.tasks.back().call);
     room += options_of(op).remember;
     objects = objects || takes_objects(op);

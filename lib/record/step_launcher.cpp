@@ -232,7 +232,7 @@ void StepLauncher::queue(std::span<StepPart> parts) {
     for (const ReadBack& read_back : part.read_backs)
       std::copy_n(read_back.staged, read_back.bytes, read_back.target);
   }
-  if (location_.is_device()) UserAllocations::release_freed();
+  if (location_.is_device()) drop_freed_allocations();
 }
 
 }  // namespace cudag::detail

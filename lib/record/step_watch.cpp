@@ -13,6 +13,7 @@ void UnorderedCalls::start() {
   record_deferred_events(stream_);
   const bool is_legacy = stream_ == nullptr || stream_ == CU_STREAM_LEGACY;
   if (is_legacy && !blocking_) blocking_ = make_stream(CU_STREAM_DEFAULT);
+  if (!watch_.active()) log_ = ErrorLogPosition::now();
   watch_.start(is_legacy ? blocking_.get() : stream_);
 }
 
@@ -23,7 +24,7 @@ void UnorderedCalls::stop() {
   if (outcome == StreamWatch::Outcome::unused) return;
   std::string what = "work was queued in its stream, and has been dropped";
   if (outcome == StreamWatch::Outcome::call_failed) {
-    const std::optional<FailedCall> call = watch_.failed_call();
+    const std::optional<FailedCall> call = log_.call_that_invalidated();
     // The end of the watch fails where an event has drawn another stream into it.
     what = call && call->name == "cuStreamEndCapture"
                ? "another stream waited for an event of its stream"

@@ -33,6 +33,7 @@ class UnorderedCalls {
   int device_;
   OwnedStream blocking_;  // Watched in the place of the legacy default stream, which cannot be captured.
   StreamWatch watch_{device_};
+  ErrorLogPosition log_;
 };
 
 /// Notices that the memory behind a raw pointer was freed. The driver never gives an allocation's id out

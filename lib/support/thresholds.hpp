@@ -171,8 +171,15 @@ inline constexpr double trial_share = 0.03;
 /// The share that may be spent on making reusable chains, out of the time of launches that a chain could have
 /// taken. A chain serves any kernels and pays for itself in three launches, so this share is larger.
 inline constexpr double chain_share = 0.1;
+/// The share for the first trial of a step of several launches that the driver need not capture. Such a trial
+/// nearly always wins.
+inline constexpr double promising_share = 0.1;
+/// Reading the clock is a noticeable part of a step that is shorter than this. Between two timings of such a
+/// loop in the stream, `untimed_steps` are not timed.
+inline constexpr std::chrono::microseconds short_step{50};
+inline constexpr std::size_t untimed_steps = 48;
 /// About what an instantiation and its first launch take, and what each node adds.
-inline constexpr std::chrono::microseconds instantiation_time{50};
+inline constexpr std::chrono::microseconds instantiation_time{25};
 inline constexpr std::chrono::microseconds instantiation_time_per_node{6};
 /// What a launch in a stream is taken to cost the host until one has been measured.
 inline constexpr std::chrono::microseconds assumed_launch_time{4};

@@ -43,7 +43,13 @@ class Loop {
       }
       taken += facts.period += facts.instantiating;
       if (pause_every != 0 && step_ % pause_every == pause_every - 1) facts.period += 50ms;
+      if (untimed_ > 0) {
+        --untimed_;
+        ++untimed_steps;
+        continue;
+      }
       policy.feed(facts);
+      untimed_ = policy.untimed_steps();
     }
     return taken / (timings.direct * steps);
   }
@@ -53,16 +59,19 @@ class Loop {
   std::minstd_rand random_{1};
   std::uniform_real_distribution<double> noise_{0.95, 1.05};
   std::uint64_t step_ = 0;
+  std::size_t untimed_ = 0;
   bool instantiated_ = false;
 
  public:
   StepPolicy policy{allowance_};
   int logged_steps = 0;
+  int untimed_steps = 0;
   std::uint64_t pause_every = 0;
 };
 
 // The periods are rounded from loops on an H200.
-constexpr Timings one_kernel{.direct = 7us, .logged = 11us, .calls = 1, .instantiation = 60us};
+constexpr Timings one_kernel{.direct = 7us, .logged = 11us, .calls = 1, .instantiation = 25us};
+constexpr Timings two_kernels{.direct = 6.5us, .logged = 3us, .calls = 2, .instantiation = 25us};
 constexpr Timings eight_kernels{.direct = 42us, .logged = 19us, .calls = 8, .instantiation = 100us};
 constexpr Timings long_step{.direct = 4600us, .logged = 1000us, .calls = 1000, .instantiation = 6ms};
 constexpr Timings slow_library{
@@ -91,6 +100,19 @@ TEST_CASE_METHOD(Loop, "a loop that graphs suit ends up in them, and stays there
   run(timings, 300);
   run(timings, 5000);
   CHECK(logged_steps > 4900);
+}
+
+TEST_CASE_METHOD(Loop, "a short step of several launches is tried as a graph within a hundred steps") {
+  run(two_kernels, 100);
+  CHECK(policy.way() == Way::logged);
+  CHECK(run(two_kernels, 1000) < 0.5);
+}
+
+TEST_CASE_METHOD(Loop, "only short steps that stay in the stream go untimed") {
+  run(slow_library, 1000);
+  CHECK(untimed_steps == 0);
+  run(one_kernel, 5000);
+  CHECK(untimed_steps > 2500);
 }
 
 TEST_CASE_METHOD(Loop, "a first step of many calls is followed by no direct one") {

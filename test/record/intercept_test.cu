@@ -1,5 +1,8 @@
 // This file is compiled with the per-thread default stream, and linked with cudag-intercept.
 
+#include <atomic>
+#include <thread>
+
 #include "record/step_kernels.hpp"
 
 namespace cudag::test::steps {
@@ -8,15 +11,19 @@ namespace {
 const bool announced = intercepted = true;
 
 /// Asks the driver, since the runtime's call would first give the capture its diverted launches.
-std::size_t nodes_captured(cudaStream_t stream) {
+cudaGraph_t graph_being_captured(cudaStream_t stream) {
   void* entry = nullptr;
   must(cudaGetDriverEntryPointByVersion("cuStreamGetCaptureInfo", &entry, 12030, cudaEnableLegacyStream));
   cudaStreamCaptureStatus status{};
   cudaGraph_t graph = nullptr;
-  std::size_t nodes = 0;
   using GetInfo = int (*)(cudaStream_t, cudaStreamCaptureStatus*, void*, cudaGraph_t*, void*, void*, void*);
   REQUIRE(reinterpret_cast<GetInfo>(entry)(stream, &status, nullptr, &graph, nullptr, nullptr, nullptr) == 0);
-  must(cudaGraphGetNodes(graph, nullptr, &nodes));
+  return graph;
+}
+
+std::size_t nodes_captured(cudaStream_t stream) {
+  std::size_t nodes = 0;
+  must(cudaGraphGetNodes(graph_being_captured(stream), nullptr, &nodes));
   return nodes;
 }
 
@@ -156,6 +163,71 @@ TEST_CASE("code that asks for the graph of its capture finds its launches there"
     append<<<1, 1, 0, s>>>(digits.data(), 2);
   });
   CHECK(digits_after(Route::rebuilt, recorder, stream, digits) == 1172);
+}
+
+TEST_CASE("launches stay diverted for code that only counts its nodes, and not for code that lists them",
+          "[gpu]") {
+  const Stream stream{place()};
+  const Words digits = filled(1, 0U);
+  Recorder recorder{stream, GENERATE(always, RecorderOptions{})};
+  // Returns how many nodes the code found.
+  const auto step = [&](bool lists) {
+    std::size_t count = 0;
+    recorder.fill(digits, 0U);
+    recorder.capture([&](cudaStream_t s) {
+      append_thrice(s, digits.data(), 1);
+      cudaStreamCaptureStatus status{};
+      cudaGraph_t graph = nullptr;
+      must(cudaStreamGetCaptureInfo(s, &status, nullptr, &graph));
+      must(cudaGraphGetNodes(graph, nullptr, &count));
+      std::vector<cudaGraphNode_t> nodes(count);
+      if (lists) must(cudaGraphGetNodes(graph, nodes.data(), &count));
+      append<<<1, 1, 0, s>>>(digits.data(), 2);
+    });
+    recorder.submit();
+    CHECK(digits.to_vector(stream)[0] == 1112);
+    return count;
+  };
+  if (GENERATE(false, true)) {
+    CHECK(step(true) == 3);
+  } else {
+    CHECK(step(false) == 3);
+    CHECK(step(false) == 0);
+    CHECK(recorder.stats().diverted == 4);
+    check_refused(Errc::capture, {"cudaGraphGetNodes"}, [&] { step(true); });
+  }
+  CHECK(step(true) == 3);
+  CHECK(step(false) == 3);
+}
+
+TEST_CASE("an object that a library ties to a capture outlasts its diverted launches, and is then released",
+          "[gpu]") {
+  static std::atomic<int> released;
+  released = 0;
+  constexpr int steps = 80;
+  const Stream stream{place()};
+  const Buffer<unsigned> words{Host{}, {0U, 0U}};
+  {
+    Recorder recorder{stream, always};
+    for (int step = 0; step < steps; ++step) {
+      recorder.capture([&](cudaStream_t s) {
+        cudaUserObject_t object = nullptr;
+        must(cudaUserObjectCreate(
+            &object, &released, [](void*) { ++released; }, 1, cudaUserObjectNoDestructorSync));
+        must(cudaGraphRetainUserObject(graph_being_captured(s), object, 1, cudaGraphUserObjectMove));
+        await_word<<<1, 1, 0, s>>>(words.data(), words.data() + 1);
+      });
+      recorder.submit();
+    }
+    CHECK(recorder.stats().diverted == steps);
+    std::this_thread::sleep_for(std::chrono::milliseconds{20});
+    CHECK(released == 0);
+    *static_cast<volatile unsigned*>(words.data()) = 1;
+    stream.sync();
+  }
+  for (int i = 0; i < 2000 && released < steps; ++i)
+    std::this_thread::sleep_for(std::chrono::milliseconds{1});
+  CHECK(released == steps);
 }
 
 TEST_CASE("a bad launch in a diverting capture fails at its call", "[gpu]") {

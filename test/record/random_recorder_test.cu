@@ -18,9 +18,18 @@ struct Stir2d {
   }
 };
 
+void count_captured_nodes(cudaStream_t stream) {
+  cudaStreamCaptureStatus status{};
+  cudaGraph_t graph = nullptr;
+  std::size_t count = 0;
+  must(cudaStreamGetCaptureInfo(stream, &status, nullptr, &graph));
+  if (status == cudaStreamCaptureStatusActive) must(cudaGraphGetNodes(graph, nullptr, &count));
+}
+
 /// The same calls through a recorder.
 struct RecordedSteps {
-  explicit RecordedSteps(const RecorderOptions& options) : recorder{stream, options} {
+  explicit RecordedSteps(const RecorderOptions& options)
+      : recorder{stream, options}, counts_nodes{options.graphs == Graphs::always} {
     for (Words& row : rows) row = filled(row_words, 0U);
     if (place().is_device()) tools.emplace(stream.native_handle());
   }
@@ -53,6 +62,7 @@ struct RecordedSteps {
           for (const Call& call : captured)
             Tools::queue(s, &*tools, call.what, rows[call.to].data(), rows[call.from].data(), call.n,
                          call.value);
+          if (counts_nodes && captured[0].value == 1) count_captured_nodes(s);
         };
         replays&& captured[0].value % 2 == 0 ? recorder.replay(key_of(captured), queue)
                                              : recorder.capture(queue);
@@ -166,6 +176,7 @@ struct RecordedSteps {
   std::optional<Tools> tools;
   bool replays = false;
   Recorder recorder;
+  bool counts_nodes;  // Code that asks for its graph is captured at every step, which would hide the policy.
 };
 
 class RandomSteps {

@@ -37,9 +37,14 @@ CapturedExec::CapturedExec(CUgraph graph, int device)
 void CapturedExec::launch(CUstream stream, std::span<const CUdeviceptr> outliving) {
   // Upload first: if a launch has to upload the exec, device-side updates of its nodes are lost.
   if (!std::exchange(uploaded_, true)) cu::GraphUpload(exec_.get(), stream);
-  UserAllocations allocations{exec_, outliving};
+  // No host allocation may fail after the launch.
+  std::unique_ptr<LiveAllocations> live;
+  if (const auto unfreed = UnfreedAllocations::at(outliving, device_)) {
+    unfreed->keep(exec_);
+    live = unfreed->for_next_launch();
+  }
   launch_in_turn(exec_.get(), stream, device_, {&device_, conditional_ ? 1U : 0U});
-  allocations.launched();
+  if (live) live->leave_to_user();
 }
 
 bool CapturedExec::update(CUgraph graph) {

@@ -15,7 +15,7 @@ class CapturedExec {
   [[nodiscard]] bool update(CUgraph graph);
 
   /// `outliving` are the addresses that the launch leaves allocated. If there are any, the exec must never be
-  /// updated, and `UserAllocations` keeps it until they have been freed.
+  /// updated, and is kept until they have been freed.
   void launch(CUstream stream, std::span<const CUdeviceptr> outliving);
 
  private:

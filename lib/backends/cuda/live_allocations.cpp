@@ -31,10 +31,36 @@ class LiveAllocation final : public Memory {
     entry_.latest.reset();
   }
 
+  /// Gives up freeing the memory, which the launch has just allocated.
+  void leave_to_user() {
+    free_by([] {});
+    id_ = allocation_id(data);
+  }
+  [[nodiscard]] bool was_freed_by_user() const { return allocation_id(data) != id_; }
+
  private:
   std::shared_ptr<UnfreedAllocations> maker_;
   UnfreedAllocations::Entry& entry_;
+  std::size_t id_ = 0;  // The driver's id, which changes when the memory is freed.
 };
+
+namespace {
+
+struct LeftToUser {
+  using List = std::list<std::shared_ptr<LiveAllocation>>;
+
+  static LeftToUser& instance() {
+    static auto& left = *new LeftToUser;
+    return left;
+  }
+
+  std::mutex mutex;
+  List allocations;              // The least recently checked is first.
+  std::size_t extra_checks = 0;  // Each new allocation adds two, so that checking keeps up with launching.
+  std::atomic<bool> empty{true};
+};
+
+}  // namespace
 
 Slice LiveAllocations::find(std::uint32_t slot) const {
   const auto found = std::ranges::find(allocations_, slot, &LiveAllocation::slot);
@@ -65,9 +91,16 @@ std::shared_ptr<UnfreedAllocations> UnfreedAllocations::of(const Program& progra
   return unfreed;
 }
 
+std::shared_ptr<UnfreedAllocations> UnfreedAllocations::at(std::span<const CUdeviceptr> addresses,
+                                                           int device) {
+  if (addresses.empty()) return nullptr;
+  auto unfreed = std::make_shared<UnfreedAllocations>();
+  for (const CUdeviceptr memory : addresses) unfreed->entries_.push_back({none, device, pointer(memory), 0});
+  return unfreed;
+}
+
 std::unique_ptr<LiveAllocations> UnfreedAllocations::for_next_launch() {
   auto live = std::make_unique<LiveAllocations>();
-  live->allocations_.reserve(entries_.size());
   const std::scoped_lock lock{mutex_};
   for (Entry& entry : entries_) {
     std::shared_ptr<LiveAllocation> allocation = entry.latest.lock();
@@ -79,46 +112,27 @@ std::unique_ptr<LiveAllocations> UnfreedAllocations::for_next_launch() {
   return live;
 }
 
-struct UserAllocations::Launched {
-  static Launched& instance() {
-    static auto& launched = *new Launched;
-    return launched;
-  }
-
-  std::mutex mutex;
-  std::list<Entry> entries;      // The least recently checked entry is first.
-  std::size_t extra_checks = 0;  // Each new entry adds two, so that checking keeps up with launching.
-  std::atomic<bool> empty{true};
-};
-
-UserAllocations::UserAllocations(const std::shared_ptr<CUgraphExec_st>& exec,
-                                 std::span<const CUdeviceptr> addresses) {
-  for (const CUdeviceptr memory : addresses) entries_.push_back({exec, memory});
+void LiveAllocations::leave_to_user() {
+  std::ranges::for_each(allocations_, &LiveAllocation::leave_to_user);
+  LeftToUser& left = LeftToUser::instance();
+  const std::scoped_lock lock{left.mutex};
+  left.extra_checks += 2 * allocations_.size();
+  left.allocations.splice(left.allocations.end(), allocations_);
+  left.empty.store(left.allocations.empty(), std::memory_order_relaxed);
 }
 
-void UserAllocations::launched() {
-  if (entries_.empty()) return;
-  Launched& all = Launched::instance();
-  const std::scoped_lock lock{all.mutex};
-  const auto first = entries_.begin();
-  all.entries.splice(all.entries.end(), entries_);
-  all.empty.store(false, std::memory_order_relaxed);
-  for (auto entry = first; entry != all.entries.end(); ++entry, all.extra_checks += 2)
-    entry->allocation = allocation_id(pointer(entry->memory));
-}
-
-void UserAllocations::release_freed() {
-  Launched& all = Launched::instance();
-  if (all.empty.load(std::memory_order_relaxed)) return;
-  std::list<Entry> freed;  // Declared first, so that it is destroyed after the unlock.
-  const std::scoped_lock lock{all.mutex};
-  for (std::size_t checks = std::min(all.entries.size(), std::exchange(all.extra_checks, 0) + 2); checks > 0;
+void drop_freed_allocations() {
+  LeftToUser& left = LeftToUser::instance();
+  if (left.empty.load(std::memory_order_relaxed)) return;
+  LeftToUser::List freed;  // Declared first, so that it is destroyed after the unlock.
+  const std::scoped_lock lock{left.mutex};
+  LeftToUser::List& all = left.allocations;
+  for (std::size_t checks = std::min(all.size(), std::exchange(left.extra_checks, 0) + 2); checks > 0;
        --checks) {
-    const Entry& oldest = all.entries.front();
-    std::list<Entry>& into = allocation_id(pointer(oldest.memory)) == oldest.allocation ? all.entries : freed;
-    into.splice(into.end(), all.entries, all.entries.begin());
+    LeftToUser::List& into = all.front()->was_freed_by_user() ? freed : all;
+    into.splice(into.end(), all, all.begin());
   }
-  all.empty.store(all.entries.empty(), std::memory_order_relaxed);
+  left.empty.store(all.empty(), std::memory_order_relaxed);
 }
 
 }  // namespace cudag::detail

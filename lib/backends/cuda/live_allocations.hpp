@@ -13,9 +13,10 @@
 // Tracks the allocations that a launch leaves alive. Destroying a graph does not free them. A driver exec
 // frees them when it is launched again, and allocates the same addresses anew.
 //
-// The exec must outlive its live allocations, or the driver gives their memory to other allocations too.
-// cudag frees graph buffers itself, so each of those holds its exec. The user's code frees what an unread
-// capture allocates, without telling cudag, so `UserAllocations` has to ask the driver.
+// The exec must outlive its live allocations, or the driver gives their memory to other allocations too, so
+// each `LiveAllocation` holds its exec. cudag frees a graph buffer once nothing holds it. The user's code
+// frees what an unread capture allocates, without telling cudag, so those are held until the driver reports
+// them gone.
 
 namespace cudag::detail {
 
@@ -31,9 +32,13 @@ class LiveAllocations final : public Retired {
   /// Frees the allocations that no `Buffer` holds, after the work that is queued in `stream`.
   void free_unshared(CUstream stream);
 
+  /// Follows the launch, if the user's code is to free the allocations. They are then held until
+  /// `drop_freed_allocations` finds them freed, even after their recorder has gone.
+  void leave_to_user();
+
  private:
   friend class UnfreedAllocations;
-  std::vector<std::shared_ptr<LiveAllocation>> allocations_;
+  std::list<std::shared_ptr<LiveAllocation>> allocations_;  // A list can be handed on without failing.
 };
 
 /// The allocation nodes of one driver exec that no node frees.
@@ -41,6 +46,8 @@ class UnfreedAllocations : public std::enable_shared_from_this<UnfreedAllocation
  public:
   /// Returns null if the lowered `program` has no such node.
   static std::shared_ptr<UnfreedAllocations> of(const Program& program, int device);
+  /// The same for an unread capture that leaves these addresses allocated.
+  static std::shared_ptr<UnfreedAllocations> at(std::span<const CUdeviceptr> addresses, int device);
 
   /// Makes each live allocation keep `exec` alive.
   void keep(std::shared_ptr<CUgraphExec_st> exec) noexcept { exec_ = std::move(exec); }
@@ -68,27 +75,7 @@ class UnfreedAllocations : public std::enable_shared_from_this<UnfreedAllocation
   std::shared_ptr<CUgraphExec_st> exec_;
 };
 
-/// The allocations that one launch of an unread capture leaves for the user to free.
-class UserAllocations {
- public:
-  /// Construct this before the launch, so that no host allocation can fail after the launch.
-  UserAllocations(const std::shared_ptr<CUgraphExec_st>& exec, std::span<const CUdeviceptr> addresses);
-
-  /// Keeps the exec until `release_freed` finds the memory freed, even after the recorder has gone.
-  void launched();
-
-  /// Checks a few launched allocations of the process, and releases the execs of those that have been freed.
-  static void release_freed();
-
- private:
-  struct Entry {
-    std::shared_ptr<CUgraphExec_st> exec;
-    CUdeviceptr memory;
-    std::size_t allocation = 0;  // The driver's id, which changes when the memory is freed.
-  };
-  struct Launched;
-
-  std::list<Entry> entries_;
-};
+/// Checks a few of the allocations that were left to the user, and drops those that have been freed.
+void drop_freed_allocations();
 
 }  // namespace cudag::detail
