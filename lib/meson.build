@@ -51,7 +51,7 @@ modules = {
   ],
   'record': [
     'alignment', 'buffer_keep_alive', 'call_graph', 'call_log', 'captured_transfers', 'diverted_launches',
-    'intercepted_capture', 'operand_identities', 'param_values', 'recorded_memory', 'recorder', 'recording',
+    'intercepted_capture', 'launch_checks', 'launch_relay', 'operand_identities', 'param_values', 'recorded_memory', 'recorder', 'recording',
     'recording_captures', 'recording_copies', 'recording_watch', 'replay_cache', 'step_exec', 'step_exec_cache',
     'step_graph', 'step_launcher', 'step_watch', 'step_writer', 'step_writer_captures', 'task_state',
   ],

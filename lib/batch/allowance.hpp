@@ -30,6 +30,8 @@ class Allowance {
   void earn(Seconds time) noexcept { balance_ += time; }
   void earn_saving(Seconds saved) noexcept { balance_ += saved.count() > 0 ? saved / 2 : saved; }
   void spend(Seconds time) noexcept { balance_ -= time; }
+  /// Drops what has been earned, and keeps any debt.
+  void forfeit() noexcept { balance_ = std::min(balance_, Seconds{}); }
 
   [[nodiscard]] bool covers(Seconds cost) const noexcept { return balance_ >= cost; }
   [[nodiscard]] bool covers_exec_of(std::size_t nodes) const noexcept {

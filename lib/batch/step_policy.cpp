@@ -1,5 +1,6 @@
 #include "batch/step_policy.hpp"
 
+#include <numeric>
 #include <utility>
 
 namespace cudag::detail {
@@ -19,8 +20,19 @@ bool beats_stream(Seconds logged, Seconds direct) noexcept {
 void StepPolicy::Trial::add(Seconds period) noexcept {
   ++size_;
   sum_ += period;
-  second_longest_ = std::max(second_longest_, std::min(period, longest_));
-  longest_ = std::max(longest_, period);
+  for (Seconds& longest : longest_) {
+    if (period > longest) std::swap(period, longest);
+  }
+}
+
+std::size_t StepPolicy::Trial::left_out() const noexcept {
+  constexpr double pause = 8;
+  return size_ > 2 * fewest_steps && longest_[1] > pause * mean_without(2) ? 2 : 1;
+}
+
+Seconds StepPolicy::Trial::mean_without(std::size_t longest) const noexcept {
+  return (sum_ - std::accumulate(longest_.begin(), longest_.begin() + longest, Seconds{})) /
+         (size_ - longest);
 }
 
 void StepPolicy::feed(const StepFacts& step) {
@@ -49,6 +61,9 @@ double StepPolicy::share() const noexcept {
 }
 
 void StepPolicy::note_work(const StepFacts& step) {
+  can_relay_ =
+      step.calls > 0 && step.calls <= threshold::most_relayed_launches && step.diverted == step.calls;
+  relays_ = can_relay_ && (relays_ || basis_ == Basis::nothing);
   if (work_seen_.size() >= threshold::most_hints) work_seen_.clear();
   const bool is_new = work_seen_.insert(step.work).second;
   new_in_a_row_ = is_new && step.captured == 0 && basis_ != Basis::nothing ? new_in_a_row_ + 1 : 0;
@@ -62,7 +77,7 @@ void StepPolicy::after_first(const StepFacts& step) noexcept {
   const bool has_many_calls = step.calls >= std::max(threshold::fewest_calls_for_batches, 2 * step.captured);
   begin(has_many_calls || step.instantiating.count() > 0 ? Way::logged : Way::direct,
         "the loop has not run long enough to pay for trying a graph");
-  is_promising_ = way_ == Way::direct && step.captured == 0 && step.calls >= threshold::shortest_chain;
+  is_promising_ = way_ == Way::direct && step.captured == 0 && step.calls > 0;
 }
 
 void StepPolicy::after_direct(const StepFacts& step) noexcept {
@@ -145,6 +160,9 @@ void StepPolicy::give_up(const char* reason) noexcept {
   failures_ = std::min(failures_ + 1, most_doublings);
   wins_ = 0;
   wins_between_checks_ = threshold::wins_before_check;
+  allowance_.forfeit();  // What graphs saved earlier must not pay for trials of a loop that has changed.
+  relays_ =
+      can_relay_ && !relays_;  // The two forms take turns, since relaying cannot see a library's launches.
   begin(Way::direct, reason);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <unordered_set>
@@ -16,9 +17,10 @@ struct StepFacts {
   Seconds unplanned{};      ///< The part of `instantiating` that `ExecAdmission` had not planned for.
   Seconds launch_time = threshold::assumed_launch_time;  ///< What a launch in the stream costs the host.
 
-  // The others are known only for a logged step.
+  // The others are known only for a step that was logged or relayed.
   std::size_t calls = 0;       ///< The calls and nodes of all the step's parts, including captured ones.
   std::size_t captured = 0;    ///< The nodes that the driver captured.
+  std::size_t diverted = 0;    ///< The launches that cudag-intercept gave to the recorder.
   std::uint64_t work = 0;      ///< A hash of the step's topology and kernels.
   bool needs_capture = false;  ///< The step's code does something that works only under stream capture.
 };
@@ -35,6 +37,9 @@ class StepPolicy {
   /// The first step is logged, which shows what its code does.
   [[nodiscard]] Way way() const noexcept { return way_; }
 
+  /// Whether a step that would be logged is so short that its launches are to be relayed instead.
+  [[nodiscard]] bool relays() const noexcept { return way_ == Way::logged && relays_ && !needs_capture_; }
+
   /// Whether recent steps have recurred. Only such steps are worth holding back whole, for an exec of their
   /// own.
   [[nodiscard]] bool steps_recur() const noexcept { return new_in_a_row_ < most_new_in_a_row; }
@@ -43,7 +48,10 @@ class StepPolicy {
   [[nodiscard]] bool needs_capture() const noexcept { return needs_capture_; }
 
   /// Why steps go straight to the stream.
-  [[nodiscard]] const char* reason() const noexcept { return reason_; }
+  [[nodiscard]] const char* reason() const noexcept {
+    return relays() ? "the step is too short for a capture, so each kernel is launched as a graph of its own"
+                    : reason_;
+  }
 
   void feed(const StepFacts& step);
 
@@ -57,16 +65,18 @@ class StepPolicy {
     void add(Seconds period) noexcept;
     [[nodiscard]] std::size_t size() const noexcept { return size_; }
     [[nodiscard]] bool full() const noexcept { return size_ >= threshold::steps_per_trial; }
-    /// `mean` and `longest` both leave out the single longest period, in which the program may have done
-    /// something else. So `longest` returns the second longest.
-    [[nodiscard]] Seconds mean() const noexcept { return (sum_ - longest_) / (size_ - 1); }
-    [[nodiscard]] Seconds longest() const noexcept { return second_longest_; }
+    /// `mean` and `longest` both leave out the periods in which the program may have done something else.
+    /// Those are the longest one, and the second longest if that is many times the others.
+    [[nodiscard]] Seconds mean() const noexcept { return mean_without(left_out()); }
+    [[nodiscard]] Seconds longest() const noexcept { return longest_.at(left_out()); }
 
    private:
+    [[nodiscard]] std::size_t left_out() const noexcept;
+    [[nodiscard]] Seconds mean_without(std::size_t longest) const noexcept;
+
     std::size_t size_ = 0;
     Seconds sum_{};
-    Seconds longest_{};
-    Seconds second_longest_{};
+    std::array<Seconds, 3> longest_{};  // In descending order.
   };
 
   /// Where `direct_period_` comes from. An `estimate` is computed from the first step's number of calls.
@@ -88,6 +98,8 @@ class StepPolicy {
   Way way_ = Way::logged;
   const char* reason_ = "";
   bool needs_capture_ = false;
+  bool can_relay_ = false;  // The last step that was logged or relayed had only a few diverted launches.
+  bool relays_ = false;
   bool is_promising_ = false;  // The first trial is still to come, and is likely to win.
   std::size_t untimed_steps_ = 0;
   Trial trial_;

@@ -1,54 +1,12 @@
 #include "record/diverted_launches.hpp"
 
-#include <bit>
-#include <cudag/device.hpp>
-
 #include "backends/cuda/kernel_launch.hpp"
-#include "batch/runtime_launch.hpp"
 #include "capture/read_graph.hpp"
-#include "driver/stream_watch.hpp"
 #include "kernels/launch_attributes.hpp"
-#include "program/op_hash.hpp"
 #include "support/thresholds.hpp"
 
 namespace cudag::detail {
 namespace {
-
-/// The fields of a launch that the runtime is sure to accept, and that needs no others.
-std::optional<LaunchFields> plain_fields(const cudaLaunchConfig_t& config, const LoadedFunction& function) {
-  constexpr unsigned deepest_block = 64;
-  constexpr unsigned largest_portable_cluster = 8;
-  const Dim grid = config.gridDim;
-  const Dim block = config.blockDim;
-  const auto most = static_cast<unsigned>(function.max_threads);
-  // Subtracting one makes a size of zero the largest.
-  if (!is_valid_grid(config.gridDim) || block.x - 1 >= most || block.y - 1 >= most ||
-      block.z - 1 >= deepest_block || block.volume() > most)
-    return std::nullopt;
-  if (config.dynamicSmemBytes > 0 &&
-      std::cmp_greater(config.dynamicSmemBytes,
-                       attribute_of(function.handle, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)))
-    return std::nullopt;
-  if (function.cluster_must_be_set || function.required_cluster.volume() != 0) return std::nullopt;
-
-  LaunchFields fields{grid, block, static_cast<std::uint32_t>(config.dynamicSmemBytes)};
-  if (config.numAttrs > 0 &&
-      (config.attrs == nullptr || Device{function.device}.compute_capability().major < 9))
-    return std::nullopt;
-  const cudaLaunchAttribute* cluster = nullptr;
-  for (const cudaLaunchAttribute& attribute : std::span{config.attrs, config.numAttrs}) {
-    if (attribute.id == cudaLaunchAttributeProgrammaticStreamSerialization) continue;
-    if (attribute.id != cudaLaunchAttributeClusterDimension || cluster != nullptr) return std::nullopt;
-    cluster = &attribute;
-  }
-  if (cluster == nullptr) return fields;
-  const auto [x, y, z] = cluster->val.clusterDim;
-  if (std::max({x - 1, y - 1, z - 1}) >= largest_portable_cluster || x * y * z == 1 ||
-      x * y * z > largest_portable_cluster || grid.x % x != 0 || grid.y % y != 0 || grid.z % z != 0)
-    return std::nullopt;
-  fields.cluster = {static_cast<std::uint8_t>(x), static_cast<std::uint8_t>(y), static_cast<std::uint8_t>(z)};
-  return fields;
-}
 
 bool is_programmatic(const cudaLaunchConfig_t& config) noexcept {
   return std::ranges::any_of(std::span{config.attrs, config.numAttrs},
@@ -63,6 +21,7 @@ bool is_programmatic(const cudaLaunchConfig_t& config) noexcept {
 void DivertedLaunches::start(CUstream stream, cuuint64_t capture) noexcept {
   stream_ = stream;
   capture_ = capture;
+  checks_.next_round();
   open_ = true;
 }
 
@@ -73,54 +32,6 @@ void DivertedLaunches::clear() noexcept {
   nodes_ = most_shared_bytes_ = 0;
   last_exposed_ = nullptr;
   can_be_cut_ = true;
-}
-
-DivertedLaunches::Known& DivertedLaunches::kernel_of(const RuntimeLaunch& launch) {
-  auto& [recent_kernel, recent] = recent_[std::rotl(mixed(0, address(launch.kernel)), 4) % recent_.size()];
-  if (recent == nullptr || recent_kernel != launch.kernel) recent = &kernels_[launch.kernel];
-  recent_kernel = launch.kernel;
-  Known& known = *recent;
-  // Once for each capture, since code may have been unloaded, and other code given its addresses.
-  if (known.capture != capture_) {
-    known.loaded = nullptr;
-    known.capture = capture_;
-    const DeviceScope scope{device_};
-    if (CUfunction handle = function_of(launch)) {
-      const ResourcePtr& function = functions_.of(handle, device_);
-      if (function != known.function) known = {.capture = capture_};
-      known.function = function;
-      known.loaded = &as<Function>(known.function).on(device_);
-    }
-  }
-  return known;
-}
-
-/// A kernel can be compiled for one block or for small clusters, and no attribute says so. So the driver is
-/// shown each new block and cluster once, in a capture that is thrown away.
-bool DivertedLaunches::is_accepted(Known& kernel, LaunchFields fields, void** arguments) const {
-  const auto [x, y, z] = fields.cluster;
-  const bool in_clusters = x * y * z > 1;
-  fields.grid = {x, y, z};
-  if (!in_clusters) fields.shared_bytes = 0;
-  for (const LaunchFields& known : kernel.accepted) {
-    if (std::memcmp(&known, &fields, sizeof fields) == 0) return true;
-  }
-
-  const DeviceScope scope{device_};
-  const SpareStream trial{device_};
-  CUlaunchAttribute cluster{};
-  cluster.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
-  cluster.value.clusterDim = {x, y, z};
-  const Dim block = fields.block;
-  const CUlaunchConfig config{
-      x, y, z, block.x, block.y, block.z, fields.shared_bytes, trial, &cluster, in_clusters ? 1U : 0U};
-  StreamWatch watch{device_};
-  watch.start(trial);
-  const CUresult result = cu::LaunchKernelEx.attempt(&config, kernel.loaded->handle, arguments, nullptr);
-  if (watch.stop() != StreamWatch::Outcome::work_queued || result != CUDA_SUCCESS) return false;
-  if (kernel.accepted.size() == threshold::most_accepted_configs) kernel.accepted.clear();
-  kernel.accepted.push_back(fields);
-  return true;
 }
 
 /// Whether the `added` nodes that the capture has gained lead in one line from its earlier tail to `tails`.
@@ -213,24 +124,11 @@ void DivertedLaunches::order_after_exposed(CUgraph graph) const {
 
 [[gnu::hot]] bool DivertedLaunches::take(const RuntimeLaunch& launch) {
   if (!open_ || launch.config.stream != stream_) return false;
-  Known& kernel = kernel_of(launch);
-  if (kernel.loaded == nullptr) return false;
-  const LoadedFunction& function = *kernel.loaded;
-  const cudaLaunchConfig_t& config = launch.config;
-  const bool is_simple = config.numAttrs == 0 && config.dynamicSmemBytes == 0;
-  const bool is_known =
-      is_simple && kernel.simple_block == Dim{config.blockDim} && is_valid_grid(config.gridDim);
-  const std::optional<LaunchFields> fields =
-      is_known ? LaunchFields{config.gridDim, config.blockDim, 0} : plain_fields(config, function);
-  if (!fields) return false;
   const std::size_t start = bytes_.size();
-  bytes_.resize(start + launch_fields_bytes + function.bytes);
-  store(&bytes_[start], *fields);
-  if (!pack_arguments(launch, function.layout, bytes_.data() + start + launch_fields_bytes)) return false;
-  if (!(is_known || is_accepted(kernel, *fields, launch.arguments)) || !note_tails()) return false;
-  if (is_simple) kernel.simple_block = fields->block;
-  most_shared_bytes_ = std::max(most_shared_bytes_, config.dynamicSmemBytes);
-  launches_.push_back({&kernel, start, is_programmatic(config)});
+  const LaunchChecks::Known* kernel = checks_.append(launch, bytes_);
+  if (kernel == nullptr || !note_tails()) return false;
+  most_shared_bytes_ = std::max(most_shared_bytes_, launch.config.dynamicSmemBytes);
+  launches_.push_back({kernel, start, is_programmatic(launch.config)});
   return true;
 }
 

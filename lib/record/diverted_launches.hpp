@@ -1,14 +1,12 @@
 #pragma once
 
-#include <array>
 #include <boost/core/noncopyable.hpp>
 #include <cudag/detail/divert.hpp>
 #include <cudag/detail/plain_call.hpp>
 #include <optional>
 
-#include "capture/captured_functions.hpp"
-#include "kernels/function.hpp"
 #include "order/dag.hpp"
+#include "record/launch_checks.hpp"
 
 namespace cudag::detail {
 
@@ -22,8 +20,8 @@ class DivertedLaunches {
   };
 
   /// `priority` is that of the stream.
-  DivertedLaunches(int device, int priority, CapturedFunctions& functions) noexcept
-      : device_{device}, priority_{priority}, functions_{functions} {}
+  DivertedLaunches(int device, int priority, LaunchChecks& checks) noexcept
+      : device_{device}, priority_{priority}, checks_{checks} {}
 
   [[nodiscard]] int device() const noexcept { return device_; }
   /// From `start` until `stop`, `take` accepts launches in `stream`, whose capture has that id.
@@ -76,17 +74,8 @@ class DivertedLaunches {
   [[nodiscard]] bool any_follows(CUgraphNode node) const noexcept;
 
  private:
-  struct Known {
-    ResourcePtr function = {};  // Null if it cannot be found.
-    const LoadedFunction* loaded = nullptr;
-    std::uint64_t capture = 0;
-    std::vector<LaunchFields> accepted =
-        {};  // Launches that the driver took, each with a grid of one cluster.
-    std::optional<Dim> simple_block =
-        {};  // That of the last launch without attributes and dynamic shared memory.
-  };
   struct Launch {
-    const Known* kernel;
+    const LaunchChecks::Known* kernel;
     std::size_t fields;  // Where they begin in `bytes_`.
     bool programmatic;
   };
@@ -97,17 +86,12 @@ class DivertedLaunches {
     bool is_kernel;
   };
 
-  Known& kernel_of(const RuntimeLaunch& launch);
-  [[nodiscard]] bool is_accepted(Known& kernel, LaunchFields fields, void** arguments) const;
   [[nodiscard]] bool note_tails();
   [[nodiscard]] bool has_grown_as_chain(std::span<const CUgraphNode> tails, std::size_t added);
 
   int device_;
   int priority_;
-  CapturedFunctions& functions_;
-  std::unordered_map<const void*, Known> kernels_;
-  std::array<std::pair<const void*, Known*>, 16>
-      recent_{};  // Entries of `kernels_`, by a hash of their keys.
+  LaunchChecks& checks_;
   std::vector<Launch> launches_;
   std::vector<std::byte> bytes_;
   std::vector<Tail> tails_;

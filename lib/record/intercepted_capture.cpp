@@ -9,6 +9,7 @@
 #include "driver/launch_record.hpp"
 #include "memory/memory.hpp"
 #include "memory/staging.hpp"
+#include "record/launch_relay.hpp"
 #include "support/fail.hpp"
 
 namespace cudag::detail {
@@ -233,12 +234,13 @@ void announce_interception() noexcept { intercepting = true; }
   in_capture([&](InterceptedCapture& capture) { capture.before_work_in(launch.config.stream); });
   if (open_capture != nullptr) return open_capture->take(launch);
   launch_pending_calls(launch.config.stream);
-  return false;
+  return LaunchRelay::offer(launch);
 } catch (...) {
   return false;  // The real launch will say what is wrong.
 }
 
 void stop_diverting(cudaStream_t stream) noexcept {
+  LaunchRelay::stop();
   in_capture_or_after_pending(stream, [](InterceptedCapture& capture) { capture.launches().stop(); });
 }
 
@@ -256,6 +258,7 @@ void note_function_attribute(cudaFuncAttribute attribute, int value) noexcept {
   if (!limits_shared_memory && (attribute < cudaFuncAttributeRequiredClusterWidth ||
                                 attribute > cudaFuncAttributeRequiredClusterDepth))
     return;
+  if (!limits_shared_memory) LaunchRelay::stop();
   if (open_capture == nullptr) return launch_all_pending_calls();
   in_capture([&](InterceptedCapture& capture) {
     if (!limits_shared_memory) return capture.launches().expose_all();
@@ -304,6 +307,7 @@ void note_allocation() noexcept {
 }
 
 void note_stream_destruction(cudaStream_t stream) noexcept {
+  LaunchRelay::stop();
   launch_pending_calls(stream);
   record_deferred_events(stream);
 }

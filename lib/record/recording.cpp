@@ -82,6 +82,7 @@ void Recording::begin_direct() {
   }
   const Busy busy{*this};
   launcher_.run_directly(op);
+  if (relays()) ++adaptive_->step.calls;
   note_unlogged_work();
 }
 
@@ -283,7 +284,7 @@ void Recording::choose_way() {
     adaptive_->policy.feed(step);
     adaptive_->untimed_steps = adaptive_->policy.untimed_steps();
   }
-  direct_ = adaptive_->policy.way() == StepPolicy::Way::direct;
+  direct_ = adaptive_->policy.way() == StepPolicy::Way::direct || adaptive_->policy.relays();
   batch_size_ = adaptive_->policy.steps_recur() ? SIZE_MAX : threshold::longest_chain;
 }
 

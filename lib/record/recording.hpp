@@ -108,6 +108,11 @@ class Recording final : public PendingStep {
     return direct_ && (must_be_direct() || !kernels_may_launch_graphs());
   }
 
+  /// Whether this step has no capture, and relays its launches.
+  [[nodiscard]] bool relays() const noexcept {
+    return adaptive_ && adaptive_->policy.relays() && is_direct();
+  }
+
   /// Returns the recorder's stream, or nothing if that is the legacy default stream, which cannot be
   /// captured.
   [[nodiscard]] std::optional<CUstream> own_stream() const noexcept;

@@ -172,7 +172,10 @@ void Recording::run_directly(const CaptureOptions& options, const Op& call) {
   const Busy busy{*this};
   note_unlogged_work();
   Bytes scratch;
-  launcher_.run_directly(options, resolve(call, WithoutExec{}, scratch));
+  const Work work = resolve(call, WithoutExec{}, scratch);
+  if (!relays() || !own_stream()) return launcher_.run_directly(options, work);
+  const LaunchRelay::Open relay = writer_.relay(*own_stream());
+  launcher_.run_directly(options, work);
 }
 
 }  // namespace cudag::detail

@@ -5,6 +5,7 @@
 #include "record/adaptive.hpp"
 #include "record/buffer_keep_alive.hpp"
 #include "record/intercepted_capture.hpp"
+#include "record/launch_relay.hpp"
 #include "record/param_values.hpp"
 #include "record/step_exec_cache.hpp"
 #include "record/step_watch.hpp"
@@ -107,6 +108,9 @@ class StepWriter {
                                                           const CaptureOptions& options,
                                                           std::uintptr_t frame);
 
+  /// Relays the launches in `stream` while the result exists. The recorder must be adaptive.
+  [[nodiscard]] LaunchRelay::Open relay(CUstream stream);
+
   /// Whether there are calls that `finish` has not given yet.
   [[nodiscard]] bool has_pending() const noexcept {
     return first_capture_.owner || parts_.all().size() > finished_;
@@ -122,7 +126,9 @@ class StepWriter {
   void drop_finished() noexcept;
   void clear() noexcept;
 
-  [[nodiscard]] std::size_t diverted_launches() const noexcept { return diverted_count_; }
+  [[nodiscard]] std::size_t diverted_launches() const noexcept {
+    return diverted_count_ + (relay_ ? relay_->launches() : 0);
+  }
   [[nodiscard]] std::size_t captured_launches() const noexcept { return captured_count_; }
 
  private:
@@ -172,7 +178,9 @@ class StepWriter {
   CallLog* calls_ = nullptr;  // The log of the last part, while that part is open.
   Captured first_capture_;    // A capture that begins the step stays unread unless other calls follow.
   CapturedFunctions functions_;
-  DivertedLaunches diverted_{device_, priority_, functions_};
+  LaunchChecks checks_{device_, functions_};
+  DivertedLaunches diverted_{device_, priority_, checks_};
+  std::optional<LaunchRelay> relay_;
   GraphUses graph_uses_;
   std::shared_ptr<std::vector<OwnedGraph>>
       empty_graphs_;  // Those of captures whose launches were all diverted.

@@ -119,9 +119,10 @@ bool StepWriter::add_section(OwnedGraph graph, const std::shared_ptr<const void>
                              const InterceptedCapture& intercepted, const CaptureOptions& options,
                              std::uintptr_t frame) {
   intercepted.check();
+  diverted_count_ += diverted_.size();
+  if (adaptive_ != nullptr) adaptive_->step.diverted += diverted_.size();
   if (diverted_.size() > 0 && !objects && !intercepted.was_exposed() && !intercepted.owned() &&
       !options_.order_by_data && node_count_of(graph.get()) == 0) {
-    diverted_count_ += diverted_.size();
     keep_empty_graph(std::move(graph));
     add_diverted();
     return false;
@@ -135,7 +136,6 @@ bool StepWriter::add_section(OwnedGraph graph, const std::shared_ptr<const void>
   summary.take(captured.owner->graph.get(), device_);
   check_captured(summary, intercepted.snapshots(), options, frame);
   const bool uses_events = summary.records_events || summary.waits_for_events;
-  diverted_count_ += diverted_.size();
   captured_count_ += summary.kernels;
   if (adaptive_ != nullptr) {
     adaptive_->step.captured += summary.nodes.size();
@@ -174,6 +174,13 @@ bool StepWriter::add_section(OwnedGraph graph, const std::shared_ptr<const void>
     calls_ = nullptr;
   }
   return is_due;
+}
+
+LaunchRelay::Open StepWriter::relay(CUstream stream) {
+  const ContextScope context{device_};
+  functions_.look_again();
+  if (!relay_) relay_.emplace(device_, checks_, *adaptive_);
+  return {*relay_, stream};
 }
 
 std::shared_ptr<Replay> StepWriter::capture_to_replay(const Op& call, std::optional<CUstream> stream,

@@ -171,7 +171,7 @@ inline constexpr double trial_share = 0.03;
 /// The share that may be spent on making reusable chains, out of the time of launches that a chain could have
 /// taken. A chain serves any kernels and pays for itself in three launches, so this share is larger.
 inline constexpr double chain_share = 0.1;
-/// The share for the first trial of a step of several launches that the driver need not capture. Such a trial
+/// The share for the first trial of a step whose launches the driver need not capture. Such a trial
 /// nearly always wins.
 inline constexpr double promising_share = 0.1;
 /// Reading the clock is a noticeable part of a step that is shorter than this. Between two timings of such a
@@ -190,6 +190,10 @@ inline constexpr std::size_t wins_before_check = 128;
 /// A first step of so many calls is taken to be limited by its launches, so the next are batched without a
 /// trial.
 inline constexpr std::size_t fewest_calls_for_batches = 16;
+/// A step of up to this many diverted launches is relayed, since its capture would cost more than it saves.
+inline constexpr std::size_t most_relayed_launches = 2;
+/// A recorder keeps an exec for this many relayed kernels. Any others are launched in the stream.
+inline constexpr std::size_t most_relayed_kernels = 8;
 /// The lengths of reusable chains lie between these.
 inline constexpr std::size_t shortest_chain = 2;
 inline constexpr std::size_t longest_chain = 32;
@@ -205,10 +209,11 @@ inline constexpr std::size_t calls_per_batch = 128;
 /// Beyond so many calls, such a step forgets those that it has launched.
 inline constexpr std::size_t most_logged_calls = 4096;
 /// A capture that recurs is cut at this weight, and then at each multiple of it up to the largest. A diverted
-/// launch weighs 1. A captured node keeps the device waiting about `captured_node_weight` times as long.
+/// launch weighs 1. A captured node is usually a library's, and keeps the device waiting about
+/// `captured_node_weight` times as long.
 inline constexpr std::size_t first_cut_weight = 512;
 inline constexpr std::size_t largest_cut_weight = 1536;
-inline constexpr std::size_t captured_node_weight = 16;
+inline constexpr std::size_t captured_node_weight = 64;
 
 // cudag-auto.
 

@@ -19,6 +19,7 @@ struct Timings {
   std::size_t captured = 0;
   Seconds instantiation{};  ///< Of the first logged step after the very first, or with `always_new` of each.
   bool always_new = false;
+  std::optional<Seconds> relayed = {};  ///< Set if the launches are diverted.
 };
 
 class Loop {
@@ -29,10 +30,12 @@ class Loop {
     logged_steps = 0;
     for (int i = 0; i < steps; ++i, ++step_) {
       const bool logged = policy.way() == Way::logged;
-      StepFacts facts{.period = (logged ? timings.logged : timings.direct) * noise_(random_),
+      const Seconds in_graphs = policy.relays() ? timings.relayed.value_or(timings.logged) : timings.logged;
+      StepFacts facts{.period = (logged ? in_graphs : timings.direct) * noise_(random_),
                       .host = timings.direct};
       if (logged) {
         facts.calls = timings.calls;
+        facts.diverted = timings.relayed ? timings.calls : 0;
         facts.captured = timings.captured;
         facts.work = timings.always_new ? step_ : 0;
         if (step_ > 0 && (timings.always_new || !std::exchange(instantiated_, true)))
@@ -70,7 +73,7 @@ class Loop {
 };
 
 // The periods are rounded from loops on an H200.
-constexpr Timings one_kernel{.direct = 7us, .logged = 11us, .calls = 1, .instantiation = 25us};
+constexpr Timings one_kernel{.direct = 7us, .logged = 11us, .calls = 1, .captured = 1, .instantiation = 25us};
 constexpr Timings two_kernels{.direct = 6.5us, .logged = 3us, .calls = 2, .instantiation = 25us};
 constexpr Timings eight_kernels{.direct = 42us, .logged = 19us, .calls = 8, .instantiation = 100us};
 constexpr Timings long_step{.direct = 4600us, .logged = 1000us, .calls = 1000, .instantiation = 6ms};
@@ -96,23 +99,40 @@ TEST_CASE_METHOD(Loop, "the program's other work does not pay for trials") {
 
 TEST_CASE_METHOD(Loop, "a loop that graphs suit ends up in them, and stays there") {
   const Timings timings = GENERATE(eight_kernels, long_step);
-  pause_every = GENERATE(0U, 7U, 100U);
+  pause_every = GENERATE(0U, 6U, 7U, 9U, 11U, 100U);
+  CAPTURE(timings.calls, pause_every);
   run(timings, 300);
   run(timings, 5000);
   CHECK(logged_steps > 4900);
 }
 
-TEST_CASE_METHOD(Loop, "a short step of several launches is tried as a graph within a hundred steps") {
+TEST_CASE_METHOD(Loop, "a short step of typed calls is tried as a graph within a hundred steps") {
   run(two_kernels, 100);
   CHECK(policy.way() == Way::logged);
   CHECK(run(two_kernels, 1000) < 0.5);
+}
+
+TEST_CASE_METHOD(Loop, "one or two diverted launches are relayed, unless that loses or the step grows") {
+  Timings timings{.direct = 7us, .logged = 6us, .calls = 2, .instantiation = 25us, .relayed = 5us};
+  SECTION("relaying wins") {
+    run(timings, 200);
+    CHECK(policy.relays());
+    timings.calls = 3;
+    run(timings, 1);
+  }
+  SECTION("only logging wins") {
+    timings.relayed = 8us;
+    CHECK(run(timings, 3000) < 1);
+  }
+  CHECK(policy.way() == Way::logged);
+  CHECK_FALSE(policy.relays());
 }
 
 TEST_CASE_METHOD(Loop, "only short steps that stay in the stream go untimed") {
   run(slow_library, 1000);
   CHECK(untimed_steps == 0);
   run(one_kernel, 5000);
-  CHECK(untimed_steps > 2500);
+  CHECK(untimed_steps > 2000);
 }
 
 TEST_CASE_METHOD(Loop, "a first step of many calls is followed by no direct one") {

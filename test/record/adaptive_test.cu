@@ -1,5 +1,7 @@
 // A recorder with default options, which moves between the stream, batches and execs by what it measures.
 
+#include <random>
+
 #include "record/step_kernels.hpp"
 
 namespace cudag::test::steps {
@@ -17,6 +19,12 @@ __global__ void add_late(unsigned* x) {
   for (const long long start = clock64(); clock64() - start < 2'000'000;) {
   }
   ++*x;
+}
+
+__global__ void fold_shape(unsigned* x) {
+  unsigned shared_bytes = 0;
+  asm("mov.u32 %0, %%dynamic_smem_size;" : "=r"(shared_bytes));
+  if (blockIdx.x + threadIdx.x == 0) *x = *x * 7 + gridDim.x + 8 * blockDim.x + shared_bytes;
 }
 
 /// A number that depends on every kernel and on their order, beside the host's own.
@@ -103,6 +111,67 @@ TEST_CASE_METHOD(Folding, "a long loop of one step is right under every way that
   CHECK(stats.direct > 0);
   CHECK((intercepted ? stats.captured : stats.diverted) == 0);
   CHECK(stats.captured + stats.diverted >= calls);
+}
+
+TEST_CASE_METHOD(Folding, "random steps of one or two launches are right, also while they are relayed",
+                 "[gpu]") {
+  std::minstd_rand random{GENERATE(range(1U, 13U))};
+  const auto choose = [&](unsigned n) { return static_cast<unsigned>(random() % n); };
+  const unsigned launches = 1 + choose(2);
+  const auto launch = [&](cudaStream_t s, unsigned value) {
+    value % 2 == 0 ? fold_in<3><<<1, 1, 0, s>>>(x.data(), value)
+                   : fold_in<5><<<1, 1, 0, s>>>(x.data(), value);
+    expect(value);
+  };
+  const auto launch_oddly = [&](cudaStream_t s, unsigned value) {
+    const unsigned how = choose(6);
+    if (how == 0) {
+      const unsigned blocks = 1 + choose(7);
+      const unsigned threads = 1 + choose(3);
+      const unsigned shared_bytes = 64 * choose(3);
+      fold_shape<<<blocks, threads, shared_bytes, s>>>(x.data());
+      expected = expected * 7 + blocks + 8 * threads + shared_bytes;
+    } else if (how == 1) {
+      must(cudaMemsetAsync(x.data(), 0, sizeof(unsigned), s));
+      expected = 0;
+      launch(s, value);
+    } else if (how == 2) {
+      queue(s, value);
+      expect(value);
+    } else if (how == 3) {
+      fold_in<3><<<1, 4096, 0, s>>>(x.data(), value);
+      CHECK(cudaGetLastError() != cudaSuccess);
+    } else if (how == 4) {
+      cudaGraph_t own = nullptr;
+      std::size_t nodes = 0;
+      must(cudaStreamBeginCapture(s, cudaStreamCaptureModeThreadLocal));
+      fold_in<3><<<1, 1, 0, s>>>(x.data(), value);
+      must(cudaStreamEndCapture(s, &own));
+      must(cudaGraphGetNodes(own, nullptr, &nodes));
+      must(cudaGraphDestroy(own));
+      CHECK(nodes == 1);
+    } else {
+      launch(s, value);
+      CHECK(is_right());
+    }
+  };
+
+  unsigned relayed = 0;
+  for (unsigned step = 0; step < (sanitized() ? 50U : 1000U) && relayed < 100; ++step) {
+    recorder.capture([&](cudaStream_t s) {
+      cudaStreamCaptureStatus status{};
+      must(cudaStreamIsCapturing(s, &status));
+      for (unsigned i = 0; i < launches; ++i) {
+        // Some of those launches would fail a capture.
+        const bool is_odd = status == cudaStreamCaptureStatusNone && choose(5) == 0;
+        is_odd ? launch_oddly(s, choose(1000)) : launch(s, choose(1000));
+      }
+    });
+    relayed += recorder.submit().reason.find("too short") != std::string::npos ? 1 : 0;
+    if (choose(8) == 0) REQUIRE(is_right());
+  }
+  CHECK(is_right());
+  if (!sanitized()) CHECK((relayed > 0) == intercepted);
 }
 
 TEST_CASE("under Graphs::never, calls run at once and cannot be discarded", "[gpu]") {

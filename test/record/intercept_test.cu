@@ -169,7 +169,7 @@ TEST_CASE("launches stay diverted for code that only counts its nodes, and not f
           "[gpu]") {
   const Stream stream{place()};
   const Words digits = filled(1, 0U);
-  Recorder recorder{stream, GENERATE(always, RecorderOptions{})};
+  Recorder recorder{stream, {.graphs = GENERATE(Graphs::always, Graphs::adaptive)}};
   // Returns how many nodes the code found.
   const auto step = [&](bool lists) {
     std::size_t count = 0;
