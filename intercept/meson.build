@@ -40,6 +40,11 @@ foreach call : [
   'cudaDeviceSynchronize',
   'cudaFuncSetAttribute',
   'cudaGraphGetNodes',
+  'cudaGraphGetRootNodes',
+  'cudaGraphGetEdges',
+  'cudaGraphGetEdges_v2',
+  'cudaGraphClone',
+  'cudaGraphDebugDotPrint',
   'cudaGraphRetainUserObject',
 ]
   wrapped_calls += call

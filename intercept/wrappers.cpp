@@ -78,6 +78,10 @@ using EdgeKinds = const cudaGraphEdgeData**;
 #define CUDAG_WRAP_ORDERED(name, stream, arguments, ...) \
   CUDAG_WRAP_NOTED(name, launch_pending_calls(stream), arguments, __VA_ARGS__)
 
+// A call that reads `graph`, which may be that of a capture.
+#define CUDAG_WRAP_READING(name, arguments, ...) \
+  CUDAG_WRAP_NOTED(name, note_graph_use(graph, GraphUse::reads), arguments, __VA_ARGS__)
+
 #define CUDAG_WRAP_CAPTURE_INFO(name, meant, arguments, ...)                                               \
   CUDAG_WRAP_NOTED(                                                                                        \
       name, if (graph != nullptr || count != nullptr) note_capture_query(meant(stream), count != nullptr), \
@@ -196,11 +200,21 @@ CUDAG_WRAP_NOTED(cudaStreamDestroy, note_stream_destruction(stream), (stream), c
 CUDAG_WRAP_NOTED(cudaFuncSetAttribute, note_function_attribute(attribute, value), (symbol, attribute, value),
                  const void* symbol, cudaFuncAttribute attribute, int value)
 CUDAG_WRAP_NOTED(cudaGraphGetNodes,
-                 note_graph_use(graph, nodes == nullptr ? GraphUse::counts_nodes : GraphUse::lists_nodes),
+                 note_graph_use(graph, nodes == nullptr ? GraphUse::counts_nodes : GraphUse::reads),
                  (graph, nodes, count), cudaGraph_t graph, cudaGraphNode_t* nodes, size_t* count)
 CUDAG_WRAP_NOTED(cudaGraphRetainUserObject, note_graph_use(graph, GraphUse::retains_object),
                  (graph, object, count, flags), cudaGraph_t graph, cudaUserObject_t object, unsigned count,
                  unsigned flags)
+CUDAG_WRAP_READING(cudaGraphGetRootNodes, (graph, nodes, count), cudaGraph_t graph, cudaGraphNode_t* nodes,
+                   size_t* count)
+// CUDA 12 gives the first of these no edge data, so its fourth argument is the count.
+CUDAG_WRAP_READING(cudaGraphGetEdges, (graph, from, to, fourth, fifth), cudaGraph_t graph,
+                   cudaGraphNode_t* from, cudaGraphNode_t* to, void* fourth, void* fifth)
+CUDAG_WRAP_READING(cudaGraphGetEdges_v2, (graph, from, to, kinds, count), cudaGraph_t graph,
+                   cudaGraphNode_t* from, cudaGraphNode_t* to, cudaGraphEdgeData* kinds, size_t* count)
+CUDAG_WRAP_READING(cudaGraphClone, (clone, graph), cudaGraph_t* clone, cudaGraph_t graph)
+CUDAG_WRAP_READING(cudaGraphDebugDotPrint, (graph, path, flags), cudaGraph_t graph, const char* path,
+                   unsigned flags)
 
 CUDAG_WRAP(cudaDeviceSynchronize) { return wait(std::nullopt, CUDAG_REAL(cudaDeviceSynchronize, ())); }
 }

@@ -161,8 +161,8 @@ void StepPolicy::give_up(const char* reason) noexcept {
   wins_ = 0;
   wins_between_checks_ = threshold::wins_before_check;
   allowance_.forfeit();  // What graphs saved earlier must not pay for trials of a loop that has changed.
-  relays_ =
-      can_relay_ && !relays_;  // The two forms take turns, since relaying cannot see a library's launches.
+  // Trials of relaying and of logging take turns, since only logging can speed up a library's launches.
+  relays_ = can_relay_ && !relays_;
   begin(Way::direct, reason);
 }
 

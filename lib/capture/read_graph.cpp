@@ -103,18 +103,18 @@ std::vector<NativeEdge> edges_of(const std::vector<CUgraphNode>& nodes) {
   };
   std::vector<NativeEdge> edges;
   edges.reserve(nodes.size());
-  std::vector<CUgraphNode> to;
+  std::vector<CUgraphNode> from;
   std::vector<CUgraphEdgeData> data;
-  // The time of `cuGraphGetEdges` grows with the square of the number of edges, so each node is asked.
-  for (std::uint32_t from = 0; from < nodes.size(); ++from) {
+  // The time of `cuGraphGetEdges` grows with the square of the number of edges, so each node is asked. That
+  // also keeps each node's dependencies in their order, by which `cuGraphExecUpdate` pairs nodes.
+  for (std::uint32_t to = 0; to < nodes.size(); ++to) {
     std::size_t count = 0;
-    cu::GraphNodeGetDependentNodes(nodes[from], nullptr, nullptr, &count);
+    cu::GraphNodeGetDependencies(nodes[to], nullptr, nullptr, &count);
     if (count == 0) continue;
-    to.resize(count);
+    from.resize(count);
     data.resize(count);
-    cu::GraphNodeGetDependentNodes(nodes[from], to.data(), data.data(), &count);
-    last = from;
-    for (std::size_t i = 0; i < count; ++i) edges.push_back({from, index_of(to[i]), kind_of(data[i])});
+    cu::GraphNodeGetDependencies(nodes[to], from.data(), data.data(), &count);
+    for (std::size_t i = 0; i < count; ++i) edges.push_back({index_of(from[i]), to, kind_of(data[i])});
   }
   return edges;
 }

@@ -52,7 +52,7 @@ struct PendingSteps {
   std::list<Kept> kept;
 };
 
-/// The step that this thread has made busy last, while it is.
+/// The step of the innermost `Busy` on this thread, or null.
 constinit thread_local const PendingStep* busy_step = nullptr;
 
 bool is_own(const PendingStep& step) noexcept { return step.thread == std::this_thread::get_id(); }

@@ -9,8 +9,8 @@ namespace cudag::detail {
 namespace {
 
 /// Calls `identity` with each resource that must be the same object in an equal task, and `object` with each
-/// that must only compare equal. A lent capture's buffers are alive, so their addresses are enough, and
-/// `with_buffers` is false.
+/// that must only compare equal. Buffers count only `with_buffers`. A lent capture does not need that, since
+/// its program keeps its buffers alive, so that their addresses in the fields identify them.
 template <class Identity, class Equal>
 void for_each_part(const Op& task, bool with_buffers, const Identity& identity, const Equal& object) {
   object(task.subject);

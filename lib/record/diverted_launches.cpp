@@ -167,12 +167,13 @@ DivertedLaunches::Order DivertedLaunches::order(const std::vector<CUgraphNode>& 
     }
     std::ranges::sort(group, {}, [&](std::uint32_t vertex) { return captured.rank[vertex]; });
     for (const std::uint32_t vertex : std::exchange(group, {})) {
-      bool follows = last_launch == none;
-      for (const Link link : captured.preds(vertex))
-        follows = follows || (link.kind == EdgeKind::full && positions[link.from] > last_launch);
-      for (const Link link : captured.preds(vertex))
-        order.dag.links.push_back({positions[link.from], link.kind});
-      if (!follows) order.dag.links.push_back({last_launch});
+      // An edge from a node before the last launch is implied, and would keep a chain from being batched.
+      const std::size_t links = order.dag.links.size();
+      for (const Link link : captured.preds(vertex)) {
+        if (last_launch == none || positions[link.from] > last_launch)
+          order.dag.links.push_back({positions[link.from], link.kind});
+      }
+      if (last_launch != none && order.dag.links.size() == links) order.dag.links.push_back({last_launch});
       positions[vertex] = close(vertex);
     }
   };

@@ -79,7 +79,6 @@ InterceptedCapture::InterceptedCapture(DivertedLaunches& launches, GraphUses& gr
 
 InterceptedCapture::~InterceptedCapture() {
   launches_.stop();
-  graph_uses_.end_capture();
   open_capture = outer_;
 }
 
@@ -175,11 +174,10 @@ void InterceptedCapture::note_graph_use(CUgraph graph, GraphUse use) {
   }
   launches_.expose_all();
   if (!count_was_short_) return;
-  fail(Errc::capture,
-       "the capture failed: it lists its nodes with cudaGraphGetNodes, which it did not do in ",
-       "earlier steps, after a count that left out the launches that cudag-intercept diverted. Record the "
-       "step ",
-       "again, since this recorder's counts now include them");
+  fail(Errc::capture, "the capture failed: it reads its graph, which it did not do in earlier steps, after ",
+       "cudaGraphGetNodes gave it a count without the launches that cudag-intercept diverted. Record the "
+       "step again, ",
+       "since this recorder's counts now include them");
 }
 
 void InterceptedCapture::note_record(CUevent event, CUstream stream, unsigned flags) {

@@ -267,7 +267,7 @@ void Recording::choose_way() {
   direct_ = must_be_direct();
   if (!adaptive_) return;
   StepFacts& step = adaptive_->step;
-  // A step that was not all direct may have shown that the code needs a capture.
+  // The policy must still hear of a step that logged a call, which may have shown the need for a capture.
   if (adaptive_->untimed_steps > 0 && step.calls == 0 && !adaptive_->needs_execs()) {
     if (--adaptive_->untimed_steps == 0) adaptive_->last_step_end = Clock::now();
     direct_ = true;

@@ -218,8 +218,9 @@ class Recording final : public PendingStep {
   /// Launches the parts of the step that have not been launched yet.
   StepParts& flush(std::uintptr_t frame);
 
-  /// The first comes before a call is logged, and the second refuses calls whose clusters have changed since.
+  /// Reads the kernels' required cluster sizes again, if the next call will be the only pending one.
   void refresh_clusters();
+  /// Refuses the pending calls if one of those sizes has changed since then.
   void check_clusters();
 
   void count(UpdateReport& report);

@@ -153,7 +153,7 @@ void Recording::add_replay(CaptureOptions options, const ReplayKey& key, const S
   const CaptureSummary& summary = replay->captured.summary;
   const bool is_due =
       adaptive_ || (options_.watch_stream && (summary.records_events || summary.waits_for_events));
-  if (!is_due) open();
+  is_due ? refresh_clusters() : open();
   for (const std::uintptr_t at : replay->addresses) raw_.note(at);
   writer_.add_replay(std::move(replay));
   if (is_due) launch_so_far(frame);

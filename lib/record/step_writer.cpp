@@ -242,7 +242,7 @@ void StepWriter::drop_finished() noexcept {
 
 void StepWriter::clear() noexcept {
   private_params_.next_step();
-  graph_uses_.next_step();
+  if (!std::exchange(has_empty_graph_, false)) empty_graphs_.reset();
   parts_.clear();
   sorted_ = finished_ = staged_ = 0;
   host_writers_.clear();

@@ -183,7 +183,8 @@ class StepWriter {
   std::optional<LaunchRelay> relay_;
   GraphUses graph_uses_;
   std::shared_ptr<std::vector<OwnedGraph>>
-      empty_graphs_;  // Those of captures whose launches were all diverted.
+      empty_graphs_;              // Those of captures whose launches were all diverted.
+  bool has_empty_graph_ = false;  // This step has added to those.
   Op scratch_op_;
   StagingBlock staging_;  // Holds the read-backs of each step.
   std::size_t staged_ = 0;

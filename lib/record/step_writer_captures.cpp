@@ -55,6 +55,8 @@ bool StepWriter::capture(const Op& call, std::optional<CUstream> stream, const C
   const Work work = resolve(call, WithoutExec{}, scratch);
   std::shared_ptr<const void> objects;  // These must outlast the captured graph.
   OwnedGraph graph;
+  const Resource& function = *call.subject;
+  graph_uses_.begin_capture(typeid(function));
   InterceptedCapture intercepted{diverted_, graph_uses_, stream, options_.optimize,
                                  options.pageable_sources ? nullptr : std::move(hooks.before_snapshot)};
   std::size_t cuts = 0;
@@ -113,6 +115,7 @@ void StepWriter::keep_empty_graph(OwnedGraph graph) {
   }
   keep_alive_.hold(empty_graphs_);
   empty_graphs_->push_back(std::move(graph));
+  has_empty_graph_ = true;
 }
 
 bool StepWriter::add_section(OwnedGraph graph, const std::shared_ptr<const void>& objects,

@@ -174,6 +174,26 @@ TEST_CASE_METHOD(Folding, "random steps of one or two launches are right, also w
   if (!sanitized()) CHECK((relayed > 0) == intercepted);
 }
 
+TEST_CASE_METHOD(Folding, "a cluster size that is set between two steps does not drop a step with a replay",
+                 "[gpu]") {
+  SKIP_IF(!has_clusters(), "the device has no clusters");
+  for (unsigned step = 0; step < 8; ++step) {
+    if (step == 5) {
+      must(cudaFuncSetAttribute(fold_in<11>, cudaFuncAttributeRequiredClusterWidth, 2));
+      must(cudaFuncSetAttribute(fold_in<11>, cudaFuncAttributeRequiredClusterHeight, 1));
+      must(cudaFuncSetAttribute(fold_in<11>, cudaFuncAttributeRequiredClusterDepth, 1));
+    }
+    recorder.launch({4, 1}, fold_in<11>, x, step);
+    expected = expected * 11 + step;
+    if (step > 0) {
+      recorder.replay(1, [&](cudaStream_t s) { queue(s, 1); });
+      expect(1);
+    }
+    recorder.submit();
+  }
+  CHECK(is_right());
+}
+
 TEST_CASE("under Graphs::never, calls run at once and cannot be discarded", "[gpu]") {
   const Stream stream{place()};
   const Words x = filled(1, 0U);

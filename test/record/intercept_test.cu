@@ -200,6 +200,46 @@ TEST_CASE("launches stay diverted for code that only counts its nodes, and not f
   CHECK(step(false) == 3);
 }
 
+TEST_CASE("code that counts its nodes and then reads its graph finds its launches at every step", "[gpu]") {
+  const Stream stream{place()};
+  const Words digits = filled(1, 0U);
+  const bool by_edges = GENERATE(false, true);
+  Recorder recorder{stream, always};
+  for (int step = 0; step < 3; ++step) {
+    recorder.capture([&](cudaStream_t s) {
+      append_thrice(s, digits.data(), 1);
+      cudaStreamCaptureStatus status{};
+      cudaGraph_t graph = nullptr;
+      std::size_t count = 0;
+      must(cudaStreamGetCaptureInfo(s, &status, nullptr, &graph));
+      must(cudaGraphGetNodes(graph, nullptr, &count));
+      CHECK(count == 3);
+      if (!by_edges) must(cudaGraphGetRootNodes(graph, nullptr, &count));
+#if CUDART_VERSION >= 13000
+      if (by_edges) must(cudaGraphGetEdges(graph, nullptr, nullptr, nullptr, &count));
+#else
+      if (by_edges) must(cudaGraphGetEdges(graph, nullptr, nullptr, &count));
+#endif
+      CHECK(count == (by_edges ? 2 : 1));
+    });
+    recorder.submit();
+  }
+  CHECK(digits.to_vector(stream)[0] == 111'111'111);
+}
+
+TEST_CASE("diverted launches between captured nodes make a chain, which needs no exec", "[gpu]") {
+  const Stream stream{place()};
+  const Words digits = filled(2, 0U);
+  Recorder recorder{stream};
+  recorder.capture([&](cudaStream_t s) {
+    must(cudaMemsetAsync(digits.data(), 0, sizeof(unsigned), s));
+    append<<<1, 1, 0, s>>>(digits.data(), 7);
+    must(cudaMemcpyAsync(digits.data() + 1, digits.data(), sizeof(unsigned), cudaMemcpyDeviceToDevice, s));
+  });
+  CHECK(recorder.submit().route == Route::direct);
+  CHECK(digits.to_vector(stream) == std::vector{7U, 7U});
+}
+
 TEST_CASE("an object that a library ties to a capture outlasts its diverted launches, and is then released",
           "[gpu]") {
   static std::atomic<int> released;

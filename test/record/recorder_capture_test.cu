@@ -100,6 +100,32 @@ TEST_CASE("a captured kernel gets each new cluster size", "[gpu]") {
   }
 }
 
+TEST_CASE("branches keep their cluster sizes when a join waits for them in another order", "[gpu]") {
+  SKIP_IF(!has_clusters(), "the device has no clusters");
+  const Stream stream{place()};
+  const Words cells = filled(4, 0U);
+  const std::array<Fork, 2> forks;
+  const std::array sizes{2U, GENERATE(0U, 4U)};
+  const auto launch = [&](cudaStream_t s, unsigned size, unsigned cell) {
+    cudaLaunchAttribute cluster{};
+    cluster.id = cudaLaunchAttributeClusterDimension;
+    cluster.val.clusterDim = {size, 1, 1};
+    const cudaLaunchConfig_t config{4, 1, 0, s, &cluster, size > 0 ? 1U : 0U};
+    must(cudaLaunchKernelEx(&config, stir, cells.data() + cell, cells.data() + 3, 0U, 1U));
+  };
+  Recorder recorder{stream, always};
+  for (unsigned step = 0; step < 4; ++step) {
+    recorder.capture([&](cudaStream_t s) {
+      for (unsigned i = 0; i < 2; ++i) launch(forks.at(i).leave(s), sizes.at(i), i);
+      for (unsigned i = 0; i < 2; ++i) forks.at((i + step) % 2).join(s);
+      launch(s, 0, 2);
+    });
+    recorder.submit();
+    CHECK(cells.to_vector(stream) == std::vector{2004U, 1000 * std::max(sizes[1], 1U) + 4, 1004U, 0U});
+    cells.assign({0U, 0U, 0U, 0U});
+  }
+}
+
 TEST_CASE("a capture may hold a branch, among other calls", "[gpu]") {
   const Stream stream{place()};
   const Words digits = filled(1, 0U);

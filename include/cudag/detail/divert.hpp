@@ -28,7 +28,7 @@ CUDAG_API bool divert(const RuntimeLaunch& launch) noexcept;
 CUDAG_API void stop_diverting(cudaStream_t stream) noexcept;
 /// Called when the program asks for the graph of the stream's capture, or for its last nodes.
 CUDAG_API void note_capture_query(cudaStream_t stream, bool for_last_nodes) noexcept;
-enum class GraphUse : unsigned char { retains_object, counts_nodes, lists_nodes };
+enum class GraphUse : unsigned char { retains_object, counts_nodes, reads };
 /// Called when the program passes a graph, which may be that of a capture, to the runtime.
 CUDAG_API void note_graph_use(cudaGraph_t graph, GraphUse use) noexcept;
 /// Called when the program sets an attribute of a kernel.

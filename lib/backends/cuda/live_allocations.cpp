@@ -31,11 +31,7 @@ class LiveAllocation final : public Memory {
     entry_.latest.reset();
   }
 
-  /// Gives up freeing the memory, which the launch has just allocated.
-  void leave_to_user() {
-    free_by([] {});
-    id_ = allocation_id(data);
-  }
+  void note_id() { id_ = allocation_id(data); }
   [[nodiscard]] bool was_freed_by_user() const { return allocation_id(data) != id_; }
 
  private:
@@ -95,6 +91,7 @@ std::shared_ptr<UnfreedAllocations> UnfreedAllocations::at(std::span<const CUdev
                                                            int device) {
   if (addresses.empty()) return nullptr;
   auto unfreed = std::make_shared<UnfreedAllocations>();
+  unfreed->user_frees_ = true;
   for (const CUdeviceptr memory : addresses) unfreed->entries_.push_back({none, device, pointer(memory), 0});
   return unfreed;
 }
@@ -106,14 +103,14 @@ std::unique_ptr<LiveAllocations> UnfreedAllocations::for_next_launch() {
     std::shared_ptr<LiveAllocation> allocation = entry.latest.lock();
     if (!allocation) allocation = std::make_shared<LiveAllocation>(shared_from_this(), entry);
     entry.latest = allocation;
-    entry.must_free = allocation.get();
+    if (!user_frees_) entry.must_free = allocation.get();
     live->allocations_.push_back(std::move(allocation));
   }
   return live;
 }
 
 void LiveAllocations::leave_to_user() {
-  std::ranges::for_each(allocations_, &LiveAllocation::leave_to_user);
+  std::ranges::for_each(allocations_, &LiveAllocation::note_id);
   LeftToUser& left = LeftToUser::instance();
   const std::scoped_lock lock{left.mutex};
   left.extra_checks += 2 * allocations_.size();

@@ -32,13 +32,13 @@ class LiveAllocations final : public Retired {
   /// Frees the allocations that no `Buffer` holds, after the work that is queued in `stream`.
   void free_unshared(CUstream stream);
 
-  /// Follows the launch, if the user's code is to free the allocations. They are then held until
+  /// Call this after the launch, if the user's code is to free the allocations. They are then held until
   /// `drop_freed_allocations` finds them freed, even after their recorder has gone.
   void leave_to_user();
 
  private:
   friend class UnfreedAllocations;
-  std::list<std::shared_ptr<LiveAllocation>> allocations_;  // A list can be handed on without failing.
+  std::list<std::shared_ptr<LiveAllocation>> allocations_;  // Splicing a list cannot throw.
 };
 
 /// The allocation nodes of one driver exec that no node frees.
@@ -46,7 +46,7 @@ class UnfreedAllocations : public std::enable_shared_from_this<UnfreedAllocation
  public:
   /// Returns null if the lowered `program` has no such node.
   static std::shared_ptr<UnfreedAllocations> of(const Program& program, int device);
-  /// The same for an unread capture that leaves these addresses allocated.
+  /// The same for an unread capture that leaves these addresses allocated for the user's code to free.
   static std::shared_ptr<UnfreedAllocations> at(std::span<const CUdeviceptr> addresses, int device);
 
   /// Makes each live allocation keep `exec` alive.
@@ -73,6 +73,7 @@ class UnfreedAllocations : public std::enable_shared_from_this<UnfreedAllocation
   std::mutex mutex_;
   std::vector<Entry> entries_;
   std::shared_ptr<CUgraphExec_st> exec_;
+  bool user_frees_ = false;
 };
 
 /// Checks a few of the allocations that were left to the user, and drops those that have been freed.
