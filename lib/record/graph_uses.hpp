@@ -14,7 +14,8 @@ class GraphUses {
  public:
   /// Comes before each capture, and learns from the one before.
   void begin_capture(const std::type_info& function) {
-    if (graph_ && !was_harmless_) may_read_ = true;  // It may have read the graph through the driver.
+    // A function that used its graph in no visible way may have read it through the driver.
+    if (graph_ && !was_harmless_) may_read_ = true;
     if (was_harmless_ && !is_harmless()) harmless_.push_back(function_);
     function_ = &function;
     graph_.reset();

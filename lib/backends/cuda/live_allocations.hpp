@@ -46,7 +46,7 @@ class UnfreedAllocations : public std::enable_shared_from_this<UnfreedAllocation
  public:
   /// Returns null if the lowered `program` has no such node.
   static std::shared_ptr<UnfreedAllocations> of(const Program& program, int device);
-  /// The same for an unread capture that leaves these addresses allocated for the user's code to free.
+  /// Tracks the addresses that an unread capture leaves for the user's code to free. Returns null if none.
   static std::shared_ptr<UnfreedAllocations> at(std::span<const CUdeviceptr> addresses, int device);
 
   /// Makes each live allocation keep `exec` alive.
